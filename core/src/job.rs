@@ -1,0 +1,82 @@
+//! The processes of a job, and what a launcher does for them.
+
+use std::fmt;
+
+use crate::Error;
+
+/// This process's number for another process. The ranks of its own job come first, in order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[repr(transparent)]
+pub struct PeerId(pub u32);
+
+impl PeerId {
+    /// The number as an index into a table of peers.
+    #[inline]
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+impl fmt::Display for PeerId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "rank {}", self.0)
+    }
+}
+
+/// A process's name, which unlike a [`PeerId`] means the same to every process.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[repr(C)]
+pub struct ProcessName {
+    /// Tells one job from another.
+    pub job: u64,
+    /// The rank in that job's `MPI_COMM_WORLD`.
+    pub rank: u32,
+}
+
+/// Where a process runs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(C)]
+pub struct Placement {
+    /// Equal for the processes of one host.
+    pub host: u32,
+    /// The process's position among those on its host, in rank order.
+    pub local_rank: u32,
+    /// How many of the job's processes that host runs.
+    pub local_size: u32,
+}
+
+/// A process's link to whatever started it.
+pub trait Job: Send + Sync {
+    /// This process.
+    fn name(&self) -> ProcessName;
+
+    /// The number of ranks.
+    fn size(&self) -> u32;
+
+    /// Which of the launcher's programs this process runs, if it had a launcher.
+    fn app_number(&self) -> Option<u32>;
+
+    /// Where `rank` runs. This is called for every rank, so it does no I/O.
+    fn placement(&self, rank: u32) -> Placement;
+
+    /// The name of a [`Placement::host`].
+    fn host_name(&self, host: u32) -> &str;
+
+    /// Whether the ranks on this host outnumber the cores that they may use between them.
+    fn crowded(&self) -> bool;
+
+    /// Publishes this process's addresses, and returns once every rank has published its own.
+    fn exchange(&self, card: &[u8]) -> Result<(), Error>;
+
+    /// What `rank` published. Only members of the job can read it, so it may hold keys.
+    fn card(&self, rank: u32) -> Result<Vec<u8>, Error>;
+
+    /// Shows a warning. The same text from many ranks is shown once.
+    fn warn(&self, message: &str);
+
+    /// Says whether MPI is in use. A process that exits while it is has failed.
+    fn set_active(&self, active: bool);
+
+    /// Ends the whole job with `status`, giving `cause` as the reason.
+    fn abort(&self, status: i32, cause: &str) -> !;
+}
