@@ -1,6 +1,31 @@
 //! The frameworks of the Ferry MPI library, and the boundary that components are written against.
+//!
+//! A component implements [`Component`] and one framework's trait, such as [`btl::Btl`], and calls
+//! [`component!`]. Built as a `cdylib` named `mca_<framework>_<name>.so`, it is a plugin; linked
+//! into the library, it is built in. Either way the library calls it through the C tables of
+//! `ferry/plugin.h`, so the two sides need not share a compiler.
 
+pub mod btl;
+mod buffer;
+mod component;
+mod host;
 pub mod job;
+#[doc(hidden)]
+pub mod mca;
+mod param;
+pub mod pml;
+mod sleep;
+
+pub use buffer::{Buffer, Layout};
+pub use component::Component;
+#[doc(hidden)]
+pub use component::{ABI_VERSION, Descriptor, Framework, MAGIC, Registration};
+pub use host::{Host, PeerInfo};
+#[doc(hidden)]
+pub use inventory;
+pub use job::{PeerId, Placement, ProcessName};
+pub use param::Param;
+pub use sleep::Sleep;
 
 /// Why a component or a launcher could not do what was asked, in words for the user.
 pub type Error = Box<dyn std::error::Error + Send + Sync>;

@@ -1,0 +1,139 @@
+//! The byte transfer layer: transports that carry frames between two processes.
+//!
+//! A transport gives each pair of processes one reliable, ordered lane of frames in each direction.
+//! It may also move large contiguous blocks without frames: the sender [offers](Btl::offer) a block,
+//! the ticket travels in a frame, the receiver [fetches](Btl::fetch) it, and when the sender hears
+//! of that, it [releases](Btl::release) the offer.
+//!
+//! No call blocks. A transport that cannot go on ends the job with [`Host::fail`](crate::Host::fail).
+
+mod table;
+
+pub use table::{Inbox, Receiver, Table, Transport};
+
+use crate::{Component, Error, PeerId, Sleep};
+
+/// A transport.
+pub trait Btl: Component {
+    /// The sizes that suit this transport. Asked after [`start`](Self::start).
+    fn limits(&self) -> Limits;
+
+    /// Whether it could carry frames to `peer`, judging by [`Host::peer`](crate::Host::peer) alone.
+    /// This is asked about every peer before `start`, and both sides must agree.
+    fn reaches(&self, peer: PeerId) -> bool;
+
+    /// Gets ready to receive, and returns the address that peers read with
+    /// [`Host::address`](crate::Host::address). Called only if some peer has no better transport.
+    fn start(&mut self) -> Result<Vec<u8>, Error>;
+
+    /// Sends `header` and `payload` as one frame, connecting if this is the first.
+    fn send(&mut self, peer: PeerId, header: &[u8], payload: &[u8], pace: Pace) -> Sent {
+        let Some(frame) = self.reserve(peer, header.len() + payload.len()) else { return Sent::Busy };
+        let (front, back) = frame.split_at_mut(header.len());
+        front.copy_from_slice(header);
+        back.copy_from_slice(payload);
+        self.commit(peer, pace)
+    }
+
+    /// Lends room for a frame of exactly `len` bytes, or returns `None` if there is none now.
+    /// The caller fills it in, and its next call is [`commit`](Self::commit).
+    fn reserve(&mut self, peer: PeerId, len: usize) -> Option<&mut [u8]>;
+
+    /// Sends the frame just reserved. The result is not [`Sent::Busy`].
+    fn commit(&mut self, peer: PeerId, pace: Pace) -> Sent;
+
+    /// Moves data, hands what has arrived to `inbox`, and says whether anything happened.
+    /// A waiting process calls this in a tight loop. It does a bounded amount of work.
+    fn progress(&mut self, inbox: &mut Inbox<'_>) -> bool;
+
+    /// Whether every frame that was [`Sent::Queued`] for `peer` is now as good as [`Sent::Done`].
+    fn flushed(&mut self, _peer: PeerId) -> bool {
+        true
+    }
+
+    /// Prepares to sleep, or returns false if `progress` has work to do already.
+    ///
+    /// `sleep` must end when a frame arrives, when there is room for one that was refused, and
+    /// whenever else `progress` is needed. The arming need last only until the next call.
+    fn arm(&mut self, sleep: &mut Sleep) -> bool;
+
+    /// Whether the transport can be dropped without loss to any peer. At shutdown this is asked
+    /// between calls to `progress`, after the last frame was sent and the last awaited one came.
+    fn finish(&mut self) -> bool {
+        true
+    }
+
+    /// Lets `peer` fetch `source`, which stays readable until the ticket is released.
+    /// With `None`, the data goes in frames.
+    fn offer(&mut self, _peer: PeerId, _source: Region) -> Option<Ticket> {
+        None
+    }
+
+    /// Starts copying the first `target.len` bytes of what `peer` offered, and later reports
+    /// `token` to [`Inbox::fetched`], until when `target` stays writable. With false, nothing was
+    /// started and the data goes in frames.
+    fn fetch(&mut self, _peer: PeerId, _ticket: &Ticket, _target: Region, _token: u64) -> bool {
+        false
+    }
+
+    /// Ends an offer. The peer's fetch is over or will never start.
+    fn release(&mut self, _peer: PeerId, _ticket: &Ticket) {}
+}
+
+/// The sizes that suit a transport.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct Limits {
+    /// The longest frame: at least [`Limits::MIN_FRAME`]. Longer messages are cut into a pipeline.
+    pub max_frame: usize,
+    /// The longest message to send before its receive is known to be posted.
+    pub eager_limit: usize,
+    /// The shortest block worth [offering](Btl::offer).
+    pub min_bulk: usize,
+}
+
+impl Limits {
+    /// Every transport carries frames of this length.
+    pub const MIN_FRAME: usize = 256;
+}
+
+/// How soon a frame must leave.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u32)]
+pub enum Pace {
+    /// Its sender is waiting for it to go.
+    Now,
+    /// More may follow at once, as from a run of nonblocking sends. Within such a run a transport
+    /// may gather frames until the next `progress`, but it never delays a lone one.
+    Burst,
+}
+
+/// What became of a frame.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u32)]
+pub enum Sent {
+    /// It will arrive even if this process now computes for a long time.
+    Done,
+    /// It was copied, but needs `progress` until [`Btl::flushed`].
+    Queued,
+    /// There is no room. The caller tries again after `progress`.
+    Busy,
+}
+
+/// Contiguous memory that belongs to the user.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct Region {
+    /// The first byte.
+    pub start: *mut u8,
+    /// The number of bytes.
+    pub len: usize,
+}
+
+// SAFETY: a region is only an address; using it is `unsafe` on any thread.
+unsafe impl Send for Region {}
+
+/// A transport's own description of an offer, which the receiving side of it reads.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[repr(C)]
+pub struct Ticket(pub [u64; 4]);

@@ -1,0 +1,215 @@
+//! Both sides of `struct ferry_btl`: the slots made from a [`Btl`], and the calls through them.
+
+use std::ffi::{CStr, c_void};
+use std::marker::PhantomData;
+use std::slice;
+
+use super::{Btl, Limits, Pace, Region, Sent, Ticket};
+use crate::{Framework, PeerId, Sleep};
+
+type This = *mut c_void;
+
+/// A started transport, as a PML holds it. The methods are those of [`Btl`].
+#[repr(C)]
+pub struct Transport {
+    this: This,
+    table: *const Table,
+}
+
+// SAFETY: components may be called from any thread, and `&mut self` keeps it to one at a time.
+unsafe impl Send for Transport {}
+
+macro_rules! call {
+    ($self:ident.$slot:ident($($argument:expr),*)) => {
+        // SAFETY: the table is that of the open component `this`, and the arguments outlive the call.
+        unsafe { ((*$self.table).$slot)($self.this, $($argument),*) }
+    };
+}
+
+#[allow(missing_docs)]
+impl Transport {
+    /// # Safety
+    /// `this` is open, `table` is its table, and no two calls on it overlap while the result is used.
+    pub(crate) unsafe fn new(this: This, table: *const Table) -> Self {
+        Self { this, table }
+    }
+
+    pub fn limits(&self) -> Limits {
+        call!(self.limits())
+    }
+
+    pub(crate) fn reaches(&self, peer: PeerId) -> bool {
+        call!(self.reaches(peer))
+    }
+
+    pub(crate) fn start(&mut self) -> bool {
+        call!(self.start())
+    }
+
+    #[inline]
+    pub fn send(&mut self, peer: PeerId, header: &[u8], payload: &[u8], pace: Pace) -> Sent {
+        call!(self.send(peer, header.as_ptr(), header.len(), payload.as_ptr(), payload.len(), pace))
+    }
+
+    /// Reserves a frame of `len` bytes, has `fill` write it, and commits it.
+    #[inline]
+    pub fn send_with(&mut self, peer: PeerId, len: usize, pace: Pace, fill: impl FnOnce(&mut [u8])) -> Sent {
+        let frame = call!(self.reserve(peer, len));
+        if frame.is_null() {
+            return Sent::Busy;
+        }
+        // SAFETY: the transport lends `len` bytes until the commit.
+        fill(unsafe { slice::from_raw_parts_mut(frame, len) });
+        call!(self.commit(peer, pace))
+    }
+
+    #[inline]
+    pub fn progress<R: Receiver>(&mut self, receiver: &mut R) -> bool {
+        let mut inbox = Inbox::new(receiver);
+        call!(self.progress(&mut inbox))
+    }
+
+    pub fn flushed(&mut self, peer: PeerId) -> bool {
+        call!(self.flushed(peer))
+    }
+
+    pub fn arm(&mut self, sleep: &mut Sleep) -> bool {
+        call!(self.arm(sleep))
+    }
+
+    pub fn finish(&mut self) -> bool {
+        call!(self.finish())
+    }
+
+    /// # Safety
+    /// `source` stays readable until the ticket is released.
+    pub unsafe fn offer(&mut self, peer: PeerId, source: Region) -> Option<Ticket> {
+        let mut ticket = Ticket::default();
+        call!(self.offer(peer, source, &mut ticket)).then_some(ticket)
+    }
+
+    /// # Safety
+    /// `target` stays writable until `token` is reported.
+    pub unsafe fn fetch(&mut self, peer: PeerId, ticket: &Ticket, target: Region, token: u64) -> bool {
+        call!(self.fetch(peer, ticket, target, token))
+    }
+
+    pub fn release(&mut self, peer: PeerId, ticket: &Ticket) {
+        call!(self.release(peer, ticket))
+    }
+}
+
+/// Whoever takes what a transport has received. The methods are those of [`Inbox`].
+#[allow(missing_docs)]
+pub trait Receiver {
+    fn deliver(&mut self, peer: PeerId, frame: &[u8]) -> bool;
+    fn fetched(&mut self, token: u64, whole: bool);
+}
+
+/// Where a transport hands over what has arrived.
+#[repr(C)]
+pub struct Inbox<'a> {
+    this: This,
+    deliver: unsafe extern "C" fn(This, PeerId, *const u8, usize) -> bool,
+    fetched: unsafe extern "C" fn(This, u64, bool),
+    receiver: PhantomData<&'a mut ()>,
+}
+
+impl<'a> Inbox<'a> {
+    /// An inbox that passes everything to `receiver`. A panic there aborts the process.
+    #[inline]
+    pub fn new<R: Receiver>(receiver: &'a mut R) -> Self {
+        unsafe extern "C" fn deliver<R: Receiver>(
+            this: This,
+            peer: PeerId,
+            frame: *const u8,
+            len: usize,
+        ) -> bool {
+            // SAFETY: `this` is the borrowed receiver, and the transport lends the frame for the call.
+            unsafe { (*this.cast::<R>()).deliver(peer, bytes(frame, len)) }
+        }
+        unsafe extern "C" fn fetched<R: Receiver>(this: This, token: u64, whole: bool) {
+            // SAFETY: `this` is the borrowed receiver.
+            unsafe { (*this.cast::<R>()).fetched(token, whole) }
+        }
+        let this = std::ptr::from_mut(receiver).cast();
+        Self { this, deliver: deliver::<R>, fetched: fetched::<R>, receiver: PhantomData }
+    }
+
+    /// Hands over the next frame from `peer`, which is consumed before this returns.
+    ///
+    /// False means that nobody is waiting for more, so `progress` may return without looking further.
+    #[inline]
+    pub fn deliver(&mut self, peer: PeerId, frame: &[u8]) -> bool {
+        // SAFETY: the function and `this` were paired by whoever made the inbox.
+        unsafe { (self.deliver)(self.this, peer, frame.as_ptr(), frame.len()) }
+    }
+
+    /// Ends a [fetch](Btl::fetch): neither side touches its target any more. If it is not `whole`,
+    /// the data is sent again in frames.
+    pub fn fetched(&mut self, token: u64, whole: bool) {
+        // SAFETY: as in `deliver`.
+        unsafe { (self.fetched)(self.this, token, whole) }
+    }
+}
+
+/// `struct ferry_btl`.
+#[doc(hidden)]
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Table {
+    limits: unsafe extern "C" fn(This) -> Limits,
+    reaches: unsafe extern "C" fn(This, PeerId) -> bool,
+    start: unsafe extern "C" fn(This) -> bool,
+    send: unsafe extern "C" fn(This, PeerId, *const u8, usize, *const u8, usize, Pace) -> Sent,
+    reserve: unsafe extern "C" fn(This, PeerId, usize) -> *mut u8,
+    commit: unsafe extern "C" fn(This, PeerId, Pace) -> Sent,
+    progress: unsafe extern "C" fn(This, &mut Inbox<'_>) -> bool,
+    flushed: unsafe extern "C" fn(This, PeerId) -> bool,
+    arm: unsafe extern "C" fn(This, &mut Sleep) -> bool,
+    finish: unsafe extern "C" fn(This) -> bool,
+    offer: unsafe extern "C" fn(This, PeerId, Region, &mut Ticket) -> bool,
+    fetch: unsafe extern "C" fn(This, PeerId, &Ticket, Region, u64) -> bool,
+    release: unsafe extern "C" fn(This, PeerId, &Ticket),
+}
+
+// SAFETY: the table is `repr(C)` and all function pointers.
+unsafe impl Framework for Table {
+    const NAME: &'static CStr = c"btl";
+    const REQUIRED: usize = size_of::<Self>();
+}
+
+impl Table {
+    pub const fn of<B: Btl>() -> Self {
+        crate::component::slots! { B: Btl, |btl, host|
+            fn limits() -> Limits { btl.limits() }
+            fn reaches(peer: PeerId) -> bool { btl.reaches(peer) }
+            fn start() -> bool { host.started(btl.start()) }
+            fn send(peer: PeerId, header: *const u8, header_len: usize, payload: *const u8, len: usize, pace: Pace) -> Sent {
+                btl.send(peer, bytes(header, header_len), bytes(payload, len), pace)
+            }
+            fn reserve(peer: PeerId, len: usize) -> *mut u8 {
+                btl.reserve(peer, len).map_or(std::ptr::null_mut(), |frame| frame[..len].as_mut_ptr())
+            }
+            fn commit(peer: PeerId, pace: Pace) -> Sent { btl.commit(peer, pace) }
+            fn progress(inbox: &mut Inbox<'_>) -> bool { btl.progress(inbox) }
+            fn flushed(peer: PeerId) -> bool { btl.flushed(peer) }
+            fn arm(sleep: &mut Sleep) -> bool { btl.arm(sleep) }
+            fn finish() -> bool { btl.finish() }
+            fn offer(peer: PeerId, source: Region, ticket: &mut Ticket) -> bool {
+                btl.offer(peer, source).map(|made| *ticket = made).is_some()
+            }
+            fn fetch(peer: PeerId, ticket: &Ticket, target: Region, token: u64) -> bool {
+                btl.fetch(peer, ticket, target, token)
+            }
+            fn release(peer: PeerId, ticket: &Ticket) -> () { btl.release(peer, ticket) }
+        }
+    }
+}
+
+/// C may pass null for no bytes, which a slice may not be made from.
+#[inline(always)]
+unsafe fn bytes<'a>(start: *const u8, len: usize) -> &'a [u8] {
+    // SAFETY: the caller vouches for `len` bytes at `start`.
+    if len == 0 { &[] } else { unsafe { slice::from_raw_parts(start, len) } }
+}

@@ -1,0 +1,87 @@
+//! A user's buffer, seen as the stream of bytes that it packs into.
+
+use std::ffi::c_void;
+
+/// The memory of one send or receive.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct Buffer {
+    /// The first byte or, with a layout, the address that its displacements count from.
+    pub base: *mut u8,
+    /// The length of the packed stream.
+    pub len: usize,
+    /// How the stream lies in memory. Null if it is contiguous.
+    pub layout: *const Layout,
+}
+
+impl Buffer {
+    /// No bytes.
+    pub const EMPTY: Self = Self::contiguous(std::ptr::null_mut(), 0);
+
+    /// The `len` bytes at `base`.
+    #[inline]
+    pub const fn contiguous(base: *mut u8, len: usize) -> Self {
+        Self { base, len, layout: std::ptr::null() }
+    }
+
+    /// Copies the stream from `offset` on into `out`.
+    ///
+    /// # Safety
+    /// The buffer and its layout are valid, and the buffer is readable.
+    #[inline]
+    pub unsafe fn pack(&self, offset: usize, out: &mut [u8]) {
+        assert!(offset <= self.len && out.len() <= self.len - offset, "packing past the end of a buffer");
+        // SAFETY: the range is inside the stream, and the caller vouches for the rest.
+        unsafe {
+            match self.layout.as_ref() {
+                None => copy(self.base.wrapping_add(offset), out.as_mut_ptr(), out.len()),
+                Some(layout) => (layout.pack)(layout.plan, self.base, offset, out.as_mut_ptr(), out.len()),
+            }
+        }
+    }
+
+    /// Copies `bytes` into the stream from `offset` on.
+    ///
+    /// # Safety
+    /// The buffer and its layout are valid, and the buffer is writable.
+    #[inline]
+    pub unsafe fn unpack(&self, offset: usize, bytes: &[u8]) {
+        assert!(offset <= self.len && bytes.len() <= self.len - offset, "unpacking past the end of a buffer");
+        // SAFETY: as in `pack`.
+        unsafe {
+            match self.layout.as_ref() {
+                None => copy(bytes.as_ptr(), self.base.wrapping_add(offset), bytes.len()),
+                Some(layout) => (layout.unpack)(layout.plan, self.base, offset, bytes.as_ptr(), bytes.len()),
+            }
+        }
+    }
+}
+
+/// A committed datatype's packing functions. The stream is that type repeated at its extent, and
+/// a call may start and end at any byte of it.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct Layout {
+    /// The convertor's compiled form of the type.
+    pub plan: *const c_void,
+    /// Copies `len` bytes of the stream, from `offset` on, to `out`.
+    pub pack:
+        unsafe extern "C" fn(plan: *const c_void, base: *const u8, offset: usize, out: *mut u8, len: usize),
+    /// Copies `len` bytes at `bytes` into the stream, from `offset` on.
+    pub unpack:
+        unsafe extern "C" fn(plan: *const c_void, base: *mut u8, offset: usize, bytes: *const u8, len: usize),
+}
+
+/// `memcpy`, without the call for the one or two words that most short messages are.
+#[inline(always)]
+unsafe fn copy(from: *const u8, to: *mut u8, len: usize) {
+    // SAFETY: every access is within `len` bytes of `from` or `to`, which the caller vouches for.
+    unsafe {
+        if (8..=16).contains(&len) {
+            std::ptr::copy_nonoverlapping(from, to, 8);
+            std::ptr::copy_nonoverlapping(from.add(len - 8), to.add(len - 8), 8);
+        } else if len != 0 {
+            std::ptr::copy_nonoverlapping(from, to, len);
+        }
+    }
+}

@@ -1,0 +1,61 @@
+//! The library's side of the component architecture: parameters, finding components, choosing
+//! among them, and serving them. It is for Ferry's own crates, and may change in any release.
+
+mod catalog;
+mod directory;
+mod loader;
+mod param_file;
+mod params;
+mod router;
+mod selection;
+mod services;
+
+use std::sync::Arc;
+
+pub use catalog::{Catalog, Entry, Rejected};
+pub use directory::Directory;
+pub use params::{ParamError, Params, Source, Value};
+pub(crate) use router::Router;
+pub use selection::Filter;
+pub use services::Opened;
+
+use crate::job::Job;
+use crate::{Error, Framework};
+
+/// One process's components and what they are given.
+pub struct Mca {
+    /// The components and parameters that exist.
+    pub catalog: Catalog,
+    /// The processes that exist.
+    pub directory: Arc<Directory>,
+}
+
+impl Mca {
+    /// Prepares to open components for `job`.
+    pub fn new(catalog: Catalog, job: Arc<dyn Job>) -> Result<Self, Error> {
+        Ok(Self { catalog, directory: Arc::new(Directory::new(job)?) })
+    }
+
+    /// Opens every selected component of a framework that will open, best first.
+    pub fn open_all<F: Framework>(&self) -> Result<Vec<Opened<F>>, Error> {
+        self.open_selected()?.collect()
+    }
+
+    /// Opens the best selected component of a framework that will open.
+    pub fn open_best<F: Framework>(&self) -> Result<Opened<F>, Error> {
+        self.open_selected()?.next().unwrap_or_else(|| {
+            let name = F::NAME.to_string_lossy();
+            Err(format!("no {name} component is selected and usable; see `ferry-info --param {name} all`")
+                .into())
+        })
+    }
+
+    fn open_selected<F: Framework>(&self) -> Result<impl Iterator<Item = Result<Opened<F>, Error>>, Error> {
+        let framework = F::NAME.to_str()?;
+        let selection = self.catalog.select(framework)?;
+        for rejected in self.catalog.rejected(framework) {
+            self.directory.job().warn(&format!("skipping {rejected}"));
+        }
+        Ok(selection.into_iter().filter_map(|choice| Opened::open(self, &choice).transpose()))
+    }
+}

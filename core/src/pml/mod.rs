@@ -1,0 +1,56 @@
+//! The point-to-point messaging layer: matches messages with receives, and moves them over transports.
+//!
+//! Everything else in MPI, from buffered sends to collectives, is built on these few calls.
+
+mod operation;
+mod table;
+mod transports;
+
+pub use operation::{Envelope, Operation, Outcome, SendMode, State, Transfer};
+pub use table::{Messenger, Table};
+pub use transports::Transports;
+pub(crate) use transports::TransportsTable;
+
+use crate::{Component, Error, Sleep};
+
+/// A messaging layer. Every process of a job uses the same one. No call blocks.
+pub trait Pml: Component {
+    /// Gets ready to reach every known peer, and returns its own address, if it needs one.
+    /// It is called again whenever more peers become known.
+    fn start(&mut self, transports: Transports) -> Result<Vec<u8>, Error>;
+
+    /// Starts a send. Messages to one peer are matched in the order of these calls.
+    fn send(&mut self, transfer: Transfer);
+
+    /// Posts a receive.
+    fn recv(&mut self, transfer: Transfer);
+
+    /// Finds the message that a receive for `pattern` would take now. With `claim`, that message is
+    /// taken out of matching and kept for [`recv_claimed`](Self::recv_claimed).
+    fn probe(&mut self, pattern: &Envelope, claim: bool) -> Option<Found>;
+
+    /// Receives the message whose [`Found::claim`] is given.
+    fn recv_claimed(&mut self, claim: u64, transfer: Transfer);
+
+    /// Tries to cancel an operation that is not complete. Either way, it then completes as usual.
+    fn cancel(&mut self, operation: &Operation);
+
+    /// Moves messages, and says whether anything happened.
+    fn progress(&mut self) -> bool;
+
+    /// Prepares to sleep, or returns false if `progress` has work to do already.
+    fn arm(&mut self, sleep: &mut Sleep) -> bool;
+
+    /// Whether everything that was sent has left. At shutdown it is asked between calls to `progress`.
+    fn finish(&mut self) -> bool;
+}
+
+/// A message that has arrived and has no receive yet.
+#[derive(Clone, Copy, Debug, Default)]
+#[repr(C)]
+pub struct Found {
+    /// Its sender, tag and length.
+    pub outcome: Outcome,
+    /// The layer's own name for it, if it was claimed.
+    pub claim: u64,
+}

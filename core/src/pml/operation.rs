@@ -1,0 +1,224 @@
+//! One send or receive. Its caller owns the memory, so starting one allocates nothing.
+
+use std::cell::Cell;
+use std::ptr::NonNull;
+
+use crate::btl::Region;
+use crate::{Buffer, PeerId};
+
+/// What a message is matched by.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(C)]
+pub struct Envelope {
+    /// Messages match only within one context, which may be any number.
+    pub context: u64,
+    /// The sender's rank in that context. A receive may give [`Envelope::ANY_SOURCE`].
+    pub source: i32,
+    /// The tag, which is not negative. A receive may give [`Envelope::ANY_TAG`].
+    pub tag: i32,
+    /// The other process. It means nothing with `ANY_SOURCE`.
+    pub peer: PeerId,
+}
+
+impl Envelope {
+    /// Matches every sender.
+    pub const ANY_SOURCE: i32 = -1;
+    /// Matches every tag.
+    pub const ANY_TAG: i32 = -2;
+}
+
+/// What a send's caller needs of it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u16)]
+pub enum SendMode {
+    /// The caller waits for it next.
+    Blocking,
+    /// The caller may start more before it waits.
+    Nonblocking,
+    /// It completes only once it is matched.
+    Synchronous,
+}
+
+/// Whether an operation is complete, and how.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u16)]
+pub enum State {
+    /// The messaging layer still holds it.
+    Pending,
+    /// The message was sent or received.
+    Done,
+    /// The message was longer than the receive's buffer, which holds its start.
+    Truncated,
+    /// It was cancelled and had no effect.
+    Cancelled,
+}
+
+/// What was received.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[repr(C)]
+pub struct Outcome {
+    /// The sender's rank.
+    pub source: i32,
+    /// The message's tag.
+    pub tag: i32,
+    /// The length of the whole message, even if it was truncated.
+    pub len: usize,
+}
+
+/// A send or a receive. It must not move while it is pending.
+#[derive(Debug)]
+#[repr(C)]
+pub struct Operation {
+    envelope: Envelope,
+    buffer: Buffer,
+    outcome: Cell<Outcome>,
+    note: Cell<u64>,
+    state: Cell<State>,
+    mode: SendMode,
+}
+
+impl Operation {
+    /// An operation that has not been started. A receive ignores `mode`.
+    #[inline]
+    pub fn new(envelope: Envelope, buffer: Buffer, mode: SendMode) -> Self {
+        let (outcome, note, state) = (Cell::default(), Cell::new(0), Cell::new(State::Done));
+        Self { envelope, buffer, outcome, note, state, mode }
+    }
+
+    /// Marks the operation pending, and gives the right to complete it. It may be started again
+    /// once it is complete.
+    ///
+    /// # Safety
+    /// It is not pending now. Until it is complete it stays where it is, its buffer stays valid, and
+    /// it is used by one thread at a time.
+    #[inline]
+    pub unsafe fn start(&self) -> Transfer {
+        self.state.set(State::Pending);
+        Transfer(self.into())
+    }
+
+    /// What it is matched by.
+    #[inline]
+    pub fn envelope(&self) -> &Envelope {
+        &self.envelope
+    }
+
+    /// Its memory.
+    #[inline]
+    pub fn buffer(&self) -> &Buffer {
+        &self.buffer
+    }
+
+    /// What a send's caller needs of it.
+    #[inline]
+    pub fn mode(&self) -> SendMode {
+        self.mode
+    }
+
+    /// Whether it is complete, and how.
+    #[inline]
+    pub fn state(&self) -> State {
+        self.state.get()
+    }
+
+    /// Whether the messaging layer still holds it.
+    #[inline]
+    pub fn is_pending(&self) -> bool {
+        self.state() == State::Pending
+    }
+
+    /// What a complete receive took.
+    #[inline]
+    pub fn outcome(&self) -> Outcome {
+        self.outcome.get()
+    }
+
+    /// What the messaging layer gave to [`Transfer::set_note`].
+    #[inline]
+    pub fn note(&self) -> u64 {
+        self.note.get()
+    }
+}
+
+/// A pending operation in a messaging layer's hands: the right to use its buffer, and the duty to
+/// complete it.
+#[derive(Debug)]
+#[repr(transparent)]
+pub struct Transfer(NonNull<Operation>);
+
+// SAFETY: whoever starts an operation keeps it to one thread at a time.
+unsafe impl Send for Transfer {}
+
+impl std::ops::Deref for Transfer {
+    type Target = Operation;
+
+    #[inline]
+    fn deref(&self) -> &Operation {
+        // SAFETY: the operation stays put until this transfer completes it.
+        unsafe { self.0.as_ref() }
+    }
+}
+
+impl Transfer {
+    /// The length of a send's message, or the room in a receive's buffer.
+    #[inline]
+    pub fn size(&self) -> usize {
+        self.buffer.len
+    }
+
+    /// The buffer, if it is one block of memory.
+    #[inline]
+    pub fn region(&self) -> Option<Region> {
+        self.buffer.layout.is_null().then_some(Region { start: self.buffer.base, len: self.buffer.len })
+    }
+
+    /// A send's message, if it is one block of memory.
+    #[inline]
+    pub fn bytes(&self) -> Option<&[u8]> {
+        self.region().map(|Region { start, len }| match len {
+            0 => &[][..],
+            // SAFETY: the buffer is valid while the operation is pending.
+            _ => unsafe { std::slice::from_raw_parts(start, len) },
+        })
+    }
+
+    /// Copies a send's message, from `offset` on, into `out`.
+    #[inline]
+    pub fn pack(&self, offset: usize, out: &mut [u8]) {
+        // SAFETY: the buffer is valid while the operation is pending.
+        unsafe { self.buffer.pack(offset, out) }
+    }
+
+    /// Stores the part of a message that starts at `offset`, dropping what the buffer has no room for.
+    #[inline]
+    pub fn unpack(&mut self, offset: usize, bytes: &[u8]) {
+        if let Some(room) = self.size().checked_sub(offset) {
+            // SAFETY: the buffer is valid while the operation is pending.
+            unsafe { self.buffer.unpack(offset, &bytes[..bytes.len().min(room)]) }
+        }
+    }
+
+    /// Leaves a number by which to find the operation when it is cancelled.
+    #[inline]
+    pub fn set_note(&mut self, note: u64) {
+        self.note.set(note);
+    }
+
+    /// Completes a send.
+    #[inline]
+    pub fn sent(self) {
+        self.state.set(State::Done);
+    }
+
+    /// Completes a receive.
+    #[inline]
+    pub fn received(self, outcome: Outcome) {
+        self.outcome.set(outcome);
+        self.state.set(if outcome.len > self.size() { State::Truncated } else { State::Done });
+    }
+
+    /// Completes the operation as cancelled.
+    pub fn cancelled(self) {
+        self.state.set(State::Cancelled);
+    }
+}

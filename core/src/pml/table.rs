@@ -1,0 +1,121 @@
+//! Both sides of `struct ferry_pml`: the slots made from a [`Pml`], and the calls through them.
+
+use std::ffi::{CStr, c_void};
+
+use super::{Envelope, Found, Operation, Pml, Transfer, Transports};
+use crate::mca::{Mca, Opened, Router};
+use crate::{Error, Framework, Sleep};
+
+type This = *mut c_void;
+
+/// The selected messaging layer, with its transports. The methods are those of [`Pml`].
+#[doc(hidden)]
+pub struct Messenger {
+    // The layer is dropped first, since it holds the transports.
+    pml: Opened<Table>,
+    router: Box<Router>,
+}
+
+macro_rules! call {
+    ($self:ident.$slot:ident($($argument:expr),*)) => {
+        // SAFETY: the table is that of the open component, and `&mut self` keeps calls apart.
+        unsafe { ($self.pml.table().$slot)($self.pml.this(), $($argument),*) }
+    };
+}
+
+impl Messenger {
+    /// Selects and starts the messaging layer. Addresses are exchanged after this.
+    pub fn open(mca: &Mca) -> Result<Self, Error> {
+        let pml = mca.open_best::<Table>()?;
+        let mut messenger = Self { router: Router::open(mca, pml.key())?, pml };
+        messenger.start()?;
+        Ok(messenger)
+    }
+
+    pub fn start(&mut self) -> Result<(), Error> {
+        let transports = self.router.transports();
+        if call!(self.start(transports)) {
+            return Ok(());
+        }
+        Err(format!("pml {} could not start: {}", self.pml.name(), self.pml.refusal()).into())
+    }
+
+    #[inline]
+    pub fn send(&mut self, transfer: Transfer) {
+        call!(self.send(transfer))
+    }
+
+    #[inline]
+    pub fn recv(&mut self, transfer: Transfer) {
+        call!(self.recv(transfer))
+    }
+
+    #[inline]
+    pub fn probe(&mut self, pattern: &Envelope, claim: bool) -> Option<Found> {
+        let mut found = Found::default();
+        call!(self.probe(pattern, claim, &mut found)).then_some(found)
+    }
+
+    pub fn recv_claimed(&mut self, claim: u64, transfer: Transfer) {
+        call!(self.recv_claimed(claim, transfer))
+    }
+
+    pub fn cancel(&mut self, operation: &Operation) {
+        if operation.is_pending() {
+            call!(self.cancel(operation))
+        }
+    }
+
+    #[inline]
+    pub fn progress(&mut self) -> bool {
+        call!(self.progress())
+    }
+
+    pub fn arm(&mut self, sleep: &mut Sleep) -> bool {
+        call!(self.arm(sleep))
+    }
+
+    pub fn finish(&mut self) -> bool {
+        call!(self.finish())
+    }
+}
+
+/// `struct ferry_pml`.
+#[doc(hidden)]
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Table {
+    start: unsafe extern "C" fn(This, Transports) -> bool,
+    send: unsafe extern "C" fn(This, Transfer),
+    recv: unsafe extern "C" fn(This, Transfer),
+    probe: unsafe extern "C" fn(This, &Envelope, bool, &mut Found) -> bool,
+    recv_claimed: unsafe extern "C" fn(This, u64, Transfer),
+    cancel: unsafe extern "C" fn(This, &Operation),
+    progress: unsafe extern "C" fn(This) -> bool,
+    arm: unsafe extern "C" fn(This, &mut Sleep) -> bool,
+    finish: unsafe extern "C" fn(This) -> bool,
+}
+
+// SAFETY: the table is `repr(C)` and all function pointers.
+unsafe impl Framework for Table {
+    const NAME: &'static CStr = c"pml";
+    const REQUIRED: usize = size_of::<Self>();
+}
+
+impl Table {
+    pub const fn of<P: Pml>() -> Self {
+        crate::component::slots! { P: Pml, |pml, host|
+            fn start(transports: Transports) -> bool { host.started(pml.start(transports)) }
+            fn send(transfer: Transfer) -> () { pml.send(transfer) }
+            fn recv(transfer: Transfer) -> () { pml.recv(transfer) }
+            fn probe(pattern: &Envelope, claim: bool, found: &mut Found) -> bool {
+                pml.probe(pattern, claim).map(|message| *found = message).is_some()
+            }
+            fn recv_claimed(claim: u64, transfer: Transfer) -> () { pml.recv_claimed(claim, transfer) }
+            fn cancel(operation: &Operation) -> () { pml.cancel(operation) }
+            fn progress() -> bool { pml.progress() }
+            fn arm(sleep: &mut Sleep) -> bool { pml.arm(sleep) }
+            fn finish() -> bool { pml.finish() }
+        }
+    }
+}
