@@ -1,0 +1,110 @@
+//! Runs under `mpirun`.
+
+use std::ffi::{OsStr, OsString};
+use std::time::Duration;
+
+use crate::{Outcome, Run, Running, tool};
+
+/// One program under the installation's `mpirun`. For anything else, start from `tool("mpirun")`.
+#[must_use]
+pub struct Job {
+    mpirun: Run,
+    /// The program and its arguments, which go after all of mpirun's flags.
+    command: Vec<OsString>,
+}
+
+/// A way for the ranks of one host to talk.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Transport {
+    /// The component's name, as in `--mca btl NAME`.
+    pub name: &'static str,
+    settings: &'static [(&'static str, &'static str)],
+}
+
+impl Transport {
+    /// Shared memory.
+    pub const SHM: Self = Self { name: "shm", settings: &[] };
+    /// TCP over the loopback interface.
+    pub const TCP: Self = Self { name: "tcp", settings: &[("btl_tcp_if_include", "lo")] };
+
+    /// Every transport that can run here.
+    pub fn all() -> Vec<Self> {
+        vec![Self::SHM, Self::TCP]
+    }
+}
+
+impl Job {
+    /// A job of `ranks` copies of any program.
+    pub fn new(program: impl AsRef<OsStr>, ranks: usize) -> Self {
+        Self {
+            mpirun: tool("mpirun").arg("-n").arg(ranks.to_string()),
+            command: vec![program.as_ref().into()],
+        }
+    }
+
+    /// Uses only this transport.
+    pub fn over(self, transport: Transport) -> Self {
+        let job = self.mca("btl", transport.name);
+        transport.settings.iter().fold(job, |job, (name, value)| job.mca(name, value))
+    }
+
+    /// Sets an MCA parameter.
+    pub fn mca(self, name: &str, value: impl ToString) -> Self {
+        self.flags(["--mca", name, &value.to_string()])
+    }
+
+    /// Adds flags for mpirun.
+    pub fn flags(self, flags: impl IntoIterator<Item: AsRef<OsStr>>) -> Self {
+        Self { mpirun: self.mpirun.args(flags), ..self }
+    }
+
+    /// Adds an argument for the program.
+    pub fn arg(self, argument: impl AsRef<OsStr>) -> Self {
+        self.args([argument])
+    }
+
+    /// Adds arguments for the program.
+    pub fn args(mut self, arguments: impl IntoIterator<Item: AsRef<OsStr>>) -> Self {
+        self.command.extend(arguments.into_iter().map(|argument| argument.as_ref().to_owned()));
+        self
+    }
+
+    /// Sets a variable in mpirun's environment.
+    pub fn env(self, name: &str, value: impl AsRef<OsStr>) -> Self {
+        Self { mpirun: self.mpirun.env(name, value), ..self }
+    }
+
+    /// Pipes these bytes to mpirun.
+    pub fn stdin(self, input: impl Into<Vec<u8>>) -> Self {
+        Self { mpirun: self.mpirun.stdin(input), ..self }
+    }
+
+    /// Replaces the usual time-out of a minute.
+    pub fn timeout(self, limit: Duration) -> Self {
+        Self { mpirun: self.mpirun.timeout(limit), ..self }
+    }
+
+    /// Starts the job.
+    #[track_caller]
+    pub fn spawn(self) -> Running {
+        self.mpirun.args(self.command).spawn()
+    }
+
+    /// Runs the job to its end, whatever its status.
+    #[track_caller]
+    pub fn run(self) -> Outcome {
+        self.spawn().wait()
+    }
+
+    /// Runs the job, which must succeed.
+    #[track_caller]
+    pub fn passes(self) -> Outcome {
+        self.run().exited_with(0)
+    }
+
+    /// Runs the job, which must fail.
+    #[track_caller]
+    pub fn fails(self) -> Outcome {
+        self.run().failed()
+    }
+}

@@ -1,0 +1,3 @@
+//! Tests that run real programs on an installation, a module for each area.
+
+mod wrappers;

@@ -1,0 +1,5 @@
+//! Compiles and links C++ programs against Ferry.
+
+fn main() -> std::process::ExitCode {
+    ferry_wrappers::CXX.main()
+}

@@ -1,0 +1,208 @@
+//! `cargo xtask install`, and the installations that the other tasks keep under `target/`.
+
+use std::fs;
+use std::os::unix::fs::{PermissionsExt, symlink};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use clap::{Args, ValueEnum};
+use ferry_table::Table;
+
+use crate::process::Checked;
+use crate::workspace::Workspace;
+
+/// The packages of the programs in `bin/`, each with its programs.
+const PROGRAMS: &[(&str, &[&str])] = &[
+    ("ferry-mpirun", &["mpirun"]),
+    ("ferry-info", &["ferry-info"]),
+    ("ferry-wrappers", &["mpicc", "mpicxx"]),
+];
+
+/// Second names in `bin/`, each with the program that it stands for.
+const ALIASES: &[(&str, &str)] = &[("mpiexec", "mpirun"), ("mpic++", "mpicxx")];
+
+/// The names under which pkg-config finds the C library.
+const PKG_CONFIG_NAMES: &[&str] = &["ferry", "mpi", "mpi-c", "mpi-cxx"];
+
+/// The arguments of `cargo xtask install`.
+#[derive(Args)]
+pub struct Install {
+    /// The folder to install in
+    #[arg(long, value_name = "DIR")]
+    prefix: PathBuf,
+    /// Make every transport, PML, convertor and attribute component a .so file
+    #[arg(long)]
+    dynamic: bool,
+    /// The Cargo profile to build with
+    #[arg(long, value_enum, default_value_t = Profile::Release)]
+    profile: Profile,
+}
+
+/// A Cargo profile.
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Profile {
+    /// Quick to build, with debug assertions
+    Dev,
+    /// Optimised
+    Release,
+}
+
+/// A way to build Ferry.
+#[derive(Clone, Copy)]
+pub struct Build {
+    /// The Cargo profile.
+    pub profile: Profile,
+    /// Whether the components that are usually built in are plugins.
+    pub dynamic: bool,
+}
+
+/// The folder of an installation, being filled.
+struct Prefix<'a>(&'a Path);
+
+impl Install {
+    /// Carries out the task.
+    pub fn run(self, workspace: &Workspace) -> Result<()> {
+        Build { profile: self.profile, dynamic: self.dynamic }.install(workspace, &self.prefix)?;
+        eprintln!("Installed Ferry in {}", self.prefix.display());
+        Ok(())
+    }
+}
+
+impl Profile {
+    fn name(self) -> &'static str {
+        match self {
+            Self::Dev => "dev",
+            Self::Release => "release",
+        }
+    }
+
+    fn output(self, workspace: &Workspace) -> PathBuf {
+        workspace.target.join(match self {
+            Self::Dev => "debug",
+            Self::Release => "release",
+        })
+    }
+}
+
+impl Build {
+    /// Brings this build's installation under `target/install/` up to date, and returns its folder.
+    pub fn stage(self, workspace: &Workspace) -> Result<PathBuf> {
+        let suffix = if self.dynamic { "-dynamic" } else { "" };
+        let prefix = workspace.target.join("install").join(format!("{}{suffix}", self.profile.name()));
+        self.install(workspace, &prefix)?;
+        Ok(prefix)
+    }
+
+    fn install(self, workspace: &Workspace, prefix: &Path) -> Result<()> {
+        // First, so that a folder that cannot be made is reported before a long build.
+        fs::create_dir_all(prefix).with_context(|| format!("cannot make the folder {}", prefix.display()))?;
+        let prefix = Prefix(prefix);
+        self.install_library_and_programs(workspace, &prefix)?;
+        self.install_plugins(workspace, &prefix)?;
+        install_text(workspace, &prefix)
+    }
+
+    fn install_library_and_programs(self, workspace: &Workspace, prefix: &Prefix) -> Result<()> {
+        // One Cargo run, so that these packages share one build of each dependency.
+        let mut cargo = workspace.cargo("build");
+        cargo.args(["--profile", self.profile.name()]);
+        let programs = PROGRAMS.iter().filter(|(package, _)| workspace.has(package));
+        for (package, _) in programs.clone() {
+            cargo.args(["--package", package]);
+        }
+        if workspace.has("ferry-c") {
+            cargo.args(["--package", "ferry-c"]);
+        }
+        if self.dynamic {
+            cargo.arg("--no-default-features");
+        }
+        cargo.check()?;
+
+        let output = self.profile.output(workspace);
+        for program in programs.flat_map(|(_, programs)| *programs) {
+            prefix.copy(&format!("bin/{program}"), &output.join(program))?;
+        }
+        for (alias, program) in ALIASES {
+            prefix.link(&format!("bin/{alias}"), program)?;
+        }
+        if workspace.has("ferry-c") {
+            prefix.copy("lib/libmpi_abi.so.1", &output.join("libmpi_abi.so"))?;
+        }
+        prefix.link("lib/libmpi_abi.so", "libmpi_abi.so.1")
+    }
+
+    fn install_plugins(self, workspace: &Workspace, prefix: &Prefix) -> Result<()> {
+        for plugin in workspace.plugins() {
+            let mut files = plugin.components.iter().map(|component| format!("lib/ferry/mca_{component}.so"));
+            if !(plugin.always || self.dynamic) {
+                // An earlier dynamic installation in this folder may have left them.
+                files.try_for_each(|file| prefix.remove(&file))?;
+                continue;
+            }
+            let mut cargo = workspace.cargo("rustc");
+            cargo.args(["--profile", self.profile.name(), "--package", plugin.package]);
+            cargo.args(["--lib", "--crate-type", "cdylib"]).check()?;
+            let built = self.profile.output(workspace).join(format!("lib{}.so", plugin.library));
+            files.try_for_each(|file| prefix.copy(&file, &built))?;
+        }
+        Ok(())
+    }
+}
+
+fn install_text(workspace: &Workspace, prefix: &Prefix) -> Result<()> {
+    prefix.write("include/mpi.h", ferry_table::c::header(&Table::load()).as_bytes(), 0o644)?;
+    let plugin_header = workspace.root.join("core/include/ferry/plugin.h");
+    if plugin_header.exists() {
+        prefix.copy("include/ferry/plugin.h", &plugin_header)?;
+    }
+    let pkg_config = include_str!("../../etc/ferry.pc.in").replace("@VERSION@", env!("CARGO_PKG_VERSION"));
+    for name in PKG_CONFIG_NAMES {
+        prefix.write(&format!("lib/pkgconfig/{name}.pc"), pkg_config.as_bytes(), 0o644)?;
+    }
+    // The site's own settings outlive a reinstallation.
+    let settings = "etc/mca-params.conf";
+    if !prefix.0.join(settings).exists() {
+        prefix.copy(settings, &workspace.root.join(settings))?;
+    }
+    Ok(())
+}
+
+impl Prefix<'_> {
+    fn copy(&self, name: &str, source: &Path) -> Result<()> {
+        let context = || format!("cannot read {}", source.display());
+        let mode = fs::metadata(source).with_context(context)?.permissions().mode();
+        self.write(name, &fs::read(source).with_context(context)?, mode)
+    }
+
+    fn write(&self, name: &str, content: &[u8], mode: u32) -> Result<()> {
+        if fs::read(self.0.join(name)).is_ok_and(|present| present == content) {
+            return Ok(());
+        }
+        self.replace(name, |draft| {
+            fs::write(draft, content)?;
+            fs::set_permissions(draft, fs::Permissions::from_mode(mode))
+        })
+    }
+
+    fn link(&self, name: &str, target: &str) -> Result<()> {
+        self.replace(name, |draft| symlink(target, draft))
+    }
+
+    fn remove(&self, name: &str) -> Result<()> {
+        let path = self.0.join(name);
+        if path.exists() {
+            fs::remove_file(&path).with_context(|| format!("cannot remove {}", path.display()))?;
+        }
+        Ok(())
+    }
+
+    /// Renames a finished file into place, so that running jobs keep the old one.
+    fn replace(&self, name: &str, make: impl FnOnce(&Path) -> std::io::Result<()>) -> Result<()> {
+        let path = self.0.join(name);
+        let draft = path.with_added_extension(std::process::id().to_string());
+        fs::create_dir_all(path.parent().unwrap_or(self.0))
+            .and_then(|()| make(&draft))
+            .and_then(|()| fs::rename(&draft, &path))
+            .with_context(|| format!("cannot write {}", path.display()))
+    }
+}

@@ -1,0 +1,47 @@
+//! `cargo xtask`: builds, installs, runs and tests Ferry from a checkout.
+
+#![forbid(unsafe_code)]
+
+mod coverage;
+mod install;
+mod process;
+mod run;
+mod test;
+mod workspace;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use crate::workspace::Workspace;
+
+/// Builds, installs, runs and tests Ferry from a checkout.
+#[derive(Parser)]
+#[command(name = "cargo xtask", bin_name = "cargo xtask")]
+enum Task {
+    /// Build Ferry, compile any source file among the arguments, and pass them all to mpirun
+    Run(run::Run),
+    /// Run the tests
+    Test(test::Test),
+    /// Build Ferry and install it in a folder, which can be moved afterwards
+    Install(install::Install),
+    /// List the MPI procedures that are not built yet
+    Coverage,
+}
+
+fn main() -> ExitCode {
+    let task = Task::parse();
+    let result = Workspace::load().and_then(|workspace| match task {
+        Task::Run(task) => task.run(&workspace),
+        Task::Test(task) => task.run(&workspace),
+        Task::Install(task) => task.run(&workspace),
+        Task::Coverage => coverage::run(&workspace),
+    });
+    match result {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("xtask: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}

@@ -1,0 +1,31 @@
+//! Running other programs.
+
+use std::process::{Command, Stdio};
+
+use anyhow::{Context, Result, ensure};
+
+/// Runs a command to its end, and turns a failure into an error that names it.
+pub trait Checked {
+    /// Lets the command write to our own output.
+    fn check(&mut self) -> Result<()>;
+
+    /// Returns the command's standard output.
+    fn read(&mut self) -> Result<String>;
+}
+
+impl Checked for Command {
+    fn check(&mut self) -> Result<()> {
+        let status =
+            self.status().with_context(|| format!("cannot start {}", self.get_program().display()))?;
+        ensure!(status.success(), "{self:?} failed ({status})");
+        Ok(())
+    }
+
+    fn read(&mut self) -> Result<String> {
+        let output = self.stderr(Stdio::inherit()).output();
+        let output = output.with_context(|| format!("cannot start {}", self.get_program().display()))?;
+        let text = String::from_utf8_lossy(&output.stdout).into_owned();
+        ensure!(output.status.success(), "{self:?} failed ({})\n{text}", output.status);
+        Ok(text)
+    }
+}
