@@ -5,6 +5,7 @@
 //! into the library, it is built in. Either way the library calls it through the C tables of
 //! `ferry/plugin.h`, so the two sides need not share a compiler.
 
+pub mod attr;
 pub mod btl;
 mod buffer;
 mod component;
