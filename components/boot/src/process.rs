@@ -1,0 +1,66 @@
+//! This process: its host, its C streams and its end.
+
+use std::io::{self, Write};
+use std::os::fd::AsFd;
+
+use ferry_core::Error;
+use rustix::io::retry_on_intr;
+use rustix::net::{SendFlags, send};
+use rustix::rand::{GetRandomFlags, getrandom};
+
+unsafe extern "C" {
+    static stdout: *mut libc::FILE;
+    fn __fbufsize(stream: *mut libc::FILE) -> libc::size_t;
+}
+
+/// The kernel's name for this host, which need not resolve.
+pub fn host_name() -> String {
+    rustix::system::uname().nodename().to_string_lossy().into_owned()
+}
+
+/// A number for a job whose launcher gives it none.
+pub fn random_job() -> Result<u64, Error> {
+    let mut bytes = [0; 8];
+    getrandom(&mut bytes, GetRandomFlags::empty())?;
+    Ok(u64::from_ne_bytes(bytes))
+}
+
+/// Makes C's `stdout` line-buffered, unless the program has made it unbuffered.
+///
+/// A launcher's pipe would make it fully buffered, and a failed job would lose its last lines.
+pub fn flush_output_by_line() {
+    // SAFETY: `stdout` is a valid stream, and `setvbuf` without a buffer only sets its mode.
+    unsafe {
+        // A stream that is unbuffered has a buffer of one byte.
+        if __fbufsize(stdout) != 1 {
+            libc::fflush(stdout);
+            libc::setvbuf(stdout, std::ptr::null_mut(), libc::_IOLBF, 0);
+        }
+    }
+}
+
+/// Writes out what C's `stdout` holds.
+pub fn flush_output() {
+    // SAFETY: `stdout` is a valid stream. Flushing all streams could wait on a thread that reads one.
+    unsafe { libc::fflush(stdout) };
+}
+
+/// Writes a line to standard error in one piece.
+pub fn report(message: &str) {
+    // There is nowhere left to report a failure of standard error.
+    let _ = io::stderr().write_all(format!("ferry: {message}\n").as_bytes());
+}
+
+/// Writes to a socket without raising `SIGPIPE`, which belongs to the program.
+pub fn send_all(socket: impl AsFd, mut bytes: &[u8]) -> io::Result<()> {
+    while !bytes.is_empty() {
+        bytes = &bytes[retry_on_intr(|| send(&socket, bytes, SendFlags::NOSIGNAL))?..];
+    }
+    Ok(())
+}
+
+/// Exits without running `atexit` handlers, which might call MPI.
+pub fn exit(code: i32) -> ! {
+    // SAFETY: `_exit` has no preconditions.
+    unsafe { libc::_exit(ferry_control::exit_status(code).into()) }
+}

@@ -1,0 +1,40 @@
+//! Starts the ranks of an MPI job and watches over them.
+//!
+//! The [`head`] decides everything and owns the user's terminal. On each host a [`supervisor`] runs
+//! the ranks. They exchange [`message`]s through the [`tree`], whose root is this process.
+
+mod cli;
+mod head;
+mod hosts;
+mod mapping;
+mod message;
+mod plan;
+mod supervisor;
+mod system;
+mod topology;
+mod tree;
+mod wire;
+
+use std::process::ExitCode;
+
+use crate::plan::Plan;
+
+fn main() -> ExitCode {
+    match run() {
+        Ok(status) => status.into(),
+        Err(error) => {
+            eprintln!("mpirun: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn run() -> anyhow::Result<u8> {
+    let plan = Plan::new(cli::parse(std::env::args_os().skip(1))?)?;
+    block_on(head::run(plan))
+}
+
+fn block_on(main: impl Future<Output = anyhow::Result<u8>>) -> anyhow::Result<u8> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    tokio::task::LocalSet::new().block_on(&runtime, main)
+}

@@ -1,0 +1,158 @@
+//! What the head and the supervisors say to each other.
+//!
+//! These cross between hosts, so a change here needs a new [`ferry_control::VERSION`].
+
+use std::ffi::OsString;
+use std::time::Duration;
+
+use ferry_control::{ByteBuf, Layout};
+use serde::{Deserialize, Serialize};
+
+use crate::topology::Level;
+
+/// From the head to a host.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Order {
+    /// Count your objects of this kind, and answer with [`Report::Objects`].
+    Survey(Level),
+    /// Start your share of this job.
+    Start(Box<JobSpec>),
+    /// One host's part of an exchange, which is complete once every rank's card has come.
+    Cards(Vec<Card>),
+    /// Standard input, answered with [`Report::InputTaken`]. No bytes mean its end.
+    Input(ByteBuf),
+    /// This many bytes of your output have been dealt with, so you may send as many more.
+    OutputTaken(u32),
+    /// Send this signal to every rank.
+    Signal(i32),
+    /// Send this signal to every rank, and kill those that outlast [`JobSpec::grace`].
+    Stop(i32),
+}
+
+/// From a host to the head.
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Report {
+    Objects(u32),
+    /// A rank has begun the exchange with this number, counting from 1.
+    Exchanging(u32),
+    /// Every rank on the host has published its card.
+    Cards(Vec<Card>),
+    Output {
+        rank: u32,
+        stream: Stream,
+        bytes: ByteBuf,
+    },
+    InputTaken,
+    /// A line that the user asked for.
+    Notice(String),
+    Warning(String),
+    Failed {
+        rank: u32,
+        cause: Cause,
+    },
+    /// The rank is gone and all its output has been sent. It took part in this many exchanges.
+    Ended {
+        rank: u32,
+        exchanges: u32,
+    },
+    /// The host can run no ranks, and nothing more will come from it. The text names it.
+    Lost(String),
+}
+
+/// A rank and what it published.
+pub type Card = (u32, ByteBuf);
+
+/// An environment variable's name and value.
+pub type Variable = (OsString, OsString);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Stream {
+    Out,
+    Err,
+}
+
+/// How a rank failed.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Cause {
+    NotStarted {
+        status: u8,
+        reason: String,
+    },
+    Aborted {
+        code: i32,
+        reason: String,
+    },
+    Killed {
+        signal: i32,
+    },
+    Exited {
+        status: u8,
+        phase: Phase,
+    },
+    /// The MPI process went away without finalizing, but the wrapper that ran it lives on.
+    Vanished,
+    /// The rank ended well, but others wait for it in an exchange.
+    Absent,
+}
+
+/// How far a rank has got with MPI.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub enum Phase {
+    #[default]
+    Unused,
+    Active,
+    Finalized,
+}
+
+/// A job, as every host sees it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct JobSpec {
+    pub id: u64,
+    pub layout: Layout,
+    /// Each program, with the rank after its last.
+    pub programs: Vec<(Program, u32)>,
+    /// mpirun's working directory, if it still exists.
+    pub directory: Option<OsString>,
+    /// What ranks on other hosts take from mpirun's environment.
+    pub environment: Vec<Variable>,
+    pub binding: Binding,
+    pub stdin: Stdin,
+    /// Whether mpirun's standard output is a terminal, so that the ranks' should be too.
+    pub terminal: bool,
+    pub grace: Duration,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Program {
+    /// The program and its arguments; never empty.
+    pub command: Vec<OsString>,
+    pub directory: Option<OsString>,
+    pub search_path: Option<OsString>,
+    /// From the command line. Of two with one name, the later wins.
+    pub variables: Vec<Variable>,
+}
+
+/// Who reads mpirun's standard input, and how.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Stdin {
+    Nobody,
+    /// The rank is mpirun's own child, and is given the descriptor.
+    Inherited(u32),
+    /// It reaches the rank as [`Order::Input`].
+    Forwarded(u32),
+}
+
+/// How each host is to bind its ranks.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Binding {
+    /// What counts as a core.
+    pub unit: Level,
+    /// The cores for each rank, if the user said.
+    pub cores: Option<u32>,
+    /// The objects that ranks are dealt to in turn, `run` at a time.
+    pub spread: Option<Level>,
+    pub run: u32,
+    /// What to bind to, if the user said.
+    pub level: Option<Level>,
+    pub report: bool,
+}

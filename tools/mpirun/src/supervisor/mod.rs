@@ -1,0 +1,142 @@
+//! Runs one job's ranks on one host. The same code serves inside mpirun and inside a daemon.
+
+mod binding;
+mod exchange;
+mod output;
+mod rank;
+mod session;
+mod spawn;
+
+use std::cell::{Cell, RefCell};
+use std::collections::BTreeMap;
+use std::num::NonZero;
+use std::os::linux::net::SocketAddrExt;
+use std::os::unix::net::{SocketAddr, UnixListener};
+use std::rc::Rc;
+
+use anyhow::{Context, Result, ensure};
+use ferry_control::{ByteBuf, Reply};
+use rustix::process::Signal;
+use tokio::sync::{Semaphore, mpsc};
+use tokio::task::spawn_local;
+
+use self::exchange::Exchange;
+use self::rank::Rank;
+use crate::message::{JobSpec, Order, Report};
+use crate::system;
+use crate::tree::Reporter;
+
+/// Two output pipes, a socket, a process descriptor and the two ends of a tether.
+const FILES_PER_RANK: u64 = 6;
+
+/// The bytes of output that a host may have on their way to the user.
+const OUTPUT_WINDOW: usize = 512 << 10;
+
+/// What the tasks that look after a job's ranks share.
+pub struct Supervisor {
+    spec: JobSpec,
+    reporter: Reporter,
+    ranks: BTreeMap<u32, Rc<Rank>>,
+    socket: String,
+    token: u128,
+    crowded: bool,
+    exchange: RefCell<Exchange>,
+    output_window: Semaphore,
+    input: mpsc::UnboundedSender<ByteBuf>,
+    /// Taken by the rank that reads standard input.
+    input_queue: Cell<Option<mpsc::UnboundedReceiver<ByteBuf>>>,
+    stopping: Cell<bool>,
+}
+
+impl Supervisor {
+    /// Starts the ranks that `spec` puts on the reporter's host.
+    pub fn start(spec: JobSpec, reporter: Reporter) -> Result<Rc<Self>> {
+        let numbers = (0..).zip(spec.layout.hosts()).filter(|&(_, host)| host == reporter.host());
+        let numbers: Vec<u32> = numbers.map(|(rank, _)| rank).collect();
+        let (files, limit) = (numbers.len() as u64 * FILES_PER_RANK + 32, system::raise_file_limit());
+        ensure!(
+            files <= limit,
+            "{} ranks need {files} open files, but the hard limit (ulimit -Hn) is {limit}",
+            numbers.len()
+        );
+        let seats = binding::seat(&spec, &numbers)?;
+
+        let socket = format!("ferry-{:016x}", u64::from_ne_bytes(system::random()?));
+        let listener = listen(&socket).context("cannot open a socket for the ranks")?;
+        let ranks = (0..).zip(&numbers).map(|(local, &number)| {
+            let app = spec.programs.partition_point(|&(_, end)| end <= number);
+            (number, Rc::new(Rank::new(number, local, app as u32)))
+        });
+        let (input, input_queue) = mpsc::unbounded_channel();
+        let supervisor = Rc::new(Self {
+            ranks: ranks.collect(),
+            socket,
+            token: u128::from_ne_bytes(system::random()?),
+            // This counts the affinity mask and the cgroup's quota.
+            crowded: seats.shared
+                || numbers.len() > std::thread::available_parallelism().map_or(1, NonZero::get),
+            exchange: RefCell::new(Exchange::new(numbers.len(), spec.layout.size() as usize)),
+            output_window: Semaphore::new(OUTPUT_WINDOW),
+            input,
+            input_queue: Cell::new(Some(input_queue)),
+            stopping: Cell::new(false),
+            spec,
+            reporter,
+        });
+
+        spawn_local(session::accept(supervisor.clone(), listener));
+        for (rank, cpus) in supervisor.ranks.values().zip(seats.cpus) {
+            if supervisor.spec.binding.report {
+                let host = &supervisor.spec.layout.host_names()[supervisor.reporter.host() as usize];
+                let bound =
+                    cpus.as_ref().map_or("not bound".to_owned(), |cpus| format!("bound to CPU {cpus}"));
+                supervisor.report(Report::Notice(format!("rank {} on {host} is {bound}", rank.number)));
+            }
+            spawn_local(rank::run(supervisor.clone(), rank.clone(), cpus));
+        }
+        Ok(supervisor)
+    }
+
+    pub fn obey(self: &Rc<Self>, order: Order) {
+        match order {
+            Order::Cards(cards) => {
+                if self.exchange.borrow_mut().receive(cards) {
+                    self.ranks.values().for_each(|rank| rank.reply(Reply::Exchanged));
+                }
+            }
+            // If the rank has closed its input, the rest is not wanted.
+            Order::Input(bytes) => drop(self.input.send(bytes)),
+            Order::OutputTaken(bytes) => self.output_window.add_permits(bytes as usize),
+            Order::Signal(signal) => self.signal(signal),
+            Order::Stop(signal) => {
+                self.stopping.set(true);
+                self.signal(signal);
+                self.signal(Signal::CONT.as_raw());
+                self.ranks.values().filter(|rank| rank.aborted.get()).for_each(|rank| rank.hang_up());
+                let this = self.clone();
+                spawn_local(async move {
+                    tokio::time::sleep(this.spec.grace).await;
+                    this.ranks.values().for_each(|rank| rank.kill());
+                });
+            }
+            Order::Survey(_) | Order::Start(_) => unreachable!("the host handles these"),
+        }
+    }
+
+    fn signal(&self, signal: i32) {
+        if let Some(signal) = Signal::from_named_raw(signal) {
+            self.ranks.values().for_each(|rank| rank.signal(signal));
+        }
+    }
+
+    fn report(&self, report: Report) {
+        self.reporter.send(report);
+    }
+}
+
+/// An abstract socket leaves no file behind, and needs no descriptor to survive a wrapper.
+fn listen(name: &str) -> std::io::Result<tokio::net::UnixListener> {
+    let listener = UnixListener::bind_addr(&SocketAddr::from_abstract_name(name)?)?;
+    listener.set_nonblocking(true)?;
+    tokio::net::UnixListener::from_std(listener)
+}

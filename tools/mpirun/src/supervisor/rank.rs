@@ -1,0 +1,206 @@
+//! One rank, from its start to its end.
+
+use std::cell::{Cell, RefCell};
+use std::io;
+use std::os::unix::process::ExitStatusExt;
+use std::pin::pin;
+use std::process::ExitStatus;
+use std::rc::Rc;
+use std::time::Duration;
+
+use ferry_control::Reply;
+use rustix::process::{self, Pid, Signal};
+use tokio::io::AsyncWriteExt;
+use tokio::process::{Child, ChildStdin};
+use tokio::sync::{Notify, mpsc};
+use tokio::task::{JoinHandle, spawn_local};
+use tokio::time::{sleep, timeout};
+
+use super::Supervisor;
+use super::output::Output;
+use super::spawn::{Spawned, spawn};
+use crate::message::{Cause, Phase, Report, Stream};
+use crate::system::Tether;
+use crate::topology::Cpus;
+
+/// How long a wrapper has to pass on the status of an MPI process that failed inside it.
+const WRAPPER_PATIENCE: Duration = Duration::from_secs(1);
+
+/// A rank: the process group that was started for it, and the process in it that uses MPI.
+#[derive(Default)]
+pub struct Rank {
+    pub number: u32,
+    pub local: u32,
+    pub app: u32,
+    pub phase: Cell<Phase>,
+    pub exchanges: Cell<u32>,
+    pub aborted: Cell<bool>,
+    /// The process that has claimed the rank, while it is connected.
+    pub holder: RefCell<Option<Holder>>,
+    /// The task that serves the holder.
+    pub session: Cell<Option<JoinHandle<()>>>,
+    vanished: Cell<bool>,
+    vanishing: Notify,
+    /// The group's leader, until the group is killed.
+    leader: Cell<Option<Pid>>,
+    tethers: RefCell<Vec<Tether>>,
+}
+
+/// The supervisor's end of the connection from an MPI process. Dropping it hangs up.
+pub struct Holder {
+    /// Unknown if the process is in a PID namespace that this one cannot see into.
+    pub pid: Option<Pid>,
+    pub replies: mpsc::UnboundedSender<Reply>,
+}
+
+impl Rank {
+    pub fn new(number: u32, local: u32, app: u32) -> Self {
+        Self { number, local, app, ..Self::default() }
+    }
+
+    /// Makes `holder` the rank's MPI process, so that it too ends with the job.
+    pub fn admit(&self, holder: Holder) -> io::Result<()> {
+        if self.leader.get().is_none() {
+            return Err(io::Error::other("the rank has ended"));
+        }
+        if let Some(pid) = holder.pid.filter(|&pid| self.is_outside_group(pid)) {
+            self.tethers.borrow_mut().push(Tether::process(pid)?);
+        }
+        self.holder.replace(Some(holder));
+        Ok(())
+    }
+
+    pub fn reply(&self, reply: Reply) {
+        if let Some(holder) = &*self.holder.borrow() {
+            // A holder that has gone is noticed by its session.
+            let _ = holder.replies.send(reply);
+        }
+    }
+
+    pub fn hang_up(&self) {
+        self.holder.take();
+    }
+
+    /// Hangs up, and waits until all that the holder sent has been read.
+    pub async fn end_session(&self) {
+        self.hang_up();
+        if let Some(session) = self.session.take() {
+            let _ = session.await;
+        }
+    }
+
+    /// Notes that the holder's connection has closed.
+    pub fn disconnected(&self) {
+        self.hang_up();
+        if self.phase.get() == Phase::Active {
+            self.vanished.set(true);
+            self.vanishing.notify_one();
+        }
+    }
+
+    pub fn signal(&self, signal: Signal) {
+        // A process that has just ended needs no signal.
+        if let Some(leader) = self.leader.get() {
+            let _ = process::kill_process_group(leader, signal);
+        }
+        let holder = self.holder.borrow().as_ref().and_then(|holder| holder.pid);
+        if let Some(pid) = holder.filter(|&pid| self.is_outside_group(pid)) {
+            let _ = process::kill_process(pid, signal);
+        }
+    }
+
+    pub fn kill(&self) {
+        self.signal(Signal::KILL);
+        self.leader.take();
+        self.tethers.take();
+    }
+
+    /// Wrappers such as `timeout` and `setsid` give their child a group of its own.
+    fn is_outside_group(&self, pid: Pid) -> bool {
+        process::getpgid(Some(pid)).is_ok_and(|group| Some(group) != self.leader.get())
+    }
+
+    fn verdict(&self, status: ExitStatus) -> Option<Cause> {
+        let phase = if self.vanished.get() { Phase::Active } else { self.phase.get() };
+        match (status.signal(), status.code().unwrap_or_default() as u8) {
+            _ if self.aborted.get() => None,
+            (Some(signal), _) => Some(Cause::Killed { signal }),
+            (None, 0) if phase != Phase::Active => None,
+            (None, status) => Some(Cause::Exited { status, phase }),
+        }
+    }
+}
+
+/// Starts the rank, and reports on it until it has ended.
+pub async fn run(supervisor: Rc<Supervisor>, rank: Rc<Rank>, cpus: Option<Cpus>) {
+    if !supervisor.stopping.get() {
+        let outcome = match spawn(&supervisor, &rank, cpus.as_ref()) {
+            Ok(spawned) => watch(&supervisor, &rank, spawned)
+                .await
+                .map_err(|error| Cause::NotStarted { status: 1, reason: error.to_string() }),
+            Err(cause) => Err(cause),
+        };
+        if let Err(cause) = outcome {
+            rank.kill();
+            supervisor.report(Report::Failed { rank: rank.number, cause });
+        }
+    }
+    supervisor.report(Report::Ended { rank: rank.number, exchanges: rank.exchanges.get() });
+}
+
+async fn watch(supervisor: &Rc<Supervisor>, rank: &Rank, spawned: Spawned) -> io::Result<()> {
+    let Spawned { mut child, stdout, stderr } = spawned;
+    let leader = child.id().and_then(|id| Pid::from_raw(id as i32)).expect("the child has not been awaited");
+    rank.leader.set(Some(leader));
+    rank.tethers.borrow_mut().push(Tether::group(leader)?);
+    if let Some(stdin) = child.stdin.take() {
+        spawn_local(feed(supervisor.clone(), stdin));
+    }
+    let stdout = Output::new(supervisor, rank.number, Stream::Out, stdout)?;
+    let stderr = Output::new(supervisor, rank.number, Stream::Err, stderr)?;
+
+    let forward = || async { tokio::join!(stdout.forward(), stderr.forward()) };
+    let mut ended = pin!(wait(supervisor, rank, child));
+    tokio::select! {
+        result = &mut ended => {
+            result?;
+            // What the rank left behind may still be writing: a `tee`, or a program saving its state.
+            let _ = timeout(supervisor.spec.grace, forward()).await;
+        }
+        _ = forward() => ended.await?,
+    }
+    rank.kill();
+    stdout.finish();
+    stderr.finish();
+    Ok(())
+}
+
+/// Waits for the process that was started, and reports if the rank has failed.
+async fn wait(supervisor: &Supervisor, rank: &Rank, mut child: Child) -> io::Result<()> {
+    let fail = |cause| supervisor.report(Report::Failed { rank: rank.number, cause });
+    let outlived = async {
+        rank.vanishing.notified().await;
+        sleep(WRAPPER_PATIENCE).await;
+    };
+    let status = tokio::select! {
+        status = child.wait() => status?,
+        () = outlived => {
+            fail(Cause::Vanished);
+            child.wait().await?
+        }
+    };
+    rank.end_session().await;
+    rank.verdict(status).into_iter().for_each(fail);
+    Ok(())
+}
+
+/// Writes forwarded standard input to the rank.
+async fn feed(supervisor: Rc<Supervisor>, mut stdin: ChildStdin) {
+    let Some(mut queue) = supervisor.input_queue.take() else { return };
+    while let Some(bytes) = queue.recv().await {
+        if bytes.is_empty() || stdin.write_all(&bytes).await.is_err() {
+            return;
+        }
+        supervisor.report(Report::InputTaken);
+    }
+}

@@ -1,0 +1,132 @@
+//! The connections from MPI processes.
+
+use std::rc::Rc;
+use std::time::Duration;
+
+use ferry_control::{Hello, Reply, Request, Welcome, frame};
+use rustix::io::Errno;
+use rustix::process::{self, Pid};
+use tokio::io::AsyncWriteExt;
+use tokio::net::{UnixListener, UnixStream};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc};
+use tokio::task::spawn_local;
+use tokio::time::{sleep, timeout};
+
+use super::Supervisor;
+use super::rank::{Holder, Rank};
+use crate::message::{Cause, Phase, Report};
+use crate::wire;
+
+const MAX_HELLO: usize = 64;
+const HELLO_PATIENCE: Duration = Duration::from_secs(30);
+
+/// How many connections from other users may be waiting to prove themselves.
+const MAX_STRANGERS: usize = 16;
+
+pub async fn accept(supervisor: Rc<Supervisor>, listener: UnixListener) {
+    let strangers = std::sync::Arc::new(Semaphore::new(MAX_STRANGERS));
+    loop {
+        let Ok((stream, _)) = listener.accept().await else {
+            // Descriptors have run out; some will come back.
+            sleep(Duration::from_millis(100)).await;
+            continue;
+        };
+        let Ok(peer) = stream.peer_cred() else { continue };
+        let stranger = peer.uid() != process::geteuid().as_raw();
+        if let Ok(place) = strangers.clone().try_acquire_many_owned(stranger.into()) {
+            spawn_local(greet(supervisor.clone(), stream, peer.pid().and_then(Pid::from_raw), place));
+        }
+    }
+}
+
+async fn greet(
+    supervisor: Rc<Supervisor>,
+    mut stream: UnixStream,
+    pid: Option<Pid>,
+    _place: OwnedSemaphorePermit,
+) {
+    let Ok(Ok(hello)) = timeout(HELLO_PATIENCE, wire::read::<Hello>(&mut stream, MAX_HELLO)).await else {
+        return;
+    };
+    let Some(rank) = supervisor.ranks.get(&hello.rank).filter(|_| hello.token == supervisor.token) else {
+        return;
+    };
+
+    let earlier = rank.holder.borrow().as_ref().map(|holder| holder.pid);
+    // The end of an earlier program's connection may not have been read yet.
+    if earlier.is_none_or(|earlier| earlier.is_some_and(is_gone)) {
+        rank.end_session().await;
+    }
+    if rank.holder.borrow().is_some() {
+        if let Ok(frame) = frame::encode(&Reply::Taken) {
+            let _ = stream.write_all(&frame).await;
+        }
+        return;
+    }
+
+    let (replies, queue) = mpsc::unbounded_channel();
+    if rank.admit(Holder { pid, replies }).is_ok() {
+        rank.reply(Reply::Welcome(Welcome {
+            job: supervisor.spec.id,
+            app_number: rank.app,
+            crowded: supervisor.crowded,
+            layout: supervisor.spec.layout.clone(),
+        }));
+        rank.session.set(Some(spawn_local(serve(supervisor.clone(), rank.clone(), stream, queue))));
+    }
+}
+
+async fn serve(
+    supervisor: Rc<Supervisor>,
+    rank: Rc<Rank>,
+    mut stream: UnixStream,
+    mut replies: mpsc::UnboundedReceiver<Reply>,
+) {
+    let (mut reader, mut writer) = stream.split();
+    let listen = async {
+        while let Ok(request) = wire::read(&mut reader, frame::MAX_LENGTH).await {
+            handle(&supervisor, &rank, request);
+        }
+    };
+    let answer = async {
+        while let Some(reply) = replies.recv().await {
+            let Ok(frame) = frame::encode(&reply) else { break };
+            if writer.write_all(&frame).await.is_err() {
+                break;
+            }
+        }
+        // What was sent before this can still be read, and then `listen` sees the end.
+        let _ = rustix::net::shutdown(writer.as_ref(), rustix::net::Shutdown::Both);
+        std::future::pending().await
+    };
+    tokio::select! {
+        () = listen => {}
+        () = answer => {}
+    }
+    rank.disconnected();
+}
+
+fn handle(supervisor: &Supervisor, rank: &Rank, request: Request) {
+    match request {
+        Request::Exchange(card) => {
+            rank.exchanges.update(|count| count + 1);
+            let reports = supervisor.exchange.borrow_mut().publish((rank.number, card));
+            reports.for_each(|report| supervisor.report(report));
+        }
+        Request::Card(owner) => rank.reply(Reply::Card(supervisor.exchange.borrow().card(owner))),
+        Request::Warn(text) => supervisor.report(Report::Warning(text)),
+        Request::Active(active) => rank.phase.set(if active { Phase::Active } else { Phase::Finalized }),
+        Request::Abort { status, cause } => {
+            rank.aborted.set(true);
+            let cause = Cause::Aborted { code: status, reason: cause };
+            supervisor.report(Report::Failed { rank: rank.number, cause });
+            if supervisor.stopping.get() {
+                rank.hang_up();
+            }
+        }
+    }
+}
+
+fn is_gone(pid: Pid) -> bool {
+    process::test_kill_process(pid) == Err(Errno::SRCH)
+}

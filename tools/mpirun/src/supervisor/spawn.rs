@@ -1,0 +1,121 @@
+//! Starts a rank's process.
+
+use std::ffi::OsStr;
+use std::io;
+use std::os::fd::OwnedFd;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::process::Stdio;
+
+use ferry_control::Ticket;
+use rustix::fs::Access;
+use rustix::pty::{self, OpenptFlags};
+use rustix::termios::{self, OptionalActions, OutputModes};
+use tokio::process::{Child, Command};
+
+use super::Supervisor;
+use super::rank::Rank;
+use crate::message::{Cause, JobSpec, Program, Stdin};
+use crate::system;
+use crate::topology::Cpus;
+
+/// A process, and the ends from which its standard output and error are read.
+pub struct Spawned {
+    pub child: Child,
+    pub stdout: OwnedFd,
+    pub stderr: OwnedFd,
+}
+
+pub fn spawn(supervisor: &Supervisor, rank: &Rank, cpus: Option<&Cpus>) -> Result<Spawned, Cause> {
+    let spec = &supervisor.spec;
+    let (program, _) = &spec.programs[rank.app as usize];
+    let name = program.command[0].display();
+    let origin = Path::new(spec.directory.as_deref().unwrap_or(".".as_ref()));
+    let directory = program.directory.as_ref().map_or(origin.to_owned(), |own| origin.join(own));
+    if !directory.is_dir() {
+        let reason =
+            format!("the working directory {} does not exist; choose one with --wdir", directory.display());
+        return Err(Cause::NotStarted { status: 1, reason });
+    }
+    let Some(executable) = locate(spec, program, &[&directory, origin]) else {
+        return Err(Cause::NotStarted { status: 127, reason: format!("cannot find the program {name}") });
+    };
+
+    let mut command = Command::new(executable);
+    command.arg0(&program.command[0]).args(&program.command[1..]).current_dir(&directory);
+    command.envs(spec.environment.iter().chain(&program.variables).cloned());
+    if program.directory.is_some() {
+        command.env("PWD", &directory);
+    }
+    describe(&mut command, supervisor, rank);
+    command.stdin(match spec.stdin {
+        Stdin::Inherited(reader) if reader == rank.number => Stdio::inherit(),
+        Stdin::Forwarded(reader) if reader == rank.number => Stdio::piped(),
+        _ => Stdio::null(),
+    });
+    system::confine(&mut command, cpus.map(Cpus::mask));
+
+    start(command, spec.terminal).map_err(|error| {
+        let hint = match error.kind() {
+            io::ErrorKind::NotFound => "; its #! line or its dynamic loader names a missing file",
+            _ => "",
+        };
+        Cause::NotStarted { status: 126, reason: format!("cannot run {name}: {error}{hint}") }
+    })
+}
+
+fn start(mut command: Command, terminal: bool) -> io::Result<Spawned> {
+    let pipe = || io::pipe().map(|(reader, writer)| (OwnedFd::from(reader), OwnedFd::from(writer)));
+    // A host has only so many terminals, and a container may have none.
+    let (stdout, their_stdout) = if terminal { pseudo_terminal().or_else(|_| pipe()) } else { pipe() }?;
+    let (stderr, their_stderr) = pipe()?;
+    let child = command.stdout(their_stdout).stderr(their_stderr).spawn()?;
+    Ok(Spawned { child, stdout, stderr })
+}
+
+/// Tells the process which rank it is, in Ferry's words and in those that job scripts know.
+fn describe(command: &mut Command, supervisor: &Supervisor, rank: &Rank) {
+    let ticket = Ticket { socket: supervisor.socket.clone(), token: supervisor.token, rank: rank.number };
+    command.env(Ticket::VARIABLE, ticket.to_string());
+    let (size, local_size) = (supervisor.spec.layout.size(), supervisor.ranks.len() as u32);
+    for (name, value) in [
+        ("OMPI_COMM_WORLD_RANK", rank.number),
+        ("OMPI_COMM_WORLD_SIZE", size),
+        ("OMPI_COMM_WORLD_LOCAL_RANK", rank.local),
+        ("OMPI_COMM_WORLD_LOCAL_SIZE", local_size),
+        ("OMPI_COMM_WORLD_NODE_RANK", rank.local),
+        ("MPI_LOCALRANKID", rank.local),
+        ("MPI_LOCALNRANKS", local_size),
+    ] {
+        command.env(name, value.to_string());
+    }
+}
+
+/// Looks for a bare name in `--path`, then `PATH`, then `directories`; for a path, only in the last.
+fn locate(spec: &JobSpec, program: &Program, directories: &[&Path]) -> Option<PathBuf> {
+    let name = &program.command[0];
+    let mut folders = Vec::new();
+    if !name.as_bytes().contains(&b'/') {
+        let given = spec.environment.iter().chain(&program.variables).rfind(|(name, _)| name == "PATH");
+        let path = given.map(|(_, value)| value.clone()).or_else(|| std::env::var_os("PATH"));
+        let lists = program.search_path.as_deref().into_iter();
+        let lists = lists.chain([path.as_deref().unwrap_or(OsStr::new("/usr/bin:/bin"))]);
+        folders.extend(lists.flat_map(std::env::split_paths).map(|folder| directories[0].join(folder)));
+    }
+    folders.extend(directories.iter().map(PathBuf::from));
+    let mut files = folders.iter().map(|folder| folder.join(name)).filter(|file| file.is_file());
+    // A file that cannot be run is better than none, for the error that it gives.
+    files.clone().find(|file| rustix::fs::access(file, Access::EXEC_OK).is_ok()).or_else(|| files.next())
+}
+
+/// Programs buffer their output by line, or not at all, only when it goes to a terminal.
+fn pseudo_terminal() -> io::Result<(OwnedFd, OwnedFd)> {
+    let flags = OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC;
+    let ours = pty::openpt(flags)?;
+    pty::unlockpt(&ours)?;
+    let theirs = pty::ioctl_tiocgptpeer(&ours, flags)?;
+    let mut modes = termios::tcgetattr(&theirs)?;
+    modes.output_modes.remove(OutputModes::OPOST);
+    termios::tcsetattr(&theirs, OptionalActions::Now, &modes)?;
+    Ok((ours, theirs))
+}

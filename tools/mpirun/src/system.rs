@@ -1,0 +1,110 @@
+//! What mpirun needs from the operating system that has no safe interface, and a few neighbours.
+
+use std::ffi::CStr;
+use std::io;
+use std::os::fd::{AsRawFd, OwnedFd};
+use std::sync::LazyLock;
+
+use rustix::pipe::{PipeFlags, pipe_with};
+use rustix::process::{self, Pid, Resource, Rlimit, Signal};
+use rustix::thread::CpuSet;
+use tokio::process::Command;
+
+/// From `<asm-generic/fcntl.h>`; the libc crate lacks it.
+const F_SETSIG: libc::c_int = 10;
+
+static ORIGINAL_FILE_LIMIT: LazyLock<Rlimit> = LazyLock::new(|| process::getrlimit(Resource::Nofile));
+
+/// Kills a process or a process group when dropped, or when this process ends in any way.
+///
+/// It is a pipe whose ends both ask for `SIGKILL` as their I/O signal. Whichever end closes first,
+/// the kernel signals the owner of the other, so it works even when this process is killed. The
+/// kernel remembers the owner itself rather than its number, which may be reused.
+pub struct Tether {
+    _ends: [OwnedFd; 2],
+}
+
+impl Tether {
+    pub fn group(leader: Pid) -> io::Result<Self> {
+        Self::new(-leader.as_raw_pid())
+    }
+
+    pub fn process(pid: Pid) -> io::Result<Self> {
+        Self::new(pid.as_raw_pid())
+    }
+
+    fn new(owner: libc::pid_t) -> io::Result<Self> {
+        let ends: [OwnedFd; 2] = pipe_with(PipeFlags::CLOEXEC)?.into();
+        for end in &ends {
+            for (command, value) in
+                [(F_SETSIG, libc::SIGKILL), (libc::F_SETOWN, owner), (libc::F_SETFL, libc::O_ASYNC)]
+            {
+                // SAFETY: the descriptor is open, and each of these commands takes an integer.
+                if unsafe { libc::fcntl(end.as_raw_fd(), command, value) } < 0 {
+                    return Err(io::Error::last_os_error());
+                }
+            }
+        }
+        Ok(Self { _ends: ends })
+    }
+}
+
+/// Makes `command` lead a process group, die with this process and run on `cpus`.
+pub fn confine(command: &mut Command, cpus: Option<CpuSet>) {
+    let (parent, file_limit) = (process::getpid(), *ORIGINAL_FILE_LIMIT);
+    let prepare = move || {
+        process::set_parent_process_death_signal(Some(Signal::KILL))?;
+        if process::getppid() != Some(parent) {
+            return Err(io::ErrorKind::Interrupted.into());
+        }
+        process::setrlimit(Resource::Nofile, file_limit)?;
+        Ok(cpus.map_or(Ok(()), |cpus| rustix::thread::sched_setaffinity(None, &cpus))?)
+    };
+    // SAFETY: `prepare` makes only system calls; it neither allocates nor locks.
+    unsafe { command.process_group(0).pre_exec(prepare) };
+}
+
+/// Raises the limit on open files as far as it goes, and returns it. Children get the old one.
+pub fn raise_file_limit() -> u64 {
+    let Rlimit { current, maximum } = *ORIGINAL_FILE_LIMIT;
+    let raised = process::setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum });
+    if raised.is_ok() { maximum } else { current }.unwrap_or(u64::MAX)
+}
+
+/// Whether this process was started with `signal` ignored, as by `nohup`.
+pub fn is_ignored(signal: i32) -> bool {
+    // SAFETY: all zeroes are a valid `sigaction`, and without a new action the call only reads.
+    unsafe {
+        let mut action: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(signal, std::ptr::null(), &mut action) == 0 && action.sa_sigaction == libc::SIG_IGN
+    }
+}
+
+/// Makes this thread's reads of the terminal fail in the background, rather than stop the process.
+pub fn block_terminal_stop() {
+    // SAFETY: all zeroes are an empty set, and the calls keep no pointer to it.
+    unsafe {
+        let mut set: libc::sigset_t = std::mem::zeroed();
+        libc::sigaddset(&mut set, libc::SIGTTIN);
+        libc::pthread_sigmask(libc::SIG_BLOCK, &set, std::ptr::null_mut());
+    }
+}
+
+/// A signal's number and description: `signal 11 (Segmentation fault)`.
+pub fn describe_signal(signal: i32) -> String {
+    // SAFETY: `strsignal` returns a string that lasts until this thread calls it again.
+    let text = unsafe { CStr::from_ptr(libc::strsignal(signal)) };
+    format!("signal {signal} ({})", text.to_string_lossy())
+}
+
+/// The kernel's name for this host, which need not resolve.
+pub fn host_name() -> String {
+    rustix::system::uname().nodename().to_string_lossy().into_owned()
+}
+
+/// Bytes that nobody can guess.
+pub fn random<const N: usize>() -> io::Result<[u8; N]> {
+    let mut bytes = [0; N];
+    rustix::rand::getrandom(&mut bytes, rustix::rand::GetRandomFlags::empty())?;
+    Ok(bytes)
+}
