@@ -178,3 +178,13 @@ macro_rules! slots {
     }};
 }
 pub(crate) use slots;
+
+#[cfg(test)]
+crate::layout::matches_c! {
+    struct Descriptor = ferry_component {
+        magic, abi_version, size, framework, name, aliases, about, priority, param_count, params, open, close,
+        table, table_size
+    }
+    const FERRY_MAGIC = MAGIC;
+    const FERRY_ABI_VERSION = ABI_VERSION;
+}

@@ -86,6 +86,11 @@ impl Host {
         self.0.crowded
     }
 
+    /// Whether the user asked for this component by name, as in `--mca btl NAME`.
+    pub fn requested(self) -> bool {
+        self.0.requested
+    }
+
     /// How many processes are known, this one included. It grows when jobs connect.
     pub fn peer_count(self) -> u32 {
         // SAFETY: see `log`.
@@ -119,8 +124,8 @@ impl Host {
 
     /// The address that this component returned from `start` in `peer`, if it started there.
     ///
-    /// Addresses exist once `start` has returned. They reach only members of the job, so they may
-    /// hold keys. The first call for a peer may ask the launcher.
+    /// Addresses are exchanged after `start` has returned. They reach only members of the job, so they
+    /// may hold keys. The first call for a peer may ask the launcher.
     pub fn address(self, peer: PeerId) -> Option<Vec<u8>> {
         let mut len = 0;
         // SAFETY: the library returns null or `len` bytes that stay until the component is closed.
@@ -160,6 +165,7 @@ pub(crate) struct HostTable {
     pub me: PeerId,
     pub verbosity: i32,
     pub crowded: bool,
+    pub requested: bool,
     /// The library's own state for this component.
     pub library: *const std::ffi::c_void,
     pub param: unsafe extern "C" fn(*const Self, *const c_char) -> ParamValue,
@@ -188,4 +194,16 @@ pub(crate) struct ParamValue {
 
 pub(crate) fn c_text(text: impl Display) -> CString {
     CString::new(text.to_string().replace('\0', " ")).unwrap_or_default()
+}
+
+#[cfg(test)]
+crate::layout::matches_c! {
+    struct HostTable = ferry_host {
+        size, me, verbosity, crowded, requested, library, param, log, refuse, fail, wake, peer_count, peer,
+        host_name, find_peer, publish, address
+    }
+    struct ParamValue = ferry_value { number, text, source }
+    struct PeerInfo = ferry_peer_info { name, placement, is_local }
+    struct ProcessName = ferry_process_name { job, rank }
+    struct Placement = ferry_placement { host, local_rank, local_size }
 }

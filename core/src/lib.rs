@@ -11,6 +11,8 @@ mod buffer;
 mod component;
 mod host;
 pub mod job;
+#[cfg(test)]
+mod layout;
 #[doc(hidden)]
 pub mod mca;
 mod param;

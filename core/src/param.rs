@@ -100,3 +100,12 @@ pub(crate) unsafe fn static_text(text: *const c_char) -> &'static str {
     // SAFETY: the caller's promise.
     unsafe { CStr::from_ptr(text) }.to_str().unwrap_or_default()
 }
+
+#[cfg(test)]
+crate::layout::matches_c! {
+    struct Param = ferry_param { name, default as default_text, help, choices, min, max, kind }
+    const FERRY_PARAM_TEXT = Param::TEXT;
+    const FERRY_PARAM_FLAG = Param::FLAG;
+    const FERRY_PARAM_INTEGER = Param::INTEGER;
+    const FERRY_PARAM_SIZE = Param::SIZE;
+}

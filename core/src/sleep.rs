@@ -45,3 +45,9 @@ impl Default for Sleep {
         Self { fds: [unused; Self::CAPACITY], count: 0, timeout_ns: u64::MAX }
     }
 }
+
+#[cfg(test)]
+crate::layout::matches_c! {
+    struct Sleep = ferry_sleep { fds, count, timeout_ns }
+    const FERRY_SLEEP_CAPACITY = Sleep::CAPACITY;
+}

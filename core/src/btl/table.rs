@@ -213,3 +213,21 @@ unsafe fn bytes<'a>(start: *const u8, len: usize) -> &'a [u8] {
     // SAFETY: the caller vouches for `len` bytes at `start`.
     if len == 0 { &[] } else { unsafe { slice::from_raw_parts(start, len) } }
 }
+
+#[cfg(test)]
+crate::layout::matches_c! {
+    struct Table = ferry_btl {
+        limits, reaches, start, send, reserve, commit, progress, flushed, arm, finish, offer, fetch, release
+    }
+    struct Transport = ferry_transport { this as state, table }
+    struct Inbox<'_> = ferry_inbox { this as state, deliver, fetched }
+    struct Limits = ferry_limits { max_frame, eager_limit, min_bulk }
+    struct Region = ferry_region { start, len }
+    struct Ticket = ferry_ticket {}
+    const FERRY_MIN_FRAME = Limits::MIN_FRAME;
+    const FERRY_PACE_NOW = Pace::Now;
+    const FERRY_PACE_BURST = Pace::Burst;
+    const FERRY_SENT_DONE = Sent::Done;
+    const FERRY_SENT_QUEUED = Sent::Queued;
+    const FERRY_SENT_BUSY = Sent::Busy;
+}

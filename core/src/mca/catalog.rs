@@ -1,20 +1,11 @@
-//! Every component and parameter that exists, and which components the user's lists select.
+//! Every component that exists, and which of them the user's lists select.
 
 use std::cell::RefCell;
-use std::fmt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use super::{Filter, ParamError, Params, Value, loader};
-use crate::param::static_text;
-use crate::{Descriptor, Error, Param, Registration};
-
-const COMPONENT_PATH: Param = Param::text(
-    c"mca_base_component_path",
-    c"",
-    c"Folders of plugins, separated by colons, to search before the installation's lib/ferry",
-);
-const INTEGER: Param = Param::integer(c"", c"", c"").within(i32::MIN as i64, i32::MAX as i64);
-const TEXT: Param = Param::text(c"", c"", c"");
+use super::listing::COMPONENT_PATH;
+use super::{Declared, Entry, Filter, ParamError, Params, PluginFile, Rejected, Value, loader};
+use crate::{Error, Param, Registration};
 
 /// The component of each framework that serves a process's traffic with itself. No list removes it.
 const ALWAYS_PRESENT: &str = "self";
@@ -25,21 +16,16 @@ pub struct Catalog {
     entries: RefCell<Vec<Entry>>,
     unopened: RefCell<Vec<PluginFile>>,
     rejected: RefCell<Vec<Rejected>>,
+    /// A warning for each folder of the component path that cannot be listed.
+    bad_folders: Vec<String>,
 }
 
-/// A component that can be opened.
-#[derive(Clone)]
-pub struct Entry {
-    pub(super) descriptor: &'static Descriptor,
-    /// The plugin that holds it, unless it is built in.
-    pub file: Option<PathBuf>,
-}
-
-/// A plugin that cannot be used.
-#[derive(Clone, Debug)]
-pub struct Rejected {
-    plugin: PluginFile,
-    reason: String,
+/// The result of a framework's include or exclude list.
+pub(super) struct Selection {
+    /// Best first.
+    pub choices: Vec<Choice>,
+    /// The plugins that the list admits, but that cannot be used.
+    pub skipped: Vec<Rejected>,
 }
 
 /// A selected component.
@@ -50,27 +36,29 @@ pub(super) struct Choice {
     pub requested: bool,
 }
 
-#[derive(Clone, Debug)]
-struct PluginFile {
-    framework: String,
-    name: String,
-    path: PathBuf,
-}
-
 impl Catalog {
     /// Lists the components linked into this program, and the plugins of the installation at `prefix`.
     pub fn new(params: Params, prefix: &Path) -> Result<Self, ParamError> {
         let path = params.get(&COMPONENT_PATH)?;
-        let mut unopened = Vec::new();
-        for folder in path.text.split(':').filter(|folder| !folder.is_empty()) {
-            unopened.extend(list_plugins(Path::new(folder)));
+        let (mut unopened, mut bad_folders) = (Vec::new(), Vec::new());
+        for folder in path.text.split(':').map(str::trim).filter(|folder| !folder.is_empty()) {
+            match PluginFile::list(Path::new(folder)) {
+                Ok(files) => unopened.extend(files),
+                Err(error) => bad_folders.push(format!(
+                    "cannot list the folder {folder}, named in {} ({}): {error}",
+                    COMPONENT_PATH.name(),
+                    path.source
+                )),
+            }
         }
-        unopened.extend(list_plugins(&prefix.join("lib/ferry")));
+        // An installation need not have any plugins.
+        unopened.extend(PluginFile::list(&prefix.join("lib/ferry")).unwrap_or_default());
         let catalog = Self {
             params: params.into(),
             entries: RefCell::default(),
             unopened: unopened.into(),
             rejected: RefCell::default(),
+            bad_folders,
         };
         for registration in inventory::iter::<Registration> {
             catalog.add(Entry { descriptor: registration.0, file: None });
@@ -83,20 +71,19 @@ impl Catalog {
         self.params.borrow().get(param)
     }
 
+    /// The value of a parameter whose name may be made at run time.
+    pub fn value_of(&self, declared: &Declared) -> Result<Value, ParamError> {
+        self.params.borrow().get_named(&declared.name, &declared.default, &declared.like)
+    }
+
     /// The value of `<framework>_<name>_priority`.
     pub fn priority(&self, entry: &Entry) -> Result<Value, ParamError> {
-        let name = format!("{}_priority", entry.key());
-        self.params.borrow().get_named(&name, &entry.descriptor.priority.to_string(), &INTEGER)
+        self.value_of(&Declared::priority(entry))
     }
 
     /// The value of `<framework>_base_verbose`.
     pub fn verbosity(&self, framework: &str) -> Result<Value, ParamError> {
-        self.params.borrow().get_named(&format!("{framework}_base_verbose"), "0", &INTEGER)
-    }
-
-    /// The value of `<framework>`: its include or exclude list.
-    pub fn list(&self, framework: &str) -> Result<Value, ParamError> {
-        self.params.borrow().get_named(framework, "", &TEXT)
+        self.value_of(&Declared::verbosity(framework))
     }
 
     /// Opens every plugin, and returns every component.
@@ -105,19 +92,36 @@ impl Catalog {
         self.entries.borrow().clone()
     }
 
-    /// The plugins of `framework` that were opened and found unusable.
-    pub fn rejected(&self, framework: &str) -> Vec<Rejected> {
-        self.rejected
-            .borrow()
-            .iter()
-            .filter(|rejected| rejected.plugin.framework == framework)
-            .cloned()
-            .collect()
+    /// The plugins that were opened and found unusable.
+    pub fn rejected(&self) -> Vec<Rejected> {
+        self.rejected.borrow().clone()
     }
 
-    /// The components of `framework` that its list admits, best first.
-    pub(super) fn select(&self, framework: &str) -> Result<Vec<Choice>, Error> {
-        let list = self.list(framework)?;
+    /// Adds the one component of `framework` in a plugin, whatever the file is called.
+    pub fn adopt(&self, framework: &str, path: &Path) -> Result<Entry, Error> {
+        let descriptor = loader::load(path, framework, None)
+            .map_err(|reason| format!("cannot use the plugin {}: {reason}", path.display()))?;
+        let entry = Entry { descriptor, file: Some(path.into()) };
+        self.add(entry.clone());
+        Ok(entry)
+    }
+
+    /// The component that answers to `name`, or why there is none.
+    pub fn find(&self, framework: &str, name: &str) -> Result<Entry, String> {
+        let found = || self.entries_of(framework).into_iter().find(|entry| entry.answers_to(name));
+        // A plugin may replace the built-in component that has this name or alias.
+        let own_name = found().map_or(name, |entry| entry.name());
+        self.open_plugins(|file| file.framework == framework && file.name == own_name);
+        if found().is_none() {
+            // It may be an alias, which a file name does not show.
+            self.open_plugins(|file| file.framework == framework);
+        }
+        found().ok_or_else(|| self.why_missing(framework, name))
+    }
+
+    /// The components of `framework` that its list admits.
+    pub(super) fn select(&self, framework: &str) -> Result<Selection, Error> {
+        let list = self.value_of(&Declared::list(framework))?;
         let bad_list = |problem: String| ParamError::Value {
             name: framework.into(),
             text: list.text.clone(),
@@ -125,173 +129,95 @@ impl Catalog {
             problem,
         };
         let filter = Filter::parse(&list.text).map_err(bad_list)?;
-        self.open_plugins(|file| {
+        let admitted = |file: &PluginFile| {
             file.framework == framework
                 && (file.name == ALWAYS_PRESENT || filter.admits(|name| name == file.name))
-        });
-        for name in filter.included() {
-            self.require(framework, name).map_err(bad_list)?;
+        };
+        self.open_plugins(admitted);
+        for name in filter.included().iter().filter(|name| *name != ALWAYS_PRESENT) {
+            self.find(framework, name).map_err(bad_list)?;
         }
         let mut choices = Vec::new();
-        for entry in self.entries.borrow().iter().filter(|entry| entry.framework() == framework) {
+        for entry in self.entries_of(framework) {
             if entry.name() == ALWAYS_PRESENT || filter.admits(|name| entry.answers_to(name)) {
                 let requested = filter.included().iter().any(|name| entry.answers_to(name));
-                choices.push(Choice {
-                    priority: self.priority(entry)?.number,
-                    requested,
-                    entry: entry.clone(),
-                });
+                choices.push(Choice { priority: self.priority(&entry)?.number, requested, entry });
             }
         }
         choices.sort_by_key(|choice| (-choice.priority, choice.entry.name()));
-        Ok(choices)
+        let skipped = self.rejected().into_iter().filter(|rejected| admitted(&rejected.plugin)).collect();
+        Ok(Selection { choices, skipped })
     }
 
-    /// A warning for each setting whose name is not a component's, a framework's or one of `others`.
+    /// A warning for each folder of plugins that cannot be listed, and for each setting whose name is
+    /// not a component's, a framework's or one of `others`.
     pub fn unknown_settings(&self, others: &[Param]) -> Vec<String> {
-        let is_unknown = |known: &[String], name: &String| !known.contains(name);
-        let known = self.known_names(others);
-        if !self.params.borrow().own_settings().any(|setting| is_unknown(&known, &setting.name)) {
-            return Vec::new();
+        let mut warnings = self.bad_folders.clone();
+        if self.params.borrow().own_settings().next().is_none() || self.unknown(others).is_empty() {
+            return warnings;
         }
         // The name may belong to a plugin that no list admitted.
         self.open_plugins(|_| true);
-        let known = self.known_names(others);
+        warnings.extend(self.unknown(others));
+        warnings
+    }
+
+    fn unknown(&self, others: &[Param]) -> Vec<String> {
+        let mut known = Declared::general(others);
+        for entry in self.entries.borrow().iter() {
+            known.extend(Declared::of_framework(entry.framework()));
+            known.extend(Declared::of_component(entry));
+        }
         let params = self.params.borrow();
-        let unknown = params.own_settings().filter(|setting| is_unknown(&known, &setting.name));
+        let unknown = params.own_settings().filter(|setting| known.iter().all(|k| k.name != setting.name));
         unknown
             .map(|setting| {
-                let nearest =
-                    known.iter().min_by_key(|name| strsim::damerau_levenshtein(name, &setting.name));
-                let nearest = nearest.map_or("", String::as_str);
-                format!("unknown parameter {} ({}); the nearest is {nearest}", setting.name, setting.source)
+                let names = known.iter().map(|declared| declared.name.as_str());
+                let nearest = names.min_by_key(|name| strsim::damerau_levenshtein(name, &setting.name));
+                let (name, source, nearest) = (&setting.name, &setting.source, nearest.unwrap_or_default());
+                format!("unknown parameter {name} ({source}); the nearest is {nearest}")
             })
             .collect()
     }
 
-    fn known_names(&self, others: &[Param]) -> Vec<String> {
-        let mut names: Vec<String> =
-            others.iter().chain([&COMPONENT_PATH]).map(|p| p.name().into()).collect();
-        for entry in self.entries.borrow().iter() {
-            let framework = entry.framework();
-            names.extend([
-                framework.into(),
-                format!("{framework}_base_verbose"),
-                format!("{}_priority", entry.key()),
-            ]);
-            names.extend(entry.params().iter().map(|param| param.name().into()));
-        }
-        names
+    fn entries_of(&self, framework: &str) -> Vec<Entry> {
+        self.entries.borrow().iter().filter(|entry| entry.framework() == framework).cloned().collect()
     }
 
-    /// Says why no component answers to `name`, if none does.
-    fn require(&self, framework: &str, name: &str) -> Result<(), String> {
-        let exists =
-            || self.entries.borrow().iter().any(|e| e.framework() == framework && e.answers_to(name));
-        if !exists() {
-            // It may be an alias, which a file name does not show.
-            self.open_plugins(|file| file.framework == framework);
+    fn why_missing(&self, framework: &str, name: &str) -> String {
+        let is_it = |it: &Rejected| it.plugin.framework == framework && it.plugin.name == name;
+        if let Some(rejected) = self.rejected().into_iter().find(is_it) {
+            return format!("cannot use {rejected}");
         }
-        if exists() {
-            return Ok(());
-        }
-        if let Some(rejected) = self.rejected(framework).iter().find(|rejected| rejected.plugin.name == name)
-        {
-            return Err(format!("cannot use {rejected}"));
-        }
-        let entries = self.entries.borrow();
-        let mut known: Vec<&str> =
-            entries.iter().filter(|e| e.framework() == framework).map(Entry::name).collect();
+        let mut known: Vec<&str> = self.entries_of(framework).iter().map(Entry::name).collect();
         known.sort_unstable();
-        Err(format!(
-            "there is no {framework} component named {name}; the known ones are {}",
-            known.join(", ")
-        ))
+        let known = if known.is_empty() { "none".into() } else { known.join(", ") };
+        let folders: String = self.bad_folders.iter().map(|warning| format!("; {warning}")).collect();
+        format!("there is no {framework} component named {name}; the known ones are {known}{folders}")
     }
 
     fn open_plugins(&self, wanted: impl Fn(&PluginFile) -> bool) {
         let files: Vec<PluginFile> = self.unopened.borrow_mut().extract_if(.., |file| wanted(file)).collect();
         for plugin in files {
-            let same = |entry: &Entry| entry.framework() == plugin.framework && entry.name() == plugin.name;
-            // The first plugin of a name wins, and replaces a built-in component of that name.
-            if self.entries.borrow().iter().any(|entry| same(entry) && entry.file.is_some()) {
+            // The first usable plugin of a name wins.
+            let shadows = |entry: &Entry| entry.name() == plugin.name && entry.file.is_some();
+            if self.entries_of(&plugin.framework).iter().any(shadows) {
                 continue;
             }
-            match loader::load(&plugin.path, &plugin.framework, &plugin.name) {
-                Ok(descriptor) => {
-                    self.entries.borrow_mut().retain(|entry| !same(entry));
-                    self.add(Entry { descriptor, file: Some(plugin.path) });
-                }
+            match loader::load(&plugin.path, &plugin.framework, Some(&plugin.name)) {
+                Ok(descriptor) => self.add(Entry { descriptor, file: Some(plugin.path) }),
                 Err(reason) => self.rejected.borrow_mut().push(Rejected { plugin, reason }),
             }
         }
     }
 
+    /// Adds a component, in place of any other of its name.
     fn add(&self, entry: Entry) {
         for alias in entry.aliases() {
             self.params.borrow_mut().rename(&format!("{}_{alias}_", entry.framework()), &(entry.key() + "_"));
         }
-        self.entries.borrow_mut().push(entry);
+        let mut entries = self.entries.borrow_mut();
+        entries.retain(|other| (other.framework(), other.name()) != (entry.framework(), entry.name()));
+        entries.push(entry);
     }
-}
-
-impl Entry {
-    /// The component's framework.
-    pub fn framework(&self) -> &'static str {
-        // SAFETY: a descriptor's strings and parameters live for ever; so below.
-        unsafe { static_text(self.descriptor.framework) }
-    }
-
-    /// Its name.
-    pub fn name(&self) -> &'static str {
-        // SAFETY: see `framework`.
-        unsafe { static_text(self.descriptor.name) }
-    }
-
-    /// Its one-line description.
-    pub fn about(&self) -> &'static str {
-        // SAFETY: see `framework`.
-        unsafe { static_text(self.descriptor.about) }
-    }
-
-    /// Its other names.
-    pub fn aliases(&self) -> impl Iterator<Item = &'static str> + use<> {
-        // SAFETY: see `framework`.
-        unsafe { static_text(self.descriptor.aliases) }.split(',').filter(|alias| !alias.is_empty())
-    }
-
-    /// The parameters that it declares.
-    pub fn params(&self) -> &'static [Param] {
-        match self.descriptor.param_count {
-            0 => &[],
-            // SAFETY: see `framework`.
-            count => unsafe { std::slice::from_raw_parts(self.descriptor.params, count as usize) },
-        }
-    }
-
-    /// `<framework>_<name>`.
-    pub fn key(&self) -> String {
-        format!("{}_{}", self.framework(), self.name())
-    }
-
-    fn answers_to(&self, name: &str) -> bool {
-        self.name() == name || self.aliases().any(|alias| alias == name)
-    }
-}
-
-impl fmt::Display for Rejected {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "the plugin {}: {}", self.plugin.path.display(), self.reason)
-    }
-}
-
-/// The files in `folder` that are named `mca_<framework>_<name>.so`. A missing folder has none.
-fn list_plugins(folder: &Path) -> Vec<PluginFile> {
-    let files = folder.read_dir().into_iter().flatten().flatten().filter_map(|file| {
-        let file_name = file.file_name();
-        let (framework, name) =
-            file_name.to_str()?.strip_prefix("mca_")?.strip_suffix(".so")?.split_once('_')?;
-        Some(PluginFile { framework: framework.into(), name: name.into(), path: file.path() })
-    });
-    files.collect()
 }

@@ -3,21 +3,30 @@
 
 mod catalog;
 mod directory;
+mod entry;
+mod listing;
 mod loader;
 mod param_file;
 mod params;
+mod plugin_file;
 mod router;
 mod selection;
 mod services;
+mod shared_object;
+mod trial;
 
 use std::sync::Arc;
 
-pub use catalog::{Catalog, Entry, Rejected};
+pub use catalog::Catalog;
 pub use directory::Directory;
+pub use entry::Entry;
+pub use listing::Declared;
 pub use params::{ParamError, Params, Source, Value};
+pub use plugin_file::{PluginFile, Rejected};
 pub(crate) use router::Router;
 pub use selection::Filter;
 pub use services::Opened;
+pub use trial::Trial;
 
 use crate::job::Job;
 use crate::{Error, Framework};
@@ -43,19 +52,21 @@ impl Mca {
 
     /// Opens the best selected component of a framework that will open.
     pub fn open_best<F: Framework>(&self) -> Result<Opened<F>, Error> {
-        self.open_selected()?.next().unwrap_or_else(|| {
+        let best = self.open_selected::<F>()?.next().unwrap_or_else(|| {
             let name = F::NAME.to_string_lossy();
             Err(format!("no {name} component is selected and usable; see `ferry-info --param {name} all`")
                 .into())
-        })
+        })?;
+        best.log(1, || format!("chosen: priority {} is the highest", best.priority()));
+        Ok(best)
     }
 
     fn open_selected<F: Framework>(&self) -> Result<impl Iterator<Item = Result<Opened<F>, Error>>, Error> {
         let framework = F::NAME.to_str()?;
         let selection = self.catalog.select(framework)?;
-        for rejected in self.catalog.rejected(framework) {
+        for rejected in selection.skipped {
             self.directory.job().warn(&format!("skipping {rejected}"));
         }
-        Ok(selection.into_iter().filter_map(|choice| Opened::open(self, &choice).transpose()))
+        Ok(selection.choices.into_iter().filter_map(|choice| Opened::open(self, &choice).transpose()))
     }
 }

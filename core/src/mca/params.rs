@@ -1,7 +1,6 @@
 //! Parameters' settings from every source, their precedence, and their typed values.
 
 use std::fmt;
-use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use super::param_file;
@@ -82,12 +81,14 @@ impl Params {
         for file in tune.iter().map(PathBuf::as_path).chain(inherited.lines().map(Path::new)) {
             params.read_file(file)?;
         }
-        let home = std::env::var_os("HOME").map(|home| Path::new(&home).join(".ferry"));
+        let home = std::env::var_os("HOME")
+            .filter(|home| !home.is_empty())
+            .map(|home| Path::new(&home).join(".ferry"));
         for folder in home.into_iter().chain([prefix.join("etc")]) {
-            match params.read_file(&folder.join("mca-params.conf")) {
-                Err(ParamError::File(_, error))
-                    if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {}
-                result => result?,
+            let file = folder.join("mca-params.conf");
+            // A home folder that is someone else's, as under `sudo`, holds no file as far as we know.
+            if file.exists() {
+                params.read_file(&file)?;
             }
         }
         Ok(params)
@@ -156,7 +157,7 @@ impl Params {
     }
 
     fn push(&mut self, name: &str, text: &str, source: Source) {
-        self.settings.push(Setting { name: name.to_lowercase(), text: text.trim().into(), source });
+        self.settings.push(Setting { name: name.trim().to_lowercase(), text: text.trim().into(), source });
     }
 }
 

@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex};
 
 use super::catalog::Choice;
 use super::directory::lock;
-use super::{Directory, Entry, Mca};
+use super::{Directory, Entry, Mca, loader};
 use crate::host::{HostTable, ParamValue, c_text};
 use crate::{Error, Framework, PeerId, PeerInfo, ProcessName};
 
@@ -27,7 +27,7 @@ impl<F: Framework> Opened<F> {
         let entry = &choice.entry;
         // A component's threads may hold its `Host` for as long as they like, so neither is freed.
         let services: &'static Services = Box::leak(Box::new(Services::new(mca, entry)?));
-        let host: &'static HostTable = Box::leak(Box::new(services.table()));
+        let host: &'static HostTable = Box::leak(Box::new(services.table(choice.requested)));
         let opened = read_table::<F>(entry).and_then(|table| {
             // SAFETY: the loader checked that `open` is there, and the table lives for ever.
             let this = entry.descriptor.open.map_or(std::ptr::null_mut(), |open| unsafe { open(host) });
@@ -100,18 +100,14 @@ impl<F> Drop for Opened<F> {
 /// Copies as much of a component's table as both sides know. The rest stays null.
 fn read_table<F: Framework>(entry: &Entry) -> Result<F, String> {
     let descriptor = entry.descriptor;
+    loader::check_table(descriptor, F::REQUIRED)?;
     let mut table = MaybeUninit::<F>::zeroed();
     // SAFETY: the descriptor vouches for `table_size` bytes. A table is all function pointers, and
-    // those that may not be null are checked before it is used.
+    // those that may not be null were checked.
     unsafe {
         let len = descriptor.table_size.min(size_of::<F>());
         std::ptr::copy_nonoverlapping(descriptor.table.cast::<u8>(), table.as_mut_ptr().cast(), len);
-        let required =
-            std::slice::from_raw_parts(table.as_ptr().cast::<usize>(), F::REQUIRED / size_of::<usize>());
-        match required.iter().position(|&slot| slot == 0) {
-            Some(slot) => Err(format!("slot {slot} of its table is missing")),
-            None => Ok(table.assume_init()),
-        }
+        Ok(table.assume_init())
     }
 }
 
@@ -144,12 +140,13 @@ impl Services {
         })
     }
 
-    fn table(&'static self) -> HostTable {
+    fn table(&'static self, requested: bool) -> HostTable {
         HostTable {
             size: size_of::<HostTable>() as u32,
             me: self.directory.me(),
             verbosity: self.verbosity,
             crowded: self.directory.job().crowded(),
+            requested,
             param,
             log,
             refuse,

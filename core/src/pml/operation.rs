@@ -222,3 +222,21 @@ impl Transfer {
         self.state.set(State::Cancelled);
     }
 }
+
+#[cfg(test)]
+crate::layout::matches_c! {
+    struct Operation = ferry_operation { envelope, buffer, outcome, note, state, mode }
+    struct Envelope = ferry_envelope { context, source, tag, peer }
+    struct Outcome = ferry_outcome { source, tag, len }
+    struct Buffer = ferry_buffer { base, len, layout }
+    struct crate::Layout = ferry_layout { plan, pack, unpack }
+    const FERRY_ANY_SOURCE = Envelope::ANY_SOURCE;
+    const FERRY_ANY_TAG = Envelope::ANY_TAG;
+    const FERRY_MODE_BLOCKING = SendMode::Blocking;
+    const FERRY_MODE_NONBLOCKING = SendMode::Nonblocking;
+    const FERRY_MODE_SYNCHRONOUS = SendMode::Synchronous;
+    const FERRY_STATE_PENDING = State::Pending;
+    const FERRY_STATE_DONE = State::Done;
+    const FERRY_STATE_TRUNCATED = State::Truncated;
+    const FERRY_STATE_CANCELLED = State::Cancelled;
+}

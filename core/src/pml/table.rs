@@ -119,3 +119,10 @@ impl Table {
         }
     }
 }
+
+#[cfg(test)]
+crate::layout::matches_c! {
+    struct Table = ferry_pml { start, send, recv, probe, recv_claimed, cancel, progress, arm, finish }
+    struct Found = ferry_found { outcome, claim }
+    struct super::TransportsTable = ferry_transports { this as state, start, next, route }
+}
