@@ -9,6 +9,7 @@ pub mod attr;
 pub mod btl;
 mod buffer;
 mod component;
+pub mod convertor;
 mod host;
 pub mod job;
 #[cfg(test)]

@@ -14,6 +14,7 @@
 #include "component.h" /* What every component has, and what the library does for it. */
 
 #include "btl.h" /* Transports. */
+#include "convertor.h" /* Packing of datatypes. */
 #include "pml.h" /* Matching and point-to-point protocols. */
 
 #endif

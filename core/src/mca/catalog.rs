@@ -149,6 +149,15 @@ impl Catalog {
         Ok(Selection { choices, skipped })
     }
 
+    /// The component of `framework` that has `name`.
+    pub(super) fn named(&self, framework: &str, name: &str) -> Result<Option<Choice>, ParamError> {
+        self.open_plugins(|file| file.framework == framework && file.name == name);
+        let entries = self.entries.borrow();
+        let entry = entries.iter().find(|entry| entry.framework() == framework && entry.name() == name);
+        let Some(entry) = entry else { return Ok(None) };
+        Ok(Some(Choice { priority: self.priority(entry)?.number, requested: true, entry: entry.clone() }))
+    }
+
     /// A warning for each folder of plugins that cannot be listed, and for each setting whose name is
     /// not a component's, a framework's or one of `others`.
     pub fn unknown_settings(&self, others: &[Param]) -> Vec<String> {

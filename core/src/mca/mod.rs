@@ -61,6 +61,11 @@ impl Mca {
         Ok(best)
     }
 
+    /// Opens the component of a framework that has this name, if there is one, whatever its list says.
+    pub fn open_named<F: Framework>(&self, name: &str) -> Result<Option<Opened<F>>, Error> {
+        self.catalog.named(F::NAME.to_str()?, name)?.map_or(Ok(None), |choice| Opened::open(self, &choice))
+    }
+
     fn open_selected<F: Framework>(&self) -> Result<impl Iterator<Item = Result<Opened<F>, Error>>, Error> {
         let framework = F::NAME.to_str()?;
         let selection = self.catalog.select(framework)?;

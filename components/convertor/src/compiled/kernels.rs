@@ -1,0 +1,197 @@
+//! The copying loops, each specialised on the length of its runs.
+//!
+//! With `PACK` they copy from memory to the stream, and without it back. They touch the bytes of
+//! their runs and no others, not even to read: a hole may be unmapped, or another thread's. The
+//! safety condition of each is that those bytes may be so copied.
+
+use std::mem::MaybeUninit;
+use std::ptr::copy_nonoverlapping;
+
+use super::Entry;
+
+/// Records are copied in tiles of about this much memory, which stay in the first-level cache from
+/// one column to the next.
+const TILE_BYTES: usize = 4096;
+const FEWEST_TILE_ROWS: usize = 8;
+
+/// Evaluates `$body` with the type `$Mover` set to the best way of copying `$len` bytes.
+macro_rules! with_mover {
+    ($len:expr, $Mover:ident => $body:expr) => {
+        with_mover!($len, $Mover => $body;
+            1 => Exact<1>, 2 => Exact<2>, 3 => Ends<2>, 4 => Exact<4>, 5..8 => Ends<4>, 8 => Exact<8>,
+            9..16 => Ends<8>, 16 => Exact<16>, 17..=32 => Ends<16>, 33..=64 => Ends<32>,
+            65..=128 => Ends<64>, _ => Long)
+    };
+    ($len:expr, $Mover:ident => $body:expr; $($lengths:pat => $chosen:ty),*) => {
+        match $len {
+            $($lengths => {
+                type $Mover = $chosen;
+                $body
+            })*
+        }
+    };
+}
+
+/// One run.
+#[inline(always)]
+pub unsafe fn single<const PACK: bool>(memory: *mut u8, stream: *mut u8, len: usize) {
+    // SAFETY: the caller's promise, and the mover suits the length; so in every kernel.
+    unsafe { with_mover!(len, M => M::one::<PACK>(memory, stream, len)) }
+}
+
+/// `count` runs, `stride` apart.
+pub unsafe fn strided<const PACK: bool>(
+    memory: *mut u8,
+    stride: isize,
+    stream: *mut u8,
+    len: usize,
+    count: usize,
+) {
+    let place = |index: usize| memory.wrapping_offset(stride.wrapping_mul(index as isize));
+    // SAFETY: see `single`.
+    unsafe { with_mover!(len, M => many::<M, PACK>(place, stream, len, count)) }
+}
+
+/// A run at each offset.
+pub unsafe fn indexed<const PACK: bool>(offsets: &[u32], memory: *mut u8, stream: *mut u8, len: usize) {
+    // SAFETY: see `single`. `many` asks only for indices below its count.
+    unsafe {
+        let place = |index: usize| memory.wrapping_add(*offsets.get_unchecked(index) as usize);
+        with_mover!(len, M => many::<M, PACK>(place, stream, len, offsets.len()))
+    }
+}
+
+/// The runs of a table, one after another.
+pub unsafe fn listed<const PACK: bool>(entries: &[Entry], memory: *mut u8, mut stream: *mut u8) {
+    for entry in entries {
+        // SAFETY: see `single`.
+        unsafe { single::<PACK>(memory.wrapping_offset(entry.displacement), stream, entry.len) };
+        stream = stream.wrapping_add(entry.len);
+    }
+}
+
+/// `count` copies of a table of `size` bytes, `stride` apart. Taking one run of many records at a
+/// time chooses a mover once for them all.
+pub unsafe fn records<const PACK: bool>(
+    entries: &[Entry],
+    memory: *mut u8,
+    stride: isize,
+    stream: *mut u8,
+    size: usize,
+    count: usize,
+) {
+    let tile = (TILE_BYTES / stride.unsigned_abs().max(size)).max(FEWEST_TILE_ROWS);
+    for first in (0..count).step_by(tile) {
+        let rows = tile.min(count - first);
+        for entry in entries {
+            let mut memory = memory
+                .wrapping_offset(stride.wrapping_mul(first as isize))
+                .wrapping_offset(entry.displacement);
+            let mut stream = stream.wrapping_add(first * size + entry.start);
+            with_mover!(entry.len, M => for _ in 0..rows {
+                // SAFETY: see `single`.
+                unsafe { M::one::<PACK>(memory, stream, entry.len) };
+                (memory, stream) = (memory.wrapping_offset(stride), stream.wrapping_add(size));
+            });
+        }
+    }
+}
+
+/// `count` runs that follow one another in the stream.
+#[inline(always)]
+unsafe fn many<M: Mover, const PACK: bool>(
+    place: impl Fn(usize) -> *mut u8,
+    stream: *mut u8,
+    len: usize,
+    count: usize,
+) {
+    let len = M::LEN.unwrap_or(len);
+    let mut index = 0;
+    // SAFETY: see `single`.
+    unsafe {
+        while count - index >= 4 {
+            let places = [place(index), place(index + 1), place(index + 2), place(index + 3)];
+            M::four::<PACK>(places, stream.add(index * len), len);
+            index += 4;
+        }
+        while index < count {
+            M::one::<PACK>(place(index), stream.add(index * len), len);
+            index += 1;
+        }
+    }
+}
+
+/// A way of copying runs of some lengths.
+trait Mover {
+    /// The length, if it suits only one.
+    const LEN: Option<usize> = None;
+
+    unsafe fn copy(from: *const u8, to: *mut u8, len: usize);
+
+    #[inline(always)]
+    unsafe fn one<const PACK: bool>(memory: *mut u8, stream: *mut u8, len: usize) {
+        // SAFETY: the caller's promise.
+        unsafe { if PACK { Self::copy(memory, stream, len) } else { Self::copy(stream, memory, len) } }
+    }
+
+    #[inline(always)]
+    unsafe fn four<const PACK: bool>(places: [*mut u8; 4], stream: *mut u8, len: usize) {
+        for (index, memory) in places.into_iter().enumerate() {
+            // SAFETY: the caller's promise.
+            unsafe { Self::one::<PACK>(memory, stream.add(index * len), len) }
+        }
+    }
+}
+
+/// For `N` bytes.
+struct Exact<const N: usize>;
+
+/// For `N` to `2 * N` bytes, as a move from each end.
+struct Ends<const N: usize>;
+
+/// For any length.
+struct Long;
+
+impl<const N: usize> Mover for Exact<N> {
+    const LEN: Option<usize> = Some(N);
+
+    #[inline(always)]
+    unsafe fn copy(from: *const u8, to: *mut u8, _: usize) {
+        // SAFETY: the caller's promise.
+        unsafe { copy_nonoverlapping(from, to, N) }
+    }
+
+    /// Reading all four before writing any lets the compiler use wide moves on the stream's side.
+    #[inline(always)]
+    unsafe fn four<const PACK: bool>(places: [*mut u8; 4], stream: *mut u8, _: usize) {
+        let places = places.map(<*mut u8>::cast::<MaybeUninit<[u8; N]>>);
+        let stream = stream.cast::<[MaybeUninit<[u8; N]>; 4]>();
+        // SAFETY: the caller's promise. These types have no alignment and no invalid values.
+        unsafe {
+            if PACK {
+                stream.write(places.map(|place| place.read()));
+            } else {
+                places.into_iter().zip(stream.read()).for_each(|(place, run)| place.write(run));
+            }
+        }
+    }
+}
+
+impl<const N: usize> Mover for Ends<N> {
+    #[inline(always)]
+    unsafe fn copy(from: *const u8, to: *mut u8, len: usize) {
+        // SAFETY: the caller's promise, and `len` is at least `N`.
+        unsafe {
+            copy_nonoverlapping(from, to, N);
+            copy_nonoverlapping(from.add(len - N), to.add(len - N), N);
+        }
+    }
+}
+
+impl Mover for Long {
+    #[inline(always)]
+    unsafe fn copy(from: *const u8, to: *mut u8, len: usize) {
+        // SAFETY: the caller's promise.
+        unsafe { copy_nonoverlapping(from, to, len) }
+    }
+}
