@@ -151,9 +151,9 @@ impl Build {
 
 fn install_text(workspace: &Workspace, prefix: &Prefix) -> Result<()> {
     prefix.write("include/mpi.h", ferry_table::c::header(&Table::load()).as_bytes(), 0o644)?;
-    let plugin_header = workspace.root.join("core/include/ferry/plugin.h");
-    if plugin_header.exists() {
-        prefix.copy("include/ferry/plugin.h", &plugin_header)?;
+    for header in fs::read_dir(workspace.root.join("core/include/ferry"))? {
+        let header = header?;
+        prefix.copy(&format!("include/ferry/{}", header.file_name().display()), &header.path())?;
     }
     let pkg_config = include_str!("../../etc/ferry.pc.in").replace("@VERSION@", env!("CARGO_PKG_VERSION"));
     for name in PKG_CONFIG_NAMES {

@@ -2,6 +2,7 @@
 
 #![forbid(unsafe_code)]
 
+mod conformance;
 mod coverage;
 mod install;
 mod process;
@@ -25,6 +26,8 @@ enum Task {
     Test(test::Test),
     /// Build Ferry and install it in a folder, which can be moved afterwards
     Install(install::Install),
+    /// Fetch other projects' test suites and run them on Ferry
+    Conformance(conformance::Conformance),
     /// List the MPI procedures that are not built yet
     Coverage,
 }
@@ -35,6 +38,7 @@ fn main() -> ExitCode {
         Task::Run(task) => task.run(&workspace),
         Task::Test(task) => task.run(&workspace),
         Task::Install(task) => task.run(&workspace),
+        Task::Conformance(task) => task.run(&workspace),
         Task::Coverage => coverage::run(&workspace),
     });
     match result {

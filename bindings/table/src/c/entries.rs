@@ -1,0 +1,214 @@
+//! The Rust source that the C library includes: its entry points, constants and callback types.
+
+use super::Glue;
+use super::glue::Function;
+use crate::{Constant, Direction, Form, Kind, Length, Mark, Parameter, Procedure, Shape, Table};
+
+/// The types that stand in glue for three parameters in a row.
+const GROUPS: &[&str] = &["Data", "Address"];
+
+/// `MPI_x` and `PMPI_x` for every form of every procedure.
+///
+/// # Panics
+/// If some glue has the wrong number of parameters.
+pub fn entry_points(table: &Table, glue: &Glue) -> String {
+    let mut source = String::new();
+    for procedure in table.c_procedures() {
+        for form in procedure.forms() {
+            let name = procedure.c_name(form);
+            let declare =
+                |parameter: &Parameter| format!("r#{}: {}", parameter.name, rust_type(parameter, form));
+            let parameters = list(procedure.parameters_of(form).map(declare));
+            let arguments =
+                list(procedure.parameters_of(form).map(|parameter| format!("r#{}", parameter.name)));
+            let signature = format!("({parameters}) -> {}", return_type(procedure, form));
+            let body = body(procedure, form, glue.find(procedure));
+            // Both names jump to one private function. If MPI_x called PMPI_x, it would go through the
+            // dynamic linker's table.
+            source += &format!(
+                "#[inline(never)]\nunsafe extern \"C\" fn shared_{name}{signature} {{\n    {body}\n}}\n"
+            );
+            for prefix in ["", "P"] {
+                source += &format!(
+                    "#[unsafe(no_mangle)]\npub unsafe extern \"C\" fn {prefix}{name}{signature} {{ shared_{name}({arguments}) }}\n"
+                );
+            }
+        }
+    }
+    source
+}
+
+/// Each constant without its `MPI_`: an integer as such, and a handle or a pointer as its address.
+pub fn rust_constants(table: &Table) -> String {
+    let declare = |Constant { name, value, c_type, .. }: &Constant| {
+        let rust_type = match *c_type {
+            "int" | "MPI_T_cb_safety" | "MPI_T_source_order" => "i32",
+            "MPI_Offset" => "i64",
+            _ => "usize",
+        };
+        let escape = if name.starts_with(char::is_numeric) { "_" } else { "" };
+        format!("pub const {escape}{name}: {rust_type} = {value};\n")
+    };
+    table.constants.iter().map(declare).collect()
+}
+
+/// A type for each callback, as `UserFunctionC` for `MPI_User_function_c`.
+pub fn callback_types(table: &Table) -> String {
+    let mut source = String::new();
+    for callback in &table.callbacks {
+        for form in callback.forms() {
+            let name: String = callback
+                .c_name(form)
+                .split('_')
+                .skip(1)
+                .map(|word| word[..1].to_uppercase() + &word[1..])
+                .collect();
+            let parameters = callback.parameters_of(form).map(|parameter| rust_type(parameter, form));
+            let parameters = list(parameters.chain(callback.is(Mark::Variadic).then(|| "...".into())));
+            source += &format!(
+                "pub type {name} = unsafe extern \"C\" fn({parameters}) -> {};\n",
+                return_type(callback, form)
+            );
+        }
+    }
+    source
+}
+
+fn body(procedure: &Procedure, form: Form, glue: Option<&Function>) -> String {
+    let name = procedure.c_name(form);
+    if procedure.is(Mark::Cast) {
+        return format!("r#{}.into()", procedure.parameters[0].name);
+    }
+    let Some(glue) = glue else {
+        return match procedure.returns {
+            None => format!("unbuilt({name:?}, {})", owner(procedure)),
+            Some(_) => format!("unbuilt({name:?}, Owner::None);\n    Default::default()"),
+        };
+    };
+    let function = format!("glue::{}::{}", glue.module, procedure.name.to_lowercase());
+    if procedure.returns.is_some() {
+        return format!(
+            "{function}({})",
+            list(procedure.parameters.iter().map(|parameter| format!("r#{}", parameter.name)))
+        );
+    }
+    let call = format!("{function}({})", arguments(procedure, form, glue));
+    let owner = if procedure.chapter == "tool" { "Owner::Tool".into() } else { owner(procedure) };
+    match (glue.types.iter().any(|declared| declared == "&Runtime"), procedure.is(Mark::Hot)) {
+        (true, true) => format!("call_hot({name:?}, {owner}, |rt| {call})"),
+        (true, false) => format!("call({name:?}, {owner}, &|rt| {call})"),
+        (false, _) => format!("call_outside({name:?}, {owner}, &|| {call})"),
+    }
+}
+
+/// The arguments for the glue, following the types that it declares.
+fn arguments(procedure: &Procedure, form: Form, glue: &Function) -> String {
+    let mut parameters = procedure.parameters.iter();
+    let mut arguments = Vec::new();
+    for declared in &glue.types {
+        arguments.push(match declared.as_str() {
+            "&Runtime" => "rt".into(),
+            "Form" => format!("Form::{form:?}"),
+            group if GROUPS.contains(&group) => {
+                let members = list(parameters.by_ref().take(3).map(|member| format!("r#{}", member.name)));
+                format!("Arg::from_c(({members}), {group:?})?")
+            }
+            _ => match parameters.next() {
+                Some(parameter) => argument(procedure, parameter, form),
+                None => panic!("the glue of MPI_{} has too many parameters", procedure.name),
+            },
+        });
+    }
+    if let Some(missing) = parameters.next() {
+        panic!("the glue of MPI_{} has too few parameters: `{}` is left over", procedure.name, missing.name);
+    }
+    arguments.join(", ")
+}
+
+/// The expression that converts a parameter to whatever type its glue declares.
+fn argument(procedure: &Procedure, parameter: &Parameter, form: Form) -> String {
+    let Parameter { name, kind, .. } = parameter;
+    if parameter.large_only && form == Form::Plain {
+        return "Absent::absent()".into();
+    }
+    let raw = match parameter.length {
+        Some(Length::Constant(room)) => {
+            format!("Counted(r#{name}, constants::{room}.into(), ErrorClass::Arg)")
+        }
+        // Away from the root, the length means nothing. A string's length may or may not count its end.
+        Some(Length::Parameter(length)) if !parameter.root_only && kind.name != "string" => {
+            let class = match length {
+                "count" | "incount" => "Count",
+                "ndims" if procedure.chapter == "topologies" => "Dims",
+                _ => "Arg",
+            };
+            format!("Counted(r#{name}, r#{length} as i64, ErrorClass::{class})")
+        }
+        _ => format!("r#{name}"),
+    };
+    format!("Arg::from_c({raw}, {name:?})?")
+}
+
+/// The expression for the object whose error handler gets the procedure's errors.
+fn owner(procedure: &Procedure) -> String {
+    let inputs = procedure.parameters.iter().filter(|parameter| parameter.direction != Direction::Out);
+    let mut objects = inputs.filter_map(|parameter| {
+        let object = ["Comm", "Win", "File", "Session"]
+            .into_iter()
+            .find(|object| object.eq_ignore_ascii_case(parameter.kind.name))?;
+        Some(match parameter.direction {
+            Direction::In => format!("Owner::{object}(r#{})", parameter.name),
+            _ => format!(
+                "r#{}.as_ref().map_or(Owner::None, |handle| Owner::{object}(*handle))",
+                parameter.name
+            ),
+        })
+    });
+    match objects.next() {
+        Some(owner) if procedure.name != "File_open" => owner,
+        _ if procedure.chapter == "io" => "Owner::File(RawHandle(constants::FILE_NULL))".into(),
+        _ => "Owner::None".into(),
+    }
+}
+
+fn return_type(procedure: &Procedure, form: Form) -> &'static str {
+    procedure.returns.map_or("i32", |kind| base_type(kind, form))
+}
+
+fn rust_type(parameter: &Parameter, form: Form) -> String {
+    let base = base_type(parameter.kind, form);
+    match (parameter.kind.shape, parameter.direction) {
+        (Shape::Fixed(_) | Shape::Callback, _) => base.into(),
+        (Shape::Number(_) | Shape::Widening(..) | Shape::Handle(_), Direction::In)
+            if parameter.length.is_none() =>
+        {
+            base.into()
+        }
+        (_, Direction::In) => format!("*const {base}"),
+        _ => format!("*mut {base}"),
+    }
+}
+
+fn base_type(kind: Kind, form: Form) -> &'static str {
+    match (kind.shape, kind.c_type(form).as_str()) {
+        (Shape::Handle(_), _) => "RawHandle",
+        (Shape::Callback, _) => "Function",
+        (Shape::Pointee(_), "void") => "c_void",
+        (Shape::Pointee(_), "char") => "c_char",
+        // The statuses of C and of both Fortran bindings have one layout.
+        (Shape::Pointee(_), _) => "Status",
+        (_, "void") => "()",
+        (_, "void *") => "*mut c_void",
+        (_, "char **") => "*mut *mut c_char",
+        (_, "char ***") => "*mut *mut *mut c_char",
+        (_, "int[3]") => "[i32; 3]",
+        (_, "double") => "f64",
+        (_, "MPI_Aint") => "isize",
+        (_, "MPI_Count" | "MPI_Offset") => "i64",
+        _ => "i32",
+    }
+}
+
+fn list(items: impl Iterator<Item = String>) -> String {
+    items.collect::<Vec<_>>().join(", ")
+}

@@ -1,0 +1,54 @@
+//! `cargo xtask conformance`: other projects' suites, fetched and built under `target/conformance/`.
+
+mod context;
+mod mpich_abi;
+mod netpipe;
+
+use anyhow::{Result, ensure};
+use clap::Args;
+use clap::builder::PossibleValuesParser;
+
+use self::context::Context;
+use crate::test::Subject;
+use crate::workspace::Workspace;
+
+type Suite = fn(&Context) -> Result<()>;
+
+const SUITES: &[(&str, Suite)] = &[
+    ("mpich-abi", mpich_abi::run), // one line for each suite
+    ("netpipe", netpipe::run),
+];
+
+/// The arguments of `cargo xtask conformance`.
+#[derive(Args)]
+pub struct Conformance {
+    /// The suite to run [default: all]
+    #[arg(value_parser = PossibleValuesParser::new(SUITES.iter().map(|(name, _)| name)))]
+    suite: Option<String>,
+    /// The parts to run, for a suite that has parts
+    #[arg(value_name = "PART")]
+    parts: Vec<String>,
+    #[command(flatten)]
+    subject: Subject,
+}
+
+impl Conformance {
+    /// Carries out the task.
+    pub fn run(self, workspace: &Workspace) -> Result<()> {
+        let prefix = self.subject.prefix(workspace)?;
+        let mut failed = Vec::new();
+        for (name, suite) in
+            SUITES.iter().filter(|(name, _)| self.suite.as_ref().is_none_or(|only| only == name))
+        {
+            match suite(&Context::new(workspace, &prefix, name, &self.parts)?) {
+                Ok(()) => println!("{name}: passed"),
+                Err(error) => {
+                    println!("{name}: FAILED: {error:#}");
+                    failed.push(*name);
+                }
+            }
+        }
+        ensure!(failed.is_empty(), "failed: {}", failed.join(", "));
+        Ok(())
+    }
+}
