@@ -1,0 +1,318 @@
+//! One collective call, as a component sees it.
+
+use std::ffi::c_void;
+use std::future::poll_fn;
+use std::pin::Pin;
+use std::task::Poll;
+
+use super::{Blocks, Data, Schedule, Span, Start, Verdict};
+use crate::Buffer;
+
+/// A call's description, and the library's services for carrying it out: `struct ferry_coll_call`.
+#[repr(C)]
+pub struct Call {
+    pub(super) what: Description,
+    pub(super) services: &'static Services,
+    /// The library's own state for this call.
+    pub(super) library: *const c_void,
+}
+
+impl Call {
+    /// Which collective it is.
+    #[inline]
+    pub fn kind(&self) -> Kind {
+        self.what.kind
+    }
+
+    /// How the user waits for it.
+    #[inline]
+    pub fn form(&self) -> Form {
+        self.what.form
+    }
+
+    /// This process's rank.
+    #[inline]
+    pub fn rank(&self) -> usize {
+        self.what.rank as usize
+    }
+
+    /// The size of its group.
+    #[inline]
+    pub fn size(&self) -> usize {
+        self.what.size as usize
+    }
+
+    /// The size of the remote group, which is 0 on an intracommunicator.
+    #[inline]
+    pub fn remote_size(&self) -> usize {
+        self.what.remote_size as usize
+    }
+
+    /// The root, as a [member](super::Members). On an intercommunicator, the other processes of
+    /// the root's group are not given the call.
+    #[inline]
+    pub fn root(&self) -> usize {
+        self.what.root as usize
+    }
+
+    /// Whether [`input`](Self::input) and [`output`](Self::output) overlap, as `MPI_IN_PLACE` asks.
+    #[inline]
+    pub fn in_place(&self) -> bool {
+        self.what.in_place
+    }
+
+    /// What this process gives. [`Kind`] says how many blocks there are.
+    #[inline]
+    pub fn input(&self) -> Blocks<'_> {
+        Blocks(&self.what.input)
+    }
+
+    /// What this process gets.
+    #[inline]
+    pub fn output(&self) -> Blocks<'_> {
+        Blocks(&self.what.output)
+    }
+
+    /// The bytes in one element of a reduction, at least 1. Streams may be cut only between elements.
+    #[inline]
+    pub fn element(&self) -> usize {
+        self.what.element
+    }
+
+    /// Whether a reduction's operands may change places.
+    #[inline]
+    pub fn is_commutative(&self) -> bool {
+        self.what.commutative
+    }
+
+    /// Starts sending `data` to a member. Only this call's receives match it, in the order sent.
+    pub fn send<'c>(&'c self, to: usize, data: impl Into<Data<'c>>) -> Ticket {
+        // SAFETY: the data is valid for the call, which does not end before its transfers.
+        unsafe { (self.services.send)(self, to as u32, &data.into().buffer) }
+    }
+
+    /// Starts receiving from a member. If the message is too long, the call will fail.
+    pub fn recv<'c>(&'c self, from: usize, data: impl Into<Data<'c>>) -> Ticket {
+        // SAFETY: see `send`.
+        unsafe { (self.services.recv)(self, from as u32, &data.into().buffer) }
+    }
+
+    /// Waits for one transfer.
+    pub fn until(&self, ticket: Ticket) -> impl Future<Output = ()> {
+        poll_fn(move |_| {
+            // SAFETY: the services take any ticket.
+            if unsafe { (self.services.test)(self, ticket) } { Poll::Ready(()) } else { Poll::Pending }
+        })
+    }
+
+    /// Waits for every transfer that has been started.
+    pub fn settle(&self) -> impl Future<Output = ()> {
+        self.until(Ticket::ALL)
+    }
+
+    /// Copies `from` to the start of `to`, unless they are the same. If it is too long, the call will fail.
+    pub fn copy<'c>(&'c self, to: impl Into<Data<'c>>, from: impl Into<Data<'c>>) {
+        // SAFETY: both are valid for the call.
+        unsafe { (self.services.copy)(self, &to.into().buffer, &from.into().buffer) }
+    }
+
+    /// Sets each element of `out` to `left op right`. `out` may be either operand, or apart from both.
+    #[inline]
+    pub fn combine<'c>(&'c self, out: Span<'c>, left: Span<'c>, right: Span<'c>) -> impl Future<Output = ()> {
+        assert!(left.len() == out.len() && right.len() == out.len(), "combining unequal lengths");
+        let mut asked = false;
+        poll_fn(move |_| {
+            // SAFETY: the spans are valid for the call, and have the one length.
+            let done = std::mem::replace(&mut asked, true)
+                || unsafe {
+                    (self.services.combine)(self, out.start(), left.start(), right.start(), out.len())
+                };
+            if done { Poll::Ready(()) } else { Poll::Pending }
+        })
+    }
+
+    /// Memory with no particular contents, aligned to 64 bytes, that lasts until the call ends.
+    #[inline]
+    pub fn scratch(&self, len: usize) -> Span<'_> {
+        // SAFETY: the library returns `len` bytes or ends the job.
+        unsafe { Span::from_raw((self.services.allocate)(self, len), len) }
+    }
+
+    /// Makes the call fail with `MPI_ERR_TRUNCATE` when it ends, because ranks disagree on a length.
+    pub fn report_mismatch(&self) {
+        // SAFETY: the services belong to this call; so below.
+        unsafe { (self.services.mismatch)(self) }
+    }
+
+    /// Tells the library that a schedule has advanced by other means than transfers, so that the
+    /// process does not count as idle.
+    #[inline]
+    pub fn report_progress(&self) {
+        // SAFETY: see `report_mismatch`.
+        unsafe { (self.services.advanced)(self) }
+    }
+
+    /// Answers the call with `future`. A small one takes no allocation.
+    #[inline]
+    pub fn schedule<'c, F: Future<Output = Verdict> + 'c>(&'c self, future: F) -> Start<'c> {
+        const { assert!(align_of::<F>() <= super::arena::ALIGN) };
+        let place = self.scratch(size_of::<F>()).start().cast::<F>();
+        // SAFETY: the place is large and aligned enough, and stays until the call ends. The future
+        // is dropped there once it is ready, and a pending call's memory is never reused.
+        unsafe {
+            place.write(future);
+            Start::Later(Schedule(Pin::new_unchecked(&mut *place)))
+        }
+    }
+}
+
+/// The collectives. *n* is the size of the remote group if there is one, or else of the group.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u32)]
+pub enum Kind {
+    /// No blocks.
+    Barrier,
+    /// The buffer is both the one input and the one output.
+    Bcast,
+    /// One input, and *n* outputs of one length at the root. An intercommunicator's root has no input.
+    Gather,
+    /// The same, but only the root knows the others' lengths.
+    Gatherv,
+    /// The reverse of `Gather`.
+    Scatter,
+    /// The reverse of `Gatherv`.
+    Scatterv,
+    /// One input, and *n* outputs of one length.
+    Allgather,
+    /// One input, and *n* outputs.
+    Allgatherv,
+    /// *n* inputs of one length, and *n* outputs of one length.
+    Alltoall,
+    /// *n* inputs and *n* outputs. Only the two ends of a block know its length.
+    Alltoallv,
+    /// One input, and one output at the root. An intercommunicator's root has no input.
+    Reduce,
+    /// One input and one output.
+    Allreduce,
+    /// An input for each rank of this process's group, and one output.
+    ReduceScatter,
+    /// One input and one output.
+    Scan,
+    /// One input, and one output except at rank 0.
+    Exscan,
+    /// An input for each destination and an output for each source; see [`Blocks::neighbors`].
+    /// Blocks between one pair of processes match in order.
+    Neighbor,
+}
+
+/// A set of [`Kind`]s.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(transparent)]
+pub struct Kinds(u64);
+
+impl Kinds {
+    /// The empty set.
+    pub const NONE: Self = Self(0);
+
+    /// Whether `kind` is in the set.
+    #[inline]
+    pub fn contains(self, kind: Kind) -> bool {
+        self.0 >> kind as u32 & 1 != 0
+    }
+}
+
+impl FromIterator<Kind> for Kinds {
+    fn from_iter<I: IntoIterator<Item = Kind>>(kinds: I) -> Self {
+        Self(kinds.into_iter().fold(0, |set, kind| set | 1 << kind as u32))
+    }
+}
+
+/// How the user waits for a call. It is the same on every rank.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u32)]
+pub enum Form {
+    /// At once. A communicator has one such call at a time.
+    Blocking,
+    /// Later, perhaps after starting others.
+    Nonblocking,
+    /// Later. Ranks may start such calls in different orders.
+    Persistent,
+}
+
+/// Names a transfer of one call.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(transparent)]
+pub struct Ticket(pub(super) u64);
+
+impl Ticket {
+    pub(super) const ALL: Self = Self(u64::MAX);
+}
+
+/// A predefined reduction: sets each element in `len` bytes of `out` to `left op right`. Nothing need
+/// be aligned, and `out` may be either operand.
+pub type Kernel = unsafe extern "C" fn(out: *mut u8, left: *const u8, right: *const u8, len: usize);
+
+/// What the user asked for. The fields are explained at the methods of [`Call`].
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct Description {
+    pub kind: Kind,
+    pub form: Form,
+    pub rank: u32,
+    pub size: u32,
+    pub remote_size: u32,
+    pub root: u32,
+    pub in_place: bool,
+    pub commutative: bool,
+    pub element: usize,
+    /// `None` for a user's operation, which only the library can call.
+    pub kernel: Option<Kernel>,
+    pub input: RawBlocks,
+    pub output: RawBlocks,
+}
+
+/// `struct ferry_blocks`.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct RawBlocks {
+    pub count: usize,
+    /// Without a list, block `i` is this one moved by `i * stride` bytes.
+    pub first: Buffer,
+    pub stride: isize,
+    /// Null, or every block.
+    pub list: *const Buffer,
+    /// Null, or the neighbour that each block goes to or comes from.
+    pub neighbors: *const u32,
+}
+
+impl RawBlocks {
+    pub const NONE: Self = Self::regular(Buffer::EMPTY, 0, 0);
+
+    #[inline]
+    pub const fn one(block: Buffer) -> Self {
+        Self::regular(block, 0, 1)
+    }
+
+    #[inline]
+    pub const fn regular(first: Buffer, stride: isize, count: usize) -> Self {
+        Self { count, first, stride, list: std::ptr::null(), neighbors: std::ptr::null() }
+    }
+
+    pub const fn listed(blocks: &[Buffer]) -> Self {
+        Self { count: blocks.len(), list: blocks.as_ptr(), ..Self::NONE }
+    }
+}
+
+/// `struct ferry_coll_services`.
+#[repr(C)]
+pub(super) struct Services {
+    pub size: usize,
+    pub send: unsafe extern "C" fn(&Call, u32, &Buffer) -> Ticket,
+    pub recv: unsafe extern "C" fn(&Call, u32, &Buffer) -> Ticket,
+    pub test: unsafe extern "C" fn(&Call, Ticket) -> bool,
+    pub copy: unsafe extern "C" fn(&Call, &Buffer, &Buffer),
+    pub combine: unsafe extern "C" fn(&Call, *mut u8, *const u8, *const u8, usize) -> bool,
+    pub allocate: unsafe extern "C" fn(&Call, usize) -> *mut u8,
+    pub mismatch: unsafe extern "C" fn(&Call),
+    pub advanced: unsafe extern "C" fn(&Call),
+}

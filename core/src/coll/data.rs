@@ -1,0 +1,200 @@
+//! Handles on the memory of a call. They are addresses that stay valid for `'c`, and never lend
+//! references, since transfers and other processes use the same memory.
+
+use std::marker::PhantomData;
+use std::ops::Range;
+
+use super::RawBlocks;
+use crate::Buffer;
+
+/// The input or the output of a call: a row of blocks.
+#[derive(Clone, Copy, Debug)]
+pub struct Blocks<'c>(pub(super) &'c RawBlocks);
+
+impl<'c> Blocks<'c> {
+    /// How many there are.
+    #[inline]
+    pub fn count(self) -> usize {
+        self.0.count
+    }
+
+    /// One block.
+    #[inline]
+    pub fn get(self, index: usize) -> Data<'c> {
+        let RawBlocks { count, first, stride, list, .. } = *self.0;
+        assert!(index < count, "there is no such block");
+        let buffer = if list.is_null() {
+            Buffer { base: first.base.wrapping_offset(stride.wrapping_mul(index as isize)), ..first }
+        } else {
+            // SAFETY: a list has `count` entries.
+            unsafe { *list.add(index) }
+        };
+        Data { buffer, call: PhantomData }
+    }
+
+    /// Every block in turn.
+    pub fn iter(self) -> impl Iterator<Item = Data<'c>> + Clone {
+        (0..self.count()).map(move |index| self.get(index))
+    }
+
+    /// The bytes in all blocks.
+    pub fn total(self) -> usize {
+        if self.0.list.is_null() { self.0.first.len * self.0.count } else { self.iter().map(Data::len).sum() }
+    }
+
+    /// All the blocks, if they lie end to end.
+    pub fn span(self) -> Option<Span<'c>> {
+        let mut blocks = self.iter().filter(|block| !block.is_empty());
+        let first = blocks.next().map_or(Some(Span::EMPTY), Data::span)?;
+        blocks.try_fold(first, |all, block| {
+            let next = block.span().filter(|next| next.start == all.start.wrapping_add(all.len))?;
+            Some(Span { len: all.len + next.len, ..all })
+        })
+    }
+
+    /// In a [`Neighbor`](super::Kind::Neighbor) call, the rank that each block goes to or comes from.
+    pub fn neighbors(self) -> &'c [u32] {
+        if self.0.neighbors.is_null() {
+            return &[];
+        }
+        // SAFETY: there is a neighbour for each block.
+        unsafe { std::slice::from_raw_parts(self.0.neighbors, self.0.count) }
+    }
+}
+
+/// A stream of bytes, which may be scattered in memory.
+#[derive(Clone, Copy, Debug)]
+pub struct Data<'c> {
+    pub(super) buffer: Buffer,
+    call: PhantomData<&'c ()>,
+}
+
+impl<'c> Data<'c> {
+    /// Its length.
+    #[inline]
+    pub fn len(self) -> usize {
+        self.buffer.len
+    }
+
+    /// Whether that is 0.
+    #[inline]
+    pub fn is_empty(self) -> bool {
+        self.len() == 0
+    }
+
+    /// The same bytes, if they are contiguous.
+    #[inline]
+    pub fn span(self) -> Option<Span<'c>> {
+        let Buffer { base, len, layout } = self.buffer;
+        (layout.is_null() || len == 0).then_some(Span { start: base, len, call: PhantomData })
+    }
+
+    /// Fills `out` from the stream, starting at `offset`.
+    #[inline]
+    pub fn pack(self, offset: usize, out: Span<'_>) {
+        match self.span() {
+            Some(span) => out.copy_from(span.slice(offset..offset + out.len)),
+            // SAFETY: both are valid, and the slice is gone before anything else uses the span.
+            None if !out.is_empty() => unsafe {
+                self.buffer.pack(offset, std::slice::from_raw_parts_mut(out.start, out.len));
+            },
+            None => {}
+        }
+    }
+
+    /// Copies `bytes` into the stream, starting at `offset`.
+    #[inline]
+    pub fn unpack(self, offset: usize, bytes: Span<'_>) {
+        match self.span() {
+            Some(span) => span.slice(offset..offset + bytes.len).copy_from(bytes),
+            // SAFETY: as in `pack`.
+            None if !bytes.is_empty() => unsafe {
+                self.buffer.unpack(offset, std::slice::from_raw_parts(bytes.start, bytes.len));
+            },
+            None => {}
+        }
+    }
+}
+
+impl<'c> From<Span<'c>> for Data<'c> {
+    #[inline]
+    fn from(span: Span<'c>) -> Self {
+        Self { buffer: Buffer::contiguous(span.start, span.len), call: PhantomData }
+    }
+}
+
+/// Contiguous bytes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Span<'c> {
+    start: *mut u8,
+    len: usize,
+    call: PhantomData<&'c ()>,
+}
+
+impl Span<'_> {
+    /// No bytes.
+    pub const EMPTY: Self = Self { start: std::ptr::null_mut(), len: 0, call: PhantomData };
+
+    /// The `len` bytes at `start`.
+    ///
+    /// # Safety
+    /// They may be read and written for the span's lifetime, and no reference to them is alive.
+    #[inline]
+    pub unsafe fn from_raw(start: *mut u8, len: usize) -> Self {
+        Self { start, len, call: PhantomData }
+    }
+
+    /// The address of the first byte.
+    #[inline]
+    pub fn start(self) -> *mut u8 {
+        self.start
+    }
+
+    /// How many bytes there are.
+    #[inline]
+    pub fn len(self) -> usize {
+        self.len
+    }
+
+    /// Whether there are none.
+    #[inline]
+    pub fn is_empty(self) -> bool {
+        self.len == 0
+    }
+
+    /// A part of it.
+    #[inline]
+    #[must_use]
+    pub fn slice(self, range: Range<usize>) -> Self {
+        assert!(range.start <= range.end && range.end <= self.len, "slicing past the end of a span");
+        Self { start: self.start.wrapping_add(range.start), len: range.end - range.start, ..self }
+    }
+
+    /// Copies a span of the same length into it. The two may overlap.
+    #[inline]
+    pub fn copy_from(self, from: Span<'_>) {
+        assert!(from.len == self.len, "copying between unequal lengths");
+        // SAFETY: both are valid for that length.
+        unsafe {
+            match self.len {
+                0 => {}
+                // The commonest reduction is of one word, which is not worth a call.
+                8 => std::ptr::copy(from.start, self.start, 8),
+                _ if from.start == self.start => {}
+                len => std::ptr::copy(from.start, self.start, len),
+            }
+        }
+    }
+
+    /// Copies `bytes`, which are as many, into it.
+    #[inline]
+    pub fn write(self, bytes: &[u8]) {
+        self.copy_from(Span { start: bytes.as_ptr().cast_mut(), len: bytes.len(), call: PhantomData });
+    }
+
+    /// Copies it to `out`, which is as long.
+    #[inline]
+    pub fn read(self, out: &mut [u8]) {
+        Span { start: out.as_mut_ptr(), len: out.len(), call: PhantomData }.copy_from(self);
+    }
+}
