@@ -8,16 +8,16 @@ use std::time::Duration;
 use ferry_control::{ByteBuf, Hello, MAX_CARD, Reply, Request, Ticket, Welcome, frame};
 use ferry_core::Error;
 use ferry_core::job::{Job, Placement, ProcessName};
+use ferry_core::mca::Params;
 use parking_lot::Mutex;
 
-use crate::process;
 use crate::roster::Roster;
+use crate::{process, singleton};
 
 /// How long an aborting rank waits for mpirun to take note.
 const ABORT_PATIENCE: Duration = Duration::from_secs(3);
 
-/// Returns `None` if mpirun did not start this process as a rank.
-pub fn join() -> Result<Option<Box<dyn Job>>, Error> {
+pub fn join(_: &Params) -> Result<Option<Box<dyn Job>>, Error> {
     let Some(ticket) = std::env::var_os(Ticket::VARIABLE) else { return Ok(None) };
     let ticket: Ticket = ticket.to_string_lossy().parse()?;
     let (stream, reply) = greet(&ticket).map_err(|error| {
@@ -28,6 +28,7 @@ pub fn join() -> Result<Option<Box<dyn Job>>, Error> {
             process::host_name()
         )
     })?;
+    process::flush_output_by_line();
     match reply {
         Reply::Welcome(Welcome { job, app_number, crowded, layout }) => Ok(Some(Box::new(Supervised {
             name: ProcessName { job, rank: ticket.rank },
@@ -39,7 +40,7 @@ pub fn join() -> Result<Option<Box<dyn Job>>, Error> {
             sending: Mutex::new(()),
             asking: Mutex::new(()),
         }))),
-        Reply::Taken => Ok(None),
+        Reply::Taken => singleton::alone().map(Some),
         _ => Err(OUT_OF_TURN.into()),
     }
 }

@@ -59,6 +59,12 @@ pub fn send_all(socket: impl AsFd, mut bytes: &[u8]) -> io::Result<()> {
     Ok(())
 }
 
+/// Has `handler` called when the process exits in the ordinary way.
+pub fn at_exit(handler: extern "C" fn()) {
+    // SAFETY: the C library calls the handler at the latest when this library is unloaded.
+    unsafe { libc::atexit(handler) };
+}
+
 /// Exits without running `atexit` handlers, which might call MPI.
 pub fn exit(code: i32) -> ! {
     // SAFETY: `_exit` has no preconditions.

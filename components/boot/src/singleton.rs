@@ -2,13 +2,47 @@
 
 use std::collections::BTreeSet;
 
+use ferry_control::params::BOOT;
 use ferry_core::Error;
 use ferry_core::job::{Job, Placement, ProcessName};
+use ferry_core::mca::Params;
 use parking_lot::Mutex;
 
 use crate::process;
 
-pub fn join() -> Result<Box<dyn Job>, Error> {
+/// Variables by which launchers tell a process that it is one of several, with the least value that does.
+const SIGNS_OF_A_JOB: &[(&str, u64)] = &[
+    ("OMPI_COMM_WORLD_SIZE", 2),
+    ("PMI_SIZE", 2),
+    ("PMI_ID", 0),
+    ("PMIX_RANK", 0),
+    ("SLURM_STEP_NUM_TASKS", 2),
+    ("MV2_COMM_WORLD_SIZE", 2),
+    ("JSM_NAMESPACE_SIZE", 2),
+    ("FLUX_JOB_SIZE", 2),
+    ("ALPS_APP_PE", 0),
+    ("PALS_RANKID", 0),
+];
+
+/// Refuses to make a process that was meant as one of many into a job of its own, unless asked to.
+pub fn join(params: &Params) -> Result<Option<Box<dyn Job>>, Error> {
+    let sign = SIGNS_OF_A_JOB.iter().find_map(|&(name, least)| {
+        let value: u64 = std::env::var(name).ok()?.parse().ok()?;
+        (value >= least).then(|| format!("{name}={value}"))
+    });
+    match sign {
+        Some(sign) if !params.get(&BOOT)?.text.eq_ignore_ascii_case("singleton") => Err(format!(
+            "this process is one of several ({sign}), but its launcher offers no interface that Ferry may \
+             use; start it with Ferry's mpirun, srun --mpi=pmix or srun --mpi=pmi2, or set \
+             FERRY_MCA_boot=singleton to run each process alone"
+        )
+        .into()),
+        _ => alone().map(Some),
+    }
+}
+
+/// A job of this process alone.
+pub fn alone() -> Result<Box<dyn Job>, Error> {
     Ok(Box::new(Singleton {
         job: process::random_job()?,
         host_name: process::host_name(),

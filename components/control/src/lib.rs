@@ -7,6 +7,7 @@
 
 pub mod frame;
 mod layout;
+pub mod params;
 mod ticket;
 
 use serde::{Deserialize, Serialize};

@@ -1,5 +1,6 @@
 //! Lists of hosts, from `--host` and from host files.
 
+use std::collections::HashMap;
 use std::net::{IpAddr, UdpSocket};
 use std::path::Path;
 
@@ -10,12 +11,19 @@ use crate::plan::MAX_RANKS;
 /// A host and the slots that one mention of it offers.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Entry {
-    /// In lower case, after any `user@`.
+    /// As it was typed, with any `user@`. Case does not tell hosts apart.
     pub name: String,
     /// `None` means one for each core.
     pub slots: Option<u32>,
     /// The most ranks that the host may run, even when oversubscribed.
     pub max_slots: Option<u32>,
+}
+
+impl Entry {
+    /// Equal for two mentions of one host.
+    pub fn key(&self) -> String {
+        self.name.to_ascii_lowercase()
+    }
 }
 
 /// Reads `a,b:4`. A host without a count has no `slots`.
@@ -37,22 +45,27 @@ pub fn read_file(path: &Path) -> Result<Vec<Entry>> {
     ensure!(!entries.is_empty(), "the host file {} names no host", path.display());
 
     // Schedulers write a host's name once for each of its slots.
-    let mut mentions = std::collections::HashMap::<String, u32>::new();
-    entries.iter().for_each(|entry| *mentions.entry(entry.name.clone()).or_default() += 1);
-    for entry in entries.iter_mut().filter(|entry| mentions[&entry.name] > 1) {
+    let mut mentions = HashMap::<String, u32>::new();
+    entries.iter().for_each(|entry| *mentions.entry(entry.key()).or_default() += 1);
+    for entry in entries.iter_mut().filter(|entry| mentions[&entry.key()] > 1) {
         entry.slots.get_or_insert(1);
     }
     Ok(entries)
 }
 
-/// Whether `name` means the host called `own_name`, judged without asking a name server.
+/// Whether the lower-case `name` means the host called `own_name`, judged without asking a name server.
 pub fn is_local(name: &str, own_name: &str) -> bool {
     if let Ok(address) = name.parse::<IpAddr>() {
         return address.is_loopback() || UdpSocket::bind((address, 0)).is_ok();
     }
     let own_name = own_name.to_ascii_lowercase();
     let shortens = |long: &str, short| long.split('.').next() == Some(short);
-    name == "localhost" || name == own_name || shortens(name, &own_name) || shortens(&own_name, name)
+    let for_slurm = std::env::var("SLURMD_NODENAME").is_ok_and(|node| node.eq_ignore_ascii_case(name));
+    for_slurm
+        || name == "localhost"
+        || name == own_name
+        || shortens(name, &own_name)
+        || shortens(&own_name, name)
 }
 
 fn parse_line(line: &str) -> Result<Option<Entry>> {
@@ -101,7 +114,7 @@ fn checked_name(name: &str) -> Result<String> {
     let (user, host) = name.split_at(name.find('@').map_or(0, |at| at + 1));
     let valid = user.strip_suffix('@').is_none_or(plain) && (plain(host) || host.parse::<IpAddr>().is_ok());
     ensure!(valid, "'{}' is not a host name or an IP address", name.escape_debug());
-    Ok(format!("{user}{}", host.to_ascii_lowercase()))
+    Ok(name.to_owned())
 }
 
 fn count(text: &str) -> Result<u32> {

@@ -3,6 +3,7 @@
 //! The [`head`] decides everything and owns the user's terminal. On each host a [`supervisor`] runs
 //! the ranks. They exchange [`message`]s through the [`tree`], whose root is this process.
 
+mod agent;
 mod cli;
 mod head;
 mod hosts;
@@ -17,10 +18,11 @@ mod wire;
 
 use std::process::ExitCode;
 
+use crate::agent::Daemon;
 use crate::plan::Plan;
 
 fn main() -> ExitCode {
-    match run() {
+    match block_on(run()) {
         Ok(status) => status.into(),
         Err(error) => {
             eprintln!("mpirun: {error:#}");
@@ -29,9 +31,12 @@ fn main() -> ExitCode {
     }
 }
 
-fn run() -> anyhow::Result<u8> {
-    let plan = Plan::new(cli::parse(std::env::args_os().skip(1))?)?;
-    block_on(head::run(plan))
+async fn run() -> anyhow::Result<u8> {
+    let mut arguments = std::env::args_os().skip(1).peekable();
+    if arguments.next_if(|first| first == Daemon::FLAG).is_some() {
+        return tree::daemon::run().await;
+    }
+    head::run(Plan::new(cli::parse(arguments)?).await?).await
 }
 
 fn block_on(main: impl Future<Output = anyhow::Result<u8>>) -> anyhow::Result<u8> {

@@ -1,19 +1,23 @@
 //! The job that the command line describes, checked and with its files read.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::ffi::OsString;
 use std::path::PathBuf;
 use std::str::FromStr;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
+use ferry_control::params::{AGENT, FANOUT, HOST_TIMEOUT, KILL_GRACE, SSH_AGENT};
+use ferry_core::mca::Params;
 
+use crate::agent::{self, Daemon};
 use crate::cli::{self, CommandLine, JobOptions, ProgramOptions};
 use crate::hosts::{self, Entry};
-use crate::mapping::{Demand, MapBy, Offer};
+use crate::mapping::{self, Demand, MapBy, Offer};
 use crate::message::{Binding, Program, Variable};
 use crate::system;
 use crate::topology::Level;
+use crate::tree::Settings;
 
 /// The most ranks in one job.
 pub const MAX_RANKS: u32 = 1 << 22;
@@ -30,8 +34,7 @@ pub struct Plan {
     pub stdin: Option<u32>,
     pub tag: Tag,
     pub timeout: Option<Duration>,
-    /// How long a rank has between being told to end and being killed.
-    pub grace: Duration,
+    pub settings: Settings,
 }
 
 /// What starts each line of output.
@@ -56,14 +59,18 @@ impl FromStr for StdinTarget {
 }
 
 impl Plan {
-    pub fn new(CommandLine { job, programs }: CommandLine) -> Result<Self> {
+    pub async fn new(CommandLine { job, programs }: CommandLine) -> Result<Self> {
         let map_by = map_by(&job)?;
         let mut hosts = HostTable::new();
+        let arguments = arguments(&job)?;
+        let mut shared = variables(&arguments, &job.tune)?;
+        let settings = settings(&job, &arguments)?;
         let everywhere = match entries(&programs[0].options)? {
-            Some(entries) => entries,
-            None => vec![Entry { name: "localhost".to_owned(), slots: None, max_slots: None }],
+            None => settings.agent.agent().allocation().await?,
+            given => given,
         };
-        let mut shared = parameters(&job)?;
+        let everywhere = everywhere
+            .unwrap_or_else(|| vec![Entry { name: "localhost".to_owned(), slots: None, max_slots: None }]);
         shared.extend(pairs(&job.genv)?);
         shared.extend(exports(&programs[0].options.export)?);
 
@@ -84,9 +91,8 @@ impl Plan {
                 variables: [shared.clone(), exports(&options.export)?, pairs(&options.env)?].concat(),
             });
         }
-        ensure!(hosts.names.len() == 1, "{} is not this host", hosts.names[1]);
         Ok(Self {
-            hosts: hosts.names,
+            hosts: without_idle_hosts(hosts.names, &mut demands, &map_by),
             programs: specs,
             demands,
             binding: binding(&job, &map_by),
@@ -98,7 +104,7 @@ impl Plan {
                 (false, false) => Tag::None,
             },
             timeout: timeout(&job)?,
-            grace: Duration::from_secs(2),
+            settings,
         })
     }
 }
@@ -115,8 +121,8 @@ impl HostTable {
     }
 
     fn offer(&mut self, entry: &Entry) -> Offer {
-        let host = *self.numbers.entry(entry.name.clone()).or_insert_with(|| {
-            if hosts::is_local(&entry.name, &self.names[0]) {
+        let host = *self.numbers.entry(entry.key()).or_insert_with_key(|key| {
+            if hosts::is_local(key, &self.names[0]) {
                 return 0;
             }
             self.names.push(entry.name.clone());
@@ -124,6 +130,18 @@ impl HostTable {
         });
         Offer { host, slots: entry.slots, max_slots: entry.max_slots }
     }
+}
+
+/// Drops the hosts that would get no rank even if every host had only one core.
+fn without_idle_hosts(names: Vec<String>, demands: &mut [Demand], map_by: &MapBy) -> Vec<String> {
+    let Ok(placed) = mapping::assign(demands, map_by, &vec![1; names.len()]) else { return names };
+    let used: BTreeSet<u32> = placed.into_iter().flatten().chain([0]).collect();
+    let numbers: HashMap<u32, u32> = used.iter().copied().zip(0..).collect();
+    for demand in demands {
+        let renumbered = |offer: &Offer| Some(Offer { host: *numbers.get(&offer.host)?, ..*offer });
+        demand.offers = demand.offers.iter().filter_map(renumbered).collect();
+    }
+    used.iter().map(|&host| names[host as usize].clone()).collect()
 }
 
 /// The hosts that a program's flags name. Beside a host file, `--host` chooses among its hosts.
@@ -138,7 +156,7 @@ fn entries(options: &ProgramOptions) -> Result<Option<Vec<Entry>>> {
             chosen.push(Entry { slots: entry.slots.or(Some(1)), ..entry });
             continue;
         };
-        let listed: Vec<_> = file.iter().filter(|listed| listed.name == entry.name).cloned().collect();
+        let listed: Vec<_> = file.iter().filter(|listed| listed.key() == entry.key()).cloned().collect();
         ensure!(!listed.is_empty(), "--host names {}, which is not in the host file", entry.name);
         chosen.extend(if entry.slots.is_some() { vec![entry] } else { listed });
     }
@@ -169,17 +187,39 @@ fn binding(job: &JobOptions, policy: &MapBy) -> Binding {
     }
 }
 
-/// The variables that carry `--mca` and `--tune` to the library.
-fn parameters(job: &JobOptions) -> Result<Vec<Variable>> {
-    let mut variables = Vec::new();
+/// The parameters that the command line sets.
+fn arguments(job: &JobOptions) -> Result<Vec<(String, String)>> {
+    let flags = [(AGENT, &job.launcher), (SSH_AGENT, &job.launcher_exec)];
+    let mut arguments: Vec<_> =
+        flags.iter().filter_map(|&(param, value)| Some((param.name().to_owned(), value.clone()?))).collect();
     for pair in job.mca.chunks(2) {
         let valid = !pair[0].is_empty() && pair[0].chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
         ensure!(valid, "--mca: '{}' is not a parameter name; write --mca NAME VALUE", pair[0]);
-        variables.push((format!("FERRY_ARG_MCA_{}", pair[0]).into(), pair[1].clone().into()));
+        arguments.push((pair[0].to_ascii_lowercase(), pair[1].clone()));
     }
+    Ok(arguments)
+}
+
+fn settings(job: &JobOptions, arguments: &[(String, String)]) -> Result<Settings> {
+    let executable = std::env::current_exe().context("cannot tell where mpirun is installed")?;
+    let params =
+        Params::load_with(executable.ancestors().nth(2).unwrap_or(&executable), arguments, &job.tune)?;
+    let number = |param| params.get(param).map(|value| value.number.unsigned_abs());
+    Ok(Settings {
+        agent: agent::Choice::select(&params)?,
+        daemon: Daemon(job.prefix.as_ref().map_or(executable, |prefix| prefix.join("bin/mpirun")).into()),
+        fanout: number(&FANOUT)? as usize,
+        timeout: Duration::from_secs(number(&HOST_TIMEOUT)?),
+        grace: Duration::from_secs(number(&KILL_GRACE)?),
+    })
+}
+
+/// The variables that carry `--mca` and `--tune` to the library.
+fn variables(arguments: &[(String, String)], tune: &[PathBuf]) -> Result<Vec<Variable>> {
+    let variable = |(name, value): &(String, String)| (format!("FERRY_ARG_MCA_{name}").into(), value.into());
+    let mut variables: Vec<Variable> = arguments.iter().map(variable).collect();
     let mut files = Vec::new();
-    for file in &job.tune {
-        std::fs::File::open(file).with_context(|| format!("--tune: cannot read {}", file.display()))?;
+    for file in tune {
         files.push(std::path::absolute(file)?.into_os_string());
     }
     if !files.is_empty() {

@@ -1,13 +1,14 @@
 //! What mpirun needs from the operating system that has no safe interface, and a few neighbours.
 
-use std::ffi::CStr;
+use std::ffi::{CStr, OsString};
 use std::io;
 use std::os::fd::{AsRawFd, OwnedFd};
+use std::path::Path;
 use std::sync::LazyLock;
 
 use rustix::pipe::{PipeFlags, pipe_with};
 use rustix::process::{self, Pid, Resource, Rlimit, Signal};
-use rustix::thread::CpuSet;
+use rustix::thread::{CpuSet, sched_setaffinity};
 use tokio::process::Command;
 
 /// From `<asm-generic/fcntl.h>`; the libc crate lacks it.
@@ -49,8 +50,18 @@ impl Tether {
     }
 }
 
-/// Makes `command` lead a process group, die with this process and run on `cpus`.
+/// Makes a rank lead a process group, die with this process and run on `cpus`.
 pub fn confine(command: &mut Command, cpus: Option<CpuSet>) {
+    adopt(command.process_group(0), move || cpus.map_or(Ok(()), |cpus| sched_setaffinity(None, &cpus)));
+}
+
+/// Makes an agent die with this process, and keeps it from the terminal's prompts and signals.
+pub fn detach(command: &mut Command) {
+    adopt(command, || process::setsid().map(drop));
+}
+
+/// `last` runs between `fork` and `exec`, so it may only make system calls.
+fn adopt(command: &mut Command, last: impl Fn() -> rustix::io::Result<()> + Send + Sync + 'static) {
     let (parent, file_limit) = (process::getpid(), *ORIGINAL_FILE_LIMIT);
     let prepare = move || {
         process::set_parent_process_death_signal(Some(Signal::KILL))?;
@@ -58,10 +69,10 @@ pub fn confine(command: &mut Command, cpus: Option<CpuSet>) {
             return Err(io::ErrorKind::Interrupted.into());
         }
         process::setrlimit(Resource::Nofile, file_limit)?;
-        Ok(cpus.map_or(Ok(()), |cpus| rustix::thread::sched_setaffinity(None, &cpus))?)
+        Ok(last()?)
     };
     // SAFETY: `prepare` makes only system calls; it neither allocates nor locks.
-    unsafe { command.process_group(0).pre_exec(prepare) };
+    unsafe { command.pre_exec(prepare) };
 }
 
 /// Raises the limit on open files as far as it goes, and returns it. Children get the old one.
@@ -100,6 +111,15 @@ pub fn describe_signal(signal: i32) -> String {
 /// The kernel's name for this host, which need not resolve.
 pub fn host_name() -> String {
     rustix::system::uname().nodename().to_string_lossy().into_owned()
+}
+
+/// The working directory as the user reached it. Its links may lead elsewhere on another host.
+pub fn working_directory() -> Option<OsString> {
+    let real = std::env::current_dir().ok()?;
+    let leads_here = |path: &OsString| {
+        Path::new(path).is_absolute() && std::fs::canonicalize(path).is_ok_and(|end| end == real)
+    };
+    std::env::var_os("PWD").filter(leads_here).or(Some(real.into()))
 }
 
 /// Bytes that nobody can guess.

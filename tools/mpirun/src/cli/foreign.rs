@@ -27,9 +27,7 @@ const EQUIVALENTS: &[(&[&str], &str)] = &[
     (&["am", "mca-param-file"], "use --tune"),
     (&["app", "configfile"], "put the programs on the command line, with ':' between them"),
     (&["iface"], "use --mca btl_tcp_if_include"),
-    (&["launcher", "bootstrap", "rmk"], "use --mca launch ssh, slurm or local"),
-    (&["launcher-exec", "bootstrap-exec"], "use --mca launch_ssh_command"),
-    (&["prefix"], "install Ferry at the same path on every host"),
+    (&["rmk"], "use --launcher"),
     (&["output", "prepend-pattern", "timestamp-output", "label"], "use --tag-output"),
     (
         &["output-filename", "outfile-pattern", "errfile-pattern"],

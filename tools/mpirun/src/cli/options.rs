@@ -113,6 +113,18 @@ pub struct JobOptions {
     #[arg(long, value_name = "SECONDS")]
     pub timeout: Option<u32>,
 
+    /// Where Ferry is installed on the other hosts [default: where it is here]
+    #[arg(long, value_name = "DIR")]
+    pub prefix: Option<PathBuf>,
+
+    /// How to reach other hosts: ssh, slurm or local; the same as --mca plm
+    #[arg(long, alias = "bootstrap", value_name = "AGENT")]
+    pub launcher: Option<String>,
+
+    /// The command to use for ssh; the same as --mca plm_ssh_agent
+    #[arg(long, alias = "bootstrap-exec", value_name = "COMMAND")]
+    pub launcher_exec: Option<String>,
+
     /// Other launchers need these flags for what this one does anyway.
     #[arg(long, hide = true, aliases = ["allow-run-as-root", "genvall", "envall"])]
     oversubscribe: bool,

@@ -24,7 +24,7 @@ use self::input::Input;
 use self::progress::Progress;
 use crate::message::{Cause, JobSpec, Order, Report, Stdin};
 use crate::plan::Plan;
-use crate::tree::{Node, To};
+use crate::tree::{Node, Subtree, To};
 use crate::{mapping, system};
 
 /// How long past their grace killed ranks may take to go, and unread output to be read.
@@ -39,7 +39,10 @@ pub async fn run(plan: Plan) -> Result<u8> {
     catch_signals(&sender)?;
     let (reporter, mut reports) = mpsc::unbounded_channel();
     let mut head = Head {
-        tree: Node::new(0, reporter),
+        tree: Node::new(
+            Subtree { first: 0, names: plan.hosts.clone(), settings: plan.settings.clone() },
+            reporter,
+        ),
         console: Console::start(plan.tag, plan.stdin, sender.clone())?,
         stage: Stage::Surveying { objects: vec![0; plan.hosts.len()], awaited: plan.hosts.len() },
         input: None,
@@ -138,10 +141,14 @@ impl Head {
                 self.console.send(Item::Ended(rank));
             }
             (Report::Lost(message), stage) => {
-                if let Stage::Running(progress) = stage {
-                    progress.lost(host);
+                // A host whose ranks have all ended is not missed.
+                let missed = match stage {
+                    Stage::Running(progress) => progress.lost(host),
+                    _ => true,
+                };
+                if missed {
+                    self.fail(Failure::Other(message));
                 }
-                self.fail(Failure::Other(message));
             }
             (
                 Report::Objects(_) | Report::Exchanging(_) | Report::Failed { .. } | Report::Ended { .. },
@@ -215,12 +222,16 @@ impl Head {
             id: u64::from_ne_bytes(system::random()?),
             layout,
             programs: plan.programs.iter().cloned().zip(ends).collect(),
-            directory: std::env::current_dir().ok().map(Into::into),
-            environment: Vec::new(),
+            directory: system::working_directory(),
+            environment: if plan.hosts.len() > 1 {
+                plan.settings.agent.agent().environment()
+            } else {
+                Vec::new()
+            },
             binding: plan.binding,
             stdin,
             terminal: io::stdout().is_terminal(),
-            grace: plan.grace,
+            grace: plan.settings.grace,
         };
         self.tree.send(To::All, Order::Start(Box::new(spec)));
         self.stage = Stage::Running(progress);
@@ -259,13 +270,14 @@ impl Head {
         if let Some(failure) = self.failure.as_ref().filter(|_| !self.stopping) {
             self.stopping = true;
             self.tree.send(To::All, Order::Stop(failure.signal()));
-            self.after(self.plan.grace + LAST_WAIT, Event::GiveUp);
+            self.after(self.plan.settings.grace + LAST_WAIT, Event::GiveUp);
         }
     }
 
     /// Waits for the output to be written, and returns the exit status.
     async fn finish(mut self, events: &mut UnboundedReceiver<Event>) -> u8 {
         self.console.send(Item::Finish(self.failure.as_ref().and_then(Failure::message)));
+        self.tree.close().await;
         // A slow reader is waited for, unless the user has asked for the job to end.
         let mut hurried = matches!(self.failure, Some(Failure::Interrupted(_) | Failure::TimedOut(_)));
         let mut flushes = 1;

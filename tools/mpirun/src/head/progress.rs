@@ -52,12 +52,15 @@ impl Progress {
         self.laggard = self.laggard.into_iter().chain([(exchanges, rank)]).min();
     }
 
-    pub fn lost(&mut self, host: u32) {
+    /// Gives up a host's ranks, and says whether any had not ended.
+    pub fn lost(&mut self, host: u32) -> bool {
+        let before = self.unended;
         for rank in 0..self.hosts.len() {
             if self.hosts[rank] == host {
                 self.advance(rank, State::Ended);
             }
         }
+        self.unended < before
     }
 
     /// A rank that has ended although others wait for its card.

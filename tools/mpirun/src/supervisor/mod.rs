@@ -116,11 +116,16 @@ impl Supervisor {
                 let this = self.clone();
                 spawn_local(async move {
                     tokio::time::sleep(this.spec.grace).await;
-                    this.ranks.values().for_each(|rank| rank.kill());
+                    this.kill();
                 });
             }
             Order::Survey(_) | Order::Start(_) => unreachable!("the host handles these"),
         }
+    }
+
+    /// Kills every rank at once.
+    pub fn kill(&self) {
+        self.ranks.values().for_each(|rank| rank.kill());
     }
 
     fn signal(&self, signal: i32) {

@@ -18,6 +18,7 @@ use super::rank::Rank;
 use crate::message::{Cause, JobSpec, Program, Stdin};
 use crate::system;
 use crate::topology::Cpus;
+use crate::tree::Secret;
 
 /// A process, and the ends from which its standard output and error are read.
 pub struct Spawned {
@@ -44,9 +45,7 @@ pub fn spawn(supervisor: &Supervisor, rank: &Rank, cpus: Option<&Cpus>) -> Resul
     let mut command = Command::new(executable);
     command.arg0(&program.command[0]).args(&program.command[1..]).current_dir(&directory);
     command.envs(spec.environment.iter().chain(&program.variables).cloned());
-    if program.directory.is_some() {
-        command.env("PWD", &directory);
-    }
+    command.env("PWD", &directory);
     describe(&mut command, supervisor, rank);
     command.stdin(match spec.stdin {
         Stdin::Inherited(reader) if reader == rank.number => Stdio::inherit(),
@@ -77,6 +76,10 @@ fn start(mut command: Command, terminal: bool) -> io::Result<Spawned> {
 fn describe(command: &mut Command, supervisor: &Supervisor, rank: &Rank) {
     let ticket = Ticket { socket: supervisor.socket.clone(), token: supervisor.token, rank: rank.number };
     command.env(Ticket::VARIABLE, ticket.to_string());
+    // Whatever started mpirun did not start this rank.
+    for name in ["PMI_FD", "PMI_RANK", "PMI_SIZE", "PMIX_NAMESPACE", "PMIX_RANK", Secret::VARIABLE] {
+        command.env_remove(name);
+    }
     let (size, local_size) = (supervisor.spec.layout.size(), supervisor.ranks.len() as u32);
     for (name, value) in [
         ("OMPI_COMM_WORLD_RANK", rank.number),

@@ -1,15 +1,74 @@
 //! Carries orders from the head to the hosts, and their reports back.
+//!
+//! The head's host is the root. Each node starts a daemon on a few hosts, and leaves the rest to
+//! those. Hosts are numbered so that every subtree is a range.
 
+mod branch;
+mod channel;
+pub mod daemon;
+mod link;
+
+use std::ops::Range;
 use std::rc::Rc;
+use std::time::Duration;
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use tokio::sync::mpsc::UnboundedSender;
 
+use self::branch::Branch;
+pub use self::channel::Secret;
+use crate::agent::{self, Daemon};
 use crate::message::{Order, Report};
 use crate::supervisor::Supervisor;
 use crate::system;
 use crate::topology::Cpus;
+
+/// Starts the line in which a daemon gives its version. No version may change this.
+const GREETING: &str = "ferry daemon ";
+
+/// The way towards the head, for a report and the host that it is from.
+type Reports = UnboundedSender<(u32, Report)>;
+
+/// A host and those that it is to reach.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Subtree {
+    /// The number of the host at the top.
+    pub first: u32,
+    /// The names of that host and the next ones.
+    pub names: Vec<String>,
+    pub settings: Settings,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Settings {
+    pub agent: agent::Choice,
+    pub daemon: Daemon,
+    /// The most branches that a node has.
+    pub fanout: usize,
+    /// How long a host may take to answer.
+    pub timeout: Duration,
+    /// How long a rank has between being told to end and being killed.
+    pub grace: Duration,
+}
+
+impl Subtree {
+    fn hosts(&self) -> Range<u32> {
+        self.first..self.first + self.names.len() as u32
+    }
+
+    /// Divides the hosts below the top evenly.
+    fn branches(&self) -> impl Iterator<Item = Self> {
+        let below = self.names.len() - 1;
+        let count = below.min(self.settings.fanout);
+        let start = move |branch: usize| 1 + branch * below / count;
+        (0..count).map(move |branch| Self {
+            first: self.first + start(branch) as u32,
+            names: self.names[start(branch)..start(branch + 1)].to_vec(),
+            settings: self.settings.clone(),
+        })
+    }
+}
 
 /// The hosts that an order is for.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -22,7 +81,7 @@ pub enum To {
 #[derive(Clone)]
 pub struct Reporter {
     host: u32,
-    reports: UnboundedSender<(u32, Report)>,
+    reports: Reports,
 }
 
 impl Reporter {
@@ -38,21 +97,43 @@ impl Reporter {
 
 /// This host's place in the tree.
 pub struct Node {
+    name: String,
     reporter: Reporter,
     supervisor: Option<Rc<Supervisor>>,
+    branches: Vec<Branch>,
 }
 
 impl Node {
-    pub fn new(host: u32, reports: UnboundedSender<(u32, Report)>) -> Self {
-        Self { reporter: Reporter { host, reports }, supervisor: None }
+    /// Begins to start the daemons below. Orders for them wait until they are there.
+    pub fn new(subtree: Subtree, reports: Reports) -> Self {
+        system::raise_file_limit();
+        Self {
+            branches: subtree.branches().map(|branch| Branch::start(branch, reports.clone())).collect(),
+            name: subtree.names[0].clone(),
+            reporter: Reporter { host: subtree.first, reports },
+            supervisor: None,
+        }
     }
 
     pub fn send(&mut self, to: To, order: Order) {
-        if matches!(to, To::Host(host) if host != self.reporter.host) {
-            return;
+        let wanted = |hosts: &Range<u32>| !matches!(to, To::Host(host) if !hosts.contains(&host));
+        for branch in self.branches.iter().filter(|branch| wanted(&branch.hosts)) {
+            // A branch that has ended has reported its hosts lost.
+            let _ = branch.orders.send((to, order.clone()));
         }
-        if let Err(error) = self.obey(order) {
-            self.reporter.send(Report::Lost(format!("on {}: {error:#}", system::host_name())));
+        if wanted(&(self.reporter.host..self.reporter.host + 1))
+            && let Err(error) = self.obey(order)
+        {
+            self.reporter.send(Report::Lost(format!("cannot start on host {}: {error:#}", self.name)));
+        }
+    }
+
+    /// Kills any ranks that are left, hangs up on the daemons below, and waits for them to go.
+    pub async fn close(self) {
+        self.supervisor.inspect(|supervisor| supervisor.kill());
+        let tasks: Vec<_> = self.branches.into_iter().map(Branch::hang_up).collect();
+        for task in tasks {
+            let _ = task.await;
         }
     }
 

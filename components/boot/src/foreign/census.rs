@@ -1,0 +1,110 @@
+//! Finds out which ranks share a host, since launchers say so in different ways or not at all.
+//!
+//! Rank 0 reads every rank's entry and publishes a summary, so the work grows with the job's size
+//! rather than with its square.
+
+use std::collections::{BTreeSet, HashMap};
+
+use ferry_control::{Layout, VERSION, frame};
+use ferry_core::Error;
+use rustix::thread::{CpuSet, sched_getaffinity};
+use serde::{Deserialize, Serialize};
+
+use super::{Identity, Launcher};
+use crate::process;
+
+#[derive(Serialize, Deserialize)]
+pub struct Census {
+    pub job: u64,
+    pub layout: Layout,
+    /// For each host.
+    pub crowded: Vec<bool>,
+}
+
+/// What one rank says of itself.
+#[derive(Serialize, Deserialize)]
+struct Entry {
+    host: HostKey,
+    cpus: Vec<usize>,
+    /// The processors' worth of time that its cgroup allows, if that is less than `cpus`.
+    quota: Option<usize>,
+}
+
+/// Ranks are neighbours only if they share a kernel and can reach each other's Unix sockets.
+#[derive(Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+struct HostKey {
+    name: String,
+    boot_id: Option<String>,
+    network: Option<u64>,
+}
+
+#[derive(Default)]
+struct Tally {
+    ranks: usize,
+    cpus: BTreeSet<usize>,
+    quota: Option<usize>,
+}
+
+impl Census {
+    pub fn take(launcher: &dyn Launcher, identity: &Identity) -> Result<Self, Error> {
+        launcher.put("entry", &frame::encode(&(VERSION, Entry::own()?))?)?;
+        launcher.fence()?;
+        if identity.rank == 0 {
+            let entries = (0..identity.size).map(|rank| Entry::read(&launcher.get(rank, "entry")?, rank));
+            // The others must hear of a failure too, or they would wait for ever.
+            let census = Self::summarise(entries).map_err(|error| error.to_string());
+            launcher.put("census", &frame::encode(&census)?)?;
+        }
+        launcher.fence()?;
+        Ok(frame::read::<Result<Self, String>>(&launcher.get(0, "census")?[..])??)
+    }
+
+    fn summarise(entries: impl Iterator<Item = Result<Entry, Error>>) -> Result<Self, Error> {
+        let (mut numbers, mut names, mut hosts) = (HashMap::new(), Vec::new(), Vec::new());
+        let mut tallies = Vec::<Tally>::new();
+        for entry in entries {
+            let Entry { host, cpus, quota } = entry?;
+            let number = *numbers.entry(host).or_insert_with_key(|host| {
+                names.push(host.name.clone());
+                tallies.push(Tally::default());
+                names.len() - 1
+            });
+            let tally = &mut tallies[number];
+            tally.ranks += 1;
+            tally.cpus.extend(cpus);
+            tally.quota = tally.quota.max(quota);
+            hosts.push(number as u32);
+        }
+        let crowded = |tally: &Tally| tally.ranks > tally.quota.unwrap_or(tally.cpus.len());
+        Ok(Self {
+            job: process::random_job()?,
+            layout: Layout::new(names, &hosts),
+            crowded: tallies.iter().map(crowded).collect(),
+        })
+    }
+}
+
+impl Entry {
+    fn own() -> Result<Self, Error> {
+        let mask = sched_getaffinity(None)?;
+        let cpus: Vec<_> = (0..CpuSet::MAX_CPU).filter(|&cpu| mask.is_set(cpu)).collect();
+        let host = HostKey {
+            name: process::host_name(),
+            boot_id: std::fs::read_to_string("/proc/sys/kernel/random/boot_id").ok(),
+            network: rustix::fs::stat("/proc/self/ns/net").ok().map(|file| file.st_ino),
+        };
+        let quota = Some(std::thread::available_parallelism()?.get()).filter(|&usable| usable < cpus.len());
+        Ok(Self { host, cpus, quota })
+    }
+
+    fn read(bytes: &[u8], rank: u32) -> Result<Self, Error> {
+        let version: String = frame::read(bytes)?;
+        if version != VERSION {
+            let host = frame::read::<(String, String)>(bytes)?.1;
+            return Err(
+                format!("rank {rank} on {host} uses Ferry {version}, but rank 0 uses {VERSION}").into()
+            );
+        }
+        Ok(frame::read::<(String, Self)>(bytes)?.1)
+    }
+}

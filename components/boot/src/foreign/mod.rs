@@ -1,0 +1,143 @@
+//! A rank that another project's launcher started, and that has only its key-value store.
+
+mod census;
+mod claim;
+pub mod pmi1;
+pub mod pmix;
+
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
+
+use ferry_core::Error;
+use ferry_core::job::{Job, Placement, ProcessName};
+
+use self::census::Census;
+use crate::process;
+use crate::roster::Roster;
+
+/// What PMI-1 and PMIx have in common.
+trait Launcher: Send + Sync {
+    /// Publishes a value of this rank's, for others to read after the next fence.
+    fn put(&self, key: &str, value: &[u8]) -> Result<(), Error>;
+    /// Waits for every rank.
+    fn fence(&self) -> Result<(), Error>;
+    fn get(&self, rank: u32, key: &str) -> Result<Vec<u8>, Error>;
+    /// Asks for the job to be ended.
+    fn abort(&self, status: u8);
+    /// Says that this rank has ended well. Nothing can follow.
+    fn finalize(&self);
+}
+
+/// What a launcher says of this process.
+struct Identity {
+    rank: u32,
+    size: u32,
+    app_number: u32,
+}
+
+struct Link {
+    launcher: Box<dyn Launcher>,
+    active: AtomicBool,
+    /// A child made by `fork` shares the link, but must not speak for the rank.
+    pid: u32,
+}
+
+/// A program may open another session at any time, so the launcher hears of the end only at exit.
+static LINK: OnceLock<Arc<Link>> = OnceLock::new();
+
+struct Guest {
+    link: Arc<Link>,
+    identity: Identity,
+    job: u64,
+    crowded: bool,
+    roster: Roster,
+    exchanges: AtomicU32,
+}
+
+fn join(launcher: Box<dyn Launcher>, identity: Identity) -> Result<Box<dyn Job>, Error> {
+    process::flush_output_by_line();
+    let Census { job, layout, crowded } = Census::take(&*launcher, &identity)?;
+    let roster = Roster::new(layout);
+    let link = Arc::new(Link { launcher, active: AtomicBool::new(false), pid: std::process::id() });
+    if LINK.set(link.clone()).is_ok() {
+        process::at_exit(leave);
+    }
+    let crowded = crowded[roster.placement(identity.rank).host as usize];
+    Ok(Box::new(Guest { link, identity, job, crowded, roster, exchanges: AtomicU32::new(0) }))
+}
+
+impl Job for Guest {
+    fn name(&self) -> ProcessName {
+        ProcessName { job: self.job, rank: self.identity.rank }
+    }
+
+    fn size(&self) -> u32 {
+        self.identity.size
+    }
+
+    fn app_number(&self) -> Option<u32> {
+        Some(self.identity.app_number)
+    }
+
+    fn placement(&self, rank: u32) -> Placement {
+        self.roster.placement(rank)
+    }
+
+    fn host_name(&self, host: u32) -> &str {
+        self.roster.host_name(host)
+    }
+
+    fn crowded(&self) -> bool {
+        self.crowded
+    }
+
+    fn exchange(&self, card: &[u8]) -> Result<(), Error> {
+        let number = self.exchanges.load(Relaxed) + 1;
+        self.link.launcher.put(&format!("card{number}"), card)?;
+        self.link.launcher.fence()?;
+        self.exchanges.store(number, Relaxed);
+        Ok(())
+    }
+
+    fn card(&self, rank: u32) -> Result<Vec<u8>, Error> {
+        // A launcher may wait for ever for a key that nobody will publish.
+        match self.exchanges.load(Relaxed) {
+            number @ 1.. if rank < self.size() => self.link.launcher.get(rank, &format!("card{number}")),
+            _ => Err(format!("rank {rank} has published no addresses").into()),
+        }
+    }
+
+    fn warn(&self, message: &str) {
+        // Nothing gathers the ranks' warnings here, so once on each host is the best that can be done.
+        if claim::take((self.job, message)) {
+            process::report(&format!("warning: {message}"));
+        }
+    }
+
+    fn set_active(&self, active: bool) {
+        self.link.active.store(active, Relaxed);
+    }
+
+    fn abort(&self, status: i32, cause: &str) -> ! {
+        process::flush_output();
+        process::report(&format!("rank {} on {}: {cause}", self.identity.rank, process::host_name()));
+        if self.link.pid == std::process::id() {
+            self.link.launcher.abort(ferry_control::exit_status(status));
+        }
+        process::exit(status)
+    }
+}
+
+/// A rank that exits with MPI in use does not finalize, so that the launcher sees a failure.
+extern "C" fn leave() {
+    if let Some(link) = LINK.get().filter(|link| link.pid == std::process::id() && !link.active.load(Relaxed))
+    {
+        link.launcher.finalize();
+    }
+}
+
+/// The number in a launcher's variable.
+fn number<T: std::str::FromStr>(name: &str) -> Result<T, Error> {
+    let text = std::env::var(name).unwrap_or_default();
+    text.parse().map_err(|_| format!("the launcher set {name} to \"{text}\", which is not a number").into())
+}

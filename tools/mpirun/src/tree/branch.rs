@@ -1,0 +1,168 @@
+//! The parent's end of the link to one daemon, and through it to the hosts below.
+
+use std::cell::{Cell, RefCell};
+use std::collections::VecDeque;
+use std::ops::Range;
+use std::process::ExitStatus;
+use std::rc::Rc;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, bail};
+use ferry_control::VERSION;
+use rustix::process::{Pid, Signal, kill_process_group};
+use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncReadExt, BufReader};
+use tokio::process::{Child, ChildStderr, ChildStdin, ChildStdout};
+use tokio::sync::mpsc::{self, UnboundedReceiver, UnboundedSender};
+use tokio::sync::oneshot;
+use tokio::task::{JoinHandle, spawn_local};
+use tokio::time::timeout;
+
+use super::channel::{self, Closed, Secret, Side};
+use super::{GREETING, Reports, Subtree, To, link};
+use crate::message::{Order, Report};
+
+/// How long an agent gets to exit once its daemon's streams are closed.
+const EXIT_PATIENCE: Duration = Duration::from_secs(1);
+
+/// How long to wait for the last words of an agent that has exited.
+const LAST_WORDS_PATIENCE: Duration = Duration::from_millis(100);
+
+const LAST_WORDS: usize = 3;
+const MAX_LINE: u64 = 1 << 10;
+
+/// The most that a login script may print before the daemon starts.
+const MAX_CHATTER: usize = 1 << 20;
+
+type Orders = UnboundedReceiver<(To, Order)>;
+
+pub struct Branch {
+    pub hosts: Range<u32>,
+    pub orders: UnboundedSender<(To, Order)>,
+    /// Dropping it closes the link, even to a daemon that has not answered yet.
+    wanted: oneshot::Sender<()>,
+    task: JoinHandle<()>,
+}
+
+impl Branch {
+    /// Starts the daemon at the top of `subtree`. If it is lost, every host there is reported lost.
+    pub fn start(subtree: Subtree, reports: Reports) -> Self {
+        let hosts = subtree.hosts();
+        let (orders, mut queue) = mpsc::unbounded_channel();
+        let (wanted, unwanted) = oneshot::channel();
+        let task = spawn_local(async move {
+            let reached = Cell::new(false);
+            if let Err(error) = run(&subtree, &mut queue, &reports, &reached, unwanted).await {
+                let what = if reached.get() { "lost" } else { "cannot start on" };
+                let message = format!("{what} host {}: {error:#}", subtree.names[0]);
+                subtree.hosts().for_each(|host| drop(reports.send((host, Report::Lost(message.clone())))));
+            }
+        });
+        Self { hosts, orders, wanted, task }
+    }
+
+    /// Returns the task that sees the daemon off.
+    pub fn hang_up(self) -> JoinHandle<()> {
+        drop(self.wanted);
+        self.task
+    }
+}
+
+async fn run(
+    subtree: &Subtree,
+    orders: &mut Orders,
+    reports: &Reports,
+    reached: &Cell<bool>,
+    unwanted: oneshot::Receiver<()>,
+) -> Result<()> {
+    let (settings, secret) = (&subtree.settings, Secret::new()?);
+    let mut agent = settings.agent.agent().start(&subtree.names[0], &settings.daemon, &secret).await?;
+    let streams = agent.stdout.take().zip(agent.stdin.take()).zip(agent.stderr.take());
+    let ((stdout, stdin), stderr) = streams.context("the agent has no standard streams")?;
+
+    let words = Rc::new(RefCell::new(VecDeque::new()));
+    let listening = spawn_local(last_words(stderr, words.clone()));
+    let result = tokio::select! {
+        result = talk(subtree, (stdout, stdin), &secret, orders, reports, reached) => result,
+        _ = unwanted => Ok(()),
+    };
+    let status = reap(agent).await;
+    if !result.as_ref().is_err_and(|error| error.is::<Closed>()) {
+        return result;
+    }
+    let _ = timeout(LAST_WORDS_PATIENCE, listening).await;
+    let mut words = Vec::from(words.take());
+    if words.is_empty() {
+        words
+            .push(if reached.get() { "its daemon has ended" } else { "the daemon ended at once" }.to_owned());
+        words.extend(status.map(|status| format!("({status})")));
+    }
+    let not_found = !reached.get() && status.is_some_and(|status| status.code() == Some(127));
+    let hint = if not_found { "; Ferry must be installed at the same path on every host" } else { "" };
+    bail!("{}{hint}", words.join(" "))
+}
+
+async fn talk(
+    subtree: &Subtree,
+    (stdout, stdin): (ChildStdout, ChildStdin),
+    secret: &Secret,
+    orders: &mut Orders,
+    reports: &Reports,
+    reached: &Cell<bool>,
+) -> Result<()> {
+    let limit = subtree.settings.timeout;
+    let connect = async {
+        let mut stdout = BufReader::new(stdout);
+        await_greeting(&mut stdout).await?;
+        let (receiver, mut sender) = channel::open(stdout, stdin, secret, Side::Parent).await?;
+        sender.send(subtree).await?;
+        anyhow::Ok((receiver, sender))
+    };
+    let late = |_| anyhow!("no answer in {} s; if it is only slow, raise plm_base_timeout", limit.as_secs());
+    let channel = timeout(limit, connect).await.map_err(late)??;
+    reached.set(true);
+    link::run(channel, orders, |report| drop(reports.send(report)), limit, &Cell::new(false)).await
+}
+
+/// Skips whatever the login scripts print.
+async fn await_greeting(stdout: &mut (impl AsyncBufRead + Unpin)) -> Result<()> {
+    let mut skipped = 0;
+    while skipped < MAX_CHATTER {
+        let line = read_line(stdout).await.ok_or(Closed)?;
+        match line.trim_end().strip_prefix(GREETING) {
+            Some(VERSION) => return Ok(()),
+            Some(other) => bail!("it has Ferry {other}, but this host has {VERSION}"),
+            None => skipped += line.len(),
+        }
+    }
+    bail!("its login scripts print without end")
+}
+
+/// Keeps the end of the agent's standard error, which matters only if the link fails.
+async fn last_words(stderr: ChildStderr, words: Rc<RefCell<VecDeque<String>>>) {
+    let mut stderr = BufReader::new(stderr);
+    while let Some(line) = read_line(&mut stderr).await {
+        let mut words = words.borrow_mut();
+        // ssh's remark on a new host key explains no failure.
+        if !line.trim().is_empty() && !line.starts_with("Warning: Permanently added") {
+            words.push_back(line.trim().to_owned());
+        }
+        if words.len() > LAST_WORDS {
+            words.pop_front();
+        }
+    }
+}
+
+async fn read_line(stream: &mut (impl AsyncBufRead + Unpin)) -> Option<String> {
+    let mut line = Vec::new();
+    stream.take(MAX_LINE).read_until(b'\n', &mut line).await.ok().filter(|&length| length > 0)?;
+    Some(String::from_utf8_lossy(&line).into_owned())
+}
+
+/// The agent's status, unless it had to be killed.
+async fn reap(mut agent: Child) -> Option<ExitStatus> {
+    if let Ok(status) = timeout(EXIT_PATIENCE, agent.wait()).await {
+        return status.ok();
+    }
+    let _ = kill_process_group(Pid::from_raw(agent.id()? as i32)?, Signal::KILL);
+    None
+}
