@@ -1,0 +1,129 @@
+//! The link to the launcher and the open components: what the world and every session share.
+
+use std::cell::{Cell, OnceCell, RefCell, RefMut};
+use std::io::Write;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use ferry_builtin as _;
+use ferry_core::Param;
+use ferry_core::job::Job;
+use ferry_core::mca::{Catalog, Mca, Params};
+use ferry_core::pml::Messenger;
+
+use crate::error::bail;
+use crate::waiting::{Patience, SPIN_TIME, YIELD_TIME};
+use crate::{Result, Runtime, environment};
+
+/// The parameters that belong to no component.
+pub const PARAMS: &[Param] = &[SPIN_TIME, YIELD_TIME];
+
+#[derive(Default)]
+pub(crate) struct Engine {
+    job: OnceCell<Arc<dyn Job>>,
+    mca: RefCell<Option<Rc<Mca>>>,
+    pml: RefCell<Option<Messenger>>,
+    pub patience: Cell<Patience>,
+    contexts_made: Cell<u64>,
+}
+
+impl Engine {
+    /// The link to the launcher, made on first use.
+    pub fn job(&self) -> Result<&Arc<dyn Job>> {
+        if let Some(job) = self.job.get() {
+            return Ok(job);
+        }
+        let job = ferry_boot::join()?;
+        Ok(self.job.get_or_init(|| job.into()))
+    }
+
+    /// The components, while the engine runs.
+    pub fn mca(&self) -> Result<Rc<Mca>> {
+        match &*self.mca.borrow() {
+            Some(mca) => Ok(mca.clone()),
+            None => Err(crate::lifecycle::not_running()),
+        }
+    }
+
+    pub fn is_running(&self) -> bool {
+        self.mca.borrow().is_some()
+    }
+
+    /// The messaging layer, while the engine runs.
+    #[inline]
+    pub fn try_pml(&self) -> Option<RefMut<'_, Messenger>> {
+        RefMut::filter_map(self.pml.borrow_mut(), Option::as_mut).ok()
+    }
+
+    /// The messaging layer, for a caller that holds a live communicator or request.
+    #[inline]
+    pub fn pml(&self) -> RefMut<'_, Messenger> {
+        self.try_pml()
+            .unwrap_or_else(|| self.abort(1, "a communicator or request was used after MPI_Finalize"))
+    }
+
+    /// Ends the job.
+    #[cold]
+    pub fn abort(&self, status: i32, cause: &str) -> ! {
+        // SAFETY: null flushes every stream, so that what the program printed is not lost.
+        unsafe { libc::fflush(std::ptr::null_mut()) };
+        match self.job.get() {
+            Some(job) => job.abort(status, cause),
+            None => {
+                let _ = writeln!(std::io::stderr(), "ferry: {cause}");
+                // SAFETY: `_exit` is always safe. It skips exit handlers, which might call MPI.
+                unsafe { libc::_exit(status) }
+            }
+        }
+    }
+}
+
+impl Runtime {
+    /// Joins the job and opens the components, unless that is done. Every rank takes part.
+    pub(crate) fn start_engine(&self) -> Result<()> {
+        if self.engine.is_running() {
+            return Ok(());
+        }
+        let job = self.engine.job()?;
+        job.set_active(true);
+        let mca = Rc::new(open_catalog(job)?);
+        self.engine.patience.set(Patience::read(&mca)?);
+        self.define_datatypes()?;
+        let pml = Messenger::open(&mca)?;
+        for warning in mca.catalog.unknown_settings(PARAMS) {
+            job.warn(&warning);
+        }
+        mca.directory.exchange()?;
+        self.engine.pml.replace(Some(pml));
+        self.engine.mca.replace(Some(mca));
+        Ok(())
+    }
+
+    /// Closes the components once all that was sent has left. No peer may still need an answer.
+    pub(crate) fn stop_engine(&self) -> Result<()> {
+        self.wait_polling(|| self.engine.pml().finish());
+        self.engine.pml.take();
+        self.engine.mca.take();
+        self.engine.job()?.set_active(false);
+        Ok(())
+    }
+
+    /// A number from which a new communicator's context is made, which no process has made before.
+    ///
+    /// Within a job that is certain: it is the maker's rank and a count. Two jobs that connect
+    /// start from different random points of the same 2^62 numbers.
+    pub(crate) fn unique_number(&self) -> Result<u64> {
+        const COUNT_BITS: u32 = 38;
+        let (me, made) = (self.engine.job()?.name(), self.engine.contexts_made.get());
+        if made >> COUNT_BITS != 0 {
+            bail!(NoMem, "this process has made 2^{COUNT_BITS} communicators, which is the limit");
+        }
+        self.engine.contexts_made.set(made + 1);
+        Ok(me.job.wrapping_add(u64::from(me.rank) << COUNT_BITS | made))
+    }
+}
+
+fn open_catalog(job: &Arc<dyn Job>) -> Result<Mca, ferry_core::Error> {
+    let prefix = environment::prefix();
+    Mca::new(Catalog::new(Params::load(&prefix)?, &prefix)?, job.clone())
+}

@@ -1,0 +1,47 @@
+//! MPI's objects and rules. Every binding translates its arguments and calls this crate.
+//!
+//! A call goes through [`enter`], which takes the one lock when threads need it and lends the
+//! [`Runtime`]. Objects are `Rc`s with `Cell`s inside, and never leave the lock. It is let go only
+//! while waiting and around users' callbacks, so no `RefCell` may stay borrowed across either.
+
+mod comm;
+mod datatype;
+mod engine;
+pub mod environment;
+mod errhandler;
+mod error;
+mod group;
+mod handle;
+mod lifecycle;
+mod lock;
+mod p2p;
+mod request;
+mod state;
+mod status;
+mod task;
+mod waiting;
+
+pub use comm::Comm;
+pub use datatype::Datatype;
+pub use engine::PARAMS;
+pub use errhandler::{Errhandler, ErrorCallback, HandlerKind, Scope};
+pub use error::{Error, ErrorClass, Result};
+pub use group::Group;
+pub use handle::{Handle, Object};
+pub use lifecycle::{ThreadLevel, is_finalized, is_initialized, is_thread_main, query_thread};
+pub use lock::enter;
+pub use p2p::{Address, Data, Message, Mode};
+pub use request::{Request, RequestSlot};
+pub use state::Runtime;
+pub use status::Status;
+
+/// `MPI_ANY_SOURCE`.
+pub const ANY_SOURCE: i32 = ferry_core::pml::Envelope::ANY_SOURCE;
+/// `MPI_ANY_TAG`.
+pub const ANY_TAG: i32 = ferry_core::pml::Envelope::ANY_TAG;
+/// `MPI_PROC_NULL`.
+pub const PROC_NULL: i32 = -3;
+/// `MPI_UNDEFINED`.
+pub const UNDEFINED: i32 = -32766;
+/// The value of the attribute `MPI_TAG_UB`.
+pub const TAG_UB: i32 = i32::MAX;

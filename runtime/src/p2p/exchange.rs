@@ -1,0 +1,100 @@
+//! A send and a receive as one operation.
+
+use std::rc::Rc;
+
+use ferry_core::pml::SendMode;
+
+use super::internal::packed_copy;
+use super::{Address, Data, InFlight, Transmission};
+use crate::request::Activity;
+use crate::task::until;
+use crate::{Handle, Request, Result, Runtime, Status};
+
+struct Exchange {
+    receive: Transmission,
+    send: Transmission,
+    /// What is sent in place of `send`, whose buffer the receive overwrites.
+    copy: Option<InFlight>,
+}
+
+impl Runtime {
+    /// `MPI_Sendrecv`, or with no `into`, `MPI_Sendrecv_replace`.
+    pub unsafe fn sendrecv(
+        &self,
+        (data, to): (Data, Address),
+        (into, from): (Option<Data>, Address),
+        status: Option<&mut Status>,
+    ) -> Result<()> {
+        // SAFETY: the caller's promise; `exchange` stays here until it is complete.
+        unsafe {
+            let exchange = self.prepare_exchange((data, to), (into, from))?;
+            exchange.begin(self);
+            self.wait_until(|| exchange.is_complete(self));
+            exchange.receive.report(status)
+        }
+    }
+
+    /// `MPI_Isendrecv`, or with no `into`, `MPI_Isendrecv_replace`.
+    pub unsafe fn isendrecv(
+        &self,
+        send: (Data, Address),
+        receive: (Option<Data>, Address),
+    ) -> Result<Handle<Request>> {
+        // SAFETY: the caller's promise.
+        let exchange = Rc::new(unsafe { self.prepare_exchange(send, receive) }?);
+        let request = self.add_activity(exchange.clone())?;
+        // SAFETY: the caller's promise; the request, and then its `release`, keep `exchange` alive.
+        unsafe { exchange.begin(self) };
+        Ok(request)
+    }
+
+    #[inline]
+    unsafe fn prepare_exchange(
+        &self,
+        (data, to): (Data, Address),
+        (into, from): (Option<Data>, Address),
+    ) -> Result<Exchange> {
+        let (send, receive) =
+            (self.outgoing(data, to, SendMode::Blocking)?, self.incoming(into.unwrap_or(data), from)?);
+        let copy = match send.message().filter(|_| into.is_none()) {
+            // SAFETY: the caller's promise.
+            Some((envelope, buffer)) => Some(self.send_bytes(envelope, unsafe { packed_copy(buffer) }?)),
+            None => None,
+        };
+        Ok(Exchange { receive, send, copy })
+    }
+}
+
+impl Exchange {
+    /// # Safety
+    /// As for [`Transmission::start`].
+    #[inline]
+    unsafe fn begin(&self, runtime: &Runtime) {
+        // SAFETY: the caller's promise.
+        unsafe {
+            if self.copy.is_none() {
+                self.send.start(runtime);
+            }
+            self.receive.start(runtime);
+        }
+    }
+}
+
+impl Activity for Exchange {
+    fn is_complete(&self, _: &Runtime) -> bool {
+        !(self.receive.is_pending()
+            || self.send.is_pending()
+            || self.copy.as_ref().is_some_and(InFlight::is_pending))
+    }
+
+    fn report(&self, _: &Runtime, status: &mut Status) -> Result<()> {
+        self.receive.report(Some(status))
+    }
+
+    fn release(self: Rc<Self>, runtime: &Runtime) -> Result<()> {
+        if !self.is_complete(runtime) {
+            runtime.spawn(async move |runtime| until(|| self.is_complete(runtime)).await);
+        }
+        Ok(())
+    }
+}

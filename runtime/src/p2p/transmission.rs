@@ -1,0 +1,171 @@
+//! A program's send or receive, from its checked arguments to its status.
+
+use std::rc::Rc;
+
+use ferry_core::pml::{Envelope, Operation, SendMode, State};
+use ferry_core::{Buffer, PeerId};
+
+use super::{Address, Data};
+use crate::comm::Channel;
+use crate::error::bail;
+use crate::{ANY_SOURCE, ANY_TAG, Comm, Datatype, Error, ErrorClass, PROC_NULL, Result, Runtime, Status};
+
+/// The envelope of an operation that needs none.
+const NOWHERE: Envelope = Envelope { context: 0, source: PROC_NULL, tag: 0, peer: PeerId(u32::MAX) };
+
+/// One send or receive, with the objects that must outlive it.
+pub(crate) struct Transmission {
+    operation: Operation,
+    kind: Kind,
+    pub(super) comm: Rc<Comm>,
+    _datatype: Rc<Datatype>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Kind {
+    Send,
+    Receive,
+    /// Of a message that a matched probe took, by the messaging layer's name for it.
+    Claimed(u64),
+    ToNobody,
+    FromNobody,
+}
+
+impl Runtime {
+    /// Checks a send's arguments.
+    #[inline(always)]
+    pub(crate) fn outgoing(&self, data: Data, to: Address, mode: SendMode) -> Result<Transmission> {
+        let (comm, datatype) = (self.comm(to.comm)?, self.datatype(data.datatype)?);
+        let buffer = datatype.buffer(data.base, data.count)?;
+        if to.tag < 0 {
+            return Err(bad_tag(to.tag));
+        }
+        let (kind, envelope) = match to.rank {
+            rank if exists(&comm, rank) => (Kind::Send, comm.to(Channel::PointToPoint, rank, to.tag)),
+            PROC_NULL => (Kind::ToNobody, NOWHERE),
+            rank => return Err(bad_rank(&comm, rank)),
+        };
+        Ok(Transmission {
+            operation: Operation::new(envelope, buffer, mode),
+            kind,
+            comm,
+            _datatype: datatype,
+        })
+    }
+
+    /// Checks a receive's arguments.
+    #[inline(always)]
+    pub(crate) fn incoming(&self, data: Data, from: Address) -> Result<Transmission> {
+        let comm = self.comm(from.comm)?;
+        match pattern(&comm, from)? {
+            Some(envelope) => self.receiving(data, comm, Kind::Receive, envelope),
+            None => self.receiving(data, comm, Kind::FromNobody, NOWHERE),
+        }
+    }
+
+    /// Checks the arguments of a receive of a claimed message.
+    pub(super) fn incoming_claimed(&self, data: Data, comm: Rc<Comm>, claim: u64) -> Result<Transmission> {
+        self.receiving(data, comm, Kind::Claimed(claim), NOWHERE)
+    }
+
+    #[inline(always)]
+    fn receiving(&self, data: Data, comm: Rc<Comm>, kind: Kind, envelope: Envelope) -> Result<Transmission> {
+        let datatype = self.datatype(data.datatype)?;
+        let operation = Operation::new(envelope, datatype.buffer(data.base, data.count)?, SendMode::Blocking);
+        Ok(Transmission { operation, kind, comm, _datatype: datatype })
+    }
+}
+
+impl Transmission {
+    /// # Safety
+    /// It is not pending now. Until it is complete, neither it nor its buffer is moved or freed.
+    #[inline(always)]
+    pub unsafe fn start(&self, runtime: &Runtime) {
+        // SAFETY: the caller's promise.
+        let transfer = || unsafe { self.operation.start() };
+        match self.kind {
+            Kind::Send => runtime.engine.pml().send(transfer()),
+            Kind::Receive => runtime.engine.pml().recv(transfer()),
+            Kind::Claimed(claim) => runtime.engine.pml().recv_claimed(claim, transfer()),
+            Kind::ToNobody | Kind::FromNobody => {}
+        }
+    }
+
+    #[inline]
+    pub fn is_pending(&self) -> bool {
+        self.operation.is_pending()
+    }
+
+    pub fn cancel(&self, runtime: &Runtime) {
+        runtime.engine.pml().cancel(&self.operation);
+    }
+
+    /// The result, once it is complete.
+    #[inline]
+    pub fn report(&self, out: Option<&mut Status>) -> Result<()> {
+        let state = self.operation.state();
+        if state == State::Truncated {
+            return Err(self.truncated(out));
+        }
+        if out.is_some() {
+            match self.kind {
+                _ if state == State::Cancelled => Status::CANCELLED,
+                Kind::Send | Kind::ToNobody => Status::EMPTY,
+                Kind::Receive | Kind::Claimed(_) => self.operation.outcome().into(),
+                Kind::FromNobody => Status::FROM_NOBODY,
+            }
+            .store(out);
+        }
+        Ok(())
+    }
+
+    /// Where a send goes and what it holds, unless it is to `MPI_PROC_NULL`.
+    pub(super) fn message(&self) -> Option<(Envelope, &Buffer)> {
+        (self.kind == Kind::Send).then(|| (*self.operation.envelope(), self.operation.buffer()))
+    }
+
+    #[cold]
+    fn truncated(&self, out: Option<&mut Status>) -> Error {
+        let (outcome, room) = (self.operation.outcome(), self.operation.buffer().len);
+        let (source, tag, len) = (outcome.source, outcome.tag, outcome.len);
+        Status::new(source, tag, room as u64).store(out);
+        let cause = format!(
+            "the message from rank {source} with tag {tag} has {len} bytes, but the buffer holds {room}"
+        );
+        self.comm.blame(Error::new(ErrorClass::Truncate, cause))
+    }
+}
+
+/// What a receive or a probe matches, unless it is from `MPI_PROC_NULL`.
+#[inline(always)]
+pub(super) fn pattern(comm: &Comm, from: Address) -> Result<Option<Envelope>> {
+    if from.tag < 0 && from.tag != ANY_TAG {
+        bail!(Tag, "the tag {} is negative, and is not MPI_ANY_TAG", from.tag);
+    }
+    match from.rank {
+        rank if exists(comm, rank) || rank == ANY_SOURCE => {
+            Ok(Some(comm.from(Channel::PointToPoint, rank, from.tag)))
+        }
+        PROC_NULL => Ok(None),
+        rank => Err(bad_rank(comm, rank)),
+    }
+}
+
+#[inline]
+fn exists(comm: &Comm, rank: i32) -> bool {
+    (rank as u32) < comm.peer_count() as u32
+}
+
+#[cold]
+fn bad_tag(tag: i32) -> Error {
+    Error::new(ErrorClass::Tag, format_args!("the tag {tag} is negative"))
+}
+
+#[cold]
+fn bad_rank(comm: &Comm, rank: i32) -> Error {
+    let last = comm.peer_count() - 1;
+    Error::new(
+        ErrorClass::Rank,
+        format_args!("there is no rank {rank}: the communicator has ranks 0 to {last}"),
+    )
+}

@@ -1,0 +1,326 @@
+//! The Wait, Test and Get_status families.
+//!
+//! An array of statuses, where one is given, is at least as long as the array of requests.
+
+use super::{Request, Stage};
+use crate::{Error, ErrorClass, Handle, Result, Runtime, Status};
+
+/// Where a program keeps a request's handle.
+pub trait RequestSlot {
+    /// The handle.
+    fn handle(&self) -> Handle<Request>;
+    /// Sets it to the null handle.
+    fn clear(&mut self);
+}
+
+impl RequestSlot for Handle<Request> {
+    #[inline]
+    fn handle(&self) -> Handle<Request> {
+        *self
+    }
+
+    #[inline]
+    fn clear(&mut self) {
+        *self = Self::NULL;
+    }
+}
+
+/// A handle as C holds it.
+impl RequestSlot for usize {
+    #[inline]
+    fn handle(&self) -> Handle<Request> {
+        Handle::from_raw(*self)
+    }
+
+    #[inline]
+    fn clear(&mut self) {
+        *self = Handle::<Request>::NULL.raw() as usize;
+    }
+}
+
+/// What a search of several requests found.
+enum Search {
+    NoneActive,
+    Complete(usize, &'static Request),
+}
+
+impl Runtime {
+    /// `MPI_Wait`.
+    #[inline]
+    pub fn wait(&self, slot: &mut impl RequestSlot, status: Option<&mut Status>) -> Result<()> {
+        let request = self.active(slot)?;
+        if let Some(request) = request {
+            self.wait_until(|| request.is_complete(self));
+        }
+        self.complete(request, slot, status)
+    }
+
+    /// `MPI_Test`.
+    pub fn test(
+        &self,
+        slot: &mut impl RequestSlot,
+        flag: &mut bool,
+        status: Option<&mut Status>,
+    ) -> Result<()> {
+        let request = self.active(slot)?;
+        *flag = self.test_request(request);
+        if *flag { self.complete(request, slot, status) } else { Ok(()) }
+    }
+
+    /// `MPI_Request_get_status`.
+    pub fn get_status(
+        &self,
+        slot: &impl RequestSlot,
+        flag: &mut bool,
+        status: Option<&mut Status>,
+    ) -> Result<()> {
+        let request = self.active(slot)?;
+        *flag = self.test_request(request);
+        if *flag { self.inspect(request, status) } else { Ok(()) }
+    }
+
+    /// `MPI_Waitall`.
+    pub fn wait_all(&self, slots: &mut [impl RequestSlot], statuses: Option<&mut [Status]>) -> Result<()> {
+        self.check_all(slots)?;
+        for_each_status(0..slots.len(), statuses, |index, status| self.wait(&mut slots[index], status))
+    }
+
+    /// `MPI_Testall`.
+    pub fn test_all(
+        &self,
+        slots: &mut [impl RequestSlot],
+        flag: &mut bool,
+        statuses: Option<&mut [Status]>,
+    ) -> Result<()> {
+        *flag = self.all_complete(slots)?;
+        if *flag { self.wait_all(slots, statuses) } else { Ok(()) }
+    }
+
+    /// `MPI_Request_get_status_all`.
+    pub fn get_status_all(
+        &self,
+        slots: &[impl RequestSlot],
+        flag: &mut bool,
+        statuses: Option<&mut [Status]>,
+    ) -> Result<()> {
+        *flag = self.all_complete(slots)?;
+        let count = if *flag { slots.len() } else { 0 };
+        for_each_status(0..count, statuses, |index, status| self.inspect(self.active(&slots[index])?, status))
+    }
+
+    /// `MPI_Waitany`. `index` stays `None` if no request is active.
+    pub fn wait_any(
+        &self,
+        slots: &mut [impl RequestSlot],
+        index: &mut Option<usize>,
+        status: Option<&mut Status>,
+    ) -> Result<()> {
+        let found = self.wait_for_any(slots)?;
+        self.complete_found(found, slots, index, status)
+    }
+
+    /// `MPI_Testany`.
+    pub fn test_any(
+        &self,
+        slots: &mut [impl RequestSlot],
+        index: &mut Option<usize>,
+        flag: &mut bool,
+        status: Option<&mut Status>,
+    ) -> Result<()> {
+        self.check_all(slots)?;
+        let found = self.test_once(|| self.search(slots));
+        (*index, *flag) = (None, found.is_some());
+        found.map_or(Ok(()), |found| self.complete_found(found, slots, index, status))
+    }
+
+    /// `MPI_Request_get_status_any`.
+    pub fn get_status_any(
+        &self,
+        slots: &[impl RequestSlot],
+        index: &mut Option<usize>,
+        flag: &mut bool,
+        status: Option<&mut Status>,
+    ) -> Result<()> {
+        self.check_all(slots)?;
+        let found = self.test_once(|| self.search(slots));
+        (*index, *flag) = (None, found.is_some());
+        match found {
+            None => Ok(()),
+            Some(Search::NoneActive) => self.inspect(None, status),
+            Some(Search::Complete(position, request)) => {
+                *index = Some(position);
+                self.inspect(Some(request), status)
+            }
+        }
+    }
+
+    /// `MPI_Waitsome`. `indices` becomes `None` if no request is active.
+    pub fn wait_some(
+        &self,
+        slots: &mut [impl RequestSlot],
+        indices: &mut Option<Vec<usize>>,
+        statuses: Option<&mut [Status]>,
+    ) -> Result<()> {
+        self.wait_for_any(slots)?;
+        self.test_some(slots, indices, statuses)
+    }
+
+    /// `MPI_Testsome`.
+    pub fn test_some(
+        &self,
+        slots: &mut [impl RequestSlot],
+        indices: &mut Option<Vec<usize>>,
+        statuses: Option<&mut [Status]>,
+    ) -> Result<()> {
+        *indices = self.complete_ones(slots)?;
+        for_each_status(indices.iter().flatten().copied(), statuses, |index, status| {
+            self.wait(&mut slots[index], status)
+        })
+    }
+
+    /// `MPI_Request_get_status_some`.
+    pub fn get_status_some(
+        &self,
+        slots: &[impl RequestSlot],
+        indices: &mut Option<Vec<usize>>,
+        statuses: Option<&mut [Status]>,
+    ) -> Result<()> {
+        *indices = self.complete_ones(slots)?;
+        let inspect = |index, status: Option<&mut Status>| self.inspect(self.active(&slots[index])?, status);
+        for_each_status(indices.iter().flatten().copied(), statuses, inspect)
+    }
+
+    /// The request, unless it is null or inactive.
+    #[inline]
+    fn active(&self, slot: &impl RequestSlot) -> Result<Option<&'static Request>> {
+        if slot.handle().is_null() {
+            return Ok(None);
+        }
+        Ok(Some(self.requests.get(slot.handle())?).filter(|request| request.stage.get() == Stage::Active))
+    }
+
+    #[inline]
+    fn check_all(&self, slots: &[impl RequestSlot]) -> Result<()> {
+        slots.iter().try_for_each(|slot| self.active(slot).map(drop))
+    }
+
+    /// The active ones among requests whose handles have been checked, with their indices.
+    fn actives(&self, slots: &[impl RequestSlot]) -> impl Iterator<Item = (usize, &'static Request)> {
+        slots.iter().enumerate().filter_map(|(index, slot)| Some((index, self.active(slot).ok()??)))
+    }
+
+    fn test_request(&self, request: Option<&Request>) -> bool {
+        request.is_none_or(|request| self.test_once(|| request.is_complete(self).then_some(())).is_some())
+    }
+
+    fn all_complete(&self, slots: &[impl RequestSlot]) -> Result<bool> {
+        self.check_all(slots)?;
+        let all = || self.actives(slots).all(|(_, request)| request.is_complete(self)).then_some(());
+        Ok(self.test_once(all).is_some())
+    }
+
+    fn complete_ones(&self, slots: &[impl RequestSlot]) -> Result<Option<Vec<usize>>> {
+        self.check_all(slots)?;
+        // Progress comes first, so that requests that are always ready do not starve the rest.
+        self.progress();
+        if let Some(Search::NoneActive) = self.test_once(|| self.search(slots)) {
+            return Ok(None);
+        }
+        Ok(Some(
+            self.actives(slots)
+                .filter(|(_, request)| request.is_complete(self))
+                .map(|(index, _)| index)
+                .collect(),
+        ))
+    }
+
+    /// `None` while some are active and none of them is complete.
+    fn search(&self, slots: &[impl RequestSlot]) -> Option<Search> {
+        let mut found = Some(Search::NoneActive);
+        for (index, request) in self.actives(slots) {
+            if request.is_complete(self) {
+                return Some(Search::Complete(index, request));
+            }
+            found = None;
+        }
+        found
+    }
+
+    fn wait_for_any(&self, slots: &[impl RequestSlot]) -> Result<Search> {
+        self.check_all(slots)?;
+        Ok(self.block_on(crate::task::when(|| self.search(slots))))
+    }
+
+    fn complete_found(
+        &self,
+        found: Search,
+        slots: &mut [impl RequestSlot],
+        index: &mut Option<usize>,
+        status: Option<&mut Status>,
+    ) -> Result<()> {
+        let Search::Complete(position, request) = found else {
+            *index = None;
+            return self.inspect(None, status);
+        };
+        *index = Some(position);
+        self.complete(Some(request), &mut slots[position], status)
+    }
+
+    #[inline]
+    fn inspect(&self, request: Option<&Request>, status: Option<&mut Status>) -> Result<()> {
+        match (request, status) {
+            (Some(request), status) => return request.report(self, status),
+            (None, Some(status)) => *status = Status::EMPTY,
+            (None, None) => {}
+        }
+        Ok(())
+    }
+
+    /// Reports a complete request, and frees it or makes it inactive.
+    #[inline]
+    fn complete(
+        &self,
+        request: Option<&'static Request>,
+        slot: &mut impl RequestSlot,
+        status: Option<&mut Status>,
+    ) -> Result<()> {
+        let result = self.inspect(request, status);
+        match request {
+            None => result,
+            // Another thread, or a callback, completed or freed it meanwhile.
+            Some(request) if request.handle.get() != slot.handle() => Err(slot.handle().invalid()),
+            Some(request) if request.persistent.get() => {
+                request.stage.set(Stage::Inactive);
+                result
+            }
+            Some(request) => {
+                slot.clear();
+                result.and(self.release_request(request))
+            }
+        }
+    }
+}
+
+/// Runs `finish` on each index with the next status. If any fails, every error field is set.
+#[inline]
+fn for_each_status(
+    indices: impl Iterator<Item = usize>,
+    mut statuses: Option<&mut [Status]>,
+    mut finish: impl FnMut(usize, Option<&mut Status>) -> Result<()>,
+) -> Result<()> {
+    let mut first_error: Option<Error> = None;
+    for (position, index) in indices.enumerate() {
+        let result = finish(index, statuses.as_deref_mut().map(|statuses| &mut statuses[position]));
+        if result.is_ok() && first_error.is_none() {
+            continue;
+        }
+        if let Some(statuses) = statuses.as_deref_mut() {
+            if first_error.is_none() {
+                statuses[..position].iter_mut().for_each(|status| status.error = 0);
+            }
+            statuses[position].error = result.as_ref().map_or_else(Error::code, |()| 0);
+        }
+        first_error = first_error.or(result.err());
+    }
+    first_error.map_or(Ok(()), |error| Err(error.reclassed(ErrorClass::InStatus)))
+}

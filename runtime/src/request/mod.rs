@@ -1,0 +1,194 @@
+//! Requests: making, starting, cancelling and freeing them.
+
+mod completion;
+mod table;
+
+use std::cell::{Cell, RefCell};
+use std::rc::Rc;
+
+pub use completion::RequestSlot;
+pub(crate) use table::Requests;
+
+use crate::error::bail;
+use crate::p2p::Transmission;
+use crate::{ErrorClass, Handle, Object, Result, Runtime, Status};
+
+/// An operation that the program completes later.
+pub struct Request {
+    handle: Cell<Handle<Self>>,
+    stage: Cell<Stage>,
+    persistent: Cell<bool>,
+    body: RefCell<Body>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Stage {
+    /// The program holds no handle to it.
+    Unheld,
+    /// Persistent, and not started.
+    Inactive,
+    Active,
+}
+
+enum Body {
+    Nothing,
+    /// A plain send or receive lives in the request itself, so that it needs no allocation.
+    Transmission(Transmission),
+    Activity(Rc<dyn Activity>),
+}
+
+/// What stands behind a request that is not a plain send or receive.
+///
+/// These methods may let go of the lock. An activity that is dropped early keeps its own pending
+/// operations alive, as a task does.
+pub(crate) trait Activity: std::any::Any {
+    /// Whether it has finished, since it was last started.
+    fn is_complete(&self, runtime: &Runtime) -> bool;
+
+    /// The result of a complete activity. `status` starts empty. It may be asked more than once.
+    fn report(&self, runtime: &Runtime, status: &mut Status) -> Result<()>;
+
+    /// Starts a persistent activity.
+    fn start(self: Rc<Self>, _runtime: &Runtime) -> Result<()> {
+        Ok(())
+    }
+
+    /// `MPI_Cancel`. An activity that ignores it completes as usual, which the standard allows.
+    fn cancel(&self, _runtime: &Runtime) -> Result<()> {
+        Ok(())
+    }
+
+    /// The program's handle has gone, by completion or by `MPI_Request_free`.
+    fn release(self: Rc<Self>, _runtime: &Runtime) -> Result<()> {
+        Ok(())
+    }
+}
+
+impl Object for Request {
+    const KIND: u32 = 5;
+    const NULL: u32 = 384;
+    const CLASS: ErrorClass = ErrorClass::Request;
+    const NOUN: &'static str = "request";
+}
+
+impl Request {
+    #[inline]
+    fn activity(&self) -> Option<Rc<dyn Activity>> {
+        match &*self.body.borrow() {
+            Body::Activity(activity) => Some(activity.clone()),
+            _ => None,
+        }
+    }
+
+    #[inline]
+    fn is_complete(&self, runtime: &Runtime) -> bool {
+        if let Body::Transmission(transmission) = &*self.body.borrow() {
+            return !transmission.is_pending();
+        }
+        self.activity().is_none_or(|activity| activity.is_complete(runtime))
+    }
+
+    #[inline]
+    fn report(&self, runtime: &Runtime, out: Option<&mut Status>) -> Result<()> {
+        if let Body::Transmission(transmission) = &*self.body.borrow() {
+            return transmission.report(out);
+        }
+        let mut status = Status::EMPTY;
+        let result = self.activity().map_or(Ok(()), |activity| activity.report(runtime, &mut status));
+        status.store(out);
+        result
+    }
+
+    #[inline]
+    fn start(&self, runtime: &Runtime) -> Result<()> {
+        if let Body::Transmission(transmission) = &*self.body.borrow() {
+            // SAFETY: requests never move, and the body is kept for as long as it is pending.
+            unsafe { transmission.start(runtime) };
+            return Ok(());
+        }
+        self.activity().map_or(Ok(()), |activity| activity.start(runtime))
+    }
+}
+
+impl Runtime {
+    /// Makes a request, and starts it unless it is persistent.
+    #[inline]
+    pub(crate) fn add_transmission(
+        &self,
+        transmission: Transmission,
+        persistent: bool,
+    ) -> Result<Handle<Request>> {
+        let request = self.requests.insert(Body::Transmission(transmission), persistent)?;
+        if !persistent {
+            request.start(self)?;
+        }
+        Ok(request.handle.get())
+    }
+
+    /// Makes a request for an activity that is under way.
+    pub(crate) fn add_activity(&self, activity: Rc<dyn Activity>) -> Result<Handle<Request>> {
+        Ok(self.requests.insert(Body::Activity(activity), false)?.handle.get())
+    }
+
+    /// Makes an inactive persistent request.
+    pub(crate) fn add_persistent(&self, activity: Rc<dyn Activity>) -> Result<Handle<Request>> {
+        Ok(self.requests.insert(Body::Activity(activity), true)?.handle.get())
+    }
+
+    /// The activity behind a request, if it is an `A`, and whether the request is active.
+    #[allow(dead_code)]
+    pub(crate) fn activity<A: Activity>(&self, handle: Handle<Request>) -> Result<Option<(Rc<A>, bool)>> {
+        let request = self.requests.get(handle)?;
+        let activity =
+            request.activity().and_then(|activity| (activity as Rc<dyn std::any::Any>).downcast().ok());
+        Ok(activity.map(|activity| (activity, request.stage.get() == Stage::Active)))
+    }
+
+    /// `MPI_Start` and `MPI_Startall`. If any handle is bad, none is started.
+    pub fn start(&self, requests: &[impl RequestSlot]) -> Result<()> {
+        for slot in requests {
+            self.startable(slot.handle())?;
+        }
+        for slot in requests {
+            let request = self.startable(slot.handle())?;
+            request.start(self)?;
+            request.stage.set(Stage::Active);
+        }
+        Ok(())
+    }
+
+    /// `MPI_Cancel`.
+    pub fn cancel(&self, handle: Handle<Request>) -> Result<()> {
+        let request = self.requests.get(handle)?;
+        if request.stage.get() != Stage::Active {
+            bail!(Request, "the persistent request has not been started");
+        }
+        if let Body::Transmission(transmission) = &*request.body.borrow() {
+            transmission.cancel(self);
+        }
+        request.activity().map_or(Ok(()), |activity| activity.cancel(self))
+    }
+
+    /// `MPI_Request_free`. An operation that is under way goes on.
+    pub fn free_request(&self, slot: &mut impl RequestSlot) -> Result<()> {
+        let request = self.requests.get(slot.handle())?;
+        slot.clear();
+        self.release_request(request)
+    }
+
+    #[inline]
+    fn release_request(&self, request: &'static Request) -> Result<()> {
+        self.requests.remove(request).map_or(Ok(()), |activity| activity.release(self))
+    }
+
+    fn startable(&self, handle: Handle<Request>) -> Result<&'static Request> {
+        let request = self.requests.get(handle)?;
+        match request.stage.get() {
+            Stage::Inactive => Ok(request),
+            _ if request.persistent.get() => {
+                bail!(Request, "the request is active; complete it before it is started again")
+            }
+            _ => bail!(Request, "the request is not persistent"),
+        }
+    }
+}

@@ -1,0 +1,24 @@
+//! Everything that the library knows.
+
+use crate::engine::Engine;
+use crate::handle::Table;
+use crate::p2p::Attachment;
+use crate::request::Requests;
+use crate::task::Tasks;
+use crate::waiting::Waiters;
+use crate::{Comm, Datatype, Errhandler, Message};
+
+/// The library's state. Each chapter of MPI adds its methods in its own module.
+#[derive(Default)]
+pub struct Runtime {
+    pub(crate) engine: Engine,
+    pub(crate) tasks: Tasks,
+    pub(crate) waiters: Waiters,
+    pub(crate) requests: Requests,
+    pub(crate) comms: Table<Comm>,
+    pub(crate) datatypes: Table<Datatype>,
+    pub(crate) errhandlers: Table<Errhandler>,
+    pub(crate) messages: Table<Message>,
+    /// The process's buffer for buffered sends.
+    pub(crate) attachment: Attachment,
+}

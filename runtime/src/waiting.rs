@@ -1,0 +1,220 @@
+//! Waiting: spin, then yield, then sleep.
+//!
+//! Of the threads that sleep, one watches the transports and the others follow it on a futex.
+//! Whatever may have ended a thread's wait *stirs*, and the sleepers are roused when the lock is
+//! next let go.
+
+use std::cell::Cell;
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::time::{Duration, Instant};
+
+use ferry_core::mca::Mca;
+use ferry_core::{Param, Sleep};
+use rustix::thread::futex;
+
+use crate::Runtime;
+
+pub(crate) const SPIN_TIME: Param = Param::integer(
+    c"mpi_spin_us",
+    c"100",
+    c"Microseconds that a waiting rank spins before it yields its core. Ranks that outnumber their cores do not spin",
+)
+.within(0, i32::MAX as i64);
+pub(crate) const YIELD_TIME: Param = Param::integer(
+    c"mpi_sleep_after_us",
+    c"5000",
+    c"Microseconds that a rank waits with nothing happening before it sleeps",
+)
+.within(0, i32::MAX as i64);
+
+/// Reading the clock costs as much as a few polls, so a spinning rank does it this seldom.
+const POLLS_PER_CLOCK: u32 = 128;
+/// The longest sleep of a wait that nothing will wake.
+const LONGEST_NAP: Duration = Duration::from_millis(10);
+
+/// How long each stage of a wait lasts.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Patience {
+    spin: Duration,
+    until_sleep: Duration,
+    crowded: bool,
+}
+
+impl Patience {
+    pub fn read(mca: &Mca) -> Result<Self, ferry_core::Error> {
+        let time = |param| mca.catalog.value(param).map(|value| Duration::from_micros(value.number as u64));
+        Ok(Self {
+            spin: time(&SPIN_TIME)?,
+            until_sleep: time(&YIELD_TIME)?,
+            crowded: mca.directory.job().crowded(),
+        })
+    }
+}
+
+/// The threads that are waiting.
+#[derive(Default)]
+pub(crate) struct Waiters {
+    watcher_asleep: Cell<bool>,
+    followers: Cell<u32>,
+    stirred: Cell<bool>,
+    /// Changes whenever the followers are roused.
+    epoch: AtomicU32,
+}
+
+impl Waiters {
+    #[inline]
+    pub fn stir(&self) {
+        self.stirred.set(true);
+    }
+}
+
+/// How far one wait has got since anything last happened.
+#[derive(Default)]
+struct Idle {
+    polls: u32,
+    since: Option<Instant>,
+    stage: Stage,
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+enum Stage {
+    #[default]
+    Spin,
+    Yield,
+    Sleep,
+}
+
+impl Runtime {
+    /// Moves messages and tasks once, and says whether anything happened.
+    #[inline]
+    pub fn progress(&self) -> bool {
+        let moved = self.engine.try_pml().is_some_and(|mut pml| pml.progress());
+        let moved = self.poll_tasks() | moved;
+        // Progress undoes the arming that a sleeping watcher relies on.
+        if moved | self.waiters.watcher_asleep.get() {
+            self.waiters.stir();
+        }
+        moved
+    }
+
+    /// One attempt of a call such as `MPI_Test`, which programs make in a loop.
+    #[inline]
+    pub(crate) fn test_once<T>(&self, mut attempt: impl FnMut() -> Option<T>) -> Option<T> {
+        attempt().or_else(|| {
+            if !self.progress() && self.engine.patience.get().crowded {
+                self.unlocked(std::thread::yield_now);
+            }
+            attempt()
+        })
+    }
+
+    /// Makes progress until `done`, which only progress or another thread's call may make true.
+    /// `done` is not called again once it has returned true.
+    #[inline]
+    pub fn wait_until(&self, done: impl FnMut() -> bool) {
+        self.wait_for(done, false);
+    }
+
+    /// As [`wait_until`](Self::wait_until), for a condition that may come true with nothing to wake
+    /// this process. Its sleeps are short beside the time already waited.
+    #[inline]
+    pub fn wait_polling(&self, done: impl FnMut() -> bool) {
+        self.wait_for(done, true);
+    }
+
+    #[inline]
+    fn wait_for(&self, mut done: impl FnMut() -> bool, polling: bool) {
+        let mut idle = Idle::default();
+        while !done() {
+            let following = idle.stage == Stage::Sleep && self.waiters.watcher_asleep.get();
+            if !following && self.progress() {
+                idle = Idle::default();
+                if self.is_threaded() {
+                    if done() {
+                        return;
+                    }
+                    self.take_turns();
+                }
+            } else if idle.stage == Stage::Sleep && done() {
+                // A task may have moved on without reporting it, and nothing would end the sleep.
+                return;
+            } else {
+                self.rest(&mut idle, polling);
+            }
+        }
+    }
+
+    #[inline]
+    fn rest(&self, idle: &mut Idle, polling: bool) {
+        idle.polls = idle.polls.wrapping_add(1);
+        if idle.stage == Stage::Spin
+            && !idle.polls.is_multiple_of(POLLS_PER_CLOCK)
+            && !self.engine.patience.get().crowded
+        {
+            return self.take_turns();
+        }
+        self.rest_longer(idle, polling);
+    }
+
+    #[inline(never)]
+    fn rest_longer(&self, idle: &mut Idle, polling: bool) {
+        let (patience, now) = (self.engine.patience.get(), Instant::now());
+        let waited = now - *idle.since.get_or_insert(now);
+        match idle.stage {
+            Stage::Sleep => self.sleep(polling.then(|| (waited / 8).min(LONGEST_NAP))),
+            _ if waited >= patience.until_sleep => idle.stage = Stage::Sleep,
+            Stage::Spin if waited < patience.spin && !patience.crowded => {}
+            _ => {
+                idle.stage = Stage::Yield;
+                self.unlocked(std::thread::yield_now);
+            }
+        }
+    }
+
+    fn sleep(&self, limit: Option<Duration>) {
+        let waiters = &self.waiters;
+        // Rouse the others first, so that this thread does not rouse itself on its way to sleep.
+        self.rouse_sleepers();
+        if waiters.watcher_asleep.get() {
+            let (epoch, seen) = (&waiters.epoch, waiters.epoch.load(Ordering::Relaxed));
+            let limit = limit.and_then(|limit| limit.try_into().ok());
+            waiters.followers.update(|count| count + 1);
+            // It fails when the epoch has moved on or the time is up, and either ends the sleep.
+            let _ = self.unlocked(|| futex::wait(epoch, futex::Flags::PRIVATE, seen, limit.as_ref()));
+            return waiters.followers.update(|count| count - 1);
+        }
+        let Ok(mca) = self.engine.mca() else { return self.unlocked(|| std::thread::sleep(LONGEST_NAP)) };
+        let mut sleep = Sleep::default();
+        sleep.at_most(limit.unwrap_or(Duration::MAX));
+        mca.directory.arm(&mut sleep);
+        if self.engine.pml().arm(&mut sleep) {
+            waiters.watcher_asleep.set(true);
+            self.unlocked(|| sleep.wait());
+            waiters.watcher_asleep.set(false);
+            mca.directory.woken();
+            // If this thread now leaves, a follower must take over the watch.
+            waiters.stir();
+        } else {
+            self.take_turns();
+        }
+    }
+
+    /// Wakes the sleeping threads if anything has stirred.
+    #[inline]
+    pub(crate) fn rouse_sleepers(&self) {
+        let waiters = &self.waiters;
+        if !waiters.stirred.replace(false) {
+            return;
+        }
+        if waiters.watcher_asleep.get()
+            && let Ok(mca) = self.engine.mca()
+        {
+            mca.directory.wake();
+        }
+        if waiters.followers.get() != 0 {
+            waiters.epoch.fetch_add(1, Ordering::Relaxed);
+            // Waking cannot fail for a valid address.
+            let _ = futex::wake(&waiters.epoch, futex::Flags::PRIVATE, i32::MAX as u32);
+        }
+    }
+}
