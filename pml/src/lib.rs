@@ -1,0 +1,177 @@
+//! The standard messaging layer.
+//!
+//! A message up to its transport's eager limit is sent at once, if the sender has credit. Any other
+//! is only announced; once it is matched, the receiver fetches it through the transport or pulls it
+//! in frames. So unexpected data is bounded, and no envelope waits behind data that nobody wants yet.
+#![deny(unsafe_code)]
+
+mod frame;
+mod matching;
+mod peer;
+mod receiving;
+mod sending;
+
+use std::ffi::CStr;
+
+use ferry_core::btl::Transport;
+use ferry_core::pml::{Envelope, Found, Operation, Pml, Transfer, Transports};
+use ferry_core::{Component, Error, Host, Param, Sleep};
+
+use crate::peer::Peers;
+use crate::receiving::{Delivery, Receives};
+use crate::sending::Announcements;
+
+const PEER_CREDIT: Param = Param::size(
+    c"pml_standard_peer_credit",
+    c"8m",
+    c"How much data one rank may have sent to another that has not posted receives for it",
+)
+.within(0, 1 << 30);
+const TOTAL_CREDIT: Param = Param::size(
+    c"pml_standard_total_credit",
+    c"256m",
+    c"The same for all senders together. In a large job each gets an equal share, but at least 64k",
+);
+const LEAST_SHARE: usize = 64 << 10;
+
+struct Standard {
+    host: Host,
+    links: Links,
+    peers: Peers,
+    announcements: Announcements,
+    receives: Receives,
+    /// Set at shutdown, from when the peers may be gone.
+    closing: bool,
+}
+
+#[derive(Default)]
+struct Links {
+    router: Option<Transports>,
+    transports: Vec<Transport>,
+}
+
+/// Where to find an operation in order to cancel it.
+#[derive(Clone, Copy)]
+enum Note {
+    /// Data is moving, so it is too late.
+    Committed,
+    /// In its peer's queue.
+    Queued,
+    Posted(usize),
+    Announced(usize),
+}
+
+ferry_core::component!(pml, Standard);
+
+impl Component for Standard {
+    const NAME: &'static CStr = c"standard";
+    const ABOUT: &'static CStr =
+        c"Hashed matching, eager and rendezvous protocols and flow control over any transports";
+    const PRIORITY: i32 = 50;
+    const ALIASES: &'static CStr = c"ob1";
+    const PARAMS: &'static [Param] = &[PEER_CREDIT, TOTAL_CREDIT];
+
+    fn open(host: Host) -> Result<Self, Error> {
+        let share = (host.size(&TOTAL_CREDIT) / host.peer_count() as usize).max(LEAST_SHARE);
+        Ok(Self {
+            host,
+            links: Links::default(),
+            peers: Peers::new(host.size(&PEER_CREDIT).min(share)),
+            announcements: Announcements::default(),
+            receives: Receives::default(),
+            closing: false,
+        })
+    }
+}
+
+impl Pml for Standard {
+    fn start(&mut self, mut transports: Transports) -> Result<Vec<u8>, Error> {
+        self.links.transports.extend(transports.start());
+        self.links.router = Some(transports);
+        Ok(Vec::new())
+    }
+
+    #[inline]
+    fn send(&mut self, transfer: Transfer) {
+        if let Err(transfer) = self.send_short(transfer) {
+            self.enqueue(transfer);
+        }
+    }
+
+    #[inline]
+    fn recv(&mut self, transfer: Transfer) {
+        if self.receives.post(transfer, &mut self.peers) {
+            self.follow_up();
+        }
+    }
+
+    fn probe(&mut self, pattern: &Envelope, claim: bool) -> Option<Found> {
+        self.receives.probe(pattern, claim)
+    }
+
+    fn recv_claimed(&mut self, claim: u64, transfer: Transfer) {
+        self.receives.take(claim as usize, transfer, &mut self.peers);
+        self.follow_up();
+    }
+
+    fn cancel(&mut self, operation: &Operation) {
+        match Note::of(operation) {
+            Note::Committed => {}
+            Note::Queued => self.peers.get(operation.envelope().peer).withdraw(operation),
+            Note::Posted(id) => self.receives.cancel(id),
+            Note::Announced(index) => self.retract(index),
+        }
+    }
+
+    #[inline]
+    fn progress(&mut self) -> bool {
+        let Self { host, links, peers, announcements, receives, .. } = self;
+        let mut delivery = Delivery { host: *host, transport: 0, peers, announcements, receives };
+        let mut moved = false;
+        for (index, transport) in links.transports.iter_mut().enumerate() {
+            delivery.transport = index;
+            moved |= transport.progress(&mut delivery);
+        }
+        moved | self.follow_up()
+    }
+
+    fn arm(&mut self, sleep: &mut Sleep) -> bool {
+        !self.follow_up() && self.links.transports.iter_mut().all(|transport| transport.arm(sleep))
+    }
+
+    fn finish(&mut self) -> bool {
+        // What is still queued is credit, or a message that no receive will ever be posted for.
+        self.closing = true;
+        self.links.transports.iter_mut().map(Transport::finish).filter(|finished| !finished).count() == 0
+    }
+}
+
+impl Standard {
+    /// Does what arrivals have asked for, which could not be done from inside a transport.
+    #[inline]
+    fn follow_up(&mut self) -> bool {
+        self.peers.any_busy() && !self.closing && self.serve_busy_peers()
+    }
+}
+
+impl Note {
+    #[inline]
+    fn leave_on(self, transfer: &mut Transfer) {
+        transfer.set_note(match self {
+            Self::Committed => 0,
+            Self::Queued => 1,
+            Self::Posted(id) => (id as u64) << 2 | 2,
+            Self::Announced(index) => (index as u64) << 2 | 3,
+        });
+    }
+
+    fn of(operation: &Operation) -> Self {
+        let number = (operation.note() >> 2) as usize;
+        match operation.note() & 3 {
+            0 => Self::Committed,
+            1 => Self::Queued,
+            2 => Self::Posted(number),
+            _ => Self::Announced(number),
+        }
+    }
+}

@@ -1,0 +1,80 @@
+//! Compares the hashed queues with two lists that are searched from the front.
+
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+
+use super::*;
+
+#[derive(Clone, Debug)]
+enum Step {
+    Arrive(Key),
+    Post(Key),
+    Cancel(prop::sample::Index),
+    Retract(prop::sample::Index),
+    Claim(Key),
+}
+
+fn step() -> impl Strategy<Value = Step> {
+    let key = || (0..2u64, 0..3, 0..3).prop_map(|(context, source, tag)| Key { context, source, tag });
+    let pattern = move || (key(), 0..7usize).prop_map(|(key, shape)| key.widened(shape.saturating_sub(3)));
+    prop_oneof![
+        5 => key().prop_map(Step::Arrive),
+        5 => pattern().prop_map(Step::Post),
+        1 => any::<prop::sample::Index>().prop_map(Step::Cancel),
+        1 => any::<prop::sample::Index>().prop_map(Step::Retract),
+        1 => pattern().prop_map(Step::Claim),
+    ]
+}
+
+fn matches(pattern: Key, message: Key) -> bool {
+    pattern.context == message.context
+        && [message.source, Envelope::ANY_SOURCE].contains(&pattern.source)
+        && [message.tag, Envelope::ANY_TAG].contains(&pattern.tag)
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
+
+    #[test]
+    fn every_match_is_the_oldest(steps in prop::collection::vec(step(), 0..300)) {
+        let (mut posted, mut unexpected) = (Posted::default(), Unexpected::default());
+        let (mut receives, mut messages) = (Vec::<(Key, usize, usize)>::new(), Vec::<(Key, usize)>::new());
+        for (name, step) in steps.into_iter().enumerate() {
+            match step {
+                Step::Arrive(key) => {
+                    let expected = receives.iter().position(|r| matches(r.0, key)).map(|at| receives.remove(at).1);
+                    prop_assert_eq!(posted.take_match(key), expected);
+                    if expected.is_none() {
+                        unexpected.push(key, name);
+                        messages.push((key, name));
+                    }
+                }
+                Step::Post(pattern) | Step::Claim(pattern) => {
+                    let expected = messages.iter().position(|m| matches(pattern, m.0)).map(|at| messages.remove(at).1);
+                    let found = unexpected.first(pattern);
+                    prop_assert_eq!(found.map(|id| *unexpected.get(id)), expected);
+                    match (found, &step) {
+                        (Some(id), Step::Claim(_)) => unexpected.claim(id),
+                        (Some(id), _) => drop(unexpected.remove(id)),
+                        (None, _) => posted.push(pattern, |id| {
+                            receives.push((pattern, name, id));
+                            name
+                        }),
+                    }
+                }
+                Step::Cancel(which) if !receives.is_empty() => {
+                    let (_, name, id) = receives.remove(which.index(receives.len()));
+                    prop_assert_eq!(posted.remove(id), name);
+                }
+                Step::Retract(which) if !messages.is_empty() => {
+                    let (key, name) = messages.remove(which.index(messages.len()));
+                    let id = unexpected.find(key, |&other| other == name).unwrap();
+                    prop_assert_eq!(unexpected.remove(id), name);
+                    prop_assert_eq!(unexpected.find(key, |&other| other == name), None);
+                }
+                _ => {}
+            }
+            prop_assert_eq!(posted.is_empty(), receives.is_empty());
+        }
+    }
+}

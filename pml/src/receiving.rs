@@ -1,0 +1,307 @@
+//! Everything that a transport hands over, and the receives that it is matched with.
+
+use ferry_core::btl::{Receiver, Region, Ticket, Transport};
+use ferry_core::pml::{Envelope, Found, Outcome, Transfer};
+use ferry_core::{Host, PeerId};
+use slab::Slab;
+use smallvec::SmallVec;
+
+use crate::Note;
+use crate::frame::Header;
+use crate::matching::{Key, Posted, Unexpected};
+use crate::peer::{Assembly, Chore, Completion, Peers, Stream, cost};
+use crate::sending::{Announcement, Announcements};
+
+#[derive(Default)]
+pub struct Receives {
+    posted: Posted<Transfer>,
+    unexpected: Unexpected<Waiting>,
+    rendezvous: Slab<Rendezvous>,
+}
+
+/// A message as its first frame describes it.
+struct Arrival {
+    peer: PeerId,
+    outcome: Outcome,
+    protocol: Protocol,
+}
+
+enum Protocol {
+    Eager,
+    Sync {
+        send: u64,
+    },
+    /// The offer, if there is one, is a transport's number and its ticket.
+    Rendezvous {
+        send: u64,
+        offer: Option<Box<(usize, Ticket)>>,
+    },
+}
+
+/// An unexpected message, with as much of its data as has come.
+struct Waiting {
+    arrival: Arrival,
+    bytes: SmallVec<[u8; 32]>,
+}
+
+/// A receive that has matched an announced message.
+struct Rendezvous {
+    transfer: Transfer,
+    peer: PeerId,
+    outcome: Outcome,
+    send: u64,
+    offset: usize,
+}
+
+/// Takes frames from the transport numbered `transport`.
+pub struct Delivery<'a> {
+    pub host: Host,
+    pub transport: usize,
+    pub peers: &'a mut Peers,
+    pub announcements: &'a mut Announcements,
+    pub receives: &'a mut Receives,
+}
+
+impl Receives {
+    /// Says whether the receive matched a message that was waiting.
+    #[inline(always)]
+    pub fn post(&mut self, mut transfer: Transfer, peers: &mut Peers) -> bool {
+        let pattern = Key::from(transfer.envelope());
+        if let Some(id) = self.unexpected.first(pattern) {
+            self.take(id, transfer, peers);
+            return true;
+        }
+        self.posted.push(pattern, |id| {
+            Note::Posted(id).leave_on(&mut transfer);
+            transfer
+        });
+        false
+    }
+
+    pub fn probe(&mut self, pattern: &Envelope, claim: bool) -> Option<Found> {
+        let id = self.unexpected.first(pattern.into())?;
+        if claim {
+            self.unexpected.claim(id);
+        }
+        Some(Found { outcome: self.unexpected.get(id).arrival.outcome, claim: id as u64 })
+    }
+
+    /// Gives the unexpected message `id` to a receive.
+    #[inline(never)]
+    pub fn take(&mut self, id: usize, transfer: Transfer, peers: &mut Peers) {
+        let Waiting { arrival, bytes } = self.unexpected.remove(id);
+        self.join(arrival, &bytes, transfer, peers);
+    }
+
+    pub fn cancel(&mut self, id: usize) {
+        self.posted.remove(id).cancelled();
+    }
+
+    /// Starts a fetch, or returns the frame that pulls the data instead.
+    pub fn fetch(&mut self, receive: usize, transport: &mut Transport, ticket: &Ticket) -> Option<Header> {
+        let rendezvous = &self.rendezvous[receive];
+        let target = rendezvous.transfer.region().map(|region| Region { len: rendezvous.wanted(), ..region });
+        #[allow(unsafe_code)]
+        // SAFETY: the receive completes only after its fetch is reported.
+        let started = target.is_some_and(|target| unsafe {
+            transport.fetch(rendezvous.peer, ticket, target, receive as u64)
+        });
+        (!started).then(|| rendezvous.pull(receive))
+    }
+
+    /// Joins a message, of which `bytes` have come, with the receive that it matched.
+    fn join(&mut self, arrival: Arrival, bytes: &[u8], mut transfer: Transfer, peers: &mut Peers) {
+        let Arrival { peer, outcome, protocol } = arrival;
+        Note::Committed.leave_on(&mut transfer);
+        transfer.unpack(0, bytes);
+        peers.settle(peer, 0, protocol.cost(outcome.len));
+        match protocol {
+            Protocol::Eager if bytes.len() == outcome.len => transfer.received(outcome),
+            Protocol::Eager => {
+                peers.get(peer).assembly = Some(Assembly::Receive { transfer, outcome, offset: bytes.len() })
+            }
+            Protocol::Rendezvous { send, offer } if outcome.len.min(transfer.size()) != 0 => {
+                let receive = self.rendezvous.insert(Rendezvous { transfer, peer, outcome, send, offset: 0 });
+                peers.occupy(peer).chores.push_back(match offer.as_deref() {
+                    Some(&(transport, ticket)) => Chore::Fetch { receive, transport, ticket },
+                    None => Chore::Reply(self.rendezvous[receive].pull(receive), None),
+                });
+            }
+            Protocol::Sync { send } | Protocol::Rendezvous { send, .. } => {
+                peers.reply(peer, Header::Taken { send }, Some(Completion::Received(transfer, outcome)));
+            }
+        }
+    }
+}
+
+impl Protocol {
+    /// The credit that a message of `len` bytes took.
+    fn cost(&self, len: usize) -> usize {
+        if matches!(self, Self::Rendezvous { .. }) { 0 } else { cost(len) }
+    }
+
+    fn send(&self) -> Option<u64> {
+        match *self {
+            Self::Eager => None,
+            Self::Sync { send } | Self::Rendezvous { send, .. } => Some(send),
+        }
+    }
+}
+
+impl Rendezvous {
+    /// What a truncated receive has no room for is never moved.
+    fn wanted(&self) -> usize {
+        self.outcome.len.min(self.transfer.size())
+    }
+
+    fn pull(&self, receive: usize) -> Header {
+        Header::Pull { send: self.send, receive: receive as u64, len: self.wanted() as u64 }
+    }
+}
+
+impl Receiver for Delivery<'_> {
+    #[inline]
+    fn deliver(&mut self, peer: PeerId, frame: &[u8]) -> bool {
+        if let Some((key, credit, payload)) = Header::decode_short(frame)
+            && let Some(mut transfer) = self.receives.posted.take_match(key)
+        {
+            transfer.unpack(0, payload);
+            transfer.received(Outcome { source: key.source, tag: key.tag, len: payload.len() });
+            self.peers.settle(peer, credit, cost(payload.len()));
+            return !self.receives.posted.is_empty();
+        }
+        if self.handle(peer, frame).is_none() {
+            self.host.fail(format_args!(
+                "a frame of {} bytes from {peer} makes no sense; its transport is faulty",
+                frame.len()
+            ));
+        }
+        true
+    }
+
+    fn fetched(&mut self, token: u64, whole: bool) {
+        let receive = token as usize;
+        let Some(rendezvous) = self.receives.rendezvous.get(receive) else {
+            self.host.fail("a transport reported a fetch that was not under way")
+        };
+        if !whole {
+            return self.peers.reply(rendezvous.peer, rendezvous.pull(receive), None);
+        }
+        let Rendezvous { transfer, peer, outcome, send, .. } = self.receives.rendezvous.remove(receive);
+        self.peers.reply(peer, Header::Taken { send }, Some(Completion::Received(transfer, outcome)));
+    }
+}
+
+impl Delivery<'_> {
+    /// Returns `None` for a frame that breaks the protocol.
+    #[inline(never)]
+    fn handle(&mut self, peer: PeerId, frame: &[u8]) -> Option<()> {
+        let (header, credit, payload) = Header::decode(frame)?;
+        self.peers.settle(peer, credit, 0);
+        let whole = payload.len() as u64;
+        match header {
+            Header::Short { key } => self.arrive(peer, key, whole, Protocol::Eager, payload),
+            Header::Begin { key, len } => self.arrive(peer, key, len, Protocol::Eager, payload),
+            Header::Sync { key, send } => self.arrive(peer, key, whole, Protocol::Sync { send }, payload),
+            Header::Announce { key, send, len } => {
+                self.arrive(peer, key, len, Protocol::Rendezvous { send, offer: None }, &[])
+            }
+            Header::Offer { key, send, len, ticket } => {
+                let offer = Some(Box::new((self.transport, ticket)));
+                self.arrive(peer, key, len, Protocol::Rendezvous { send, offer }, &[])
+            }
+            Header::More => self.assemble(peer, payload),
+            Header::Data { receive } => self.store(peer, receive as usize, payload),
+            Header::Pull { send, receive, len } => {
+                let Announcement { transfer, ticket, .. } = self.announcements.answer(send, peer)?;
+                let end = Some(len as usize).filter(|&end| end <= transfer.size())?;
+                let peer = self.peers.occupy(peer);
+                peer.chores.extend(ticket.map(|ticket| Chore::Release(ticket, None)));
+                peer.streams.push_back(Stream { transfer, header: Header::Data { receive }, offset: 0, end });
+                Some(())
+            }
+            Header::Taken { send } => self.conclude(peer, send, Completion::Sent),
+            Header::Retracted { send } => self.conclude(peer, send, Completion::Cancelled),
+            Header::Retract { key, send } => {
+                self.retract(peer, key, send);
+                Some(())
+            }
+            Header::Credit => Some(()),
+        }
+    }
+
+    fn arrive(&mut self, peer: PeerId, key: Key, len: u64, protocol: Protocol, payload: &[u8]) -> Option<()> {
+        let len = usize::try_from(len)
+            .ok()
+            .filter(|&len| len >= payload.len() && key.source >= 0 && key.tag >= 0)?;
+        let is_eager = matches!(protocol, Protocol::Eager);
+        let arrival = Arrival { peer, outcome: Outcome { source: key.source, tag: key.tag, len }, protocol };
+        if let Some(transfer) = self.receives.posted.take_match(key) {
+            self.receives.join(arrival, payload, transfer, self.peers);
+            return Some(());
+        }
+        let mut bytes = SmallVec::new();
+        bytes.try_reserve_exact(if is_eager { len } else { payload.len() }).ok()?;
+        bytes.extend_from_slice(payload);
+        let id = self.receives.unexpected.push(key, Waiting { arrival, bytes });
+        if is_eager && payload.len() < len {
+            self.peers.get(peer).assembly = Some(Assembly::Unexpected(id));
+        }
+        Some(())
+    }
+
+    fn assemble(&mut self, peer: PeerId, payload: &[u8]) -> Option<()> {
+        let assembly = &mut self.peers.get(peer).assembly;
+        let (got, len) = match assembly.as_mut()? {
+            Assembly::Receive { transfer, outcome, offset } => {
+                transfer.unpack(*offset, payload);
+                *offset += payload.len();
+                (*offset, outcome.len)
+            }
+            Assembly::Unexpected(id) => {
+                let Waiting { arrival, bytes } = self.receives.unexpected.get(*id);
+                bytes.extend_from_slice(payload);
+                (bytes.len(), arrival.outcome.len)
+            }
+        };
+        if let Some(Assembly::Receive { transfer, outcome, .. }) = assembly.take_if(|_| got == len) {
+            transfer.received(outcome);
+        }
+        (got <= len).then_some(())
+    }
+
+    fn store(&mut self, peer: PeerId, receive: usize, payload: &[u8]) -> Option<()> {
+        let rendezvous =
+            self.receives.rendezvous.get_mut(receive).filter(|rendezvous| rendezvous.peer == peer)?;
+        rendezvous.transfer.unpack(rendezvous.offset, payload);
+        rendezvous.offset += payload.len();
+        if rendezvous.wanted().checked_sub(rendezvous.offset)? == 0 {
+            let Rendezvous { transfer, outcome, .. } = self.receives.rendezvous.remove(receive);
+            transfer.received(outcome);
+        }
+        Some(())
+    }
+
+    /// Ends a send whose data is not needed in frames.
+    fn conclude(&mut self, peer: PeerId, send: u64, ending: fn(Transfer) -> Completion) -> Option<()> {
+        let Announcement { transfer, ticket, .. } = self.announcements.answer(send, peer)?;
+        match ticket {
+            Some(ticket) => {
+                self.peers.occupy(peer).chores.push_back(Chore::Release(ticket, Some(ending(transfer))))
+            }
+            None => ending(transfer).complete(),
+        }
+        Some(())
+    }
+
+    /// A message that is matched already gets its usual answer instead.
+    fn retract(&mut self, peer: PeerId, key: Key, send: u64) {
+        let is_it =
+            |waiting: &Waiting| waiting.arrival.peer == peer && waiting.arrival.protocol.send() == Some(send);
+        if let Some(id) = self.receives.unexpected.find(key, is_it) {
+            let Arrival { outcome, protocol, .. } = self.receives.unexpected.remove(id).arrival;
+            self.peers.reply(peer, Header::Retracted { send }, None);
+            self.peers.settle(peer, 0, protocol.cost(outcome.len));
+        }
+    }
+}
