@@ -1,0 +1,32 @@
+//! Versions, names, clocks and profiling.
+
+use super::prelude::*;
+
+pub fn get_version(version: Out<i32>, subversion: Out<i32>) -> Result<()> {
+    version.set(constants::VERSION).and(subversion.set(constants::SUBVERSION))
+}
+
+pub fn abi_get_version(major: Out<i32>, minor: Out<i32>) -> Result<()> {
+    major.set(constants::ABI_VERSION).and(minor.set(constants::ABI_SUBVERSION))
+}
+
+pub fn get_library_version(version: OutString, len: Out<i32>) -> Result<()> {
+    len.set(version.set(environment::LIBRARY_VERSION))
+}
+
+pub fn get_processor_name(name: OutString, len: Out<i32>) -> Result<()> {
+    len.set(name.set(environment::processor_name()))
+}
+
+pub fn wtime() -> f64 {
+    environment::wtime()
+}
+
+pub fn wtick() -> f64 {
+    environment::wtick()
+}
+
+/// The standard leaves this to profilers: the library does nothing.
+pub fn pcontrol(_level: i32) -> Result<()> {
+    Ok(())
+}

@@ -1,0 +1,28 @@
+//! The hand-written part of each procedure: a public function with its name in lower case.
+//!
+//! Glue only translates; MPI's rules are in the runtime. Its parameters are an optional `&Runtime`, an
+//! optional [`Form`](crate::args::Form), and then the table's, in the types that [`crate::args`] lists.
+//!
+//! Every `unsafe fn` here has one contract, which its body passes on: the program's arguments are as
+//! the standard requires.
+#![allow(unsafe_op_in_unsafe_fn, clippy::missing_safety_doc, clippy::too_many_arguments)]
+
+pub mod environment;
+pub mod errors;
+pub mod lifecycle;
+pub mod p2p;
+pub mod requests;
+pub mod statuses;
+
+/// What every module of glue uses.
+mod prelude {
+    pub use std::ffi::{c_char, c_void};
+
+    pub use ferry_runtime::*;
+
+    pub use crate::args::*;
+    pub use crate::{callbacks, constants};
+
+    pub type NewRequest = Out<Handle<Request>>;
+    pub type OutStatus<'a> = Option<&'a mut Status>;
+}

@@ -1,0 +1,69 @@
+//! Reading, writing and converting statuses.
+
+use super::prelude::*;
+
+pub fn get_count(rt: &Runtime, status: &Status, datatype: Handle<Datatype>, count: Out<i64>) -> Result<()> {
+    count.set_or_undefined(status.count(rt.datatype(datatype)?.size()))
+}
+
+pub fn test_cancelled(status: &Status, flag: Out<bool>) -> Result<()> {
+    flag.set(status.is_cancelled())
+}
+
+pub fn status_set_cancelled(status: &mut Status, flag: bool) -> Result<()> {
+    status.set_cancelled(flag);
+    Ok(())
+}
+
+pub fn status_get_source(status: &Status, source: Out<i32>) -> Result<()> {
+    source.set(status.source)
+}
+
+pub fn status_set_source(status: &mut Status, source: i32) -> Result<()> {
+    status.source = source;
+    Ok(())
+}
+
+pub fn status_get_tag(status: &Status, tag: Out<i32>) -> Result<()> {
+    tag.set(status.tag)
+}
+
+pub fn status_set_tag(status: &mut Status, tag: i32) -> Result<()> {
+    status.tag = tag;
+    Ok(())
+}
+
+pub fn status_get_error(status: &Status, error: Out<i32>) -> Result<()> {
+    error.set(status.error)
+}
+
+pub fn status_set_error(status: &mut Status, error: i32) -> Result<()> {
+    status.error = error;
+    Ok(())
+}
+
+/// The statuses of C and of both Fortran bindings have one layout, so each conversion is this copy.
+pub fn status_c2f(from: &Status, to: &mut Status) -> Result<()> {
+    *to = *from;
+    Ok(())
+}
+
+pub fn status_c2f08(from: &Status, to: &mut Status) -> Result<()> {
+    status_c2f(from, to)
+}
+
+pub fn status_f2c(from: &Status, to: &mut Status) -> Result<()> {
+    status_c2f(from, to)
+}
+
+pub fn status_f2f08(from: &Status, to: &mut Status) -> Result<()> {
+    status_c2f(from, to)
+}
+
+pub fn status_f082c(from: &Status, to: &mut Status) -> Result<()> {
+    status_c2f(from, to)
+}
+
+pub fn status_f082f(from: &Status, to: &mut Status) -> Result<()> {
+    status_c2f(from, to)
+}
