@@ -2,6 +2,9 @@
 
 use std::ffi::c_void;
 
+/// The piece in which one scattered buffer is copied to another. It stays in the first-level cache.
+const RELAY: usize = 8192;
+
 /// The memory of one send or receive.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
@@ -52,6 +55,32 @@ impl Buffer {
             match self.layout.as_ref() {
                 None => copy(bytes.as_ptr(), self.base.wrapping_add(offset), bytes.len()),
                 Some(layout) => (layout.unpack)(layout.plan, self.base, offset, bytes.as_ptr(), bytes.len()),
+            }
+        }
+    }
+
+    /// Copies the first `len` bytes of the stream into that of `to`, in bounded memory.
+    ///
+    /// # Safety
+    /// As for [`pack`](Self::pack) here and [`unpack`](Self::unpack) there, and the two are apart.
+    pub unsafe fn copy_to(&self, to: &Self, len: usize) {
+        assert!(len <= self.len && len <= to.len, "copying past the end of a buffer");
+        if len == 0 {
+            return;
+        }
+        // SAFETY: the range is inside both streams, and the caller vouches for the rest.
+        unsafe {
+            if to.layout.is_null() {
+                self.pack(0, std::slice::from_raw_parts_mut(to.base, len));
+            } else if self.layout.is_null() {
+                to.unpack(0, std::slice::from_raw_parts(self.base, len));
+            } else {
+                let mut relay = [0; RELAY];
+                for offset in (0..len).step_by(relay.len()) {
+                    let piece = &mut relay[..(len - offset).min(RELAY)];
+                    self.pack(offset, piece);
+                    to.unpack(offset, piece);
+                }
             }
         }
     }

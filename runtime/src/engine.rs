@@ -88,7 +88,7 @@ impl Runtime {
         job.set_active(true);
         let mca = Rc::new(open_catalog(job)?);
         self.engine.patience.set(Patience::read(&mca)?);
-        self.define_datatypes()?;
+        self.define_datatypes(&mca)?;
         let pml = Messenger::open(&mca)?;
         for warning in mca.catalog.unknown_settings(PARAMS) {
             job.warn(&warning);

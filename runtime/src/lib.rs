@@ -22,7 +22,10 @@ mod task;
 mod waiting;
 
 pub use comm::Comm;
-pub use datatype::Datatype;
+pub use datatype::{
+    Combiner, Constructor, Contents, Counts, Darray, Datatype, Distribution, FortranKind, Order, Packed,
+    Subarray,
+};
 pub use engine::PARAMS;
 pub use errhandler::{Errhandler, ErrorCallback, HandlerKind, Scope};
 pub use error::{Error, ErrorClass, Result};

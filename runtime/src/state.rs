@@ -1,5 +1,6 @@
 //! Everything that the library knows.
 
+use crate::datatype::{Convertors, FortranKinds};
 use crate::engine::Engine;
 use crate::handle::Table;
 use crate::p2p::Attachment;
@@ -17,6 +18,8 @@ pub struct Runtime {
     pub(crate) requests: Requests,
     pub(crate) comms: Table<Comm>,
     pub(crate) datatypes: Table<Datatype>,
+    pub(crate) convertors: Convertors,
+    pub(crate) fortran_kinds: FortranKinds,
     pub(crate) errhandlers: Table<Errhandler>,
     pub(crate) messages: Table<Message>,
     /// The process's buffer for buffered sends.

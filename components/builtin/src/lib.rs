@@ -6,4 +6,6 @@ use ferry_attr as _;
 #[cfg(feature = "static")]
 use ferry_btl_self as _;
 #[cfg(feature = "static")]
+use ferry_convertor as _;
+#[cfg(feature = "static")]
 use ferry_pml as _;

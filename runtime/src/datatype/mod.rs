@@ -1,16 +1,65 @@
 //! Datatypes.
+//!
+//! A type keeps only the arguments that made it. Its bounds are worked out from those at once, and
+//! its [`TypeMap`] when it is committed.
 
-use std::ffi::c_long;
+mod arrays;
+mod constructor;
+mod contents;
+mod counting;
+mod flatten;
+mod kinds;
+mod lifecycle;
+mod measure;
+mod pack;
+mod predefined;
+
+use std::cell::{Cell, OnceCell, RefCell};
 use std::rc::Rc;
 
+pub use arrays::{Darray, Distribution, Order, Subarray};
+pub use constructor::{Constructor, Counts};
+pub use contents::{Combiner, Contents};
 use ferry_core::Buffer;
+use ferry_core::convertor::{Compiled, Element, Footprint, Overflow, TypeMap};
+pub use kinds::FortranKind;
+pub(crate) use kinds::FortranKinds;
+pub(crate) use lifecycle::Convertors;
+pub use pack::Packed;
 
+use self::measure::{Makeup, Measure};
 use crate::error::bail;
-use crate::{ErrorClass, Handle, Object, Result, Runtime};
+use crate::{Error, ErrorClass, Handle, Object, Result};
+
+/// No data lies below this address, so a null pointer or `MPI_IN_PLACE` is told from `MPI_BOTTOM`.
+const LOWEST_ADDRESS: usize = 4096;
 
 /// A description of how values lie in memory.
 pub struct Datatype {
-    size: usize,
+    /// Every count below this is one block of memory. It is zero until the type is committed.
+    contiguous_below: Cell<u64>,
+    measure: Measure,
+    committed: Cell<bool>,
+    /// Set by commit, unless every count is one block.
+    native: OnceCell<Rc<Compiled>>,
+    /// The last other representation that the type was used in.
+    external: RefCell<Option<(String, Rc<Compiled>)>>,
+    map: OnceCell<TypeMap>,
+    origin: Origin,
+    /// The types that it was made from.
+    parts: Vec<Rc<Datatype>>,
+    name: RefCell<Vec<u8>>,
+    /// The handle that the program last had for it.
+    pub(crate) handle: Cell<Handle<Datatype>>,
+}
+
+enum Origin {
+    Basic(Element),
+    /// A value, and its index at this displacement.
+    Pair(isize),
+    /// Another name for its one part.
+    Kind(FortranKind),
+    Derived(Constructor, Counts),
 }
 
 impl Object for Datatype {
@@ -21,45 +70,139 @@ impl Object for Datatype {
 }
 
 impl Datatype {
-    /// The packed length of one element.
+    /// The packed length of one instance.
+    #[inline]
     pub fn size(&self) -> usize {
-        self.size
+        self.measure.footprint.size
     }
 
-    /// The memory of `count` elements at `base`. It is valid only while this type lives.
+    /// The lower bound.
+    pub fn lower_bound(&self) -> isize {
+        self.measure.lower
+    }
+
+    /// The distance from one instance to the next.
+    #[inline]
+    pub fn extent(&self) -> isize {
+        self.measure.upper - self.measure.lower
+    }
+
+    /// The displacement of the lowest byte.
+    pub fn true_lower_bound(&self) -> isize {
+        self.measure.footprint.low
+    }
+
+    /// The distance from the lowest byte to just past the highest.
+    pub fn true_extent(&self) -> isize {
+        self.measure.footprint.high - self.measure.footprint.low
+    }
+
+    /// The size and true bounds of `count` instances, and whether they are one block.
+    pub fn footprint(&self, count: i64) -> Result<Footprint> {
+        let Ok(instances) = usize::try_from(count) else { bail!(Count, "the count {count} is negative") };
+        match self.measure.footprint.repeated(0, instances, self.extent()) {
+            Ok(footprint) => Ok(footprint),
+            Err(Overflow) => bail!(Count, "{count} instances of the datatype are more than memory can hold"),
+        }
+    }
+
+    /// The named type that all its data has, if there is one. A pair such as `MPI_DOUBLE_INT` counts
+    /// as one type, and a Fortran kind as the named type with the same layout.
+    #[inline]
+    pub fn uniform(&self) -> Option<Handle<Self>> {
+        match self.measure.makeup {
+            Makeup::Uniform(handle) => Some(handle),
+            Makeup::Empty | Makeup::Mixed => None,
+        }
+    }
+
+    /// The element, if this is a named type other than a pair.
+    pub fn element(&self) -> Option<Element> {
+        if let Origin::Basic(element) = self.origin { Some(element) } else { None }
+    }
+
+    /// Whether the library owns it: a named type or a Fortran kind.
+    pub fn is_predefined(&self) -> bool {
+        !matches!(self.origin, Origin::Derived(..))
+    }
+
+    /// Fails unless it may be used in communication.
+    pub fn check_committed(&self) -> Result<()> {
+        if !self.committed.get() {
+            bail!(Type, "the datatype has not been committed; call MPI_Type_commit first");
+        }
+        Ok(())
+    }
+
+    /// The memory of `count` instances at `base`. It is valid only while this type lives.
     #[inline]
     pub fn buffer(&self, base: *mut u8, count: i64) -> Result<Buffer> {
-        let Some(len) = usize::try_from(count).ok().and_then(|count| count.checked_mul(self.size)) else {
-            bail!(Count, "the count {count} is negative or too large");
-        };
-        if base.is_null() && len != 0 {
-            bail!(Buffer, "the buffer is null, but the count is {count}");
+        if (count as u64) < self.contiguous_below.get() && base.addr() >= LOWEST_ADDRESS {
+            let Footprint { size, low, .. } = self.measure.footprint;
+            return Ok(Buffer::contiguous(base.wrapping_offset(low), size * count as usize));
         }
-        Ok(Buffer::contiguous(base, len))
+        self.any_buffer(base, count)
+    }
+
+    /// Its elements and their displacements, to walk or to send to another process.
+    pub fn type_map(&self) -> Result<&TypeMap> {
+        if let Some(map) = self.map.get() {
+            return Ok(map);
+        }
+        let map = self.flatten()?;
+        Ok(self.map.get_or_init(|| map))
+    }
+
+    fn new(origin: Origin, parts: Vec<Rc<Self>>, measure: Measure) -> Self {
+        Self {
+            contiguous_below: Cell::new(0),
+            measure,
+            committed: Cell::new(false),
+            native: OnceCell::new(),
+            external: RefCell::default(),
+            map: OnceCell::new(),
+            origin,
+            parts,
+            name: RefCell::default(),
+            handle: Cell::default(),
+        }
+    }
+
+    #[inline(never)]
+    fn any_buffer(&self, base: *mut u8, count: i64) -> Result<Buffer> {
+        self.check_committed()?;
+        let footprint = self.footprint(count)?;
+        let lowest = base.wrapping_offset(footprint.low);
+        if footprint.size != 0
+            && base.addr() < LOWEST_ADDRESS
+            && (lowest.addr() as isize) < LOWEST_ADDRESS as isize
+        {
+            let address = if base.is_null() { "null" } else { "MPI_IN_PLACE or another small number" };
+            bail!(Buffer, "the buffer is {address}, but the count is {count}");
+        }
+        Ok(match self.native.get() {
+            Some(native) if !footprint.contiguous => {
+                Buffer { base, len: footprint.size, layout: native.layout() }
+            }
+            _ => Buffer::contiguous(lowest, footprint.size),
+        })
     }
 }
 
-impl Runtime {
-    /// The datatype that `handle` names.
-    #[inline]
-    pub fn datatype(&self, handle: Handle<Datatype>) -> Result<Rc<Datatype>> {
-        self.datatypes.get(handle)
-    }
-
-    /// Makes the predefined datatypes.
-    pub(crate) fn define_datatypes(&self) -> Result<()> {
-        let by_size: [(usize, &[usize]); 5] = [
-            (1, &[519, 568, 569, 576, 577, 579, 580, 581, 583]),
-            (2, &[520, 524, 584, 585]),
-            (4, &[521, 525, 528, 572, 592, 593]),
-            (8, &[513, 514, 515, 523, 527, 530, 532, 600, 601]),
-            (size_of::<c_long>(), &[522, 526]),
-        ];
-        for (size, handles) in by_size {
-            for &handle in handles {
-                self.datatypes.define(Handle::from_raw(handle), Some(Rc::new(Datatype { size })));
+/// Lets go of the parts in a loop, since a chain of types may be longer than the stack is deep.
+impl Drop for Datatype {
+    fn drop(&mut self) {
+        let mut parts = std::mem::take(&mut self.parts);
+        while let Some(part) = parts.pop() {
+            if let Some(mut last) = Rc::into_inner(part) {
+                parts.append(&mut last.parts);
             }
         }
-        Ok(())
+    }
+}
+
+impl From<Overflow> for Error {
+    fn from(overflow: Overflow) -> Self {
+        Self::new(ErrorClass::Count, overflow)
     }
 }

@@ -1,0 +1,64 @@
+//! From a type and the types that it was made from, to a flat map.
+
+use std::collections::HashMap;
+use std::ptr;
+use std::rc::Rc;
+
+use ferry_core::convertor::{Builder, NodeId, Overflow, Repeat, TypeMap};
+
+use super::constructor::Assembler;
+use super::{Datatype, Origin};
+
+impl Datatype {
+    /// Visits each distinct type once, parts first, with no recursion.
+    pub(super) fn flatten(&self) -> Result<TypeMap, Overflow> {
+        let mut builder = Builder::default();
+        let mut nodes: HashMap<*const Self, NodeId> = HashMap::new();
+        let mut path = vec![(self, self.parts.iter())];
+        while let Some((datatype, parts)) = path.last_mut() {
+            if let Some(part) = parts.find(|part| !nodes.contains_key(&Rc::as_ptr(part))) {
+                path.push((part, part.parts.iter()));
+                continue;
+            }
+            let known = |part: &Self| nodes[&ptr::from_ref(part)];
+            let node = match &datatype.origin {
+                Origin::Basic(element) => builder.element(*element),
+                Origin::Pair(second) => builder.sequence(pair(&datatype.parts, *second, known))?,
+                Origin::Kind(_) => known(&datatype.parts[0]),
+                Origin::Derived(constructor, _) => {
+                    constructor.assemble(&mut builder, &datatype.parts, known)?
+                }
+            };
+            nodes.insert(*datatype, node);
+            path.pop();
+        }
+        Ok(builder.finish(nodes[&ptr::from_ref(self)], self.extent()))
+    }
+}
+
+impl Assembler for Builder {
+    type Part = NodeId;
+
+    fn sequence(&mut self, parts: impl IntoIterator<Item = Repeat<NodeId>>) -> Result<NodeId, Overflow> {
+        Builder::sequence(self, parts)
+    }
+
+    /// A map has no bounds. They are in the strides of the blocks that repeat this node.
+    fn resized(&mut self, part: NodeId, _: isize, _: isize) -> Result<NodeId, Overflow> {
+        Ok(part)
+    }
+}
+
+/// The blocks of a value and its index.
+pub(super) fn pair<T>(
+    parts: &[Rc<Datatype>],
+    second: isize,
+    known: impl Fn(&Datatype) -> T,
+) -> [Repeat<T>; 2] {
+    [(0, &parts[0]), (second, &parts[1])].map(|(displacement, part)| Repeat {
+        displacement,
+        count: 1,
+        stride: 0,
+        of: known(part),
+    })
+}

@@ -1,0 +1,101 @@
+//! A type's size, bounds and element count, from those of its parts.
+
+use ferry_core::convertor::{Element, Footprint, Overflow, Repeat};
+
+use super::Datatype;
+use super::constructor::Assembler;
+use crate::Handle;
+
+/// What is known of a type without looking inside it.
+#[derive(Clone, Copy)]
+pub(super) struct Measure {
+    pub footprint: Footprint,
+    pub lower: isize,
+    pub upper: isize,
+    /// Whether the bounds were set, as by resizing. Set bounds outrank those of plain data beside them.
+    marked: bool,
+    /// The largest alignment among its elements.
+    alignment: usize,
+    pub elements: usize,
+    pub makeup: Makeup,
+}
+
+/// Which named types the data has.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Makeup {
+    Empty,
+    Uniform(Handle<Datatype>),
+    Mixed,
+}
+
+/// Assembles measures.
+pub(super) struct Ruler;
+
+impl Measure {
+    const EMPTY: Self = Self {
+        footprint: Footprint::EMPTY,
+        lower: 0,
+        upper: 0,
+        marked: false,
+        alignment: 1,
+        elements: 0,
+        makeup: Makeup::Empty,
+    };
+
+    pub fn of(element: Element, alignment: usize) -> Self {
+        let footprint = Footprint::bytes(element.size());
+        let makeup = Makeup::Uniform(Handle::from_raw(element.datatype as usize));
+        Self { footprint, upper: footprint.high, alignment, elements: 1, makeup, ..Self::EMPTY }
+    }
+
+    fn append(
+        &mut self,
+        Repeat { displacement, count, stride, of: part }: Repeat<Self>,
+    ) -> Result<(), Overflow> {
+        if count == 0 {
+            return Ok(());
+        }
+        self.footprint =
+            self.footprint.followed_by(part.footprint.repeated(displacement, count, stride)?)?;
+        // No element is empty, so this is at most the size.
+        self.elements += part.elements * count;
+        self.alignment = self.alignment.max(part.alignment);
+        self.makeup = match (self.makeup, part.makeup) {
+            (Makeup::Empty, makeup) | (makeup, Makeup::Empty) => makeup,
+            (one, other) if one == other => one,
+            _ => Makeup::Mixed,
+        };
+        if part.marked {
+            let reach = (count - 1) as i128 * stride as i128;
+            let lower = narrow(displacement as i128 + part.lower as i128 + reach.min(0))?;
+            let upper = narrow(displacement as i128 + part.upper as i128 + reach.max(0))?;
+            (self.lower, self.upper) =
+                if self.marked { (self.lower.min(lower), self.upper.max(upper)) } else { (lower, upper) };
+            self.marked = true;
+        }
+        Ok(())
+    }
+}
+
+impl Assembler for Ruler {
+    type Part = Measure;
+
+    fn sequence(&mut self, parts: impl IntoIterator<Item = Repeat<Measure>>) -> Result<Measure, Overflow> {
+        let mut whole = Measure::EMPTY;
+        parts.into_iter().try_for_each(|part| whole.append(part))?;
+        if !whole.marked {
+            let Footprint { low, high, .. } = whole.footprint;
+            let extent = high.abs_diff(low).next_multiple_of(whole.alignment);
+            (whole.lower, whole.upper) = (low, narrow(low as i128 + extent as i128)?);
+        }
+        whole.upper.checked_sub(whole.lower).map(|_| whole).ok_or(Overflow)
+    }
+
+    fn resized(&mut self, part: Measure, lower: isize, extent: isize) -> Result<Measure, Overflow> {
+        Ok(Measure { lower, upper: lower.checked_add(extent).ok_or(Overflow)?, marked: true, ..part })
+    }
+}
+
+pub(super) fn narrow(wide: impl TryInto<isize>) -> Result<isize, Overflow> {
+    wide.try_into().map_err(|_| Overflow)
+}

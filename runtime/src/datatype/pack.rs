@@ -1,0 +1,121 @@
+//! Packing into, and unpacking from, a program's own buffer.
+
+use std::ptr::NonNull;
+use std::rc::Rc;
+use std::slice;
+
+use ferry_core::Buffer;
+use ferry_core::convertor::Compiled;
+
+use super::Datatype;
+use crate::error::bail;
+use crate::{Data, Handle, Result, Runtime};
+
+/// A program's buffer of packed data, and a position in it.
+#[derive(Clone, Copy, Debug)]
+pub struct Packed {
+    /// Its address.
+    pub base: *mut u8,
+    /// Its length in bytes.
+    pub size: i64,
+    /// Where the next item goes, or comes from.
+    pub position: i64,
+}
+
+/// Typed data as a stream, with what keeps that valid.
+struct Stream {
+    buffer: Buffer,
+    external: Option<Rc<Compiled>>,
+    _datatype: Rc<Datatype>,
+}
+
+impl Runtime {
+    /// `MPI_Pack` or, with a representation, `MPI_Pack_external`. Returns the new position. After an
+    /// error nothing has been written.
+    ///
+    /// # Safety
+    /// `data` is readable, `packed` is writable, and the two are apart.
+    pub unsafe fn pack(&self, representation: Option<&str>, data: Data, packed: Packed) -> Result<i64> {
+        let Stream { buffer, external, _datatype } = self.stream(representation, data)?;
+        let out = packed.next(buffer.len)?;
+        // SAFETY: the caller's promise, and `next` has checked the range.
+        unsafe {
+            if external.as_ref().is_some_and(|external| !external.fits(buffer.base, buffer.len)) {
+                let representation = representation.unwrap_or_default();
+                bail!(Conversion, "a value is too large for its type's size in {representation}");
+            }
+            buffer.pack(0, slice::from_raw_parts_mut(out, buffer.len));
+        }
+        Ok(packed.position + buffer.len as i64)
+    }
+
+    /// `MPI_Unpack` or `MPI_Unpack_external`, as for [`pack`](Self::pack).
+    ///
+    /// # Safety
+    /// `packed` is readable, `data` is writable, and the two are apart.
+    pub unsafe fn unpack(&self, representation: Option<&str>, packed: Packed, data: Data) -> Result<i64> {
+        let stream = self.stream(representation, data)?;
+        let len = stream.buffer.len;
+        // SAFETY: as in `pack`.
+        unsafe { stream.buffer.unpack(0, slice::from_raw_parts(packed.next(len)?, len)) };
+        Ok(packed.position + len as i64)
+    }
+
+    /// `MPI_Pack_size` or `MPI_Pack_external_size`. It is exact.
+    pub fn pack_size(
+        &self,
+        representation: Option<&str>,
+        count: i64,
+        datatype: Handle<Datatype>,
+    ) -> Result<i64> {
+        let datatype = self.datatype(datatype)?;
+        let size = match representation {
+            Some(representation) => {
+                self.represent(&datatype, representation)?.map_or(0, |external| external.size())
+            }
+            None => datatype.size(),
+        };
+        stream_len(size, count)
+    }
+
+    fn stream(&self, representation: Option<&str>, data: Data) -> Result<Stream> {
+        let datatype = self.datatype(data.datatype)?;
+        let mut buffer = datatype.buffer(data.base, data.count)?;
+        let external = representation.map_or(Ok(None), |name| self.represent(&datatype, name))?;
+        if let Some(external) = &external {
+            let len = stream_len(external.size(), data.count)? as usize;
+            buffer = Buffer { base: data.base, len, layout: external.layout() };
+        }
+        Ok(Stream { buffer, external, _datatype: datatype })
+    }
+}
+
+impl Packed {
+    /// The address of the next `len` bytes, if the buffer has them.
+    fn next(self, len: usize) -> Result<*mut u8> {
+        let Self { base, size, position } = self;
+        if size < 0 {
+            bail!(Count, "the packed buffer's size {size} is negative");
+        }
+        if !(0..=size).contains(&position) {
+            bail!(Arg, "the position {position} is outside the packed buffer of {size} bytes");
+        }
+        if len as u64 > (size - position) as u64 {
+            bail!(Truncate, "{len} bytes from position {position} do not fit in the packed buffer of {size}");
+        }
+        if len == 0 {
+            return Ok(NonNull::dangling().as_ptr());
+        }
+        if base.is_null() {
+            bail!(Buffer, "the packed buffer is null");
+        }
+        Ok(base.wrapping_add(position as usize))
+    }
+}
+
+fn stream_len(size: usize, count: i64) -> Result<i64> {
+    match count.checked_mul(size as i64) {
+        Some(len) if count >= 0 => Ok(len),
+        _ => bail!(Count, "the count {count} is negative or too large"),
+    }
+}
