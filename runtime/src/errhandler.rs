@@ -147,7 +147,7 @@ impl Runtime {
     }
 
     fn invoke_errhandler(&self, handler: &Errhandler, object: u32, call: &str, error: &Error) {
-        let code = error.code();
+        let code = error.own_code();
         match &handler.action {
             Action::EndJob => self.end_job(call, error),
             Action::Return => {}
@@ -156,7 +156,7 @@ impl Runtime {
     }
 
     fn end_job(&self, call: &str, error: &Error) -> ! {
-        let status = ErrorClass::from_code(error.code()).unwrap_or(ErrorClass::Other);
+        let status = ErrorClass::from_code(error.own_code()).unwrap_or(ErrorClass::Other);
         self.engine.abort(status as i32, &format!("{call}: {error}"))
     }
 }

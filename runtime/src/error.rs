@@ -15,6 +15,8 @@ pub struct Error(Box<Details>);
 #[derive(Clone)]
 struct Details {
     code: i32,
+    /// Whether the call completes several requests, and so reports `code` in a status.
+    in_status: bool,
     cause: String,
     origin: Option<(Rc<Errhandler>, u32)>,
 }
@@ -29,17 +31,22 @@ impl Error {
     /// An error whose code came from the program, as from a callback.
     #[cold]
     pub fn from_code(code: i32, cause: impl fmt::Display) -> Self {
-        Self(Box::new(Details { code, cause: cause.to_string(), origin: None }))
+        Self(Box::new(Details { code, in_status: false, cause: cause.to_string(), origin: None }))
     }
 
     /// What the call returns.
     pub fn code(&self) -> i32 {
+        if self.0.in_status { ErrorClass::InStatus as i32 } else { self.0.code }
+    }
+
+    /// What a handler is told, which is never `MPI_ERR_IN_STATUS` but the failed request's code.
+    pub(crate) fn own_code(&self) -> i32 {
         self.0.code
     }
 
-    /// The same cause and origin under another class.
-    pub(crate) fn reclassed(mut self, class: ErrorClass) -> Self {
-        self.0.code = class as i32;
+    /// The same error, for a call that completes several requests.
+    pub(crate) fn in_status(mut self) -> Self {
+        self.0.in_status = true;
         self
     }
 
@@ -56,9 +63,9 @@ impl Error {
 
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match ErrorClass::from_code(self.code()) {
+        match ErrorClass::from_code(self.0.code) {
             Some(class) => write!(f, "{} ({})", self.0.cause, class.name()),
-            None => write!(f, "{} (error code {})", self.0.cause, self.code()),
+            None => write!(f, "{} (error code {})", self.0.cause, self.0.code),
         }
     }
 }

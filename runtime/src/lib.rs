@@ -14,6 +14,7 @@ mod group;
 mod handle;
 mod lifecycle;
 mod lock;
+mod memory;
 mod p2p;
 mod request;
 mod state;

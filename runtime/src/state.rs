@@ -3,6 +3,7 @@
 use crate::datatype::{Convertors, FortranKinds};
 use crate::engine::Engine;
 use crate::handle::Table;
+use crate::memory::Allocations;
 use crate::p2p::Attachment;
 use crate::request::Requests;
 use crate::task::Tasks;
@@ -13,6 +14,7 @@ use crate::{Comm, Datatype, Errhandler, Message};
 #[derive(Default)]
 pub struct Runtime {
     pub(crate) engine: Engine,
+    pub(crate) allocations: Allocations,
     pub(crate) tasks: Tasks,
     pub(crate) waiters: Waiters,
     pub(crate) requests: Requests,

@@ -3,7 +3,7 @@
 //! An array of statuses, where one is given, is at least as long as the array of requests.
 
 use super::{Request, Stage};
-use crate::{Error, ErrorClass, Handle, Result, Runtime, Status};
+use crate::{Error, Handle, Result, Runtime, Status};
 
 /// Where a program keeps a request's handle.
 pub trait RequestSlot {
@@ -322,5 +322,5 @@ fn for_each_status(
         }
         first_error = first_error.or(result.err());
     }
-    first_error.map_or(Ok(()), |error| Err(error.reclassed(ErrorClass::InStatus)))
+    first_error.map_or(Ok(()), |error| Err(error.in_status()))
 }

@@ -1,4 +1,4 @@
-//! Versions, names, clocks and profiling.
+//! Versions, names, memory, clocks and profiling.
 
 use super::prelude::*;
 
@@ -16,6 +16,14 @@ pub fn get_library_version(version: OutString, len: Out<i32>) -> Result<()> {
 
 pub fn get_processor_name(name: OutString, len: Out<i32>) -> Result<()> {
     len.set(name.set(environment::processor_name()))
+}
+
+pub fn alloc_mem(rt: &Runtime, size: i64, _info: RawHandle, base: Out<Pointer>) -> Result<()> {
+    base.set(Pointer(rt.alloc_mem(size)?.cast()))
+}
+
+pub unsafe fn free_mem(rt: &Runtime, base: *mut c_void) -> Result<()> {
+    rt.free_mem(base.cast())
 }
 
 pub fn wtime() -> f64 {

@@ -1,0 +1,45 @@
+//! `MPI_Alloc_mem` and `MPI_Free_mem`.
+
+use std::alloc::{self, Layout};
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+
+use crate::error::bail;
+use crate::{Result, Runtime};
+
+/// A cache line, which also suits every vector instruction.
+const ALIGNMENT: usize = 64;
+
+/// The blocks that the program holds, by address, so that freeing anything else is an error.
+#[derive(Default)]
+pub(crate) struct Allocations(RefCell<BTreeMap<*mut u8, Layout>>);
+
+impl Runtime {
+    /// `MPI_Alloc_mem`.
+    pub fn alloc_mem(&self, size: i64) -> Result<*mut u8> {
+        let Ok(len) = usize::try_from(size) else { bail!(Size, "the size {size} is negative") };
+        let block = Layout::from_size_align(len.max(1), ALIGNMENT).map(|layout| {
+            // SAFETY: the size is not zero.
+            (unsafe { alloc::alloc(layout) }, layout)
+        });
+        let Some((base, layout)) = block.ok().filter(|(base, _)| !base.is_null()) else {
+            bail!(NoMem, "cannot allocate {size} bytes");
+        };
+        self.allocations.0.borrow_mut().insert(base, layout);
+        Ok(base)
+    }
+
+    /// `MPI_Free_mem`. As with `free`, null is allowed.
+    ///
+    /// # Safety
+    /// Nothing uses the block afterwards.
+    pub unsafe fn free_mem(&self, base: *mut u8) -> Result<()> {
+        match self.allocations.0.borrow_mut().remove(&base) {
+            // SAFETY: it was allocated with this layout, and is freed once.
+            Some(layout) => unsafe { alloc::dealloc(base, layout) },
+            None if base.is_null() => {}
+            None => bail!(Base, "{base:p} is not from MPI_Alloc_mem, or has been freed"),
+        }
+        Ok(())
+    }
+}
