@@ -1,3 +1,6 @@
 //! Tests that run real programs on an installation, a module for each area.
 
+mod abi;
+mod p2p;
+mod startup;
 mod wrappers;

@@ -105,13 +105,10 @@ impl Build {
     fn install_library_and_programs(self, workspace: &Workspace, prefix: &Prefix) -> Result<()> {
         // One Cargo run, so that these packages share one build of each dependency.
         let mut cargo = workspace.cargo("build");
-        cargo.args(["--profile", self.profile.name()]);
+        cargo.args(["--profile", self.profile.name(), "--package", "ferry-c"]);
         let programs = PROGRAMS.iter().filter(|(package, _)| workspace.has(package));
         for (package, _) in programs.clone() {
             cargo.args(["--package", package]);
-        }
-        if workspace.has("ferry-c") {
-            cargo.args(["--package", "ferry-c"]);
         }
         if self.dynamic {
             cargo.arg("--no-default-features");
@@ -125,9 +122,7 @@ impl Build {
         for (alias, program) in ALIASES {
             prefix.link(&format!("bin/{alias}"), program)?;
         }
-        if workspace.has("ferry-c") {
-            prefix.copy("lib/libmpi_abi.so.1", &output.join("libmpi_abi.so"))?;
-        }
+        prefix.copy("lib/libmpi_abi.so.1", &output.join("libmpi_abi.so"))?;
         prefix.link("lib/libmpi_abi.so", "libmpi_abi.so.1")
     }
 

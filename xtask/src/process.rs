@@ -17,7 +17,7 @@ impl Checked for Command {
     fn check(&mut self) -> Result<()> {
         let status =
             self.status().with_context(|| format!("cannot start {}", self.get_program().display()))?;
-        ensure!(status.success(), "{self:?} failed ({status})");
+        ensure!(status.success(), "{} failed ({status})", describe(self));
         Ok(())
     }
 
@@ -25,7 +25,13 @@ impl Checked for Command {
         let output = self.stderr(Stdio::inherit()).output();
         let output = output.with_context(|| format!("cannot start {}", self.get_program().display()))?;
         let text = String::from_utf8_lossy(&output.stdout).into_owned();
-        ensure!(output.status.success(), "{self:?} failed ({})\n{text}", output.status);
+        ensure!(output.status.success(), "{} failed ({})\n{text}", describe(self), output.status);
         Ok(text)
     }
+}
+
+/// The program and its arguments, without the environment.
+fn describe(command: &Command) -> String {
+    let words = std::iter::once(command.get_program()).chain(command.get_args());
+    format!("`{}`", words.map(|word| word.to_string_lossy()).collect::<Vec<_>>().join(" "))
 }

@@ -1,0 +1,76 @@
+//! Point-to-point communication, over every transport.
+
+use ferry_tests::{Program, Transport};
+
+fn passes(program: &str, ranks: usize, arguments: &[&str]) {
+    let program = Program::new(format!("p2p/{program}.c"));
+    for transport in Transport::all() {
+        program.job(ranks).over(transport).args(arguments).passes();
+    }
+}
+
+#[test]
+fn every_send_mode_and_form() {
+    passes("modes", 2, &[]);
+}
+
+#[test]
+fn sizes_across_protocol_boundaries() {
+    passes("sizes", 2, &[]);
+}
+
+#[test]
+fn wildcards_and_probes() {
+    passes("matching", 2, &[]);
+    passes("matching", 5, &[]);
+}
+
+#[test]
+fn every_wait_and_test() {
+    passes("completion", 2, &[]);
+}
+
+#[test]
+fn cancel() {
+    passes("cancel", 2, &[]);
+}
+
+#[test]
+fn bad_arguments_and_truncation() {
+    passes("errors", 2, &[]);
+}
+
+#[test]
+fn threads() {
+    passes("threads", 2, &[]);
+}
+
+#[test]
+fn an_idle_rank_sleeps() {
+    passes("load", 2, &["idle"]);
+}
+
+#[test]
+fn a_flood_takes_bounded_memory() {
+    passes("load", 2, &["flood"]);
+}
+
+#[test]
+fn a_backlog_holds_back_no_other_message() {
+    passes("load", 2, &["backlog"]);
+}
+
+#[test]
+fn a_million_live_requests() {
+    passes("load", 2, &["live"]);
+}
+
+#[test]
+fn small_and_large_messages_stay_in_order() {
+    passes("load", 2, &["ordering"]);
+}
+
+#[test]
+fn messages_outlive_their_senders_finalize() {
+    passes("load", 2, &["parting"]);
+}
