@@ -40,14 +40,6 @@ impl Status {
         u64::from(self.bytes[0]) | u64::from(self.bytes[1]) << 32
     }
 
-    /// `MPI_Get_count`: how many elements of `size` bytes were received, if that is a whole number.
-    pub fn count(&self, size: usize) -> Option<i64> {
-        match size as u64 {
-            0 => Some(0),
-            size => self.bytes().is_multiple_of(size).then(|| (self.bytes() / size) as i64),
-        }
-    }
-
     /// Sets the packed length.
     pub fn set_bytes(&mut self, bytes: u64) {
         self.bytes = Self::new(0, 0, bytes).bytes;

@@ -3,7 +3,7 @@
 use super::prelude::*;
 
 pub fn get_count(rt: &Runtime, status: &Status, datatype: Handle<Datatype>, count: Out<i64>) -> Result<()> {
-    count.set_or_undefined(status.count(rt.datatype(datatype)?.size()))
+    count.set_or_undefined(rt.datatype(datatype)?.count_in(status))
 }
 
 pub fn test_cancelled(status: &Status, flag: Out<bool>) -> Result<()> {
