@@ -19,6 +19,7 @@ mod layout;
 pub mod mca;
 mod param;
 pub mod pml;
+pub mod segment;
 mod sleep;
 
 pub use buffer::{Buffer, Layout};
