@@ -1,0 +1,196 @@
+//! The lanes on which this process receives.
+
+use std::collections::HashMap;
+use std::io;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use ferry_core::btl::Inbox;
+use ferry_core::segment::Segment;
+use ferry_core::{Host, PeerId};
+
+use crate::address::Address;
+use crate::doorbell::Doorbell;
+use crate::layout::{self, Header, Lane, Shared};
+use crate::ring::Consumer;
+
+/// The receiving half of the transport.
+pub struct Incoming {
+    /// The lanes that are polled.
+    hot: Vec<Inlet>,
+    /// Where in `hot` the next poll starts.
+    turn: usize,
+    pub header: Shared<Header>,
+    /// By number.
+    lanes: Vec<Slot>,
+    /// The lanes that called before their senders' jobs were known here.
+    strangers: Vec<u32>,
+    by_peer: HashMap<PeerId, Arc<Source>>,
+    pub segment: Segment,
+    host: Host,
+    bell: Arc<Doorbell>,
+}
+
+enum Slot {
+    Unopened,
+    Hot,
+    Cold(Inlet),
+}
+
+/// A lane in this process's inbox, and who sends on it.
+pub struct Source {
+    pub lane: Shared<Lane>,
+    pub peer: PeerId,
+    pub address: Address,
+}
+
+struct Inlet {
+    source: Arc<Source>,
+    consumer: Consumer,
+    number: u32,
+    /// The count of frames when `cool` last looked.
+    seen: u64,
+}
+
+impl Incoming {
+    /// Polling this many idle lanes costs less than having one of them call.
+    const ALWAYS_HOT: usize = 4;
+    /// The most frames taken from one lane before the next has its turn.
+    const BATCH: usize = 64;
+
+    pub fn new(host: Host, bell: Arc<Doorbell>) -> io::Result<Self> {
+        let segment = layout::create_inbox()?;
+        Ok(Self {
+            hot: Vec::new(),
+            turn: 0,
+            header: Shared::header(&segment)?,
+            lanes: Vec::new(),
+            strangers: Vec::new(),
+            by_peer: HashMap::new(),
+            segment,
+            host,
+            bell,
+        })
+    }
+
+    /// Whether `poll` would find anything.
+    #[inline(always)]
+    pub fn is_ready(&self) -> bool {
+        self.hot.iter().any(|inlet| inlet.consumer.is_ready(&inlet.source.lane.ring))
+            || self.header.calls.any()
+    }
+
+    /// Delivers what has come, and says whether there was any.
+    #[inline(always)]
+    pub fn poll(&mut self, inbox: &mut Inbox<'_>) -> bool {
+        if self.header.calls.any() {
+            self.take_calls();
+        }
+        let mut any = false;
+        let count = self.hot.len();
+        for _ in 0..count {
+            // The turn moves on even when the caller is content, so a busy lane starves no other.
+            self.turn = if self.turn + 1 < count { self.turn + 1 } else { 0 };
+            let Inlet { source, consumer, .. } = &mut self.hot[self.turn];
+            let ring = &source.lane.ring;
+            for taken in 0..Self::BATCH {
+                let deliver = |frame: &[u8]| inbox.deliver(source.peer, frame);
+                match consumer.take(ring, deliver, || source.wake(&self.bell)) {
+                    None => break,
+                    Some(false) => return true,
+                    Some(true) => any = true,
+                }
+                if taken > 0 {
+                    consumer.read_ahead(ring);
+                }
+            }
+        }
+        any
+    }
+
+    /// The lane from `peer`, if a frame has come on it.
+    pub fn source(&self, peer: PeerId) -> Option<&Arc<Source>> {
+        self.by_peer.get(&peer)
+    }
+
+    /// Stops polling the lanes that stay idle. Calls are at least `GRACE` apart.
+    pub fn cool(&mut self) {
+        let crowd = self.hot.len() > Self::ALWAYS_HOT;
+        let cold = self.hot.extract_if(.., |inlet| {
+            let (lane, count) = (&inlet.source.lane, inlet.consumer.count());
+            let idle =
+                std::mem::replace(&mut inlet.seen, count) == count && !inlet.consumer.is_ready(&lane.ring);
+            if idle && crowd && lane.watch.is_demanded() {
+                lane.watch.give_notice();
+                return false;
+            }
+            idle && !lane.watch.is_demanded()
+        });
+        for inlet in cold {
+            let number = inlet.number as usize;
+            self.lanes[number] = Slot::Cold(inlet);
+        }
+    }
+
+    /// Looks again at the lanes whose senders were unknown, and says whether any still is.
+    pub fn greet_strangers(&mut self) -> bool {
+        for number in std::mem::take(&mut self.strangers) {
+            self.warm(number);
+        }
+        !self.strangers.is_empty()
+    }
+
+    #[cold]
+    fn take_calls(&mut self) {
+        let count = || self.header.lanes.load(Relaxed).min(layout::capacity(&self.segment));
+        let callers: Vec<u32> = self.header.calls.take(count).collect();
+        for number in callers {
+            self.warm(number);
+        }
+    }
+
+    /// Starts polling a lane, if it asks for that.
+    fn warm(&mut self, number: u32) {
+        let index = number as usize;
+        if self.lanes.len() <= index {
+            self.lanes.resize_with(index + 1, || Slot::Unopened);
+        }
+        self.lanes[index] = match std::mem::replace(&mut self.lanes[index], Slot::Hot) {
+            Slot::Cold(inlet) if inlet.source.lane.watch.is_demanded() => self.heat(inlet),
+            Slot::Unopened => self.open(number).map_or(Slot::Unopened, |inlet| self.heat(inlet)),
+            unchanged => unchanged,
+        };
+    }
+
+    fn heat(&mut self, inlet: Inlet) -> Slot {
+        self.hot.push(inlet);
+        Slot::Hot
+    }
+
+    fn open(&mut self, number: u32) -> Option<Inlet> {
+        let lane = Shared::lane(&self.segment, number)
+            .unwrap_or_else(|error| self.host.fail(format_args!("cannot map shared memory: {error}")));
+        if !lane.watch.is_demanded() {
+            return None;
+        }
+        let Some(peer) = self.host.find_peer(lane.signature()) else {
+            if !self.strangers.contains(&number) {
+                self.strangers.push(number);
+            }
+            return None;
+        };
+        let source = Arc::new(Source { lane, peer, address: Address::of(self.host, peer) });
+        self.by_peer.insert(peer, source.clone());
+        Some(Inlet { source, consumer: Consumer::default(), number, seen: 0 })
+    }
+}
+
+impl Source {
+    /// Wakes the sender if it waits for what was just published.
+    #[inline]
+    pub fn wake(&self, bell: &Doorbell) {
+        if self.lane.sender.needs_waking() {
+            bell.ring(self.address.bell);
+        }
+    }
+}

@@ -1,0 +1,237 @@
+//! A queue of frames from one process to another.
+//!
+//! Each frame has a cell of one cache line, which starts with a stamp. A short frame lies in its cell,
+//! so it costs one cache miss; a longer one lies in the data area. No payload is ever written where a
+//! stamp is read. The receiver writes only its count of frames, which the sender reads only when it
+//! seems to be out of room.
+
+use std::cell::UnsafeCell;
+use std::slice;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::{Acquire, Release};
+
+use crate::arena::Arena;
+use crate::cpu::{LINE, Padded, prefetch, prefetch_to_write};
+
+/// The longest frame that fits in a cell.
+pub const INLINE: usize = LINE - size_of::<Stamp>();
+/// The length of the data area.
+pub const DATA_LEN: usize = 1 << 20;
+
+const CELLS: u64 = 512;
+/// The receiver reports its count after this many short frames.
+const REPORT_EVERY: u64 = CELLS / 8;
+const WRITE_AHEAD: u64 = 8;
+const READ_AHEAD: u64 = 4;
+const DATA_AHEAD: usize = 2048;
+
+/// The shared part. It has one [`Producer`] and one [`Consumer`], which are used with no other ring.
+#[repr(C)]
+pub struct Ring {
+    consumed: Padded<AtomicU64>,
+    cells: [Cell; CELLS as usize],
+    data: UnsafeCell<[u8; DATA_LEN]>,
+}
+
+#[repr(C, align(64))]
+struct Cell {
+    stamp: AtomicU64,
+    /// The frame, or its offset in the data area.
+    body: UnsafeCell<[u8; INLINE]>,
+}
+
+impl Ring {
+    #[inline(always)]
+    fn cell(&self, frame: u64) -> &Cell {
+        &self.cells[(frame % CELLS) as usize]
+    }
+
+    #[inline(always)]
+    fn data(&self, offset: usize, len: usize) -> *mut u8 {
+        assert!(offset + len <= DATA_LEN, "a frame lies outside its ring");
+        self.data.get().cast::<u8>().wrapping_add(offset)
+    }
+}
+
+/// The sending end.
+pub struct Producer {
+    next: u64,
+    /// The receiver's count when it was last read.
+    consumed: u64,
+    /// The same when a frame was last refused.
+    refused_at: u64,
+    /// The length and the offset of the frame that is reserved.
+    len: usize,
+    offset: u32,
+    arena: Arena,
+}
+
+impl Producer {
+    /// `buffer` is how much of the data area it may use.
+    pub fn new(buffer: usize) -> Self {
+        Self { next: 0, consumed: 0, refused_at: 0, len: 0, offset: 0, arena: Arena::new(buffer) }
+    }
+
+    /// Sends a frame of at most [`INLINE`] bytes, which `fill` writes, if a cell is known to be free.
+    #[inline(always)]
+    pub fn send_short(&mut self, ring: &Ring, len: usize, fill: impl FnOnce(&mut [u8; INLINE])) -> bool {
+        if len > INLINE || self.next - self.consumed >= CELLS {
+            return false;
+        }
+        // SAFETY: the receiver is done with the cell, and does not read its body before the stamp.
+        fill(unsafe { &mut *ring.cell(self.next).body.get() });
+        self.stamp(ring, len);
+        true
+    }
+
+    /// Lends room for the next frame.
+    #[inline]
+    pub fn reserve<'a>(&'a mut self, ring: &'a Ring, len: usize) -> Option<&'a mut [u8]> {
+        if self.next - self.consumed >= CELLS && !self.refresh(ring) {
+            return self.refuse();
+        }
+        let start = if len <= INLINE {
+            ring.cell(self.next).body.get().cast()
+        } else {
+            let offset = self.arena.take(self.next, len).or_else(|| self.take_after_all(ring, len))?;
+            self.offset = offset as u32;
+            ring.data(offset, len)
+        };
+        self.len = len;
+        // SAFETY: the receiver is done with these bytes, and does not read them before the stamp.
+        Some(unsafe { slice::from_raw_parts_mut(start, len) })
+    }
+
+    /// Sends the frame that is reserved.
+    #[inline]
+    pub fn commit(&mut self, ring: &Ring) {
+        if self.len <= INLINE {
+            return self.stamp(ring, self.len);
+        }
+        // SAFETY: as in `send_short`; the body is aligned like the stamp.
+        unsafe { ring.cell(self.next).body.get().cast::<u32>().write(self.offset) };
+        self.stamp(ring, self.len);
+        // The next frame is likely to be as long, and is written sooner to lines that are ours.
+        if let Some(offset) = self.arena.find(self.len) {
+            let start = ring.data(offset, self.len);
+            for line in (0..self.len.min(DATA_AHEAD)).step_by(LINE) {
+                prefetch_to_write(start.wrapping_add(line));
+            }
+        }
+    }
+
+    /// Whether the receiver has made no room since a frame was last refused.
+    pub fn is_still_full(&self, ring: &Ring) -> bool {
+        ring.consumed.load(Acquire) == self.refused_at
+    }
+
+    /// Reads the receiver's count, and says whether it has grown.
+    #[cold]
+    fn refresh(&mut self, ring: &Ring) -> bool {
+        let consumed = ring.consumed.load(Acquire);
+        self.arena.free(consumed);
+        std::mem::replace(&mut self.consumed, consumed) != consumed
+    }
+
+    #[inline(always)]
+    fn stamp(&mut self, ring: &Ring, len: usize) {
+        ring.cell(self.next).stamp.store(Stamp::new(self.next, len).0, Release);
+        self.next += 1;
+        if self.next + WRITE_AHEAD - self.consumed < CELLS {
+            prefetch_to_write(ring.cell(self.next + WRITE_AHEAD));
+        }
+    }
+
+    #[cold]
+    fn take_after_all(&mut self, ring: &Ring, len: usize) -> Option<usize> {
+        self.refresh(ring);
+        self.arena.take(self.next, len).or_else(|| {
+            self.arena.widen();
+            self.arena.take(self.next, len).or_else(|| self.refuse())
+        })
+    }
+
+    fn refuse<T>(&mut self) -> Option<T> {
+        self.refused_at = self.consumed;
+        None
+    }
+}
+
+/// The receiving end.
+#[derive(Default)]
+pub struct Consumer {
+    next: u64,
+}
+
+impl Consumer {
+    /// How many frames it has taken.
+    pub fn count(&self) -> u64 {
+        self.next
+    }
+
+    /// Whether a frame is waiting.
+    #[inline(always)]
+    pub fn is_ready(&self, ring: &Ring) -> bool {
+        self.stamp(ring).is_some()
+    }
+
+    /// Passes the next frame to `read`, and then gives its room back, calling `reported` if the sender
+    /// can tell.
+    #[inline(always)]
+    pub fn take<R>(
+        &mut self,
+        ring: &Ring,
+        read: impl FnOnce(&[u8]) -> R,
+        reported: impl FnOnce(),
+    ) -> Option<R> {
+        let len = self.stamp(ring)?.len();
+        let mut start = ring.cell(self.next).body.get().cast::<u8>();
+        if len > INLINE {
+            // SAFETY: the sender wrote the offset before the stamp.
+            start = ring.data(unsafe { start.cast::<u32>().read() } as usize, len);
+            for line in (0..len.min(DATA_AHEAD)).step_by(LINE) {
+                prefetch(start.wrapping_add(line));
+            }
+        }
+        // SAFETY: the sender wrote the frame before the stamp, and leaves it until the count passes it.
+        let result = read(unsafe { slice::from_raw_parts(start, len) });
+        self.next += 1;
+        if len > INLINE || self.next.is_multiple_of(REPORT_EVERY) {
+            ring.consumed.store(self.next, Release);
+            reported();
+        }
+        Some(result)
+    }
+
+    /// Starts fetching a later cell, because frames are coming in a run.
+    #[inline(always)]
+    pub fn read_ahead(&self, ring: &Ring) {
+        prefetch(ring.cell(self.next + READ_AHEAD));
+    }
+
+    #[inline(always)]
+    fn stamp(&self, ring: &Ring) -> Option<Stamp> {
+        Some(Stamp(ring.cell(self.next).stamp.load(Acquire))).filter(|stamp| stamp.is_of(self.next))
+    }
+}
+
+/// A frame's length and the low bits of its number, counted from one so that a new cell is empty.
+#[derive(Clone, Copy)]
+struct Stamp(u64);
+
+impl Stamp {
+    #[inline(always)]
+    fn new(frame: u64, len: usize) -> Self {
+        Self((len as u64) << 32 | u64::from((frame + 1) as u32))
+    }
+
+    #[inline(always)]
+    fn is_of(self, frame: u64) -> bool {
+        self.0 as u32 == (frame + 1) as u32
+    }
+
+    #[inline(always)]
+    fn len(self) -> usize {
+        (self.0 >> 32) as usize
+    }
+}
