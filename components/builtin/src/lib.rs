@@ -6,6 +6,8 @@ use ferry_attr as _;
 #[cfg(feature = "static")]
 use ferry_btl_self as _;
 #[cfg(feature = "static")]
+use ferry_btl_shm as _;
+#[cfg(feature = "static")]
 use ferry_convertor as _;
 #[cfg(feature = "static")]
 use ferry_pml as _;
