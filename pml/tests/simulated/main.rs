@@ -1,0 +1,202 @@
+//! Runs every protocol through stalls, short credit and failed fetches, and checks every byte.
+
+mod network;
+
+use std::ffi::c_void;
+
+use ferry_core::pml::{Envelope, Messenger, Operation, SendMode, State};
+use ferry_core::{Buffer, Layout, PeerId};
+use network::EAGER_LIMIT;
+
+const UNTOUCHED: u8 = 0xEE;
+
+/// Every other byte.
+const SPACED: &Layout = {
+    unsafe extern "C" fn pack(_: *const c_void, base: *const u8, offset: usize, out: *mut u8, len: usize) {
+        // SAFETY: `Side` makes a spaced buffer twice as long as its stream; so below.
+        (0..len).for_each(|i| unsafe { *out.add(i) = *base.add(2 * (offset + i)) });
+    }
+    unsafe extern "C" fn unpack(
+        _: *const c_void,
+        base: *mut u8,
+        offset: usize,
+        bytes: *const u8,
+        len: usize,
+    ) {
+        // SAFETY: see above.
+        (0..len).for_each(|i| unsafe { *base.add(2 * (offset + i)) = *bytes.add(i) });
+    }
+    &Layout { plan: std::ptr::null(), pack, unpack }
+};
+
+/// A send or a receive, with its memory.
+struct Side {
+    operation: Box<Operation>,
+    memory: Vec<u8>,
+    step: usize,
+}
+
+impl Side {
+    fn new(envelope: Envelope, stream: &[u8], mode: SendMode) -> Self {
+        let step = fastrand::usize(1..=2);
+        let mut memory = vec![UNTOUCHED; stream.len() * step + 1];
+        memory.iter_mut().step_by(step).zip(stream).for_each(|(place, byte)| *place = *byte);
+        let layout = if step == 2 { SPACED } else { std::ptr::null() };
+        let buffer = Buffer { base: memory.as_mut_ptr(), len: stream.len(), layout };
+        Self { operation: Box::new(Operation::new(envelope, buffer, mode)), memory, step }
+    }
+
+    fn send(ranks: &mut [Messenger], (from, to): (usize, usize), message: &[u8], mode: SendMode) -> Self {
+        let side = Self::new(
+            Envelope { context: 7, source: from as i32, tag: 5, peer: PeerId(to as u32) },
+            message,
+            mode,
+        );
+        // SAFETY: each test keeps its sides until they are complete; so below.
+        ranks[from].send(unsafe { side.operation.start() });
+        side
+    }
+
+    fn receive(ranks: &mut [Messenger], (from, to): (usize, usize), room: usize) -> Self {
+        let tag = if fastrand::bool() { 5 } else { Envelope::ANY_TAG };
+        let pattern = Envelope { context: 7, source: from as i32, tag, peer: PeerId(from as u32) };
+        let side = Self::new(pattern, &vec![UNTOUCHED; room], SendMode::Blocking);
+        // SAFETY: see above.
+        let transfer = unsafe { side.operation.start() };
+        match ranks[to].probe(&pattern, false).filter(|_| fastrand::bool()) {
+            Some(_) => {
+                let claim = ranks[to].probe(&pattern, true).unwrap().claim;
+                ranks[to].recv_claimed(claim, transfer);
+            }
+            None => ranks[to].recv(transfer),
+        }
+        side
+    }
+
+    fn check_received(&self, message: &[u8]) {
+        let room = self.operation.buffer().len;
+        assert_eq!(self.operation.state(), if message.len() > room { State::Truncated } else { State::Done });
+        assert_eq!(self.operation.outcome().len, message.len());
+        let mut expected = vec![UNTOUCHED; self.memory.len()];
+        expected
+            .iter_mut()
+            .step_by(self.step)
+            .zip(message)
+            .take(room)
+            .for_each(|(place, byte)| *place = *byte);
+        assert!(self.memory == expected);
+    }
+}
+
+fn random_message() -> Vec<u8> {
+    let near = fastrand::choice([2, 225, 232, EAGER_LIMIT, 3 * EAGER_LIMIT]).unwrap();
+    (0..fastrand::usize(near - 2..near + 3)).map(|_| fastrand::u8(..)).collect()
+}
+
+fn random_mode() -> SendMode {
+    fastrand::choice([SendMode::Blocking, SendMode::Nonblocking, SendMode::Synchronous]).unwrap()
+}
+
+fn run(ranks: &mut [Messenger], steps: usize) {
+    for _ in 0..steps {
+        ranks[fastrand::usize(..ranks.len())].progress();
+    }
+}
+
+fn complete<'a>(ranks: &mut [Messenger], sides: impl IntoIterator<Item = &'a Side>) {
+    for side in sides {
+        let completed = (0..100_000).any(|_| {
+            run(ranks, 1);
+            !side.operation.is_pending()
+        });
+        assert!(completed, "{:?} is stuck", side.operation);
+    }
+}
+
+#[test]
+fn messages_arrive_whole_and_in_order() {
+    for seed in 0..60 {
+        fastrand::seed(seed);
+        let ranks = &mut network::start(3, [0, 1500, 8000, 1 << 20][seed as usize % 4]);
+        let plan: Vec<_> =
+            (0..150).map(|_| ((fastrand::usize(..3), fastrand::usize(..3)), random_message())).collect();
+        let (mut sends, mut receives) = (Vec::new(), Vec::new());
+        while sends.len() + receives.len() < 2 * plan.len() {
+            match (plan.get(sends.len()), plan.get(receives.len())) {
+                (Some((pair, message)), _) if fastrand::bool() => {
+                    sends.push(Side::send(ranks, *pair, message, random_mode()))
+                }
+                (_, Some((pair, message))) => {
+                    let room = if fastrand::u8(..5) == 0 {
+                        fastrand::usize(..=message.len())
+                    } else {
+                        message.len() + 3
+                    };
+                    receives.push(Side::receive(ranks, *pair, room));
+                }
+                _ => {}
+            }
+            run(ranks, fastrand::usize(..8));
+        }
+        complete(ranks, sends.iter().chain(&receives));
+        receives.iter().zip(&plan).for_each(|(receive, (_, message))| receive.check_received(message));
+        assert_eq!(network::open_offers(), 0);
+    }
+}
+
+#[test]
+fn a_send_is_cancelled_or_received_but_never_both() {
+    for seed in 0..200 {
+        fastrand::seed(seed);
+        let ranks = &mut network::start(2, 4000);
+        let messages: Vec<_> = (0..12).map(|_| random_message()).collect();
+        let receives: Vec<_> = (0..3).map(|_| Side::receive(ranks, (0, 1), 4000)).collect();
+        let sends: Vec<_> =
+            messages.iter().map(|message| Side::send(ranks, (0, 1), message, random_mode())).collect();
+        for send in sends.iter().rev() {
+            ranks[0].cancel(&send.operation);
+            run(ranks, fastrand::usize(..4));
+        }
+        complete(ranks, &sends);
+        let kept = sends.iter().zip(&messages).filter(|(send, _)| send.operation.state() == State::Done);
+        let mut receives = receives.into_iter();
+        for (_, message) in kept {
+            let receive = receives.next().unwrap_or_else(|| Side::receive(ranks, (0, 1), 4000));
+            complete(ranks, [&receive]);
+            receive.check_received(message);
+        }
+        let spare = receives.next().unwrap_or_else(|| Side::receive(ranks, (0, 1), 4000));
+        run(ranks, 200);
+        ranks[1].cancel(&spare.operation);
+        assert_eq!(spare.operation.state(), State::Cancelled);
+        assert_eq!(network::open_offers(), 0);
+    }
+}
+
+#[test]
+fn credit_bounds_unexpected_data_and_comes_back() {
+    fastrand::seed(1);
+    let ranks = &mut network::start(2, 5000);
+    for _ in 0..5 {
+        let sends: Vec<_> =
+            (0..20).map(|_| Side::send(ranks, (0, 1), &[1; 500], SendMode::Blocking)).collect();
+        run(ranks, 2000);
+        let buffered = sends.iter().filter(|send| !send.operation.is_pending()).count();
+        assert!((5..=10).contains(&buffered), "{buffered} were buffered");
+        let receives: Vec<_> = (0..20).map(|_| Side::receive(ranks, (0, 1), 500)).collect();
+        complete(ranks, sends.iter().chain(&receives));
+    }
+}
+
+#[test]
+fn a_synchronous_send_waits_for_its_receive() {
+    fastrand::seed(1);
+    let ranks = &mut network::start(2, 1 << 20);
+    for len in [0, 8, 500, 5000] {
+        let send = Side::send(ranks, (0, 1), &vec![1; len], SendMode::Synchronous);
+        run(ranks, 500);
+        assert!(send.operation.is_pending());
+        let receive = Side::receive(ranks, (0, 1), len);
+        complete(ranks, [&send, &receive]);
+    }
+}

@@ -1,0 +1,175 @@
+//! A job inside one thread, on a seeded transport that stalls, delays and fails its fetches.
+
+use std::cell::RefCell;
+use std::collections::{HashMap, HashSet, VecDeque};
+use std::ffi::CStr;
+use std::path::Path;
+use std::sync::{Arc, Mutex};
+
+use ferry_core::btl::{Btl, Inbox, Limits, Pace, Region, Sent, Ticket};
+use ferry_core::job::Job;
+use ferry_core::mca::{Catalog, Mca, Params};
+use ferry_core::pml::Messenger;
+use ferry_core::{Component, Error, Host, PeerId, Placement, ProcessName, Sleep};
+use ferry_pml as _;
+
+pub const EAGER_LIMIT: usize = 1000;
+const LANE_FRAMES: usize = 6;
+
+type Lane = VecDeque<(PeerId, Vec<u8>)>;
+
+thread_local! {
+    /// By receiver: the frames on their way, with their senders.
+    static LANES: RefCell<HashMap<PeerId, Lane>> = RefCell::default();
+    static OFFERS: RefCell<HashSet<[u64; 4]>> = RefCell::default();
+}
+
+/// Starts `size` ranks, each of which gives each other `credit`.
+pub fn start(size: u32, credit: usize) -> Vec<Messenger> {
+    LANES.take();
+    OFFERS.take();
+    let cards = Arc::new(Mutex::new(Vec::new()));
+    let settings = [("pml_ob1_peer_credit".to_string(), credit.to_string())];
+    let open = |rank| {
+        let catalog = Catalog::new(Params::from_settings(&settings, &[]), Path::new("/nonexistent")).unwrap();
+        let mca = Mca::new(catalog, Arc::new(Member { rank, size, cards: cards.clone() })).unwrap();
+        let messenger = Messenger::open(&mca).unwrap();
+        mca.directory.exchange().unwrap();
+        messenger
+    };
+    (0..size).map(open).collect()
+}
+
+pub fn open_offers() -> usize {
+    OFFERS.with_borrow(HashSet::len)
+}
+
+struct Member {
+    rank: u32,
+    size: u32,
+    cards: Arc<Mutex<Vec<Vec<u8>>>>,
+}
+
+impl Job for Member {
+    fn name(&self) -> ProcessName {
+        ProcessName { job: 1, rank: self.rank }
+    }
+    fn size(&self) -> u32 {
+        self.size
+    }
+    fn app_number(&self) -> Option<u32> {
+        None
+    }
+    fn placement(&self, rank: u32) -> Placement {
+        Placement { host: 0, local_rank: rank, local_size: self.size }
+    }
+    fn host_name(&self, _: u32) -> &str {
+        "simulated"
+    }
+    fn crowded(&self) -> bool {
+        false
+    }
+    fn exchange(&self, card: &[u8]) -> Result<(), Error> {
+        self.cards.lock().unwrap().push(card.into());
+        Ok(())
+    }
+    fn card(&self, rank: u32) -> Result<Vec<u8>, Error> {
+        Ok(self.cards.lock().unwrap()[rank as usize].clone())
+    }
+    fn warn(&self, message: &str) {
+        panic!("{message}");
+    }
+    fn set_active(&self, _: bool) {}
+    fn abort(&self, _: i32, cause: &str) -> ! {
+        panic!("{cause}");
+    }
+}
+
+struct Unsteady {
+    me: PeerId,
+    reserved: Vec<u8>,
+    fetches: Vec<(Ticket, Region, u64)>,
+}
+
+ferry_core::component!(btl, Unsteady);
+
+impl Component for Unsteady {
+    const NAME: &'static CStr = c"unsteady";
+    const ABOUT: &'static CStr = c"";
+    const PRIORITY: i32 = 0;
+
+    fn open(host: Host) -> Result<Self, Error> {
+        Ok(Self { me: host.me(), reserved: Vec::new(), fetches: Vec::new() })
+    }
+}
+
+impl Btl for Unsteady {
+    fn limits(&self) -> Limits {
+        Limits { max_frame: Limits::MIN_FRAME, eager_limit: EAGER_LIMIT, min_bulk: 300 }
+    }
+
+    fn reaches(&self, _: PeerId) -> bool {
+        true
+    }
+
+    fn start(&mut self) -> Result<Vec<u8>, Error> {
+        Ok(Vec::new())
+    }
+
+    fn reserve(&mut self, peer: PeerId, len: usize) -> Option<&mut [u8]> {
+        assert!(len <= Limits::MIN_FRAME);
+        self.reserved = vec![0; len];
+        let room = LANES.with_borrow_mut(|lanes| lanes.entry(peer).or_default().len() < LANE_FRAMES);
+        (room && fastrand::u8(..5) != 0).then_some(&mut self.reserved)
+    }
+
+    fn commit(&mut self, peer: PeerId, _: Pace) -> Sent {
+        let frame = (self.me, std::mem::take(&mut self.reserved));
+        LANES.with_borrow_mut(|lanes| lanes.entry(peer).or_default().push_back(frame));
+        if fastrand::bool() { Sent::Done } else { Sent::Queued }
+    }
+
+    fn progress(&mut self, inbox: &mut Inbox<'_>) -> bool {
+        for _ in 0..fastrand::u8(..4) {
+            if let Some((peer, frame)) = LANES.with_borrow_mut(|lanes| lanes.get_mut(&self.me)?.pop_front()) {
+                inbox.deliver(peer, &frame);
+            }
+        }
+        for (ticket, target, token) in self.fetches.extract_if(.., |_| fastrand::bool()) {
+            assert!(
+                OFFERS.with_borrow(|offers| offers.contains(&ticket.0)) && target.len as u64 <= ticket.0[1]
+            );
+            let whole = fastrand::u8(..4) != 0;
+            // SAFETY: the offer is open and at least as long as the target, as just checked.
+            unsafe {
+                std::ptr::copy(ticket.0[0] as *const u8, target.start, if whole { target.len } else { 1 })
+            };
+            inbox.fetched(token, whole);
+        }
+        true
+    }
+
+    fn flushed(&mut self, _: PeerId) -> bool {
+        fastrand::bool()
+    }
+
+    fn arm(&mut self, _: &mut Sleep) -> bool {
+        false
+    }
+
+    fn offer(&mut self, _: PeerId, source: Region) -> Option<Ticket> {
+        let ticket = [source.start as u64, source.len as u64, 0, 0];
+        (fastrand::u8(..4) != 0 && OFFERS.with_borrow_mut(|offers| offers.insert(ticket)))
+            .then_some(Ticket(ticket))
+    }
+
+    fn fetch(&mut self, _: PeerId, ticket: &Ticket, target: Region, token: u64) -> bool {
+        let accepted = fastrand::u8(..4) != 0;
+        self.fetches.extend(accepted.then_some((*ticket, target, token)));
+        accepted
+    }
+
+    fn release(&mut self, _: PeerId, ticket: &Ticket) {
+        assert!(OFFERS.with_borrow_mut(|offers| offers.remove(&ticket.0)));
+    }
+}
