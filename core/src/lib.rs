@@ -17,6 +17,7 @@ pub mod job;
 mod layout;
 #[doc(hidden)]
 pub mod mca;
+pub mod net;
 mod param;
 pub mod pml;
 pub mod segment;
