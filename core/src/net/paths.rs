@@ -38,7 +38,8 @@ impl Paths {
         let mut theirs = theirs.to_vec();
         theirs.retain(|far| mine.iter().any(|near| near.ip().is_ipv4() == far.ip().is_ipv4()));
         theirs.sort_by_key(|far| (!far.ip().is_loopback(), Reverse(far.speed), far.ip()));
-        let is_here = |far: &Endpoint| far.ip().is_loopback() || mine.iter().any(|near| near.ip() == far.ip());
+        let is_here =
+            |far: &Endpoint| far.ip().is_loopback() || mine.iter().any(|near| near.ip() == far.ip());
         if same_host || theirs.iter().all(is_here) {
             let addresses: Vec<_> = theirs.iter().map(|far| far.address).collect();
             return Self { rails: addresses.len().min(1), addresses };
@@ -53,7 +54,9 @@ impl Paths {
         pairs.sort_by_key(|&pair| (Reverse(speed(pair)), pair.1.ip()));
         let mut rails: Vec<(&Endpoint, &Endpoint)> = Vec::new();
         for &(near, far) in &pairs {
-            let taken = rails.iter().any(|rail| rail.0.interface == near.interface || rail.1.interface == far.interface);
+            let taken = rails
+                .iter()
+                .any(|rail| rail.0.interface == near.interface || rail.1.interface == far.interface);
             if !taken && speed((near, far)) >= speed(pairs[0]) / SLOWEST_RAIL {
                 rails.push((near, far));
             }
