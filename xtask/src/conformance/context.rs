@@ -88,7 +88,7 @@ impl<'a> Context<'a> {
             apt
         };
         apt().arg("update").check()?;
-        apt().args(["source", "--download-only", package]).check()?;
+        apt().args(["source", "--download-only", "--tar-only", package]).check()?;
         let is_upstream = |file: &PathBuf| {
             file.file_stem().is_some_and(|stem| stem.to_string_lossy().ends_with(".orig.tar"))
         };
