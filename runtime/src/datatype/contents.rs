@@ -77,6 +77,25 @@ impl Contents<'_> {
         Ok(())
     }
 
+    /// Fails unless `MPI_Type_get_contents` can fill in arrays of these four lengths.
+    pub fn check_room(&self, room: [usize; 4]) -> Result<()> {
+        if self.combiner == Combiner::Named {
+            bail!(Type, "a named datatype has no contents");
+        }
+        let needs = [
+            ("integers", self.integers.len()),
+            ("addresses", self.addresses.len()),
+            ("large counts", self.large_counts.len()),
+            ("datatypes", self.datatypes.len()),
+        ];
+        match needs.into_iter().zip(room).find(|&((_, needed), room)| room < needed) {
+            Some(((what, needed), room)) => {
+                bail!(Arg, "there is room for {room} {what}, but the datatype has {needed}")
+            }
+            None => Ok(()),
+        }
+    }
+
     fn fill(&mut self, constructor: &Constructor) {
         let count = |list: &[i64]| list.len() as i64;
         match constructor {

@@ -7,10 +7,13 @@
 //! the standard requires.
 #![allow(unsafe_op_in_unsafe_fn, clippy::missing_safety_doc, clippy::too_many_arguments)]
 
+pub mod constructors;
+pub mod datatypes;
 pub mod environment;
 pub mod errors;
 pub mod lifecycle;
 pub mod p2p;
+pub mod packing;
 pub mod requests;
 pub mod statuses;
 
