@@ -10,6 +10,16 @@ const BYTES: usize = 0;
 const ELEMENTS: usize = 1;
 
 impl Datatype {
+    /// `MPI_Get_count`: how many instances were received, if that is a whole number.
+    #[inline]
+    pub fn count_in(&self, status: &Status) -> Option<i64> {
+        match (status.bytes(), self.size() as u64) {
+            (0, _) => Some(0),
+            (_, 0) => None,
+            (bytes, size) => (bytes % size == 0).then_some((bytes / size) as i64),
+        }
+    }
+
     /// `MPI_Get_elements`: how many basic elements were received, if that is a whole number.
     pub fn elements_in(&self, status: &Status) -> Result<Option<i64>> {
         Ok(self.convert(status.bytes(), BYTES, ELEMENTS)?.map(|elements| elements as i64))
