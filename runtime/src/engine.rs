@@ -33,7 +33,7 @@ impl Engine {
         if let Some(job) = self.job.get() {
             return Ok(job);
         }
-        let job = ferry_boot::join()?;
+        let job = ferry_boot::join(&environment::prefix())?;
         Ok(self.job.get_or_init(|| job.into()))
     }
 
@@ -90,7 +90,7 @@ impl Runtime {
         self.engine.patience.set(Patience::read(&mca)?);
         self.define_datatypes(&mca)?;
         let pml = Messenger::open(&mca)?;
-        for warning in mca.catalog.unknown_settings(PARAMS) {
+        for warning in mca.catalog.unknown_settings(&[PARAMS, ferry_boot::PARAMS].concat()) {
             job.warn(&warning);
         }
         mca.directory.exchange()?;

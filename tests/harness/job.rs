@@ -3,7 +3,7 @@
 use std::ffi::{OsStr, OsString};
 use std::time::Duration;
 
-use crate::{Outcome, Run, Running, tool};
+use crate::{Cluster, Outcome, Run, Running, tool};
 
 /// One program under the installation's `mpirun`. For anything else, start from `tool("mpirun")`.
 #[must_use]
@@ -46,6 +46,12 @@ impl Job {
     pub fn over(self, transport: Transport) -> Self {
         let job = self.mca("btl", transport.name);
         transport.settings.iter().fold(job, |job, (name, value)| job.mca(name, value))
+    }
+
+    /// Runs on private hosts, dealing the ranks out to each in turn.
+    pub fn across(self, cluster: &Cluster) -> Self {
+        let job = self.flags(["--host", &cluster.host_list(), "--map-by", "node", "--bind-to", "none"]);
+        Self { mpirun: job.mpirun.under(cluster.wrapper()), ..job }
     }
 
     /// Sets an MCA parameter.

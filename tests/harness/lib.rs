@@ -9,6 +9,7 @@
 
 #![forbid(unsafe_code)]
 
+mod cluster;
 mod job;
 mod program;
 mod run;
@@ -19,6 +20,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
 
+pub use cluster::Cluster;
 pub use job::{Job, Transport};
 pub use program::Program;
 pub use run::{Outcome, Run, Running};

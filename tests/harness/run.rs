@@ -90,6 +90,17 @@ impl Run {
         Self { limit, ..self }
     }
 
+    /// Makes the command the last arguments of `wrapper`.
+    pub(crate) fn under(self, wrapper: Self) -> Self {
+        let mut command = wrapper.command;
+        command.arg(self.command.get_program()).args(self.command.get_args());
+        command.envs(self.command.get_envs().filter_map(|(name, value)| Some((name, value?))));
+        if let Some(folder) = self.command.get_current_dir() {
+            command.current_dir(folder);
+        }
+        Self { command, ..self }
+    }
+
     /// Starts the command in a process group of its own.
     #[track_caller]
     pub fn spawn(mut self) -> Running {

@@ -4,4 +4,5 @@ mod abi;
 mod datatype;
 mod p2p;
 mod startup;
+mod launch;
 mod wrappers;

@@ -6,6 +6,8 @@ mod process;
 mod roster;
 mod singleton;
 
+use std::path::Path;
+
 use ferry_control::params;
 use ferry_core::job::Job;
 use ferry_core::mca::Params;
@@ -28,14 +30,22 @@ const COMPONENTS: &[(&[&str], Component)] = &[
 
 /// Joins the job that this process was started in, or makes it a job of one if it has no launcher.
 ///
-/// Call it once in a process.
-pub fn join() -> Result<Box<dyn Job>, Error> {
-    join_with(&Params::load("/nonexistent".as_ref()).unwrap_or_default())
+/// Call it once in a process. `prefix` is the installation, whose parameter file may choose the way.
+pub fn join(prefix: &Path) -> Result<Box<dyn Job>, Error> {
+    // Bad settings are reported through the job, so that they are shown once rather than by every rank.
+    // For a bad file the caller does that, when it reads the parameters itself.
+    let params = Params::load(prefix).unwrap_or_default();
+    match params::select(&params, &params::BOOT, COMPONENTS) {
+        Ok(admitted) => join_first(admitted, &params),
+        Err(error) => {
+            let all = COMPONENTS.iter().map(|(_, component)| component).collect();
+            join_first(all, &params)?.abort(1, &error.to_string())
+        }
+    }
 }
 
-/// As [`join`].
-pub fn join_with(params: &Params) -> Result<Box<dyn Job>, Error> {
-    for component in params::select(params, &params::BOOT, COMPONENTS)? {
+fn join_first(components: Vec<&Component>, params: &Params) -> Result<Box<dyn Job>, Error> {
+    for component in components {
         if let Some(job) = component(params)? {
             return Ok(job);
         }

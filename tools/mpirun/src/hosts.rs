@@ -1,12 +1,17 @@
 //! Lists of hosts, from `--host` and from host files.
 
 use std::collections::HashMap;
+use std::fs::File;
+use std::io::{self, Read};
 use std::net::{IpAddr, UdpSocket};
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 
 use crate::plan::MAX_RANKS;
+
+/// Room for a line for each rank of the largest job.
+const MAX_FILE: u64 = 128 << 20;
 
 /// A host and the slots that one mention of it offers.
 #[derive(Clone, Debug, PartialEq)]
@@ -36,8 +41,14 @@ pub fn parse_list(list: &str) -> Result<Vec<Entry>> {
 
 /// Reads a host file, whose lines are `NAME`, `NAME:SLOTS` or `NAME slots=N max_slots=N`.
 pub fn read_file(path: &Path) -> Result<Vec<Entry>> {
-    let text = std::fs::read_to_string(path);
+    let text = File::open(path).and_then(|file| io::read_to_string(file.take(MAX_FILE + 1)));
     let text = text.with_context(|| format!("cannot read the host file {}", path.display()))?;
+    ensure!(
+        text.len() as u64 <= MAX_FILE,
+        "the host file {} is larger than {} MiB",
+        path.display(),
+        MAX_FILE >> 20
+    );
     let mut entries = Vec::new();
     for (number, line) in (1..).zip(text.trim_start_matches('\u{feff}').split('\n')) {
         entries.extend(parse_line(line).with_context(|| format!("{}, line {number}", path.display()))?);

@@ -88,7 +88,7 @@ impl Failure {
 fn describe(cause: &Cause) -> String {
     match cause {
         Cause::NotStarted { reason, .. } => format!("did not start: {reason}"),
-        Cause::Aborted { code, reason } => format!("aborted the job with code {code}: {reason}"),
+        Cause::Aborted { reason, .. } => format!("aborted the job: {reason}"),
         Cause::Killed { signal: libc::SIGKILL } => {
             format!("was killed by {}, as happens when memory runs out", describe_signal(libc::SIGKILL))
         }

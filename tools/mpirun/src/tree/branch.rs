@@ -45,15 +45,18 @@ pub struct Branch {
 
 impl Branch {
     /// Starts the daemon at the top of `subtree`. If it is lost, every host there is reported lost.
-    pub fn start(subtree: Subtree, reports: Reports) -> Self {
+    ///
+    /// `via` names this host, unless it is mpirun's.
+    pub fn start(subtree: Subtree, via: Option<&str>, reports: Reports) -> Self {
         let hosts = subtree.hosts();
         let (orders, mut queue) = mpsc::unbounded_channel();
         let (wanted, unwanted) = oneshot::channel();
+        let via = via.map(|name| format!(" (from {name})")).unwrap_or_default();
         let task = spawn_local(async move {
-            let reached = Cell::new(false);
-            if let Err(error) = run(&subtree, &mut queue, &reports, &reached, unwanted).await {
-                let what = if reached.get() { "lost" } else { "cannot start on" };
-                let message = format!("{what} host {}: {error:#}", subtree.names[0]);
+            let account = Rc::default();
+            if let Err(error) = run(&subtree, &mut queue, &reports, &account, unwanted).await {
+                let what = if account.reached.get() { "lost" } else { "cannot start on" };
+                let message = format!("{what} host {}{via}: {error:#}", subtree.names[0]);
                 subtree.hosts().for_each(|host| drop(reports.send((host, Report::Lost(message.clone())))));
             }
         });
@@ -67,11 +70,32 @@ impl Branch {
     }
 }
 
+/// What is known of a daemon, for the message if it fails.
+#[derive(Default)]
+struct Account {
+    reached: Cell<bool>,
+    /// The last lines that the agent or the remote shell printed.
+    last_words: RefCell<VecDeque<String>>,
+}
+
+impl Account {
+    fn note(&self, line: &str) {
+        let mut words = self.last_words.borrow_mut();
+        // ssh's remark on a new host key explains no failure.
+        if !line.trim().is_empty() && !line.starts_with("Warning: Permanently added") {
+            words.push_back(line.trim().to_owned());
+        }
+        if words.len() > LAST_WORDS {
+            words.pop_front();
+        }
+    }
+}
+
 async fn run(
     subtree: &Subtree,
     orders: &mut Orders,
     reports: &Reports,
-    reached: &Cell<bool>,
+    account: &Rc<Account>,
     unwanted: oneshot::Receiver<()>,
 ) -> Result<()> {
     let (settings, secret) = (&subtree.settings, Secret::new()?);
@@ -79,10 +103,9 @@ async fn run(
     let streams = agent.stdout.take().zip(agent.stdin.take()).zip(agent.stderr.take());
     let ((stdout, stdin), stderr) = streams.context("the agent has no standard streams")?;
 
-    let words = Rc::new(RefCell::new(VecDeque::new()));
-    let listening = spawn_local(last_words(stderr, words.clone()));
+    let listening = spawn_local(listen(stderr, account.clone()));
     let result = tokio::select! {
-        result = talk(subtree, (stdout, stdin), &secret, orders, reports, reached) => result,
+        result = talk(subtree, (stdout, stdin), &secret, orders, reports, account) => result,
         _ = unwanted => Ok(()),
     };
     let status = reap(agent).await;
@@ -90,13 +113,15 @@ async fn run(
         return result;
     }
     let _ = timeout(LAST_WORDS_PATIENCE, listening).await;
-    let mut words = Vec::from(words.take());
+    let mut words = Vec::from(account.last_words.take());
     if words.is_empty() {
-        words
-            .push(if reached.get() { "its daemon has ended" } else { "the daemon ended at once" }.to_owned());
+        words.push(
+            if account.reached.get() { "its daemon has ended" } else { "the daemon ended at once" }
+                .to_owned(),
+        );
         words.extend(status.map(|status| format!("({status})")));
     }
-    let not_found = !reached.get() && status.is_some_and(|status| status.code() == Some(127));
+    let not_found = !account.reached.get() && status.is_some_and(|status| status.code() == Some(127));
     let hint = if not_found { "; Ferry must be installed at the same path on every host" } else { "" };
     bail!("{}{hint}", words.join(" "))
 }
@@ -107,48 +132,42 @@ async fn talk(
     secret: &Secret,
     orders: &mut Orders,
     reports: &Reports,
-    reached: &Cell<bool>,
+    account: &Account,
 ) -> Result<()> {
     let limit = subtree.settings.timeout;
     let connect = async {
         let mut stdout = BufReader::new(stdout);
-        await_greeting(&mut stdout).await?;
+        await_greeting(&mut stdout, account).await?;
         let (receiver, mut sender) = channel::open(stdout, stdin, secret, Side::Parent).await?;
         sender.send(subtree).await?;
         anyhow::Ok((receiver, sender))
     };
     let late = |_| anyhow!("no answer in {} s; if it is only slow, raise plm_base_timeout", limit.as_secs());
     let channel = timeout(limit, connect).await.map_err(late)??;
-    reached.set(true);
+    account.reached.set(true);
+    account.last_words.take();
     link::run(channel, orders, |report| drop(reports.send(report)), limit, &Cell::new(false)).await
 }
 
 /// Skips whatever the login scripts print.
-async fn await_greeting(stdout: &mut (impl AsyncBufRead + Unpin)) -> Result<()> {
+async fn await_greeting(stdout: &mut (impl AsyncBufRead + Unpin), account: &Account) -> Result<()> {
     let mut skipped = 0;
     while skipped < MAX_CHATTER {
         let line = read_line(stdout).await.ok_or(Closed)?;
         match line.trim_end().strip_prefix(GREETING) {
             Some(VERSION) => return Ok(()),
             Some(other) => bail!("it has Ferry {other}, but this host has {VERSION}"),
-            None => skipped += line.len(),
+            None => account.note(&line),
         }
+        skipped += line.len();
     }
     bail!("its login scripts print without end")
 }
 
-/// Keeps the end of the agent's standard error, which matters only if the link fails.
-async fn last_words(stderr: ChildStderr, words: Rc<RefCell<VecDeque<String>>>) {
+async fn listen(stderr: ChildStderr, account: Rc<Account>) {
     let mut stderr = BufReader::new(stderr);
     while let Some(line) = read_line(&mut stderr).await {
-        let mut words = words.borrow_mut();
-        // ssh's remark on a new host key explains no failure.
-        if !line.trim().is_empty() && !line.starts_with("Warning: Permanently added") {
-            words.push_back(line.trim().to_owned());
-        }
-        if words.len() > LAST_WORDS {
-            words.pop_front();
-        }
+        account.note(&line);
     }
 }
 

@@ -107,8 +107,9 @@ impl Node {
     /// Begins to start the daemons below. Orders for them wait until they are there.
     pub fn new(subtree: Subtree, reports: Reports) -> Self {
         system::raise_file_limit();
+        let via = (subtree.first != 0).then_some(subtree.names[0].as_str());
         Self {
-            branches: subtree.branches().map(|branch| Branch::start(branch, reports.clone())).collect(),
+            branches: subtree.branches().map(|branch| Branch::start(branch, via, reports.clone())).collect(),
             name: subtree.names[0].clone(),
             reporter: Reporter { host: subtree.first, reports },
             supervisor: None,

@@ -1,0 +1,64 @@
+//! Private hosts, made by `tests/testbed/with-hosts`.
+
+use std::path::Path;
+
+use crate::{Run, have, prefix, root, skip};
+
+/// Hosts named `node1` and up, which last for one command. It starts on `node1`.
+pub struct Cluster {
+    hosts: usize,
+    slurm: bool,
+}
+
+impl Cluster {
+    /// Hosts that reach each other by ssh. Where they cannot be made, this [`skip`]s the test.
+    #[track_caller]
+    pub fn new(hosts: usize) -> Option<Self> {
+        if !Run::new("unshare").args(["--net", "--mount", "--pid", "--fork", "true"]).run().status.success() {
+            skip("private hosts need root, with the right to make namespaces");
+            return None;
+        }
+        let ready = have("ip", "iproute2")
+            && have("pgrep", "procps")
+            && have("ssh", "openssh-client")
+            && have_file("/usr/sbin/sshd", "openssh-server");
+        ready.then_some(Self { hosts, slurm: false })
+    }
+
+    /// Hosts that also run Slurm, with two CPUs each.
+    #[track_caller]
+    pub fn with_slurm(hosts: usize) -> Option<Self> {
+        let ready = have("srun", "slurm-client")
+            && have_file("/usr/sbin/slurmctld", "slurmctld")
+            && have_file("/usr/sbin/slurmd", "slurmd")
+            && have_file("/usr/sbin/munged", "munge");
+        Some(Self { slurm: true, ..ready.then(|| Self::new(hosts))?? })
+    }
+
+    /// A bash script, which stops at its first failing command. The installation is first on its path,
+    /// and `$HOSTS` lists the hosts for `--host`.
+    pub fn script(&self, script: &str) -> Run {
+        let path = format!("{}:{}", prefix().join("bin").display(), std::env::var("PATH").unwrap());
+        let bash = Run::new("bash").args(["-euo", "pipefail", "-c", script]);
+        bash.env("PATH", path).env("HOSTS", self.host_list()).under(self.wrapper())
+    }
+
+    pub(crate) fn host_list(&self) -> String {
+        (1..=self.hosts).map(|number| format!("node{number}")).collect::<Vec<_>>().join(",")
+    }
+
+    pub(crate) fn wrapper(&self) -> Run {
+        let run =
+            Run::new(root().join("tests/testbed/with-hosts")).arg("--hosts").arg(self.hosts.to_string());
+        run.args(self.slurm.then_some("--slurm"))
+    }
+}
+
+#[track_caller]
+fn have_file(path: &str, package: &str) -> bool {
+    let found = Path::new(path).exists();
+    if !found {
+        skip(&format!("{path} is missing; install {package}"));
+    }
+    found
+}

@@ -1,0 +1,107 @@
+use ferry_tests::{Outcome, Run, scratch, skip};
+use rustix::thread::{CpuSet, sched_getaffinity};
+
+use super::{bash, mpirun, one_message, sorted_lines};
+
+/// The host of each rank, from `--report-bindings`.
+fn hosts(outcome: &Outcome) -> String {
+    let words = outcome.stderr.lines().map(|line| line.split(' ').collect::<Vec<_>>());
+    let mut ranks: Vec<(u32, String)> =
+        words.map(|words| (words[2].parse().unwrap(), words[4].into())).collect();
+    ranks.sort();
+    ranks.into_iter().map(|(_, host)| host).collect()
+}
+
+fn placed(arguments: &str) -> Run {
+    mpirun(&format!("--launcher local --report-bindings {arguments} true"))
+}
+
+fn from_file(text: &str, flags: &str) -> Outcome {
+    let folder = scratch();
+    std::fs::write(folder.path().join("hosts"), text).unwrap();
+    placed(&format!("--hostfile hosts {flags}")).current_dir(&folder).run()
+}
+
+#[test]
+fn ranks_are_dealt_out_as_asked() {
+    for (arguments, expected) in [
+        ("--host a,b,a", "aba"),
+        ("--host a:2,b:2 -n 3", "aab"),
+        ("--host a:2,b -n 7", "aabaaba"),
+        ("--host a:3,b:1,c:2 --map-by node", "abcaca"),
+        ("--host a,a,b,b --map-by node", "abab"),
+        ("-hosts a,b -ppn 2 -n 6", "aabbaa"),
+        ("--host a,b,A -N 2", "aabb"),
+        ("--host a:9,b:9 --map-by ppr:1:node", "ab"),
+        ("--host a:2,b:2 -n 1 true : -n 2", "aab"),
+        ("--host a -n 2 true : --host b -n 1", "aab"),
+    ] {
+        assert_eq!(hosts(&placed(arguments).passes()), expected, "{arguments}");
+    }
+    one_message(placed("--host a,b -n 3 --map-by :NOOVERSUBSCRIBE").run(), 1, &["do not fit in 2 slots"]);
+}
+
+#[test]
+fn hosts_that_get_no_rank_are_left_alone() {
+    mpirun("--launcher-exec false --host localhost:2,unused -n 2 true").passes();
+}
+
+#[test]
+fn host_files_read_alike_however_they_are_typed() {
+    for text in [
+        "a slots=2\nb slots=1\n",
+        "a:2\nb:1",
+        "a\na\nb:1\n",
+        "\u{feff}# nodes\r\n\r\n  a\tSLOTS = 2  # big\r\nb : 1\r\n",
+        "a slots=2 max-slots=4\nb max_slots=1\n",
+    ] {
+        assert_eq!(hosts(&from_file(text, "").exited_with(0)), "aab", "{text:?}");
+    }
+    assert_eq!(hosts(&from_file("a:2\nb:3\n", "--host b").exited_with(0)), "bbb");
+    assert_eq!(hosts(&from_file("a max_slots=1\nb:1\n", "-n 4").exited_with(0)), "abbb");
+}
+
+#[test]
+fn a_bad_host_file_line_is_reported_with_its_number() {
+    for (line, problem) in [
+        ("b slots=many", "'many'"),
+        ("b slot=2", "unknown setting 'slot'"),
+        ("b 4", "unexpected '4'"),
+        ("b:2 slots=2", "given twice"),
+        ("b slots=3 max_slots=2", "more than max_slots"),
+        ("b;reboot", "not a host name"),
+    ] {
+        one_message(from_file(&format!("a\n\n{line}\n"), ""), 1, &["hosts, line 3: ", problem]);
+    }
+    one_message(from_file("# nothing\n", ""), 1, &["names no host"]);
+    one_message(from_file("a max_slots=2\n", "-n 3"), 1, &["max_slots"]);
+    one_message(from_file("a\n", "--host b"), 1, &["b, which is not in the host file"]);
+    one_message(placed("--hostfile /dev/zero").run(), 1, &["larger than"]);
+}
+
+#[test]
+fn ranks_are_bound_while_there_are_enough_processors() {
+    let mask = sched_getaffinity(None).unwrap();
+    let [first, second, ..] = (0..CpuSet::MAX_CPU).filter(|&cpu| mask.is_set(cpu)).collect::<Vec<_>>()[..]
+    else {
+        return skip("binding needs two processors");
+    };
+    let (a, b) = (&first.to_string(), &second.to_string());
+    let both = &format!("{a}{}{b}", if first + 1 == second { '-' } else { ',' });
+    for (flags, expected) in [
+        ("-n 2", vec![a, b]),
+        ("-n 3", vec![both, both, both]),
+        ("-n 2 --bind-to none", vec![both, both]),
+        ("-n 3 --bind-to hwthread", vec![a, b, a]),
+        ("-n 1 --map-by slot:PE=2", vec![both]),
+        ("-n 1 -x OMP_NUM_THREADS=2", vec![both]),
+    ] {
+        let show =
+            "awk '/Cpus_allowed_list/ { print ENVIRON[\"OMPI_COMM_WORLD_RANK\"], $2 }' /proc/self/status";
+        let script =
+            format!("unset OMP_NUM_THREADS; taskset -c {a},{b} mpirun --use-hwthread-cpus {flags} {show}");
+        let expected: Vec<_> =
+            expected.iter().enumerate().map(|(rank, cpus)| format!("{rank} {cpus}")).collect();
+        assert_eq!(sorted_lines(&bash(&script).passes()), expected, "{flags}");
+    }
+}
