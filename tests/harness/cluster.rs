@@ -19,7 +19,7 @@ impl Cluster {
             return None;
         }
         let ready = have("ip", "iproute2")
-            && have("pgrep", "procps")
+            && have("ps", "procps")
             && have("ssh", "openssh-client")
             && have_file("/usr/sbin/sshd", "openssh-server");
         ready.then_some(Self { hosts, slurm: false })

@@ -2,7 +2,7 @@
 
 mod abi;
 mod datatype;
+mod launch;
 mod p2p;
 mod startup;
-mod launch;
 mod wrappers;

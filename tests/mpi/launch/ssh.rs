@@ -5,7 +5,7 @@ use super::{fate, mpirun, one_message, sorted_lines, write_script};
 /// Starts a job that hangs under shell wrappers, as `$job`, and waits until its ranks are there.
 /// `gone` waits until nothing of it is left.
 const HANGING_JOB: &str = r#"
-    gone() { while pgrep -x 'fate|mpirun|ssh|sleep' >/dev/null; do read -rt 0.05 <> <(:) || true; done; }
+    gone() { while ps -eo comm= | grep -Ex 'fate|mpirun|ssh|sleep' >/dev/null; do sleep 0.05; done; }
     hang() {
         : >/run/out
         mpirun --host $HOSTS "$@" sh -c 'sleep 100 & $FATE hang; true' >>/run/out & job=$!
@@ -78,7 +78,7 @@ fn trouble_on_one_host_is_one_message_that_names_it() {
 }
 
 #[test]
-fn another_version_or_a_meddling_relay_is_refused() {
+fn a_daemon_of_another_version_or_with_another_secret_is_refused() {
     let folder = scratch();
     let agent = folder.path().join("agent");
     for (body, expected) in [

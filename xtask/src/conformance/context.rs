@@ -109,13 +109,22 @@ impl<'a> Context<'a> {
 
     /// conda-forge's MPICH, in the folder where `bench/compare` also keeps it.
     pub fn mpich(&self) -> Result<PathBuf> {
+        self.peer("mpich", "mpich=5.0.2")
+    }
+
+    /// The same for Open MPI.
+    pub fn open_mpi(&self) -> Result<PathBuf> {
+        self.peer("ompi", "openmpi=5.0.11")
+    }
+
+    fn peer(&self, folder: &str, package: &str) -> Result<PathBuf> {
         let peers = env::var_os("MPI_PEERS").map(PathBuf::from);
         let peers =
             peers.or_else(|| Some(env::home_dir()?.join(".cache/mpi-peers"))).context("set MPI_PEERS")?;
-        let prefix = peers.join("mpich");
+        let prefix = peers.join(folder);
         if !prefix.join("bin/mpicc").exists() {
             self.command("micromamba")
-                .args(["create", "-qy", "-c", "conda-forge", "mpich=5.0.2", "-p"])
+                .args(["create", "-qy", "-c", "conda-forge", package, "-p"])
                 .arg(&prefix)
                 .check()?;
         }

@@ -1,6 +1,7 @@
 //! `cargo xtask conformance`: other projects' suites, fetched and built under `target/conformance/`.
 
 mod context;
+mod launchers;
 mod mpich_abi;
 mod netpipe;
 
@@ -16,6 +17,7 @@ type Suite = fn(&Context) -> Result<()>;
 
 const SUITES: &[(&str, Suite)] = &[
     ("mpich-abi", mpich_abi::run), // one line for each suite
+    ("launchers", launchers::run),
     ("netpipe", netpipe::run),
 ];
 
