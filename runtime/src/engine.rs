@@ -13,7 +13,7 @@ use ferry_core::pml::Messenger;
 
 use crate::error::bail;
 use crate::waiting::{Patience, SPIN_TIME, YIELD_TIME};
-use crate::{Result, Runtime, environment};
+use crate::{Info, Result, Runtime, environment};
 
 /// The parameters that belong to no component.
 pub const PARAMS: &[Param] = &[SPIN_TIME, YIELD_TIME];
@@ -89,6 +89,8 @@ impl Runtime {
         let mca = Rc::new(open_catalog(job)?);
         self.engine.patience.set(Patience::read(&mca)?);
         self.define_datatypes(&mca)?;
+        self.attributes.open(&mca)?;
+        Info::note_in_environment("maxprocs", job.size())?;
         let pml = Messenger::open(&mca)?;
         for warning in mca.catalog.unknown_settings(&[PARAMS, ferry_boot::PARAMS].concat()) {
             job.warn(&warning);
@@ -103,6 +105,7 @@ impl Runtime {
     pub(crate) fn stop_engine(&self) -> Result<()> {
         self.wait_polling(|| self.engine.pml().finish());
         self.engine.pml.take();
+        self.attributes.close();
         self.engine.mca.take();
         self.engine.job()?.set_active(false);
         Ok(())

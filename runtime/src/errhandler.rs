@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::rc::Rc;
 
 use crate::error::bail;
-use crate::{Comm, Error, ErrorClass, Handle, Object, Result, Runtime};
+use crate::{Comm, Error, ErrorClass, Handle, Object, Result, Runtime, Session};
 
 /// What happens when a call on an object fails.
 pub struct Errhandler {
@@ -39,6 +39,8 @@ pub enum Scope {
     None,
     /// This communicator's.
     Comm(Handle<Comm>),
+    /// This session's.
+    Session(Handle<Session>),
 }
 
 impl Object for Errhandler {
@@ -142,6 +144,9 @@ impl Runtime {
         match scope {
             Scope::None => None,
             Scope::Comm(handle) => of_comm(handle),
+            Scope::Session(handle) => {
+                self.sessions.find(handle).map(|session| (session.errhandler.borrow().clone(), handle.raw()))
+            }
         }
         .or_else(|| of_comm(Comm::SELF))
     }

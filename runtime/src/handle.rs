@@ -199,6 +199,11 @@ impl<T: Object> Table<T> {
         Ok(object)
     }
 
+    /// Whether [`remove`](Self::remove) would make this valid handle stale.
+    pub fn is_last_hold(&self, handle: Handle<T>) -> bool {
+        !handle.is_predefined() && self.0.borrow().made[handle.index()].holds == 1
+    }
+
     /// Sets or clears what a predefined handle names.
     pub fn define(&self, handle: Handle<T>, object: Option<Rc<T>>) {
         let index = (handle.0 - T::NULL) as usize;

@@ -4,25 +4,33 @@
 //! [`Runtime`]. Objects are `Rc`s with `Cell`s inside, and never leave the lock. It is let go only
 //! while waiting and around users' callbacks, so no `RefCell` may stay borrowed across either.
 
+mod attr;
 mod comm;
 mod datatype;
 mod engine;
 pub mod environment;
 mod errhandler;
 mod error;
+mod generalized;
 mod group;
 mod handle;
+mod info;
 mod lifecycle;
 mod lock;
 mod memory;
 mod p2p;
+mod partitioned;
 mod request;
+mod session;
 mod state;
 mod status;
 mod task;
+mod topology;
+pub mod user_errors;
 mod waiting;
 
-pub use comm::Comm;
+pub use attr::{Attribute, AttributeValue, Attributed, CopyCallback, DeleteCallback};
+pub use comm::{Comm, SplitType};
 pub use datatype::{
     Combiner, Constructor, Contents, Counts, Darray, Datatype, Distribution, FortranKind, Order, Packed,
     Subarray,
@@ -30,14 +38,18 @@ pub use datatype::{
 pub use engine::PARAMS;
 pub use errhandler::{Errhandler, ErrorCallback, HandlerKind, Scope};
 pub use error::{Error, ErrorClass, Result};
-pub use group::Group;
+pub use generalized::RequestCallbacks;
+pub use group::{Comparison, Group};
 pub use handle::{Handle, Object};
+pub use info::Info;
 pub use lifecycle::{ThreadLevel, is_finalized, is_initialized, is_thread_main, query_thread};
 pub use lock::enter;
 pub use p2p::{Address, Data, Message, Mode};
 pub use request::{Request, RequestSlot};
+pub use session::Session;
 pub use state::Runtime;
 pub use status::Status;
+pub use topology::{Axis, Cart, DistGraph, Edge, Graph, Topology, dims_create};
 
 /// `MPI_ANY_SOURCE`.
 pub const ANY_SOURCE: i32 = ferry_core::pml::Envelope::ANY_SOURCE;

@@ -7,9 +7,9 @@ use std::thread::{self, ThreadId};
 
 use ferry_core::PeerId;
 
-use crate::comm::{Channel, Context};
+use crate::comm::Context;
 use crate::error::bail;
-use crate::{Comm, Errhandler, Error, ErrorClass, Group, Result, Runtime};
+use crate::{Comm, Errhandler, Error, ErrorClass, Group, Info, Result, Runtime};
 
 /// How a program uses threads, with the standard ABI's values.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -22,12 +22,30 @@ pub enum ThreadLevel {
 }
 
 impl ThreadLevel {
+    const ALL: [Self; 4] = [Self::Single, Self::Funneled, Self::Serialized, Self::Multiple];
+
     /// The level that has this value.
     pub fn from_raw(raw: i32) -> Result<Self> {
-        let levels = [Self::Single, Self::Funneled, Self::Serialized, Self::Multiple];
-        match levels.into_iter().find(|&level| level as i32 == raw) {
+        match Self::ALL.into_iter().find(|&level| level as i32 == raw) {
             Some(level) => Ok(level),
             None => bail!(Arg, "{raw} is not a level of thread support"),
+        }
+    }
+
+    /// The level that has this name in an info object.
+    pub(crate) fn from_name(name: &str) -> Result<Self> {
+        match Self::ALL.into_iter().find(|level| level.name().eq_ignore_ascii_case(name)) {
+            Some(level) => Ok(level),
+            None => bail!(InfoValue, "\"{name}\" is not one of {}", Self::ALL.map(Self::name).join(", ")),
+        }
+    }
+
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Single => "MPI_THREAD_SINGLE",
+            Self::Funneled => "MPI_THREAD_FUNNELED",
+            Self::Serialized => "MPI_THREAD_SERIALIZED",
+            Self::Multiple => "MPI_THREAD_MULTIPLE",
         }
     }
 }
@@ -73,13 +91,15 @@ impl Runtime {
         self.start_engine()?;
         let job = self.engine.job()?;
         let (me, fatal) = (job.name().rank, self.errhandler(Errhandler::FATAL)?);
-        let world = (Comm::WORLD, Context::WORLD, Group::range(PeerId(0), job.size()), me);
-        let alone = (Comm::SELF, Context::SELF, Group::range(PeerId(me), 1), 0);
-        for (handle, context, group, rank) in [world, alone] {
+        let world = (Comm::WORLD, Context::WORLD, Group::range(PeerId(0), job.size()), me, "MPI_COMM_WORLD");
+        let alone = (Comm::SELF, Context::SELF, Group::range(PeerId(me), 1), 0, "MPI_COMM_SELF");
+        for (handle, context, group, rank, name) in [world, alone] {
             let comm = Comm::new(context, Rc::new(group), None, rank as i32, fatal.clone());
             comm.handle.set(handle);
+            comm.set_name(name.as_bytes());
             self.comms.define(handle, Some(Rc::new(comm)));
         }
+        Info::note_in_environment("thread_level", level.name())?;
         STARTED.get_or_init(|| (level, thread::current().id()));
         self.set_threaded(level == ThreadLevel::Multiple || shared_with_sessions);
         Ok(level)
@@ -88,14 +108,25 @@ impl Runtime {
     /// `MPI_Finalize`.
     pub fn finalize(&self) -> Result<()> {
         let world = self.comm(Comm::WORLD)?;
+        self.delete_attributes(Comm::SELF)?;
+        self.delete_attributes(Comm::WORLD)?;
         // Past this point every receive has completed, so no peer needs this process any more.
-        self.block_on(self.farewell_barrier(&world));
+        let sessions_remain = self.farewell(world.group().clone(), self.sessions_need_engine())?;
         self.comms.define(Comm::WORLD, None);
         self.comms.define(Comm::SELF, None);
-        self.stop_engine()?;
+        if sessions_remain {
+            self.keep_engine_until_exit();
+        } else {
+            self.stop_engine()?;
+        }
         FINALIZED.store(true, Ordering::Release);
         self.set_threaded(true);
-        Ok(())
+        self.stop_engine_if_exiting()
+    }
+
+    /// Waits for `everyone` to get here, and says whether any of them is `staying`.
+    pub(crate) fn farewell(&self, everyone: Rc<Group>, staying: bool) -> Result<bool> {
+        Ok(self.meeting(everyone, b"farewell")?.is_some_and(|team| self.block_on(team.any(self, staying))))
     }
 
     /// `MPI_Abort`.
@@ -103,26 +134,5 @@ impl Runtime {
         // An exit status has eight bits, and an abort with a code must not look like success.
         let status = if code != 0 && code & 0xff == 0 { 1 } else { code & 0xff };
         self.engine.abort(status, &format!("MPI_Abort was called with code {code}"))
-    }
-
-    /// A barrier along a binomial tree, so that a job that sent nothing makes few connections.
-    async fn farewell_barrier(&self, comm: &Comm) {
-        const TAG: i32 = crate::TAG_UB;
-        let (rank, size) = (comm.rank() as u32, comm.size() as u32);
-        let reach = if rank == 0 { u32::BITS - 1 } else { rank.trailing_zeros() };
-        let children = (0..reach).map(|bit| rank + (1 << bit)).take_while(|&child| child < size);
-        let tell = |to: u32| self.send_bytes(comm.to(Channel::Internal, to as i32, TAG), Vec::new());
-        let hear = |from: u32| self.recv_bytes(comm.from(Channel::Internal, from as i32, TAG));
-        for child in children.clone() {
-            hear(child).await;
-        }
-        if rank != 0 {
-            let parent = rank & (rank - 1);
-            tell(parent).done().await;
-            hear(parent).await;
-        }
-        for send in children.map(tell).collect::<Vec<_>>() {
-            send.done().await;
-        }
     }
 }

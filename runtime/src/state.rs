@@ -1,14 +1,17 @@
 //! Everything that the library knows.
 
+use crate::attr::Attributes;
 use crate::datatype::{Convertors, FortranKinds};
 use crate::engine::Engine;
+use crate::generalized::Unfinished;
 use crate::handle::Table;
 use crate::memory::Allocations;
 use crate::p2p::Attachment;
 use crate::request::Requests;
+use crate::session::Tenancy;
 use crate::task::Tasks;
 use crate::waiting::Waiters;
-use crate::{Comm, Datatype, Errhandler, Message};
+use crate::{Comm, Datatype, Errhandler, Group, Message, Session};
 
 /// The library's state. Each chapter of MPI adds its methods in its own module.
 #[derive(Default)]
@@ -18,7 +21,12 @@ pub struct Runtime {
     pub(crate) tasks: Tasks,
     pub(crate) waiters: Waiters,
     pub(crate) requests: Requests,
+    pub(crate) unfinished: Unfinished,
+    pub(crate) sessions: Table<Session>,
+    pub(crate) tenancy: Tenancy,
+    pub(crate) groups: Table<Group>,
     pub(crate) comms: Table<Comm>,
+    pub(crate) attributes: Attributes,
     pub(crate) datatypes: Table<Datatype>,
     pub(crate) convertors: Convertors,
     pub(crate) fortran_kinds: FortranKinds,

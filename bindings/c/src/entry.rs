@@ -67,7 +67,8 @@ fn raise(rt: &Runtime, name: &str, owner: Owner, error: Error) -> i32 {
     let scope = match owner {
         Owner::Tool => return error.code(),
         Owner::Comm(comm) => Scope::Comm(comm.typed()),
-        Owner::None | Owner::Win(_) | Owner::File(_) | Owner::Session(_) => Scope::None,
+        Owner::Session(session) => Scope::Session(session.typed()),
+        Owner::None | Owner::Win(_) | Owner::File(_) => Scope::None,
     };
     rt.raise(scope, name, error)
 }

@@ -1,24 +1,44 @@
 //! Communicators.
 
+mod create;
+mod hints;
+mod inter;
+mod split;
+mod team;
+
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
 use ferry_core::PeerId;
 use ferry_core::pml::Envelope;
+use hints::Hints;
+pub(crate) use hints::MEMORY_KINDS;
+pub use split::SplitType;
 
+use crate::error::bail;
 use crate::p2p::Attachment;
-use crate::{ANY_SOURCE, Errhandler, Error, ErrorClass, Group, Handle, Object, Result, Runtime};
+use crate::{
+    ANY_SOURCE, Comparison, Errhandler, Error, ErrorClass, Group, Handle, Object, Result, Runtime, Topology,
+};
+
+/// The longest name, which with its terminator fills `MPI_MAX_OBJECT_NAME`.
+const MAX_NAME: usize = 127;
 
 /// A group, or two, with a context of its own.
 pub struct Comm {
     pub(crate) handle: Cell<Handle<Self>>,
-    context: Context,
+    /// It changes only when the `MPI_Comm_idup` that made the communicator completes.
+    context: Cell<Context>,
     rank: i32,
     group: Rc<Group>,
     /// Whom ranks in point-to-point calls name: an intercommunicator's remote group, or else `group`.
     peers: Rc<Group>,
     pub(crate) errhandler: RefCell<Rc<Errhandler>>,
     pub(crate) attachment: Attachment,
+    pub(crate) topology: Option<Rc<Topology>>,
+    name: RefCell<Box<[u8]>>,
+    hints: Cell<Hints>,
+    teams_made: Cell<u32>,
 }
 
 /// What keeps one communicator's messages apart from every other's.
@@ -40,7 +60,7 @@ impl Context {
     pub const SELF: Self = Self(1);
 
     #[inline]
-    fn on(self, channel: Channel) -> u64 {
+    pub fn on(self, channel: Channel) -> u64 {
         self.0 << 2 | channel as u64
     }
 }
@@ -65,9 +85,19 @@ impl Comm {
         rank: i32,
         errhandler: Rc<Errhandler>,
     ) -> Self {
-        let (handle, attachment) = Default::default();
-        let peers = remote.unwrap_or_else(|| group.clone());
-        Self { handle, context, rank, group, peers, errhandler: errhandler.into(), attachment }
+        Self {
+            handle: Cell::default(),
+            context: context.into(),
+            rank,
+            peers: remote.unwrap_or_else(|| group.clone()),
+            group,
+            errhandler: errhandler.into(),
+            attachment: Attachment::default(),
+            topology: None,
+            name: RefCell::default(),
+            hints: Cell::default(),
+            teams_made: Cell::new(0),
+        }
     }
 
     /// `MPI_Comm_rank`.
@@ -82,6 +112,44 @@ impl Comm {
         self.group.size()
     }
 
+    /// `MPI_Comm_group`.
+    #[inline]
+    pub fn group(&self) -> &Rc<Group> {
+        &self.group
+    }
+
+    /// `MPI_Comm_test_inter`.
+    #[inline]
+    pub fn is_inter(&self) -> bool {
+        !Rc::ptr_eq(&self.group, &self.peers)
+    }
+
+    /// `MPI_Comm_remote_group`.
+    pub fn remote_group(&self) -> Result<&Rc<Group>> {
+        if !self.is_inter() {
+            bail!(Comm, "the call needs an intercommunicator, and was given an intracommunicator");
+        }
+        Ok(&self.peers)
+    }
+
+    /// `MPI_Comm_compare`.
+    pub fn compare(&self, other: &Self) -> Comparison {
+        match self.group.compare(&other.group).max(self.peers.compare(&other.peers)) {
+            Comparison::Identical if !std::ptr::eq(self, other) => Comparison::Congruent,
+            comparison => comparison,
+        }
+    }
+
+    /// `MPI_Comm_set_name`. As the standard says, a long name is cut and trailing spaces are dropped.
+    pub fn set_name(&self, name: &[u8]) {
+        self.name.replace(name[..name.len().min(MAX_NAME)].trim_ascii_end().into());
+    }
+
+    #[inline]
+    pub(crate) fn context(&self) -> Context {
+        self.context.get()
+    }
+
     /// How many ranks a message can be sent to.
     #[inline]
     pub(crate) fn peer_count(&self) -> i32 {
@@ -91,14 +159,14 @@ impl Comm {
     /// The envelope of a message to `rank`, which must exist.
     #[inline]
     pub(crate) fn to(&self, channel: Channel, rank: i32, tag: i32) -> Envelope {
-        Envelope { context: self.context.on(channel), source: self.rank, tag, peer: self.peer(rank) }
+        Envelope { context: self.context().on(channel), source: self.rank, tag, peer: self.peer(rank) }
     }
 
     /// The pattern for a message from `rank`, which must exist or be `ANY_SOURCE`.
     #[inline]
     pub(crate) fn from(&self, channel: Channel, rank: i32, tag: i32) -> Envelope {
         let peer = if rank == ANY_SOURCE { PeerId(u32::MAX) } else { self.peer(rank) };
-        Envelope { context: self.context.on(channel), source: rank, tag, peer }
+        Envelope { context: self.context().on(channel), source: rank, tag, peer }
     }
 
     /// Directs `error` to this communicator's handler, for a call that names only a request.
@@ -107,9 +175,26 @@ impl Comm {
         error.raised_on(self.errhandler.borrow().clone(), self.handle.get().raw())
     }
 
+    /// A communicator that inherits this one's error handler.
+    pub(crate) fn child(
+        &self,
+        context: Context,
+        group: Rc<Group>,
+        remote: Option<Rc<Group>>,
+        rank: i32,
+    ) -> Self {
+        Self::new(context, group, remote, rank, self.errhandler.borrow().clone())
+    }
+
     #[inline]
     fn peer(&self, rank: i32) -> PeerId {
         self.peers.peer(rank).expect("ranks are checked before an envelope is made")
+    }
+
+    /// The first of the two tags of the next collective constructor.
+    fn next_tag(&self) -> i32 {
+        let made = self.teams_made.replace(self.teams_made.get().wrapping_add(1));
+        (made << 1) as i32 & i32::MAX
     }
 }
 
@@ -123,8 +208,41 @@ impl Runtime {
         })
     }
 
+    /// `MPI_Comm_get_name`.
+    pub fn comm_name(&self, handle: Handle<Comm>) -> Result<Box<[u8]>> {
+        if handle.is_null() {
+            return Ok(b"MPI_COMM_NULL".as_slice().into());
+        }
+        Ok(self.comm(handle)?.name.borrow().clone())
+    }
+
+    /// `MPI_Comm_free`. If a delete callback fails, the communicator stays.
+    pub fn free_comm(&self, handle: Handle<Comm>) -> Result<()> {
+        let comm = self.comm(handle)?;
+        if handle.is_predefined() {
+            bail!(Comm, "MPI_COMM_WORLD and MPI_COMM_SELF cannot be freed");
+        }
+        self.delete_attributes(handle)?;
+        comm.attachment.detach(self);
+        self.comms.remove(handle).map(drop)
+    }
+
+    /// The communicator that `handle` names, for a call that is not defined on two groups.
+    pub(crate) fn intracomm(&self, handle: Handle<Comm>) -> Result<Rc<Comm>> {
+        let comm = self.comm(handle)?;
+        if comm.is_inter() {
+            bail!(Comm, "the call needs an intracommunicator, and was given an intercommunicator");
+        }
+        Ok(comm)
+    }
+
+    /// Gives the program a handle to a new communicator.
+    pub(crate) fn add_comm(&self, comm: Comm) -> Result<Handle<Comm>> {
+        let comm = Rc::new(comm);
+        self.comms.share(&comm, &comm.handle)
+    }
+
     /// A context that no communicator has had. One member makes it and tells the others.
-    #[allow(dead_code)]
     pub(crate) fn new_context(&self) -> Result<Context> {
         loop {
             let context = Context(self.unique_number()? & (u64::MAX >> 2));

@@ -57,7 +57,11 @@ impl Runtime {
         if let Some(native) = original.native.get() {
             new.native.get_or_init(|| native.clone());
         }
-        self.type_handle(&new)
+        let handle = self.type_handle(&new)?;
+        match self.copy_attributes(old, handle) {
+            Ok(()) => Ok(handle),
+            Err(error) => self.datatypes.remove(handle).and(Err(error)),
+        }
     }
 
     /// `MPI_Type_commit`.
@@ -69,6 +73,9 @@ impl Runtime {
     pub fn type_free(&self, handle: &mut Handle<Datatype>) -> Result<()> {
         if self.datatype(*handle)?.is_predefined() {
             bail!(Type, "a predefined datatype cannot be freed");
+        }
+        if self.datatypes.is_last_hold(*handle) {
+            self.delete_attributes(*handle)?;
         }
         self.datatypes.remove(*handle)?;
         *handle = Handle::NULL;

@@ -75,8 +75,10 @@ impl Runtime {
 
     unsafe fn copy_and_send(&self, send: &Transmission) -> Result<Option<InFlight>> {
         let Some((envelope, buffer)) = send.message() else { return Ok(None) };
-        let attachments = [&send.comm.attachment, &self.attachment];
-        let Some(attachment) = attachments.into_iter().find(|attachment| attachment.buffer.get().is_some())
+        let of_session = send.comm.group().session.as_ref().map(|session| &session.attachment);
+        let attachments = [Some(&send.comm.attachment), of_session, Some(&self.attachment)];
+        let Some(attachment) =
+            attachments.into_iter().flatten().find(|attachment| attachment.buffer.get().is_some())
         else {
             bail!(Buffer, "a buffered send needs a buffer; see MPI_Buffer_attach");
         };

@@ -35,6 +35,12 @@ impl InFlight {
         self.operation().is_pending()
     }
 
+    /// What a complete receive took.
+    pub fn bytes(&self) -> &[u8] {
+        assert!(!self.is_pending(), "the messaging layer still holds these bytes");
+        &self.0.bytes
+    }
+
     /// Waits for it within a task.
     pub async fn done(self) {
         until(|| !self.is_pending()).await;
@@ -60,6 +66,14 @@ impl Runtime {
         // SAFETY: the operation and its bytes are on the heap, and are not freed while it is pending.
         self.engine.pml().send(unsafe { send.operation().start() });
         send
+    }
+
+    /// Posts a receive of `len` bytes, which is matched in the order of these calls.
+    pub(crate) fn post_bytes(&self, from: Envelope, len: usize) -> InFlight {
+        let receive = InFlight::new(from, vec![0; len]);
+        // SAFETY: as in `send_bytes`.
+        self.engine.pml().recv(unsafe { receive.operation().start() });
+        receive
     }
 
     /// Receives a message of any length. Tasks that wait on one pattern may be served in any order.

@@ -58,6 +58,11 @@ pub(crate) trait Activity: std::any::Any {
         Ok(())
     }
 
+    /// Whether the program may still name it after freeing it. If so, it is not released then.
+    fn keeps_slot(&self) -> bool {
+        false
+    }
+
     /// The program's handle has gone, by completion or by `MPI_Request_free`.
     fn release(self: Rc<Self>, _runtime: &Runtime) -> Result<()> {
         Ok(())
@@ -136,7 +141,6 @@ impl Runtime {
     }
 
     /// The activity behind a request, if it is an `A`, and whether the request is active.
-    #[allow(dead_code)]
     pub(crate) fn activity<A: Activity>(&self, handle: Handle<Request>) -> Result<Option<(Rc<A>, bool)>> {
         let request = self.requests.get(handle)?;
         let activity =

@@ -89,5 +89,9 @@ impl Requests {
 
 #[inline]
 fn is_in_use(request: &Request) -> bool {
-    matches!(&*request.body.borrow(), Body::Transmission(transmission) if transmission.is_pending())
+    match &*request.body.borrow() {
+        Body::Transmission(transmission) => transmission.is_pending(),
+        Body::Activity(activity) => activity.keeps_slot(),
+        Body::Nothing => false,
+    }
 }

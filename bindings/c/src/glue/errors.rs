@@ -28,11 +28,35 @@ pub fn errhandler_free(rt: &Runtime, handler: InOut<Handle<Errhandler>>) -> Resu
 }
 
 pub fn error_class(code: i32, class: Out<i32>) -> Result<()> {
-    meaning(code).and_then(|_| class.set(code))
+    class.set(user_errors::class_of(code).map_or_else(|| meaning(code).map(|_| code), Ok)?)
 }
 
 pub fn error_string(code: i32, string: OutString, len: Out<i32>) -> Result<()> {
-    len.set(string.set(meaning(code)?))
+    len.set(string.set(user_errors::string_of(code).map_or_else(|| meaning(code).map(Vec::from), Ok)?))
+}
+
+pub fn add_error_class(class: Out<i32>) -> Result<()> {
+    class.set(user_errors::add_class()?)
+}
+
+pub fn add_error_code(class: i32, code: Out<i32>) -> Result<()> {
+    code.set(user_errors::add_code(class)?)
+}
+
+pub fn add_error_string(code: i32, string: &CStr) -> Result<()> {
+    user_errors::add_string(code, string.to_bytes())
+}
+
+pub fn remove_error_class(class: i32) -> Result<()> {
+    user_errors::remove_class(class)
+}
+
+pub fn remove_error_code(code: i32) -> Result<()> {
+    user_errors::remove_code(code)
+}
+
+pub fn remove_error_string(code: i32) -> Result<()> {
+    user_errors::remove_string(code)
 }
 
 /// Wraps a user's handler. Those of all four kinds of object have one signature.

@@ -7,25 +7,34 @@
 //! the standard requires.
 #![allow(unsafe_op_in_unsafe_fn, clippy::missing_safety_doc, clippy::too_many_arguments)]
 
+pub mod attributes;
+pub mod communicators;
 pub mod constructors;
 pub mod datatypes;
 pub mod environment;
 pub mod errors;
+pub mod generalized;
+pub mod groups;
+pub mod info;
 pub mod lifecycle;
 pub mod p2p;
 pub mod packing;
+pub mod partitioned;
 pub mod requests;
+pub mod sessions;
 pub mod statuses;
+pub mod topologies;
 
 /// What every module of glue uses.
 mod prelude {
-    pub use std::ffi::{c_char, c_void};
+    pub use std::ffi::{CStr, c_char, c_void};
 
     pub use ferry_runtime::*;
 
     pub use crate::args::*;
     pub use crate::{callbacks, constants};
 
+    pub type NewComm = Out<Handle<Comm>>;
     pub type NewRequest = Out<Handle<Request>>;
     pub type OutStatus<'a> = Option<&'a mut Status>;
 }

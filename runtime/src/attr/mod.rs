@@ -1,0 +1,199 @@
+//! Attribute caching: the rules for callbacks, over a backend that only stores.
+//!
+//! An object is known to the backend by its handle, so its attributes go before its handle does.
+
+mod keys;
+mod predefined;
+
+use std::cell::{RefCell, RefMut};
+use std::collections::HashSet;
+use std::ffi::c_void;
+
+use ferry_core::attr::Store;
+pub use ferry_core::attr::Value as AttributeValue;
+use ferry_core::mca::Mca;
+use keys::Keys;
+pub use keys::{CopyCallback, DeleteCallback};
+
+use crate::error::bail;
+use crate::{Comm, Datatype, Error, Handle, Object, Result, Runtime};
+
+/// How many times delete callbacks may set new attributes on an object that is being freed.
+const MAX_GENERATIONS: usize = 1000;
+
+/// A kind of object that has attributes.
+pub trait Attributed: Object + Sized {
+    /// Fails unless `handle` names an object.
+    fn check(runtime: &Runtime, handle: Handle<Self>) -> Result<()>;
+
+    /// `None` unless `key` is predefined for this kind, and otherwise its attribute, if it is set.
+    fn predefined(_runtime: &Runtime, _handle: Handle<Self>, _key: i32) -> Option<Option<Attribute>> {
+        None
+    }
+}
+
+/// An attribute, for a reader in any language.
+#[derive(Clone, Copy, Debug)]
+pub struct Attribute {
+    /// The value as it was stored, from which Fortran reads.
+    pub value: AttributeValue,
+    /// What C reads. If it points to an integer, that stays until the attribute is deleted.
+    pub pointer: *mut c_void,
+}
+
+#[derive(Default)]
+pub(crate) struct Attributes {
+    store: RefCell<Option<Store>>,
+    keys: Keys,
+    /// The objects and keys of the values whose delete callbacks are running.
+    dying: RefCell<HashSet<(u32, i32)>>,
+}
+
+impl Attributed for Comm {
+    fn check(runtime: &Runtime, handle: Handle<Self>) -> Result<()> {
+        runtime.comm(handle).map(drop)
+    }
+
+    fn predefined(runtime: &Runtime, _: Handle<Self>, key: i32) -> Option<Option<Attribute>> {
+        predefined::of_comm(runtime, key)
+    }
+}
+
+impl Attributed for Datatype {
+    fn check(runtime: &Runtime, handle: Handle<Self>) -> Result<()> {
+        runtime.datatype(handle).map(drop)
+    }
+}
+
+/// The value must stay where it is for as long as the attribute is set.
+impl From<&AttributeValue> for Attribute {
+    fn from(value: &AttributeValue) -> Self {
+        Self { value: *value, pointer: value.as_pointer() }
+    }
+}
+
+impl Runtime {
+    /// `MPI_Comm_get_attr` and its like.
+    pub fn attribute<T: Attributed>(&self, object: Handle<T>, key: i32) -> Result<Option<Attribute>> {
+        T::check(self, object)?;
+        if let Some(attribute) = T::predefined(self, object, key) {
+            return Ok(attribute);
+        }
+        self.attributes.keys.get::<T>(key)?;
+        Ok(self.attributes.store()?.get(object.raw().into(), key).map(Attribute::from))
+    }
+
+    /// `MPI_Comm_set_attr` and its like. If the old value's delete callback fails, that value stays.
+    pub fn set_attribute<T: Attributed>(
+        &self,
+        object: Handle<T>,
+        key: i32,
+        value: AttributeValue,
+    ) -> Result<()> {
+        T::check(self, object)?;
+        let definition = self.attributes.keys.get::<T>(key)?;
+        self.delete_attribute(object, key)?;
+        // The callback may have freed the object or the key, or set the attribute again.
+        T::check(self, object)?;
+        self.attributes.discard(object.raw(), key)?;
+        self.attributes.store()?.insert(object.raw().into(), key, value);
+        self.attributes.keys.hold(key, definition);
+        Ok(())
+    }
+
+    /// `MPI_Comm_delete_attr` and its like. If the callback fails, the value stays.
+    pub fn delete_attribute<T: Attributed>(&self, object: Handle<T>, key: i32) -> Result<()> {
+        T::check(self, object)?;
+        let (attributes, object) = (&self.attributes, object.raw());
+        let definition = attributes.keys.get::<T>(key)?;
+        let Some(value) = attributes.value(object, key)? else { return Ok(()) };
+        // A callback that deletes or replaces its own attribute is not called again for it.
+        if attributes.dying.borrow_mut().insert((object, key)) {
+            let delete = &definition.delete;
+            let result = self.unlocked(|| delete(object, key, &value));
+            let untouched = attributes.dying.borrow_mut().remove(&(object, key));
+            result.map_err(|code| callback_failed("delete", key, code))?;
+            if !untouched {
+                return Ok(());
+            }
+        }
+        attributes.discard(object, key)
+    }
+
+    /// Deletes all of an object's attributes, the newest first, and then any that the callbacks set.
+    pub(crate) fn delete_attributes<T: Attributed>(&self, object: Handle<T>) -> Result<()> {
+        for _ in 0..MAX_GENERATIONS {
+            let keys = self.attributes.keys_of(object.raw());
+            if keys.is_empty() {
+                return Ok(());
+            }
+            for key in keys.into_iter().rev() {
+                if self.attributes.value(object.raw(), key)?.is_some() {
+                    self.delete_attribute(object, key)?;
+                }
+            }
+        }
+        bail!(
+            Other,
+            "delete callbacks have set new attributes on the {} {MAX_GENERATIONS} times over",
+            T::NOUN
+        )
+    }
+
+    /// Gives a duplicate what the copy callbacks make. If one fails, it is left with no attributes.
+    pub(crate) fn copy_attributes<T: Attributed>(&self, from: Handle<T>, to: Handle<T>) -> Result<()> {
+        let copy_one = |key| {
+            let Some(value) = self.attributes.value(from.raw(), key)? else { return Ok(()) };
+            let copy = &self.attributes.keys.get::<T>(key)?.copy;
+            let copied = self.unlocked(|| copy(from.raw(), key, &value));
+            let copied = copied.map_err(|code| callback_failed("copy", key, code))?;
+            copied.map_or(Ok(()), |value| self.set_attribute(to, key, value))
+        };
+        let result = self.attributes.keys_of(from.raw()).into_iter().try_for_each(copy_one);
+        // The program hears of the first failure, and never sees the duplicate.
+        if result.is_err() && self.delete_attributes(to).is_err() {
+            for key in self.attributes.keys_of(to.raw()) {
+                self.attributes.discard(to.raw(), key)?;
+            }
+        }
+        result
+    }
+}
+
+impl Attributes {
+    pub fn open(&self, mca: &Mca) -> Result<()> {
+        self.store.replace(Some(Store::open(mca)?));
+        Ok(())
+    }
+
+    pub fn close(&self) {
+        self.store.take();
+    }
+
+    fn store(&self) -> Result<RefMut<'_, Store>> {
+        RefMut::filter_map(self.store.borrow_mut(), Option::as_mut)
+            .map_err(|_| crate::lifecycle::not_running())
+    }
+
+    fn value(&self, object: u32, key: i32) -> Result<Option<AttributeValue>> {
+        Ok(self.store()?.get(object.into(), key).copied())
+    }
+
+    fn keys_of(&self, object: u32) -> Vec<i32> {
+        self.store.borrow_mut().as_mut().map_or(Vec::new(), |store| store.keys(object.into()))
+    }
+
+    /// Removes a value, if there is one, with no callback.
+    fn discard(&self, object: u32, key: i32) -> Result<()> {
+        if self.value(object, key)?.is_some() {
+            self.store()?.remove(object.into(), key);
+            self.dying.borrow_mut().remove(&(object, key));
+            self.keys.release(key);
+        }
+        Ok(())
+    }
+}
+
+fn callback_failed(callback: &str, key: i32, code: i32) -> Error {
+    Error::from_code(code, format_args!("the {callback} callback of the attribute key {key} failed"))
+}

@@ -1,0 +1,122 @@
+//! Joining two groups in an intercommunicator, and merging them.
+
+use std::rc::Rc;
+
+use ferry_core::{PeerId, ProcessName};
+
+use super::create::{named_purpose, tagged_purpose};
+use super::team::{Team, Words};
+use super::{Comm, Context};
+use crate::error::bail;
+use crate::{Errhandler, Error, Group, Handle, HandlerKind, Info, Result, Runtime};
+
+/// One group's view of the joining.
+struct Side<'a> {
+    team: Team,
+    group: &'a Group,
+    leader: i32,
+}
+
+impl Runtime {
+    /// `MPI_Intercomm_create`. `peer`, `remote_leader` and `tag` matter only at the leader.
+    pub fn intercomm_create(
+        &self,
+        local: Handle<Comm>,
+        leader: i32,
+        peer: Handle<Comm>,
+        remote_leader: i32,
+        tag: i32,
+    ) -> Result<Handle<Comm>> {
+        let comm = self.intracomm(local)?;
+        let side = Side { team: self.team(&comm)?, group: &comm.group, leader };
+        let (context, remote) = self.block_on(side.join(self, || {
+            let peer = self.comm(peer)?;
+            Ok((peer.peers.member(remote_leader)?, tagged_purpose(b'i', &peer, tag)?))
+        }))?;
+        self.add_comm(comm.child(context, comm.group.clone(), Some(remote), comm.rank))
+    }
+
+    /// `MPI_Intercomm_create_from_groups`. Each group comes with the rank of its leader.
+    pub fn intercomm_create_from_groups(
+        &self,
+        (local, leader): (Handle<Group>, i32),
+        (remote, remote_leader): (Handle<Group>, i32),
+        tag: &[u8],
+        info: Handle<Info>,
+        errhandler: Handle<Errhandler>,
+    ) -> Result<Handle<Comm>> {
+        self.under_handler(HandlerKind::Comm, errhandler, |errhandler| {
+            let (group, info) = (self.group(local)?, Info::hints(info)?);
+            let team = self.meeting(group.clone(), &named_purpose(b'L', tag)?)?;
+            let Some(team) = team.filter(|_| remote != Group::EMPTY) else { return Ok(Handle::NULL) };
+            let side = Side { team, group: &group, leader };
+            let counterpart = || Ok((self.group(remote)?.member(remote_leader)?, named_purpose(b'I', tag)?));
+            let (context, remote) = self.block_on(side.join(self, counterpart))?;
+            let comm = Comm::new(context, group.clone(), Some(remote), side.team.rank(), errhandler);
+            self.add_comm(comm.with_info(&info))
+        })
+    }
+
+    /// `MPI_Intercomm_merge`.
+    pub fn intercomm_merge(&self, handle: Handle<Comm>, high: bool) -> Result<Handle<Comm>> {
+        let comm = self.comm(handle)?;
+        comm.remote_group()?;
+        let Some((context, members)) = self.block_on(self.sort_by_color(&comm, Some(0), high.into()))? else {
+            return Ok(Handle::NULL);
+        };
+        let group = comm.group.derive(members);
+        self.add_comm_or_null(self.rank_in(&group)?.map(|rank| comm.child(context, group, None, rank)))
+    }
+}
+
+impl Side<'_> {
+    /// The new context and the other group. `counterpart` is asked only at the leader, for the other
+    /// leader and the purpose of their meeting; if it fails, so does the whole side.
+    async fn join(
+        &self,
+        runtime: &Runtime,
+        counterpart: impl FnOnce() -> Result<(PeerId, Vec<u8>)>,
+    ) -> Result<(Context, Rc<Group>)> {
+        self.group.member(self.leader)?;
+        let learnt = match self.team.rank() == self.leader {
+            true => self.meet(runtime, counterpart()).await,
+            false => Ok(Words::new()),
+        };
+        let report = learnt.clone().unwrap_or_else(|error| vec![error.code().into()]);
+        let report = self.team.broadcast(runtime, self.leader, report).await;
+        learnt?;
+        if let [code] = report[..] {
+            return Err(Error::from_code(code as i32, "the local leader was given a bad argument"));
+        }
+        let mca = runtime.engine.mca()?;
+        let find = |&[job, rank]: &[i64; 2]| match mca
+            .directory
+            .find(ProcessName { job: job as u64, rank: rank as u32 })
+        {
+            Some(peer) if self.group.has(peer) => bail!(Group, "{peer} of the job is in both groups"),
+            Some(peer) => Ok(peer),
+            None => bail!(Group, "the remote group has a process of a job that this one is not connected to"),
+        };
+        let members = report[1..].as_chunks().0.iter().map(find).collect::<Result<Vec<_>>>()?;
+        Ok((Context(report[0] as u64), self.group.derive(members)))
+    }
+
+    /// The leader's part. Returns the context, and then the names of the other group.
+    async fn meet(&self, runtime: &Runtime, counterpart: Result<(PeerId, Vec<u8>)>) -> Result<Words> {
+        let (other, purpose) = counterpart?;
+        if self.group.has(other) {
+            bail!(Rank, "the remote leader is in the local group");
+        }
+        let me = self.group.member(self.leader)?;
+        let leaders = if runtime.name_of(me)? < runtime.name_of(other)? { [me, other] } else { [other, me] };
+        let pair =
+            runtime.meeting(self.group.derive(leaders), &purpose)?.expect("a leader is one of the two");
+        let mut mine = vec![runtime.new_context()?.0 as i64];
+        for peer in self.group.members() {
+            mine.extend(runtime.name_of(peer)?);
+        }
+        let mut theirs = pair.swap(runtime, &mine).await;
+        theirs[0] = theirs[0].min(mine[0]);
+        Ok(theirs)
+    }
+}

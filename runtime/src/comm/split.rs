@@ -1,0 +1,126 @@
+//! Communicators whose members choose each other by colour.
+
+use ferry_core::PeerId;
+
+use super::{Comm, Context};
+use crate::error::bail;
+use crate::{Handle, Info, Result, Runtime, UNDEFINED};
+
+/// The values of `mpi_hw_resource_type` that mean one host.
+const HOST_RESOURCES: [&str; 3] = ["mpi_shared_memory", HOST_RESOURCE, "hwloc://Machine"];
+const HOST_RESOURCE: &str = "ferry://host";
+
+/// What `MPI_Comm_split_type` splits by, with the standard ABI's values.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[allow(missing_docs)]
+pub enum SplitType {
+    Undefined = UNDEFINED as isize,
+    Shared = 221,
+    HardwareUnguided,
+    HardwareGuided,
+    ResourceGuided,
+}
+
+impl SplitType {
+    /// The type that has this value.
+    pub fn from_raw(raw: i32) -> Result<Self> {
+        use SplitType::*;
+        let all = [Undefined, Shared, HardwareUnguided, HardwareGuided, ResourceGuided];
+        match all.into_iter().find(|&kind| kind as i32 == raw) {
+            Some(kind) => Ok(kind),
+            None => bail!(Arg, "{raw} is not a split type"),
+        }
+    }
+}
+
+impl Info {
+    /// `MPI_Get_hw_resource_info`: what can be split by, and whether this process is within one of each.
+    pub fn hardware() -> Self {
+        Self::from_iter([(HOST_RESOURCE, "true")])
+    }
+}
+
+impl Runtime {
+    /// `MPI_Comm_split`. A process with a bad colour still takes part, so that the others go on.
+    pub fn comm_split(&self, handle: Handle<Comm>, color: i32, key: i32) -> Result<Handle<Comm>> {
+        let made = self.split(&*self.comm(handle)?, (color >= 0).then_some(color), key)?;
+        if color < 0 && color != UNDEFINED {
+            bail!(Arg, "the colour {color} is negative, and is not MPI_UNDEFINED");
+        }
+        self.add_comm_or_null(made)
+    }
+
+    /// `MPI_Comm_split_type`. The only part of the hardware that it knows is the host.
+    pub fn comm_split_type(
+        &self,
+        handle: Handle<Comm>,
+        kind: SplitType,
+        key: i32,
+        info: &Info,
+    ) -> Result<Handle<Comm>> {
+        let (comm, mca) = (self.comm(handle)?, self.engine.mca()?);
+        let is_local = |peer: &PeerId| mca.directory.info(*peer).is_local;
+        let everyone = comm.group.members().chain(comm.peers.members());
+        // A host's colour is the rank, in its own job, of the first name among its processes.
+        let first_here =
+            everyone.clone().filter(is_local).map(|peer| mca.directory.info(peer).name.rank).min();
+        let host = first_here.map(|rank| rank as i32);
+        let hardware = info.text("mpi_hw_resource_type");
+        let color = match (kind, info.text("mpi_pset_name")) {
+            (SplitType::Shared, _) => host,
+            // Each part must be smaller than the whole.
+            (SplitType::HardwareUnguided, _) => {
+                host.filter(|_| !everyone.clone().all(|peer| is_local(&peer)))
+            }
+            (SplitType::ResourceGuided, Some(set)) => {
+                self.process_set(set.as_bytes()).ok().and_then(|set| Some(set.peer(0)?.0 as i32))
+            }
+            (SplitType::HardwareGuided | SplitType::ResourceGuided, _) => {
+                host.filter(|_| hardware.is_some_and(|name| HOST_RESOURCES.contains(&name)))
+            }
+            (SplitType::Undefined, _) => None,
+        };
+        self.add_comm_or_null(self.split(&comm, color, key)?.map(|made| made.with_info(info)))
+    }
+
+    /// The communicator of this process's colour, if it has one and, with two groups, both have.
+    pub(super) fn split(&self, comm: &Comm, color: Option<i32>, key: i32) -> Result<Option<Comm>> {
+        let Some((context, members)) = self.block_on(self.sort_by_color(comm, color, key))? else {
+            return Ok(None);
+        };
+        let (local, remote): (Vec<_>, Vec<_>) = members.into_iter().partition(|&peer| comm.group.has(peer));
+        if comm.is_inter() && remote.is_empty() {
+            return Ok(None);
+        }
+        let (local, remote) = (comm.group.derive(local), comm.is_inter().then(|| comm.group.derive(remote)));
+        Ok(self.rank_in(&local)?.map(|rank| comm.child(context, local, remote, rank)))
+    }
+
+    /// A new context and the processes of `comm`, of both sides, that have `color`, in key order.
+    ///
+    /// Each colour is sorted by one process, so none learns more than the members of a few colours.
+    pub(super) async fn sort_by_color(
+        &self,
+        comm: &Comm,
+        color: Option<i32>,
+        key: i32,
+    ) -> Result<Option<(Context, Vec<PeerId>)>> {
+        let team = self.team(comm)?;
+        let entry = color.map(|color| [color % team.size(), color, key, team.rank()].map(i64::from));
+        let mut entries = team.route(self, Vec::from_iter(entry)).await;
+        entries.sort_unstable();
+        let mut announcements = Vec::new();
+        for members in entries.chunk_by(|a, b| a[1] == b[1]) {
+            announcements.push(team.announce(
+                self,
+                self.new_context()?,
+                members.iter().map(|entry| entry[3]),
+            ));
+        }
+        let heard = if color.is_some() { Some(team.hear(self).await) } else { None };
+        for announcement in announcements {
+            announcement.done().await;
+        }
+        Ok(heard.map(|(context, ranks)| (context, ranks.into_iter().map(|rank| team.peer(rank)).collect())))
+    }
+}

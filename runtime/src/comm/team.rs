@@ -1,0 +1,201 @@
+//! The processes that take part in one constructor, and the few ways in which they talk.
+//!
+//! Each constructor has tags of its own, so any number may be under way at once. No process sends
+//! or receives more than a logarithmic number of messages in one step.
+
+use std::hash::{DefaultHasher, Hasher};
+use std::rc::Rc;
+
+use ferry_core::PeerId;
+use ferry_core::pml::Envelope;
+
+use super::{Channel, Comm, Context};
+use crate::p2p::InFlight;
+use crate::{ANY_SOURCE, Group, Result, Runtime};
+
+/// What a team's messages are made of.
+pub(crate) type Words = Vec<i64>;
+
+/// An ordered set of processes, this one among them, with two tags to itself.
+pub(crate) struct Team {
+    /// The members of the second group follow those of the first.
+    groups: (Rc<Group>, Option<Rc<Group>>),
+    rank: i32,
+    context: Context,
+    tag: i32,
+}
+
+impl Runtime {
+    /// Every process of `comm`, both sides' if it has two. All must ask in the same order.
+    pub(crate) fn team(&self, comm: &Comm) -> Result<Team> {
+        let (local, remote) = (comm.group.clone(), comm.peers.clone());
+        let (groups, rank) = if !comm.is_inter() {
+            ((local, None), comm.rank)
+        } else if self.name_of(local.member(0)?)? < self.name_of(remote.member(0)?)? {
+            ((local, Some(remote)), comm.rank)
+        } else {
+            let rank = remote.size() + comm.rank;
+            ((remote, Some(local)), rank)
+        };
+        Ok(Team { groups, rank, context: comm.context(), tag: comm.next_tag() })
+    }
+
+    /// The members of `group`, if this process is one, whom no communicator need join. They meet in
+    /// a context that is a hash of who they are and of the `purpose` that they all give.
+    pub(crate) fn meeting(&self, group: Rc<Group>, purpose: &[u8]) -> Result<Option<Team>> {
+        let Some(rank) = self.rank_in(&group)? else { return Ok(None) };
+        let mut hasher = DefaultHasher::new();
+        for peer in group.members() {
+            self.name_of(peer)?.iter().for_each(|word| hasher.write(&word.to_le_bytes()));
+        }
+        hasher.write(purpose);
+        Ok(Some(Team { groups: (group, None), rank, context: Context(hasher.finish() >> 2), tag: 0 }))
+    }
+
+    /// What every process calls `peer`.
+    pub(crate) fn name_of(&self, peer: PeerId) -> Result<[i64; 2]> {
+        let name = self.engine.mca()?.directory.info(peer).name;
+        Ok([name.job as i64, name.rank.into()])
+    }
+}
+
+impl Team {
+    /// The members of `group`, in which this process has `rank`. Other parts must be disjoint from it.
+    pub fn part(self, group: Rc<Group>, rank: i32) -> Self {
+        Self { groups: (group, None), rank, ..self }
+    }
+
+    pub fn rank(&self) -> i32 {
+        self.rank
+    }
+
+    pub fn size(&self) -> i32 {
+        self.groups.0.size() + self.groups.1.as_ref().map_or(0, |second| second.size())
+    }
+
+    pub fn peer(&self, rank: i32) -> PeerId {
+        let (first, second) = &self.groups;
+        let peer = first.peer(rank).or_else(|| second.as_ref()?.peer(rank - first.size()));
+        peer.expect("a team's ranks come from its own size")
+    }
+
+    /// A new context, which rank 0 makes.
+    pub async fn agree(&self, runtime: &Runtime) -> Result<Context> {
+        let mine = vec![runtime.new_context()?.0 as i64];
+        Ok(Context(self.broadcast(runtime, 0, mine).await[0] as u64))
+    }
+
+    /// Gives everyone the `words` of `root`.
+    pub async fn broadcast(&self, runtime: &Runtime, root: i32, mut words: Words) -> Words {
+        let position = self.behind(self.rank, root);
+        if position != 0 {
+            words = self.receive(runtime, self.ahead(root, position & (position - 1)), self.tag).await;
+        }
+        let children = children(position, self.size()).map(|child| self.ahead(root, child));
+        self.send_to_each(runtime, children, self.tag, &words).await;
+        words
+    }
+
+    /// Says whether anyone's `flag` is set, once all have given theirs. It follows a tree, so that a
+    /// job that sent nothing makes few connections.
+    pub async fn any(&self, runtime: &Runtime, mut flag: bool) -> bool {
+        for child in children(self.rank, self.size()) {
+            flag |= self.receive(runtime, child, self.tag).await[0] != 0;
+        }
+        if self.rank != 0 {
+            self.send(runtime, self.rank & (self.rank - 1), self.tag, &[flag.into()]).done().await;
+        }
+        self.broadcast(runtime, 0, vec![flag.into()]).await[0] != 0
+    }
+
+    /// Swaps `words` with the other member of a team of two.
+    pub async fn swap(&self, runtime: &Runtime, words: &[i64]) -> Words {
+        self.shift(runtime, 1, words).await
+    }
+
+    /// Takes each record to the rank that its first word names, and returns those for this one.
+    pub async fn route<const N: usize>(
+        &self,
+        runtime: &Runtime,
+        mut records: Vec<[i64; N]>,
+    ) -> Vec<[i64; N]> {
+        for step in powers_of_two().take_while(|&step| step < self.size()) {
+            let leaves = |record: &mut [i64; N]| self.behind(record[0] as i32, self.rank) & step != 0;
+            let leaving: Words = records.extract_if(.., leaves).flatten().collect();
+            records.extend(self.shift(runtime, step, &leaving).await.as_chunks::<N>().0);
+        }
+        records
+    }
+
+    /// Starts telling each of `ranks` the whole list, and a context. They [`hear`](Self::hear) it.
+    pub fn announce(
+        &self,
+        runtime: &Runtime,
+        context: Context,
+        ranks: impl Iterator<Item = i64>,
+    ) -> InFlight {
+        let words: Words = std::iter::once(context.0 as i64).chain(ranks).collect();
+        self.send(runtime, words[1] as i32, self.tag + 1, &words)
+    }
+
+    /// Waits for the announcement that names this process, and passes it on.
+    pub async fn hear(&self, runtime: &Runtime) -> (Context, Vec<i32>) {
+        let words = self.receive(runtime, ANY_SOURCE, self.tag + 1).await;
+        let ranks: Vec<i32> = words[1..].iter().map(|&rank| rank as i32).collect();
+        let position = ranks.iter().take_while(|&&rank| rank != self.rank).count();
+        let children = children(position as i32, ranks.len() as i32).map(|child| ranks[child as usize]);
+        self.send_to_each(runtime, children, self.tag + 1, &words).await;
+        (Context(words[0] as u64), ranks)
+    }
+
+    /// Sends `words` `step` ranks on around a ring, and returns what came from as far back.
+    async fn shift(&self, runtime: &Runtime, step: i32, words: &[i64]) -> Words {
+        let send = self.send(runtime, self.ahead(self.rank, step), self.tag, words);
+        let received = self.receive(runtime, self.behind(self.rank, step), self.tag).await;
+        send.done().await;
+        received
+    }
+
+    async fn send_to_each(
+        &self,
+        runtime: &Runtime,
+        ranks: impl Iterator<Item = i32>,
+        tag: i32,
+        words: &[i64],
+    ) {
+        for send in ranks.map(|rank| self.send(runtime, rank, tag, words)).collect::<Vec<_>>() {
+            send.done().await;
+        }
+    }
+
+    fn send(&self, runtime: &Runtime, to: i32, tag: i32, words: &[i64]) -> InFlight {
+        let context = self.context.on(Channel::Internal);
+        let envelope = Envelope { context, source: self.rank, tag, peer: self.peer(to) };
+        runtime.send_bytes(envelope, words.iter().flat_map(|word| word.to_le_bytes()).collect())
+    }
+
+    async fn receive(&self, runtime: &Runtime, source: i32, tag: i32) -> Words {
+        let peer = if source == ANY_SOURCE { PeerId(u32::MAX) } else { self.peer(source) };
+        let context = self.context.on(Channel::Internal);
+        let (bytes, _) = runtime.recv_bytes(Envelope { context, source, tag, peer }).await;
+        bytes.as_chunks().0.iter().copied().map(i64::from_le_bytes).collect()
+    }
+
+    fn ahead(&self, rank: i32, distance: i32) -> i32 {
+        self.behind(rank, self.size() - distance)
+    }
+
+    fn behind(&self, rank: i32, distance: i32) -> i32 {
+        (rank - distance).rem_euclid(self.size())
+    }
+}
+
+/// The children of `position` in a binomial tree of `size`, the largest subtree first.
+fn children(position: i32, size: i32) -> impl Iterator<Item = i32> {
+    let is_below = move |step: &i32| position & (*step | (step - 1)) == 0 && *step < size - position;
+    powers_of_two().rev().filter(is_below).map(move |step| position + step)
+}
+
+fn powers_of_two() -> impl DoubleEndedIterator<Item = i32> {
+    (0..i32::BITS - 1).map(|bit| 1 << bit)
+}

@@ -1,0 +1,166 @@
+//! Groups: ordered sets of processes.
+
+mod constructors;
+
+use std::cell::OnceCell;
+use std::collections::HashMap;
+use std::rc::Rc;
+
+use ferry_core::PeerId;
+
+use crate::error::bail;
+use crate::{ErrorClass, Handle, Object, PROC_NULL, Result, Runtime, Session, UNDEFINED};
+
+/// An ordered set of processes.
+pub struct Group {
+    size: u32,
+    members: Members,
+    /// The session that it was derived from, if it is not of the world model.
+    pub(crate) session: Option<Rc<Session>>,
+}
+
+enum Members {
+    /// Evenly spaced, as the world and the rows and columns of a grid are, in constant memory.
+    Strided { first: u32, stride: i32 },
+    /// With each member's rank, once one has been looked up.
+    Listed(Box<[PeerId]>, OnceCell<HashMap<PeerId, i32>>),
+}
+
+/// How alike two groups or communicators are, with the standard ABI's values.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[allow(missing_docs)]
+pub enum Comparison {
+    Identical = 201,
+    Congruent,
+    Similar,
+    Unequal,
+}
+
+impl Object for Group {
+    const KIND: u32 = 2;
+    const NULL: u32 = 264;
+    const CLASS: ErrorClass = ErrorClass::Group;
+    const NOUN: &'static str = "group";
+}
+
+impl Group {
+    /// `MPI_GROUP_EMPTY`.
+    pub const EMPTY: Handle<Self> = Handle::from_raw(265);
+
+    /// The `size` peers from `first` on.
+    pub(crate) fn range(first: PeerId, size: u32) -> Self {
+        Self { size, members: Members::Strided { first: first.0, stride: 1 }, session: None }
+    }
+
+    /// A group of distinct `peers`, in this one's session.
+    pub(crate) fn derive(&self, peers: impl IntoIterator<Item = PeerId>) -> Rc<Self> {
+        let peers: Box<[PeerId]> = peers.into_iter().collect();
+        let mut gaps = peers.windows(2).map(|pair| pair[1].0.wrapping_sub(pair[0].0) as i32);
+        let (size, stride) = (peers.len() as u32, gaps.next().unwrap_or(1));
+        let members = match gaps.all(|gap| gap == stride) {
+            true => Members::Strided { first: peers.first().map_or(0, |peer| peer.0), stride },
+            false => Members::Listed(peers, OnceCell::new()),
+        };
+        Rc::new(Self { size, members, session: self.session.clone() })
+    }
+
+    /// The group of the members that have `ranks`, which must be distinct.
+    pub(crate) fn select(&self, ranks: impl IntoIterator<Item = i32>) -> Rc<Self> {
+        self.derive(ranks.into_iter().filter_map(|rank| self.peer(rank)))
+    }
+
+    /// The number of members.
+    #[inline]
+    pub fn size(&self) -> i32 {
+        self.size as i32
+    }
+
+    /// The member that has `rank`.
+    #[inline]
+    pub(crate) fn peer(&self, rank: i32) -> Option<PeerId> {
+        match &self.members {
+            Members::Strided { first, stride } => {
+                ((rank as u32) < self.size).then(|| PeerId(first.wrapping_add_signed(rank * stride)))
+            }
+            Members::Listed(peers, _) => peers.get(rank as usize).copied(),
+        }
+    }
+
+    /// The members, by rank.
+    pub(crate) fn members(&self) -> impl Iterator<Item = PeerId> + Clone {
+        (0..self.size()).filter_map(|rank| self.peer(rank))
+    }
+
+    /// The rank of `peer`, if it is a member.
+    pub(crate) fn rank_of(&self, peer: PeerId) -> Option<i32> {
+        match &self.members {
+            Members::Strided { first, stride } => {
+                let rank = peer.0.wrapping_sub(*first) as i32 / stride;
+                (self.peer(rank) == Some(peer)).then_some(rank)
+            }
+            Members::Listed(peers, ranks) => {
+                ranks.get_or_init(|| peers.iter().copied().zip(0..).collect()).get(&peer).copied()
+            }
+        }
+    }
+
+    /// Whether `peer` is a member.
+    pub(crate) fn has(&self, peer: PeerId) -> bool {
+        self.rank_of(peer).is_some()
+    }
+
+    /// `MPI_Group_compare`.
+    pub fn compare(&self, other: &Self) -> Comparison {
+        if self.size != other.size {
+            Comparison::Unequal
+        } else if std::ptr::eq(self, other) || self.members().eq(other.members()) {
+            Comparison::Identical
+        } else if self.members().all(|peer| other.has(peer)) {
+            Comparison::Similar
+        } else {
+            Comparison::Unequal
+        }
+    }
+
+    /// `MPI_Group_translate_ranks`.
+    pub fn translate(&self, ranks: &[i32], other: &Self) -> Result<Vec<i32>> {
+        let translate = |&rank| match rank {
+            PROC_NULL => Ok(PROC_NULL),
+            _ => Ok(other.rank_of(self.member(rank)?).unwrap_or(UNDEFINED)),
+        };
+        ranks.iter().map(translate).collect()
+    }
+
+    /// The member that has a rank that the program gave.
+    pub(crate) fn member(&self, rank: i32) -> Result<PeerId> {
+        match self.peer(rank) {
+            Some(peer) => Ok(peer),
+            None => bail!(Rank, "there is no rank {rank} in a group of {}", self.size),
+        }
+    }
+}
+
+impl Runtime {
+    /// The group that `handle` names.
+    pub fn group(&self, handle: Handle<Group>) -> Result<Rc<Group>> {
+        if handle == Group::EMPTY { Ok(Rc::new(Group::range(PeerId(0), 0))) } else { self.groups.get(handle) }
+    }
+
+    /// Gives the program a handle to `group`.
+    pub fn add_group(&self, group: Rc<Group>) -> Result<Handle<Group>> {
+        if group.size == 0 { Ok(Group::EMPTY) } else { self.groups.insert(group) }
+    }
+
+    /// `MPI_Group_free`. A constructor may have returned `MPI_GROUP_EMPTY`, so that can be freed too.
+    pub fn free_group(&self, handle: Handle<Group>) -> Result<()> {
+        if handle == Group::EMPTY { Ok(()) } else { self.groups.remove(handle).map(drop) }
+    }
+
+    /// `MPI_Group_rank`.
+    pub fn rank_in(&self, group: &Group) -> Result<Option<i32>> {
+        if group.size == 0 {
+            return Ok(None);
+        }
+        Ok(group.rank_of(PeerId(self.engine.job()?.name().rank)))
+    }
+}

@@ -1,0 +1,117 @@
+//! The receiving side.
+
+use std::cell::OnceCell;
+use std::rc::Rc;
+
+use super::pieces::Pieces;
+use super::{Plan, Side};
+use crate::comm::Channel;
+use crate::error::bail;
+use crate::p2p::InFlight;
+use crate::request::Activity;
+use crate::task::until;
+use crate::{Address, Data, Error, ErrorClass, Handle, PROC_NULL, Request, Result, Runtime, Status};
+
+struct PartitionedReceive {
+    side: Side,
+    /// The receive of the sender's plan. None for `MPI_PROC_NULL`.
+    matching: Option<InFlight>,
+    /// Set when the first round's receives are posted.
+    matched: OnceCell<(Plan, Pieces)>,
+}
+
+impl Runtime {
+    /// `MPI_Precv_init`. `data` describes the first partition.
+    ///
+    /// # Safety
+    /// The memory is valid, and left alone but for partitions that have arrived, while it is active.
+    pub unsafe fn precv_init(&self, data: Data, partitions: i32, from: Address) -> Result<Handle<Request>> {
+        let side = Side::new(self, data, partitions, from)?;
+        let pattern =
+            (from.rank != PROC_NULL).then(|| side.comm.from(Channel::Partitioned, from.rank, from.tag));
+        let matching = pattern.map(|pattern| self.post_bytes(pattern, Plan::ENCODED_LEN));
+        self.add_persistent(Rc::new(PartitionedReceive { side, matching, matched: OnceCell::new() }))
+    }
+
+    /// `MPI_Parrived`.
+    pub fn parrived(&self, request: Handle<Request>, partition: i32) -> Result<bool> {
+        if request.is_null() {
+            return Ok(true);
+        }
+        let Some((receive, active)) = self.activity::<PartitionedReceive>(request)? else {
+            bail!(Request, "the request is not a partitioned receive");
+        };
+        let partition = receive.side.partition(partition).map_err(|error| receive.side.comm.blame(error))?;
+        Ok(!active || self.test_once(|| receive.has_arrived(partition).then_some(())).is_some())
+    }
+}
+
+impl PartitionedReceive {
+    fn post(&self, runtime: &Runtime, matching: &InFlight) {
+        let (plan, pieces) = self.matched.get_or_init(|| {
+            let plan = Plan::decode(matching.bytes());
+            // SAFETY: `side` keeps the datatype, and so the layout.
+            (plan, unsafe { Pieces::new(self.side.buffer, plan, *matching.operation().envelope()) })
+        });
+        for index in 0..plan.partitions {
+            // SAFETY: the last round is complete, and `release` keeps the pieces while any is pending.
+            runtime.engine.pml().recv(unsafe { pieces.start(index) });
+        }
+    }
+
+    fn has_arrived(&self, partition: usize) -> bool {
+        let Some((plan, pieces)) = self.matched.get() else { return self.matching.is_none() };
+        match (self.side.partition_len(), plan.len) {
+            (0, _) | (_, 0) => pieces.are_idle(),
+            (mine, theirs) => {
+                pieces.are_idle_in(partition * mine / theirs..((partition + 1) * mine).div_ceil(theirs))
+            }
+        }
+    }
+}
+
+impl Activity for PartitionedReceive {
+    fn start(self: Rc<Self>, runtime: &Runtime) -> Result<()> {
+        match self.matching.clone() {
+            Some(matching) if matching.is_pending() => runtime.spawn(async move |runtime| {
+                until(|| !matching.is_pending()).await;
+                self.post(runtime, &matching);
+                // The request may have been freed meanwhile, so this task keeps the pieces.
+                until(|| self.is_complete(runtime)).await;
+            }),
+            Some(matching) => self.post(runtime, &matching),
+            None => {}
+        }
+        Ok(())
+    }
+
+    fn is_complete(&self, _: &Runtime) -> bool {
+        self.matched.get().map_or(self.matching.is_none(), |(_, pieces)| pieces.are_idle())
+    }
+
+    fn report(&self, _: &Runtime, status: &mut Status) -> Result<()> {
+        let Some((plan, _)) = self.matched.get() else {
+            *status = Status::FROM_NOBODY;
+            return Ok(());
+        };
+        let Side { rank, tag, .. } = self.side;
+        let (sent, room) = (plan.partitions * plan.len, self.side.buffer.len);
+        *status = Status::new(rank, tag, sent.min(room) as u64);
+        if sent > room {
+            let cause = format!(
+                "the partitions from rank {rank} with tag {tag} have {sent} bytes, but the buffer holds {room}"
+            );
+            return Err(self.side.comm.blame(Error::new(ErrorClass::Truncate, cause)));
+        }
+        Ok(())
+    }
+
+    /// A receive that was never started still takes its sender's plan, so later pairs stay in step.
+    fn release(self: Rc<Self>, runtime: &Runtime) -> Result<()> {
+        runtime.spawn(async move |_| {
+            until(|| !self.matching.as_ref().is_some_and(InFlight::is_pending)).await;
+            until(|| self.matched.get().is_none_or(|(_, pieces)| pieces.are_idle())).await;
+        });
+        Ok(())
+    }
+}

@@ -1,0 +1,81 @@
+//! Groups, communicators, topologies, attributes, sessions and partitioned transfers.
+
+use ferry_tests::{Program, Transport};
+
+#[test]
+fn groups() {
+    Program::new("comm/groups.c").job(5).passes();
+}
+
+#[test]
+fn constructors() {
+    let program = Program::new("comm/constructors.c");
+    for ranks in [1, 2, 3, 8, 13] {
+        program.job(ranks).passes();
+    }
+}
+
+#[test]
+fn intercommunicators() {
+    let program = Program::new("comm/intercomm.c");
+    for ranks in [2, 3, 7] {
+        program.job(ranks).passes();
+    }
+}
+
+#[test]
+fn a_hundred_thousand_live_communicators() {
+    Program::new("comm/many.c").job(2).passes();
+}
+
+#[test]
+fn threads_make_communicators_and_run_collectives_at_once() {
+    Program::new("comm/threads.c").job(3).passes();
+}
+
+#[test]
+fn topologies() {
+    Program::new("comm/topologies.c").job(7).passes();
+}
+
+#[test]
+fn attributes() {
+    Program::new("comm/attributes.c").job(3).passes();
+}
+
+#[test]
+fn info_objects_and_added_errors() {
+    Program::new("comm/info.c").job(2).args(["one", "two"]).passes();
+}
+
+#[test]
+fn generalised_requests() {
+    Program::new("comm/grequest.c").job(1).passes();
+}
+
+#[test]
+fn sessions_start_again_and_again() {
+    let program = Program::new("comm/sessions.c");
+    for order in ["alone", "around", "after", "outliving"] {
+        program.alone().arg(order).passes();
+        for transport in Transport::all() {
+            program.job(3).over(transport).arg(order).passes();
+        }
+    }
+}
+
+#[test]
+fn a_session_left_open_or_a_failed_exit_ends_the_job() {
+    let program = Program::new("comm/sessions.c");
+    program.job(2).arg("unfinished").fails();
+    program.job(2).arg("failing").run().exited_with(3);
+}
+
+#[test]
+fn partitioned_transfers() {
+    for program in ["comm/partitioned.c", "comm/partitions.c"].map(Program::new) {
+        for transport in Transport::all() {
+            program.job(2).over(transport).passes();
+        }
+    }
+}
