@@ -1,5 +1,5 @@
 /* The attribute framework: keeps the values that users cache on communicators, datatypes and
- * windows. A backend only stores; keys and callbacks are the library's. Include ferry/plugin.h. */
+ * windows. A backend only stores; keys and callbacks are the library's. */
 #ifndef FERRY_ATTR_H
 #define FERRY_ATTR_H
 
@@ -31,13 +31,13 @@ struct ferry_attr_value {
  * values. The library removes all of an object's values before it forgets the object. */
 struct ferry_attr {
     /* Keeps a copy of `value` under a key that `object` does not have. */
-    void (*insert)(void *self, uint64_t object, int32_t key, const struct ferry_attr_value *value);
+    void (*insert)(void *state, uint64_t object, int32_t key, const struct ferry_attr_value *value);
     /* That copy, or NULL. It must stay at one address until it is removed: users hold pointers into it. */
-    const struct ferry_attr_value *(*get)(void *self, uint64_t object, int32_t key);
+    const struct ferry_attr_value *(*get)(void *state, uint64_t object, int32_t key);
     /* Drops what `object` has under `key`. */
-    void (*remove)(void *self, uint64_t object, int32_t key);
+    void (*remove)(void *state, uint64_t object, int32_t key);
     /* Returns how many keys `object` has, and writes up to `room` of them, oldest first. */
-    size_t (*keys)(void *self, uint64_t object, int32_t *out, size_t room);
+    size_t (*keys)(void *state, uint64_t object, int32_t *out, size_t room);
 };
 
 #endif
