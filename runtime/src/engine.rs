@@ -18,6 +18,11 @@ use crate::{Info, Result, Runtime, environment};
 /// The parameters that belong to no component.
 pub const PARAMS: &[Param] = &[SPIN_TIME, YIELD_TIME];
 
+/// Every parameter that belongs to no component: the runtime's own, and the launcher's.
+pub fn general_params() -> Vec<Param> {
+    [PARAMS, ferry_boot::PARAMS].concat()
+}
+
 #[derive(Default)]
 pub(crate) struct Engine {
     job: OnceCell<Arc<dyn Job>>,
@@ -92,7 +97,7 @@ impl Runtime {
         self.attributes.open(&mca)?;
         Info::note_in_environment("maxprocs", job.size())?;
         let pml = Messenger::open(&mca)?;
-        for warning in mca.catalog.unknown_settings(&[PARAMS, ferry_boot::PARAMS].concat()) {
+        for warning in mca.catalog.unknown_settings(&general_params()) {
             job.warn(&warning);
         }
         mca.directory.exchange()?;

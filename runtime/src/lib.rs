@@ -35,7 +35,7 @@ pub use datatype::{
     Combiner, Constructor, Contents, Counts, Darray, Datatype, Distribution, FortranKind, Order, Packed,
     Subarray,
 };
-pub use engine::PARAMS;
+pub use engine::{PARAMS, general_params};
 pub use errhandler::{Errhandler, ErrorCallback, HandlerKind, Scope};
 pub use error::{Error, ErrorClass, Result};
 pub use generalized::RequestCallbacks;

@@ -15,6 +15,7 @@ use crate::workspace::Workspace;
 const PROGRAMS: &[(&str, &[&str])] = &[
     ("ferry-mpirun", &["mpirun"]),
     ("ferry-info", &["ferry-info"]),
+    ("ferry-btl-check", &["ferry-btl-check"]),
     ("ferry-wrappers", &["mpicc", "mpicxx"]),
 ];
 
@@ -99,7 +100,8 @@ impl Build {
         let prefix = Prefix(prefix);
         self.install_library_and_programs(workspace, &prefix)?;
         self.install_plugins(workspace, &prefix)?;
-        install_text(workspace, &prefix)
+        install_text(workspace, &prefix)?;
+        install_plugin_kit(workspace, &prefix)
     }
 
     fn install_library_and_programs(self, workspace: &Workspace, prefix: &Prefix) -> Result<()> {
@@ -162,7 +164,32 @@ fn install_text(workspace: &Workspace, prefix: &Prefix) -> Result<()> {
     Ok(())
 }
 
+/// Installs the source of `ferry-core` and of the example plugins, laid out as in the checkout.
+fn install_plugin_kit(workspace: &Workspace, prefix: &Prefix) -> Result<()> {
+    prefix.write(
+        "share/ferry/core/Cargo.toml",
+        workspace.standalone_manifest("ferry-core")?.as_bytes(),
+        0o644,
+    )?;
+    for folder in ["core/src", "examples/plugins"] {
+        prefix.copy_sources(&format!("share/ferry/{folder}"), &workspace.root.join(folder))?;
+    }
+    Ok(())
+}
+
 impl Prefix<'_> {
+    /// Copies a folder, without what Cargo has made in it.
+    fn copy_sources(&self, name: &str, folder: &Path) -> Result<()> {
+        for entry in fs::read_dir(folder).with_context(|| format!("cannot read {}", folder.display()))? {
+            let entry = entry?;
+            let (path, name) = (entry.path(), format!("{name}/{}", entry.file_name().display()));
+            if !path.ends_with("target") && !path.ends_with("Cargo.lock") {
+                if path.is_dir() { self.copy_sources(&name, &path)? } else { self.copy(&name, &path)? }
+            }
+        }
+        Ok(())
+    }
+
     fn copy(&self, name: &str, source: &Path) -> Result<()> {
         let context = || format!("cannot read {}", source.display());
         let mode = fs::metadata(source).with_context(context)?.permissions().mode();

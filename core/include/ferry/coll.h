@@ -9,7 +9,7 @@
 #ifndef FERRY_COLL_H
 #define FERRY_COLL_H
 
-#include <ferry/plugin.h>
+#include "pml.h"
 
 /* The blocks of each kind of call. n is the size of the remote group if there is one, or else of
  * the group. On an intercommunicator a root has only its n blocks, or its result, and the other

@@ -13,8 +13,10 @@
 
 #include "component.h" /* What every component has, and what the library does for it. */
 
-#include "btl.h" /* Transports. */
+#include "attr.h"      /* Attribute backends. */
+#include "btl.h"       /* Transports. */
+#include "coll.h"      /* Collective operations. */
 #include "convertor.h" /* Packing of datatypes. */
-#include "pml.h" /* Matching and point-to-point protocols. */
+#include "pml.h"       /* Matching and point-to-point protocols. */
 
 #endif

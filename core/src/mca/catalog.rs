@@ -119,6 +119,11 @@ impl Catalog {
         found().ok_or_else(|| self.why_missing(framework, name))
     }
 
+    /// The names of the components of `framework` that its list admits.
+    pub fn selected(&self, framework: &str) -> Result<Vec<&'static str>, Error> {
+        Ok(self.select(framework)?.choices.iter().map(|choice| choice.entry.name()).collect())
+    }
+
     /// The components of `framework` that its list admits.
     pub(super) fn select(&self, framework: &str) -> Result<Selection, Error> {
         let list = self.value_of(&Declared::list(framework))?;

@@ -55,7 +55,8 @@ impl Entry {
         format!("{}_{}", self.framework(), self.name())
     }
 
-    pub(super) fn answers_to(&self, name: &str) -> bool {
+    /// Whether `name` is its name or an alias.
+    pub fn answers_to(&self, name: &str) -> bool {
         self.name() == name || self.aliases().any(|alias| alias == name)
     }
 }

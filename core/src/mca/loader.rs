@@ -14,7 +14,13 @@ type Export = unsafe extern "C" fn(usize) -> *const Descriptor;
 const MAX_COMPONENTS: usize = 256;
 
 /// The frameworks whose tables are checked on loading, so that `ferry-info` can report a short one.
-const TABLES: &[(&CStr, usize)] = &[table::<crate::btl::Table>(), table::<crate::pml::Table>()];
+const TABLES: &[(&CStr, usize)] = &[
+    table::<crate::attr::Table>(),
+    table::<crate::btl::Table>(),
+    table::<crate::coll::Table>(),
+    table::<crate::convertor::Table>(),
+    table::<crate::pml::Table>(),
+];
 
 const fn table<F: Framework>() -> (&'static CStr, usize) {
     (F::NAME, F::REQUIRED)

@@ -55,3 +55,35 @@ fn without_comment(text: &str) -> &str {
     let comment = text.match_indices('#').find(|(at, _)| text[..*at].ends_with(char::is_whitespace));
     comment.map_or(text, |(at, _)| &text[..at]).trim()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn settings(content: &[u8]) -> Result<Vec<String>, String> {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, content).unwrap();
+        let settings = read(file.path()).map_err(|error| error.to_string())?;
+        Ok(settings.iter().map(|(line, name, value)| format!("{line} {name} <{value}>")).collect())
+    }
+
+    #[test]
+    fn reads_files_as_people_type_them() {
+        let text = "\u{feff}a=1\r\n\r\n  # note\r\n\tb\t=\tx, y  # why\r\nc = \"p # q\" # r\nd = /a#b\ne =\nf = 'g=h'";
+        let expected = ["1 a <1>", "4 b <x, y>", "5 c <p # q>", "6 d </a#b>", "7 e <>", "8 f <g=h>"];
+        assert_eq!(settings(text.as_bytes()).unwrap(), expected);
+    }
+
+    #[test]
+    fn names_what_it_cannot_read() {
+        for (content, words) in [
+            (&b"a = 1\nb 2\n"[..], ":2: expected `name = value`"),
+            (b"a = \"1\n", ":1: the value's quotes"),
+            (b"a = 1\rb = 2\r", ":1: a carriage return"),
+            (b"\xff\xfea\0=\0", "UTF-8"),
+        ] {
+            let error = settings(content).unwrap_err();
+            assert!(error.contains(words), "{error}");
+        }
+    }
+}

@@ -208,3 +208,35 @@ fn parse_size(text: &str) -> Option<i64> {
     };
     digits.parse::<i64>().ok()?.checked_mul(1 << shift)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn number(param: Param, text: &str) -> Result<i64, String> {
+        parse(&param, text).map(|(_, number)| number)
+    }
+
+    #[test]
+    fn reads_sizes() {
+        let size = Param::size(c"size", c"", c"");
+        for (text, bytes) in [("0", 0), ("4096", 4096), ("64k", 65536), ("8M", 8 << 20), ("5 GiB", 5 << 30)] {
+            assert_eq!(number(size, text), Ok(bytes));
+        }
+        for text in ["", "k", "-1", "1.5m", "1,024", "4q", "9999999999g", "99999999999999999999"] {
+            assert!(number(size, text).is_err(), "{text}");
+        }
+    }
+
+    #[test]
+    fn reads_flags_ranges_and_choices() {
+        let flag = Param::flag(c"flag", c"", c"");
+        assert_eq!(["Yes", "OFF", "2"].map(|text| number(flag, text).ok()), [Some(1), Some(0), None]);
+        let digit = Param::integer(c"digit", c"", c"").within(0, 9);
+        assert_eq!(number(digit, "10"), Err("the most allowed is 9".into()));
+        assert_eq!(number(digit, "-1"), Err("the least allowed is 0".into()));
+        let side = Param::text(c"side", c"", c"").one_of(c"left,right");
+        assert_eq!(parse(&side, "Right"), Ok(("right".into(), 1)));
+        assert_eq!(number(side, "up"), Err("expected one of left, right".into()));
+    }
+}

@@ -1,0 +1,171 @@
+//! A process's link to the checker, which also stands in for a launcher.
+
+use std::fs::File;
+use std::io;
+use std::os::fd::AsFd;
+use std::sync::mpsc::{self, Receiver, Sender};
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use anyhow::{Result, bail};
+use ferry_control::frame;
+use ferry_core::job::Job;
+use ferry_core::{Error, Placement, ProcessName};
+use parking_lot::Mutex;
+
+use crate::protocol::{self, Order, Report, Setup};
+
+/// A call that lasts this long, when time is already up, is taken to block.
+const BLOCKED: Duration = Duration::from_millis(300);
+
+pub struct Link {
+    pub setup: Setup,
+    /// What to say if time runs out.
+    pub activity: Mutex<Activity>,
+    output: Mutex<File>,
+    shared: Mutex<Receiver<Vec<Vec<u8>>>>,
+    cards: OnceLock<Vec<Vec<u8>>>,
+    host_names: Vec<String>,
+}
+
+/// What the main thread is doing.
+#[derive(Clone, Default)]
+pub struct Activity {
+    /// What it awaits from the transport.
+    pub awaited: Option<String>,
+    /// Whether it sleeps as `arm` allowed.
+    pub asleep: bool,
+    /// The slot that it is inside, and how many calls it has made.
+    pub call: (Option<&'static str>, u64),
+}
+
+impl Link {
+    /// Takes over the standard input and output, and reads this process's part.
+    pub fn open() -> Result<Arc<Self>> {
+        let output = File::from(io::stdout().as_fd().try_clone_to_owned()?);
+        // What the transport prints must not be taken for a report.
+        rustix::stdio::dup2_stdout(io::stderr())?;
+        let Order::Begin(setup) = frame::read(io::stdin())? else { bail!("the first order is not to begin") };
+        let (sender, shared) = mpsc::channel();
+        let link = Arc::new(Self {
+            host_names: (0..setup.hosts.len()).map(|host| format!("host{host}")).collect(),
+            setup,
+            activity: Mutex::default(),
+            output: output.into(),
+            shared: shared.into(),
+            cards: OnceLock::new(),
+        });
+        let listener = link.clone();
+        std::thread::spawn(move || listener.listen(&sender));
+        Ok(link)
+    }
+
+    pub fn report(&self, report: &Report) {
+        // If the checker is gone, the end of the input ends this process.
+        let _ = protocol::write(&*self.output.lock(), report);
+    }
+
+    /// Reports a broken rule, and waits to be ended, so that no peer reports this process's exit first.
+    pub fn fail(&self, fault: impl ToString) -> ! {
+        self.report(&Report::Failed(fault.to_string()));
+        loop {
+            std::thread::park();
+        }
+    }
+
+    /// Gives `bytes` to every rank, and returns what each gave. Meanwhile it calls `idle`, which
+    /// returns how long it may be left alone.
+    pub fn share(&self, bytes: &[u8], mut idle: impl FnMut() -> Duration) -> Vec<Vec<u8>> {
+        self.report(&Report::Share(bytes.into()));
+        loop {
+            let patience = idle();
+            if let Ok(shared) = self.shared.lock().recv_timeout(patience) {
+                return shared;
+            }
+        }
+    }
+
+    /// Runs a call to the transport's `slot`, noting that it is under way.
+    pub fn call<R>(&self, slot: &'static str, call: impl FnOnce() -> R) -> R {
+        self.activity.lock().call.0 = Some(slot);
+        let result = call();
+        let mut activity = self.activity.lock();
+        activity.call = (None, activity.call.1 + 1);
+        result
+    }
+
+    fn listen(&self, shared: &Sender<Vec<Vec<u8>>>) -> ! {
+        loop {
+            match frame::read(io::stdin()) {
+                Ok(Order::Shared(all)) => drop(shared.send(all)),
+                Ok(Order::Explain) => self.report(&Report::Stuck(self.explain())),
+                Ok(Order::Begin(_)) | Err(_) => std::process::exit(1),
+            }
+        }
+    }
+
+    fn explain(&self) -> Option<String> {
+        let before = self.activity.lock().call;
+        std::thread::sleep(BLOCKED);
+        let Activity { awaited, asleep, call } = self.activity.lock().clone();
+        match call {
+            (Some(slot), _) if call == before => {
+                Some(format!("{slot}() has not returned, but no call may block"))
+            }
+            _ if asleep && call == before => {
+                Some(format!("the sleep that arm() prepared has not ended; it awaits {}", awaited?))
+            }
+            _ => Some(format!("it still awaits {}", awaited?)),
+        }
+    }
+}
+
+impl Job for Link {
+    fn name(&self) -> ProcessName {
+        ProcessName { job: self.setup.job, rank: self.setup.rank }
+    }
+
+    fn size(&self) -> u32 {
+        self.setup.hosts.len() as u32
+    }
+
+    fn app_number(&self) -> Option<u32> {
+        Some(0)
+    }
+
+    fn placement(&self, rank: u32) -> Placement {
+        let hosts = &self.setup.hosts;
+        let host = hosts[rank as usize];
+        let count = |hosts: &[u32]| hosts.iter().filter(|&&other| other == host).count() as u32;
+        Placement { host, local_rank: count(&hosts[..rank as usize]), local_size: count(hosts) }
+    }
+
+    fn host_name(&self, host: u32) -> &str {
+        &self.host_names[host as usize]
+    }
+
+    fn crowded(&self) -> bool {
+        let neighbours = self.placement(self.setup.rank).local_size as usize;
+        std::thread::available_parallelism().is_ok_and(|cores| neighbours > cores.get())
+    }
+
+    fn exchange(&self, card: &[u8]) -> Result<(), Error> {
+        let cards = self.share(card, || Duration::MAX);
+        Ok(self.cards.set(cards).map_err(|_| "addresses were exchanged twice")?)
+    }
+
+    fn card(&self, rank: u32) -> Result<Vec<u8>, Error> {
+        let cards = self.cards.get().ok_or("addresses are exchanged only after start() has returned")?;
+        Ok(cards.get(rank as usize).ok_or("there is no such rank")?.clone())
+    }
+
+    fn warn(&self, message: &str) {
+        eprintln!("ferry-btl-check: rank {}: warning: {message}", self.setup.rank);
+    }
+
+    fn set_active(&self, _active: bool) {}
+
+    fn abort(&self, _status: i32, cause: &str) -> ! {
+        self.fail(cause)
+    }
+}
