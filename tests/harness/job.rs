@@ -31,6 +31,12 @@ impl Transport {
     pub fn all() -> Vec<Self> {
         vec![Self::SHM, Self::TCP]
     }
+
+    /// A run of `ferry-btl-check` on it.
+    pub fn contract(self) -> Run {
+        let settings = self.settings.iter().flat_map(|&(name, value)| ["--mca", name, value]);
+        tool("ferry-btl-check").arg(self.name).args(settings)
+    }
 }
 
 impl Job {

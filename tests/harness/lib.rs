@@ -11,6 +11,7 @@
 
 mod cluster;
 mod job;
+mod plugin;
 mod program;
 mod run;
 
@@ -22,6 +23,7 @@ use std::sync::LazyLock;
 
 pub use cluster::Cluster;
 pub use job::{Job, Transport};
+pub use plugin::Plugin;
 pub use program::Program;
 pub use run::{Outcome, Run, Running};
 pub use tempfile::TempDir;

@@ -5,5 +5,7 @@ mod communicators;
 mod datatype;
 mod launch;
 mod p2p;
+mod parameters;
+mod plugins;
 mod startup;
 mod wrappers;
