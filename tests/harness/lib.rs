@@ -70,6 +70,7 @@ pub fn scratch() -> TempDir {
 
 /// Says that the calling test, which should then return, cannot run here. Under `CI=true` it fails.
 #[track_caller]
+#[allow(clippy::explicit_write)]
 pub fn skip(reason: &str) {
     assert!(env::var_os("CI").is_none_or(|value| value != "true"), "CI may skip no test: {reason}");
     let thread = std::thread::current();
