@@ -48,3 +48,48 @@ fn within(length: usize, limit: usize) -> io::Result<usize> {
 fn invalid(error: impl ToString) -> io::Error {
     io::Error::new(io::ErrorKind::InvalidData, error.to_string())
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+    use crate::{Layout, Reply, Request};
+
+    #[test]
+    fn a_length_over_the_limit_is_refused_before_the_body_is_read() {
+        let endless = (MAX_LENGTH as u32 + 1).to_le_bytes();
+        let error = read::<Request>(endless.chain(io::repeat(0))).unwrap_err();
+        assert!(error.to_string().contains("over the limit"), "{error}");
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(2), ..ProptestConfig::default() })]
+
+        #[test]
+        fn a_message_is_read_whole_or_not_at_all(status: i32, cause: String, cut: prop::sample::Index) {
+            let request = Request::Abort { status, cause };
+            let frame = encode(&request).unwrap();
+            prop_assert_eq!(read::<Request>(&frame[..]).unwrap(), request);
+            prop_assert!(read::<Request>(&frame[..cut.index(frame.len())]).is_err());
+        }
+
+        #[test]
+        fn junk_never_decodes_to_more_than_it_holds(variant in 0u8..6, rest: Vec<u8>) {
+            let body = [vec![variant], rest].concat();
+            let request = decode::<Request>(&body).and_then(|request| encode(&request));
+            let reply = decode::<Reply>(&body).and_then(|reply| encode(&reply));
+            for encoded in [request, reply].into_iter().flatten() {
+                prop_assert!(encoded.len() <= size_of::<Header>() + body.len());
+            }
+        }
+
+        #[test]
+        fn a_layout_keeps_every_ranks_host(hosts in prop::collection::vec(0u32..3, 1..200)) {
+            let layout: Layout = read(&encode(&Layout::new(Vec::new(), &hosts)).unwrap()[..]).unwrap();
+            prop_assert_eq!(layout.size() as usize, hosts.len());
+            prop_assert!(layout.hosts().eq(hosts));
+        }
+    }
+}

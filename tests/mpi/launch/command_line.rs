@@ -12,6 +12,7 @@ fn the_count_has_every_usual_spelling() {
         assert_eq!(sh(flags, "echo $OMPI_COMM_WORLD_SIZE").passes().stdout, "3\n3\n3\n", "{flags}");
     }
     tool("mpiexec").args(["--allow-run-as-root", "--oversubscribe", "-n", "1", "--", "true"]).passes();
+    mpirun("-n 1 true").env("OMPI_MCA_plm", "isolated").passes();
     mpirun("--version").passes().stdout_has("Ferry");
     mpirun("-help").passes().stdout_has("--map-by");
 }
@@ -79,6 +80,7 @@ fn mistakes_are_named_in_one_line() {
         ("--bind-to moon true", 1, "'moon'"),
         ("--mca btl", 1, "--mca must be followed by NAME VALUE"),
         ("--mca plm pigeon true", 1, "the known ones are slurm, ssh, local"),
+        ("--mca plm ^ssh --host elsewhere true", 1, "host elsewhere: the plm parameter leaves no"),
         ("--mca plm_base_fanout 0 true", 1, "plm_base_fanout"),
         ("--tune /no/such true", 1, "/no/such"),
         ("--hostfile /no/such true", 1, "/no/such"),

@@ -51,6 +51,7 @@ fn host_files_read_alike_however_they_are_typed() {
     for text in [
         "a slots=2\nb slots=1\n",
         "a:2\nb:1",
+        "# nodes\ra:2\rb:1\r",
         "a\na\nb:1\n",
         "\u{feff}# nodes\r\n\r\n  a\tSLOTS = 2  # big\r\nb : 1\r\n",
         "a slots=2 max-slots=4\nb max_slots=1\n",

@@ -50,7 +50,8 @@ pub fn read_file(path: &Path) -> Result<Vec<Entry>> {
         MAX_FILE >> 20
     );
     let mut entries = Vec::new();
-    for (number, line) in (1..).zip(text.trim_start_matches('\u{feff}').split('\n')) {
+    let lines = text.trim_start_matches('\u{feff}').lines().flat_map(|line| line.split('\r'));
+    for (number, line) in (1..).zip(lines) {
         entries.extend(parse_line(line).with_context(|| format!("{}, line {number}", path.display()))?);
     }
     ensure!(!entries.is_empty(), "the host file {} names no host", path.display());

@@ -21,7 +21,7 @@ pub struct Census {
     pub crowded: Vec<bool>,
 }
 
-/// What one rank says of itself.
+/// What one rank says of itself. In every version it starts with the host's name.
 #[derive(Serialize, Deserialize)]
 struct Entry {
     host: HostKey,
@@ -106,5 +106,36 @@ impl Entry {
             );
         }
         Ok(frame::read::<(String, Self)>(bytes)?.1)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn entry(name: &str, cpus: &[usize], quota: Option<usize>) -> Entry {
+        Entry { host: HostKey { name: name.into(), boot_id: None, network: None }, cpus: cpus.into(), quota }
+    }
+
+    #[test]
+    fn a_host_is_crowded_when_its_ranks_outnumber_what_they_have_between_them() {
+        let kinds = |own| {
+            [
+                entry("bound apart", &[own], None),
+                entry("bound together", &[0], None),
+                entry("unbound", &[0, 1], None),
+                entry("rationed", &[0, 1], Some(1)),
+            ]
+        };
+        let census = Census::summarise([0, 1].into_iter().flat_map(kinds).map(Ok)).unwrap();
+        assert_eq!(census.crowded, [false, true, false, true]);
+        assert!(census.layout.hosts().eq([0, 1, 2, 3, 0, 1, 2, 3]));
+    }
+
+    #[test]
+    fn another_version_is_named_with_its_host() {
+        let bytes = frame::encode(&("9.9+1", entry("far", &[0], None))).unwrap();
+        let error = Entry::read(&bytes, 3).err().unwrap().to_string();
+        assert!(error.starts_with("rank 3 on far uses Ferry 9.9+1"), "{error}");
     }
 }

@@ -1,5 +1,6 @@
 //! Launch agents: the ways to start a daemon on another host.
 
+mod isolated;
 mod local;
 mod slurm;
 mod ssh;
@@ -15,6 +16,7 @@ use ferry_core::mca::Params;
 use serde::{Deserialize, Serialize};
 use tokio::process::{Child, Command};
 
+use self::isolated::Isolated;
 use self::local::Local;
 use self::slurm::Slurm;
 use self::ssh::Ssh;
@@ -55,6 +57,7 @@ pub enum Choice {
     Slurm(Slurm),
     Ssh(Ssh),
     Local(Local),
+    Isolated(Isolated),
 }
 
 /// Returns `None` if the agent is of no use here.
@@ -65,15 +68,14 @@ const AGENTS: &[(&[&str], Constructor)] = &[
     (&["slurm"], |params| Ok(Slurm::new(params)?.map(Choice::Slurm))),
     (&["ssh", "rsh"], |params| Ok(Some(Choice::Ssh(Ssh::new(params)?)))),
     (&["local", "fork"], |params| Ok(Local::new(params)?.map(Choice::Local))),
+    (&["isolated"], |_| Ok(None)),
 ];
 
 impl Choice {
-    /// The best agent that the `plm` parameter admits.
+    /// The best agent that the `plm` parameter admits. A job on one host needs none.
     pub fn select(params: &Params) -> Result<Self> {
         let admitted = params::select(params, &params::AGENT, AGENTS)?;
-        admitted.iter().find_map(|new| new(params).transpose()).context(
-            "the plm parameter leaves no launch agent that can be used; slurm needs an allocation from sbatch or salloc",
-        )?
+        admitted.iter().find_map(|new| new(params).transpose()).unwrap_or(Ok(Self::Isolated(Isolated)))
     }
 
     pub fn agent(&self) -> &dyn Agent {
@@ -81,6 +83,7 @@ impl Choice {
             Self::Slurm(agent) => agent,
             Self::Ssh(agent) => agent,
             Self::Local(agent) => agent,
+            Self::Isolated(agent) => agent,
         }
     }
 }

@@ -1,0 +1,21 @@
+//! What is left when no agent may be used: jobs run on this host only.
+
+use anyhow::{Result, bail};
+use async_trait::async_trait;
+use serde::{Deserialize, Serialize};
+use tokio::process::Child;
+
+use super::{Agent, Daemon};
+use crate::tree::Secret;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Isolated;
+
+#[async_trait(?Send)]
+impl Agent for Isolated {
+    async fn start(&self, _host: &str, _daemon: &Daemon, _secret: &Secret) -> Result<Child> {
+        bail!(
+            "the plm parameter leaves no launch agent that can be used; allow ssh, or slurm inside an allocation"
+        )
+    }
+}
