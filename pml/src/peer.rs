@@ -11,10 +11,20 @@ use crate::frame::Header;
 /// About what the receiver's record of an unexpected message takes, beyond its data.
 const RECORD_BYTES: usize = 128;
 
+/// The most data that such a record holds in itself. This much costs the receiver no more than an
+/// announcement does, so a message whose sender waits for the match carries it without credit.
+pub const RECORD_DATA: usize = 32;
+
 /// The credit that sending `len` bytes eagerly takes.
 #[inline]
 pub fn cost(len: usize) -> usize {
     len + RECORD_BYTES
+}
+
+/// The same for a message whose sender waits for the match.
+#[inline]
+pub fn sync_cost(len: usize) -> usize {
+    if len <= RECORD_DATA { 0 } else { cost(len) }
 }
 
 pub struct Peers {
@@ -33,6 +43,8 @@ pub struct Peer {
     pub credit: usize,
     /// Credit that the peer has earned back, and that the next frame will carry.
     pub owed: u32,
+    /// Whether the last message that wanted credit found none, even after a look for more.
+    pub is_starved: bool,
     pub is_busy: bool,
     /// What arrivals have asked for. It goes before any message.
     pub chores: VecDeque<Chore>,
@@ -130,6 +142,7 @@ impl Peers {
         let peer = self.get(id);
         let before = peer.owed;
         peer.credit += carried as usize;
+        peer.is_starved &= carried == 0;
         peer.owed += freed as u32;
         if peer.owed > threshold && before <= threshold {
             self.reply(id, Header::Credit, None);

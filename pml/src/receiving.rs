@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 use crate::Note;
 use crate::frame::Header;
 use crate::matching::{Key, Posted, Unexpected};
-use crate::peer::{Assembly, Chore, Completion, Peers, Stream, cost};
+use crate::peer::{Assembly, Chore, Completion, Peers, RECORD_DATA, Stream, cost, sync_cost};
 use crate::sending::{Announcement, Announcements};
 
 #[derive(Default)]
@@ -41,7 +41,7 @@ enum Protocol {
 /// An unexpected message, with as much of its data as has come.
 struct Waiting {
     arrival: Arrival,
-    bytes: SmallVec<[u8; 32]>,
+    bytes: SmallVec<[u8; RECORD_DATA]>,
 }
 
 /// A receive that has matched an announced message.
@@ -137,7 +137,11 @@ impl Receives {
 impl Protocol {
     /// The credit that a message of `len` bytes took.
     fn cost(&self, len: usize) -> usize {
-        if matches!(self, Self::Rendezvous { .. }) { 0 } else { cost(len) }
+        match self {
+            Self::Eager => cost(len),
+            Self::Sync { .. } => sync_cost(len),
+            Self::Rendezvous { .. } => 0,
+        }
     }
 
     fn send(&self) -> Option<u64> {

@@ -7,7 +7,7 @@ use slab::Slab;
 
 use crate::frame::{Header, SHORT_LEN, SYNC_LEN};
 use crate::matching::Key;
-use crate::peer::{Chore, Completion, Peer, Route, Stream, cost};
+use crate::peer::{Chore, Completion, Peer, Route, Stream, cost, sync_cost};
 use crate::{Links, Note, Standard};
 
 /// Pulled data yields to arrivals and to other peers after this many frames.
@@ -95,8 +95,11 @@ impl Standard {
         let peer = self.peers.get(id);
         if transfer.size() <= self.links.route(id, peer).limits.eager_limit
             && peer.credit < cost(transfer.size())
+            && !(peer.is_starved && transfer.mode() == SendMode::Nonblocking)
         {
-            // Credit may have come back unseen, since eager sends make no progress.
+            // Credit may have come back unseen, since eager sends make no progress. A burst looks only
+            // once, so that its transport can still gather it.
+            peer.is_starved = true;
             self.progress();
         }
         Note::Queued.leave_on(&mut transfer);
@@ -220,8 +223,10 @@ impl Lane<'_> {
         announcements: &mut Announcements,
     ) -> Result<(), Transfer> {
         let (key, len, limits) = (Key::from(transfer.envelope()), transfer.size(), self.route.limits);
-        let synchronous = transfer.mode() == SendMode::Synchronous;
-        let eager = len <= limits.eager_limit && cost(len) <= self.peer.credit;
+        // With no credit, a send waits for its match either way, and a tiny one saves a round trip by this.
+        let synchronous = transfer.mode() == SendMode::Synchronous || cost(len) > self.peer.credit;
+        let charge = if synchronous { sync_cost(len) } else { cost(len) };
+        let eager = len <= limits.eager_limit && charge <= self.peer.credit;
         if !eager || (synchronous && len + SYNC_LEN > limits.max_frame) {
             return self.announce(transfer, announcements);
         }
@@ -231,7 +236,7 @@ impl Lane<'_> {
             () => Header::Begin { key, len: len as u64 },
         };
         let Ok((sent, offset)) = self.send_part(header, &transfer, 0, len) else { return Err(transfer) };
-        self.peer.credit -= cost(len);
+        self.peer.credit -= charge;
         Note::Committed.leave_on(&mut transfer);
         match () {
             () if synchronous => announcements.push(transfer, None),
