@@ -96,6 +96,7 @@ impl Runtime {
         self.define_datatypes(&mca)?;
         self.attributes.open(&mca)?;
         Info::note_in_environment("maxprocs", job.size())?;
+        self.collectives.open(&mca)?;
         let pml = Messenger::open(&mca)?;
         for warning in mca.catalog.unknown_settings(&general_params()) {
             job.warn(&warning);
@@ -109,6 +110,7 @@ impl Runtime {
     /// Closes the components once all that was sent has left. No peer may still need an answer.
     pub(crate) fn stop_engine(&self) -> Result<()> {
         self.wait_polling(|| self.engine.pml().finish());
+        self.collectives.close();
         self.engine.pml.take();
         self.attributes.close();
         self.engine.mca.take();

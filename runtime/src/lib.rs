@@ -5,6 +5,7 @@
 //! while waiting and around users' callbacks, so no `RefCell` may stay borrowed across either.
 
 mod attr;
+mod coll;
 mod comm;
 mod datatype;
 mod engine;
@@ -18,6 +19,7 @@ mod info;
 mod lifecycle;
 mod lock;
 mod memory;
+mod op;
 mod p2p;
 mod partitioned;
 mod request;
@@ -30,6 +32,7 @@ pub mod user_errors;
 mod waiting;
 
 pub use attr::{Attribute, AttributeValue, Attributed, CopyCallback, DeleteCallback};
+pub use coll::{Collective, Column, IN_PLACE, ROOT, Reduce, Spread};
 pub use comm::{Comm, SplitType};
 pub use datatype::{
     Combiner, Constructor, Contents, Counts, Darray, Datatype, Distribution, FortranKind, Order, Packed,
@@ -44,6 +47,7 @@ pub use handle::{Handle, Object};
 pub use info::Info;
 pub use lifecycle::{ThreadLevel, is_finalized, is_initialized, is_thread_main, query_thread};
 pub use lock::enter;
+pub use op::{Op, UserFunction};
 pub use p2p::{Address, Data, Message, Mode};
 pub use request::{Request, RequestSlot};
 pub use session::Session;

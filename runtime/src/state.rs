@@ -28,6 +28,8 @@ pub struct Runtime {
     pub(crate) comms: Table<Comm>,
     pub(crate) attributes: Attributes,
     pub(crate) datatypes: Table<Datatype>,
+    pub(crate) collectives: crate::coll::Collectives,
+    pub(crate) ops: Table<crate::Op>,
     pub(crate) convertors: Convertors,
     pub(crate) fortran_kinds: FortranKinds,
     pub(crate) errhandlers: Table<Errhandler>,

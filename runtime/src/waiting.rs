@@ -187,7 +187,7 @@ impl Runtime {
         let mut sleep = Sleep::default();
         sleep.at_most(limit.unwrap_or(Duration::MAX));
         mca.directory.arm(&mut sleep);
-        if self.engine.pml().arm(&mut sleep) {
+        if self.collectives.waiting.arm(&mut sleep) && self.engine.pml().arm(&mut sleep) {
             waiters.watcher_asleep.set(true);
             self.unlocked(|| sleep.wait());
             waiters.watcher_asleep.set(false);

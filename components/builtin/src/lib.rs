@@ -10,6 +10,8 @@ use ferry_btl_shm as _;
 #[cfg(feature = "static")]
 use ferry_btl_tcp as _;
 #[cfg(feature = "static")]
+use ferry_coll as _;
+#[cfg(feature = "static")]
 use ferry_convertor as _;
 #[cfg(feature = "static")]
 use ferry_pml as _;

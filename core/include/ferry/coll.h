@@ -9,7 +9,7 @@
 #ifndef FERRY_COLL_H
 #define FERRY_COLL_H
 
-#include "pml.h"
+#include "component.h"
 
 /* The blocks of each kind of call. n is the size of the remote group if there is one, or else of
  * the group. On an intercommunicator a root has only its n blocks, or its result, and the other
@@ -68,8 +68,8 @@ static inline struct ferry_buffer ferry_block(const struct ferry_blocks *blocks,
     return block;
 }
 
-/* One call. It stays valid and in place until the call ends. */
-struct ferry_coll_call {
+/* What the user asked for. */
+struct ferry_coll_description {
     uint32_t kind, form;
     uint32_t rank, size, remote_size;
     uint32_t root; /* a member */
@@ -79,6 +79,11 @@ struct ferry_coll_call {
     /* What `combine` does, if the operation is predefined, or else null. */
     void (*kernel)(uint8_t *out, const uint8_t *left, const uint8_t *right, size_t len);
     struct ferry_blocks input, output;
+};
+
+/* One call. It stays valid and in place until the call ends. */
+struct ferry_coll_call {
+    struct ferry_coll_description what;
     const struct ferry_coll_services *services;
     const void *library;
 };

@@ -301,6 +301,19 @@ impl RawBlocks {
     pub const fn listed(blocks: &[Buffer]) -> Self {
         Self { count: blocks.len(), list: blocks.as_ptr(), ..Self::NONE }
     }
+
+    /// # Safety
+    /// The list, if there is one, is valid.
+    #[inline]
+    pub unsafe fn get(&self, index: usize) -> Buffer {
+        assert!(index < self.count, "there is no such block");
+        if self.list.is_null() {
+            let base = self.first.base.wrapping_offset(self.stride.wrapping_mul(index as isize));
+            return Buffer { base, ..self.first };
+        }
+        // SAFETY: a list has `count` entries.
+        unsafe { *self.list.add(index) }
+    }
 }
 
 /// `struct ferry_coll_services`.

@@ -21,15 +21,8 @@ impl<'c> Blocks<'c> {
     /// One block.
     #[inline]
     pub fn get(self, index: usize) -> Data<'c> {
-        let RawBlocks { count, first, stride, list, .. } = *self.0;
-        assert!(index < count, "there is no such block");
-        let buffer = if list.is_null() {
-            Buffer { base: first.base.wrapping_offset(stride.wrapping_mul(index as isize)), ..first }
-        } else {
-            // SAFETY: a list has `count` entries.
-            unsafe { *list.add(index) }
-        };
-        Data { buffer, call: PhantomData }
+        // SAFETY: a call's lists are valid while it lasts.
+        Data { buffer: unsafe { self.0.get(index) }, call: PhantomData }
     }
 
     /// Every block in turn.
@@ -43,7 +36,12 @@ impl<'c> Blocks<'c> {
     }
 
     /// All the blocks, if they lie end to end.
+    #[inline]
     pub fn span(self) -> Option<Span<'c>> {
+        if self.count() == 1 { self.get(0).span() } else { self.joined() }
+    }
+
+    fn joined(self) -> Option<Span<'c>> {
         let mut blocks = self.iter().filter(|block| !block.is_empty());
         let first = blocks.next().map_or(Some(Span::EMPTY), Data::span)?;
         blocks.try_fold(first, |all, block| {

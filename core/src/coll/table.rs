@@ -133,3 +133,22 @@ unsafe extern "C" fn arm<M: Module>(module: This, call: &Call, sleep: &mut Sleep
     let Attached { module, host } = unsafe { &*module.cast::<Attached<M>>() };
     guard(*host, || module.arm(call, sleep))
 }
+
+#[cfg(test)]
+crate::layout::matches_c! {
+    struct Table = ferry_coll { forced, attach, detach, advance, arm }
+    struct RawMembers = ferry_members { rank, size, remote_size, may_share_memory, peers }
+    struct super::RawBlocks = ferry_blocks { count, first, stride, list, neighbors }
+    struct super::call::Services = ferry_coll_services {
+        size, send, recv, test, copy, combine, allocate, mismatch, advanced
+    }
+    struct Call = ferry_coll_call { what, services, library }
+    struct super::Description = ferry_coll_description {
+        kind, form, rank, size, remote_size, root, in_place, commutative, element, kernel, input, output
+    }
+    const FERRY_COLL_ALLTOALL = super::Kind::Alltoall;
+    const FERRY_COLL_NEIGHBOR = super::Kind::Neighbor;
+    const FERRY_COLL_PERSISTENT = super::Form::Persistent;
+    const FERRY_COLL_DONE = Answer::Done;
+    const FERRY_COLL_DECLINED = Answer::Declined;
+}

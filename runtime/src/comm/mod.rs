@@ -3,6 +3,7 @@
 mod create;
 mod hints;
 mod inter;
+mod members;
 mod split;
 mod team;
 
@@ -15,6 +16,7 @@ use hints::Hints;
 pub(crate) use hints::MEMORY_KINDS;
 pub use split::SplitType;
 
+use crate::coll::CommCollectives;
 use crate::error::bail;
 use crate::p2p::Attachment;
 use crate::{
@@ -35,6 +37,7 @@ pub struct Comm {
     peers: Rc<Group>,
     pub(crate) errhandler: RefCell<Rc<Errhandler>>,
     pub(crate) attachment: Attachment,
+    pub(crate) collectives: CommCollectives,
     pub(crate) topology: Option<Rc<Topology>>,
     name: RefCell<Box<[u8]>>,
     hints: Cell<Hints>,
@@ -93,6 +96,7 @@ impl Comm {
             group,
             errhandler: errhandler.into(),
             attachment: Attachment::default(),
+            collectives: CommCollectives::default(),
             topology: None,
             name: RefCell::default(),
             hints: Cell::default(),

@@ -116,6 +116,16 @@ impl Datatype {
         }
     }
 
+    /// The named type that it is, or is a duplicate or a Fortran kind of.
+    #[inline]
+    pub fn named(&self) -> Option<Handle<Self>> {
+        let mut original = self;
+        while let Origin::Derived(Constructor::Dup, _) = original.origin {
+            original = &original.parts[0];
+        }
+        self.uniform().filter(|_| original.is_predefined())
+    }
+
     /// The element, if this is a named type other than a pair.
     pub fn element(&self) -> Option<Element> {
         if let Origin::Basic(element) = self.origin { Some(element) } else { None }

@@ -8,6 +8,7 @@
 #![allow(unsafe_op_in_unsafe_fn, clippy::missing_safety_doc, clippy::too_many_arguments)]
 
 pub mod attributes;
+pub mod collectives;
 pub mod communicators;
 pub mod constructors;
 pub mod datatypes;
@@ -17,9 +18,11 @@ pub mod generalized;
 pub mod groups;
 pub mod info;
 pub mod lifecycle;
+pub mod neighbors;
 pub mod p2p;
 pub mod packing;
 pub mod partitioned;
+pub mod reductions;
 pub mod requests;
 pub mod sessions;
 pub mod statuses;

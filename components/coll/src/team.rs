@@ -1,0 +1,104 @@
+//! The processes that one algorithm runs among.
+
+use ferry_core::coll::{Call, Data, Span, Ticket};
+
+/// Some members of a call's communicator, ranked from 0.
+#[derive(Clone, Copy)]
+pub struct Team<'c> {
+    pub call: &'c Call,
+    /// This process's rank.
+    pub rank: usize,
+    pub size: usize,
+    members: Members<'c>,
+}
+
+#[derive(Clone, Copy)]
+enum Members<'c> {
+    From(usize),
+    Listed(&'c [u32]),
+}
+
+impl<'c> Team<'c> {
+    /// This process's group.
+    pub fn local(call: &'c Call) -> Self {
+        Self { call, rank: call.rank(), size: call.size(), members: Members::From(0) }
+    }
+
+    /// The remote group, which this process is no part of.
+    pub fn remote(call: &'c Call) -> Self {
+        Self { call, rank: usize::MAX, size: call.remote_size(), members: Members::From(call.size()) }
+    }
+
+    /// The listed ranks, of which this process is at `rank`.
+    pub fn listed(call: &'c Call, members: &'c [u32], rank: usize) -> Self {
+        Self { call, rank, size: members.len(), members: Members::Listed(members) }
+    }
+
+    pub fn send(&self, to: usize, data: impl Into<Data<'c>>) -> Ticket {
+        self.call.send(self.member(to), data)
+    }
+
+    pub fn recv(&self, from: usize, data: impl Into<Data<'c>>) -> Ticket {
+        self.call.recv(self.member(from), data)
+    }
+
+    /// Sends unless there is nothing to send. The receiver must know the length too.
+    pub fn send_any(&self, to: usize, data: impl Into<Data<'c>>) {
+        let data = data.into();
+        if !data.is_empty() {
+            self.send(to, data);
+        }
+    }
+
+    /// The counterpart of [`send_any`](Self::send_any).
+    pub fn recv_any(&self, from: usize, data: impl Into<Data<'c>>) {
+        let data = data.into();
+        if !data.is_empty() {
+            self.recv(from, data);
+        }
+    }
+
+    /// Waits for every transfer that has been started.
+    pub fn settle(&self) -> impl Future<Output = ()> + use<'c> {
+        self.call.settle()
+    }
+
+    /// Combines this rank's operand with that of `other`, the lower rank's on the left.
+    pub fn combine_with(
+        &self,
+        other: usize,
+        out: Span<'c>,
+        mine: Span<'c>,
+        theirs: Span<'c>,
+    ) -> impl Future<Output = ()> + use<'c> {
+        let (left, right) = if self.rank < other { (mine, theirs) } else { (theirs, mine) };
+        self.call.combine(out, left, right)
+    }
+
+    /// The rank `distance` places after this one, around the ring.
+    pub fn after(&self, distance: usize) -> usize {
+        (self.rank + distance) % self.size
+    }
+
+    /// The rank `distance` places before this one, where `distance` is at most the size.
+    pub fn before(&self, distance: usize) -> usize {
+        self.after(self.size - distance)
+    }
+
+    /// 1, 2, 4 and so on, below the size.
+    pub fn distances(&self) -> impl DoubleEndedIterator<Item = usize> + use<> {
+        powers_below(self.size)
+    }
+
+    fn member(&self, rank: usize) -> usize {
+        match self.members {
+            Members::From(first) => first + rank,
+            Members::Listed(members) => members[rank] as usize,
+        }
+    }
+}
+
+/// 1, 2, 4 and so on, below `limit`.
+pub fn powers_below(limit: usize) -> impl DoubleEndedIterator<Item = usize> {
+    (0..limit.next_power_of_two().ilog2()).map(|power| 1 << power)
+}

@@ -1,0 +1,165 @@
+//! Running a planned call: stepping it, linking it to the messaging layer, and letting it sleep.
+
+use std::cell::{Cell, RefCell, UnsafeCell};
+
+use ferry_core::Sleep;
+use ferry_core::coll::{Link, Modules, Run, Step};
+use ferry_core::pml::{Envelope, Transfer};
+use slab::Slab;
+
+use super::Plan;
+use crate::comm::Channel;
+use crate::error::bail;
+use crate::{Comm, Result, Runtime};
+
+/// A process that is always the last to arrive never waits, and so would never move other messages.
+/// It does so once in this many calls.
+const CALLS_PER_PROGRESS: u8 = 16;
+
+/// One run of a plan. From its first step to its last, it must not move or be dropped.
+pub(super) struct Execution<'a> {
+    runtime: &'a Runtime,
+    comm: &'a Comm,
+    modules: &'a Modules,
+    plan: &'a Plan,
+    tag: i32,
+    /// Its place among the [`Waiting`].
+    key: Cell<Option<usize>>,
+    run: UnsafeCell<Run>,
+}
+
+/// How far a step got.
+pub(super) enum Progress {
+    None,
+    Some,
+    Ended(Result<()>),
+}
+
+/// The calls that are waiting, which whichever thread sleeps must arm.
+#[derive(Default)]
+pub(crate) struct Waiting(RefCell<Slab<(*mut Run, *const Modules)>>);
+
+impl<'a> Execution<'a> {
+    #[inline(always)]
+    pub fn new(runtime: &'a Runtime, comm: &'a Comm, modules: &'a Modules, plan: &'a Plan, tag: i32) -> Self {
+        Self { runtime, comm, modules, plan, tag, key: Cell::new(None), run: Run::new(plan.what).into() }
+    }
+
+    /// Runs the call to its end.
+    #[inline(always)]
+    pub unsafe fn block(&self) -> Result<()> {
+        // SAFETY: the caller's promise.
+        let Progress::Ended(result) = (unsafe { self.step() }) else {
+            // SAFETY: likewise.
+            return unsafe { self.wait() };
+        };
+        let calls = &self.runtime.collectives.unhindered;
+        calls.update(|calls| calls.wrapping_add(1));
+        if calls.get().is_multiple_of(CALLS_PER_PROGRESS) {
+            self.runtime.progress();
+        }
+        result
+    }
+
+    /// Takes the call as far as it can go now. It may let go of the lock.
+    #[inline]
+    pub unsafe fn step(&self) -> Progress {
+        if self.plan.idle {
+            return Progress::Ended(Ok(()));
+        }
+        // SAFETY: the plan holds what the description points to, and the caller vouches for the
+        // buffers and for staying in place. Nothing else uses the run while the lock is held here.
+        match unsafe { (*self.run.get()).step(self.modules, self) } {
+            Step::Done if self.key.get().is_none() => Progress::Ended(Ok(())),
+            // SAFETY: as above.
+            step => unsafe { self.follow(step) },
+        }
+    }
+
+    #[inline(never)]
+    unsafe fn follow(&self, mut step: Step) -> Progress {
+        let (waiting, mut progress) = (&self.runtime.collectives.waiting.0, Progress::None);
+        while let Step::Combine(combination) = step {
+            let user = self.plan.user.as_ref().expect("only a user's operation has no kernel");
+            // SAFETY: the streams are the call's own, and otherwise as in `step`.
+            unsafe {
+                user.combine(self.runtime, combination);
+                step = (*self.run.get()).step(self.modules, self);
+            }
+            progress = Progress::Some;
+        }
+        if matches!(step, Step::Idle | Step::Advanced) {
+            if self.key.get().is_none() {
+                self.key.set(Some(waiting.borrow_mut().insert((self.run.get(), self.modules))));
+            }
+            return if matches!(step, Step::Idle) { progress } else { Progress::Some };
+        }
+        if let Some(key) = self.key.take() {
+            waiting.borrow_mut().remove(key);
+        }
+        Progress::Ended(self.result(step))
+    }
+
+    #[inline(never)]
+    unsafe fn wait(&self) -> Result<()> {
+        loop {
+            let mut progress = Progress::None;
+            // Each advance begins a new wait, which spins again before it sleeps.
+            self.runtime.wait_until(|| {
+                // SAFETY: the caller's promise.
+                progress = unsafe { self.step() };
+                !matches!(progress, Progress::None)
+            });
+            if let Progress::Ended(result) = progress {
+                return result;
+            }
+        }
+    }
+
+    fn result(&self, last: Step) -> Result<()> {
+        match last {
+            Step::Truncated => {
+                bail!(Truncate, "the ranks' counts and datatypes do not describe the same lengths")
+            }
+            Step::Unsupported => {
+                let kind = self.plan.what.kind;
+                bail!(
+                    UnsupportedOperation,
+                    "no selected coll component carries out this {kind:?}; check --mca coll"
+                )
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+impl Link for Execution<'_> {
+    fn envelope(&self, member: usize, incoming: bool) -> Envelope {
+        let (comm, member) = (self.comm, member as i32);
+        // An intercommunicator's two groups have the same ranks, so the tag tells them apart.
+        let (rank, tag) =
+            if member < comm.size() { (member, self.tag) } else { (member - comm.size(), self.tag | 1) };
+        let source = if incoming { rank } else { comm.rank() };
+        Envelope { source, peer: comm.member(member), ..comm.to(Channel::Collective, 0, tag) }
+    }
+
+    fn send(&self, transfer: Transfer) {
+        self.runtime.engine.pml().send(transfer);
+    }
+
+    fn recv(&self, transfer: Transfer) {
+        self.runtime.engine.pml().recv(transfer);
+    }
+
+    fn fail(&self, cause: &str) -> ! {
+        self.runtime.engine.abort(1, cause)
+    }
+}
+
+impl Waiting {
+    /// Prepares every waiting call for `sleep`, or returns false if one could go on.
+    pub fn arm(&self, sleep: &mut Sleep) -> bool {
+        // SAFETY: a run is listed only while it is in place, and no step is under way without the lock.
+        self.0.borrow().iter().all(|(_, &(run, modules))| unsafe { (*run).arm(&*modules, sleep) })
+    }
+}

@@ -1,0 +1,139 @@
+//! Collective operations: checking a call, describing it to the coll components, and running it.
+//!
+//! Every `unsafe` call here has the standard's own condition: the memory and arrays that its
+//! [`Collective`] describes are valid, and the program leaves the buffers alone until it is complete.
+#![allow(clippy::missing_safety_doc)]
+
+mod arguments;
+mod blocks;
+mod execution;
+mod plan;
+mod request;
+
+use std::cell::{Cell, OnceCell, RefCell};
+use std::rc::Rc;
+
+use ferry_core::coll::{Components, Form, Members, Modules};
+use ferry_core::mca::Mca;
+
+pub use arguments::{Collective, Column, IN_PLACE, ROOT, Reduce, Spread};
+use execution::{Execution, Waiting};
+use plan::Plan;
+use request::Background;
+
+use crate::{Comm, Handle, Info, Request, Result, Runtime};
+
+/// The runtime's state for collectives.
+#[derive(Default)]
+pub(crate) struct Collectives {
+    components: RefCell<Option<Components>>,
+    may_share_memory: Cell<bool>,
+    /// Counts the calls that ended without waiting.
+    unhindered: Cell<u8>,
+    pub waiting: Waiting,
+}
+
+/// A communicator's state for collectives.
+#[derive(Default)]
+pub(crate) struct CommCollectives {
+    modules: OnceCell<Modules>,
+    /// How many nonblocking calls were started, and how many persistent ones were made.
+    nonblocking: Cell<u32>,
+    persistent: Cell<u32>,
+}
+
+impl Runtime {
+    /// A blocking collective.
+    #[inline(always)]
+    pub unsafe fn collective(&self, comm: Handle<Comm>, collective: Collective<'_>) -> Result<()> {
+        let comm = self.comm(comm)?;
+        let mut plan = Plan::new(&comm, Form::Blocking);
+        // SAFETY: the caller's promise.
+        unsafe {
+            plan.describe(self, &comm, collective)?;
+            Execution::new(self, &comm, self.modules(&comm)?, &plan, 0).block()
+        }
+    }
+
+    /// A nonblocking collective.
+    pub unsafe fn start_collective(
+        &self,
+        comm: Handle<Comm>,
+        collective: Collective<'_>,
+    ) -> Result<Handle<Request>> {
+        // SAFETY: the caller's promise.
+        let activity = unsafe { self.background(comm, collective, Form::Nonblocking) }?;
+        let request = self.add_activity(activity.clone())?;
+        activity.launch(self);
+        Ok(request)
+    }
+
+    /// A persistent collective. Making one is local.
+    pub unsafe fn init_collective(
+        &self,
+        comm: Handle<Comm>,
+        collective: Collective<'_>,
+        info: Handle<Info>,
+    ) -> Result<Handle<Request>> {
+        Info::hints(info)?;
+        // SAFETY: the caller's promise.
+        self.add_persistent(unsafe { self.background(comm, collective, Form::Persistent) }?)
+    }
+
+    unsafe fn background(
+        &self,
+        comm: Handle<Comm>,
+        collective: Collective<'_>,
+        form: Form,
+    ) -> Result<Rc<Background>> {
+        let comm = self.comm(comm)?;
+        let mut plan = Plan::new(&comm, form);
+        // SAFETY: the caller's promise.
+        unsafe { plan.describe(self, &comm, collective) }?;
+        let tag = comm.collectives.next_tag(form);
+        Ok(Rc::new(Background::new(comm, plan, tag)))
+    }
+
+    /// The modules of `comm`, which are chosen at its first call.
+    #[inline]
+    fn modules<'c>(&self, comm: &'c Comm) -> Result<&'c Modules> {
+        comm.collectives.modules.get().map_or_else(|| self.attach_modules(comm), Ok)
+    }
+
+    #[cold]
+    fn attach_modules<'c>(&self, comm: &'c Comm) -> Result<&'c Modules> {
+        let components = self.collectives.components.borrow();
+        let components = components.as_ref().ok_or_else(crate::lifecycle::not_running)?;
+        let peers: Vec<_> =
+            (0..comm.size() + comm.remote_count()).map(|member| comm.member(member)).collect();
+        let (rank, size) = (comm.rank() as usize, comm.size() as usize);
+        let members =
+            Members { rank, size, peers: &peers, may_share_memory: self.collectives.may_share_memory.get() };
+        Ok(comm.collectives.modules.get_or_init(|| components.attach(&members)))
+    }
+}
+
+impl Collectives {
+    /// Opens the components.
+    pub fn open(&self, mca: &Mca) -> Result<(), ferry_core::Error> {
+        self.may_share_memory.set(mca.catalog.selected("btl")?.contains(&"shm"));
+        self.components.replace(Some(Components::open(mca)?));
+        Ok(())
+    }
+
+    /// Each component closes once its last module has gone.
+    pub fn close(&self) {
+        self.components.take();
+    }
+}
+
+impl CommCollectives {
+    /// Blocking calls follow one another, so all have the tag 0. The others have a tag each: the count,
+    /// then a bit for being persistent, then a bit that [`Execution`] uses.
+    fn next_tag(&self, form: Form) -> i32 {
+        let persistent = form == Form::Persistent;
+        let count = if persistent { &self.persistent } else { &self.nonblocking };
+        count.update(|count| count % ((1 << 29) - 1) + 1);
+        (count.get() << 2 | u32::from(persistent) << 1) as i32
+    }
+}

@@ -1,0 +1,282 @@
+//! The standard's rules for each collective's arguments, and the description that they give.
+
+use std::rc::Rc;
+
+use ferry_core::Buffer;
+use ferry_core::coll::{Description, Form, Kind, RawBlocks};
+
+use super::blocks::Holdings;
+use super::{Collective, Column, IN_PLACE, ROOT, Reduce, Spread};
+use crate::error::bail;
+use crate::op::{Reduction, UserReduction};
+use crate::{Comm, Data, Datatype, PROC_NULL, Result, Runtime, Topology};
+
+/// A checked call, with all that its description points to.
+pub(super) struct Plan {
+    pub what: Description,
+    /// Whether this process has no part: it is in the root's group of an intercommunicator, and not the root.
+    pub idle: bool,
+    pub user: Option<Box<UserReduction>>,
+    held: Holdings,
+}
+
+/// A process's part in a call that has a root.
+#[derive(Clone, Copy)]
+struct Role {
+    is_root: bool,
+    /// Whether it is among those that the root gathers from or sends to.
+    is_leaf: bool,
+}
+
+impl Plan {
+    #[inline(always)]
+    pub fn new(comm: &Comm, form: Form) -> Self {
+        let what = Description {
+            kind: Kind::Barrier,
+            form,
+            rank: comm.rank() as u32,
+            size: comm.size() as u32,
+            remote_size: comm.remote_count() as u32,
+            root: 0,
+            in_place: false,
+            commutative: true,
+            element: 1,
+            kernel: None,
+            input: RawBlocks::NONE,
+            output: RawBlocks::NONE,
+        };
+        Self { what, idle: false, user: None, held: Holdings::default() }
+    }
+
+    /// Checks the arguments and fills in the description.
+    #[inline(always)]
+    pub unsafe fn describe(&mut self, rt: &Runtime, comm: &Comm, collective: Collective<'_>) -> Result<()> {
+        let peers = comm.peer_count() as usize;
+        // SAFETY: the caller's promise.
+        unsafe {
+            match collective {
+                Collective::Barrier => Ok(()),
+                Collective::Bcast(data, root) => self.bcast(rt, data, root),
+                Collective::Gather(send, recv, root) => {
+                    self.what.kind = if recv.is_even() { Kind::Gather } else { Kind::Gatherv };
+                    let role = self.role(root)?;
+                    (self.what.input, self.what.output) = self.one_and_many(rt, role, send, recv, peers)?;
+                    Ok(())
+                }
+                Collective::Scatter(send, recv, root) => {
+                    self.what.kind = if send.is_even() { Kind::Scatter } else { Kind::Scatterv };
+                    let role = self.role(root)?;
+                    (self.what.output, self.what.input) = self.one_and_many(rt, role, recv, send, peers)?;
+                    Ok(())
+                }
+                Collective::Allgather(send, recv) => {
+                    self.what.kind = if recv.is_even() { Kind::Allgather } else { Kind::Allgatherv };
+                    (self.what.input, self.what.output) =
+                        self.one_and_many(rt, Role::BOTH, send, recv, peers)?;
+                    Ok(())
+                }
+                Collective::Alltoall(send, recv) => self.alltoall(rt, send, recv, peers),
+                Collective::Reduce(reduce, root) => {
+                    let role = self.role(root)?;
+                    self.reduce(rt, Kind::Reduce, role, reduce)
+                }
+                Collective::Allreduce(reduce) => self.reduce(rt, Kind::Allreduce, Role::BOTH, reduce),
+                Collective::ReduceScatter(reduce, counts) => self.reduce_scatter(rt, reduce, counts),
+                Collective::Scan(reduce) => self.scan(rt, Kind::Scan, reduce),
+                Collective::Exscan(reduce) => self.scan(rt, Kind::Exscan, reduce),
+                Collective::NeighborAllgather(send, recv) => {
+                    let send = self.held.one(rt, send)?;
+                    self.neighbors(rt, comm, |_, count| Ok(RawBlocks::regular(send, 0, count)), recv)
+                }
+                Collective::NeighborAlltoall(send, recv) => {
+                    self.neighbors(rt, comm, |held, count| held.many(rt, send, count), recv)
+                }
+            }
+        }
+    }
+
+    fn bcast(&mut self, rt: &Runtime, data: Data, root: i32) -> Result<()> {
+        self.what.kind = Kind::Bcast;
+        self.role(root)?;
+        if !self.idle {
+            self.what.input = RawBlocks::one(self.held.one(rt, data)?);
+            self.what.output = self.what.input;
+        }
+        Ok(())
+    }
+
+    /// A leaf's one block, which may be in place at a root, and a root's block for each leaf.
+    unsafe fn one_and_many(
+        &mut self,
+        rt: &Runtime,
+        role: Role,
+        one: Data,
+        many: Spread<'_>,
+        count: usize,
+    ) -> Result<(RawBlocks, RawBlocks)> {
+        // SAFETY: the caller's promise.
+        let many = if role.is_root { unsafe { self.held.many(rt, many, count) }? } else { RawBlocks::NONE };
+        if !role.is_leaf {
+            return Ok((RawBlocks::NONE, many));
+        }
+        let one = if self.allow_in_place(role.is_root && one.base == IN_PLACE)? {
+            // SAFETY: the list, if there is one, is held.
+            unsafe { many.get(self.what.rank as usize) }
+        } else {
+            self.held.one(rt, one)?
+        };
+        Ok((RawBlocks::one(one), many))
+    }
+
+    unsafe fn alltoall(
+        &mut self,
+        rt: &Runtime,
+        send: Spread<'_>,
+        recv: Spread<'_>,
+        count: usize,
+    ) -> Result<()> {
+        self.what.kind = if recv.is_even() { Kind::Alltoall } else { Kind::Alltoallv };
+        // SAFETY: the caller's promise; so below.
+        self.what.output = unsafe { self.held.many(rt, recv, count) }?;
+        if self.allow_in_place(send.is_in_place())? {
+            self.what.input = self.what.output;
+            return Ok(());
+        }
+        // SAFETY: see above.
+        self.what.input = unsafe { self.held.many(rt, send, count) }?;
+        apart(self.what.input.first, self.what.output.first)
+    }
+
+    #[inline(always)]
+    fn reduce(&mut self, rt: &Runtime, kind: Kind, role: Role, reduce: Reduce) -> Result<()> {
+        self.what.kind = kind;
+        if self.idle {
+            return Ok(());
+        }
+        let (datatype, Reduce { send, recv, .. }) = (rt.datatype(reduce.recv.datatype)?, reduce);
+        if role.is_root {
+            self.what.output = RawBlocks::one(super::blocks::buffer(&datatype, recv.base, recv.count)?);
+        }
+        if role.is_leaf && self.allow_in_place(role.is_root && send == IN_PLACE)? {
+            self.what.input = self.what.output;
+        } else if role.is_leaf {
+            self.what.input = RawBlocks::one(super::blocks::buffer(&datatype, send.cast_mut(), recv.count)?);
+            apart(self.what.input.first, self.what.output.first)?;
+        }
+        self.operation(rt, reduce, datatype)
+    }
+
+    fn scan(&mut self, rt: &Runtime, kind: Kind, mut reduce: Reduce) -> Result<()> {
+        if self.what.remote_size != 0 {
+            bail!(Comm, "scans are not defined on intercommunicators");
+        }
+        let has_result = kind == Kind::Scan || self.what.rank != 0;
+        if !has_result && reduce.send == IN_PLACE {
+            reduce.send = reduce.recv.base;
+        }
+        self.reduce(rt, kind, Role { is_root: has_result, is_leaf: true }, reduce)
+    }
+
+    unsafe fn reduce_scatter(
+        &mut self,
+        rt: &Runtime,
+        reduce: Reduce,
+        counts: Option<&dyn Column<i64>>,
+    ) -> Result<()> {
+        self.what.kind = Kind::ReduceScatter;
+        let (Reduce { send, recv, .. }, size) = (reduce, self.what.size as usize);
+        let datatype = rt.datatype(recv.datatype)?;
+        let base = if self.allow_in_place(send == IN_PLACE)? { recv.base } else { send.cast_mut() };
+        let own_count = if let Some(counts) = counts {
+            // SAFETY: the caller's promise.
+            let counts = unsafe { counts.read(size) }?;
+            let ends = counts
+                .iter()
+                .scan(0, |end: &mut i64, &count| Some(std::mem::replace(end, end.saturating_add(count))));
+            self.what.input = self.held.varying(&datatype, base, counts.iter().copied().zip(ends))?;
+            counts[self.what.rank as usize]
+        } else {
+            self.what.input = super::blocks::even(&datatype, base, recv.count, size)?;
+            recv.count
+        };
+        self.what.output = RawBlocks::one(super::blocks::buffer(&datatype, recv.base, own_count)?);
+        if !self.what.in_place && base == recv.base {
+            apart(self.what.output.first, self.what.output.first)?;
+        }
+        self.operation(rt, reduce, datatype)
+    }
+
+    unsafe fn neighbors(
+        &mut self,
+        rt: &Runtime,
+        comm: &Comm,
+        send: impl FnOnce(&mut Holdings, usize) -> Result<RawBlocks>,
+        recv: Spread<'_>,
+    ) -> Result<()> {
+        self.what.kind = Kind::Neighbor;
+        let (sources, destinations) = comm.neighbors()?;
+        let in_pairs = matches!(comm.topology(), Some(Topology::Cart(_)));
+        // SAFETY: the caller's promise, and the lists are held.
+        unsafe {
+            let (input, output) =
+                (send(&mut self.held, destinations.len())?, self.held.many(rt, recv, sources.len())?);
+            self.what.output = self.held.addressed(output, sources.iter().copied().enumerate());
+            // Where a grid wraps around in one or two steps, both neighbours are one process. What goes
+            // up arrives from below, so it must be sent first.
+            let order = (0..destinations.len()).map(|index| index ^ usize::from(in_pairs));
+            self.what.input = self.held.addressed(input, order.map(|index| (index, destinations[index])));
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn operation(&mut self, rt: &Runtime, reduce: Reduce, datatype: Rc<Datatype>) -> Result<()> {
+        self.what.element = datatype.size().max(1);
+        match rt.reduction(reduce.op, &datatype)? {
+            Reduction::Predefined(kernel) => self.what.kernel = Some(kernel),
+            Reduction::User(user) => (self.what.commutative, self.user) = (user.is_commutative(), Some(user)),
+        }
+        self.held.keep(datatype);
+        Ok(())
+    }
+
+    fn role(&mut self, root: i32) -> Result<Role> {
+        let Description { rank, size, remote_size, .. } = self.what;
+        let (member, is_root, is_leaf) = match (root, remote_size) {
+            (0.., 0) if (root as u32) < size => (root as u32, root as u32 == rank, true),
+            (_, 0) => bail!(Root, "the root is {root}, but the communicator's ranks are 0 to {}", size - 1),
+            (ROOT, _) => (rank, true, false),
+            (PROC_NULL, _) => (rank, false, false),
+            (0.., _) if (root as u32) < remote_size => (size + root as u32, false, true),
+            _ => bail!(
+                Root,
+                "the root is {root}, but must be MPI_ROOT, MPI_PROC_NULL or a remote rank from 0 to {}",
+                remote_size - 1
+            ),
+        };
+        (self.what.root, self.idle) = (member, !is_root && !is_leaf);
+        Ok(Role { is_root, is_leaf })
+    }
+
+    #[inline(always)]
+    fn allow_in_place(&mut self, in_place: bool) -> Result<bool> {
+        if in_place && self.what.remote_size != 0 {
+            bail!(Buffer, "MPI_IN_PLACE is not allowed on an intercommunicator");
+        }
+        self.what.in_place = in_place;
+        Ok(in_place)
+    }
+}
+
+impl Role {
+    const BOTH: Self = Self { is_root: true, is_leaf: true };
+}
+
+/// Refuses one buffer given as both input and output, where that would spoil the result.
+#[inline(always)]
+fn apart(input: Buffer, output: Buffer) -> Result<()> {
+    if input.base == output.base && input.layout == output.layout && input.len != 0 && output.len != 0 {
+        bail!(Buffer, "the send and receive buffers are the same; pass MPI_IN_PLACE as the send buffer");
+    }
+    Ok(())
+}

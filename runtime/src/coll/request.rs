@@ -1,0 +1,65 @@
+//! The requests of nonblocking and persistent collectives.
+
+use std::cell::RefCell;
+use std::rc::Rc;
+
+use super::execution::Progress;
+use super::{Execution, Plan};
+use crate::error::bail;
+use crate::request::Activity;
+use crate::task::when;
+use crate::{Comm, Result, Runtime, Status};
+
+/// A call that progress carries out.
+pub(super) struct Background {
+    comm: Rc<Comm>,
+    plan: Plan,
+    tag: i32,
+    /// `None` while it runs.
+    result: RefCell<Option<Result<()>>>,
+}
+
+impl Background {
+    /// The plan's buffers must be valid whenever the call runs.
+    pub fn new(comm: Rc<Comm>, plan: Plan, tag: i32) -> Self {
+        Self { comm, plan, tag, result: Some(Ok(())).into() }
+    }
+
+    pub fn launch(self: Rc<Self>, runtime: &Runtime) {
+        self.result.replace(None);
+        runtime.spawn(async move |runtime| {
+            let result = self.run(runtime).await.map_err(|error| self.comm.blame(error));
+            self.result.replace(Some(result));
+        });
+    }
+
+    async fn run(&self, runtime: &Runtime) -> Result<()> {
+        let execution =
+            Execution::new(runtime, &self.comm, runtime.modules(&self.comm)?, &self.plan, self.tag);
+        // SAFETY: a task is pinned and is never dropped early, and the program vouched for the buffers.
+        when(|| match unsafe { execution.step() } {
+            Progress::Ended(result) => Some(result),
+            Progress::None | Progress::Some => None,
+        })
+        .await
+    }
+}
+
+impl Activity for Background {
+    fn is_complete(&self, _: &Runtime) -> bool {
+        self.result.borrow().is_some()
+    }
+
+    fn report(&self, _: &Runtime, _: &mut Status) -> Result<()> {
+        self.result.borrow().clone().unwrap_or(Ok(()))
+    }
+
+    fn start(self: Rc<Self>, runtime: &Runtime) -> Result<()> {
+        self.launch(runtime);
+        Ok(())
+    }
+
+    fn cancel(&self, _: &Runtime) -> Result<()> {
+        bail!(Request, "a collective cannot be cancelled")
+    }
+}

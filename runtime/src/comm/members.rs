@@ -1,0 +1,19 @@
+//! A communicator's processes as collectives number them: its group, and then any remote group.
+
+use ferry_core::PeerId;
+
+use super::Comm;
+
+impl Comm {
+    /// The size of the remote group, or 0 if there is none.
+    #[inline]
+    pub(crate) fn remote_count(&self) -> i32 {
+        if self.is_inter() { self.peers.size() } else { 0 }
+    }
+
+    /// The process of a member, which must exist.
+    #[inline]
+    pub(crate) fn member(&self, member: i32) -> PeerId {
+        self.group.peer(member).unwrap_or_else(|| self.peer(member - self.size()))
+    }
+}
