@@ -4,6 +4,7 @@
 //! [`Runtime`]. Objects are `Rc`s with `Cell`s inside, and never leave the lock. It is let go only
 //! while waiting and around users' callbacks, so no `RefCell` may stay borrowed across either.
 
+pub mod abi;
 mod attr;
 mod coll;
 mod comm;

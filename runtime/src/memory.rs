@@ -5,7 +5,7 @@ use std::cell::RefCell;
 use std::collections::BTreeMap;
 
 use crate::error::bail;
-use crate::{Result, Runtime};
+use crate::{Info, Result, Runtime};
 
 /// A cache line, which also suits every vector instruction.
 const ALIGNMENT: usize = 64;
@@ -16,9 +16,13 @@ pub(crate) struct Allocations(RefCell<BTreeMap<*mut u8, Layout>>);
 
 impl Runtime {
     /// `MPI_Alloc_mem`.
-    pub fn alloc_mem(&self, size: i64) -> Result<*mut u8> {
+    pub fn alloc_mem(&self, size: i64, hints: &Info) -> Result<*mut u8> {
         let Ok(len) = usize::try_from(size) else { bail!(Size, "the size {size} is negative") };
-        let block = Layout::from_size_align(len.max(1), ALIGNMENT).map(|layout| {
+        // A hint that makes no sense is ignored, as the standard says of all hints.
+        let asked =
+            hints.text("mpi_minimum_memory_alignment").and_then(|text| text.trim().parse::<usize>().ok());
+        let alignment = asked.filter(|asked| asked.is_power_of_two()).unwrap_or(1).max(ALIGNMENT);
+        let block = Layout::from_size_align(len.max(1), alignment).map(|layout| {
             // SAFETY: the size is not zero.
             (unsafe { alloc::alloc(layout) }, layout)
         });

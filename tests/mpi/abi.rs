@@ -45,6 +45,11 @@ fn handles_and_statuses_convert() {
 }
 
 #[test]
+fn the_library_describes_its_abi() {
+    Program::new("abi/properties.c").job(1).passes();
+}
+
+#[test]
 fn a_profiler_sees_each_call_once() {
     let profiler = Program::with_flags("abi/profiler.c", &["-shared", "-fPIC"]);
     let preload = format!("LD_PRELOAD={}", profiler.path().display());

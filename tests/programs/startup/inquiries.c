@@ -38,6 +38,14 @@ static void memory(void) {
         memset(block, 1, bytes);
         MPI_Free_mem(block);
     }
+    MPI_Info info;
+    MPI_Info_create(&info);
+    MPI_Info_set(info, "mpi_minimum_memory_alignment", "65536");
+    MPI_Alloc_mem(1, info, &block);
+    CHECK((uintptr_t)block % 65536 == 0);
+    MPI_Free_mem(block);
+    MPI_Info_free(&info);
+
     return_errors();
     CHECK_ERROR(MPI_Alloc_mem(INTPTR_MAX / 2, MPI_INFO_NULL, &block), MPI_ERR_NO_MEM);
     CHECK(MPI_Alloc_mem(-1, MPI_INFO_NULL, &block) != MPI_SUCCESS);

@@ -22,7 +22,7 @@
 //! | `out status`, `out status name[count]` | `Option<&mut Status>`, `Option<&mut [Status]>` |
 //! | `address`, `out attribute` | `Out<Pointer>` |
 //! | a callback | [`Function`] |
-//! | a buffer, or any other pointer | the pointer itself, unchecked |
+//! | a buffer, or any other pointer | the pointer itself, unchecked, or `NonNull` |
 //!
 //! All of them point into the caller's memory, and must not outlive the call.
 
@@ -32,6 +32,7 @@ mod scalar;
 mod string;
 
 use std::ffi::c_void;
+use std::ptr::NonNull;
 
 pub use array::{Array, ArrayStart, Counted, OutArray, OutArrayStart};
 use ferry_runtime::{Address, Data, Error, ErrorClass, Result};
@@ -94,6 +95,12 @@ macro_rules! unchanged {
     )*};
 }
 unchanged!(<T> *const T, <T> *mut T, <> Function);
+
+impl<T> Arg<*mut T> for NonNull<T> {
+    unsafe fn from_c(raw: *mut T, name: &'static str) -> Result<Self> {
+        Self::new(raw).ok_or_else(|| null(name))
+    }
+}
 
 macro_rules! data {
     ($($buffer:ty),*) => {$(

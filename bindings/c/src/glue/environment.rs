@@ -6,10 +6,6 @@ pub fn get_version(version: Out<i32>, subversion: Out<i32>) -> Result<()> {
     version.set(constants::VERSION).and(subversion.set(constants::SUBVERSION))
 }
 
-pub fn abi_get_version(major: Out<i32>, minor: Out<i32>) -> Result<()> {
-    major.set(constants::ABI_VERSION).and(minor.set(constants::ABI_SUBVERSION))
-}
-
 pub fn get_library_version(version: OutString, len: Out<i32>) -> Result<()> {
     len.set(version.set(environment::LIBRARY_VERSION))
 }
@@ -18,8 +14,8 @@ pub fn get_processor_name(name: OutString, len: Out<i32>) -> Result<()> {
     len.set(name.set(environment::processor_name()))
 }
 
-pub fn alloc_mem(rt: &Runtime, size: i64, _info: RawHandle, base: Out<Pointer>) -> Result<()> {
-    base.set(Pointer(rt.alloc_mem(size)?.cast()))
+pub fn alloc_mem(rt: &Runtime, size: i64, info: Handle<Info>, base: Out<Pointer>) -> Result<()> {
+    base.set(Pointer(rt.alloc_mem(size, &Info::hints(info)?)?.cast()))
 }
 
 pub unsafe fn free_mem(rt: &Runtime, base: *mut c_void) -> Result<()> {

@@ -7,6 +7,7 @@
 //! the standard requires.
 #![allow(unsafe_op_in_unsafe_fn, clippy::missing_safety_doc, clippy::too_many_arguments)]
 
+pub mod abi;
 pub mod attributes;
 pub mod collectives;
 pub mod communicators;
