@@ -27,6 +27,7 @@ fn takes_the_compiler_from_the_environment() {
     mpicc().env("OMPI_CC", "echo second").env("FERRY_CC", "echo first").passes().stdout_has("first -I");
     mpicc().env("FERRY_CC", "no-such-cc").fails().stderr_has("cannot run no-such-cc");
     mpicc().env("FERRY_CC", "mpicc").fails().stderr_has("must name a compiler");
+    mpicc().env("FERRY_CC", prefix().join("bin/mpicc")).fails().stderr_has("must name a compiler");
 }
 
 #[test]

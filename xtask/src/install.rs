@@ -108,8 +108,7 @@ impl Build {
         // One Cargo run, so that these packages share one build of each dependency.
         let mut cargo = workspace.cargo("build");
         cargo.args(["--profile", self.profile.name(), "--package", "ferry-c"]);
-        let programs = PROGRAMS.iter().filter(|(package, _)| workspace.has(package));
-        for (package, _) in programs.clone() {
+        for (package, _) in PROGRAMS {
             cargo.args(["--package", package]);
         }
         if self.dynamic {
@@ -118,7 +117,7 @@ impl Build {
         cargo.check()?;
 
         let output = self.profile.output(workspace);
-        for program in programs.flat_map(|(_, programs)| *programs) {
+        for program in PROGRAMS.iter().flat_map(|(_, programs)| *programs) {
             prefix.copy(&format!("bin/{program}"), &output.join(program))?;
         }
         for (alias, program) in ALIASES {

@@ -47,11 +47,6 @@ impl Workspace {
         cargo(&self.root, verb)
     }
 
-    /// Whether the workspace has a package of this name.
-    pub fn has(&self, package: &str) -> bool {
-        self.packages.iter().any(|candidate| candidate["name"] == package)
-    }
-
     /// A manifest with which a library that needs only published crates builds outside the workspace.
     pub fn standalone_manifest(&self, name: &str) -> Result<String> {
         let package =

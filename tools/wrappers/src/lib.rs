@@ -90,7 +90,8 @@ impl Wrapper {
             let words =
                 words.with_context(|| format!("{variable} has an unclosed quote: {}", value.display()))?;
             let Some(program) = words.first() else { continue };
-            if Path::new(OsStr::from_bytes(program)) == Path::new(self.name) {
+            let program = Path::new(OsStr::from_bytes(program));
+            if program == Path::new(self.name) || program.canonicalize().ok() == Some(env::current_exe()?) {
                 bail!("{variable} must name a compiler, not {} itself", self.name);
             }
             return Ok(words.into_iter().map(OsString::from_vec).collect());
