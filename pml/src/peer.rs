@@ -27,14 +27,6 @@ pub fn sync_cost(len: usize) -> usize {
     if len <= RECORD_DATA { 0 } else { cost(len) }
 }
 
-/// Data this short fits inside that record, so it may travel with an envelope that has no credit.
-pub const INLINE_BYTES: usize = 32;
-
-/// The credit that a `Sync` frame with `len` bytes takes.
-pub fn sync_cost(len: usize) -> usize {
-    if len <= INLINE_BYTES { 0 } else { cost(len) }
-}
-
 pub struct Peers {
     all: Vec<Option<Box<Peer>>>,
     /// Those with work waiting.

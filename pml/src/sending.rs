@@ -225,11 +225,9 @@ impl Lane<'_> {
         let (key, len, limits) = (Key::from(transfer.envelope()), transfer.size(), self.route.limits);
         // With no credit, a send waits for its match either way, and a tiny one saves a round trip by this.
         let synchronous = transfer.mode() == SendMode::Synchronous || cost(len) > self.peer.credit;
-        let price = if synchronous { sync_cost(len) } else { cost(len) };
-        if len > limits.eager_limit
-            || price > self.peer.credit
-            || (synchronous && len + SYNC_LEN > limits.max_frame)
-        {
+        let charge = if synchronous { sync_cost(len) } else { cost(len) };
+        let eager = len <= limits.eager_limit && charge <= self.peer.credit;
+        if !eager || (synchronous && len + SYNC_LEN > limits.max_frame) {
             return self.announce(transfer, announcements);
         }
         let header = match () {
