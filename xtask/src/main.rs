@@ -4,9 +4,11 @@
 
 mod conformance;
 mod coverage;
+mod cross;
 mod install;
 mod process;
 mod run;
+mod sanitize;
 mod test;
 mod workspace;
 
@@ -28,6 +30,10 @@ enum Task {
     Install(install::Install),
     /// Fetch other projects' test suites and run them on Ferry
     Conformance(conformance::Conformance),
+    /// Run the convertor and attribute tests on aarch64 and s390x, under qemu
+    Cross(cross::Cross),
+    /// Run the convertors' tests under AddressSanitizer
+    Sanitize,
     /// List the MPI procedures that are not built yet
     Coverage,
 }
@@ -39,6 +45,8 @@ fn main() -> ExitCode {
         Task::Test(task) => task.run(&workspace),
         Task::Install(task) => task.run(&workspace),
         Task::Conformance(task) => task.run(&workspace),
+        Task::Cross(task) => task.run(&workspace),
+        Task::Sanitize => sanitize::run(&workspace),
         Task::Coverage => coverage::run(&workspace),
     });
     match result {
