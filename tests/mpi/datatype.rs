@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use ferry_tests::{Program, Transport};
+use ferry_tests::{Plugin, Program, Transport};
 
 #[test]
 fn known_values() {
@@ -49,6 +49,24 @@ fn random_types_follow_their_type_maps() {
 fn messages_need_a_native_convertor() {
     let job = Program::new("datatype/known.c").job(1).mca("convertor", "external32");
     job.fails().stderr_has("no selected convertor can pack messages");
+}
+
+#[test]
+fn the_example_convertor_loads_and_packs() {
+    let plugin = Plugin::from_rust("examples/plugins/convertor-runs", "convertor_runs");
+    let job = || {
+        let job = Program::new("datatype/random.c").job(2).arg("100");
+        job.mca("mca_base_component_path", plugin.folder()).mca("convertor", "runs")
+    };
+    job().mca("convertor_base_verbose", 1).passes().stderr_has("listed 2 runs of 6 bytes");
+    job().mca("convertor_runs_limit", 2).fails().stderr_has("more runs than convertor_runs_limit allows");
+}
+
+#[test]
+fn a_convertor_in_c_loads_and_packs() {
+    let plugin = Plugin::from_c("tests/programs/datatype/bytewise.c", "convertor_bytewise", &["-O1"]);
+    let job = Program::new("datatype/random.c").job(2).arg("100");
+    job.mca("mca_base_component_path", plugin.folder()).mca("convertor", "bytewise").passes();
 }
 
 /// One test, so that only one job at a time holds 4 GiB.

@@ -54,6 +54,17 @@ impl Program {
             let (first, left) = (step.place(level.origin, level.done), step.count - level.done);
             match step.body {
                 Body::List(index) if left != 0 => {
+                    if let [(_, row @ Step { body: Body::Run, .. })] = &*self.lists[index].steps
+                        && offset == 0
+                        && len >= step.size
+                    {
+                        let rows = if left == 1 { 1 } else { left.min(len / step.size) };
+                        // SAFETY: these rows are the next bytes of the range.
+                        unsafe { kernels::grid::<PACK>(row, first, step.stride, stream, rows) };
+                        level.done += rows;
+                        (stream, len) = (stream.wrapping_add(rows * step.size), len - rows * step.size);
+                        continue;
+                    }
                     path[depth] = Level { done: level.done + 1, ..level };
                     depth += 1;
                     level = Level { steps: &self.lists[index].steps, done: 0, origin: first };

@@ -7,12 +7,17 @@
 use std::mem::MaybeUninit;
 use std::ptr::copy_nonoverlapping;
 
-use super::Entry;
+use super::{Entry, Step, processor};
 
 /// Records are copied in tiles of about this much memory, which stay in the first-level cache from
 /// one column to the next.
 const TILE_BYTES: usize = 4096;
 const FEWEST_TILE_ROWS: usize = 8;
+
+/// A grid is scattered if its runs are at least this far apart and its rows at most this long, so
+/// that the next row can be fetched without evicting this one.
+const SCATTERED_STRIDE: usize = 256;
+const SCATTERED_ROW: usize = 128;
 
 /// Evaluates `$body` with the type `$Mover` set to the best way of copying `$len` bytes.
 macro_rules! with_mover {
@@ -50,6 +55,35 @@ pub unsafe fn strided<const PACK: bool>(
     let place = |index: usize| memory.wrapping_offset(stride.wrapping_mul(index as isize));
     // SAFETY: see `single`.
     unsafe { with_mover!(len, M => many::<M, PACK>(place, stream, len, count)) }
+}
+
+/// `rows` copies of a strided step of runs, `pitch` apart: the face of an array, for one.
+pub unsafe fn grid<const PACK: bool>(
+    row: &Step,
+    mut memory: *mut u8,
+    pitch: isize,
+    mut stream: *mut u8,
+    rows: usize,
+) {
+    let Step { count, size: len, .. } = *row;
+    let scattered = row.stride.unsigned_abs() >= SCATTERED_STRIDE && count <= SCATTERED_ROW;
+    with_mover!(len, M => for _ in 0..rows {
+        if scattered {
+            // The processor's own prefetcher would follow the stride past the end of each row, and
+            // waste page walks there. Exchanging neighbours hides the stride from it. On Zen 1, the
+            // two measures halve the time for a face of a 128^3 array.
+            for index in (0..count).map(|index| (index ^ 1).min(count - 1)) {
+                let place = row.place(memory, index);
+                processor::prefetch(place.wrapping_offset(pitch));
+                // SAFETY: see `single`.
+                unsafe { M::one::<PACK>(place, stream.add(index * M::LEN.unwrap_or(len)), len) };
+            }
+        } else {
+            // SAFETY: see `single`.
+            unsafe { many::<M, PACK>(|index| row.place(memory, index), stream, len, count) };
+        }
+        (memory, stream) = (memory.wrapping_offset(pitch), stream.wrapping_add(count * len));
+    });
 }
 
 /// A run at each offset.
@@ -164,6 +198,10 @@ impl<const N: usize> Mover for Exact<N> {
     /// Reading all four before writing any lets the compiler use wide moves on the stream's side.
     #[inline(always)]
     unsafe fn four<const PACK: bool>(places: [*mut u8; 4], stream: *mut u8, _: usize) {
+        if N == 8 {
+            // SAFETY: the caller's promise.
+            return unsafe { processor::four_words::<PACK>(places, stream) };
+        }
         let places = places.map(<*mut u8>::cast::<MaybeUninit<[u8; N]>>);
         let stream = stream.cast::<[MaybeUninit<[u8; N]>; 4]>();
         // SAFETY: the caller's promise. These types have no alignment and no invalid values.

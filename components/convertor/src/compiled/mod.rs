@@ -6,6 +6,7 @@
 mod compile;
 mod execute;
 mod kernels;
+mod processor;
 
 use std::ffi::CStr;
 

@@ -138,5 +138,5 @@ fn shapes() -> impl Strategy<Value = Shape> {
 }
 
 fn spaces() -> impl Strategy<Value = isize> + Clone {
-    prop_oneof![4 => Just(0), 4 => 1..20isize, 1 => -40..0isize]
+    prop_oneof![4 => Just(0), 4 => 1..20isize, 1 => -40..0isize, 1 => 250..300isize]
 }
