@@ -148,9 +148,8 @@ unsafe fn many<M: Mover, const PACK: bool>(
             M::four::<PACK>(places, stream.add(index * len), len);
             index += 4;
         }
-        while index < count {
+        for index in index..index + count % 4 {
             M::one::<PACK>(place(index), stream.add(index * len), len);
-            index += 1;
         }
     }
 }
@@ -198,9 +197,13 @@ impl<const N: usize> Mover for Exact<N> {
     /// Reading all four before writing any lets the compiler use wide moves on the stream's side.
     #[inline(always)]
     unsafe fn four<const PACK: bool>(places: [*mut u8; 4], stream: *mut u8, _: usize) {
+        #[cfg(target_arch = "x86_64")]
         if N == 8 {
             // SAFETY: the caller's promise.
-            return unsafe { processor::four_words::<PACK>(places, stream) };
+            return unsafe {
+                processor::two_words::<PACK>(places[0], places[1], stream);
+                processor::two_words::<PACK>(places[2], places[3], stream.add(16));
+            };
         }
         let places = places.map(<*mut u8>::cast::<MaybeUninit<[u8; N]>>);
         let stream = stream.cast::<[MaybeUninit<[u8; N]>; 4]>();

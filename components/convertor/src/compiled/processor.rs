@@ -14,37 +14,25 @@ pub fn prefetch(address: *const u8) {
     let _ = address;
 }
 
-/// Copies between four 8-byte words and 32 bytes of the stream, with two moves on the stream's side.
+/// Copies between two 8-byte words and 16 bytes of the stream, with one move on the stream's side.
 ///
 /// # Safety
 /// Those bytes may be copied in the direction that `PACK` gives.
+#[cfg(target_arch = "x86_64")]
 #[inline(always)]
-pub unsafe fn four_words<const PACK: bool>(places: [*mut u8; 4], stream: *mut u8) {
-    let ([a, b, c, d], stream) = (places.map(<*mut u8>::cast::<u64>), stream.cast::<[u64; 2]>());
-    // SAFETY: the caller's promise.
+pub unsafe fn two_words<const PACK: bool>(first: *mut u8, second: *mut u8, stream: *mut u8) {
+    let (first, second) = (first.cast::<f64>(), second.cast::<f64>());
+    // SAFETY: the caller's promise, and every x86-64 has SSE2. These moves change no bit, even of a NaN.
     unsafe {
         if PACK {
-            write_pair(stream, [a.read_unaligned(), b.read_unaligned()]);
-            write_pair(stream.add(1), [c.read_unaligned(), d.read_unaligned()]);
+            x86::_mm_storeu_pd(
+                stream.cast(),
+                x86::_mm_set_pd(second.read_unaligned(), first.read_unaligned()),
+            );
         } else {
-            let (low, high) = (stream.read_unaligned(), stream.add(1).read_unaligned());
-            a.write_unaligned(low[0]);
-            b.write_unaligned(low[1]);
-            c.write_unaligned(high[0]);
-            d.write_unaligned(high[1]);
+            let pair = x86::_mm_loadu_pd(stream.cast());
+            first.write_unaligned(x86::_mm_cvtsd_f64(pair));
+            second.write_unaligned(x86::_mm_cvtsd_f64(x86::_mm_unpackhi_pd(pair, pair)));
         }
-    }
-}
-
-/// # Safety
-/// The 16 bytes are writable.
-#[inline(always)]
-unsafe fn write_pair(to: *mut [u64; 2], pair: [u64; 2]) {
-    // SAFETY: the caller's promise, and every x86-64 has SSE2. No bit changes on the way.
-    unsafe {
-        #[cfg(target_arch = "x86_64")]
-        x86::_mm_storeu_pd(to.cast(), x86::_mm_set_pd(f64::from_bits(pair[1]), f64::from_bits(pair[0])));
-        #[cfg(not(target_arch = "x86_64"))]
-        to.write_unaligned(pair);
     }
 }
