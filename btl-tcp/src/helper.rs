@@ -18,7 +18,7 @@ use rustix::time::{
 
 use crate::engine::Engine;
 use crate::switchboard::{News, Order, Switchboard};
-use crate::sys;
+use crate::sys::SignalMask;
 
 /// How soon to look again at an engine that was in use, in case its user has left without tending it.
 const RETRY: Duration = Duration::from_millis(2);
@@ -56,7 +56,9 @@ impl Helper {
                 host.fail("its helper thread panicked");
             }
         };
-        let thread = sys::without_signals(|| thread::Builder::new().name("ferry-tcp".into()).spawn(body))?;
+        // The thread inherits the mask, and so takes none of the program's signals.
+        let _mask = SignalMask::block_all();
+        let thread = thread::Builder::new().name("ferry-tcp".into()).spawn(body)?;
         Ok(Self { mailbox, thread: Some(thread) })
     }
 }

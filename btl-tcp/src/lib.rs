@@ -11,6 +11,7 @@ mod memory;
 mod protocol;
 mod settings;
 mod socket;
+mod splice;
 mod switchboard;
 mod sys;
 

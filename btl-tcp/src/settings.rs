@@ -41,8 +41,13 @@ const LINKS: Param =
         .within(1, MAX_LANES as i64);
 const EAGER_LIMIT: Param = Param::size(
     c"btl_tcp_eager_limit",
-    c"64k",
+    c"32k",
     c"The longest message to send before its receive is known to be posted",
+);
+const ZERO_COPY: Param = Param::flag(
+    c"btl_tcp_zero_copy",
+    c"true",
+    c"Let the kernel send long messages straight from the program's pages",
 );
 const TIMEOUT: Param = Param::integer(
     c"btl_tcp_timeout",
@@ -69,6 +74,7 @@ pub const PARAMS: &[Param] = &[
     PORT_RANGE_V6,
     LINKS,
     EAGER_LIMIT,
+    ZERO_COPY,
     TIMEOUT,
     SNDBUF,
     RCVBUF,
@@ -82,6 +88,7 @@ pub struct Settings {
     ports_v6: PortRange,
     pub links: usize,
     pub eager_limit: usize,
+    pub zero_copy: bool,
     /// How long a link may go unanswered before it is replaced: a third of the time-out.
     pub stall_limit: Duration,
     /// How long the search for a working path may take: the rest of it.
@@ -105,6 +112,7 @@ impl Settings {
             },
             links: host.size(&LINKS),
             eager_limit: host.size(&EAGER_LIMIT),
+            zero_copy: host.flag(&ZERO_COPY),
             stall_limit: timeout / 3,
             dial_limit: timeout - timeout / 3,
             send_buffer: host.size(&SNDBUF),

@@ -80,6 +80,11 @@ impl Socket {
         })
     }
 
+    /// Writes what may wait for the next write, which follows at once.
+    pub fn write_start(&self, slices: &[IoSlice<'_>]) -> io::Result<usize> {
+        Ok(net::sendmsg(&self.fd, slices, &mut Default::default(), SendFlags::NOSIGNAL | SendFlags::MORE)?)
+    }
+
     /// Writes a handshake's message, for which a new connection always has room.
     pub fn write_whole(&self, message: &[u8]) -> io::Result<()> {
         let is_whole = self.write(&[IoSlice::new(message)])? == message.len();

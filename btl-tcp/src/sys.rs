@@ -1,12 +1,14 @@
-//! The few calls into the system that rustix does not wrap.
+//! The few calls into the system that have no safe wrapper.
 
 #![allow(unsafe_code)]
 
 use std::io;
-use std::mem::{MaybeUninit, zeroed};
+use std::mem::zeroed;
 use std::os::fd::{AsRawFd, BorrowedFd};
 use std::ptr::null_mut;
 use std::time::Duration;
+
+use rustix::pipe::{IoSliceRaw, SpliceFlags, vmsplice};
 
 /// `TCP_RTO_MAX_MS`, from Linux 6.15.
 const TCP_RTO_MAX_MS: libc::c_int = 44;
@@ -45,16 +47,40 @@ pub fn limit_backoff(socket: BorrowedFd<'_>, limit: Duration) {
     };
 }
 
-/// Runs `spawn` with all signals blocked, so that a thread which it starts takes none of the program's.
-pub fn without_signals<T>(spawn: impl FnOnce() -> T) -> T {
-    let (mut all, mut before) = (MaybeUninit::uninit(), MaybeUninit::uninit());
-    // SAFETY: `sigfillset` fills in `all`, and `pthread_sigmask` fills in `before`.
-    unsafe {
-        libc::sigfillset(all.as_mut_ptr());
-        libc::pthread_sigmask(libc::SIG_SETMASK, all.as_ptr(), before.as_mut_ptr());
+/// Puts references to the pages of as much of `bytes` as fits into `pipe`.
+pub fn lend(pipe: BorrowedFd<'_>, bytes: &[u8]) -> io::Result<usize> {
+    // SAFETY: at a pipe's writing end the kernel only reads the memory, and it holds the pages itself.
+    Ok(unsafe { vmsplice(pipe, &[IoSliceRaw::from_slice(bytes)], SpliceFlags::NONBLOCK) }?)
+}
+
+/// The calling thread's signal mask, which is put back when this is dropped.
+pub struct SignalMask(libc::sigset_t);
+
+impl SignalMask {
+    pub fn block_all() -> Self {
+        // SAFETY: a set is plain integers, and the calls write only to the two sets.
+        unsafe {
+            let (mut all, mut before) = (zeroed(), zeroed());
+            libc::sigfillset(&mut all);
+            libc::pthread_sigmask(libc::SIG_SETMASK, &all, &mut before);
+            Self(before)
+        }
     }
-    let result = spawn();
-    // SAFETY: `before` was filled in above.
-    unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, before.as_ptr(), null_mut()) };
-    result
+
+    /// Drops a SIGPIPE that was raised while it was blocked.
+    pub fn discard_sigpipe(&self) {
+        // SAFETY: a set and a time are plain integers, and no description of the signal is asked for.
+        unsafe {
+            let mut only = zeroed();
+            libc::sigaddset(&mut only, libc::SIGPIPE);
+            libc::sigtimedwait(&only, null_mut(), &zeroed());
+        }
+    }
+}
+
+impl Drop for SignalMask {
+    fn drop(&mut self) {
+        // SAFETY: the call only reads the set.
+        unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, &self.0, null_mut()) };
+    }
 }

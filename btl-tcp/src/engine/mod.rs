@@ -21,6 +21,7 @@ use crate::helper::Mailbox;
 use crate::memory::{Source, Target};
 use crate::protocol::{Block, Fault, MAIN_LANE, Pool, Sink};
 use crate::settings::Settings;
+use crate::splice::Splicer;
 use crate::switchboard::Order;
 
 /// A payload this long is written before it is copied to the journal, which the peer need not wait for.
@@ -39,6 +40,7 @@ pub struct Engine {
     peers: Peers,
     pool: Pool,
     poller: Poller,
+    splicer: Splicer,
     /// The peers with output that a socket might take now.
     pending: Vec<PeerId>,
     /// Kept for its capacity.
@@ -64,6 +66,7 @@ impl Engine {
             peers: Peers::default(),
             pool: Pool::default(),
             poller: Poller::new()?,
+            splicer: Splicer::new(settings.zero_copy),
             pending: Vec::new(),
             ready: Vec::new(),
             stash: Vec::new(),
@@ -234,9 +237,9 @@ impl Engine {
             if !peer.session.has_output(id.lane) {
                 return;
             }
-            if let Err(error) =
-                peer.session.write(id.lane, &mut self.pool, |slices| link.socket.write(slices))
-            {
+            if let Err(error) = peer.session.write(id.lane, &mut self.pool, |slices| {
+                self.splicer.write(&link.socket, &mut link.pipe, slices)
+            }) {
                 return self.write_failed(id, &error);
             }
         }

@@ -9,6 +9,7 @@ use super::run::Run;
 use crate::protocol::Session;
 use crate::protocol::handshake::Generation;
 use crate::socket::Socket;
+use crate::splice::Pipe;
 
 /// The peers that have been talked to.
 #[derive(Default)]
@@ -48,6 +49,8 @@ pub enum State {
 
 pub struct Connection {
     pub socket: Socket,
+    /// Holds the start of the link's output, if the socket took only part of what was lent to it.
+    pub pipe: Option<Pipe>,
     pub since: Instant,
     /// Whether the socket refused the last write, and has not been reported writable since.
     pub is_full: bool,

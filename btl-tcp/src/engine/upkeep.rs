@@ -167,7 +167,13 @@ impl Engine {
                 peer.widen(lane + 1);
                 self.close(LinkId { peer: id, lane });
                 let peer = self.peers.get(id);
-                let link = Connection { socket, since: now, is_full: false, watched: EventFlags::empty() };
+                let link = Connection {
+                    socket,
+                    pipe: None,
+                    since: now,
+                    is_full: false,
+                    watched: EventFlags::empty(),
+                };
                 (peer.lanes[lane].state, peer.lanes[lane].generation) = (State::Up(link), generation);
                 peer.session.link_up(lane);
                 self.rewatch(LinkId { peer: id, lane });
@@ -187,6 +193,7 @@ impl Engine {
         if let State::Up(link) = mem::take(&mut self.peers.get(id.peer).lanes[id.lane].state) {
             // It fails only for a socket that `epoll` does not hold.
             let _ = self.poller.watch(id, &link.socket, link.watched, EventFlags::empty());
+            self.splicer.discard(link.pipe);
         }
     }
 

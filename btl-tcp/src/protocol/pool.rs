@@ -44,7 +44,7 @@ impl Pool {
 }
 
 impl Block {
-    pub(super) const CAPACITY: usize = HEADER + MAX_FRAME;
+    pub const CAPACITY: usize = HEADER + MAX_FRAME;
 
     /// Empties the block, and lends the room for one frame of `len` bytes.
     pub fn draft(&mut self, len: usize) -> &mut [u8] {

@@ -1,0 +1,104 @@
+//! Writes bulk data without copying it, by lending its pages to the socket through a pipe.
+//!
+//! The kernel reads those pages until the peer has the data. That is safe only for offers, which
+//! stand unchanged until then.
+
+use std::io::{self, IoSlice};
+use std::os::fd::{AsFd, OwnedFd};
+
+use rustix::pipe::{PipeFlags, SpliceFlags, fcntl_setpipe_size, pipe_with, splice};
+
+use crate::protocol::Block;
+use crate::socket::Socket;
+use crate::sys;
+
+/// The shortest slice to lend.
+const MIN_LENT: usize = 128 << 10;
+
+// No slice of a journal is that long.
+const _: () = assert!(MIN_LENT > Block::CAPACITY);
+
+/// A 4 MiB ping-pong on loopback was slower with half of this, and no faster with more. It is kept
+/// small because all of a user's pipes on a host are charged against one limit.
+const PIPE_SIZE: usize = 128 << 10;
+
+/// The most pipes. A socket that is full keeps one, and when none is left the data is copied.
+const MAX_PIPES: usize = 2;
+
+/// The pipes that no link is using.
+pub struct Splicer {
+    spare: Vec<Pipe>,
+    /// How many more may be made.
+    allowance: usize,
+}
+
+/// A pipe, with the start of what its link writes next.
+pub struct Pipe {
+    outlet: OwnedFd,
+    inlet: OwnedFd,
+    len: usize,
+}
+
+impl Splicer {
+    pub fn new(enabled: bool) -> Self {
+        Self { spare: Vec::new(), allowance: if enabled { MAX_PIPES } else { 0 } }
+    }
+
+    /// As [`Socket::write`]. `held` belongs to the socket, and keeps what it did not take.
+    #[inline]
+    pub fn write(
+        &mut self,
+        socket: &Socket,
+        held: &mut Option<Pipe>,
+        slices: &[IoSlice<'_>],
+    ) -> io::Result<usize> {
+        if held.is_none() {
+            match slices.iter().position(|slice| slice.len() >= MIN_LENT) {
+                Some(0) => *held = self.load(&slices[0]),
+                Some(long) if self.allowance + self.spare.len() > 0 => {
+                    return socket.write_start(&slices[..long]);
+                }
+                _ => {}
+            }
+        }
+        let Some(pipe) = held else { return socket.write(slices) };
+        let len = pipe.unload(socket)?;
+        self.spare.extend(held.take_if(|pipe| pipe.len == 0));
+        Ok(len)
+    }
+
+    /// Closes the pipe of a lost link.
+    pub fn discard(&mut self, held: Option<Pipe>) {
+        self.allowance += usize::from(held.is_some());
+    }
+
+    /// Some memory cannot be lent, and some sandboxes forbid it. The caller then copies.
+    fn load(&mut self, bytes: &[u8]) -> Option<Pipe> {
+        if self.spare.is_empty() {
+            self.allowance = self.allowance.checked_sub(1)?;
+            self.spare.push(Pipe::new().ok()?);
+        }
+        let pipe = self.spare.last_mut()?;
+        pipe.len = sys::lend(pipe.inlet.as_fd(), bytes).ok().filter(|&len| len > 0)?;
+        self.spare.pop()
+    }
+}
+
+impl Pipe {
+    fn new() -> io::Result<Self> {
+        let (outlet, inlet) = pipe_with(PipeFlags::CLOEXEC | PipeFlags::NONBLOCK)?;
+        fcntl_setpipe_size(&inlet, PIPE_SIZE)?;
+        Ok(Self { outlet, inlet, len: 0 })
+    }
+
+    fn unload(&mut self, socket: &Socket) -> io::Result<usize> {
+        // `splice` has no flag against SIGPIPE, and may raise it even after it has written something.
+        let mask = sys::SignalMask::block_all();
+        let result = splice(&self.outlet, None, socket, None, self.len, SpliceFlags::NONBLOCK);
+        if result != Ok(self.len) {
+            mask.discard_sigpipe();
+        }
+        self.len -= result?;
+        Ok(result?)
+    }
+}
