@@ -8,4 +8,5 @@ mod p2p;
 mod parameters;
 mod plugins;
 mod startup;
+mod tcp;
 mod wrappers;
