@@ -26,10 +26,12 @@ impl Transport {
     pub const SHM: Self = Self { name: "shm", settings: &[] };
     /// TCP over the loopback interface.
     pub const TCP: Self = Self { name: "tcp", settings: &[("btl_tcp_if_include", "lo")] };
+    /// QUIC over the loopback interface.
+    pub const QUIC: Self = Self { name: "quic", settings: &[("btl_quic_if_include", "lo")] };
 
     /// Every transport that can run here.
     pub fn all() -> Vec<Self> {
-        vec![Self::SHM, Self::TCP]
+        vec![Self::SHM, Self::TCP, Self::QUIC]
     }
 
     /// A run of `ferry-btl-check` on it.

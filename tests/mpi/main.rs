@@ -7,6 +7,7 @@ mod launch;
 mod p2p;
 mod parameters;
 mod plugins;
+mod quic;
 mod startup;
 mod tcp;
 mod wrappers;
