@@ -28,10 +28,16 @@ impl Transport {
     pub const TCP: Self = Self { name: "tcp", settings: &[("btl_tcp_if_include", "lo")] };
     /// QUIC over the loopback interface.
     pub const QUIC: Self = Self { name: "quic", settings: &[("btl_quic_if_include", "lo")] };
+    /// Three private hosts, started over ssh, with shared memory within each and TCP between them.
+    const HOSTS: Self = Self { name: "shm,tcp", settings: &[] };
 
-    /// Every transport that can run here.
+    /// Every transport that can run here. With `FERRY_TEST_HOSTS` set, three private hosts instead.
     pub fn all() -> Vec<Self> {
         vec![Self::SHM, Self::TCP, Self::QUIC]
+        if std::env::var_os("FERRY_TEST_HOSTS").is_some() {
+            return vec![Self::HOSTS];
+        }
+        vec![Self::SHM, Self::TCP]
     }
 
     /// A run of `ferry-btl-check` on it.
@@ -52,7 +58,10 @@ impl Job {
 
     /// Uses only this transport.
     pub fn over(self, transport: Transport) -> Self {
-        let job = self.mca("btl", transport.name);
+        let mut job = self.mca("btl", transport.name);
+        if transport == Transport::HOSTS {
+            job = job.across(&Cluster::new(3).expect("FERRY_TEST_HOSTS is set"));
+        }
         transport.settings.iter().fold(job, |job, (name, value)| job.mca(name, value))
     }
 

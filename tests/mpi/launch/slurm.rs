@@ -18,6 +18,7 @@ fn jobs_run_under_srun_and_inside_an_allocation() {
         export FERRY_MCA_plm_ssh_agent=false
         show whole salloc -Q -N3 -n6 mpirun --mca plm_base_fanout 1 $FATE
         show elsewhere salloc -Q -w node2,node3 -n4 mpirun -N 1 $FATE
+        salloc -Q -N2 -n2 -J mine mpirun sh -c 'echo $SLURM_JOB_NAME $SLURM_NTASKS $SLURM_NNODES'
         head -c 1M /dev/urandom >/run/data
         salloc -Q -w node2 mpirun -n 1 cat </run/data | cmp - /run/data
         salloc -Q -N2 mpirun $FATE crash >/dev/null || echo crashed $?
@@ -28,6 +29,8 @@ fn jobs_run_under_srun_and_inside_an_allocation() {
     let rest = "none refused
 whole: 0 6 node1 1 6 node1 2 6 node2 3 6 node2 4 6 node3 5 6 node3
 elsewhere: 0 2 node2 1 2 node3
+mine 2 2
+mine 2 2
 crashed 139
 ";
     assert_eq!(outcome.stdout, under("pmi2") + &under("pmix") + rest, "{outcome}");

@@ -9,6 +9,7 @@ use tokio::process::{Child, Command};
 
 use super::{Agent, Daemon};
 use crate::hosts::Entry;
+use crate::message::Variable;
 use crate::tree::Secret;
 
 /// One unbound task that may use all of the job's share of a node, whatever else runs there.
@@ -26,6 +27,18 @@ const STEP: &[&str] = &[
     "--job-name=ferry",
     // The ranks get their own directory, and a better message if it is missing.
     "--chdir=/",
+];
+
+/// The daemon's step would set these to describe itself, but scripts expect them to describe the job.
+const JOB_VARIABLES: &[&str] = &[
+    "SLURM_CPUS_PER_TASK",
+    "SLURM_JOB_NAME",
+    "SLURM_JOB_NUM_NODES",
+    "SLURM_NNODES",
+    "SLURM_NPROCS",
+    "SLURM_NTASKS",
+    "SLURM_NTASKS_PER_NODE",
+    "SLURM_TASKS_PER_NODE",
 ];
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -52,6 +65,10 @@ impl Agent for Slurm {
         let slots = |index: usize| counts.as_ref().map(|counts| counts[index]);
         let entry = |(index, name)| Entry { name, slots: slots(index), max_slots: None };
         Ok(Some(names.into_iter().enumerate().map(entry).collect()))
+    }
+
+    fn environment(&self) -> Vec<Variable> {
+        JOB_VARIABLES.iter().filter_map(|name| Some((name.into(), std::env::var_os(name)?))).collect()
     }
 
     async fn start(&self, host: &str, daemon: &Daemon, secret: &Secret) -> Result<Child> {
