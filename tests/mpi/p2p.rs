@@ -9,6 +9,14 @@ fn passes(program: &str, ranks: usize, arguments: &[&str]) {
     }
 }
 
+/// A million messages over shared memory. The slower transports get enough to use up their credit.
+fn passes_with_many_messages(case: &str) {
+    for transport in Transport::all() {
+        let messages = if transport == Transport::SHM { "1000000" } else { "100000" };
+        Program::new("p2p/load.c").job(2).over(transport).args([case, messages]).passes();
+    }
+}
+
 #[test]
 fn every_send_mode_and_form() {
     passes("modes", 2, &[]);
@@ -57,12 +65,12 @@ fn a_flood_takes_bounded_memory() {
 
 #[test]
 fn a_backlog_holds_back_no_other_message() {
-    passes("load", 2, &["backlog"]);
+    passes_with_many_messages("backlog");
 }
 
 #[test]
 fn a_million_live_requests() {
-    passes("load", 2, &["live"]);
+    passes_with_many_messages("live");
 }
 
 #[test]

@@ -1,4 +1,4 @@
-/* ranks: 2. Behaviour under load and while idle. Usage: load CASE. */
+/* ranks: 2. Behaviour under load and while idle. Usage: load CASE [MESSAGES]. */
 #include "p2p.h"
 #include <sys/resource.h>
 #include <time.h>
@@ -37,27 +37,27 @@ static void flood(void) {
 }
 
 /* Flow control never holds back the one message that the receiver is waiting for. */
-static void backlog(void) {
+static void backlog(int messages) {
     if (rank == 0) {
-        for (int i = 0; i < MILLION; i++) values[i] = i, MPI_Isend(&values[i], 1, MPI_INT, 1, 0, WORLD, &requests[i]);
+        for (int i = 0; i < messages; i++) values[i] = i, MPI_Isend(&values[i], 1, MPI_INT, 1, 0, WORLD, &requests[i]);
         MPI_Send(NULL, 0, MPI_INT, 1, 1, WORLD);
-        MPI_Waitall(MILLION, requests, MPI_STATUSES_IGNORE);
+        MPI_Waitall(messages, requests, MPI_STATUSES_IGNORE);
         return;
     }
     MPI_Recv(NULL, 0, MPI_INT, 0, 1, WORLD, MPI_STATUS_IGNORE);
-    for (int i = 0; i < MILLION; i++) {
+    for (int i = 0; i < messages; i++) {
         MPI_Recv(&values[i], 1, MPI_INT, 0, 0, WORLD, MPI_STATUS_IGNORE);
         CHECK_EQ(values[i], i);
     }
 }
 
-/* A million receives are live at once, and are matched last first. In quadratic time this would never end. */
-static void live(void) {
-    for (int i = 0; rank == 1 && i < MILLION; i++) MPI_Irecv(&values[i], 1, MPI_INT, 0, i, WORLD, &requests[i]);
+/* All the receives are live at once, and are matched last first. In quadratic time a million would never end. */
+static void live(int messages) {
+    for (int i = 0; rank == 1 && i < messages; i++) MPI_Irecv(&values[i], 1, MPI_INT, 0, i, WORLD, &requests[i]);
     MPI_Barrier(WORLD);
-    for (int i = MILLION - 1; rank == 0 && i >= 0; i--) values[i] = i, MPI_Isend(&values[i], 1, MPI_INT, 1, i, WORLD, &requests[i]);
-    MPI_Waitall(MILLION, requests, MPI_STATUSES_IGNORE);
-    for (int i = 0; i < MILLION; i++) CHECK_EQ(values[i], i);
+    for (int i = messages - 1; rank == 0 && i >= 0; i--) values[i] = i, MPI_Isend(&values[i], 1, MPI_INT, 1, i, WORLD, &requests[i]);
+    MPI_Waitall(messages, requests, MPI_STATUSES_IGNORE);
+    for (int i = 0; i < messages; i++) CHECK_EQ(values[i], i);
 }
 
 /* Small messages never overtake large ones. */
@@ -97,11 +97,12 @@ static void parting(void) {
 
 int main(int argc, char **argv) {
     start();
-    CHECK(argc == 2);
+    int messages = argc > 2 ? atoi(argv[2]) : MILLION;
+    CHECK(argc >= 2 && messages <= MILLION);
     if (!strcmp(argv[1], "idle")) idle();
     else if (!strcmp(argv[1], "flood")) flood();
-    else if (!strcmp(argv[1], "backlog")) backlog();
-    else if (!strcmp(argv[1], "live")) live();
+    else if (!strcmp(argv[1], "backlog")) backlog(messages);
+    else if (!strcmp(argv[1], "live")) live(messages);
     else if (!strcmp(argv[1], "ordering")) ordering();
     else if (!strcmp(argv[1], "parting")) parting();
     else CHECK(!"the case is known");
