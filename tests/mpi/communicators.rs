@@ -1,6 +1,6 @@
 //! Groups, communicators, topologies, attributes, sessions and partitioned transfers.
 
-use ferry_tests::{Program, Transport};
+use ferry_tests::{Cluster, Plugin, Program, Transport};
 
 #[test]
 fn groups() {
@@ -13,6 +13,12 @@ fn constructors() {
     for ranks in [1, 2, 3, 8, 13] {
         program.job(ranks).passes();
     }
+}
+
+#[test]
+fn splitting_by_host() {
+    let Some(cluster) = Cluster::new(2) else { return };
+    Program::new("comm/hosts.c").job(5).across(&cluster).passes();
 }
 
 #[test]
@@ -41,6 +47,14 @@ fn topologies() {
 #[test]
 fn attributes() {
     Program::new("comm/attributes.c").job(3).passes();
+}
+
+#[test]
+fn attributes_in_a_backend_from_a_plugin() {
+    let plugin = Plugin::from_c("examples/plugins/attr-list/list.c", "attr_list", &[]);
+    let job = Program::new("comm/attributes.c").job(2).mca("mca_base_component_path", plugin.folder());
+    let outcome = job.mca("attr", "list").mca("attr_base_verbose", 1).passes().stderr_has("stored ");
+    assert!(!outcome.stderr.contains("stored 0 values"), "{outcome}");
 }
 
 #[test]
@@ -78,4 +92,11 @@ fn partitioned_transfers() {
             program.job(2).over(transport).passes();
         }
     }
+}
+
+#[test]
+fn partitioned_transfers_on_another_messaging_layer() {
+    let layer = Plugin::from_rust("examples/plugins/pml-simple", "pml_simple");
+    let job = Program::new("comm/partitions.c").job(2).mca("mca_base_component_path", layer.folder());
+    job.mca("pml", "simple").passes();
 }
