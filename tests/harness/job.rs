@@ -33,11 +33,10 @@ impl Transport {
 
     /// Every transport that can run here. With `FERRY_TEST_HOSTS` set, three private hosts instead.
     pub fn all() -> Vec<Self> {
-        vec![Self::SHM, Self::TCP, Self::QUIC]
         if std::env::var_os("FERRY_TEST_HOSTS").is_some() {
             return vec![Self::HOSTS];
         }
-        vec![Self::SHM, Self::TCP]
+        vec![Self::SHM, Self::TCP, Self::QUIC]
     }
 
     /// A run of `ferry-btl-check` on it.
