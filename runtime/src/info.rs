@@ -92,9 +92,17 @@ impl Info {
         Ok(key)
     }
 
-    /// `MPI_Info_create_env`.
+    /// `MPI_Info_create_env`, which does not depend on whether MPI has started.
     pub fn environment() -> Self {
-        HELD.lock().environment().clone()
+        let mut arguments = std::env::args_os().map(OsStringExt::into_vec);
+        let pairs = [
+            ("command", arguments.next().unwrap_or_default()),
+            ("argv", arguments.collect::<Vec<_>>().join(&b' ')),
+            ("host", environment::processor_name().into()),
+            ("arch", std::env::consts::ARCH.into()),
+            ("wdir", std::env::current_dir().unwrap_or_default().into_os_string().into_vec()),
+        ];
+        pairs.into_iter().filter(|(_, value)| !value.is_empty()).collect()
     }
 
     /// Gives the program a handle to this object.
@@ -152,16 +160,6 @@ impl<K: AsRef<[u8]>, V: AsRef<[u8]>> FromIterator<(K, V)> for Info {
 
 impl Held {
     fn environment(&mut self) -> &mut Info {
-        self.objects.entry(Info::ENV.raw()).or_insert_with(|| {
-            let mut arguments = std::env::args_os().map(OsStringExt::into_vec);
-            let pairs = [
-                ("command", arguments.next().unwrap_or_default()),
-                ("argv", arguments.collect::<Vec<_>>().join(&b' ')),
-                ("host", environment::processor_name().into()),
-                ("arch", std::env::consts::ARCH.into()),
-                ("wdir", std::env::current_dir().unwrap_or_default().into_os_string().into_vec()),
-            ];
-            pairs.into_iter().filter(|(_, value)| !value.is_empty()).collect()
-        })
+        self.objects.entry(Info::ENV.raw()).or_insert_with(Info::environment)
     }
 }

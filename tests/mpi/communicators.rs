@@ -59,7 +59,9 @@ fn attributes_in_a_backend_from_a_plugin() {
 
 #[test]
 fn info_objects_and_added_errors() {
-    Program::new("comm/info.c").job(2).args(["one", "two"]).passes();
+    let job = || Program::new("comm/info.c").job(2).args(["one", "two"]);
+    job().passes();
+    job().env("RAISE", "1").fails().stderr_has("the mesh is torn");
 }
 
 #[test]

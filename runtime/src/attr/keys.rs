@@ -47,12 +47,12 @@ impl Runtime {
         Ok(key)
     }
 
-    /// `MPI_Comm_free_keyval` and its like.
+    /// `MPI_Comm_free_keyval` and its like. While the key has values it may be freed again, as
+    /// happens when its delete callback frees it.
     pub fn free_keyval<T: Object>(&self, key: i32) -> Result<()> {
-        if self.attributes.keys.get::<T>(key)?.freed.replace(true) {
-            bail!(Keyval, "the attribute key {key} has been freed");
+        if !self.attributes.keys.get::<T>(key)?.freed.replace(true) {
+            self.attributes.keys.release(key);
         }
-        self.attributes.keys.release(key);
         Ok(())
     }
 }

@@ -40,7 +40,7 @@ fn balanced_factors(number: i32, count: usize) -> Vec<i32> {
     search.best
 }
 
-/// Tries falling lists of factors in lexical order, and keeps the first with the least spread.
+/// Tries falling lists of factors in lexical order, for the least spread and then the largest least factor.
 struct Search<'a> {
     divisors: &'a [i32],
     chosen: Vec<i32>,
@@ -53,14 +53,14 @@ impl Search<'_> {
         let previous = self.chosen.last().copied().unwrap_or(rest);
         if slots == 0 {
             let spread = self.chosen.first().map_or(0, |largest| largest - previous);
-            if spread < self.spread {
+            if spread < self.spread || (spread == self.spread && self.chosen.first() > self.best.first()) {
                 (self.spread, self.best) = (spread, self.chosen.clone());
             }
             return;
         }
         for &factor in self.divisors.iter().take_while(|&&factor| factor <= previous) {
-            // To do better than the best, every factor must be at least this.
-            let least = (self.chosen.first().unwrap_or(&factor) - self.spread + 1).max(1);
+            // To do as well as the best, every factor must be at least this.
+            let least = (self.chosen.first().unwrap_or(&factor) - self.spread).max(1);
             if least.saturating_pow(slots) > rest {
                 return;
             }
@@ -87,6 +87,7 @@ mod tests {
         assert_eq!(dims(6, [0, 3, 0]), [2, 3, 1]);
         assert_eq!(dims(1, []), [0; 0]);
         assert_eq!(dims(72, [0; 2]), [9, 8]);
+        assert_eq!(dims(5040, [0; 3]), [21, 16, 15]);
         assert_eq!(dims(i32::MAX, [0; 2]), [i32::MAX, 1]);
         assert_eq!(dims(12, [0; 1000])[..4], [3, 2, 2, 1]);
         assert!(dims_create(6, &mut [3]).is_err());

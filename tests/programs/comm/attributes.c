@@ -71,10 +71,12 @@ static void copying(void) {
     int freed = added;
     MPI_Comm_free_keyval(&added);
     CHECK_EQ(added, MPI_KEYVAL_INVALID);
+    CHECK_EQ(MPI_Comm_free_keyval(&(int){freed}), MPI_SUCCESS);
     MPI_Comm_free(&first);
     MPI_Comm_free(&second);
     CHECK(deletions == 3 && deleted[1] == 2 && deleted[2] == 12);
     CHECK_ERROR(MPI_Comm_set_attr(MPI_COMM_WORLD, freed, NULL), MPI_ERR_KEYVAL);
+    CHECK_ERROR(MPI_Comm_free_keyval(&freed), MPI_ERR_KEYVAL);
 }
 
 static void failures(void) {

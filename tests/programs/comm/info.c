@@ -119,6 +119,14 @@ int main(int argc, char **argv) {
     return_errors();
     CHECK(!strcmp(value_of(MPI_INFO_ENV, "command"), argv[0]));
     CHECK_EQ(atoi(value_of(MPI_INFO_ENV, "maxprocs")), world_size());
+    MPI_Info_free(&early);
+    MPI_Info_create_env(argc, argv, &early);
+    CHECK(!strcmp(value_of(early, "maxprocs"), "(none)"));
+    if (getenv("RAISE")) {
+        MPI_Add_error_string(class, "the mesh is torn");
+        MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_ARE_FATAL);
+        MPI_Comm_call_errhandler(MPI_COMM_WORLD, class);
+    }
     bad_input();
     error_codes(class);
     MPI_Finalize();

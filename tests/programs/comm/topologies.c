@@ -8,12 +8,13 @@ static int topology(MPI_Comm comm) {
 }
 
 static void cartesian(int me) {
-    MPI_Comm grid, copy, row;
+    MPI_Comm grid = MPI_COMM_WORLD, copy, row;
     int dims[3] = {0, 0}, periods[2], coords[2], rank, from, to, count;
     MPI_Dims_create(6, 2, dims);
     CHECK(dims[0] == 3 && dims[1] == 2);
     CHECK_ERROR(MPI_Dims_create(7, 3, ((int[]){0, 3, 0})), MPI_ERR_DIMS);
     CHECK_ERROR(MPI_Cart_create(MPI_COMM_WORLD, 2, ((int[]){4, 2}), ((int[]){0, 0}), 0, &grid), MPI_ERR_ARG);
+    CHECK(grid == MPI_COMM_NULL);
     CHECK_ERROR(MPI_Cart_create(MPI_COMM_WORLD, 1, (int[]){-1}, (int[]){0}, 0, &grid), MPI_ERR_DIMS);
     CHECK_ERROR(MPI_Cartdim_get(MPI_COMM_WORLD, &count), MPI_ERR_TOPOLOGY);
     MPI_Cart_map(MPI_COMM_WORLD, 2, dims, (int[]){1, 0}, &rank);

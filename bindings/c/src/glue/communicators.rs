@@ -63,8 +63,8 @@ pub fn comm_idup_with_info(
     new: NewComm,
     request: NewRequest,
 ) -> Result<()> {
-    let (copy, pending) = rt.comm_idup(comm, &Info::hints(info)?)?;
-    new.set(copy).and(request.set(pending))
+    let started = Info::hints(info).and_then(|info| rt.comm_idup(comm, &info));
+    made(started.and_then(|(copy, pending)| request.set(pending).map(|()| copy)), new)
 }
 
 pub fn comm_create(rt: &Runtime, comm: Handle<Comm>, group: Handle<Group>, new: NewComm) -> Result<()> {
@@ -139,6 +139,6 @@ pub fn intercomm_merge(rt: &Runtime, comm: Handle<Comm>, high: bool, new: NewCom
 }
 
 /// Stores a constructor's communicator, or the null handle if it failed.
-fn made(result: Result<Handle<Comm>>, new: NewComm) -> Result<()> {
+pub(super) fn made(result: Result<Handle<Comm>>, new: NewComm) -> Result<()> {
     new.set(*result.as_ref().unwrap_or(&Handle::NULL)).and(result.map(drop))
 }

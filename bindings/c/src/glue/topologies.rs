@@ -1,5 +1,6 @@
 //! Virtual topologies.
 
+use super::communicators::made;
 use super::prelude::*;
 
 pub fn topo_test(rt: &Runtime, comm: Handle<Comm>, kind: Out<i32>) -> Result<()> {
@@ -24,7 +25,7 @@ pub fn cart_create(
     _reorder: bool,
     new: NewComm,
 ) -> Result<()> {
-    new.set(rt.cart_create(comm, Cart::new(dims.iter().zip(periods.iter()))?)?)
+    made(Cart::new(dims.iter().zip(periods.iter())).and_then(|cart| rt.cart_create(comm, cart)), new)
 }
 
 pub fn cart_map(
@@ -44,7 +45,7 @@ pub unsafe fn cart_sub(
     remain: ArrayStart<bool>,
     new: NewComm,
 ) -> Result<()> {
-    new.set(rt.cart_sub(comm, &remain.read(rt.comm(comm)?.cart()?.axes().len())?)?)
+    made(rt.cart_sub(comm, &remain.read(rt.comm(comm)?.cart()?.axes().len())?), new)
 }
 
 pub fn cartdim_get(rt: &Runtime, comm: Handle<Comm>, ndims: Out<i32>) -> Result<()> {
@@ -109,7 +110,7 @@ pub unsafe fn graph_create(
     _reorder: bool,
     new: NewComm,
 ) -> Result<()> {
-    new.set(rt.graph_create(comm, Graph::new(index, |count| edges.read(count))?)?)
+    made(Graph::new(index, |count| edges.read(count)).and_then(|graph| rt.graph_create(comm, graph)), new)
 }
 
 pub unsafe fn graph_map(
@@ -174,7 +175,7 @@ pub unsafe fn dist_graph_create_adjacent(
         destinations: read_edges(destinations, out_weights)?,
         weighted: is_weighted(in_weights.address()) || is_weighted(out_weights.address()),
     };
-    new.set(rt.dist_graph_create_adjacent(comm, graph, &Info::hints(info)?)?)
+    made(rt.dist_graph_create_adjacent(comm, graph, &Info::hints(info)?), new)
 }
 
 pub unsafe fn dist_graph_create(
@@ -190,7 +191,7 @@ pub unsafe fn dist_graph_create(
     new: NewComm,
 ) -> Result<()> {
     let edges = Edge::with_sources(sources, degrees, |count| read_edges(destinations.read(count)?, weights))?;
-    new.set(rt.dist_graph_create(comm, &edges, is_weighted(weights.address()), &Info::hints(info)?)?)
+    made(rt.dist_graph_create(comm, &edges, is_weighted(weights.address()), &Info::hints(info)?), new)
 }
 
 pub fn dist_graph_neighbors_count(
