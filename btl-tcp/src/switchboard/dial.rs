@@ -28,6 +28,7 @@ pub struct Dial {
     /// The address of the last link, which is known to be the peer's.
     proven: Option<IpAddr>,
     deadline: Instant,
+    last_step: Option<Instant>,
     warned: bool,
 }
 
@@ -66,6 +67,7 @@ impl Dial {
             paths: Vec::new(),
             proven: None,
             deadline,
+            last_step: None,
             warned: false,
         }
     }
@@ -106,6 +108,9 @@ impl Dial {
         settings: &Settings,
         closing: bool,
     ) -> Option<Outcome> {
+        // A long gap means that this process was suspended, which is no fault of the path.
+        let gap = self.last_step.replace(now).map(|last| now - last);
+        self.deadline += gap.filter(|gap| *gap > settings.stall_limit).unwrap_or_default();
         let mut make_way = false;
         for path in &mut self.paths {
             if make_way && path.last_error.is_none() && matches!(path.stage, Stage::Waiting(_)) {
