@@ -65,7 +65,16 @@ impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match ErrorClass::from_code(self.0.code) {
             Some(class) => write!(f, "{} ({})", self.0.cause, class.name()),
-            None => write!(f, "{} (error code {})", self.0.cause, self.0.code),
+            None => match crate::user_errors::string_of(self.0.code).filter(|text| !text.is_empty()) {
+                Some(text) => write!(
+                    f,
+                    "{}: {} (error code {})",
+                    self.0.cause,
+                    String::from_utf8_lossy(&text),
+                    self.0.code
+                ),
+                None => write!(f, "{} (error code {})", self.0.cause, self.0.code),
+            },
         }
     }
 }

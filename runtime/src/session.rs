@@ -195,11 +195,19 @@ impl Runtime {
 extern "C" fn at_exit(status: c_int, process: *mut c_void) {
     // A process that fails waits for nobody, and a forked child is no part of the job.
     if status == 0 && process.addr() == std::process::id() as usize {
-        crate::enter(|runtime| {
-            runtime.tenancy.exiting.set(true);
-            if let Err(error) = runtime.stop_engine_if_exiting() {
-                runtime.engine.abort(1, &format!("shutting down at exit: {error}"));
-            }
-        });
+        // This thread's locals have been destroyed by now, and a transport may need its own.
+        match std::thread::Builder::new().spawn(shut_down) {
+            Ok(thread) => drop(thread.join()),
+            Err(_) => shut_down(),
+        }
     }
+}
+
+fn shut_down() {
+    crate::enter(|runtime| {
+        runtime.tenancy.exiting.set(true);
+        if let Err(error) = runtime.stop_engine_if_exiting() {
+            runtime.engine.abort(1, &format!("shutting down at exit: {error}"));
+        }
+    });
 }

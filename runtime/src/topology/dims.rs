@@ -40,7 +40,7 @@ fn balanced_factors(number: i32, count: usize) -> Vec<i32> {
     search.best
 }
 
-/// Tries falling lists of factors in lexical order, for the least spread and then the largest least factor.
+/// Tries falling lists of factors in lexical order, for the least spread and then the largest small factors.
 struct Search<'a> {
     divisors: &'a [i32],
     chosen: Vec<i32>,
@@ -53,7 +53,9 @@ impl Search<'_> {
         let previous = self.chosen.last().copied().unwrap_or(rest);
         if slots == 0 {
             let spread = self.chosen.first().map_or(0, |largest| largest - previous);
-            if spread < self.spread || (spread == self.spread && self.chosen.first() > self.best.first()) {
+            if spread < self.spread
+                || (spread == self.spread && self.chosen.iter().rev().gt(self.best.iter().rev()))
+            {
                 (self.spread, self.best) = (spread, self.chosen.clone());
             }
             return;
