@@ -98,9 +98,19 @@ impl Header {
         Some((header, (first >> 32) as u32, rest.0))
     }
 
+    /// [`encode`](Self::encode) for the commonest frame alone.
+    #[inline(always)]
+    pub fn encode_short(key: Key, credit: u32) -> [u8; SHORT_LEN] {
+        let encoded = Self::Short { key }.encode(credit);
+        *encoded.bytes.first_chunk().expect("no header is shorter")
+    }
+
     /// [`decode`](Self::decode) for the commonest frame alone.
     #[inline(always)]
     pub fn decode_short(frame: &[u8]) -> Option<(Key, u32, &[u8])> {
+        if frame.len() < SHORT_LEN {
+ return None;
+ }
         let mut rest = Words(frame);
         let first = rest.word().filter(|&first| first as u32 == 0)?;
         Some((rest.key()?, (first >> 32) as u32, rest.0))

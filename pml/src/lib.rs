@@ -57,6 +57,7 @@ enum Note {
     Committed,
     /// In its peer's queue.
     Queued,
+    /// The number means nothing until the receive has been given one.
     Posted(usize),
     Announced(usize),
 }
@@ -118,7 +119,7 @@ impl Pml for Standard {
         match Note::of(operation) {
             Note::Committed => {}
             Note::Queued => self.peers.get(operation.envelope().peer).withdraw(operation),
-            Note::Posted(id) => self.receives.cancel(id),
+            Note::Posted(_) => self.receives.cancel(operation),
             Note::Announced(index) => self.retract(index),
         }
     }

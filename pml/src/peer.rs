@@ -136,8 +136,21 @@ impl Peers {
 
     /// Takes in the credit that a frame carried, and returns `freed` credit to its sender. That
     /// rides on other frames, unless a quarter of the window has built up.
-    #[inline]
+    #[inline(always)]
     pub fn settle(&mut self, id: PeerId, carried: u32, freed: usize) {
+        let threshold = (self.window / 4) as u32;
+        match self.known(id) {
+            Some(peer) if peer.owed + (freed as u32) <= threshold => {
+                peer.credit += carried as usize;
+                peer.owed += freed as u32;
+            }
+            _ => self.settle_much(id, carried, freed),
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn settle_much(&mut self, id: PeerId, carried: u32, freed: usize) {
         let threshold = (self.window / 4) as u32;
         let peer = self.get(id);
         let before = peer.owed;

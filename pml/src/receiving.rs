@@ -1,14 +1,14 @@
 //! Everything that a transport hands over, and the receives that it is matched with.
 
 use ferry_core::btl::{Receiver, Region, Ticket, Transport};
-use ferry_core::pml::{Envelope, Found, Outcome, Transfer};
+use ferry_core::pml::{Envelope, Found, Operation, Outcome, Transfer};
 use ferry_core::{Host, PeerId};
 use slab::Slab;
 use smallvec::SmallVec;
 
 use crate::Note;
 use crate::frame::Header;
-use crate::matching::{Key, Posted, Unexpected};
+use crate::matching::{Key, Posted, Receive, Unexpected};
 use crate::peer::{Assembly, Chore, Completion, Peers, RECORD_DATA, Stream, cost, sync_cost};
 use crate::sending::{Announcement, Announcements};
 
@@ -66,16 +66,20 @@ impl Receives {
     /// Says whether the receive matched a message that was waiting.
     #[inline(always)]
     pub fn post(&mut self, mut transfer: Transfer, peers: &mut Peers) -> bool {
-        let pattern = Key::from(transfer.envelope());
-        if let Some(id) = self.unexpected.first(pattern) {
+        if !self.unexpected.is_empty()
+            && let Some(id) = self.first_unexpected(&transfer)
+        {
             self.take(id, transfer, peers);
             return true;
         }
-        self.posted.push(pattern, |id| {
-            Note::Posted(id).leave_on(&mut transfer);
-            transfer
-        });
+        Note::Posted(0).leave_on(&mut transfer);
+        self.posted.push(transfer);
         false
+    }
+
+    #[inline(never)]
+    fn first_unexpected(&mut self, transfer: &Transfer) -> Option<usize> {
+        self.unexpected.first((&transfer.fresh_envelope()).into())
     }
 
     pub fn probe(&mut self, pattern: &Envelope, claim: bool) -> Option<Found> {
@@ -93,8 +97,11 @@ impl Receives {
         self.join(arrival, &bytes, transfer, peers);
     }
 
-    pub fn cancel(&mut self, id: usize) {
-        self.posted.remove(id).cancelled();
+    pub fn cancel(&mut self, operation: &Operation) {
+        self.posted.number_all();
+        if let Note::Posted(id) = Note::of(operation) {
+            self.posted.remove(id).cancelled();
+        }
     }
 
     /// Starts a fetch, or returns the frame that pulls the data instead.
@@ -134,6 +141,18 @@ impl Receives {
     }
 }
 
+impl Receive for Transfer {
+    #[inline(always)]
+    fn pattern(&self) -> Key {
+        self.envelope().into()
+    }
+
+    #[inline(always)]
+    fn set_number(&mut self, id: usize) {
+        Note::Posted(id).leave_on(self);
+    }
+}
+
 impl Protocol {
     /// The credit that a message of `len` bytes took.
     fn cost(&self, len: usize) -> usize {
@@ -164,23 +183,14 @@ impl Rendezvous {
 }
 
 impl Receiver for Delivery<'_> {
-    #[inline]
+    #[inline(always)]
     fn deliver(&mut self, peer: PeerId, frame: &[u8]) -> bool {
         if let Some((key, credit, payload)) = Header::decode_short(frame)
-            && let Some(mut transfer) = self.receives.posted.take_match(key)
+            && let Some(transfer) = self.receives.posted.take_next(key)
         {
-            transfer.unpack(0, payload);
-            transfer.received(Outcome { source: key.source, tag: key.tag, len: payload.len() });
-            self.peers.settle(peer, credit, cost(payload.len()));
-            return !self.receives.posted.is_empty();
+            return self.fill(peer, transfer, key, credit, payload);
         }
-        if self.handle(peer, frame).is_none() {
-            self.host.fail(format_args!(
-                "a frame of {} bytes from {peer} makes no sense; its transport is faulty",
-                frame.len()
-            ));
-        }
-        true
+        self.deliver_out_of_turn(peer, frame)
     }
 
     fn fetched(&mut self, token: u64, whole: bool) {
@@ -197,6 +207,31 @@ impl Receiver for Delivery<'_> {
 }
 
 impl Delivery<'_> {
+    #[inline(never)]
+    fn deliver_out_of_turn(&mut self, peer: PeerId, frame: &[u8]) -> bool {
+        if let Some((key, credit, payload)) = Header::decode_short(frame)
+            && let Some(transfer) = self.receives.posted.take_match(key)
+        {
+            return self.fill(peer, transfer, key, credit, payload);
+        }
+        if self.handle(peer, frame).is_none() {
+            self.host.fail(format_args!(
+                "a frame of {} bytes from {peer} makes no sense; its transport is faulty",
+                frame.len()
+            ));
+        }
+        true
+    }
+
+    /// Completes a receive with a short message, and says whether others are posted.
+    #[inline(always)]
+    fn fill(&mut self, peer: PeerId, mut transfer: Transfer, key: Key, credit: u32, payload: &[u8]) -> bool {
+        self.peers.settle(peer, credit, cost(payload.len()));
+        transfer.unpack(0, payload);
+        transfer.received(Outcome { source: key.source, tag: key.tag, len: payload.len() });
+        !self.receives.posted.is_empty()
+    }
+
     /// Returns `None` for a frame that breaks the protocol.
     #[inline(never)]
     fn handle(&mut self, peer: PeerId, frame: &[u8]) -> Option<()> {

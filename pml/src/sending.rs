@@ -76,8 +76,8 @@ impl Standard {
         {
             return Err(transfer);
         }
-        let header = Header::Short { key: transfer.envelope().into() }.encode(peer.owed);
-        let sent = self.links.transports[route.transport].send(id, header.bytes(), payload, pace(&transfer));
+        let header = Header::encode_short((&transfer.fresh_envelope()).into(), peer.owed);
+        let sent = self.links.transports[route.transport].send(id, &header, payload, pace(&transfer));
         if sent == Sent::Busy {
             return Err(transfer);
         }

@@ -55,13 +55,13 @@ impl Engine {
     }
 
     /// The messaging layer, while the engine runs.
-    #[inline]
+    #[inline(always)]
     pub fn try_pml(&self) -> Option<RefMut<'_, Messenger>> {
         RefMut::filter_map(self.pml.borrow_mut(), Option::as_mut).ok()
     }
 
     /// The messaging layer, for a caller that holds a live communicator or request.
-    #[inline]
+    #[inline(always)]
     pub fn pml(&self) -> RefMut<'_, Messenger> {
         self.try_pml()
             .unwrap_or_else(|| self.abort(1, "a communicator or request was used after MPI_Finalize"))

@@ -150,9 +150,10 @@ impl<T: Object> Table<T> {
     }
 
     /// As [`get`](Self::get), for a caller that has its own error.
-    #[inline]
+    #[inline(always)]
     pub fn find(&self, handle: Handle<T>) -> Option<Rc<T>> {
-        let slots = self.0.borrow();
+        // SAFETY: the reference is gone before anything can borrow the slots.
+        let slots = unsafe { self.0.try_borrow_unguarded() }.expect("a table is not read while it changes");
         match slots.predefined.get(handle.0.wrapping_sub(T::NULL) as usize) {
             Some(object) => object.clone(),
             None => slots.made.get(handle.index()).filter(|slot| slot.handle == handle)?.object.clone(),

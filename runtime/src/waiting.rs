@@ -86,7 +86,7 @@ enum Stage {
 
 impl Runtime {
     /// Moves messages and tasks once, and says whether anything happened.
-    #[inline]
+    #[inline(always)]
     pub fn progress(&self) -> bool {
         let moved = self.engine.try_pml().is_some_and(|mut pml| pml.progress());
         let moved = self.poll_tasks() | moved;
@@ -110,7 +110,7 @@ impl Runtime {
 
     /// Makes progress until `done`, which only progress or another thread's call may make true.
     /// `done` is not called again once it has returned true.
-    #[inline]
+    #[inline(always)]
     pub fn wait_until(&self, done: impl FnMut() -> bool) {
         self.wait_for(done, false);
     }

@@ -1,7 +1,7 @@
 //! One send or receive. Its caller owns the memory, so starting one allocates nothing.
 
 use std::cell::Cell;
-use std::ptr::NonNull;
+use std::ptr::{NonNull, read_volatile};
 
 use crate::btl::Region;
 use crate::{Buffer, PeerId};
@@ -101,6 +101,16 @@ impl Operation {
     #[inline]
     pub fn envelope(&self) -> &Envelope {
         &self.envelope
+    }
+
+    /// The same, read field by field. One wide load of fields that were just stored has to wait for
+    /// every earlier store, among which may be a cache miss.
+    #[inline(always)]
+    pub fn fresh_envelope(&self) -> Envelope {
+        let Envelope { context, source, tag, peer } = &self.envelope;
+        // SAFETY: these are references.
+        let (context, source, tag) = unsafe { (read_volatile(context), read_volatile(source), read_volatile(tag)) };
+        Envelope { context, source, tag, peer: *peer }
     }
 
     /// Its memory.

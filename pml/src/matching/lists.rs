@@ -84,12 +84,12 @@ impl Lists {
         }
     }
 
-    #[inline(never)]
+    #[inline]
     fn push_hashed(&mut self, key: Key, id: usize, alone: Ends) {
         self.others.entry(key).and_modify(|ends| ends.append(&mut self.links, id)).or_insert(alone);
     }
 
-    #[inline(never)]
+    #[inline]
     fn remove_hashed(&mut self, key: Key, id: Option<usize>) -> Option<usize> {
         let Entry::Occupied(mut entry) = self.others.entry(key) else { return None };
         let id = id.unwrap_or(entry.get().first as usize);

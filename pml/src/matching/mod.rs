@@ -14,7 +14,7 @@ use std::hash::{Hash, Hasher};
 
 use ferry_core::pml::Envelope;
 
-pub use posted::Posted;
+pub use posted::{Posted, Receive};
 pub use unexpected::Unexpected;
 
 const SHAPES: usize = 4;
@@ -32,6 +32,14 @@ impl Key {
     #[inline]
     fn shape(self) -> usize {
         usize::from(self.source == Envelope::ANY_SOURCE) | usize::from(self.tag == Envelope::ANY_TAG) << 1
+    }
+
+    /// Whether this pattern matches `message`.
+    #[inline(always)]
+    fn matches(self, message: Self) -> bool {
+        self.context == message.context
+            && (self.source == message.source || self.source == Envelope::ANY_SOURCE)
+            && (self.tag == message.tag || self.tag == Envelope::ANY_TAG)
     }
 
     /// The pattern of `shape` that matches this message.

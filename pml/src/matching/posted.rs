@@ -1,4 +1,9 @@
 //! Receives that no message has matched.
+//!
+//! Messages mostly come in the order of their receives, so a receive waits in a plain queue. It is
+//! hashed only once a message has passed it by.
+
+use std::collections::VecDeque;
 
 use slab::Slab;
 
@@ -6,50 +11,64 @@ use super::lists::Lists;
 use super::{Key, SHAPES};
 
 pub struct Posted<T> {
-    entries: Slab<Entry<T>>,
+    /// Younger than all that are hashed, oldest first.
+    queue: VecDeque<T>,
+    hashed: Slab<Entry<T>>,
     by_pattern: Lists,
     /// How many entries have each shape of wildcard. The first is not kept.
     counts: [u32; SHAPES],
-    posted: u64,
+    next_order: u64,
+}
+
+/// What [`Posted`] holds.
+pub trait Receive {
+    fn pattern(&self) -> Key;
+
+    /// Learns the number by which it can be [removed](Posted::remove).
+    fn set_number(&mut self, id: usize);
 }
 
 struct Entry<T> {
-    pattern: Key,
     order: u64,
     receive: T,
 }
 
-impl<T> Posted<T> {
+impl<T: Receive> Posted<T> {
     #[inline]
     pub fn is_empty(&self) -> bool {
-        self.entries.is_empty()
+        self.queue.is_empty() && self.hashed.is_empty()
     }
 
-    /// Adds the receive that `make` returns when told its number.
     #[inline(always)]
-    pub fn push(&mut self, pattern: Key, make: impl FnOnce(usize) -> T) {
-        let place = self.entries.vacant_entry();
-        let id = place.key();
-        place.insert(Entry { pattern, order: self.posted, receive: make(id) });
-        self.posted += 1;
-        self.by_pattern.push(pattern, id);
-        if pattern.shape() != 0 {
-            self.counts[pattern.shape()] += 1;
+    pub fn push(&mut self, receive: T) {
+        self.queue.push_back(receive);
+    }
+
+    /// Takes the oldest receive of all, if it matches a message and that is quick to tell.
+    #[inline(always)]
+    pub fn take_next(&mut self, message: Key) -> Option<T> {
+        if !self.hashed.is_empty() {
+            return None;
         }
+        self.queue.pop_front_if(|receive| receive.pattern().matches(message))
     }
 
     /// Takes the oldest receive that matches a message.
     #[inline(always)]
     pub fn take_match(&mut self, message: Key) -> Option<T> {
-        if self.counts != [0; SHAPES] {
-            return self.take_match_of_any_shape(message);
+        self.take_hashed(message).or_else(|| self.take_queued(message))
+    }
+
+    /// Gives every receive its number.
+    pub fn number_all(&mut self) {
+        while let Some(receive) = self.queue.pop_front() {
+            self.hash(receive);
         }
-        let id = self.by_pattern.remove(message, None)?;
-        Some(self.entries.remove(id).receive)
     }
 
     pub fn remove(&mut self, id: usize) -> T {
-        let Entry { pattern, receive, .. } = self.entries.remove(id);
+        let receive = self.hashed.remove(id).receive;
+        let pattern = receive.pattern();
         self.by_pattern.remove(pattern, Some(id));
         if pattern.shape() != 0 {
             self.counts[pattern.shape()] -= 1;
@@ -57,17 +76,51 @@ impl<T> Posted<T> {
         receive
     }
 
+    #[inline(always)]
+    fn take_hashed(&mut self, message: Key) -> Option<T> {
+        if self.counts != [0; SHAPES] {
+            return self.take_hashed_of_any_shape(message);
+        }
+        let id = self.by_pattern.remove(message, None)?;
+        Some(self.hashed.remove(id).receive)
+    }
+
     #[inline(never)]
-    fn take_match_of_any_shape(&mut self, message: Key) -> Option<T> {
+    fn take_hashed_of_any_shape(&mut self, message: Key) -> Option<T> {
         let shapes = (0..SHAPES).filter(|&shape| shape == 0 || self.counts[shape] != 0);
         let candidates = shapes.filter_map(|shape| self.by_pattern.first(message.widened(shape)));
-        let oldest = candidates.min_by_key(|&id| self.entries[id].order)?;
+        let oldest = candidates.min_by_key(|&id| self.hashed[id].order)?;
         Some(self.remove(oldest))
+    }
+
+    #[inline(never)]
+    fn take_queued(&mut self, message: Key) -> Option<T> {
+        loop {
+            let receive = self.queue.pop_front()?;
+            if receive.pattern().matches(message) {
+                return Some(receive);
+            }
+            self.hash(receive);
+        }
+    }
+
+    #[inline(always)]
+    fn hash(&mut self, mut receive: T) {
+        let (pattern, place) = (receive.pattern(), self.hashed.vacant_entry());
+        let id = place.key();
+        receive.set_number(id);
+        place.insert(Entry { order: self.next_order, receive });
+        self.next_order += 1;
+        self.by_pattern.push(pattern, id);
+        if pattern.shape() != 0 {
+            self.counts[pattern.shape()] += 1;
+        }
     }
 }
 
 impl<T> Default for Posted<T> {
     fn default() -> Self {
-        Self { entries: Slab::new(), by_pattern: Lists::default(), counts: [0; SHAPES], posted: 0 }
+        let (queue, hashed, by_pattern, counts) = Default::default();
+        Self { queue, hashed, by_pattern, counts, next_order: 0 }
     }
 }

@@ -1,5 +1,8 @@
 //! Compares the hashed queues with two lists that are searched from the front.
 
+use std::cell::Cell;
+use std::rc::Rc;
+
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
@@ -12,6 +15,20 @@ enum Step {
     Cancel(prop::sample::Index),
     Retract(prop::sample::Index),
     Claim(Key),
+}
+
+/// A receive's pattern, its name and where it keeps its number.
+#[derive(Clone)]
+struct Named(Key, usize, Rc<Cell<usize>>);
+
+impl Receive for Named {
+    fn pattern(&self) -> Key {
+        self.0
+    }
+
+    fn set_number(&mut self, id: usize) {
+        self.2.set(id);
+    }
 }
 
 fn step() -> impl Strategy<Value = Step> {
@@ -37,13 +54,14 @@ proptest! {
 
     #[test]
     fn every_match_is_the_oldest(steps in prop::collection::vec(step(), 0..300)) {
-        let (mut posted, mut unexpected) = (Posted::default(), Unexpected::default());
-        let (mut receives, mut messages) = (Vec::<(Key, usize, usize)>::new(), Vec::<(Key, usize)>::new());
+        let (mut posted, mut unexpected) = (Posted::<Named>::default(), Unexpected::default());
+        let (mut receives, mut messages) = (Vec::<Named>::new(), Vec::<(Key, usize)>::new());
         for (name, step) in steps.into_iter().enumerate() {
             match step {
                 Step::Arrive(key) => {
                     let expected = receives.iter().position(|r| matches(r.0, key)).map(|at| receives.remove(at).1);
-                    prop_assert_eq!(posted.take_match(key), expected);
+                    let taken = posted.take_next(key).or_else(|| posted.take_match(key));
+                    prop_assert_eq!(taken.map(|receive| receive.1), expected);
                     if expected.is_none() {
                         unexpected.push(key, name);
                         messages.push((key, name));
@@ -56,15 +74,17 @@ proptest! {
                     match (found, &step) {
                         (Some(id), Step::Claim(_)) => unexpected.claim(id),
                         (Some(id), _) => drop(unexpected.remove(id)),
-                        (None, _) => posted.push(pattern, |id| {
-                            receives.push((pattern, name, id));
-                            name
-                        }),
+                        (None, _) => {
+                            let receive = Named(pattern, name, Rc::default());
+                            receives.push(receive.clone());
+                            posted.push(receive);
+                        }
                     }
                 }
                 Step::Cancel(which) if !receives.is_empty() => {
-                    let (_, name, id) = receives.remove(which.index(receives.len()));
-                    prop_assert_eq!(posted.remove(id), name);
+                    let Named(_, name, id) = receives.remove(which.index(receives.len()));
+                    posted.number_all();
+                    prop_assert_eq!(posted.remove(id.get()).1, name);
                 }
                 Step::Retract(which) if !messages.is_empty() => {
                     let (key, name) = messages.remove(which.index(messages.len()));

@@ -29,6 +29,11 @@ impl<T> Unexpected<T> {
         id
     }
 
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.entries.is_empty()
+    }
+
     /// The oldest message that `pattern` matches.
     #[inline]
     pub fn first(&mut self, pattern: Key) -> Option<usize> {

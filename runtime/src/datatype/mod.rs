@@ -151,7 +151,9 @@ impl Datatype {
             let Footprint { size, low, .. } = self.measure.footprint;
             return Ok(Buffer::contiguous(base.wrapping_offset(low), size * count as usize));
         }
-        self.any_buffer(base, count)
+        // Passing on the fields, and not the whole, keeps the usual buffer in registers.
+        let Buffer { base, len, layout } = self.any_buffer(base, count)?;
+        Ok(Buffer { base, len, layout })
     }
 
     /// Its elements and their displacements, to walk or to send to another process.

@@ -71,7 +71,9 @@ impl Runtime {
             }
             send.start(self);
         }
-        self.wait_until(|| !send.is_pending());
+        if send.is_pending() {
+            self.wait_for_transmission(&send);
+        }
         Ok(())
     }
 
@@ -88,30 +90,36 @@ impl Runtime {
     /// `MPI_Isend` and its like.
     #[inline(always)]
     pub unsafe fn isend(&self, mode: Mode, data: Data, to: Address) -> Result<Handle<Request>> {
-        let send = self.outgoing(data, to, mode.or(SendMode::Nonblocking))?;
-        match mode {
-            Mode::Buffered => self.ibsend(send, false),
-            _ => self.add_transmission(send, false),
-        }
+        self.add_send(mode, data, to, false)
     }
 
     /// `MPI_Irecv`.
     #[inline(always)]
     pub unsafe fn irecv(&self, data: Data, from: Address) -> Result<Handle<Request>> {
-        self.add_transmission(self.incoming(data, from)?, false)
+        self.add_transmission(false, #[inline(always)] || self.incoming(data, from))
     }
 
     /// `MPI_Send_init` and its like.
     pub unsafe fn send_init(&self, mode: Mode, data: Data, to: Address) -> Result<Handle<Request>> {
-        let send = self.outgoing(data, to, mode.or(SendMode::Nonblocking))?;
-        match mode {
-            Mode::Buffered => self.ibsend(send, true),
-            _ => self.add_transmission(send, true),
-        }
+        self.add_send(mode, data, to, true)
     }
 
     /// `MPI_Recv_init`.
     pub unsafe fn recv_init(&self, data: Data, from: Address) -> Result<Handle<Request>> {
-        self.add_transmission(self.incoming(data, from)?, true)
+        self.add_transmission(true, || self.incoming(data, from))
+    }
+
+    #[inline(never)]
+    fn wait_for_transmission(&self, transmission: &Transmission) {
+ self.wait_until(|| !transmission.is_pending());
+}
+
+    #[inline(always)]
+    fn add_send(&self, mode: Mode, data: Data, to: Address, persistent: bool) -> Result<Handle<Request>> {
+        let send_mode = mode.or(SendMode::Nonblocking);
+        match mode {
+            Mode::Buffered => self.ibsend(self.outgoing(data, to, send_mode)?, persistent),
+            _ => self.add_transmission(persistent, #[inline(always)] || self.outgoing(data, to, send_mode)),
+        }
     }
 }

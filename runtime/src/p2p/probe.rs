@@ -66,7 +66,8 @@ impl Runtime {
 
     /// `MPI_Imrecv`.
     pub unsafe fn imrecv(&self, data: Data, message: &mut Handle<Message>) -> Result<Handle<Request>> {
-        self.add_transmission(self.take_message(data, message)?, false)
+        let receive = self.take_message(data, message)?;
+ self.add_transmission(false, || Ok(receive))
     }
 
     fn look(

@@ -18,15 +18,15 @@ pub(crate) struct Transmission {
     operation: Operation,
     kind: Kind,
     pub(super) comm: Rc<Comm>,
-    _datatype: Rc<Datatype>,
+    datatype: Rc<Datatype>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
 enum Kind {
     Send,
     Receive,
-    /// Of a message that a matched probe took, by the messaging layer's name for it.
-    Claimed(u64),
+    /// Of a message that a matched probe took. The messaging layer's name for it stands in for the context.
+    Claimed,
     ToNobody,
     FromNobody,
 }
@@ -49,7 +49,7 @@ impl Runtime {
             operation: Operation::new(envelope, buffer, mode),
             kind,
             comm,
-            _datatype: datatype,
+            datatype,
         })
     }
 
@@ -65,14 +65,14 @@ impl Runtime {
 
     /// Checks the arguments of a receive of a claimed message.
     pub(super) fn incoming_claimed(&self, data: Data, comm: Rc<Comm>, claim: u64) -> Result<Transmission> {
-        self.receiving(data, comm, Kind::Claimed(claim), NOWHERE)
+        self.receiving(data, comm, Kind::Claimed, Envelope { context: claim, ..NOWHERE })
     }
 
     #[inline(always)]
     fn receiving(&self, data: Data, comm: Rc<Comm>, kind: Kind, envelope: Envelope) -> Result<Transmission> {
         let datatype = self.datatype(data.datatype)?;
         let operation = Operation::new(envelope, datatype.buffer(data.base, data.count)?, SendMode::Blocking);
-        Ok(Transmission { operation, kind, comm, _datatype: datatype })
+        Ok(Transmission { operation, kind, comm, datatype })
     }
 }
 
@@ -83,12 +83,25 @@ impl Transmission {
     pub unsafe fn start(&self, runtime: &Runtime) {
         // SAFETY: the caller's promise.
         let transfer = || unsafe { self.operation.start() };
-        match self.kind {
-            Kind::Send => runtime.engine.pml().send(transfer()),
-            Kind::Receive => runtime.engine.pml().recv(transfer()),
-            Kind::Claimed(claim) => runtime.engine.pml().recv_claimed(claim, transfer()),
-            Kind::ToNobody | Kind::FromNobody => {}
+        if self.kind == Kind::Send {
+            runtime.engine.pml().send(transfer());
+        } else if self.kind == Kind::Receive {
+            runtime.engine.pml().recv(transfer());
+        } else if self.kind == Kind::Claimed {
+            runtime.engine.pml().recv_claimed(self.operation.envelope().context, transfer());
         }
+    }
+
+    /// Whether it is complete, and neither truncated nor cancelled.
+    #[inline(always)]
+    pub fn went_well(&self) -> bool {
+        self.operation.state() == State::Done
+    }
+
+    /// What it kept alive.
+    #[inline(always)]
+    pub fn into_owners(self) -> (Rc<Comm>, Rc<Datatype>) {
+        (self.comm, self.datatype)
     }
 
     #[inline]
@@ -101,22 +114,27 @@ impl Transmission {
     }
 
     /// The result, once it is complete.
-    #[inline]
+    #[inline(always)]
     pub fn report(&self, out: Option<&mut Status>) -> Result<()> {
-        let state = self.operation.state();
-        if state == State::Truncated {
+        if self.operation.state() == State::Truncated {
             return Err(self.truncated(out));
         }
+        self.describe(out);
+        Ok(())
+    }
+
+    /// The status, once it is complete and if it is not truncated.
+    #[inline(always)]
+    pub fn describe(&self, out: Option<&mut Status>) {
         if out.is_some() {
             match self.kind {
-                _ if state == State::Cancelled => Status::CANCELLED,
+                _ if self.operation.state() == State::Cancelled => Status::CANCELLED,
                 Kind::Send | Kind::ToNobody => Status::EMPTY,
-                Kind::Receive | Kind::Claimed(_) => self.operation.outcome().into(),
+                Kind::Receive | Kind::Claimed => self.operation.outcome().into(),
                 Kind::FromNobody => Status::FROM_NOBODY,
             }
             .store(out);
         }
-        Ok(())
     }
 
     /// Where a send goes and what it holds, unless it is to `MPI_PROC_NULL`.

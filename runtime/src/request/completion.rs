@@ -46,11 +46,24 @@ enum Search {
 
 impl Runtime {
     /// `MPI_Wait`.
-    #[inline]
-    pub fn wait(&self, slot: &mut impl RequestSlot, status: Option<&mut Status>) -> Result<()> {
+    #[inline(always)]
+    pub fn wait(&self, slot: &mut impl RequestSlot, mut status: Option<&mut Status>) -> Result<()> {
+        if self.requests.retire(slot.handle(), status.as_deref_mut()) {
+            slot.clear();
+            return Ok(());
+        }
+        self.wait_longer(slot, status)
+    }
+
+    #[inline(never)]
+    fn wait_longer(&self, slot: &mut impl RequestSlot, mut status: Option<&mut Status>) -> Result<()> {
         let request = self.active(slot)?;
         if let Some(request) = request {
             self.wait_until(|| request.is_complete(self));
+        }
+        if self.requests.retire(slot.handle(), status.as_deref_mut()) {
+            slot.clear();
+            return Ok(());
         }
         self.complete(request, slot, status)
     }
@@ -82,7 +95,16 @@ impl Runtime {
     /// `MPI_Waitall`.
     pub fn wait_all(&self, slots: &mut [impl RequestSlot], statuses: Option<&mut [Status]>) -> Result<()> {
         self.check_all(slots)?;
-        for_each_status(0..slots.len(), statuses, |index, status| self.wait(&mut slots[index], status))
+        if statuses.is_some() {
+            return for_each_status(0..slots.len(), statuses, |index, status| self.wait(&mut slots[index], status));
+        }
+        let mut first_error = None;
+        for slot in slots {
+            if let Err(error) = self.wait(slot, None) {
+                first_error.get_or_insert(error);
+            }
+        }
+        first_error.map_or(Ok(()), |error| Err(error.in_status()))
     }
 
     /// `MPI_Testall`.

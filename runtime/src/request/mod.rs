@@ -30,8 +30,9 @@ enum Stage {
     Active,
 }
 
+#[repr(u8)]
 enum Body {
-    Nothing,
+    Free { next: Option<&'static Request> },
     /// A plain send or receive lives in the request itself, so that it needs no allocation.
     Transmission(Transmission),
     Activity(Rc<dyn Activity>),
@@ -85,11 +86,16 @@ impl Request {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn is_complete(&self, runtime: &Runtime) -> bool {
         if let Body::Transmission(transmission) = &*self.body.borrow() {
             return !transmission.is_pending();
         }
+        self.is_activity_complete(runtime)
+    }
+
+    #[inline(never)]
+    fn is_activity_complete(&self, runtime: &Runtime) -> bool {
         self.activity().is_none_or(|activity| activity.is_complete(runtime))
     }
 
@@ -117,27 +123,31 @@ impl Request {
 
 impl Runtime {
     /// Makes a request, and starts it unless it is persistent.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn add_transmission(
         &self,
-        transmission: Transmission,
         persistent: bool,
+        make: impl FnOnce() -> Result<Transmission>,
     ) -> Result<Handle<Request>> {
-        let request = self.requests.insert(Body::Transmission(transmission), persistent)?;
-        if !persistent {
-            request.start(self)?;
+        let request = self.requests.insert(persistent, #[inline(always)] || Ok(Body::Transmission(make()?)))?;
+        // SAFETY: starting runs nothing that could reach the body. Requests never move, and a body is
+        // kept for as long as it is pending.
+        unsafe {
+            if !persistent && let Body::Transmission(transmission) = &*request.body.as_ptr() {
+                transmission.start(self);
+            }
         }
         Ok(request.handle.get())
     }
 
     /// Makes a request for an activity that is under way.
     pub(crate) fn add_activity(&self, activity: Rc<dyn Activity>) -> Result<Handle<Request>> {
-        Ok(self.requests.insert(Body::Activity(activity), false)?.handle.get())
+        Ok(self.requests.insert(false, || Ok(Body::Activity(activity)))?.handle.get())
     }
 
     /// Makes an inactive persistent request.
     pub(crate) fn add_persistent(&self, activity: Rc<dyn Activity>) -> Result<Handle<Request>> {
-        Ok(self.requests.insert(Body::Activity(activity), true)?.handle.get())
+        Ok(self.requests.insert(true, || Ok(Body::Activity(activity)))?.handle.get())
     }
 
     /// The activity behind a request, if it is an `A`, and whether the request is active.

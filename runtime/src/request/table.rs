@@ -4,94 +4,137 @@ use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
 use super::{Activity, Body, Request, Stage};
-use crate::{Handle, Result};
+use crate::{Handle, Result, Status};
 
 const BATCH: usize = 128;
 
 #[derive(Default)]
-pub(crate) struct Requests(RefCell<Lists>);
-
-#[derive(Default)]
-struct Lists {
-    batches: Vec<&'static [Request; BATCH]>,
-    free: Vec<&'static Request>,
+pub(crate) struct Requests {
+    /// By the index in their handles.
+    all: RefCell<Vec<&'static Request>>,
+    /// The first of the free requests, each of which names the next.
+    free: Cell<Option<&'static Request>>,
     /// Freed by the program while the messaging layer still held them.
-    abandoned: Vec<&'static Request>,
+    abandoned: RefCell<Vec<&'static Request>>,
 }
 
 impl Requests {
     #[inline]
     pub(super) fn get(&self, handle: Handle<Request>) -> Result<&'static Request> {
-        let batch = self.0.borrow().batches.get(handle.index() / BATCH).copied();
-        batch
-            .map(|batch| &batch[handle.index() % BATCH])
-            .filter(|request| request.handle.get() == handle && request.stage.get() != Stage::Unheld)
-            .ok_or_else(|| handle.invalid())
+        self.named(handle).filter(|request| request.stage.get() != Stage::Unheld).ok_or_else(|| handle.invalid())
     }
 
-    #[inline]
-    pub(super) fn insert(&self, body: Body, persistent: bool) -> Result<&'static Request> {
-        let free = self.0.borrow_mut().free.pop();
-        let request = match free {
+    /// Makes a request of what `make` returns, which it builds in place. `make` makes no request.
+    #[inline(always)]
+    pub(super) fn insert(&self, persistent: bool, make: impl FnOnce() -> Result<Body>) -> Result<&'static Request> {
+        let request = match self.free.get() {
             Some(request) => request,
             None => self.replenish()?,
         };
+        let place = request.body.as_ptr();
+        // SAFETY: nothing borrows the body of a free request.
+        let Body::Free { next } = (unsafe { &*place }) else { unreachable!("a request in use is listed as free") };
+        let (next, body) = (*next, make()?);
+        self.free.set(next);
         request.stage.set(if persistent { Stage::Inactive } else { Stage::Active });
         request.persistent.set(persistent);
-        // A free request holds nothing, so there is nothing to drop.
-        std::mem::forget(request.body.replace(body));
+        // SAFETY: as above, and it holds nothing to drop.
+        unsafe { place.write(body) };
         Ok(request)
     }
 
+    /// Reports and frees the commonest request, a plain send or receive that went well, and says
+    /// whether `handle` named one.
+    #[inline(always)]
+    pub(super) fn retire(&self, handle: Handle<Request>, status: Option<&mut Status>) -> bool {
+        let is_plain = |request: &&Request| request.stage.get() == Stage::Active && !request.persistent.get();
+        let Some(request) = self.named(handle).filter(is_plain) else { return false };
+        let Ok(mut body) = request.body.try_borrow_mut() else { return false };
+        let Body::Transmission(transmission) = &*body else { return false };
+        if !transmission.went_well() {
+            return false;
+        }
+        transmission.describe(status);
+        // SAFETY: what is moved out is overwritten without being dropped, and nothing between can
+        // panic. `mem::replace` would do, but it copies the whole body.
+        let (comm, datatype) = unsafe {
+            let owners = std::ptr::read(transmission).into_owners();
+            std::ptr::write(&mut *body, Body::Free { next: self.free.replace(Some(request)) });
+            owners
+        };
+        drop(body);
+        request.disown();
+        drop(comm);
+        drop(datatype);
+        true
+    }
+
     /// Makes the request's handle stale, and returns its activity if it had one.
-    #[inline]
     pub(super) fn remove(&self, request: &'static Request) -> Option<Rc<dyn Activity>> {
-        request.stage.set(Stage::Unheld);
-        request.handle.update(Handle::next_generation);
+        request.disown();
         if is_in_use(request) {
-            self.0.borrow_mut().abandoned.push(request);
+            self.abandoned.borrow_mut().push(request);
             return None;
         }
-        let activity = request.activity();
-        *request.body.borrow_mut() = Body::Nothing;
-        self.0.borrow_mut().free.push(request);
-        activity
+        match request.body.replace(Body::Free { next: self.free.replace(Some(request)) }) {
+            Body::Activity(activity) => Some(activity),
+            _ => None,
+        }
+    }
+
+    #[inline(always)]
+    fn named(&self, handle: Handle<Request>) -> Option<&'static Request> {
+        // SAFETY: the reference is gone before anything can borrow the list.
+        let request = *unsafe { self.all.try_borrow_unguarded() }.ok()?.get(handle.index())?;
+        (request.handle.get() == handle).then_some(request)
     }
 
     /// Takes back the abandoned requests that have completed, and makes more if those are few.
     /// That keeps the cost of looking through them constant for each request made.
     #[cold]
     fn replenish(&self) -> Result<&'static Request> {
-        let abandoned = std::mem::take(&mut self.0.borrow_mut().abandoned);
-        for request in abandoned {
+        let abandoned = self.abandoned.take();
+        for request in &abandoned {
             self.remove(request);
         }
-        let lists = &mut *self.0.borrow_mut();
+        let still_abandoned = self.abandoned.borrow().len();
+        let mut free = abandoned.len().saturating_sub(still_abandoned);
+        let mut all = self.all.borrow_mut();
         loop {
-            if lists.free.len() > lists.abandoned.len() / 2
-                && let Some(request) = lists.free.pop()
+            if free > still_abandoned / 2
+                && let Some(request) = self.free.get()
             {
                 return Ok(request);
             }
-            let first = lists.batches.len() * BATCH;
-            let handles = (first..first + BATCH).map(Handle::for_slot).collect::<Result<Vec<_>>>()?;
-            let batch = Box::leak(Box::new(std::array::from_fn(|index| Request {
-                handle: Cell::new(handles[index]),
-                stage: Cell::new(Stage::Unheld),
-                persistent: Cell::new(false),
-                body: RefCell::new(Body::Nothing),
-            })));
-            lists.batches.push(batch);
-            lists.free.extend(batch.iter().rev());
+            let handles = (all.len()..all.len() + BATCH).map(Handle::for_slot);
+            let batch: Box<[_]> = handles.map(|handle| handle.map(Request::new)).collect::<Result<_>>()?;
+ let batch: &'static [Request] = Box::leak(batch);
+            all.extend(batch);
+            for request in batch.iter().rev() {
+                request.body.replace(Body::Free { next: self.free.replace(Some(request)) });
+            }
+            free += BATCH;
         }
     }
 }
 
-#[inline]
+impl Request {
+    fn new(handle: Handle<Self>) -> Self {
+        let body = Body::Free { next: None }.into();
+        Self { handle: handle.into(), stage: Stage::Unheld.into(), persistent: false.into(), body }
+    }
+
+    #[inline(always)]
+    fn disown(&self) {
+        self.stage.set(Stage::Unheld);
+        self.handle.update(Handle::next_generation);
+    }
+}
+
 fn is_in_use(request: &Request) -> bool {
     match &*request.body.borrow() {
         Body::Transmission(transmission) => transmission.is_pending(),
         Body::Activity(activity) => activity.keeps_slot(),
-        Body::Nothing => false,
+        Body::Free { .. } => false,
     }
 }
