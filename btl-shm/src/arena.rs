@@ -31,7 +31,7 @@ impl Arena {
     #[inline]
     pub fn take(&mut self, frame: u64, len: usize) -> Option<usize> {
         let len = len.next_multiple_of(LINE);
-        self.circle = self.circle.max(self.widest.min(len * Self::BLOCKS_PER_LAP));
+        self.circle = self.circle.max(self.widest.min(len * crate::cpu::knob(4)));
         let start = self.find(len)?;
         self.blocks.push_back(Block { frame, start });
         self.head = start + len;

@@ -31,11 +31,17 @@ impl Sleeper {
         self.0.store(false, Relaxed);
     }
 
-    /// Whether the caller, which has just published work, is the one to ring.
+    /// Whether it wants waking, for a caller that has just published work.
+    #[inline(always)]
+    pub fn is_down(&self) -> bool {
+        compiler_fence(SeqCst);
+        self.0.load(Relaxed)
+    }
+
+    /// The same, and the caller must then be the one to ring.
     #[inline(always)]
     pub fn needs_waking(&self) -> bool {
-        compiler_fence(SeqCst);
-        self.0.load(Relaxed) && self.0.swap(false, AcqRel)
+        self.is_down() && self.0.swap(false, AcqRel)
     }
 }
 
@@ -45,11 +51,16 @@ impl Sleeper {
 pub struct Watch(AtomicBool);
 
 impl Watch {
-    /// Has the lane polled, after its sender has published a frame.
+    /// Whether the lane is polled, for a sender that has just published a frame.
     #[inline(always)]
-    pub fn demand(&self, calls: &Calls, lane: u32) {
+    pub fn is_kept(&self) -> bool {
         compiler_fence(SeqCst);
-        if !self.0.load(Relaxed) {
+        self.0.load(Relaxed)
+    }
+
+    /// Has the lane polled, likewise.
+    pub fn demand(&self, calls: &Calls, lane: u32) {
+        if !self.is_kept() {
             self.0.store(true, Release);
             calls.0.fetch_or(1 << (lane % Calls::GROUPS), SeqCst);
         }

@@ -50,26 +50,49 @@ pub fn prefetch_to_write<T>(_address: *const T) {
 }
 
 /// Copies `from`, which is at most a line long, to the start of `to` without calling `memcpy`.
+///
+/// No load is wider than a word. A wider one, of words that were just stored, would have to wait for
+/// every earlier store, among which may be the last frame's cache miss.
 #[inline(always)]
 pub fn copy_short(to: &mut [u8], from: &[u8]) {
-    #[inline(always)]
-    fn both_ends<const N: usize>(to: &mut [u8], from: &[u8]) {
-        let last = from.len() - N;
-        to[..N].copy_from_slice(&from[..N]);
-        to[last..][..N].copy_from_slice(&from[last..]);
-    }
-    debug_assert!(from.len() <= LINE);
-    let to = &mut to[..from.len()];
-    match from.len() {
-        33.. => both_ends::<32>(to, from),
-        16.. => both_ends::<16>(to, from),
-        8.. => both_ends::<8>(to, from),
-        4.. => both_ends::<4>(to, from),
-        2.. => both_ends::<2>(to, from),
-        1 => to[0] = from[0],
-        0 => {}
+    let len = from.len();
+    assert!(len <= to.len() && len <= LINE);
+    let (to, from) = (to.as_mut_ptr(), from.as_ptr());
+    // SAFETY: each arm stays within `len` bytes, which both sides have.
+    unsafe {
+        if len >= 8 {
+            copy_one::<u64>(to, from, 0);
+            copy_one::<u64>(to, from, len - 8);
+            if len > 16 {
+                copy_one::<u64>(to, from, 8);
+                if len > 24 {
+                    (2..(len - 1) / 8).for_each(|word| copy_one::<u64>(to, from, 8 * word));
+                }
+            }
+        } else if len >= 4 {
+            copy_one::<u32>(to, from, 0);
+            copy_one::<u32>(to, from, len - 4);
+        } else if len > 0 {
+            copy_one::<u8>(to, from, 0);
+            copy_one::<u8>(to, from, len / 2);
+            copy_one::<u8>(to, from, len - 1);
+        }
     }
 }
+
+/// # Safety
+/// Both sides have an integer `T` at `offset`.
+#[inline(always)]
+unsafe fn copy_one<T: Copy>(to: *mut u8, from: *const u8, offset: usize) {
+    #[repr(C, packed)]
+    struct Unaligned<T>(T);
+    // SAFETY: the caller's promise. The load is volatile so that it is not joined with the next.
+    unsafe { to.add(offset).cast::<Unaligned<T>>().write(from.add(offset).cast::<Unaligned<T>>().read_volatile()) }
+}
+
+pub static mut KNOBS: [usize; 8] = [8, 4, 65536, 2048, 32, 16, 0, 0];
+#[inline(always)]
+pub fn knob(i: usize) -> usize { unsafe { KNOBS[i] } }
 
 #[cfg(test)]
 mod tests {

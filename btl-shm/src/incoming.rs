@@ -55,8 +55,8 @@ struct Inlet {
 impl Incoming {
     /// Polling this many idle lanes costs less than having one of them call.
     const ALWAYS_HOT: usize = 4;
-    /// The most frames taken from one lane before the next has its turn.
-    const BATCH: usize = 64;
+    /// Bounds what is taken from one lane before the next has its turn.
+    const TAKES_PER_TURN: usize = 8;
 
     pub fn new(host: Host, bell: Arc<Doorbell>) -> io::Result<Self> {
         let segment = layout::create_inbox()?;
@@ -92,17 +92,17 @@ impl Incoming {
             // The turn moves on even when the caller is content, so a busy lane starves no other.
             self.turn = if self.turn + 1 < count { self.turn + 1 } else { 0 };
             let Inlet { source, consumer, .. } = &mut self.hot[self.turn];
-            let ring = &source.lane.ring;
-            for taken in 0..Self::BATCH {
-                let deliver = |frame: &[u8]| inbox.deliver(source.peer, frame);
-                match consumer.take(ring, deliver, || source.wake(&self.bell)) {
-                    None => break,
-                    Some(false) => return true,
-                    Some(true) => any = true,
+            let (ring, peer) = (&source.lane.ring, source.peer);
+            let mut turns = Self::TAKES_PER_TURN;
+            while turns > 0 && consumer.is_ready(ring) {
+                let taken = consumer.take(ring, |frame| inbox.deliver(peer, frame));
+                if taken.reported {
+                    source.wake(&self.bell);
                 }
-                if taken > 0 {
-                    consumer.read_ahead(ring);
+                if !taken.wants_more {
+                    return true;
                 }
+                (any, turns) = (true, turns - 1);
             }
         }
         any

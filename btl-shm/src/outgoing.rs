@@ -1,6 +1,7 @@
 //! The lanes on which this process sends.
 
 use std::io;
+use std::ops::Range;
 use std::os::fd::OwnedFd;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -10,10 +11,10 @@ use ferry_core::segment::{Handle, Segment};
 use ferry_core::{Host, PeerId};
 
 use crate::address::Address;
-use crate::cpu::copy_short;
+use crate::cpu::{LINE, prefetch_to_write};
 use crate::doorbell::Doorbell;
 use crate::layout::{self, Header, Lane, Shared};
-use crate::ring::Producer;
+use crate::ring::{INLINE, Producer};
 
 /// The sending half of the transport.
 pub struct Outgoing {
@@ -23,6 +24,7 @@ pub struct Outgoing {
     stalled: Vec<PeerId>,
     /// Where frames for a peer that has gone are written.
     void: Vec<u8>,
+    forecast: Forecast,
     buffer: usize,
     host: Host,
     own: Address,
@@ -38,6 +40,16 @@ enum Route {
     Gone,
 }
 
+/// A process is likely to send again what it last sent. While it is idle it takes those cache lines
+/// from the receiver, so that the copy will not wait for them.
+enum Forecast {
+    None,
+    /// This many bytes of long frames went to the peer since the process was last idle.
+    Sent(PeerId, usize),
+    /// These addresses are still to be taken.
+    Taking(Range<usize>),
+}
+
 /// A lane in a peer's inbox.
 pub struct Outlet {
     pub lane: Shared<Lane>,
@@ -50,16 +62,13 @@ pub struct Outlet {
 
 impl Outgoing {
     pub fn new(host: Host, buffer: usize, own: Address, bell: Arc<Doorbell>) -> Self {
-        Self { routes: Vec::new(), stalled: Vec::new(), void: Vec::new(), buffer, host, own, bell }
+        Self { routes: Vec::new(), stalled: Vec::new(), void: Vec::new(), forecast: Forecast::None, buffer, host, own, bell }
     }
 
     #[inline(always)]
     pub fn send(&mut self, peer: PeerId, header: &[u8], payload: &[u8]) -> Sent {
         if let Some(Route::Open(outlet)) = self.routes.get_mut(peer.index())
-            && outlet.producer.send_short(&outlet.lane.ring, header.len() + payload.len(), |cell| {
-                copy_short(cell, header);
-                copy_short(&mut cell[header.len()..], payload);
-            })
+            && outlet.producer.send_short(&outlet.lane.ring, header, payload)
         {
             outlet.announce(&self.bell);
             return Sent::Done;
@@ -86,6 +95,13 @@ impl Outgoing {
                 if frame.is_none() && !std::mem::replace(&mut outlet.stalled, true) {
                     self.stalled.push(peer);
                 }
+                if len > INLINE {
+                    self.forecast = match self.forecast {
+                        _ if frame.is_none() => Forecast::None,
+                        Forecast::Sent(last, bytes) if last == peer => Forecast::Sent(peer, bytes + len),
+                        _ => Forecast::Sent(peer, len),
+                    };
+                }
                 frame
             }
             Route::Gone => {
@@ -101,6 +117,34 @@ impl Outgoing {
         if let Route::Open(outlet) = &mut self.routes[peer.index()] {
             outlet.producer.commit(&outlet.lane.ring);
             outlet.announce(&self.bell);
+        }
+    }
+
+    /// Uses an idle moment to prepare for the next long frames.
+    #[inline(always)]
+    pub fn idle(&mut self) {
+        if !matches!(self.forecast, Forecast::None) {
+            self.prepare();
+        }
+    }
+
+    #[inline(never)]
+    fn prepare(&mut self) {
+        match &mut self.forecast {
+            &mut Forecast::Sent(peer, bytes) => {
+                self.forecast = match &mut self.routes[peer.index()] {
+                    Route::Open(outlet) if bytes <= crate::cpu::knob(2) && !self.host.crowded() => {
+                        Forecast::Taking(outlet.producer.upcoming(&outlet.lane.ring, bytes))
+                    }
+                    _ => Forecast::None,
+                };
+            }
+            Forecast::Taking(range) if range.start < range.end => {
+                let end = range.end.min(range.start + crate::cpu::knob(5) * LINE);
+                (range.start..end).step_by(LINE).for_each(|line| prefetch_to_write(line as *const u8));
+                range.start = end;
+            }
+            _ => self.forecast = Forecast::None,
         }
     }
 
@@ -226,6 +270,14 @@ impl Outlet {
     /// Makes sure that the peer notices what was just published.
     #[inline(always)]
     pub fn announce(&self, bell: &Doorbell) {
+        if !self.lane.watch.is_kept() || self.header.owner.is_down() {
+            self.call(bell);
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn call(&self, bell: &Doorbell) {
         self.lane.watch.demand(&self.header.calls, self.number);
         if self.header.owner.needs_waking() {
             bell.ring(self.address.bell);

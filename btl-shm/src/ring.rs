@@ -6,12 +6,13 @@
 //! seems to be out of room.
 
 use std::cell::UnsafeCell;
+use std::ops::Range;
 use std::slice;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
 use crate::arena::Arena;
-use crate::cpu::{LINE, Padded, prefetch, prefetch_to_write};
+use crate::cpu::{LINE, Padded, copy_short, prefetch, prefetch_to_write};
 
 /// The longest frame that fits in a cell.
 pub const INLINE: usize = LINE - size_of::<Stamp>();
@@ -21,9 +22,6 @@ pub const DATA_LEN: usize = 1 << 20;
 const CELLS: u64 = 512;
 /// The receiver reports its count after this many short frames.
 const REPORT_EVERY: u64 = CELLS / 8;
-const WRITE_AHEAD: u64 = 8;
-const READ_AHEAD: u64 = 4;
-const DATA_AHEAD: usize = 2048;
 
 /// The shared part. It has one [`Producer`] and one [`Consumer`], which are used with no other ring.
 #[repr(C)]
@@ -72,14 +70,18 @@ impl Producer {
         Self { next: 0, consumed: 0, refused_at: 0, len: 0, offset: 0, arena: Arena::new(buffer) }
     }
 
-    /// Sends a frame of at most [`INLINE`] bytes, which `fill` writes, if a cell is known to be free.
+    /// Sends a frame of at most [`INLINE`] bytes, if a cell is known to be free.
     #[inline(always)]
-    pub fn send_short(&mut self, ring: &Ring, len: usize, fill: impl FnOnce(&mut [u8; INLINE])) -> bool {
+    pub fn send_short(&mut self, ring: &Ring, header: &[u8], payload: &[u8]) -> bool {
+        let len = header.len() + payload.len();
         if len > INLINE || self.next - self.consumed >= CELLS {
             return false;
         }
         // SAFETY: the receiver is done with the cell, and does not read its body before the stamp.
-        fill(unsafe { &mut *ring.cell(self.next).body.get() });
+        // The header is no longer than the frame.
+        let (front, back) = unsafe { (&mut *ring.cell(self.next).body.get()).split_at_mut_unchecked(header.len()) };
+        copy_short(front, header);
+        copy_short(back, payload);
         self.stamp(ring, len);
         true
     }
@@ -111,13 +113,13 @@ impl Producer {
         // SAFETY: as in `send_short`; the body is aligned like the stamp.
         unsafe { ring.cell(self.next).body.get().cast::<u32>().write(self.offset) };
         self.stamp(ring, self.len);
-        // The next frame is likely to be as long, and is written sooner to lines that are ours.
-        if let Some(offset) = self.arena.find(self.len) {
-            let start = ring.data(offset, self.len);
-            for line in (0..self.len.min(DATA_AHEAD)).step_by(LINE) {
-                prefetch_to_write(start.wrapping_add(line));
-            }
-        }
+    }
+
+    /// The addresses to which the next `len` bytes of long frames will go, if those are free.
+    pub fn upcoming(&mut self, ring: &Ring, len: usize) -> Range<usize> {
+        let offset = self.arena.find(len).or_else(|| self.refresh(ring).then(|| self.arena.find(len))?);
+        let start = offset.map(|offset| ring.data(offset, len).addr());
+        start.map_or(0..0, |start| start..start + len)
     }
 
     /// Whether the receiver has made no room since a frame was last refused.
@@ -135,10 +137,12 @@ impl Producer {
 
     #[inline(always)]
     fn stamp(&mut self, ring: &Ring, len: usize) {
-        ring.cell(self.next).stamp.store(Stamp::new(self.next, len).0, Release);
-        self.next += 1;
-        if self.next + WRITE_AHEAD - self.consumed < CELLS {
-            prefetch_to_write(ring.cell(self.next + WRITE_AHEAD));
+        let frame = self.next;
+        self.next = frame + 1;
+        ring.cell(frame).stamp.store(Stamp::new(frame, len).0, Release);
+        let ahead = self.next + crate::cpu::knob(0) as u64;
+        if ahead - self.consumed < CELLS {
+            prefetch_to_write(ring.cell(ahead));
         }
     }
 
@@ -175,44 +179,65 @@ impl Consumer {
         self.stamp(ring).is_some()
     }
 
-    /// Passes the next frame to `read`, and then gives its room back, calling `reported` if the sender
-    /// can tell.
+    /// Passes frames to `read` until there is none, it returns false, or the sender is told of the
+    /// room that they leave.
     #[inline(always)]
-    pub fn take<R>(
-        &mut self,
-        ring: &Ring,
-        read: impl FnOnce(&[u8]) -> R,
-        reported: impl FnOnce(),
-    ) -> Option<R> {
-        let len = self.stamp(ring)?.len();
-        let mut start = ring.cell(self.next).body.get().cast::<u8>();
-        if len > INLINE {
-            // SAFETY: the sender wrote the offset before the stamp.
-            start = ring.data(unsafe { start.cast::<u32>().read() } as usize, len);
-            for line in (0..len.min(DATA_AHEAD)).step_by(LINE) {
-                prefetch(start.wrapping_add(line));
+    pub fn take(&mut self, ring: &Ring, mut read: impl FnMut(&[u8]) -> bool) -> Taken {
+        let mut in_a_run = false;
+        while let Some(stamp) = self.stamp(ring) {
+            let (len, body) = (stamp.len(), ring.cell(self.next).body.get().cast::<u8>());
+            if len > INLINE {
+                return self.take_long(ring, len, read);
+            }
+            if in_a_run {
+                prefetch(ring.cell(self.next + crate::cpu::knob(1) as u64));
+            }
+            in_a_run = true;
+            // SAFETY: the sender wrote the frame before the stamp, and leaves it until the count passes it.
+            let wants_more = read(unsafe { slice::from_raw_parts(body, len) });
+            self.next += 1;
+            if self.next.is_multiple_of(REPORT_EVERY) {
+                return self.report(ring, wants_more);
+            }
+            if !wants_more {
+                return Taken { wants_more, reported: false };
             }
         }
-        // SAFETY: the sender wrote the frame before the stamp, and leaves it until the count passes it.
-        let result = read(unsafe { slice::from_raw_parts(start, len) });
-        self.next += 1;
-        if len > INLINE || self.next.is_multiple_of(REPORT_EVERY) {
-            ring.consumed.store(self.next, Release);
-            reported();
-        }
-        Some(result)
+        Taken { wants_more: true, reported: false }
     }
 
-    /// Starts fetching a later cell, because frames are coming in a run.
+    #[inline(never)]
+    fn take_long(&mut self, ring: &Ring, len: usize, mut read: impl FnMut(&[u8]) -> bool) -> Taken {
+        // SAFETY: the sender wrote the offset before the stamp.
+        let start = ring.data(unsafe { ring.cell(self.next).body.get().cast::<u32>().read() } as usize, len);
+        for line in 0..len.min(crate::cpu::knob(3)).div_ceil(LINE) {
+            prefetch(start.wrapping_add(line * LINE));
+        }
+        // SAFETY: as in `take`.
+        let wants_more = read(unsafe { slice::from_raw_parts(start, len) });
+        self.next += 1;
+        self.report(ring, wants_more)
+    }
+
     #[inline(always)]
-    pub fn read_ahead(&self, ring: &Ring) {
-        prefetch(ring.cell(self.next + READ_AHEAD));
+    fn report(&self, ring: &Ring, wants_more: bool) -> Taken {
+        ring.consumed.store(self.next, Release);
+        Taken { wants_more, reported: true }
     }
 
     #[inline(always)]
     fn stamp(&self, ring: &Ring) -> Option<Stamp> {
         Some(Stamp(ring.cell(self.next).stamp.load(Acquire))).filter(|stamp| stamp.is_of(self.next))
     }
+}
+
+/// How [`Consumer::take`] ended.
+#[derive(Clone, Copy)]
+pub struct Taken {
+    /// What `read` last returned.
+    pub wants_more: bool,
+    /// Whether the sender has new room.
+    pub reported: bool,
 }
 
 /// A frame's length and the low bits of its number, counted from one so that a new cell is empty.

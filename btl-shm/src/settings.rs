@@ -17,6 +17,7 @@ pub struct Settings {
 
 impl Settings {
     pub fn read(host: Host) -> Self {
+        for i in 0..8 { if let Ok(v) = std::env::var(format!("K{i}")) { unsafe { crate::cpu::KNOBS[i] = v.parse().unwrap() } } }
         let peers = host.peer(host.me()).placement.local_size.max(1) as usize;
         let buffer = match host.size(&BUFFER_SIZE) {
             0 => (BUFFER_BUDGET / peers).clamp(64 << 10, 512 << 10),
@@ -25,7 +26,7 @@ impl Settings {
         };
         let single_copy = host.flag(&SINGLE_COPY) && host.text(&MECHANISM) == "cma";
         let limits = Limits {
-            max_frame: host.size(&MAX_SEND_SIZE).min(buffer / 4),
+            max_frame: host.size(&MAX_SEND_SIZE).min(buffer / 4) + HEADER_ROOM,
             eager_limit: host.size(&EAGER_LIMIT),
             min_bulk: if single_copy { host.size(&SINGLE_COPY_MIN) } else { usize::MAX },
         };
@@ -41,7 +42,7 @@ const EAGER_LIMIT: Param =
 const MAX_SEND_SIZE: Param = Param::size(
     c"btl_shm_max_send_size",
     c"16k",
-    c"The longest frame, up to a quarter of the buffer; longer messages are a pipeline of frames",
+    c"The data in one frame, up to a quarter of the buffer; longer messages are a pipeline of frames",
 )
 .within(Limits::MIN_FRAME as i64, i64::MAX);
 const BUFFER_SIZE: Param = Param::size(
@@ -73,6 +74,8 @@ const SINGLE_COPY_CHUNK: Param = Param::size(
 )
 .within(4 << 10, 1 << 30);
 
+/// Added to a frame, so that a message of a round size is not cut for the sake of its header.
+const HEADER_ROOM: usize = 64;
 const MIN_BUFFER: usize = 4 << 10;
 /// What a rank that streams to every other on its host may use for them all.
 const BUFFER_BUDGET: usize = 8 << 20;

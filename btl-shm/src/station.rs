@@ -77,7 +77,11 @@ impl Station {
         }
         let received = self.incoming.poll(inbox);
         let copied = self.bulk.is_active() && self.bulk.progress(&self.outgoing, inbox);
-        received | copied | (self.outgoing.is_stalled() && self.outgoing.has_new_room())
+        let moved = received | copied | (self.outgoing.is_stalled() && self.outgoing.has_new_room());
+        if !moved {
+            self.outgoing.idle();
+        }
+        moved
     }
 
     pub fn arm(&mut self, sleep: &mut Sleep) -> bool {

@@ -10,4 +10,5 @@ mod plugins;
 mod quic;
 mod startup;
 mod tcp;
+mod shm;
 mod wrappers;
