@@ -31,16 +31,15 @@ impl Arena {
     #[inline]
     pub fn take(&mut self, frame: u64, len: usize) -> Option<usize> {
         let len = len.next_multiple_of(LINE);
-        self.circle = self.circle.max(self.widest.min(len * crate::cpu::knob(4)));
+        self.circle = self.circle.max(self.widest.min(len * Self::BLOCKS_PER_LAP));
         let start = self.find(len)?;
         self.blocks.push_back(Block { frame, start });
         self.head = start + len;
         Some(start)
     }
 
-    /// Where a block of `len` bytes would go.
     #[inline]
-    pub fn find(&self, len: usize) -> Option<usize> {
+    fn find(&self, len: usize) -> Option<usize> {
         let end = self.head + len;
         match self.blocks.front() {
             Some(oldest) if oldest.start >= self.head => (end <= oldest.start).then_some(self.head),

@@ -90,7 +90,7 @@ unsafe fn copy_one<T: Copy>(to: *mut u8, from: *const u8, offset: usize) {
     unsafe { to.add(offset).cast::<Unaligned<T>>().write(from.add(offset).cast::<Unaligned<T>>().read_volatile()) }
 }
 
-pub static mut KNOBS: [usize; 8] = [8, 4, 65536, 2048, 32, 16, 0, 0];
+pub static mut KNOBS: [usize; 10] = [8, 4, 65536, 2048, 32, 16, 0, 64, 0, 0];
 #[inline(always)]
 pub fn knob(i: usize) -> usize { unsafe { KNOBS[i] } }
 

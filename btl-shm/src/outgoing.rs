@@ -1,7 +1,6 @@
 //! The lanes on which this process sends.
 
 use std::io;
-use std::ops::Range;
 use std::os::fd::OwnedFd;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -11,10 +10,10 @@ use ferry_core::segment::{Handle, Segment};
 use ferry_core::{Host, PeerId};
 
 use crate::address::Address;
-use crate::cpu::{LINE, prefetch_to_write};
+use crate::cpu::{LINE, copy_short};
 use crate::doorbell::Doorbell;
 use crate::layout::{self, Header, Lane, Shared};
-use crate::ring::{INLINE, Producer};
+use crate::ring::Producer;
 
 /// The sending half of the transport.
 pub struct Outgoing {
@@ -24,7 +23,6 @@ pub struct Outgoing {
     stalled: Vec<PeerId>,
     /// Where frames for a peer that has gone are written.
     void: Vec<u8>,
-    forecast: Forecast,
     buffer: usize,
     host: Host,
     own: Address,
@@ -40,16 +38,6 @@ enum Route {
     Gone,
 }
 
-/// A process is likely to send again what it last sent. While it is idle it takes those cache lines
-/// from the receiver, so that the copy will not wait for them.
-enum Forecast {
-    None,
-    /// This many bytes of long frames went to the peer since the process was last idle.
-    Sent(PeerId, usize),
-    /// These addresses are still to be taken.
-    Taking(Range<usize>),
-}
-
 /// A lane in a peer's inbox.
 pub struct Outlet {
     pub lane: Shared<Lane>,
@@ -62,13 +50,13 @@ pub struct Outlet {
 
 impl Outgoing {
     pub fn new(host: Host, buffer: usize, own: Address, bell: Arc<Doorbell>) -> Self {
-        Self { routes: Vec::new(), stalled: Vec::new(), void: Vec::new(), forecast: Forecast::None, buffer, host, own, bell }
+        Self { routes: Vec::new(), stalled: Vec::new(), void: Vec::new(), buffer, host, own, bell }
     }
 
     #[inline(always)]
     pub fn send(&mut self, peer: PeerId, header: &[u8], payload: &[u8]) -> Sent {
         if let Some(Route::Open(outlet)) = self.routes.get_mut(peer.index())
-            && outlet.producer.send_short(&outlet.lane.ring, header, payload)
+            && outlet.producer.send_usual(&outlet.lane.ring, header, payload)
         {
             outlet.announce(&self.bell);
             return Sent::Done;
@@ -80,8 +68,9 @@ impl Outgoing {
     fn send_long(&mut self, peer: PeerId, header: &[u8], payload: &[u8]) -> Sent {
         let Some(frame) = self.reserve(peer, header.len() + payload.len()) else { return Sent::Busy };
         let (front, back) = frame.split_at_mut(header.len());
-        front.copy_from_slice(header);
-        back.copy_from_slice(payload);
+        for (to, from) in [(front, header), (back, payload)] {
+            if from.len() <= LINE { copy_short(to, from) } else { to.copy_from_slice(from) }
+        }
         self.commit(peer);
         Sent::Done
     }
@@ -94,13 +83,6 @@ impl Outgoing {
                 let frame = outlet.producer.reserve(&outlet.lane.ring, len);
                 if frame.is_none() && !std::mem::replace(&mut outlet.stalled, true) {
                     self.stalled.push(peer);
-                }
-                if len > INLINE {
-                    self.forecast = match self.forecast {
-                        _ if frame.is_none() => Forecast::None,
-                        Forecast::Sent(last, bytes) if last == peer => Forecast::Sent(peer, bytes + len),
-                        _ => Forecast::Sent(peer, len),
-                    };
                 }
                 frame
             }
@@ -120,35 +102,16 @@ impl Outgoing {
         }
     }
 
-    /// Uses an idle moment to prepare for the next long frames.
+    /// Starts taking the cell for an answer to `peer` from its cache, while the answer is made.
     #[inline(always)]
-    pub fn idle(&mut self) {
-        if !matches!(self.forecast, Forecast::None) {
-            self.prepare();
-        }
-    }
-
-    #[inline(never)]
-    fn prepare(&mut self) {
-        match &mut self.forecast {
-            &mut Forecast::Sent(peer, bytes) => {
-                self.forecast = match &mut self.routes[peer.index()] {
-                    Route::Open(outlet) if bytes <= crate::cpu::knob(2) && !self.host.crowded() => {
-                        Forecast::Taking(outlet.producer.upcoming(&outlet.lane.ring, bytes))
-                    }
-                    _ => Forecast::None,
-                };
-            }
-            Forecast::Taking(range) if range.start < range.end => {
-                let end = range.end.min(range.start + crate::cpu::knob(5) * LINE);
-                (range.start..end).step_by(LINE).for_each(|line| prefetch_to_write(line as *const u8));
-                range.start = end;
-            }
-            _ => self.forecast = Forecast::None,
+    pub fn expect_answer(&self, peer: PeerId) {
+        if let Some(outlet) = self.outlet(peer) {
+            outlet.producer.claim_cell(&outlet.lane.ring);
         }
     }
 
     /// The lane to `peer`, if it is open.
+    #[inline(always)]
     pub fn outlet(&self, peer: PeerId) -> Option<&Outlet> {
         match self.routes.get(peer.index()) {
             Some(Route::Open(outlet)) => Some(outlet),

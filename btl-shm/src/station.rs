@@ -75,13 +75,9 @@ impl Station {
         if self.countdown == 0 {
             self.keep_up();
         }
-        let received = self.incoming.poll(inbox);
+        let received = self.incoming.poll(inbox, &self.outgoing);
         let copied = self.bulk.is_active() && self.bulk.progress(&self.outgoing, inbox);
-        let moved = received | copied | (self.outgoing.is_stalled() && self.outgoing.has_new_room());
-        if !moved {
-            self.outgoing.idle();
-        }
-        moved
+        received | copied | (self.outgoing.is_stalled() && self.outgoing.has_new_room())
     }
 
     pub fn arm(&mut self, sleep: &mut Sleep) -> bool {

@@ -47,7 +47,7 @@ impl Buffer {
     ///
     /// # Safety
     /// The buffer and its layout are valid, and the buffer is writable.
-    #[inline]
+    #[inline(always)]
     pub unsafe fn unpack(&self, offset: usize, bytes: &[u8]) {
         assert!(offset <= self.len && bytes.len() <= self.len - offset, "unpacking past the end of a buffer");
         // SAFETY: as in `pack`.

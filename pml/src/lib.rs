@@ -92,14 +92,14 @@ impl Pml for Standard {
         Ok(Vec::new())
     }
 
-    #[inline]
+    #[inline(always)]
     fn send(&mut self, transfer: Transfer) {
         if let Err(transfer) = self.send_short(transfer) {
             self.enqueue(transfer);
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn recv(&mut self, transfer: Transfer) {
         if self.receives.post(transfer, &mut self.peers) {
             self.follow_up();
@@ -124,7 +124,7 @@ impl Pml for Standard {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn progress(&mut self) -> bool {
         let Self { host, links, peers, announcements, receives, .. } = self;
         let mut delivery = Delivery { host: *host, transport: 0, peers, announcements, receives };
@@ -149,14 +149,14 @@ impl Pml for Standard {
 
 impl Standard {
     /// Does what arrivals have asked for, which could not be done from inside a transport.
-    #[inline]
+    #[inline(always)]
     fn follow_up(&mut self) -> bool {
         self.peers.any_busy() && !self.closing && self.serve_busy_peers()
     }
 }
 
 impl Note {
-    #[inline]
+    #[inline(always)]
     fn leave_on(self, transfer: &mut Transfer) {
         transfer.set_note(match self {
             Self::Committed => 0,

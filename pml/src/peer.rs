@@ -109,7 +109,7 @@ impl Peers {
         !self.busy.is_empty()
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn known(&mut self, id: PeerId) -> Option<&mut Peer> {
         self.all.get_mut(id.index())?.as_deref_mut()
     }
@@ -138,25 +138,25 @@ impl Peers {
     /// rides on other frames, unless a quarter of the window has built up.
     #[inline(always)]
     pub fn settle(&mut self, id: PeerId, carried: u32, freed: usize) {
-        let threshold = (self.window / 4) as u32;
-        match self.known(id) {
-            Some(peer) if peer.owed + (freed as u32) <= threshold => {
-                peer.credit += carried as usize;
-                peer.owed += freed as u32;
-            }
+        match self.owed_little(id, freed) {
+            Some(peer) => peer.settle(carried, freed),
             _ => self.settle_much(id, carried, freed),
         }
     }
 
-    #[cold]
+    /// The peer, if `freed` more credit is too little to send a frame for.
+    #[inline(always)]
+    pub fn owed_little(&mut self, id: PeerId, freed: usize) -> Option<&mut Peer> {
+        let threshold = self.window / 4;
+        self.known(id).filter(|peer| peer.owed as usize + freed <= threshold)
+    }
+
     #[inline(never)]
     fn settle_much(&mut self, id: PeerId, carried: u32, freed: usize) {
         let threshold = (self.window / 4) as u32;
         let peer = self.get(id);
         let before = peer.owed;
-        peer.credit += carried as usize;
-        peer.is_starved &= carried == 0;
-        peer.owed += freed as u32;
+        peer.settle(carried, freed);
         if peer.owed > threshold && before <= threshold {
             self.reply(id, Header::Credit, None);
         }
@@ -174,8 +174,16 @@ impl Peer {
         Box::new(Self { credit, ..Self::default() })
     }
 
+    #[inline(always)]
+    pub fn settle(&mut self, carried: u32, freed: usize) {
+        if carried != 0 {
+            (self.credit, self.is_starved) = (self.credit + carried as usize, false);
+        }
+        self.owed += freed as u32;
+    }
+
     /// Whether a new message may skip the queues.
-    #[inline]
+    #[inline(always)]
     pub fn is_clear(&self) -> bool {
         !self.is_busy || (self.queue.is_empty() && self.begun.is_none())
     }

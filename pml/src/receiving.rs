@@ -186,9 +186,16 @@ impl Receiver for Delivery<'_> {
     #[inline(always)]
     fn deliver(&mut self, peer: PeerId, frame: &[u8]) -> bool {
         if let Some((key, credit, payload)) = Header::decode_short(frame)
+            && let Some(sender) = self.peers.owed_little(peer, cost(payload.len()))
             && let Some(transfer) = self.receives.posted.take_next(key)
         {
-            return self.fill(peer, transfer, key, credit, payload);
+            sender.settle(credit, cost(payload.len()));
+            let wants_more = !self.receives.posted.is_empty();
+            // The copy of a word or two is inlined, and then nothing here needs to be saved over a call.
+            if (8..=16).contains(&payload.len()) && transfer.region().is_some_and(|room| room.len >= payload.len()) {
+                return fill(transfer, key.source, key.tag, payload, wants_more);
+            }
+            return fill_any(transfer, key.source, key.tag, payload, wants_more);
         }
         self.deliver_out_of_turn(peer, frame)
     }
@@ -212,7 +219,8 @@ impl Delivery<'_> {
         if let Some((key, credit, payload)) = Header::decode_short(frame)
             && let Some(transfer) = self.receives.posted.take_match(key)
         {
-            return self.fill(peer, transfer, key, credit, payload);
+            self.peers.settle(peer, credit, cost(payload.len()));
+            return fill(transfer, key.source, key.tag, payload, !self.receives.posted.is_empty());
         }
         if self.handle(peer, frame).is_none() {
             self.host.fail(format_args!(
@@ -221,15 +229,6 @@ impl Delivery<'_> {
             ));
         }
         true
-    }
-
-    /// Completes a receive with a short message, and says whether others are posted.
-    #[inline(always)]
-    fn fill(&mut self, peer: PeerId, mut transfer: Transfer, key: Key, credit: u32, payload: &[u8]) -> bool {
-        self.peers.settle(peer, credit, cost(payload.len()));
-        transfer.unpack(0, payload);
-        transfer.received(Outcome { source: key.source, tag: key.tag, len: payload.len() });
-        !self.receives.posted.is_empty()
     }
 
     /// Returns `None` for a frame that breaks the protocol.
@@ -343,4 +342,17 @@ impl Delivery<'_> {
             self.peers.settle(peer, 0, protocol.cost(outcome.len));
         }
     }
+}
+
+/// Completes a receive with a short message, and passes `result` on.
+#[inline(always)]
+fn fill(mut transfer: Transfer, source: i32, tag: i32, payload: &[u8], result: bool) -> bool {
+    transfer.unpack(0, payload);
+    transfer.received(Outcome { source, tag, len: payload.len() });
+    result
+}
+
+#[inline(never)]
+fn fill_any(transfer: Transfer, source: i32, tag: i32, payload: &[u8], result: bool) -> bool {
+    fill(transfer, source, tag, payload, result)
 }

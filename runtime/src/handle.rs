@@ -152,11 +152,21 @@ impl<T: Object> Table<T> {
     /// As [`get`](Self::get), for a caller that has its own error.
     #[inline(always)]
     pub fn find(&self, handle: Handle<T>) -> Option<Rc<T>> {
-        // SAFETY: the reference is gone before anything can borrow the slots.
+        // SAFETY: the reference is gone before the table can change.
+        unsafe { self.peek(handle) }.cloned()
+    }
+
+    /// The same without a count.
+    ///
+    /// # Safety
+    /// The table does not change while the reference is in use.
+    #[inline(always)]
+    pub unsafe fn peek(&self, handle: Handle<T>) -> Option<&Rc<T>> {
+        // SAFETY: the caller's promise.
         let slots = unsafe { self.0.try_borrow_unguarded() }.expect("a table is not read while it changes");
         match slots.predefined.get(handle.0.wrapping_sub(T::NULL) as usize) {
-            Some(object) => object.clone(),
-            None => slots.made.get(handle.index()).filter(|slot| slot.handle == handle)?.object.clone(),
+            Some(object) => object.as_ref(),
+            None => slots.made.get(handle.index()).filter(|slot| slot.handle == handle)?.object.as_ref(),
         }
     }
 

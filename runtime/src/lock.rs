@@ -53,9 +53,16 @@ impl Runtime {
     }
 
     /// Lets any thread that is queueing for the lock have its turn.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn take_turns(&self) {
-        if self.is_threaded() && HELD.get() {
+        if self.is_threaded() {
+            self.offer_lock();
+        }
+    }
+
+    #[inline(never)]
+    fn offer_lock(&self) {
+        if HELD.get() {
             self.rouse_sleepers();
             // SAFETY: this thread holds the lock.
             unsafe { LOCK.bump() }

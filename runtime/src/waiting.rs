@@ -122,7 +122,7 @@ impl Runtime {
         self.wait_for(done, true);
     }
 
-    #[inline]
+    #[inline(always)]
     fn wait_for(&self, mut done: impl FnMut() -> bool, polling: bool) {
         let mut idle = Idle::default();
         while !done() {
@@ -144,7 +144,7 @@ impl Runtime {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn rest(&self, idle: &mut Idle, polling: bool) {
         idle.polls = idle.polls.wrapping_add(1);
         if idle.stage == Stage::Spin

@@ -11,4 +11,5 @@ mod quic;
 mod startup;
 mod tcp;
 mod shm;
+mod startup;
 mod wrappers;

@@ -79,7 +79,7 @@ pub struct Operation {
 
 impl Operation {
     /// An operation that has not been started. A receive ignores `mode`.
-    #[inline]
+    #[inline(always)]
     pub fn new(envelope: Envelope, buffer: Buffer, mode: SendMode) -> Self {
         let (outcome, note, state) = (Cell::default(), Cell::new(0), Cell::new(State::Done));
         Self { envelope, buffer, outcome, note, state, mode }
@@ -177,13 +177,13 @@ impl Transfer {
     }
 
     /// The buffer, if it is one block of memory.
-    #[inline]
+    #[inline(always)]
     pub fn region(&self) -> Option<Region> {
         self.buffer.layout.is_null().then_some(Region { start: self.buffer.base, len: self.buffer.len })
     }
 
     /// A send's message, if it is one block of memory.
-    #[inline]
+    #[inline(always)]
     pub fn bytes(&self) -> Option<&[u8]> {
         self.region().map(|Region { start, len }| match len {
             0 => &[][..],
@@ -200,7 +200,7 @@ impl Transfer {
     }
 
     /// Stores the part of a message that starts at `offset`, dropping what the buffer has no room for.
-    #[inline]
+    #[inline(always)]
     pub fn unpack(&mut self, offset: usize, bytes: &[u8]) {
         if let Some(room) = self.size().checked_sub(offset) {
             // SAFETY: the buffer is valid while the operation is pending.
@@ -221,7 +221,7 @@ impl Transfer {
     }
 
     /// Completes a receive.
-    #[inline]
+    #[inline(always)]
     pub fn received(self, outcome: Outcome) {
         self.outcome.set(outcome);
         self.state.set(if outcome.len > self.size() { State::Truncated } else { State::Done });

@@ -6,6 +6,7 @@
 
 mod lists;
 mod posted;
+mod queue;
 #[cfg(test)]
 mod tests;
 mod unexpected;

@@ -3,16 +3,15 @@
 //! Messages mostly come in the order of their receives, so a receive waits in a plain queue. It is
 //! hashed only once a message has passed it by.
 
-use std::collections::VecDeque;
-
 use slab::Slab;
 
 use super::lists::Lists;
+use super::queue::Queue;
 use super::{Key, SHAPES};
 
 pub struct Posted<T> {
     /// Younger than all that are hashed, oldest first.
-    queue: VecDeque<T>,
+    queue: Queue<T>,
     hashed: Slab<Entry<T>>,
     by_pattern: Lists,
     /// How many entries have each shape of wildcard. The first is not kept.
@@ -34,14 +33,14 @@ struct Entry<T> {
 }
 
 impl<T: Receive> Posted<T> {
-    #[inline]
+    #[inline(always)]
     pub fn is_empty(&self) -> bool {
         self.queue.is_empty() && self.hashed.is_empty()
     }
 
     #[inline(always)]
     pub fn push(&mut self, receive: T) {
-        self.queue.push_back(receive);
+        self.queue.push(receive);
     }
 
     /// Takes the oldest receive of all, if it matches a message and that is quick to tell.
@@ -50,7 +49,7 @@ impl<T: Receive> Posted<T> {
         if !self.hashed.is_empty() {
             return None;
         }
-        self.queue.pop_front_if(|receive| receive.pattern().matches(message))
+        self.queue.pop_if(#[inline(always)] |receive| receive.pattern().matches(message))
     }
 
     /// Takes the oldest receive that matches a message.
@@ -61,7 +60,7 @@ impl<T: Receive> Posted<T> {
 
     /// Gives every receive its number.
     pub fn number_all(&mut self) {
-        while let Some(receive) = self.queue.pop_front() {
+        while let Some(receive) = self.queue.pop() {
             self.hash(receive);
         }
     }
@@ -96,7 +95,7 @@ impl<T: Receive> Posted<T> {
     #[inline(never)]
     fn take_queued(&mut self, message: Key) -> Option<T> {
         loop {
-            let receive = self.queue.pop_front()?;
+            let receive = self.queue.pop()?;
             if receive.pattern().matches(message) {
                 return Some(receive);
             }

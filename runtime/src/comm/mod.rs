@@ -62,7 +62,7 @@ impl Context {
     pub const WORLD: Self = Self(0);
     pub const SELF: Self = Self(1);
 
-    #[inline]
+    #[inline(always)]
     pub fn on(self, channel: Channel) -> u64 {
         self.0 << 2 | channel as u64
     }
@@ -155,19 +155,19 @@ impl Comm {
     }
 
     /// How many ranks a message can be sent to.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn peer_count(&self) -> i32 {
         self.peers.size()
     }
 
     /// The envelope of a message to `rank`, which must exist.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn to(&self, channel: Channel, rank: i32, tag: i32) -> Envelope {
         Envelope { context: self.context().on(channel), source: self.rank, tag, peer: self.peer(rank) }
     }
 
     /// The pattern for a message from `rank`, which must exist or be `ANY_SOURCE`.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn from(&self, channel: Channel, rank: i32, tag: i32) -> Envelope {
         let peer = if rank == ANY_SOURCE { PeerId(u32::MAX) } else { self.peer(rank) };
         Envelope { context: self.context().on(channel), source: rank, tag, peer }
@@ -190,7 +190,7 @@ impl Comm {
         Self::new(context, group, remote, rank, self.errhandler.borrow().clone())
     }
 
-    #[inline]
+    #[inline(always)]
     fn peer(&self, rank: i32) -> PeerId {
         self.peers.peer(rank).expect("ranks are checked before an envelope is made")
     }
@@ -204,7 +204,7 @@ impl Comm {
 
 impl Runtime {
     /// The communicator that `handle` names.
-    #[inline]
+    #[inline(always)]
     pub fn comm(&self, handle: Handle<Comm>) -> Result<Rc<Comm>> {
         self.comms.find(handle).ok_or_else(|| match handle {
             _ if handle == Comm::WORLD || handle == Comm::SELF => crate::lifecycle::not_running(),

@@ -147,13 +147,20 @@ impl Datatype {
     /// The memory of `count` instances at `base`. It is valid only while this type lives.
     #[inline]
     pub fn buffer(&self, base: *mut u8, count: i64) -> Result<Buffer> {
-        if (count as u64) < self.contiguous_below.get() && base.addr() >= LOWEST_ADDRESS {
-            let Footprint { size, low, .. } = self.measure.footprint;
-            return Ok(Buffer::contiguous(base.wrapping_offset(low), size * count as usize));
+        if let Some(buffer) = self.contiguous_buffer(base, count) {
+            return Ok(buffer);
         }
         // Passing on the fields, and not the whole, keeps the usual buffer in registers.
         let Buffer { base, len, layout } = self.any_buffer(base, count)?;
         Ok(Buffer { base, len, layout })
+    }
+
+    /// The same if it is plainly one block, which does not depend on the type living on.
+    #[inline(always)]
+    pub(crate) fn contiguous_buffer(&self, base: *mut u8, count: i64) -> Option<Buffer> {
+        let Footprint { size, low, .. } = self.measure.footprint;
+        ((count as u64) < self.contiguous_below.get() && base.addr() >= LOWEST_ADDRESS)
+            .then(|| Buffer::contiguous(base.wrapping_offset(low), size * count as usize))
     }
 
     /// Its elements and their displacements, to walk or to send to another process.

@@ -70,13 +70,13 @@ impl Group {
     }
 
     /// The number of members.
-    #[inline]
+    #[inline(always)]
     pub fn size(&self) -> i32 {
         self.size as i32
     }
 
     /// The member that has `rank`.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn peer(&self, rank: i32) -> Option<PeerId> {
         match &self.members {
             Members::Strided { first, stride } => {

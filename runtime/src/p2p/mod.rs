@@ -15,6 +15,7 @@ use ferry_core::pml::SendMode;
 pub(crate) use buffered::Attachment;
 pub(crate) use internal::InFlight;
 pub use probe::Message;
+use transmission::Kind;
 pub(crate) use transmission::Transmission;
 
 use crate::{Comm, Datatype, Handle, Request, Result, Runtime, Status};
@@ -63,40 +64,57 @@ impl Runtime {
     /// `MPI_Send` and its like.
     #[inline(always)]
     pub unsafe fn send(&self, mode: Mode, data: Data, to: Address) -> Result<()> {
-        let send = self.outgoing(data, to, mode.or(SendMode::Blocking))?;
-        // SAFETY: the caller's promise; `send` stays here until it is complete.
-        unsafe {
-            if mode == Mode::Buffered {
-                return self.send_buffered(&send);
+        if mode != Mode::Buffered
+            && let Some(send) = self.usual(Kind::Send, data, to, mode.or(SendMode::Blocking))
+        {
+            // SAFETY: the caller's promise; `send` stays here until it is complete.
+            unsafe { send.start(self) };
+            if send.is_pending() {
+                self.wait_out(&send);
             }
-            send.start(self);
+            let (_comm, _datatype) = send.into_owners();
+            return Ok(());
         }
-        if send.is_pending() {
-            self.wait_for_transmission(&send);
-        }
-        Ok(())
+        // SAFETY: the caller's promise.
+        unsafe { self.send_any(mode, data, to) }
     }
 
     /// `MPI_Recv`.
     #[inline(always)]
     pub unsafe fn recv(&self, data: Data, from: Address, status: Option<&mut Status>) -> Result<()> {
-        let receive = self.incoming(data, from)?;
+        let Some(receive) = self.usual(Kind::Receive, data, from, SendMode::Blocking) else {
+            // SAFETY: the caller's promise.
+            return unsafe { self.recv_any(data, from, status) };
+        };
         // SAFETY: the caller's promise; `receive` stays here until it is complete.
         unsafe { receive.start(self) };
         self.wait_until(|| !receive.is_pending());
-        receive.report(status)
+        let result = receive.report(status);
+        let (_comm, _datatype) = receive.into_owners();
+        result
     }
 
     /// `MPI_Isend` and its like.
     #[inline(always)]
     pub unsafe fn isend(&self, mode: Mode, data: Data, to: Address) -> Result<Handle<Request>> {
+        if mode != Mode::Buffered
+            && let Some(vacancy) = self.vacancy()
+            && let Some(send) = self.usual(Kind::Send, data, to, mode.or(SendMode::Nonblocking))
+        {
+            return Ok(self.fill_request(vacancy, send, false));
+        }
         self.add_send(mode, data, to, false)
     }
 
     /// `MPI_Irecv`.
     #[inline(always)]
     pub unsafe fn irecv(&self, data: Data, from: Address) -> Result<Handle<Request>> {
-        self.add_transmission(false, #[inline(always)] || self.incoming(data, from))
+        if let Some(vacancy) = self.vacancy()
+            && let Some(receive) = self.usual(Kind::Receive, data, from, SendMode::Blocking)
+        {
+            return Ok(self.fill_request(vacancy, receive, false));
+        }
+        self.add_receive(data, from, false)
     }
 
     /// `MPI_Send_init` and its like.
@@ -106,20 +124,48 @@ impl Runtime {
 
     /// `MPI_Recv_init`.
     pub unsafe fn recv_init(&self, data: Data, from: Address) -> Result<Handle<Request>> {
-        self.add_transmission(true, || self.incoming(data, from))
+        self.add_receive(data, from, true)
     }
 
     #[inline(never)]
-    fn wait_for_transmission(&self, transmission: &Transmission) {
- self.wait_until(|| !transmission.is_pending());
-}
-
-    #[inline(always)]
-    fn add_send(&self, mode: Mode, data: Data, to: Address, persistent: bool) -> Result<Handle<Request>> {
-        let send_mode = mode.or(SendMode::Nonblocking);
-        match mode {
-            Mode::Buffered => self.ibsend(self.outgoing(data, to, send_mode)?, persistent),
-            _ => self.add_transmission(persistent, #[inline(always)] || self.outgoing(data, to, send_mode)),
+    unsafe fn send_any(&self, mode: Mode, data: Data, to: Address) -> Result<()> {
+        let send = self.outgoing(data, to, mode.or(SendMode::Blocking))?;
+        // SAFETY: the caller's promise; `send` stays here until it is complete.
+        unsafe {
+            if mode == Mode::Buffered {
+                return self.send_buffered(&send);
+            }
+            send.start(self);
         }
+        self.wait_out(&send);
+        Ok(())
+    }
+
+    #[inline(never)]
+    unsafe fn recv_any(&self, data: Data, from: Address, status: Option<&mut Status>) -> Result<()> {
+        let receive = self.incoming(data, from)?;
+        // SAFETY: the caller's promise; `receive` stays here until it is complete.
+        unsafe { receive.start(self) };
+        self.wait_out(&receive);
+        receive.report(status)
+    }
+
+    #[inline(never)]
+    fn wait_out(&self, transmission: &Transmission) {
+        self.wait_until(|| !transmission.is_pending());
+    }
+
+    #[inline(never)]
+    fn add_send(&self, mode: Mode, data: Data, to: Address, persistent: bool) -> Result<Handle<Request>> {
+        let send = self.outgoing(data, to, mode.or(SendMode::Nonblocking))?;
+        match mode {
+            Mode::Buffered => self.ibsend(send, persistent),
+            _ => self.add_transmission(send, persistent),
+        }
+    }
+
+    #[inline(never)]
+    fn add_receive(&self, data: Data, from: Address, persistent: bool) -> Result<Handle<Request>> {
+        self.add_transmission(self.incoming(data, from)?, persistent)
     }
 }

@@ -66,8 +66,7 @@ impl Runtime {
 
     /// `MPI_Imrecv`.
     pub unsafe fn imrecv(&self, data: Data, message: &mut Handle<Message>) -> Result<Handle<Request>> {
-        let receive = self.take_message(data, message)?;
- self.add_transmission(false, || Ok(receive))
+        self.add_transmission(self.take_message(data, message)?, false)
     }
 
     fn look(

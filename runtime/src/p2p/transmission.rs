@@ -18,11 +18,12 @@ pub(crate) struct Transmission {
     operation: Operation,
     kind: Kind,
     pub(super) comm: Rc<Comm>,
-    datatype: Rc<Datatype>,
+    /// A contiguous buffer needs none.
+    datatype: Option<Rc<Datatype>>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Kind {
+pub(super) enum Kind {
     Send,
     Receive,
     /// Of a message that a matched probe took. The messaging layer's name for it stands in for the context.
@@ -32,6 +33,24 @@ enum Kind {
 }
 
 impl Runtime {
+    /// The usual send or receive: valid, contiguous, and with a named peer and tag. This calls nothing,
+    /// so that its caller stays in registers; anything else is left to the full checks below.
+    #[inline(always)]
+    pub(super) fn usual(&self, kind: Kind, data: Data, at: Address, mode: SendMode) -> Option<Transmission> {
+        // SAFETY: nothing here changes a table.
+        let (comm, datatype) = unsafe { (self.comms.peek(at.comm)?, self.datatypes.peek(data.datatype)?) };
+        let buffer = datatype.contiguous_buffer(data.base, data.count)?;
+        if at.tag < 0 || !exists(comm, at.rank) {
+            return None;
+        }
+        let envelope = match kind {
+            Kind::Send => comm.to(Channel::PointToPoint, at.rank, at.tag),
+            _ => comm.from(Channel::PointToPoint, at.rank, at.tag),
+        };
+        let operation = Operation::new(envelope, buffer, mode);
+        Some(Transmission { operation, kind, comm: comm.clone(), datatype: None })
+    }
+
     /// Checks a send's arguments.
     #[inline(always)]
     pub(crate) fn outgoing(&self, data: Data, to: Address, mode: SendMode) -> Result<Transmission> {
@@ -49,7 +68,7 @@ impl Runtime {
             operation: Operation::new(envelope, buffer, mode),
             kind,
             comm,
-            datatype,
+            datatype: Some(datatype),
         })
     }
 
@@ -72,7 +91,7 @@ impl Runtime {
     fn receiving(&self, data: Data, comm: Rc<Comm>, kind: Kind, envelope: Envelope) -> Result<Transmission> {
         let datatype = self.datatype(data.datatype)?;
         let operation = Operation::new(envelope, datatype.buffer(data.base, data.count)?, SendMode::Blocking);
-        Ok(Transmission { operation, kind, comm, datatype })
+        Ok(Transmission { operation, kind, comm, datatype: Some(datatype) })
     }
 }
 
@@ -98,13 +117,13 @@ impl Transmission {
         self.operation.state() == State::Done
     }
 
-    /// What it kept alive.
+    /// What it kept alive. Dropping these, and not the whole, lets the compiler see that little is to do.
     #[inline(always)]
-    pub fn into_owners(self) -> (Rc<Comm>, Rc<Datatype>) {
+    pub fn into_owners(self) -> (Rc<Comm>, Option<Rc<Datatype>>) {
         (self.comm, self.datatype)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn is_pending(&self) -> bool {
         self.operation.is_pending()
     }
@@ -169,8 +188,8 @@ pub(super) fn pattern(comm: &Comm, from: Address) -> Result<Option<Envelope>> {
     }
 }
 
-#[inline]
-fn exists(comm: &Comm, rank: i32) -> bool {
+#[inline(always)]
+    fn exists(comm: &Comm, rank: i32) -> bool {
     (rank as u32) < comm.peer_count() as u32
 }
 

@@ -213,7 +213,7 @@ impl Runtime {
     }
 
     /// The request, unless it is null or inactive.
-    #[inline]
+    #[inline(always)]
     fn active(&self, slot: &impl RequestSlot) -> Result<Option<&'static Request>> {
         if slot.handle().is_null() {
             return Ok(None);

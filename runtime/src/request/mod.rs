@@ -7,7 +7,7 @@ use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
 pub use completion::RequestSlot;
-pub(crate) use table::Requests;
+pub(crate) use table::{Requests, Vacancy};
 
 use crate::error::bail;
 use crate::p2p::Transmission;
@@ -124,12 +124,20 @@ impl Request {
 impl Runtime {
     /// Makes a request, and starts it unless it is persistent.
     #[inline(always)]
-    pub(crate) fn add_transmission(
-        &self,
-        persistent: bool,
-        make: impl FnOnce() -> Result<Transmission>,
-    ) -> Result<Handle<Request>> {
-        let request = self.requests.insert(persistent, #[inline(always)] || Ok(Body::Transmission(make()?)))?;
+    pub(crate) fn add_transmission(&self, transmission: Transmission, persistent: bool) -> Result<Handle<Request>> {
+        Ok(self.fill_request(self.requests.make_vacancy()?, transmission, persistent))
+    }
+
+    /// A free request, if there is one at hand. It is filled before another is asked for.
+    #[inline(always)]
+    pub(crate) fn vacancy(&self) -> Option<Vacancy> {
+        self.requests.vacancy()
+    }
+
+    /// [`add_transmission`](Self::add_transmission) for a caller that has found a free request.
+    #[inline(always)]
+    pub(crate) fn fill_request(&self, vacancy: Vacancy, transmission: Transmission, persistent: bool) -> Handle<Request> {
+        let request = self.requests.fill(vacancy, Body::Transmission(transmission), persistent);
         // SAFETY: starting runs nothing that could reach the body. Requests never move, and a body is
         // kept for as long as it is pending.
         unsafe {
@@ -137,17 +145,17 @@ impl Runtime {
                 transmission.start(self);
             }
         }
-        Ok(request.handle.get())
+        request.handle.get()
     }
 
     /// Makes a request for an activity that is under way.
     pub(crate) fn add_activity(&self, activity: Rc<dyn Activity>) -> Result<Handle<Request>> {
-        Ok(self.requests.insert(false, || Ok(Body::Activity(activity)))?.handle.get())
+        Ok(self.requests.insert(Body::Activity(activity), false)?.handle.get())
     }
 
     /// Makes an inactive persistent request.
     pub(crate) fn add_persistent(&self, activity: Rc<dyn Activity>) -> Result<Handle<Request>> {
-        Ok(self.requests.insert(true, || Ok(Body::Activity(activity)))?.handle.get())
+        Ok(self.requests.insert(Body::Activity(activity), true)?.handle.get())
     }
 
     /// The activity behind a request, if it is an `A`, and whether the request is active.

@@ -18,29 +18,51 @@ pub(crate) struct Requests {
     abandoned: RefCell<Vec<&'static Request>>,
 }
 
+/// The first free request.
+pub(crate) struct Vacancy {
+    request: &'static Request,
+    next: Option<&'static Request>,
+}
+
 impl Requests {
-    #[inline]
+    #[inline(always)]
     pub(super) fn get(&self, handle: Handle<Request>) -> Result<&'static Request> {
         self.named(handle).filter(|request| request.stage.get() != Stage::Unheld).ok_or_else(|| handle.invalid())
     }
 
-    /// Makes a request of what `make` returns, which it builds in place. `make` makes no request.
+    pub(super) fn insert(&self, body: Body, persistent: bool) -> Result<&'static Request> {
+        Ok(self.fill(self.make_vacancy()?, body, persistent))
+    }
+
     #[inline(always)]
-    pub(super) fn insert(&self, persistent: bool, make: impl FnOnce() -> Result<Body>) -> Result<&'static Request> {
-        let request = match self.free.get() {
-            Some(request) => request,
-            None => self.replenish()?,
-        };
-        let place = request.body.as_ptr();
+    pub(super) fn vacancy(&self) -> Option<Vacancy> {
+        let request = self.free.get()?;
         // SAFETY: nothing borrows the body of a free request.
-        let Body::Free { next } = (unsafe { &*place }) else { unreachable!("a request in use is listed as free") };
-        let (next, body) = (*next, make()?);
+        match unsafe { &*request.body.as_ptr() } {
+            &Body::Free { next } => Some(Vacancy { request, next }),
+            _ => None,
+        }
+    }
+
+    #[inline]
+    pub(super) fn make_vacancy(&self) -> Result<Vacancy> {
+        loop {
+            match self.vacancy() {
+                Some(vacancy) => return Ok(vacancy),
+                None => self.replenish()?,
+            }
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn fill(&self, vacancy: Vacancy, body: Body, persistent: bool) -> &'static Request {
+        let Vacancy { request, next } = vacancy;
         self.free.set(next);
         request.stage.set(if persistent { Stage::Inactive } else { Stage::Active });
         request.persistent.set(persistent);
-        // SAFETY: as above, and it holds nothing to drop.
-        unsafe { place.write(body) };
-        Ok(request)
+        // SAFETY: nothing borrows the body of a free request, and it holds nothing to drop.
+        unsafe { request.body.as_ptr().write(body) };
+        request
     }
 
     /// Reports and frees the commonest request, a plain send or receive that went well, and says
@@ -92,7 +114,7 @@ impl Requests {
     /// Takes back the abandoned requests that have completed, and makes more if those are few.
     /// That keeps the cost of looking through them constant for each request made.
     #[cold]
-    fn replenish(&self) -> Result<&'static Request> {
+    fn replenish(&self) -> Result<()> {
         let abandoned = self.abandoned.take();
         for request in &abandoned {
             self.remove(request);
@@ -100,12 +122,7 @@ impl Requests {
         let still_abandoned = self.abandoned.borrow().len();
         let mut free = abandoned.len().saturating_sub(still_abandoned);
         let mut all = self.all.borrow_mut();
-        loop {
-            if free > still_abandoned / 2
-                && let Some(request) = self.free.get()
-            {
-                return Ok(request);
-            }
+        while free <= still_abandoned / 2 {
             let handles = (all.len()..all.len() + BATCH).map(Handle::for_slot);
             let batch: Box<[_]> = handles.map(|handle| handle.map(Request::new)).collect::<Result<_>>()?;
  let batch: &'static [Request] = Box::leak(batch);
@@ -115,6 +132,7 @@ impl Requests {
             }
             free += BATCH;
         }
+        Ok(())
     }
 }
 

@@ -6,7 +6,6 @@
 //! seems to be out of room.
 
 use std::cell::UnsafeCell;
-use std::ops::Range;
 use std::slice;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Release};
@@ -19,6 +18,8 @@ pub const INLINE: usize = LINE - size_of::<Stamp>();
 /// The length of the data area.
 pub const DATA_LEN: usize = 1 << 20;
 
+/// How much of a long frame is requested before it is read. More made no difference to ping-pong.
+const DATA_AHEAD: usize = 2048;
 const CELLS: u64 = 512;
 /// The receiver reports its count after this many short frames.
 const REPORT_EVERY: u64 = CELLS / 8;
@@ -54,9 +55,9 @@ impl Ring {
 /// The sending end.
 pub struct Producer {
     next: u64,
-    /// The receiver's count when it was last read.
-    consumed: u64,
-    /// The same when a frame was last refused.
+    /// The first frame for which no cell is known to be free.
+    end: u64,
+    /// The receiver's count when a frame was last refused.
     refused_at: u64,
     /// The length and the offset of the frame that is reserved.
     len: usize,
@@ -67,29 +68,34 @@ pub struct Producer {
 impl Producer {
     /// `buffer` is how much of the data area it may use.
     pub fn new(buffer: usize) -> Self {
-        Self { next: 0, consumed: 0, refused_at: 0, len: 0, offset: 0, arena: Arena::new(buffer) }
+        Self { next: 0, end: CELLS, refused_at: 0, len: 0, offset: 0, arena: Arena::new(buffer) }
     }
 
-    /// Sends a frame of at most [`INLINE`] bytes, if a cell is known to be free.
+    /// Sends the commonest frame, three words and then one or two, if a cell is known to be free.
     #[inline(always)]
-    pub fn send_short(&mut self, ring: &Ring, header: &[u8], payload: &[u8]) -> bool {
-        let len = header.len() + payload.len();
-        if len > INLINE || self.next - self.consumed >= CELLS {
+    pub fn send_usual(&mut self, ring: &Ring, header: &[u8], payload: &[u8]) -> bool {
+        const HEADER: usize = 24;
+        if header.len() != HEADER || !(8..=16).contains(&payload.len()) || self.next >= self.end {
             return false;
         }
         // SAFETY: the receiver is done with the cell, and does not read its body before the stamp.
-        // The header is no longer than the frame.
-        let (front, back) = unsafe { (&mut *ring.cell(self.next).body.get()).split_at_mut_unchecked(header.len()) };
+        let (front, back) = unsafe { &mut *ring.cell(self.next).body.get() }.split_at_mut(HEADER);
         copy_short(front, header);
         copy_short(back, payload);
-        self.stamp(ring, len);
+        self.stamp(ring, HEADER + payload.len());
         true
+    }
+
+    /// The cell that the next frame will take.
+    #[inline(always)]
+    pub fn claim_cell(&self, ring: &Ring) {
+        prefetch_to_write(ring.cell(self.next));
     }
 
     /// Lends room for the next frame.
     #[inline]
     pub fn reserve<'a>(&'a mut self, ring: &'a Ring, len: usize) -> Option<&'a mut [u8]> {
-        if self.next - self.consumed >= CELLS && !self.refresh(ring) {
+        if self.next >= self.end && !self.refresh(ring) {
             return self.refuse();
         }
         let start = if len <= INLINE {
@@ -110,16 +116,9 @@ impl Producer {
         if self.len <= INLINE {
             return self.stamp(ring, self.len);
         }
-        // SAFETY: as in `send_short`; the body is aligned like the stamp.
+        // SAFETY: as in `send_usual`; the body is aligned like the stamp.
         unsafe { ring.cell(self.next).body.get().cast::<u32>().write(self.offset) };
         self.stamp(ring, self.len);
-    }
-
-    /// The addresses to which the next `len` bytes of long frames will go, if those are free.
-    pub fn upcoming(&mut self, ring: &Ring, len: usize) -> Range<usize> {
-        let offset = self.arena.find(len).or_else(|| self.refresh(ring).then(|| self.arena.find(len))?);
-        let start = offset.map(|offset| ring.data(offset, len).addr());
-        start.map_or(0..0, |start| start..start + len)
     }
 
     /// Whether the receiver has made no room since a frame was last refused.
@@ -132,7 +131,7 @@ impl Producer {
     fn refresh(&mut self, ring: &Ring) -> bool {
         let consumed = ring.consumed.load(Acquire);
         self.arena.free(consumed);
-        std::mem::replace(&mut self.consumed, consumed) != consumed
+        std::mem::replace(&mut self.end, consumed + CELLS) != consumed + CELLS
     }
 
     #[inline(always)]
@@ -140,8 +139,8 @@ impl Producer {
         let frame = self.next;
         self.next = frame + 1;
         ring.cell(frame).stamp.store(Stamp::new(frame, len).0, Release);
-        let ahead = self.next + crate::cpu::knob(0) as u64;
-        if ahead - self.consumed < CELLS {
+        let ahead = frame + 1 + crate::cpu::knob(0) as u64;
+        if ahead < self.end {
             prefetch_to_write(ring.cell(ahead));
         }
     }
@@ -156,7 +155,7 @@ impl Producer {
     }
 
     fn refuse<T>(&mut self) -> Option<T> {
-        self.refused_at = self.consumed;
+        self.refused_at = self.end - CELLS;
         None
     }
 }
@@ -210,7 +209,7 @@ impl Consumer {
     fn take_long(&mut self, ring: &Ring, len: usize, mut read: impl FnMut(&[u8]) -> bool) -> Taken {
         // SAFETY: the sender wrote the offset before the stamp.
         let start = ring.data(unsafe { ring.cell(self.next).body.get().cast::<u32>().read() } as usize, len);
-        for line in 0..len.min(crate::cpu::knob(3)).div_ceil(LINE) {
+        for line in 0..len.min(DATA_AHEAD).div_ceil(LINE) {
             prefetch(start.wrapping_add(line * LINE));
         }
         // SAFETY: as in `take`.
@@ -260,3 +259,6 @@ impl Stamp {
         (self.0 >> 32) as usize
     }
 }
+
+#[cfg(test)]
+mod tests;
