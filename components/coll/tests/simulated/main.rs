@@ -1,0 +1,195 @@
+//! Every algorithm against a plain model, with all ranks in one process.
+
+mod model;
+mod network;
+
+use ferry_core::Buffer;
+use ferry_core::coll::Kind::{self, *};
+use ferry_core::coll::{RawBlocks, Step};
+use model::{Case, Op};
+use network::World;
+
+/// The base-2 logarithm of 1,000, rounded up.
+const LOG: usize = 10;
+const P: usize = 1000;
+
+/// Each parameter's collective and algorithm, the kinds of call that it serves, and the most messages that
+/// a rank sends and receives at 1,000 ranks.
+const ALGORITHMS: &[(&str, &str, &[Kind], usize)] = &[
+    ("barrier", "dissemination", &[Barrier], 2 * LOG),
+    ("barrier", "binomial", &[Barrier], 2 * LOG),
+    ("bcast", "binomial", &[Bcast], LOG),
+    ("bcast", "scatter_allgather", &[Bcast], 5 * LOG),
+    ("bcast", "chain", &[Bcast], 2),
+    ("gather", "linear", &[Gather, Gatherv], P),
+    ("gather", "binomial", &[Gather], LOG),
+    ("scatter", "linear", &[Scatter, Scatterv], P),
+    ("scatter", "binomial", &[Scatter], LOG),
+    ("allgather", "bruck", &[Allgather, Allgatherv], 4 * LOG),
+    ("allgather", "ring", &[Allgather, Allgatherv], 2 * P),
+    ("alltoall", "bruck", &[Alltoall, Alltoallv], 2 * LOG),
+    ("alltoall", "linear", &[Alltoall, Alltoallv], 2 * P),
+    ("alltoall", "pairwise", &[Alltoall, Alltoallv], 2 * P),
+    ("reduce", "binomial", &[Reduce], LOG),
+    ("reduce", "halving", &[Reduce], 2 * LOG + P / 2),
+    ("allreduce", "doubling", &[Allreduce], 2 * LOG),
+    ("allreduce", "halving", &[Allreduce], 4 * LOG),
+    ("allreduce", "direct", &[Allreduce], 2 * P + 4 * LOG),
+    ("reduce_scatter", "halving", &[ReduceScatter], 3 * LOG),
+    ("reduce_scatter", "direct", &[ReduceScatter], 2 * P),
+    ("scan", "doubling", &[Scan, Exscan], 2 * LOG),
+    ("scan", "chain", &[Scan, Exscan], 2),
+];
+
+fn forcing(ranks: usize, collective: &str, algorithm: &str) -> World {
+    World::new(ranks, |_| 0, &[(&format!("coll_p2p_{collective}_algorithm"), algorithm)])
+}
+
+/// Tries each count with and without gaps and in place, and returns how many messages that took.
+fn vary(world: &World, ranks: usize, kind: Kind, counts: &[usize], ops: &[Op]) -> usize {
+    let mut messages = 0;
+    for (&count, variant) in counts.iter().flat_map(|count| (0..4).map(move |variant| (count, variant))) {
+        for &op in ops {
+            let (root, in_place, gaps) = (fastrand::usize(..ranks), variant & 1 != 0, variant & 2 != 0);
+            messages += Case { kind, ranks, root, count, in_place, gaps, op }.check(world).messages[0];
+        }
+    }
+    messages
+}
+
+/// The operations that tell whether a kind of call has combined its operands as it should.
+fn ops_for(kind: Kind) -> &'static [Op] {
+    match kind {
+        Reduce | Allreduce | ReduceScatter => &[Op::Sum, Op::Scramble],
+        Scan | Exscan => &[Op::Sum, Op::Compose],
+        _ => &[Op::Sum],
+    }
+}
+
+#[test]
+fn every_algorithm_at_1_to_17_ranks() {
+    fastrand::seed(1);
+    for &(collective, algorithm, kinds, _) in ALGORITHMS {
+        for ranks in 1..=17 {
+            let world = forcing(ranks, collective, algorithm);
+            for &kind in kinds {
+                vary(&world, ranks, kind, &[0, 1, 5, 38], ops_for(kind));
+                if algorithm == "chain" && ranks <= 4 {
+                    vary(&world, ranks, kind, &[40_000], &[Op::Compose]);
+                }
+            }
+        }
+    }
+}
+
+#[test]
+fn messages_grow_as_promised_at_1000_ranks() {
+    fastrand::seed(2);
+    for &(collective, algorithm, kinds, most) in ALGORITHMS {
+        let count = if matches!(kinds[0], Bcast | Reduce | Allreduce) { P } else { 1 };
+        let traffic = Case::new(kinds[0], P, count).check(&forcing(P, collective, algorithm));
+        let busiest = traffic.messages.into_iter().max().unwrap();
+        assert!(most / 3 < busiest && busiest <= most, "{collective} by {algorithm} took {busiest} messages");
+        if count == P && !matches!(algorithm, "binomial" | "doubling") {
+            let bytes = traffic.bytes.into_iter().max().unwrap();
+            assert!(bytes <= 3 * 4 * count, "{collective} by {algorithm} sent {bytes} bytes from one rank");
+        }
+    }
+}
+
+#[test]
+fn shared_memory_at_2_to_17_ranks_sends_no_messages() {
+    fastrand::seed(3);
+    for ranks in 2..=17 {
+        let world = World::new(ranks, |_| 0, &[("coll_shm_warm_up", "0"), ("coll_shm_slot_size", "4k")]);
+        Case::new(Barrier, ranks, 0).check(&world);
+        for kind in [Barrier, Bcast, Reduce, Allreduce, Allgather, Alltoall] {
+            let long = if kind == Alltoall { 1024 / ranks } else { 5000 / ranks.min(4) };
+            assert_eq!(
+                vary(&world, ranks, kind, &[0, 1, 28, 29, long], ops_for(kind)),
+                0,
+                "{kind:?} of {ranks}"
+            );
+        }
+    }
+    let world = World::new(3, |_| 0, &[("coll_shm_warm_up", "0"), ("coll_shm_slot_size", "16k")]);
+    Case::new(Barrier, 3, 0).check(&world);
+    assert_eq!(vary(&world, 3, Alltoall, &[9001], &[Op::Sum]), 0);
+    assert_eq!(vary(&world, 3, Bcast, &[90_001], &[Op::Sum]), 0);
+}
+
+#[test]
+fn shared_memory_stays_in_step_when_lengths_differ() {
+    fastrand::seed(4);
+    for (ranks, kind) in
+        [2, 5].into_iter().flat_map(|ranks| [Bcast, Reduce, Allreduce].map(|kind| (ranks, kind)))
+    {
+        let world = World::new(ranks, |_| 0, &[("coll_shm_warm_up", "0"), ("coll_shm_slot_size", "4k")]);
+        Case::new(Barrier, ranks, 0).check(&world);
+        for (short, long) in [(0, 4), (8, 200), (8, 20_000), (5000, 20_000)] {
+            let (case, mut memory) =
+                (Case { root: 0, ..Case::new(kind, ranks, 0) }, vec![vec![0; long]; ranks]);
+            let calls = Vec::from_iter(memory.iter_mut().enumerate().map(|(rank, bytes)| {
+                let mut call = case.description(rank);
+                call.input = RawBlocks::one(Buffer::contiguous(
+                    bytes.as_mut_ptr(),
+                    if rank == 1 { short } else { long },
+                ));
+                call.output = if kind == Reduce && rank != 0 { RawBlocks::NONE } else { call.input };
+                call
+            }));
+            let (ends, _) = world.run(&calls, Op::Sum.kernel());
+            assert!(matches!(ends[usize::from(kind == Bcast)], Step::Truncated), "{kind:?}: {ends:?}");
+            Case::new(Allreduce, ranks, 3).check(&world);
+        }
+    }
+}
+
+#[test]
+fn two_levels_at_3_to_17_ranks() {
+    fastrand::seed(5);
+    let placements: [fn(u32) -> u32; 3] = [|rank| rank / 2, |rank| rank % 2, |rank| (rank + 1).ilog2()];
+    for (ranks, host_of) in (3..=17).flat_map(|ranks| placements.map(|host_of| (ranks, host_of))) {
+        let world = World::new(ranks, host_of, &[]);
+        for kind in [Barrier, Bcast, Reduce, Allreduce, Allgather, Allgatherv] {
+            vary(&world, ranks, kind, &[0, 1, 38], &[Op::Sum, Op::Compose]);
+        }
+    }
+}
+
+#[test]
+fn two_levels_cross_the_network_once_for_each_host() {
+    fastrand::seed(6);
+    let world = World::new(P, |rank| rank / 125, &[]);
+    for (kind, crossings) in [(Barrier, 8 * 3), (Bcast, 7), (Reduce, 7), (Allreduce, 8 * 3)] {
+        assert_eq!(Case::new(kind, P, 2).check(&world).between_hosts, crossings, "{kind:?}");
+    }
+}
+
+#[test]
+fn the_decision_table_holds_for_long_messages() {
+    fastrand::seed(7);
+    for ranks in [3, 6] {
+        let world = World::new(ranks, |rank| rank, &[]);
+        for (kind, count) in
+            [(Bcast, 20_000), (Bcast, 400_000), (Reduce, 20_000), (Allreduce, 30_000), (Scan, 100_000)]
+        {
+            Case::new(kind, ranks, count).check(&world);
+        }
+    }
+}
+
+/// No rank leaves a barrier that another has not entered.
+#[test]
+fn a_barrier_waits_for_every_rank() {
+    fastrand::seed(8);
+    for (ranks, late) in (2..=17).flat_map(|ranks| (0..ranks).map(move |late| (ranks, late))) {
+        let shared = World::new(ranks, |_| 0, &[("coll_shm_warm_up", "0")]);
+        let forced = ["dissemination", "binomial"].map(|algorithm| forcing(ranks, "barrier", algorithm));
+        for mut world in forced.into_iter().chain([shared, World::new(ranks, |rank| rank / 3, &[])]) {
+            Case::new(Barrier, ranks, 0).check(&world);
+            world.late = Some(late);
+            Case::new(Barrier, ranks, 0).check(&world);
+        }
+    }
+}
