@@ -1,35 +1,32 @@
 //! The memory that lasts for one call.
 
 use std::alloc::{Layout, alloc, dealloc};
-use std::cell::{Cell, RefCell, UnsafeCell};
-use std::mem::MaybeUninit;
+use std::cell::{Cell, RefCell};
 
 pub(super) const ALIGN: usize = 64;
-/// Room for the schedule and the scratch of a short blocking call.
-const INLINE: usize = 2048;
 
-/// Hands out memory from within itself and then from the heap, and takes it all back at once.
+/// Hands out memory from a room that it was lent and then from the heap, and takes it all back at once.
 pub(super) struct Arena {
-    inline: UnsafeCell<MaybeUninit<[u8; INLINE]>>,
+    room: *mut [u8],
     used: Cell<usize>,
     heap: RefCell<Vec<(*mut u8, Layout)>>,
 }
 
 impl Arena {
     #[inline]
-    pub fn new() -> Self {
-        Self { inline: MaybeUninit::uninit().into(), used: Cell::new(0), heap: RefCell::default() }
+    pub fn new(room: *mut [u8]) -> Self {
+        Self { room, used: Cell::new(0), heap: RefCell::default() }
     }
 
-    /// `len` bytes, which are valid until the arena is moved or cleared.
+    /// `len` bytes, which are valid until the arena is cleared.
     #[inline]
     pub fn allocate(&self, len: usize) -> Option<*mut u8> {
-        let inline = self.inline.get().cast::<u8>();
-        let offset = (inline.addr() + self.used.get()).next_multiple_of(ALIGN) - inline.addr();
+        let room = self.room.cast::<u8>();
+        let offset = (room.addr() + self.used.get()).next_multiple_of(ALIGN) - room.addr();
         match offset.checked_add(len) {
-            Some(end @ ..=INLINE) => {
+            Some(end) if end < self.room.len() => {
                 self.used.set(end);
-                Some(inline.wrapping_add(offset))
+                Some(room.wrapping_add(offset))
             }
             _ => self.allocate_on_heap(len),
         }

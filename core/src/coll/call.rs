@@ -85,6 +85,12 @@ impl Call {
         self.what.commutative
     }
 
+    /// Whether a reduction's operation is predefined, so that [`combine`](Self::combine) never waits.
+    #[inline]
+    pub fn is_predefined(&self) -> bool {
+        self.what.kernel.is_some()
+    }
+
     /// Starts sending `data` to a member. Only this call's receives match it, in the order sent.
     pub fn send<'c>(&'c self, to: usize, data: impl Into<Data<'c>>) -> Ticket {
         // SAFETY: the data is valid for the call, which does not end before its transfers.
@@ -122,7 +128,12 @@ impl Call {
         assert!(left.len() == out.len() && right.len() == out.len(), "combining unequal lengths");
         let mut asked = false;
         poll_fn(move |_| {
-            // SAFETY: the spans are valid for the call, and have the one length.
+            if let Some(kernel) = self.what.kernel {
+                // SAFETY: the spans are valid for the call, and have the one length.
+                unsafe { kernel(out.start(), left.start(), right.start(), out.len()) };
+                return Poll::Ready(());
+            }
+            // SAFETY: as above.
             let done = std::mem::replace(&mut asked, true)
                 || unsafe {
                     (self.services.combine)(self, out.start(), left.start(), right.start(), out.len())

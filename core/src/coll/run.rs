@@ -75,8 +75,9 @@ struct Shared {
 }
 
 impl Run {
-    #[inline]
-    pub fn new(what: Description) -> Self {
+    /// `room`, which may be empty, serves as scratch before the heap does.
+    #[inline(always)]
+    pub fn new(what: Description, room: *mut [u8]) -> Self {
         Self {
             call: Call { what, services: &SERVICES, library: std::ptr::null() },
             turn: 0,
@@ -89,24 +90,18 @@ impl Run {
                 combination: Cell::new(None),
                 advanced: Cell::new(false),
                 truncated: Cell::new(false),
-                arena: Arena::new(),
+                arena: Arena::new(room),
             },
         }
-    }
-
-    /// What the user asked for.
-    #[inline]
-    pub fn description(&self) -> &Description {
-        &self.call.what
     }
 
     /// Takes the call as far as it can go now.
     ///
     /// # Safety
     /// From the first step until the call has ended, the run neither moves nor is dropped, `modules`
-    /// are the same, and all that the description points to is valid. Steps are taken by one thread
+    /// are the same, and the room and all that the description points to are valid. Steps are taken by one thread
     /// at a time in the whole process.
-    #[inline]
+    #[inline(always)]
     pub unsafe fn step(&mut self, modules: &Modules, link: &dyn Link) -> Step {
         let shared = &self.shared;
         self.call.library = std::ptr::from_ref(shared).cast();
@@ -150,16 +145,6 @@ impl Run {
                     unsafe { (component.table().arm)(*module, &self.call, sleep) }
                 },
             )
-    }
-
-    /// The transfers that the call waits for.
-    pub fn pending(&self) -> Vec<Envelope> {
-        let transfers = self.shared.transfers.borrow();
-        transfers
-            .iter()
-            .filter(|transfer| transfer.is_pending())
-            .map(|transfer| *transfer.envelope())
-            .collect()
     }
 }
 

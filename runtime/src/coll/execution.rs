@@ -41,8 +41,23 @@ pub(crate) struct Waiting(RefCell<Slab<(*mut Run, *const Modules)>>);
 
 impl<'a> Execution<'a> {
     #[inline(always)]
-    pub fn new(runtime: &'a Runtime, comm: &'a Comm, modules: &'a Modules, plan: &'a Plan, tag: i32) -> Self {
-        Self { runtime, comm, modules, plan, tag, key: Cell::new(None), run: Run::new(plan.what).into() }
+    pub fn new(
+        runtime: &'a Runtime,
+        comm: &'a Comm,
+        modules: &'a Modules,
+        plan: &'a Plan,
+        tag: i32,
+        room: *mut [u8],
+    ) -> Self {
+        Self {
+            runtime,
+            comm,
+            modules,
+            plan,
+            tag,
+            key: Cell::new(None),
+            run: Run::new(plan.what, room).into(),
+        }
     }
 
     /// Runs the call to its end.
@@ -62,7 +77,7 @@ impl<'a> Execution<'a> {
     }
 
     /// Takes the call as far as it can go now. It may let go of the lock.
-    #[inline]
+    #[inline(always)]
     pub unsafe fn step(&self) -> Progress {
         if self.plan.idle {
             return Progress::Ended(Ok(()));

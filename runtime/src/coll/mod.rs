@@ -11,6 +11,7 @@ mod plan;
 mod request;
 
 use std::cell::{Cell, OnceCell, RefCell};
+use std::mem::MaybeUninit;
 use std::rc::Rc;
 
 use ferry_core::coll::{Components, Form, Members, Modules};
@@ -22,6 +23,9 @@ use plan::Plan;
 use request::Background;
 
 use crate::{Comm, Handle, Info, Request, Result, Runtime};
+
+/// Holds the schedule and the scratch of a short blocking call, so that it needs no allocation.
+const STACK_ROOM: usize = 4096;
 
 /// The runtime's state for collectives.
 #[derive(Default)]
@@ -48,10 +52,11 @@ impl Runtime {
     pub unsafe fn collective(&self, comm: Handle<Comm>, collective: Collective<'_>) -> Result<()> {
         let comm = self.comm(comm)?;
         let mut plan = Plan::new(&comm, Form::Blocking);
+        let mut room = MaybeUninit::<[u8; STACK_ROOM]>::uninit();
         // SAFETY: the caller's promise.
         unsafe {
             plan.describe(self, &comm, collective)?;
-            Execution::new(self, &comm, self.modules(&comm)?, &plan, 0).block()
+            Execution::new(self, &comm, self.modules(&comm)?, &plan, 0, room.as_mut_ptr()).block()
         }
     }
 

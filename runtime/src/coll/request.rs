@@ -35,7 +35,7 @@ impl Background {
 
     async fn run(&self, runtime: &Runtime) -> Result<()> {
         let execution =
-            Execution::new(runtime, &self.comm, runtime.modules(&self.comm)?, &self.plan, self.tag);
+            Execution::new(runtime, &self.comm, runtime.modules(&self.comm)?, &self.plan, self.tag, &mut []);
         // SAFETY: a task is pinned and is never dropped early, and the program vouched for the buffers.
         when(|| match unsafe { execution.step() } {
             Progress::Ended(result) => Some(result),

@@ -126,6 +126,7 @@ impl Operator {
         }
     }
 
+    #[inline]
     fn c_integer<T: Real + Bits>(self) -> Option<Kernel> {
         self.integer::<T>().or_else(|| self.logical::<T>())
     }

@@ -11,6 +11,7 @@
 
 use std::cell::{Cell, UnsafeCell};
 use std::future::poll_fn;
+use std::ops::Range;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use std::sync::atomic::{AtomicU32, AtomicU64, fence};
 use std::task::Poll;
@@ -26,6 +27,9 @@ use super::setup::Permit;
 /// With 16 cells, two ranks met in a quarter less time than with 1, and an eighth less than with 4.
 const CELLS: usize = 16;
 const SLOTS: usize = 4;
+/// Posts that fit take turns in the quarters of a slot. With 16 places for 32 KiB in place of 4, copying
+/// 1 MiB from one core to another took from a fifth to two thirds less time.
+pub const QUARTERS: usize = 4;
 /// The longest post that lies in its cell.
 pub const SHORT: usize = 112;
 /// Looks at a flag before other work gets a turn: a microsecond or two.
@@ -42,8 +46,8 @@ pub struct Board {
     step: Cell<u64>,
     /// A step that every rank is known to have finished.
     all_finished: Cell<u64>,
-    /// The step that each of this rank's slots was last used for.
-    slot_used: [Cell<u64>; SLOTS],
+    /// The step that each quarter of this rank's slots was last used for.
+    slot_used: [Cell<u64>; SLOTS * QUARTERS],
     awaited: Cell<Option<Event>>,
     permit: Permit,
 }
@@ -77,7 +81,8 @@ impl Board {
     pub async fn room(&self, call: &Call, step: u64, len: usize) -> Span<'_> {
         let mut last_use = step.saturating_sub(CELLS as u64);
         if len > SHORT {
-            last_use = last_use.max(self.slot_used[step as usize % SLOTS].replace(step));
+            let quarters = &self.slot_used[self.quarters(step, len)];
+            last_use = quarters.iter().map(|used| used.replace(step)).fold(last_use, u64::max);
         }
         if last_use > self.all_finished.get() {
             let mut slowest = step - 1;
@@ -88,6 +93,12 @@ impl Board {
             self.all_finished.set(slowest);
         }
         self.bytes(self.rank, step, len)
+    }
+
+    /// Whether the next step has room for a short post, as far as is known without looking.
+    #[inline]
+    pub fn has_short_room(&self) -> bool {
+        self.step.get() < self.all_finished.get() + CELLS as u64
     }
 
     /// Announces what was put in the room. `total` is the length that this rank gave the whole call.
@@ -117,22 +128,38 @@ impl Board {
         agreed
     }
 
+    /// Whether every other rank's post comes within a short spin, and has this `total`.
+    #[inline(always)]
+    pub fn all_posted_soon(&self, step: u64, total: usize) -> bool {
+        for rank in self.others() {
+            if !self.happens_soon(Event::Posted { rank, step })
+                || self.cell(rank, step).total.load(Relaxed) != total as u64
+            {
+                return false;
+            }
+        }
+        self.all_finished.set(step - 1);
+        true
+    }
+
     /// A post of `len` bytes. It may be read from when it is announced until the step is finished.
-    #[inline]
+    #[inline(always)]
     pub fn bytes(&self, rank: usize, step: u64, len: usize) -> Span<'_> {
         let Geometry { ranks, slot, slots_at, .. } = self.geometry;
         let start = if len <= SHORT {
             self.cell(rank, step).bytes.get().cast()
         } else {
             assert!(rank < ranks && len <= slot);
-            self.mapping.start().wrapping_add(slots_at + (rank * SLOTS + step as usize % SLOTS) * slot)
+            self.mapping.start().wrapping_add(
+                slots_at + rank * SLOTS * slot + self.quarters(step, len).start * (slot / QUARTERS),
+            )
         };
         // SAFETY: the bytes are within the mapping, and no reference covers them but an `UnsafeCell`'s.
         unsafe { Span::from_raw(start, len) }
     }
 
     /// Says that this rank has read all that it will of `step`.
-    #[inline]
+    #[inline(always)]
     pub fn finish(&self, step: u64) {
         self.status(self.rank).finished.store(step, Release);
         self.wake_sleepers();
@@ -162,14 +189,8 @@ impl Board {
     fn until(&self, call: &Call, event: Event) -> impl Future<Output = ()> {
         let mut waiting = false;
         poll_fn(move |_| {
-            let spins = if waiting || self.geometry.crowded { 0 } else { SPINS };
-            for _ in 0..spins {
-                if self.has_happened(event) {
-                    return Poll::Ready(());
-                }
-                std::hint::spin_loop();
-            }
-            if self.has_happened(event) {
+            let happened = if waiting { self.has_happened(event) } else { self.happens_soon(event) };
+            if happened {
                 if waiting {
                     self.awaited.set(None);
                     call.report_progress();
@@ -184,7 +205,31 @@ impl Board {
         })
     }
 
+    #[inline(always)]
+    fn happens_soon(&self, event: Event) -> bool {
+        let mut spins = if self.geometry.crowded { 0 } else { SPINS };
+        while !self.has_happened(event) {
+            if spins == 0 {
+                return false;
+            }
+            spins -= 1;
+            std::hint::spin_loop();
+        }
+        true
+    }
+
+    /// The quarters of a rank's slots that a long post covers.
     #[inline]
+    fn quarters(&self, step: u64, len: usize) -> Range<usize> {
+        let (first, turn) = (step as usize % SLOTS * QUARTERS, step as usize / SLOTS % QUARTERS);
+        if len <= self.geometry.slot / QUARTERS {
+            first + turn..first + turn + 1
+        } else {
+            first..first + QUARTERS
+        }
+    }
+
+    #[inline(always)]
     fn has_happened(&self, event: Event) -> bool {
         match event {
             Event::Posted { rank, step } => self.cell(rank, step).step.load(Acquire) >= step,
@@ -212,21 +257,21 @@ impl Board {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn status(&self, rank: usize) -> &Status {
-        assert!(rank < self.geometry.ranks);
-        // SAFETY: the mapping starts with a status for each rank, and any bytes are a valid one.
-        unsafe { &*self.mapping.start().cast::<Status>().add(rank) }
+        &self.flags(rank).status
     }
 
-    #[inline]
+    #[inline(always)]
     fn cell(&self, rank: usize, step: u64) -> &Announcement {
+        &self.flags(rank).cells.0[step as usize % CELLS]
+    }
+
+    #[inline(always)]
+    fn flags(&self, rank: usize) -> &Flags {
         assert!(rank < self.geometry.ranks);
-        // SAFETY: the cells follow the statuses, and any bytes are a valid one.
-        unsafe {
-            let cells = self.mapping.start().cast::<Status>().add(self.geometry.ranks).cast::<Announcement>();
-            &*cells.add(rank * CELLS + step as usize % CELLS)
-        }
+        // SAFETY: the mapping starts with the flags of each rank, and any bytes are valid for them.
+        unsafe { &*self.mapping.start().cast::<Flags>().add(rank) }
     }
 }
 
@@ -243,9 +288,7 @@ pub struct Geometry {
 
 impl Geometry {
     pub fn new(ranks: usize, slot: usize, crowded: bool) -> Self {
-        const PAGE: usize = 4096;
-        let flags = ranks * (size_of::<Status>() + CELLS * size_of::<Announcement>());
-        Self { ranks, slot: slot.next_multiple_of(PAGE), crowded, slots_at: flags.next_multiple_of(PAGE) }
+        Self { ranks, slot: slot.next_multiple_of(4096), crowded, slots_at: ranks * size_of::<Flags>() }
     }
 
     /// The bytes in the whole board.
@@ -254,8 +297,17 @@ impl Geometry {
     }
 }
 
-/// One rank's state. Lines are fetched in pairs, so each has 128 bytes to itself.
-#[repr(C, align(128))]
+/// One rank's flags. Prefetchers stop at the end of a page, so reading the cells leaves the status alone.
+#[repr(C)]
+struct Flags {
+    cells: Cells,
+    status: Status,
+}
+
+#[repr(C, align(4096))]
+struct Cells([Announcement; CELLS]);
+
+#[repr(C)]
 struct Status {
     finished: AtomicU64,
     bell: AtomicU64,

@@ -4,16 +4,16 @@
 //! in step.
 
 use std::ops::Range;
+use std::pin::pin;
+use std::task::{Context, Waker};
 
 use ferry_core::coll::{Call, Kind, Span, Start, Verdict};
 
-use super::board::{Board, SHORT};
+use super::board::{Board, QUARTERS, SHORT};
 use crate::parts::{Parts, pieces};
 use crate::staging::{Landing, packed_input};
 use crate::tree::Tree;
 
-/// What a rank with a core of its own posts at a time, so that its readers can start early.
-const PIPELINE_PIECE: usize = 32 << 10;
 /// While all ranks' operands together are no longer than this, each rank reduces them all itself.
 const REDUNDANT_BYTES: usize = 16 << 10;
 /// An Alltoall that needs several steps is left to messages if its pieces would be shorter than this.
@@ -21,12 +21,62 @@ const LEAST_EXCHANGE_PIECE: usize = 4 << 10;
 
 #[inline]
 pub fn start<'c>(board: &'c Board, call: &'c Call) -> Start<'c> {
+    if board.has_short_room() {
+        if call.kind() == Kind::Barrier {
+            return meet(board, call, Span::EMPTY, Span::EMPTY);
+        }
+        if call.kind() == Kind::Allreduce
+            && call.is_predefined()
+            && let (Some(input), Some(out)) = (call.input().get(0).span(), call.output().get(0).span())
+            && input.len() <= SHORT
+        {
+            return meet(board, call, out, input);
+        }
+    }
+    schedule(board, call)
+}
+
+/// The one step of a [`barrier`] or a short [`reduce_whole`], with no schedule unless a rank is late. It
+/// posts just what they do, so ranks need not agree on taking this way.
+#[inline(always)]
+fn meet<'c>(board: &'c Board, call: &'c Call, out: Span<'c>, input: Span<'c>) -> Start<'c> {
+    let (step, len, tree) = (board.begin(), input.len(), Tree::new(call.size()));
+    board.bytes(call.rank(), step, len).copy_from(input);
+    board.post(step, len);
+    let operand = move |rank| if rank == call.rank() { input } else { board.bytes(rank, step, len) };
+    let sum = move || tree.evaluate(call, out, spare(call, tree, len), operand);
+    if !board.all_posted_soon(step, len) {
+        return call.schedule(async move {
+            if !board.all_posted(call, step, len).await {
+                return disagree(board, call, step);
+            }
+            if len != 0 {
+                sum().await;
+            }
+            board.finish(step);
+            Verdict::Done
+        });
+    }
+    match call.size() {
+        _ if len == 0 => {}
+        2 => at_once(call.combine(out, operand(0), operand(1))),
+        _ => at_once(sum()),
+    }
+    board.finish(step);
+    Start::Now(Verdict::Done)
+}
+
+#[inline(never)]
+fn schedule<'c>(board: &'c Board, call: &'c Call) -> Start<'c> {
     let (ranks, slot) = (board.geometry.ranks, board.geometry.slot);
     match call.kind() {
         Kind::Barrier => call.schedule(barrier(board, call)),
         Kind::Allreduce | Kind::Reduce if call.element() <= slot => {
             let len = call.input().get(0).len();
-            if ranks == 2 || len <= SHORT || (len.saturating_mul(ranks) <= REDUNDANT_BYTES && len <= slot) {
+            if ranks == 2
+                || len <= SHORT
+                || (len.saturating_mul(ranks) <= REDUNDANT_BYTES && len <= piece_size(board))
+            {
                 call.schedule(reduce_whole(board, call))
             } else {
                 call.schedule(reduce_in_parts(board, call))
@@ -139,7 +189,7 @@ async fn reduce_whole(board: &Board, call: &Call) -> Verdict {
     let size =
         if len <= piece_size(board) { len } else { piece_size(board).next_multiple_of(call.element()) };
     let size = if size <= board.geometry.slot { size } else { size - call.element() };
-    let spare = if tree.spares() == 0 { Span::EMPTY } else { call.scratch(size * tree.spares()) };
+    let spare = spare(call, tree, size);
     for piece in steps(len, size) {
         let (step, mine) = (board.begin(), input.slice(piece.clone()));
         let room = board.room(call, step, mine.len()).await;
@@ -199,6 +249,19 @@ async fn reduce_in_parts(board: &Board, call: &Call) -> Verdict {
     Verdict::Done
 }
 
+/// The spare memory for evaluating `tree` on operands of `len` bytes.
+#[inline]
+fn spare(call: &Call, tree: Tree, len: usize) -> Span<'_> {
+    if tree.spares() == 0 { Span::EMPTY } else { call.scratch(len * tree.spares()) }
+}
+
+/// Carries out a reduction with a predefined operation.
+#[inline(always)]
+fn at_once(reduction: impl Future<Output = ()>) {
+    let state = pin!(reduction).poll(&mut Context::from_waker(Waker::noop()));
+    assert!(state.is_ready(), "a predefined operation never waits");
+}
+
 #[cold]
 fn disagree(board: &Board, call: &Call, step: u64) -> Verdict {
     board.finish(step);
@@ -206,10 +269,11 @@ fn disagree(board: &Board, call: &Call, step: u64) -> Verdict {
     Verdict::Done
 }
 
-/// Ranks that take turns on the cores post as much as they can, since each step costs a turn.
+/// Ranks that take turns on the cores post as much as they can, since each step costs a turn. Others
+/// post less, so that their readers can start early.
 #[inline]
 fn piece_size(board: &Board) -> usize {
-    if board.geometry.crowded { board.geometry.slot } else { board.geometry.slot.min(PIPELINE_PIECE) }
+    if board.geometry.crowded { board.geometry.slot } else { board.geometry.slot / QUARTERS }
 }
 
 /// As [`pieces`], but an empty call takes a step too, in which its length is compared.

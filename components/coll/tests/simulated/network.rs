@@ -54,7 +54,7 @@ impl World {
             ready: Vec::new(),
             traffic,
         });
-        let mut runs: Vec<_> = calls.iter().map(|&call| Run::new(call)).collect();
+        let mut runs: Vec<_> = calls.iter().map(|&call| Run::new(call, &mut [])).collect();
         let (mut ends, mut running, mut stalled) = (vec![Step::Idle; size], Vec::from_iter(0..size), 0);
         let mut late = self.late;
         while !running.is_empty() {
