@@ -18,7 +18,7 @@ pub struct Job {
 pub struct Transport {
     /// The component's name, as in `--mca btl NAME`.
     pub name: &'static str,
-    settings: &'static [(&'static str, &'static str)],
+    pub(crate) settings: &'static [(&'static str, &'static str)],
 }
 
 impl Transport {
@@ -31,10 +31,14 @@ impl Transport {
     /// Three private hosts, started over ssh, with shared memory within each and TCP between them.
     const HOSTS: Self = Self { name: "shm,tcp", settings: &[] };
 
-    /// Every transport that can run here. With `FERRY_TEST_HOSTS` set, three private hosts instead.
+    /// The transports that every test runs over. `FERRY_TEST_HOSTS` asks for three private hosts instead,
+    /// and `FERRY_TEST_OFI` for those of [`ofi`](Self::ofi).
     pub fn all() -> Vec<Self> {
         if std::env::var_os("FERRY_TEST_HOSTS").is_some() {
             return vec![Self::HOSTS];
+        }
+        if std::env::var_os("FERRY_TEST_OFI").is_some() {
+            return Self::ofi();
         }
         vec![Self::SHM, Self::TCP, Self::QUIC]
     }

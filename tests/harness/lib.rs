@@ -11,6 +11,7 @@
 
 mod cluster;
 mod job;
+mod ofi;
 mod plugin;
 mod program;
 mod run;

@@ -1,0 +1,85 @@
+//! A provider's domain, and the memory that is registered with it.
+
+use std::ffi::{c_int, c_void};
+use std::ptr::null_mut;
+use std::sync::Arc;
+
+use ferry_core::btl::Region;
+use libfabric_sys::*;
+
+use super::{Fault, Info, Object, call};
+
+/// The fields close in this order.
+pub(super) struct Domain {
+    pub domain: Object<fid_domain>,
+    pub fabric: Object<fid_fabric>,
+    pub info: Info,
+}
+
+/// Registered memory. Dropping it ends the registration.
+pub struct Registration {
+    region: Object<fid_mr>,
+    _domain: Arc<Domain>,
+}
+
+impl Domain {
+    pub fn open(info: Info) -> Result<Arc<Self>, Fault> {
+        let library = info.fabric;
+        // SAFETY: `info` came from `fi_getinfo`, and outlives what is opened from it.
+        unsafe {
+            let attributes = (*info.as_ptr()).fabric_attr;
+            let fabric =
+                Object::open(library, "fi_fabric", |new| (library.0.fabric)(attributes, new, null_mut()))?;
+            let domain = Object::open(
+                library,
+                "fi_domain",
+                |new| call!(fabric.as_ptr() => ops.domain(info.as_ptr(), new, null_mut())),
+            )?;
+            Ok(Arc::new(Self { domain, fabric, info }))
+        }
+    }
+
+    /// Registers `memory` under `key`, unless the provider chooses keys itself.
+    ///
+    /// # Safety
+    /// `memory` allows `access` for as long as the registration is used.
+    pub unsafe fn register(
+        self: &Arc<Self>,
+        memory: Region,
+        access: u32,
+        key: u64,
+        endpoint: &Object<fid_ep>,
+    ) -> Result<Registration, Fault> {
+        let library = self.info.fabric;
+        let key = key & u64::MAX >> (64 - 8 * self.info.key_size().clamp(1, 8));
+        // SAFETY: the objects are open, and the caller vouches for the memory.
+        unsafe {
+            let region = Object::open(library, "fi_mr_reg", |new| {
+                let (start, len) = (memory.start.cast(), memory.len);
+                call!(self.domain.as_ptr() => mr.reg(start, len, access.into(), 0, key, 0, new, null_mut()))
+            })?;
+            if self.info.requires(FI_MR_ENDPOINT) {
+                library.check("fi_mr_bind", call!(region.fid() => ops.bind(endpoint.fid(), 0)))?;
+                library.check(
+                    "fi_mr_enable",
+                    call!(region.fid() => ops.control(FI_ENABLE as c_int, null_mut())),
+                )?;
+            }
+            Ok(Registration { region, _domain: self.clone() })
+        }
+    }
+}
+
+impl Registration {
+    /// What a peer needs to access the memory.
+    pub(super) fn key(&self) -> u64 {
+        // SAFETY: the region is open.
+        unsafe { (*self.region.as_ptr()).key }
+    }
+
+    /// What a local operation on the memory is given.
+    pub(super) fn descriptor(registration: &Option<Self>) -> *mut c_void {
+        // SAFETY: the region is open.
+        registration.as_ref().map_or(null_mut(), |it| unsafe { (*it.region.as_ptr()).mem_desc })
+    }
+}

@@ -1,0 +1,123 @@
+//! The traffic with one peer.
+
+use std::collections::VecDeque;
+use std::time::{Duration, Instant};
+
+use ferry_core::{PeerId, ProcessName};
+
+use crate::fabric::{Address, Buffer, Endpoint, Work};
+use crate::wire::{self, Prefix};
+
+/// How many packets may be sent that the peer has not taken. Providers buffer without limit what
+/// arrives faster than receives are posted, and `ofi_rxm` spends 16 KiB on each.
+const CREDIT: u32 = 128;
+/// Frames that follow each other more closely than this are one run.
+const RUN_GAP: Duration = Duration::from_micros(20);
+
+pub struct Lane {
+    pub peer: PeerId,
+    pub address: Address,
+    /// The peer's key, and this process's name.
+    key: u64,
+    me: ProcessName,
+    /// Packets that the provider has not taken. The last may still gather frames.
+    pub backlog: VecDeque<Buffer>,
+    /// How many it has taken and not completed.
+    pub in_flight: usize,
+    /// Counts of packets, which wrap: those sent, and those of them that the peer has taken.
+    sent: u32,
+    confirmed: u32,
+    /// Those taken from the peer, and those of them that it has been told of.
+    pub taken: u32,
+    reported: u32,
+    pub said_goodbye: bool,
+    pub heard_goodbye: bool,
+    /// Whether the transport's list of lanes with a backlog has this one.
+    pub is_listed: bool,
+    pub contact: Contact,
+    /// The latest frame of a burst: after how many calls to `progress` it came, and when.
+    last_burst: Option<(u64, Instant)>,
+}
+
+/// Whether the provider has ever taken a packet for the peer.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Contact {
+    AwaitedSince(Instant),
+    /// It has, or the user has been warned that it has not.
+    Settled,
+}
+
+impl Lane {
+    pub fn new(peer: PeerId, address: Address, key: u64, me: ProcessName) -> Self {
+        Self {
+            peer,
+            address,
+            key,
+            me,
+            backlog: VecDeque::new(),
+            in_flight: 0,
+            sent: 0,
+            confirmed: 0,
+            taken: 0,
+            reported: 0,
+            said_goodbye: false,
+            heard_goodbye: false,
+            is_listed: false,
+            contact: Contact::AwaitedSince(Instant::now()),
+            last_burst: None,
+        }
+    }
+
+    pub fn is_flushed(&self) -> bool {
+        self.backlog.is_empty() && self.in_flight == 0
+    }
+
+    /// Whether the next packet waits only for the provider.
+    pub fn can_push(&self) -> bool {
+        // A peer that has said goodbye sends no more receipts.
+        let has_credit = self.sent.wrapping_sub(self.confirmed) < CREDIT || self.heard_goodbye;
+        self.backlog.front().is_some_and(|packet| has_credit || wire::is_receipt(packet))
+    }
+
+    /// Notes how many packets the peer says that it has taken. An older word may come after a newer.
+    pub fn confirm(&mut self, taken: u32) {
+        if (taken.wrapping_sub(self.confirmed) as i32) > 0 {
+            self.confirmed = taken;
+        }
+    }
+
+    /// Whether a receipt should go to the front of the backlog. None may follow the goodbye.
+    pub fn owes_receipt(&self) -> bool {
+        self.taken.wrapping_sub(self.reported) >= CREDIT / 2
+            && self.backlog.front().map_or(!self.said_goodbye, |packet| !wire::is_receipt(packet))
+    }
+
+    /// Gives the provider all but the last `keep` packets, as far as there is room. Says whether it took any.
+    pub fn push(&mut self, endpoint: &mut Endpoint, keep: usize) -> bool {
+        let before = self.in_flight;
+        while self.backlog.len() > keep
+            && self.can_push()
+            && let Some(mut packet) = self.backlog.pop_front()
+        {
+            let (key, job, rank) = (self.key.into(), self.me.job.into(), self.me.rank.into());
+            Prefix { key, job, rank, number: self.sent.into(), taken: self.taken.into() }
+                .write_into(&mut packet);
+            let sent = self.sent.wrapping_add(u32::from(!wire::is_receipt(&packet)));
+            if let Err(Work::Send(packet, ..)) = endpoint.post(Work::Send(packet, self.address, self.peer)) {
+                self.backlog.push_front(packet);
+                break;
+            }
+            (self.sent, self.reported, self.contact) = (sent, self.taken, Contact::Settled);
+            self.in_flight += 1;
+        }
+        self.in_flight > before
+    }
+
+    /// Sends a frame of a burst at once if it starts a run, and otherwise leaves it to gather others.
+    pub fn push_burst(&mut self, endpoint: &mut Endpoint, polls: u64) {
+        let in_run = self.last_burst.is_some_and(|(then, time)| then == polls && time.elapsed() < RUN_GAP);
+        let is_small = self.backlog.back().is_some_and(|packet| packet.len < packet.bytes.len() / 2);
+        self.push(endpoint, usize::from(in_run && is_small));
+        self.last_burst = Some((polls, Instant::now()));
+    }
+}

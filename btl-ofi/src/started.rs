@@ -1,0 +1,387 @@
+//! The transport once it has an endpoint.
+
+use std::collections::VecDeque;
+use std::time::{Duration, Instant};
+
+use ferry_core::btl::{Inbox, Pace, Region, Sent, Ticket};
+use ferry_core::{Host, PeerId, Sleep};
+use libfabric_sys::{FI_ECANCELED, FI_ETRUNC};
+use slab::Slab;
+
+use crate::fabric::{Buffer, Completion, Endpoint, Fault, Read, Registration, Remote, Work};
+use crate::lane::{Contact, Lane};
+use crate::wire::{self, Card};
+
+/// How many packets one peer may hold up.
+const WINDOW: usize = 16;
+/// The longest sleep while the provider refuses work, since nothing signals that it has room.
+const RETRY: Duration = Duration::from_micros(200);
+/// The longest sleep with a provider that has nothing to wait on.
+const NAP: Duration = Duration::from_millis(1);
+/// How long a peer may be out of reach before the user is told.
+const PATIENCE: Duration = Duration::from_secs(30);
+/// How long shutdown waits for a peer's goodbye, which a peer that has already gone never sends.
+const LINGER: Duration = Duration::from_secs(5);
+
+/// The endpoint comes last, since registrations must close before it.
+pub struct Started {
+    host: Host,
+    card: Card,
+    packet_size: usize,
+    lanes: Vec<Option<Box<Lane>>>,
+    /// The peers whose lanes have a backlog.
+    backlogged: Vec<PeerId>,
+    spare: Vec<Buffer>,
+    /// How many more receives should be posted.
+    receives_wanted: usize,
+    /// Packets that came before their turn, or before their sender was known.
+    early: Vec<Buffer>,
+    offers: Slab<Registration>,
+    /// Reads that the provider has not taken.
+    reads: VecDeque<Read>,
+    polls: u64,
+    finishing_since: Option<Instant>,
+    endpoint: Endpoint,
+}
+
+impl Started {
+    pub fn new(
+        host: Host,
+        endpoint: Endpoint,
+        card: Card,
+        packet_size: usize,
+        receives: usize,
+    ) -> Result<Self, Fault> {
+        let mut started = Self {
+            host,
+            card,
+            packet_size,
+            lanes: Vec::new(),
+            backlogged: Vec::new(),
+            spare: Vec::new(),
+            receives_wanted: receives,
+            early: Vec::new(),
+            offers: Slab::new(),
+            reads: VecDeque::new(),
+            polls: 0,
+            finishing_since: None,
+            endpoint,
+        };
+        // A limit on locked memory shows here, while another transport can still take over.
+        started.spare =
+            (0..receives).map(|_| started.endpoint.buffer(packet_size)).collect::<Result<_, _>>()?;
+        started.post_receives();
+        Ok(started)
+    }
+
+    pub fn reserve(&mut self, peer: PeerId, len: usize) -> Option<&mut [u8]> {
+        let lane = self.lane(peer).0;
+        // A frame that follows the goodbye gets a packet of its own, for `commit` to discard.
+        if lane.said_goodbye || !lane.backlog.back().is_some_and(|packet| wire::has_room(packet, len)) {
+            if lane.backlog.len() + lane.in_flight >= WINDOW {
+                return None;
+            }
+            self.begin_packet(peer);
+        }
+        Some(wire::append(self.lane(peer).0.backlog.back_mut()?, len))
+    }
+
+    pub fn commit(&mut self, peer: PeerId, pace: Pace) -> Sent {
+        let polls = self.polls;
+        let (lane, endpoint) = self.lane(peer);
+        if lane.said_goodbye {
+            // The peer has said that it awaits nothing more.
+            lane.backlog.pop_back();
+            return Sent::Done;
+        }
+        match pace {
+            Pace::Now => _ = lane.push(endpoint, 0),
+            Pace::Burst => lane.push_burst(endpoint, polls),
+        }
+        self.note_backlog(peer);
+        // With manual progress, only its completion shows that a message needs this process no more.
+        Sent::Queued
+    }
+
+    pub fn progress(&mut self, inbox: &mut Inbox<'_>) -> bool {
+        self.polls += 1;
+        let mut active = self.push_backlogs() | self.post_reads();
+        // Buffers go back only now, so that doing it did not delay what came in them.
+        self.post_receives();
+        if let Err(fault) = self.endpoint.poll() {
+            self.trouble(format_args!("{fault}"));
+        }
+        while let Some(completion) = self.endpoint.completion() {
+            self.complete(completion, inbox);
+            active = true;
+        }
+        while let Some(index) = self.early.iter().position(|packet| self.sender_if_due(packet).is_some()) {
+            let packet = self.early.swap_remove(index);
+            self.receive(packet, inbox);
+            active = true;
+        }
+        active
+    }
+
+    pub fn flushed(&self, peer: PeerId) -> bool {
+        self.known(peer).is_none_or(Lane::is_flushed)
+    }
+
+    pub fn arm(&mut self, sleep: &mut Sleep) -> bool {
+        self.post_receives();
+        if self.push_backlogs() | self.post_reads() || !self.endpoint.may_sleep() {
+            return false;
+        }
+        match self.endpoint.wait_fd() {
+            Some(fd) => sleep.until_readable(fd),
+            None => sleep.at_most(NAP),
+        }
+        let refused = self.backlogged.iter().any(|&peer| self.known(peer).is_some_and(Lane::can_push));
+        if refused || !self.reads.is_empty() || self.receives_wanted > 0 {
+            sleep.at_most(RETRY);
+        }
+        if self.finishing_since.is_some() {
+            sleep.at_most(NAP);
+        }
+        true
+    }
+
+    /// Closing a connection that has unread data can destroy what is still on its way out. So two
+    /// peers each send a goodbye as their last packet, and close only once they have the other's.
+    pub fn finish(&mut self) -> bool {
+        let start = *self.finishing_since.get_or_insert_with(Instant::now);
+        let peers: Vec<PeerId> = self.lanes.iter().flatten().map(|lane| lane.peer).collect();
+        peers.into_iter().for_each(|peer| self.say_goodbye(peer));
+        let Some(lane) = self.lanes.iter().flatten().find(|lane| !lane.heard_goodbye || !lane.is_flushed())
+        else {
+            return true;
+        };
+        let out_of_patience = start.elapsed() > LINGER;
+        if out_of_patience {
+            self.host.log(1, format_args!("closing without a goodbye from {}", lane.peer));
+        }
+        out_of_patience
+    }
+
+    /// # Safety
+    /// `source` stays readable until the ticket is released.
+    #[allow(unsafe_code)]
+    pub unsafe fn offer(&mut self, source: Region) -> Result<Ticket, Fault> {
+        // SAFETY: the registration lasts until the release.
+        let (registration, Remote { address, key }) = unsafe { self.endpoint.expose(source) }?;
+        Ok(Ticket([address, key, self.offers.insert(registration) as u64, 0]))
+    }
+
+    /// # Safety
+    /// `target` stays writable until `token` is reported.
+    #[allow(unsafe_code)]
+    pub unsafe fn fetch(
+        &mut self,
+        peer: PeerId,
+        ticket: &Ticket,
+        target: Region,
+        token: u64,
+    ) -> Result<(), Fault> {
+        let ((lane, endpoint), &Ticket([address, key, ..])) = (self.lane(peer), ticket);
+        // SAFETY: the read is dropped before its token is reported.
+        let read = unsafe { endpoint.read(lane.address, Remote { address, key }, target, token) }?;
+        self.reads.push_back(read);
+        self.post_reads();
+        Ok(())
+    }
+
+    pub fn release(&mut self, ticket: &Ticket) {
+        self.offers.remove(ticket.0[2] as usize);
+    }
+
+    fn complete(&mut self, Completion { work, result }: Completion, inbox: &mut Inbox<'_>) {
+        match (work, result) {
+            (Work::Send(packet, _, peer), result) => {
+                self.spare.push(packet);
+                let lane = self.lane(peer).0;
+                lane.in_flight -= 1;
+                if let Err(fault) = result {
+                    self.lose(peer, &fault);
+                }
+            }
+            (Work::Receive(packet), result) => {
+                self.receives_wanted += 1;
+                match result {
+                    Ok(()) => return self.receive(packet, inbox),
+                    // Members send nothing too long, and a closing connection returns its buffers.
+                    Err(fault) if [FI_ETRUNC, FI_ECANCELED].contains(&fault.code) => self.host.log(2, fault),
+                    Err(fault) => self.trouble(format_args!("cannot receive: {fault}")),
+                }
+                self.spare.push(packet);
+            }
+            (Work::Read(read), Ok(())) if !read.is_complete() => self.reads.push_front(read),
+            (Work::Read(read), result) => {
+                let token = read.token;
+                drop(read);
+                inbox.fetched(
+                    token,
+                    result
+                        .inspect_err(|fault| self.host.log(1, format_args!("cannot read: {fault}")))
+                        .is_ok(),
+                );
+            }
+        }
+    }
+
+    fn receive(&mut self, packet: Buffer, inbox: &mut Inbox<'_>) {
+        if wire::parse(&packet).is_none_or(|(prefix, _)| prefix.key != self.card.key) {
+            self.host.log(2, "ignoring a message from outside the job");
+            return self.spare.push(packet);
+        }
+        let Some(peer) = self.sender_if_due(&packet) else { return self.early.push(packet) };
+        if let Some((prefix, frames)) = wire::parse(&packet) {
+            let lane = self.lane(peer).0;
+            lane.confirm(prefix.taken.get());
+            lane.taken = lane.taken.wrapping_add(u32::from(!wire::is_receipt(&packet)));
+            for frame in frames {
+                if frame.is_empty() {
+                    self.lane(peer).0.heard_goodbye = true;
+                    self.say_goodbye(peer);
+                } else {
+                    inbox.deliver(peer, frame);
+                }
+            }
+        }
+        let (lane, endpoint) = self.lane(peer);
+        if !lane.owes_receipt() {
+            return self.spare.push(packet);
+        }
+        lane.backlog.push_front(wire::empty(packet));
+        lane.push(endpoint, 0);
+        self.note_backlog(peer);
+    }
+
+    /// A packet's sender, if that is known and the packet need not wait for another.
+    fn sender_if_due(&self, packet: &Buffer) -> Option<PeerId> {
+        let (prefix, _) = wire::parse(packet)?;
+        let peer = self.host.find_peer(prefix.sender())?;
+        (wire::is_receipt(packet) || prefix.number == self.known(peer).map_or(0, |lane| lane.taken))
+            .then_some(peer)
+    }
+
+    fn say_goodbye(&mut self, peer: PeerId) {
+        if !self.lane(peer).0.said_goodbye {
+            wire::append(self.begin_packet(peer), 0);
+            let (lane, endpoint) = self.lane(peer);
+            lane.said_goodbye = true;
+            lane.push(endpoint, 0);
+            self.note_backlog(peer);
+        }
+    }
+
+    /// Gives up on a peer, which ends the job unless one of the two is shutting down.
+    #[cold]
+    fn lose(&mut self, peer: PeerId, fault: &Fault) {
+        let (host, lane) = (self.host, self.lane(peer).0);
+        if !lane.said_goodbye {
+            host.fail(format_args!("cannot send to {peer} on {}: {fault}", host.host_name(peer)));
+        }
+        lane.backlog.clear();
+        lane.heard_goodbye = true;
+    }
+
+    /// Ends the job over a fault that concerns no known peer, unless this process is shutting down.
+    #[cold]
+    fn trouble(&self, message: std::fmt::Arguments<'_>) {
+        if self.finishing_since.is_none() { self.host.fail(message) } else { self.host.log(1, message) }
+    }
+
+    fn begin_packet(&mut self, peer: PeerId) -> &mut Buffer {
+        let (packet, lane) = (wire::empty(self.buffer()), self.lane(peer).0);
+        let index = lane.backlog.len();
+        lane.backlog.push_back(packet);
+        &mut lane.backlog[index]
+    }
+
+    fn note_backlog(&mut self, peer: PeerId) {
+        let lane = self.lane(peer).0;
+        if !lane.backlog.is_empty() && !std::mem::replace(&mut lane.is_listed, true) {
+            self.backlogged.push(peer);
+        }
+    }
+
+    fn push_backlogs(&mut self) -> bool {
+        let (host, mut active) = (self.host, false);
+        self.backlogged.retain(|&peer| {
+            let Some(lane) = &mut self.lanes[peer.index()] else { return false };
+            active |= lane.push(&mut self.endpoint, 0);
+            if matches!(lane.contact, Contact::AwaitedSince(start) if start.elapsed() > PATIENCE) {
+                lane.contact = Contact::Settled;
+                host.warn(format_args!(
+                    "no connection to {peer} on {} after {} s; unless it is computing, check btl_ofi_domain and the firewall",
+                    host.host_name(peer),
+                    PATIENCE.as_secs()
+                ));
+            }
+            lane.is_listed = !lane.backlog.is_empty();
+            lane.is_listed
+        });
+        active
+    }
+
+    fn post_reads(&mut self) -> bool {
+        let before = self.reads.len();
+        // Each is tried once, so that a peer with no room does not hold up the others.
+        for _ in 0..before.min(WINDOW) {
+            if let Some(Err(Work::Read(read))) =
+                self.reads.pop_front().map(|read| self.endpoint.post(Work::Read(read)))
+            {
+                self.reads.push_back(read);
+            }
+        }
+        self.reads.len() < before
+    }
+
+    fn post_receives(&mut self) {
+        while self.receives_wanted > 0 {
+            let buffer = self.buffer();
+            if let Err(Work::Receive(buffer)) = self.endpoint.post(Work::Receive(buffer)) {
+                return self.spare.push(buffer);
+            }
+            self.receives_wanted -= 1;
+        }
+    }
+
+    fn buffer(&mut self) -> Buffer {
+        self.spare.pop().unwrap_or_else(|| {
+            let new = self.endpoint.buffer(self.packet_size);
+            new.unwrap_or_else(|fault| self.host.fail(format_args!("{fault}; check `ulimit -l`")))
+        })
+    }
+
+    fn known(&self, peer: PeerId) -> Option<&Lane> {
+        self.lanes.get(peer.index())?.as_deref()
+    }
+
+    /// The lane to `peer`, which is made on first use, and the endpoint to push it to.
+    #[inline]
+    fn lane(&mut self, peer: PeerId) -> (&mut Lane, &mut Endpoint) {
+        if self.lanes.len() <= peer.index() {
+            self.lanes.resize_with(peer.index() + 1, || None);
+        }
+        let lane = self.lanes[peer.index()]
+            .get_or_insert_with(|| meet(self.host, &self.card, &mut self.endpoint, peer));
+        (lane, &mut self.endpoint)
+    }
+}
+
+#[cold]
+fn meet(host: Host, own: &Card, endpoint: &mut Endpoint, peer: PeerId) -> Box<Lane> {
+    let fail = |why: &dyn std::fmt::Display| -> ! {
+        host.fail(format_args!("cannot reach {peer} on {}: {why}", host.host_name(peer)))
+    };
+    let card = host
+        .address(peer)
+        .and_then(|bytes| Card::decode(&bytes))
+        .unwrap_or_else(|| fail(&"it has no address"));
+    if card.terms != own.terms {
+        fail(&format_args!("it uses {}, and this rank {}", card.terms, own.terms));
+    }
+    let address = endpoint.insert(&card.name).unwrap_or_else(|fault| fail(&fault));
+    Box::new(Lane::new(peer, address, card.key, host.peer(host.me()).name))
+}

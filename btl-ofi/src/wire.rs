@@ -1,0 +1,97 @@
+//! What ranks publish, and the packets that they send.
+//!
+//! A packet is one libfabric message: a [`Prefix`], and then frames, each after its length. An empty
+//! frame is its sender's goodbye. A packet with no frames is a receipt: only its prefix matters.
+
+use ferry_core::ProcessName;
+use zerocopy::little_endian::{U32, U64};
+use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
+
+use crate::fabric::Buffer;
+
+/// The bytes of a packet of one frame that are not that frame.
+pub const OVERHEAD: usize = size_of::<Prefix>() + size_of::<U32>();
+
+#[derive(FromBytes, IntoBytes, Immutable, KnownLayout)]
+#[repr(C)]
+pub struct Prefix {
+    /// The receiver's [`Card::key`].
+    pub key: U64,
+    pub job: U64,
+    pub rank: U32,
+    /// Counts the packets, other than receipts, from one process to another. Providers match receives in order, but may
+    /// complete a short one before a long one.
+    pub number: U32,
+    /// How many packets the sender has taken from the receiver.
+    pub taken: U32,
+}
+
+/// A rank's address.
+#[derive(Debug, PartialEq)]
+pub struct Card {
+    /// Known only to the job, so that strangers' messages are ignored.
+    pub key: u64,
+    /// What two ranks must have in common, in words.
+    pub terms: String,
+    /// The endpoint's name.
+    pub name: Vec<u8>,
+}
+
+impl Prefix {
+    pub fn sender(&self) -> ProcessName {
+        ProcessName { job: self.job.get(), rank: self.rank.get() }
+    }
+
+    pub fn write_into(&self, packet: &mut Buffer) {
+        packet.bytes[..size_of::<Self>()].copy_from_slice(self.as_bytes());
+    }
+}
+
+impl Card {
+    pub fn encode(&self) -> Vec<u8> {
+        [&self.key.to_le_bytes(), self.terms.as_bytes(), b"\n", &self.name].concat()
+    }
+
+    pub fn decode(bytes: &[u8]) -> Option<Self> {
+        let (key, rest) = bytes.split_first_chunk()?;
+        let (terms, name) = rest.split_at(rest.iter().position(|&byte| byte == b'\n')?);
+        Some(Self {
+            key: u64::from_le_bytes(*key),
+            terms: String::from_utf8(terms.into()).ok()?,
+            name: name[1..].into(),
+        })
+    }
+}
+
+/// Makes `buffer` a packet with no frames.
+pub fn empty(mut buffer: Buffer) -> Buffer {
+    buffer.len = size_of::<Prefix>();
+    buffer
+}
+
+pub fn is_receipt(packet: &Buffer) -> bool {
+    packet.len == size_of::<Prefix>()
+}
+
+/// Whether a frame may join those of a packet.
+pub fn has_room(packet: &Buffer, len: usize) -> bool {
+    !is_receipt(packet) && packet.len + size_of::<U32>() + len <= packet.bytes.len()
+}
+
+/// Adds a frame to a packet that has room for it, and lends its bytes.
+pub fn append(packet: &mut Buffer, len: usize) -> &mut [u8] {
+    let (length, frame) = packet.bytes[packet.len..].split_at_mut(size_of::<U32>());
+    length.copy_from_slice(U32::new(len as u32).as_bytes());
+    packet.len += size_of::<U32>() + len;
+    &mut frame[..len]
+}
+
+/// A packet's prefix and its frames.
+pub fn parse(packet: &Buffer) -> Option<(&Prefix, impl Iterator<Item = &[u8]>)> {
+    let (prefix, mut rest) = Prefix::ref_from_prefix(packet.bytes.get(..packet.len)?).ok()?;
+    let frames = std::iter::from_fn(move || {
+        let len = U32::read_from_bytes(rest.split_off(..size_of::<U32>())?).ok()?;
+        rest.split_off(..len.get() as usize)
+    });
+    Some((prefix, frames))
+}
