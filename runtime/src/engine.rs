@@ -16,7 +16,7 @@ use crate::waiting::{Patience, SPIN_TIME, YIELD_TIME};
 use crate::{Info, Result, Runtime, environment};
 
 /// The parameters that belong to no component.
-pub const PARAMS: &[Param] = &[SPIN_TIME, YIELD_TIME];
+pub const PARAMS: &[Param] = &[SPIN_TIME, YIELD_TIME, crate::progress_thread::PROGRESS_THREAD];
 
 /// Every parameter that belongs to no component: the runtime's own, and the launcher's.
 pub fn general_params() -> Vec<Param> {
@@ -103,12 +103,14 @@ impl Runtime {
         }
         mca.directory.exchange()?;
         self.engine.pml.replace(Some(pml));
+        self.start_progress_thread(&mca)?;
         self.engine.mca.replace(Some(mca));
         Ok(())
     }
 
     /// Closes the components once all that was sent has left. No peer may still need an answer.
     pub(crate) fn stop_engine(&self) -> Result<()> {
+        self.stop_progress_thread();
         self.wait_polling(|| self.engine.pml().finish());
         self.collectives.close();
         self.engine.pml.take();

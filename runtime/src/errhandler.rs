@@ -41,6 +41,8 @@ pub enum Scope {
     Comm(Handle<Comm>),
     /// This session's.
     Session(Handle<Session>),
+    /// This window's.
+    Win(Handle<crate::Win>),
 }
 
 impl Object for Errhandler {
@@ -144,6 +146,9 @@ impl Runtime {
         match scope {
             Scope::None => None,
             Scope::Comm(handle) => of_comm(handle),
+            Scope::Win(handle) => {
+                self.windows.find(handle).map(|win| (win.errhandler.borrow().clone(), handle.raw()))
+            }
             Scope::Session(handle) => {
                 self.sessions.find(handle).map(|session| (session.errhandler.borrow().clone(), handle.raw()))
             }

@@ -23,6 +23,7 @@ mod memory;
 mod op;
 mod p2p;
 mod partitioned;
+mod progress_thread;
 mod request;
 mod session;
 mod state;
@@ -31,6 +32,7 @@ mod task;
 mod topology;
 pub mod user_errors;
 mod waiting;
+mod window;
 
 pub use attr::{Attribute, AttributeValue, Attributed, CopyCallback, DeleteCallback};
 pub use coll::{Collective, Column, IN_PLACE, ROOT, Reduce, Spread};
@@ -55,6 +57,7 @@ pub use session::Session;
 pub use state::Runtime;
 pub use status::Status;
 pub use topology::{Axis, Cart, DistGraph, Edge, Graph, Topology, dims_create};
+pub use window::{RmaOperation, Target, Win};
 
 /// `MPI_ANY_SOURCE`.
 pub const ANY_SOURCE: i32 = ferry_core::pml::Envelope::ANY_SOURCE;

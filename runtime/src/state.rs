@@ -34,6 +34,9 @@ pub struct Runtime {
     pub(crate) fortran_kinds: FortranKinds,
     pub(crate) errhandlers: Table<Errhandler>,
     pub(crate) messages: Table<Message>,
+    pub(crate) windows: Table<crate::Win>,
+    pub(crate) server: crate::window::Server,
+    pub(crate) progress_thread: crate::progress_thread::ProgressThread,
     /// The process's buffer for buffered sends.
     pub(crate) attachment: Attachment,
 }

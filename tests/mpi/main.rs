@@ -10,6 +10,7 @@ mod p2p;
 mod parameters;
 mod plugins;
 mod quic;
+mod rma;
 mod startup;
 mod tcp;
 mod shm;

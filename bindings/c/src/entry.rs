@@ -68,7 +68,8 @@ fn raise(rt: &Runtime, name: &str, owner: Owner, error: Error) -> i32 {
         Owner::Tool => return error.code(),
         Owner::Comm(comm) => Scope::Comm(comm.typed()),
         Owner::Session(session) => Scope::Session(session.typed()),
-        Owner::None | Owner::Win(_) | Owner::File(_) => Scope::None,
+        Owner::Win(win) => Scope::Win(win.typed()),
+        Owner::None | Owner::File(_) => Scope::None,
     };
     rt.raise(scope, name, error)
 }

@@ -99,6 +99,11 @@ impl Runtime {
         Ok(Rc::new(Background::new(comm, plan, tag)))
     }
 
+    /// Whether the user's choice of transports allows shared memory.
+    pub(crate) fn may_share_memory(&self) -> bool {
+        self.collectives.may_share_memory.get()
+    }
+
     /// The modules of `comm`, which are chosen at its first call.
     #[inline]
     fn modules<'c>(&self, comm: &'c Comm) -> Result<&'c Modules> {

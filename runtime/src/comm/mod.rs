@@ -50,7 +50,6 @@ pub(crate) struct Context(pub u64);
 
 /// What keeps the kinds of traffic within a communicator apart.
 #[derive(Clone, Copy, Debug)]
-#[allow(dead_code)]
 pub(crate) enum Channel {
     PointToPoint,
     Collective,
@@ -61,6 +60,8 @@ pub(crate) enum Channel {
 impl Context {
     pub const WORLD: Self = Self(0);
     pub const SELF: Self = Self(1);
+    /// Of the orders to every window.
+    pub const ONE_SIDED: Self = Self(2);
 
     #[inline(always)]
     pub fn on(self, channel: Channel) -> u64 {
@@ -250,7 +251,7 @@ impl Runtime {
     pub(crate) fn new_context(&self) -> Result<Context> {
         loop {
             let context = Context(self.unique_number()? & (u64::MAX >> 2));
-            if ![Context::WORLD, Context::SELF].contains(&context) {
+            if ![Context::WORLD, Context::SELF, Context::ONE_SIDED].contains(&context) {
                 return Ok(context);
             }
         }

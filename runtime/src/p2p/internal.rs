@@ -1,11 +1,13 @@
-//! Messages whose bytes the library itself owns.
+//! Messages that the library sends for its own ends.
 
+use std::any::Any;
 use std::mem::ManuallyDrop;
 use std::rc::Rc;
 
 use ferry_core::Buffer;
-use ferry_core::pml::{Envelope, Operation, Outcome, SendMode};
+use ferry_core::pml::{Envelope, Found, Operation, Outcome, SendMode};
 
+use super::transmission::NOWHERE;
 use crate::error::bail;
 use crate::task::{until, when};
 use crate::{Result, Runtime};
@@ -18,13 +20,19 @@ pub(crate) struct InFlight(Rc<Parts>);
 struct Parts {
     operation: ManuallyDrop<Box<Operation>>,
     bytes: ManuallyDrop<Vec<u8>>,
+    /// Whatever holds the layout of a buffer that is not `bytes`.
+    owner: ManuallyDrop<Option<Rc<dyn Any>>>,
 }
 
 impl InFlight {
     fn new(envelope: Envelope, mut bytes: Vec<u8>) -> Self {
         let buffer = Buffer::contiguous(bytes.as_mut_ptr(), bytes.len());
-        let operation = Box::new(Operation::new(envelope, buffer, SendMode::Blocking));
-        Self(Rc::new(Parts { operation: ManuallyDrop::new(operation), bytes: ManuallyDrop::new(bytes) }))
+        Self::of(envelope, buffer, bytes, None)
+    }
+
+    fn of(envelope: Envelope, buffer: Buffer, bytes: Vec<u8>, owner: Option<Rc<dyn Any>>) -> Self {
+        let operation = ManuallyDrop::new(Box::new(Operation::new(envelope, buffer, SendMode::Blocking)));
+        Self(Rc::new(Parts { operation, bytes: ManuallyDrop::new(bytes), owner: ManuallyDrop::new(owner) }))
     }
 
     pub fn operation(&self) -> &Operation {
@@ -50,10 +58,11 @@ impl InFlight {
 impl Drop for Parts {
     fn drop(&mut self) {
         if !self.operation.is_pending() {
-            // SAFETY: nothing uses either after this.
+            // SAFETY: nothing uses them after this.
             unsafe {
                 ManuallyDrop::drop(&mut self.operation);
                 ManuallyDrop::drop(&mut self.bytes);
+                ManuallyDrop::drop(&mut self.owner);
             }
         }
     }
@@ -68,6 +77,40 @@ impl Runtime {
         send
     }
 
+    /// Sends `bytes` with nobody to wait for that.
+    pub(crate) fn send_detached(&self, to: Envelope, bytes: Vec<u8>) {
+        let send = self.send_bytes(to, bytes);
+        if send.is_pending() {
+            self.spawn(async move |_| send.done().await);
+        }
+    }
+
+    /// Starts sending a buffer, whose layout `owner` holds.
+    ///
+    /// # Safety
+    /// The buffer's memory stays valid until the send is complete.
+    pub(crate) unsafe fn send_buffer(&self, to: Envelope, buffer: Buffer, owner: Rc<dyn Any>) -> InFlight {
+        let send = InFlight::of(to, buffer, Vec::new(), Some(owner));
+        // SAFETY: the caller's promise, and as in `send_bytes`.
+        self.engine.pml().send(unsafe { send.operation().start() });
+        send
+    }
+
+    /// Posts a receive into a buffer.
+    ///
+    /// # Safety
+    /// As for [`send_buffer`](Self::send_buffer).
+    pub(crate) unsafe fn post_buffer(&self, from: Envelope, buffer: Buffer, owner: Rc<dyn Any>) -> InFlight {
+        let receive = InFlight::of(from, buffer, Vec::new(), Some(owner));
+        // SAFETY: the caller's promise, and as in `send_bytes`.
+        self.engine.pml().recv(unsafe { receive.operation().start() });
+        receive
+    }
+
+    pub(crate) fn wait_for_all(&self, transfers: &[InFlight]) {
+        transfers.iter().for_each(|transfer| self.wait_until(|| !transfer.is_pending()));
+    }
+
     /// Posts a receive of `len` bytes, which is matched in the order of these calls.
     pub(crate) fn post_bytes(&self, from: Envelope, len: usize) -> InFlight {
         let receive = InFlight::new(from, vec![0; len]);
@@ -79,12 +122,17 @@ impl Runtime {
     /// Receives a message of any length. Tasks that wait on one pattern may be served in any order.
     pub(crate) async fn recv_bytes(&self, from: Envelope) -> (Vec<u8>, Outcome) {
         let found = when(|| self.engine.pml().probe(&from, true)).await;
-        let mut receive = InFlight::new(from, vec![0; found.outcome.len]);
+        (self.recv_found(found).await, found.outcome)
+    }
+
+    /// Receives a message that a probe has claimed.
+    pub(crate) async fn recv_found(&self, found: Found) -> Vec<u8> {
+        let mut receive = InFlight::new(NOWHERE, vec![0; found.outcome.len]);
         // SAFETY: as in `send_bytes`.
         self.engine.pml().recv_claimed(found.claim, unsafe { receive.operation().start() });
         until(|| !receive.is_pending()).await;
         let parts = Rc::get_mut(&mut receive.0).expect("the receive was never shared");
-        (std::mem::take(&mut *parts.bytes), found.outcome)
+        std::mem::take(&mut *parts.bytes)
     }
 }
 
@@ -92,7 +140,7 @@ impl Runtime {
 ///
 /// # Safety
 /// The buffer is valid and readable.
-pub(super) unsafe fn packed_copy(buffer: &Buffer) -> Result<Vec<u8>> {
+pub(crate) unsafe fn packed_copy(buffer: &Buffer) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
     if bytes.try_reserve_exact(buffer.len).is_err() {
         bail!(NoMem, "there is no memory for a copy of the {} bytes to send", buffer.len);

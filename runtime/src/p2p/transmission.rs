@@ -11,7 +11,8 @@ use crate::error::bail;
 use crate::{ANY_SOURCE, ANY_TAG, Comm, Datatype, Error, ErrorClass, PROC_NULL, Result, Runtime, Status};
 
 /// The envelope of an operation that needs none.
-const NOWHERE: Envelope = Envelope { context: 0, source: PROC_NULL, tag: 0, peer: PeerId(u32::MAX) };
+pub(super) const NOWHERE: Envelope =
+    Envelope { context: 0, source: PROC_NULL, tag: 0, peer: PeerId(u32::MAX) };
 
 /// One send or receive, with the objects that must outlive it.
 pub(crate) struct Transmission {

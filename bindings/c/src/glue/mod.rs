@@ -20,6 +20,7 @@ pub mod groups;
 pub mod info;
 pub mod lifecycle;
 pub mod neighbors;
+pub mod one_sided;
 pub mod p2p;
 pub mod packing;
 pub mod partitioned;
@@ -28,6 +29,7 @@ pub mod requests;
 pub mod sessions;
 pub mod statuses;
 pub mod topologies;
+pub mod windows;
 
 /// What every module of glue uses.
 mod prelude {

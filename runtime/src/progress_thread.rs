@@ -1,0 +1,51 @@
+//! The optional thread that makes progress while the program computes.
+
+use std::cell::{Cell, RefCell};
+use std::thread::{Builder, JoinHandle};
+
+use ferry_core::Param;
+use ferry_core::mca::Mca;
+
+use crate::{Runtime, enter};
+
+pub(crate) const PROGRESS_THREAD: Param = Param::flag(
+    c"mpi_progress_thread",
+    c"false",
+    c"Serve one-sided calls and move messages from a thread while the program computes. Every call then takes a lock",
+);
+
+#[derive(Default)]
+pub(crate) struct ProgressThread {
+    thread: RefCell<Option<JoinHandle<()>>>,
+    wanted: Cell<bool>,
+}
+
+impl ProgressThread {
+    pub fn is_running(&self) -> bool {
+        self.wanted.get()
+    }
+}
+
+impl Runtime {
+    /// Starts the thread if the user asked for it. The caller holds the lock.
+    pub(crate) fn start_progress_thread(&self, mca: &Mca) -> Result<(), ferry_core::Error> {
+        if mca.catalog.value(&PROGRESS_THREAD)?.number != 0 {
+            self.progress_thread.wanted.set(true);
+            let run = || enter(|runtime| runtime.wait_until(|| !runtime.progress_thread.is_running()));
+            self.progress_thread
+                .thread
+                .replace(Some(Builder::new().name("ferry-progress".into()).spawn(run)?));
+        }
+        Ok(())
+    }
+
+    pub(crate) fn stop_progress_thread(&self) {
+        if let Some(thread) = self.progress_thread.thread.take() {
+            self.progress_thread.wanted.set(false);
+            self.waiters.stir();
+            if self.unlocked(|| thread.join()).is_err() {
+                self.engine.abort(1, "the progress thread panicked");
+            }
+        }
+    }
+}

@@ -1,0 +1,94 @@
+//! Which epochs a window has open at this rank, and which calls that allows.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::error::bail;
+use crate::p2p::InFlight;
+use crate::{Error, ErrorClass, Result};
+
+#[derive(Default)]
+pub(super) struct Epochs {
+    pub access: Access,
+    /// From `MPI_Win_post` until its wait: the receives of the origins' `MPI_Win_complete`.
+    pub exposure: Option<Vec<InFlight>>,
+}
+
+#[derive(Default)]
+pub(super) enum Access {
+    #[default]
+    None,
+    /// After a fence. Until it is `used`, another kind of epoch may take its place.
+    Fence { used: bool },
+    /// From `MPI_Win_start`, with the targets.
+    Started(BTreeSet<usize>),
+    /// From `MPI_Win_lock`. It is never empty. A target's lock is `None` under `MPI_MODE_NOCHECK`.
+    Locked(BTreeMap<usize, Option<Lock>>),
+    /// From `MPI_Win_lock_all`, with the targets whose locks have been taken, unless none need be.
+    LockedAll(Option<BTreeSet<usize>>),
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Lock {
+    Exclusive,
+    Shared,
+}
+
+impl Epochs {
+    /// Fails unless an operation may go to `rank`, or with `None` to nobody.
+    #[inline]
+    pub fn admit(&mut self, rank: Option<usize>) -> Result<()> {
+        let admitted = match &mut self.access {
+            Access::LockedAll(_) => true,
+            Access::Fence { used } => {
+                *used = true;
+                true
+            }
+            Access::Locked(targets) => rank.is_none_or(|rank| targets.contains_key(&rank)),
+            Access::Started(targets) => rank.is_none_or(|rank| targets.contains(&rank)),
+            // Locking `MPI_PROC_NULL` leaves no trace.
+            Access::None => rank.is_none(),
+        };
+        if admitted { Ok(()) } else { Err(no_epoch()) }
+    }
+
+    /// Fails unless `rank`, or with `None` any rank, is locked.
+    #[inline]
+    pub fn check_passive(&self, rank: Option<usize>) -> Result<()> {
+        match &self.access {
+            Access::LockedAll(_) => Ok(()),
+            Access::Locked(targets) if rank.is_none_or(|rank| targets.contains_key(&rank)) => Ok(()),
+            _ => bail!(RmaSync, "the target is not locked; call MPI_Win_lock or MPI_Win_lock_all first"),
+        }
+    }
+
+    /// Fails unless a new access epoch may begin.
+    pub fn check_no_access(&self) -> Result<()> {
+        let closer = match self.access {
+            Access::None | Access::Fence { used: false } => return Ok(()),
+            Access::Fence { used: true } => "MPI_Win_fence",
+            Access::Started(_) => "MPI_Win_complete",
+            Access::Locked(_) => "MPI_Win_unlock",
+            Access::LockedAll(_) => "MPI_Win_unlock_all",
+        };
+        bail!(RmaSync, "an access epoch is open; end it with {closer} first")
+    }
+
+    pub fn check_no_exposure(&self) -> Result<()> {
+        if self.exposure.is_some() {
+            bail!(RmaSync, "an exposure epoch is open; end it with MPI_Win_wait first");
+        }
+        Ok(())
+    }
+
+    pub fn check_closed(&self) -> Result<()> {
+        self.check_no_access().and(self.check_no_exposure())
+    }
+}
+
+#[cold]
+fn no_epoch() -> Error {
+    Error::new(
+        ErrorClass::RmaSync,
+        "no access epoch is open on the target; see MPI_Win_fence, MPI_Win_start and MPI_Win_lock",
+    )
+}
