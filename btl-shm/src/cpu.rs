@@ -87,12 +87,10 @@ unsafe fn copy_one<T: Copy>(to: *mut u8, from: *const u8, offset: usize) {
     #[repr(C, packed)]
     struct Unaligned<T>(T);
     // SAFETY: the caller's promise. The load is volatile so that it is not joined with the next.
-    unsafe { to.add(offset).cast::<Unaligned<T>>().write(from.add(offset).cast::<Unaligned<T>>().read_volatile()) }
+    unsafe {
+        to.add(offset).cast::<Unaligned<T>>().write(from.add(offset).cast::<Unaligned<T>>().read_volatile())
+    }
 }
-
-pub static mut KNOBS: [usize; 10] = [8, 4, 65536, 2048, 32, 16, 0, 64, 0, 0];
-#[inline(always)]
-pub fn knob(i: usize) -> usize { unsafe { KNOBS[i] } }
 
 #[cfg(test)]
 mod tests {

@@ -47,7 +47,6 @@ pub struct Source {
 struct Inlet {
     source: Arc<Source>,
     consumer: Consumer,
-    streak: u32,
     number: u32,
     /// The count of frames when `cool` last looked.
     seen: u64,
@@ -83,7 +82,7 @@ impl Incoming {
 
     /// Delivers what has come, and says whether there was any.
     #[inline(always)]
-    pub fn poll(&mut self, inbox: &mut Inbox<'_>, outgoing: &crate::outgoing::Outgoing) -> bool {
+    pub fn poll(&mut self, inbox: &mut Inbox<'_>) -> bool {
         if self.header.calls.any() {
             self.take_calls();
         }
@@ -92,26 +91,17 @@ impl Incoming {
         for _ in 0..count {
             // The turn moves on even when the caller is content, so a busy lane starves no other.
             self.turn = if self.turn + 1 < count { self.turn + 1 } else { 0 };
-            let Inlet { source, consumer, streak, .. } = &mut self.hot[self.turn];
+            let Inlet { source, consumer, .. } = &mut self.hot[self.turn];
             let (ring, peer) = (&source.lane.ring, source.peer);
-            if *streak >= 4 {
-                *streak = 2;
-                let t = std::time::Instant::now();
-                while (t.elapsed().as_nanos() as usize) < crate::cpu::knob(8) {}
-            }
             let mut turns = Self::TAKES_PER_TURN;
             while turns > 0 && consumer.is_ready(ring) {
-                if crate::cpu::knob(9) == 1 { outgoing.expect_answer(peer); }
                 let taken = consumer.take(ring, |frame| inbox.deliver(peer, frame));
                 if taken.reported {
                     source.wake(&self.bell);
                 }
                 if !taken.wants_more {
-                    if crate::cpu::knob(9) == 2 { outgoing.expect_answer(peer); }
-                    *streak = 0;
                     return true;
                 }
-                if crate::cpu::knob(8) != 0 { *streak += 2; }
                 (any, turns) = (true, turns - 1);
             }
         }
@@ -191,7 +181,7 @@ impl Incoming {
         };
         let source = Arc::new(Source { lane, peer, address: Address::of(self.host, peer) });
         self.by_peer.insert(peer, source.clone());
-        Some(Inlet { source, consumer: Consumer::default(), number, streak: 0, seen: 0 })
+        Some(Inlet { source, consumer: Consumer::default(), number, seen: 0 })
     }
 }
 

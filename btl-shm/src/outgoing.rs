@@ -102,14 +102,6 @@ impl Outgoing {
         }
     }
 
-    /// Starts taking the cell for an answer to `peer` from its cache, while the answer is made.
-    #[inline(always)]
-    pub fn expect_answer(&self, peer: PeerId) {
-        if let Some(outlet) = self.outlet(peer) {
-            outlet.producer.claim_cell(&outlet.lane.ring);
-        }
-    }
-
     /// The lane to `peer`, if it is open.
     #[inline(always)]
     pub fn outlet(&self, peer: PeerId) -> Option<&Outlet> {

@@ -17,7 +17,6 @@ pub struct Settings {
 
 impl Settings {
     pub fn read(host: Host) -> Self {
-        for i in 0..10 { if let Ok(v) = std::env::var(format!("K{i}")) { unsafe { crate::cpu::KNOBS[i] = v.parse().unwrap() } } }
         let peers = host.peer(host.me()).placement.local_size.max(1) as usize;
         let buffer = match host.size(&BUFFER_SIZE) {
             0 => (BUFFER_BUDGET / peers).clamp(64 << 10, 512 << 10),

@@ -75,7 +75,7 @@ impl Station {
         if self.countdown == 0 {
             self.keep_up();
         }
-        let received = self.incoming.poll(inbox, &self.outgoing);
+        let received = self.incoming.poll(inbox);
         let copied = self.bulk.is_active() && self.bulk.progress(&self.outgoing, inbox);
         received | copied | (self.outgoing.is_stalled() && self.outgoing.has_new_room())
     }

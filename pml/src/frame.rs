@@ -109,8 +109,8 @@ impl Header {
     #[inline(always)]
     pub fn decode_short(frame: &[u8]) -> Option<(Key, u32, &[u8])> {
         if frame.len() < SHORT_LEN {
- return None;
- }
+            return None;
+        }
         let mut rest = Words(frame);
         let first = rest.word().filter(|&first| first as u32 == 0)?;
         Some((rest.key()?, (first >> 32) as u32, rest.0))

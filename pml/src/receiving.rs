@@ -192,7 +192,9 @@ impl Receiver for Delivery<'_> {
             sender.settle(credit, cost(payload.len()));
             let wants_more = !self.receives.posted.is_empty();
             // The copy of a word or two is inlined, and then nothing here needs to be saved over a call.
-            if (8..=16).contains(&payload.len()) && transfer.region().is_some_and(|room| room.len >= payload.len()) {
+            if (8..=16).contains(&payload.len())
+                && transfer.region().is_some_and(|room| room.len >= payload.len())
+            {
                 return fill(transfer, key.source, key.tag, payload, wants_more);
             }
             return fill_any(transfer, key.source, key.tag, payload, wants_more);

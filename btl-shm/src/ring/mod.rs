@@ -20,6 +20,9 @@ pub const DATA_LEN: usize = 1 << 20;
 
 /// How much of a long frame is requested before it is read. More made no difference to ping-pong.
 const DATA_AHEAD: usize = 2048;
+/// How many cells ahead of a stream each end asks for. Chosen on the 8-byte stream of `bench/compare`.
+const WRITE_AHEAD: u64 = 9;
+const READ_AHEAD: u64 = 4;
 const CELLS: u64 = 512;
 /// The receiver reports its count after this many short frames.
 const REPORT_EVERY: u64 = CELLS / 8;
@@ -86,12 +89,6 @@ impl Producer {
         true
     }
 
-    /// The cell that the next frame will take.
-    #[inline(always)]
-    pub fn claim_cell(&self, ring: &Ring) {
-        prefetch_to_write(ring.cell(self.next));
-    }
-
     /// Lends room for the next frame.
     #[inline]
     pub fn reserve<'a>(&'a mut self, ring: &'a Ring, len: usize) -> Option<&'a mut [u8]> {
@@ -139,7 +136,7 @@ impl Producer {
         let frame = self.next;
         self.next = frame + 1;
         ring.cell(frame).stamp.store(Stamp::new(frame, len).0, Release);
-        let ahead = frame + 1 + crate::cpu::knob(0) as u64;
+        let ahead = frame + WRITE_AHEAD;
         if ahead < self.end {
             prefetch_to_write(ring.cell(ahead));
         }
@@ -189,7 +186,7 @@ impl Consumer {
                 return self.take_long(ring, len, read);
             }
             if in_a_run {
-                prefetch(ring.cell(self.next + crate::cpu::knob(1) as u64));
+                prefetch(ring.cell(self.next + READ_AHEAD));
             }
             in_a_run = true;
             // SAFETY: the sender wrote the frame before the stamp, and leaves it until the count passes it.

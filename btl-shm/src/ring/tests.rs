@@ -14,7 +14,10 @@ enum Step {
 
 fn step() -> impl Strategy<Value = Step> {
     let len = prop_oneof![0..=INLINE + 1, 0..=LONGEST];
-    prop_oneof![(1..700usize, len).prop_map(|(count, len)| Step::Send(count, len)), (1..700usize).prop_map(Step::Receive)]
+    prop_oneof![
+        (1..700usize, len).prop_map(|(count, len)| Step::Send(count, len)),
+        (1..700usize).prop_map(Step::Receive)
+    ]
 }
 
 const BUFFER: usize = 32 << 10;

@@ -109,7 +109,8 @@ impl Operation {
     pub fn fresh_envelope(&self) -> Envelope {
         let Envelope { context, source, tag, peer } = &self.envelope;
         // SAFETY: these are references.
-        let (context, source, tag) = unsafe { (read_volatile(context), read_volatile(source), read_volatile(tag)) };
+        let (context, source, tag) =
+            unsafe { (read_volatile(context), read_volatile(source), read_volatile(tag)) };
         Envelope { context, source, tag, peer: *peer }
     }
 

@@ -49,7 +49,10 @@ impl<T: Receive> Posted<T> {
         if !self.hashed.is_empty() {
             return None;
         }
-        self.queue.pop_if(#[inline(always)] |receive| receive.pattern().matches(message))
+        self.queue.pop_if(
+            #[inline(always)]
+            |receive| receive.pattern().matches(message),
+        )
     }
 
     /// Takes the oldest receive that matches a message.

@@ -190,7 +190,7 @@ pub(super) fn pattern(comm: &Comm, from: Address) -> Result<Option<Envelope>> {
 }
 
 #[inline(always)]
-    fn exists(comm: &Comm, rank: i32) -> bool {
+fn exists(comm: &Comm, rank: i32) -> bool {
     (rank as u32) < comm.peer_count() as u32
 }
 

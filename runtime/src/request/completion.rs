@@ -96,7 +96,9 @@ impl Runtime {
     pub fn wait_all(&self, slots: &mut [impl RequestSlot], statuses: Option<&mut [Status]>) -> Result<()> {
         self.check_all(slots)?;
         if statuses.is_some() {
-            return for_each_status(0..slots.len(), statuses, |index, status| self.wait(&mut slots[index], status));
+            return for_each_status(0..slots.len(), statuses, |index, status| {
+                self.wait(&mut slots[index], status)
+            });
         }
         let mut first_error = None;
         for slot in slots {

@@ -32,7 +32,9 @@ enum Stage {
 
 #[repr(u8)]
 enum Body {
-    Free { next: Option<&'static Request> },
+    Free {
+        next: Option<&'static Request>,
+    },
     /// A plain send or receive lives in the request itself, so that it needs no allocation.
     Transmission(Transmission),
     Activity(Rc<dyn Activity>),
@@ -124,7 +126,11 @@ impl Request {
 impl Runtime {
     /// Makes a request, and starts it unless it is persistent.
     #[inline(always)]
-    pub(crate) fn add_transmission(&self, transmission: Transmission, persistent: bool) -> Result<Handle<Request>> {
+    pub(crate) fn add_transmission(
+        &self,
+        transmission: Transmission,
+        persistent: bool,
+    ) -> Result<Handle<Request>> {
         Ok(self.fill_request(self.requests.make_vacancy()?, transmission, persistent))
     }
 
@@ -136,7 +142,12 @@ impl Runtime {
 
     /// [`add_transmission`](Self::add_transmission) for a caller that has found a free request.
     #[inline(always)]
-    pub(crate) fn fill_request(&self, vacancy: Vacancy, transmission: Transmission, persistent: bool) -> Handle<Request> {
+    pub(crate) fn fill_request(
+        &self,
+        vacancy: Vacancy,
+        transmission: Transmission,
+        persistent: bool,
+    ) -> Handle<Request> {
         let request = self.requests.fill(vacancy, Body::Transmission(transmission), persistent);
         // SAFETY: starting runs nothing that could reach the body. Requests never move, and a body is
         // kept for as long as it is pending.

@@ -27,7 +27,9 @@ pub(crate) struct Vacancy {
 impl Requests {
     #[inline(always)]
     pub(super) fn get(&self, handle: Handle<Request>) -> Result<&'static Request> {
-        self.named(handle).filter(|request| request.stage.get() != Stage::Unheld).ok_or_else(|| handle.invalid())
+        self.named(handle)
+            .filter(|request| request.stage.get() != Stage::Unheld)
+            .ok_or_else(|| handle.invalid())
     }
 
     pub(super) fn insert(&self, body: Body, persistent: bool) -> Result<&'static Request> {
@@ -125,7 +127,7 @@ impl Requests {
         while free <= still_abandoned / 2 {
             let handles = (all.len()..all.len() + BATCH).map(Handle::for_slot);
             let batch: Box<[_]> = handles.map(|handle| handle.map(Request::new)).collect::<Result<_>>()?;
- let batch: &'static [Request] = Box::leak(batch);
+            let batch: &'static [Request] = Box::leak(batch);
             all.extend(batch);
             for request in batch.iter().rev() {
                 request.body.replace(Body::Free { next: self.free.replace(Some(request)) });

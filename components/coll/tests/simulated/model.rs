@@ -117,7 +117,7 @@ impl Case {
 
     fn prepare(self, rank: usize, input: &Row, output: &Row) -> (Description, (Memory, Memory)) {
         let mut call = self.description(rank);
-        let mut given = Memory::new(input, self.gaps && rank % 2 == 0, 0);
+        let mut given = Memory::new(input, self.gaps && rank.is_multiple_of(2), 0);
         let mut got = Memory::new(output, self.gaps && rank % 3 != 1, given.bytes.len() * 2);
         got.bytes.fill(GAP);
         (call.input, call.output) = (given.blocks(), got.blocks());
