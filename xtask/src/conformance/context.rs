@@ -17,7 +17,8 @@ pub struct Context<'a> {
     pub prefix: &'a Path,
     /// The suite's own folder, which is kept between runs.
     pub folder: PathBuf,
-    parts: &'a [String],
+    /// The parts that the user named.
+    pub parts: &'a [String],
 }
 
 impl<'a> Context<'a> {

@@ -1,7 +1,9 @@
 //! `cargo xtask conformance`: other projects' suites, fetched and built under `target/conformance/`.
 
 mod context;
+mod hpcc;
 mod launchers;
+mod mpi4py;
 mod mpich_abi;
 mod netpipe;
 
@@ -18,6 +20,8 @@ type Suite = fn(&Context) -> Result<()>;
 const SUITES: &[(&str, Suite)] = &[
     ("mpich-abi", mpich_abi::run), // one line for each suite
     ("launchers", launchers::run),
+    ("hpcc", hpcc::run),
+    ("mpi4py", mpi4py::run),
     ("netpipe", netpipe::run),
 ];
 
