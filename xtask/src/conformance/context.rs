@@ -6,6 +6,7 @@ use std::{env, fs};
 
 use anyhow::{Context as _, Result};
 
+use super::Options;
 use crate::process::Checked;
 use crate::workspace::Workspace;
 
@@ -19,14 +20,21 @@ pub struct Context<'a> {
     pub folder: PathBuf,
     /// The parts that the user named.
     pub parts: &'a [String],
+    /// What else the user asked for.
+    pub options: &'a Options,
 }
 
 impl<'a> Context<'a> {
     /// Makes the folder of `suite`.
-    pub fn new(workspace: &'a Workspace, prefix: &'a Path, suite: &str, parts: &'a [String]) -> Result<Self> {
+    pub fn new(
+        workspace: &'a Workspace,
+        prefix: &'a Path,
+        suite: &str,
+        options: &'a Options,
+    ) -> Result<Self> {
         let folder = workspace.target.join("conformance").join(suite);
         fs::create_dir_all(&folder)?;
-        Ok(Self { root: &workspace.root, prefix, folder, parts })
+        Ok(Self { root: &workspace.root, prefix, folder, parts: &options.parts, options })
     }
 
     /// Those of `all` that the user asked for.

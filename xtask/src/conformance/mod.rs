@@ -4,6 +4,7 @@ mod context;
 mod hpcc;
 mod launchers;
 mod mpi4py;
+mod mpich;
 mod mpich_abi;
 mod netpipe;
 
@@ -19,6 +20,7 @@ type Suite = fn(&Context) -> Result<()>;
 
 const SUITES: &[(&str, Suite)] = &[
     ("mpich-abi", mpich_abi::run), // one line for each suite
+    ("mpich", mpich::run),
     ("launchers", launchers::run),
     ("hpcc", hpcc::run),
     ("mpi4py", mpi4py::run),
@@ -31,11 +33,27 @@ pub struct Conformance {
     /// The suite to run [default: all]
     #[arg(value_parser = PossibleValuesParser::new(SUITES.iter().map(|(name, _)| name)))]
     suite: Option<String>,
+    #[command(flatten)]
+    options: Options,
+    #[command(flatten)]
+    subject: Subject,
+}
+
+/// How much of a suite to run.
+#[derive(Args)]
+pub struct Options {
     /// The parts to run, for a suite that has parts
     #[arg(value_name = "PART")]
     parts: Vec<String>,
-    #[command(flatten)]
-    subject: Subject,
+    /// In MPICH's suite, take only the first test of each program
+    #[arg(long)]
+    quick: bool,
+    /// In MPICH's suite, do not rerun the tests that passed last time
+    #[arg(long)]
+    failed: bool,
+    /// In MPICH's suite, give no test more time than this
+    #[arg(long, value_name = "SECONDS")]
+    timeout: Option<u32>,
 }
 
 impl Conformance {
@@ -46,7 +64,7 @@ impl Conformance {
         for (name, suite) in
             SUITES.iter().filter(|(name, _)| self.suite.as_ref().is_none_or(|only| only == name))
         {
-            match suite(&Context::new(workspace, &prefix, name, &self.parts)?) {
+            match suite(&Context::new(workspace, &prefix, name, &self.options)?) {
                 Ok(()) => println!("{name}: passed"),
                 Err(error) => {
                     println!("{name}: FAILED: {error:#}");
