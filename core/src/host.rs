@@ -124,8 +124,8 @@ impl Host {
 
     /// The address that this component returned from `start` in `peer`, if it started there.
     ///
-    /// Addresses are exchanged after `start` has returned. They reach only members of the job, so they
-    /// may hold keys. The first call for a peer may ask the launcher.
+    /// Addresses are exchanged after `start` has returned. They reach only members of the job and of
+    /// jobs that it connects to, so they may hold keys. The first call for a peer may ask the launcher.
     pub fn address(self, peer: PeerId) -> Option<Vec<u8>> {
         let mut len = 0;
         // SAFETY: the library returns null or `len` bytes that stay until the component is closed.

@@ -4,7 +4,8 @@ use std::fmt;
 
 use crate::Error;
 
-/// This process's number for another process. The ranks of its own job come first, in order.
+/// This process's number for another process. The ranks of its own job come first, in order, and then
+/// the processes of other jobs as it meets them. So only a [`ProcessName`] may be sent to a peer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[repr(transparent)]
 pub struct PeerId(pub u32);

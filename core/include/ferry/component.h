@@ -39,7 +39,8 @@ struct ferry_value {
 
 /* ---- Processes ---- */
 
-/* This process's number for another process. The ranks of its own job come first, in order. */
+/* This process's number for another process. The ranks of its own job come first, in order, and then
+ * the processes of other jobs as it meets them. So only a ferry_process_name may be sent to a peer. */
 typedef uint32_t ferry_peer;
 
 /* A process's name, which unlike a ferry_peer means the same to every process. */
@@ -94,7 +95,7 @@ struct ferry_host {
 
     /* Sets the address that this component's counterparts will read. Call it in start(), even if
      * the address is empty: it is how they know that the component has started here. Addresses reach
-     * only members of the job, so they may hold keys. */
+     * only members of the job and of jobs that it connects to, so they may hold keys. */
     void (*publish)(const struct ferry_host *, const uint8_t *address, size_t len);
     /* What this component published in peer, or NULL if it did not start there. Addresses are
      * exchanged after start() has returned. The bytes, which may not be aligned, stay until close().

@@ -23,7 +23,8 @@ pub trait Btl: Component {
     fn reaches(&self, peer: PeerId) -> bool;
 
     /// Gets ready to receive, and returns the address that peers read with
-    /// [`Host::address`](crate::Host::address). Called only if some peer has no better transport.
+    /// [`Host::address`](crate::Host::address). Called only once some peer has no better
+    /// transport, which may be long after start-up if that peer is of another job.
     fn start(&mut self) -> Result<Vec<u8>, Error>;
 
     /// Sends `header` and `payload` as one frame, connecting if this is the first.

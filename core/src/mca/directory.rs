@@ -1,30 +1,35 @@
 //! The processes that this one knows: who and where they are, and the addresses they published.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 use std::os::fd::OwnedFd;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use rustix::event::{EventfdFlags, eventfd};
 
+use super::card::{self, Card, MACHINE};
+use super::strangers::{self, Profile, Site, Stranger, Strangers};
 use crate::job::Job;
-use crate::{Error, PeerId, PeerInfo, ProcessName, Sleep};
-
-/// A process's addresses, by `<framework>_<name>`.
-type Card = BTreeMap<String, Vec<u8>>;
+use crate::{Error, PeerId, PeerInfo, Placement, ProcessName, Sleep};
 
 /// The known processes, and the doorbell of this one. Any thread may use it.
+///
+/// Two processes of different jobs meet in two steps. Each [admits](Self::admit) the other's
+/// [profile](Self::profile), and starts a transport that reaches it. Then each
+/// [files](Self::file_card) the other's [card](Self::own_card).
 pub struct Directory {
     job: Arc<dyn Job>,
     own_card: Mutex<Card>,
     /// Only the peers that were talked to. No card is ever removed or changed.
     cards: Mutex<HashMap<PeerId, Arc<Card>>>,
+    strangers: Mutex<Strangers>,
     doorbell: OwnedFd,
 }
 
 impl Directory {
     pub(super) fn new(job: Arc<dyn Job>) -> Result<Self, Error> {
         let doorbell = eventfd(0, EventfdFlags::CLOEXEC | EventfdFlags::NONBLOCK)?;
-        Ok(Self { job, own_card: Mutex::default(), cards: Mutex::default(), doorbell })
+        let (own_card, cards, strangers) = Default::default();
+        Ok(Self { job, own_card, cards, strangers, doorbell })
     }
 
     /// The link to the launcher.
@@ -39,33 +44,88 @@ impl Directory {
 
     /// How many processes are known.
     pub fn count(&self) -> u32 {
-        self.job.size()
+        self.job.size() + lock(&self.strangers).all.len() as u32
     }
 
     /// Who and where `peer` is.
     pub fn info(&self, peer: PeerId) -> PeerInfo {
-        if peer.0 >= self.count() {
-            self.fail(&format!("a component asked about {peer}, which does not exist"));
-        }
-        let (me, placement) = (self.job.name(), self.job.placement(peer.0));
-        let is_local = placement.host == self.job.placement(me.rank).host;
-        PeerInfo { name: ProcessName { job: me.job, rank: peer.0 }, placement, is_local }
+        let me = self.job.name();
+        let (name, placement) = self
+            .stranger(peer, |stranger| (stranger.name, stranger.placement))
+            .unwrap_or_else(|| (ProcessName { job: me.job, rank: peer.0 }, self.job.placement(peer.0)));
+        PeerInfo { name, placement, is_local: placement.host == self.job.placement(me.rank).host }
     }
 
-    /// The name of the host that runs `peer`.
-    pub fn host_name(&self, peer: PeerId) -> &str {
-        self.job.host_name(self.info(peer).placement.host)
+    /// The name of the host that runs `peer`, for messages.
+    pub fn host_name(&self, peer: PeerId) -> String {
+        self.stranger(peer, |stranger| format!("{} (in another job)", stranger.host_name))
+            .unwrap_or_else(|| self.job.host_name(self.job.placement(peer.0).host).into())
     }
 
-    /// The peer that has `name`.
+    /// The peer that has `name`, if its addresses can be had.
     pub fn find(&self, name: ProcessName) -> Option<PeerId> {
-        (name.job == self.job.name().job && name.rank < self.job.size()).then_some(PeerId(name.rank))
+        if name.job == self.job.name().job {
+            return (name.rank < self.job.size()).then_some(PeerId(name.rank));
+        }
+        let peer = *lock(&self.strangers).by_name.get(&name)?;
+        lock(&self.cards).contains_key(&peer).then_some(peer)
     }
 
     /// Publishes the started components' addresses, and waits for every rank to do the same.
     pub fn exchange(&self) -> Result<(), Error> {
-        let card = encode(&lock(&self.own_card));
-        self.job.exchange(&card)
+        self.publish(MACHINE, &strangers::machine());
+        self.job.exchange(&self.own_card())
+    }
+
+    /// Who and where this process is, for another job.
+    pub fn profile(&self) -> Vec<u8> {
+        let PeerInfo { name, placement: Placement { host, local_rank, local_size }, .. } =
+            self.info(self.me());
+        let first = (0..name.rank).find(|&rank| self.job.placement(rank).host == host).unwrap_or(name.rank);
+        Profile { name, site: self.site_of(first), local_rank, local_size }.encode()
+    }
+
+    /// Numbers the process that gave `profile`, unless it is known.
+    pub fn admit(&self, profile: &[u8]) -> Result<PeerId, Error> {
+        let Profile { name, site, local_rank, local_size } =
+            Profile::decode(profile).ok_or("a process's description is malformed")?;
+        let mut strangers = lock(&self.strangers);
+        if name.job == self.job.name().job {
+            return Ok(self.find(name).ok_or("a process claims a rank that this job lacks")?);
+        } else if let Some(&peer) = strangers.by_name.get(&name) {
+            return Ok(peer);
+        }
+        let peer = PeerId(self.job.size() + strangers.all.len() as u32);
+        // A launcher numbers its hosts from 0, so these count down.
+        let unused = u32::MAX - strangers.hosts.len() as u32;
+        let host_name = site.name.clone();
+        let host =
+            *strangers.hosts.entry(site).or_insert_with_key(|site| self.own_host(site).unwrap_or(unused));
+        strangers.all.push(Stranger {
+            name,
+            placement: Placement { host, local_rank, local_size },
+            host_name,
+        });
+        strangers.by_name.insert(name, peer);
+        Ok(peer)
+    }
+
+    /// The addresses of the components that have started so far. They may hold keys.
+    pub fn own_card(&self) -> Vec<u8> {
+        card::encode(&lock(&self.own_card))
+    }
+
+    /// Keeps the card of a process that was admitted, unless it has one.
+    pub fn file_card(&self, peer: PeerId, card: &[u8]) -> Result<(), Error> {
+        let card = card::decode(card).ok_or("a process's addresses are malformed")?;
+        if peer.0 < self.job.size() {
+            return Ok(());
+        }
+        let kept = lock(&self.cards).entry(peer).or_insert_with(|| Arc::new(card.clone())).clone();
+        if kept.iter().any(|(key, address)| card.get(key) != Some(address)) {
+            return Err("a process has shut MPI down and started it again since it was last connected".into());
+        }
+        Ok(())
     }
 
     /// Ends the current or the next sleep that [`arm`](Self::arm) prepared.
@@ -99,41 +159,43 @@ impl Directory {
         let mut cards = lock(&self.cards);
         let card =
             cards.entry(peer).or_insert_with(|| {
-                if peer == self.me() {
-                    return Arc::new(lock(&self.own_card).clone());
-                }
-                let card =
-                    self.job.card(peer.0).and_then(|bytes| Ok(decode(&bytes).ok_or("they are malformed")?));
+                let card = match peer {
+                    _ if peer == self.me() => Ok(lock(&self.own_card).clone()),
+                    _ if peer.0 >= self.job.size() => Err("its job has not finished connecting".into()),
+                    _ => self
+                        .job
+                        .card(peer.0)
+                        .and_then(|bytes| Ok(card::decode(&bytes).ok_or("they are malformed")?)),
+                };
                 Arc::new(card.unwrap_or_else(|error| {
                     self.fail(&format!("cannot get the addresses of {peer}: {error}"))
                 }))
             });
         card.clone()
     }
+
+    /// Reads what is known of `peer`, unless it is of this job.
+    fn stranger<T>(&self, peer: PeerId, read: impl FnOnce(&Stranger) -> T) -> Option<T> {
+        let index = peer.0.checked_sub(self.job.size())?;
+        let found = lock(&self.strangers).all.get(index as usize).map(read);
+        found.or_else(|| self.fail(&format!("a component asked about {peer}, which does not exist")))
+    }
+
+    /// This job's number for `site`, if it runs there.
+    fn own_host(&self, site: &Site) -> Option<u32> {
+        let placements = (0..self.job.size()).map(|rank| (rank, self.job.placement(rank)));
+        let mut namesakes =
+            placements.filter(|(_, at)| at.local_rank == 0 && self.job.host_name(at.host) == site.name);
+        namesakes.find(|&(first, _)| self.site_of(first) == *site).map(|(_, at)| at.host)
+    }
+
+    /// The host on which `first` is this job's first rank.
+    fn site_of(&self, first: u32) -> Site {
+        let name = self.job.host_name(self.job.placement(first).host).into();
+        Site { name, machine: self.card(PeerId(first)).get(MACHINE).cloned().unwrap_or_default() }
+    }
 }
 
 pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-/// Keys and addresses in turn, each after its length as four little-endian bytes.
-fn encode(card: &Card) -> Vec<u8> {
-    let mut bytes = Vec::new();
-    for field in card.iter().flat_map(|(key, address)| [key.as_bytes(), address]) {
-        bytes.extend((field.len() as u32).to_le_bytes());
-        bytes.extend(field);
-    }
-    bytes
-}
-
-fn decode(mut bytes: &[u8]) -> Option<Card> {
-    fn field(bytes: &mut &[u8]) -> Option<Vec<u8>> {
-        let len = u32::from_le_bytes(*bytes.split_off(..4)?.first_chunk()?);
-        Some(bytes.split_off(..len as usize)?.to_vec())
-    }
-    let mut card = Card::new();
-    while !bytes.is_empty() {
-        card.insert(String::from_utf8(field(&mut bytes)?).ok()?, field(&mut bytes)?);
-    }
-    Some(card)
 }

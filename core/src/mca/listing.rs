@@ -1,5 +1,7 @@
 //! The parameters that exist: those that components declare, and those that follow from their names.
 
+use std::ops::RangeInclusive;
+
 use super::Entry;
 use crate::Param;
 
@@ -27,6 +29,18 @@ pub struct Declared {
     pub(super) like: Param,
 }
 
+/// The values that a parameter takes.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[allow(missing_docs)]
+pub enum Domain {
+    Flag,
+    Integer(RangeInclusive<i64>),
+    Size,
+    /// One of these words, whose index is the value's number.
+    Choice(Vec<&'static str>),
+    Text,
+}
+
 impl Declared {
     /// `others`, and the parameters of the component architecture itself.
     pub fn general(others: &[Param]) -> Vec<Self> {
@@ -46,6 +60,22 @@ impl Declared {
     /// What it means.
     pub fn help(&self) -> &'static str {
         self.like.help()
+    }
+
+    /// The values that it takes.
+    pub fn domain(&self) -> Domain {
+        match self.like.kind {
+            Param::FLAG => Domain::Flag,
+            Param::INTEGER => Domain::Integer(self.like.min..=self.like.max),
+            Param::SIZE => Domain::Size,
+            _ if self.like.choices().is_empty() => Domain::Text,
+            _ => Domain::Choice(self.like.choices().split(',').collect()),
+        }
+    }
+
+    /// The text and the number that `text` would give it, or what is wrong with that.
+    pub fn parse(&self, text: &str) -> Result<(String, i64), String> {
+        super::params::parse(&self.like, text)
     }
 
     /// The values that it takes, in words.

@@ -1,6 +1,7 @@
 //! The library's side of the component architecture: parameters, finding components, choosing
 //! among them, and serving them. It is for Ferry's own crates, and may change in any release.
 
+mod card;
 mod catalog;
 mod directory;
 mod entry;
@@ -13,6 +14,7 @@ mod router;
 mod selection;
 mod services;
 mod shared_object;
+mod strangers;
 mod trial;
 
 use std::sync::Arc;
@@ -20,7 +22,7 @@ use std::sync::Arc;
 pub use catalog::Catalog;
 pub use directory::Directory;
 pub use entry::Entry;
-pub use listing::Declared;
+pub use listing::{Declared, Domain};
 pub use params::{ParamError, Params, Source, Value};
 pub use plugin_file::{PluginFile, Rejected};
 pub(crate) use router::Router;

@@ -172,7 +172,7 @@ impl fmt::Display for Source {
     }
 }
 
-fn parse(param: &Param, text: &str) -> Result<(String, i64), String> {
+pub(super) fn parse(param: &Param, text: &str) -> Result<(String, i64), String> {
     let lower = text.to_lowercase();
     let number = match param.kind {
         Param::FLAG => match lower.as_str() {

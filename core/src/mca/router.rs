@@ -15,8 +15,8 @@ pub(crate) struct Router {
     /// Indices into `candidates`, in the order that the messaging layer numbers them.
     started: RefCell<Vec<usize>>,
     handed_over: Cell<usize>,
-    /// Peers below this have a started transport.
-    covered: Cell<u32>,
+    /// Whether every rank of this job has a started transport. Other jobs' get one as they are met.
+    covered: Cell<bool>,
     pml_key: &'static str,
     directory: Arc<Directory>,
     table: TransportsTable,
@@ -41,7 +41,7 @@ impl Router {
             candidates: candidates.collect(),
             started: RefCell::default(),
             handed_over: Cell::new(0),
-            covered: Cell::new(0),
+            covered: Cell::new(false),
             pml_key,
             directory: mca.directory.clone(),
             table: TransportsTable { this: std::ptr::null(), start, next, route },
@@ -54,7 +54,8 @@ impl Router {
         Transports(&self.table)
     }
 
-    fn start_for(&self, peer: PeerId) -> Result<(), Error> {
+    /// Starts the best transport that reaches `peer`, unless it has started.
+    pub fn start_for(&self, peer: PeerId) -> Result<(), Error> {
         for (index, candidate) in self.candidates.iter().enumerate() {
             match candidate.stage.get() {
                 Stage::Failed => {}
@@ -79,6 +80,13 @@ impl Router {
     }
 
     fn route(&self, peer: PeerId) -> Result<usize, Error> {
+        let (number, btl, passed_over) = self.choose(peer)?;
+        btl.log(1, || self.explain(peer, btl, &passed_over));
+        Ok(number)
+    }
+
+    /// The transport for `peer` with its number, and why each better one is not.
+    pub fn choose(&self, peer: PeerId) -> Result<(usize, &Opened<btl::Table>, Vec<String>), Error> {
         let card = self.directory.card(peer);
         if !card.contains_key(self.pml_key) {
             return Err(
@@ -91,8 +99,7 @@ impl Router {
             match candidate.stage.get() {
                 Stage::Started(number) if candidate.transport().reaches(peer) => {
                     if card.contains_key(btl.key()) {
-                        btl.log(1, || self.explain(peer, btl, &passed_over));
-                        return Ok(number);
+                        return Ok((number, btl, passed_over));
                     }
                     passed_over.push(format!("{} was not started there", btl.name()));
                 }
@@ -123,8 +130,8 @@ impl Router {
 
 impl Candidate {
     fn transport(&self) -> Transport {
-        // SAFETY: the router outlives the messaging layer and runs only when that calls it, which it
-        // cannot do from inside a transport.
+        // SAFETY: the router outlives the messaging layer and runs only when that or its owner calls it,
+        // which neither can do from inside a transport.
         unsafe { Transport::new(self.btl.this(), self.btl.table()) }
     }
 
@@ -139,9 +146,8 @@ impl Candidate {
 unsafe extern "C" fn start(this: *const c_void) {
     // SAFETY: `this` is the router that made the table; so below.
     let router = unsafe { &*this.cast::<Router>() };
-    let count = router.directory.count();
-    for peer in router.covered.replace(count)..count {
-        router.or_fail(router.start_for(PeerId(peer)));
+    if !router.covered.replace(true) {
+        (0..router.directory.job().size()).for_each(|rank| router.or_fail(router.start_for(PeerId(rank))));
     }
 }
 

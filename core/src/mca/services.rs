@@ -230,7 +230,7 @@ services! { |services|
     fn peer(peer: PeerId) -> PeerInfo { services.directory.info(peer) }
     fn host_name(peer: PeerId) -> *const c_char {
         let name = services.directory.host_name(peer);
-        lock(&services.host_names).entry(name.into()).or_insert_with(|| c_text(name)).as_ptr()
+        lock(&services.host_names).entry(name).or_insert_with_key(|name| c_text(name)).as_ptr()
     }
     fn find_peer(name: ProcessName, peer: *mut PeerId) -> bool {
         services.directory.find(name).map(|found| *peer = found).is_some()

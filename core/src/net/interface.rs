@@ -74,7 +74,8 @@ impl Selector {
 }
 
 impl Interface {
-    fn all() -> std::io::Result<Vec<Self>> {
+    /// Every address that is up.
+    pub fn all() -> std::io::Result<Vec<Self>> {
         // An IPv6 link-local address means nothing to a peer without that peer's own scope.
         let usable = |found: &if_addrs::Interface| {
             found.is_oper_up() && !matches!(found.ip(), IpAddr::V6(ip) if ip.is_unicast_link_local())

@@ -4,10 +4,13 @@
 
 mod operation;
 mod table;
+mod tap;
 mod transports;
 
 pub use operation::{Envelope, Operation, Outcome, SendMode, State, Transfer};
 pub use table::{Messenger, Table};
+#[doc(hidden)]
+pub use tap::{Observer, Step};
 pub use transports::Transports;
 pub(crate) use transports::TransportsTable;
 

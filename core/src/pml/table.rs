@@ -2,15 +2,20 @@
 
 use std::ffi::{CStr, c_void};
 
+use super::tap::{Observer, Tap};
 use super::{Envelope, Found, Operation, Pml, Transfer, Transports};
 use crate::mca::{Mca, Opened, Router};
-use crate::{Error, Framework, Sleep};
+use crate::{Error, Framework, PeerId, Sleep};
 
-type This = *mut c_void;
+pub(super) type This = *mut c_void;
 
 /// The selected messaging layer, with its transports. The methods are those of [`Pml`].
 #[doc(hidden)]
 pub struct Messenger {
+    /// Where calls go: to the layer, or to a tap in front of it.
+    this: This,
+    table: Table,
+    tap: Option<Box<Tap>>,
     // The layer is dropped first, since it holds the transports.
     pml: Opened<Table>,
     router: Box<Router>,
@@ -18,8 +23,8 @@ pub struct Messenger {
 
 macro_rules! call {
     ($self:ident.$slot:ident($($argument:expr),*)) => {
-        // SAFETY: the table is that of the open component, and `&mut self` keeps calls apart.
-        unsafe { ($self.pml.table().$slot)($self.pml.this(), $($argument),*) }
+        // SAFETY: the table is that of `this`, and `&mut self` keeps calls apart.
+        unsafe { ($self.table.$slot)($self.this, $($argument),*) }
     };
 }
 
@@ -27,12 +32,33 @@ impl Messenger {
     /// Selects and starts the messaging layer. Addresses are exchanged after this.
     pub fn open(mca: &Mca) -> Result<Self, Error> {
         let pml = mca.open_best::<Table>()?;
-        let mut messenger = Self { router: Router::open(mca, pml.key())?, pml };
+        let router = Router::open(mca, pml.key())?;
+        let mut messenger = Self { this: pml.this(), table: *pml.table(), tap: None, pml, router };
         messenger.start()?;
         Ok(messenger)
     }
 
-    pub fn start(&mut self) -> Result<(), Error> {
+    /// Starts transports for processes of other jobs, which the directory has admitted.
+    pub fn reach(&mut self, peers: &[PeerId]) -> Result<(), Error> {
+        let reached = peers.iter().try_for_each(|&peer| self.router.start_for(peer));
+        self.start().and(reached)
+    }
+
+    /// Whether this process and `peer`, whose card is known, have a transport in common.
+    pub fn check_route(&mut self, peer: PeerId) -> Result<(), Error> {
+        self.router.choose(peer).map(drop)
+    }
+
+    /// Shows every later send and receive to `observer`. With none, calls go straight to the layer.
+    pub fn observe(&mut self, observer: Option<Observer>) {
+        (self.this, self.table) = (self.pml.this(), *self.pml.table());
+        self.tap = observer.map(|observer| Box::new(Tap::new(self.this, self.table, observer)));
+        if let Some(tap) = &mut self.tap {
+            (self.this, self.table) = (std::ptr::from_mut::<Tap>(tap).cast(), Tap::TABLE);
+        }
+    }
+
+    fn start(&mut self) -> Result<(), Error> {
         let transports = self.router.transports();
         if call!(self.start(transports)) {
             return Ok(());
@@ -85,15 +111,15 @@ impl Messenger {
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Table {
-    start: unsafe extern "C" fn(This, Transports) -> bool,
-    send: unsafe extern "C" fn(This, Transfer),
-    recv: unsafe extern "C" fn(This, Transfer),
-    probe: unsafe extern "C" fn(This, &Envelope, bool, &mut Found) -> bool,
-    recv_claimed: unsafe extern "C" fn(This, u64, Transfer),
-    cancel: unsafe extern "C" fn(This, &Operation),
-    progress: unsafe extern "C" fn(This) -> bool,
-    arm: unsafe extern "C" fn(This, &mut Sleep) -> bool,
-    finish: unsafe extern "C" fn(This) -> bool,
+    pub(super) start: unsafe extern "C" fn(This, Transports) -> bool,
+    pub(super) send: unsafe extern "C" fn(This, Transfer),
+    pub(super) recv: unsafe extern "C" fn(This, Transfer),
+    pub(super) probe: unsafe extern "C" fn(This, &Envelope, bool, &mut Found) -> bool,
+    pub(super) recv_claimed: unsafe extern "C" fn(This, u64, Transfer),
+    pub(super) cancel: unsafe extern "C" fn(This, &Operation),
+    pub(super) progress: unsafe extern "C" fn(This) -> bool,
+    pub(super) arm: unsafe extern "C" fn(This, &mut Sleep) -> bool,
+    pub(super) finish: unsafe extern "C" fn(This) -> bool,
 }
 
 // SAFETY: the table is `repr(C)` and all function pointers.

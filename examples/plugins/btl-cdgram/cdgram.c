@@ -24,7 +24,7 @@ struct address {
 
 struct datagram {
     uint8_t key[16]; /* The receiver's. */
-    ferry_peer sender;
+    struct ferry_process_name sender;
     uint8_t frame[LONGEST_FRAME];
 };
 
@@ -109,7 +109,7 @@ static uint8_t *cdgram_reserve(void *state, ferry_peer peer, size_t len) {
     if (!address || address_len != sizeof self->target) self->host->fail(self->host, "a peer has no address");
     memcpy(&self->target, address, address_len);
     memcpy(self->outgoing.key, self->target.key, sizeof self->target.key);
-    self->outgoing.sender = self->host->me;
+    self->outgoing.sender = self->host->peer(self->host, self->host->me).name;
     self->outgoing_len = PREFIX_LEN + len;
     return self->outgoing.frame;
 }
@@ -134,8 +134,10 @@ static bool cdgram_progress(void *state, struct ferry_inbox *inbox) {
     bool sent = send_queued(self);
     ssize_t len = recv(self->socket, &self->incoming, sizeof self->incoming, 0);
     if (len < 0) return sent;
-    if ((size_t)len > PREFIX_LEN && !memcmp(self->incoming.key, self->own.key, sizeof self->own.key))
-        inbox->deliver(inbox->state, self->incoming.sender, self->incoming.frame, (size_t)len - PREFIX_LEN);
+    ferry_peer sender;
+    if ((size_t)len > PREFIX_LEN && !memcmp(self->incoming.key, self->own.key, sizeof self->own.key) &&
+        self->host->find_peer(self->host, self->incoming.sender, &sender))
+        inbox->deliver(inbox->state, sender, self->incoming.frame, (size_t)len - PREFIX_LEN);
     return true;
 }
 

@@ -55,7 +55,7 @@ static ferry_sent flawed_send(void *state, ferry_peer peer, const uint8_t *heade
 static ferry_sent flawed_commit(void *state, ferry_peer peer, ferry_pace pace) {
     struct cdgram *self = state;
     if (has("corrupts") && self->outgoing_len > 4000) self->outgoing.frame[3000] ^= 1;
-    if (has("anonymous")) self->outgoing.sender = !peer;
+    if (has("anonymous")) self->outgoing.sender.rank = !peer;
     if (!has("lingers") && !has("quits-early")) return cdgram_commit(state, peer, pace);
     self->queued = true;
     return FERRY_SENT_QUEUED;

@@ -13,15 +13,15 @@ use std::os::unix::net::{SocketAddr, UnixDatagram};
 use std::time::Duration;
 
 use ferry_core::btl::{Btl, Inbox, Limits, Pace, Sent};
-use ferry_core::{Component, Error, Host, Param, PeerId, Sleep};
+use ferry_core::{Component, Error, Host, Param, PeerId, ProcessName, Sleep};
 
 const MAX_FRAME: Param =
     Param::size(c"btl_dgram_max_frame", c"32k", c"The longest datagram").within(256, 64 << 10);
 
-/// A datagram starts with its receiver's key and its sender's rank. Anyone on the host can write to
+/// A datagram starts with its receiver's key and its sender's name. Anyone on the host can write to
 /// the socket, but only the members of the job know the key.
 const KEY_LEN: usize = 16;
-const PREFIX_LEN: usize = KEY_LEN + 4;
+const PREFIX_LEN: usize = KEY_LEN + 8 + 4;
 
 struct Dgram {
     host: Host,
@@ -86,7 +86,9 @@ impl Btl for Dgram {
         let (key, _) = self.peers.entry(peer).or_insert_with(|| look_up(self.host, peer));
         self.outgoing.clear();
         self.outgoing.extend(&*key);
-        self.outgoing.extend(self.host.me().0.to_ne_bytes());
+        let me = self.host.peer(self.host.me()).name;
+        self.outgoing.extend(me.job.to_ne_bytes());
+        self.outgoing.extend(me.rank.to_ne_bytes());
         self.outgoing.resize(PREFIX_LEN + len, 0);
         Some(&mut self.outgoing[PREFIX_LEN..])
     }
@@ -101,10 +103,8 @@ impl Btl for Dgram {
         let Some(Ok(len)) = self.socket.as_ref().map(|socket| socket.recv(&mut self.incoming)) else {
             return sent;
         };
-        if let Some((rank, frame)) =
-            self.incoming[..len].strip_prefix(&self.key).and_then(<[u8]>::split_first_chunk)
-        {
-            inbox.deliver(PeerId(u32::from_ne_bytes(*rank)), frame);
+        if let Some((sender, frame)) = self.parse(&self.incoming[..len]) {
+            inbox.deliver(sender, frame);
         }
         true
     }
@@ -128,6 +128,14 @@ impl Btl for Dgram {
 }
 
 impl Dgram {
+    /// A datagram's sender and frame, unless it is a stranger's.
+    fn parse<'a>(&self, datagram: &'a [u8]) -> Option<(PeerId, &'a [u8])> {
+        let (job, rest) = datagram.strip_prefix(&self.key)?.split_first_chunk()?;
+        let (rank, frame) = rest.split_first_chunk()?;
+        let name = ProcessName { job: u64::from_ne_bytes(*job), rank: u32::from_ne_bytes(*rank) };
+        Some((self.host.find_peer(name)?, frame))
+    }
+
     /// Says whether a queued frame has now left.
     fn send_queued(&mut self) -> bool {
         let (Some(peer), Some(socket)) = (self.queued, &self.socket) else { return false };
