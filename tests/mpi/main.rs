@@ -5,6 +5,7 @@ mod collectives;
 mod communicators;
 mod datatype;
 mod launch;
+mod mpich;
 mod ofi;
 mod p2p;
 mod parameters;

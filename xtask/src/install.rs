@@ -1,5 +1,7 @@
 //! `cargo xtask install`, and the installations that the other tasks keep under `target/`.
 
+mod mpich;
+
 use std::fs;
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
@@ -108,6 +110,7 @@ impl Build {
         // One Cargo run, so that these packages share one build of each dependency.
         let mut cargo = workspace.cargo("build");
         cargo.args(["--profile", self.profile.name(), "--package", "ferry-c"]);
+        cargo.args(["--package", "ferry-mpich"]);
         for (package, _) in PROGRAMS {
             cargo.args(["--package", package]);
         }
@@ -120,6 +123,7 @@ impl Build {
         for program in PROGRAMS.iter().flat_map(|(_, programs)| *programs) {
             prefix.copy(&format!("bin/{program}"), &output.join(program))?;
         }
+        mpich::install(&output, prefix)?;
         for (alias, program) in ALIASES {
             prefix.link(&format!("bin/{alias}"), program)?;
         }

@@ -7,6 +7,7 @@
 pub mod args;
 mod entry;
 mod glue;
+mod layer;
 
 /// The constants of `mpi.h`, without their `MPI_`.
 pub mod constants {

@@ -107,6 +107,8 @@ impl Subarray {
 impl Darray {
     /// `MPI_DISTRIBUTE_DFLT_DARG`.
     pub const DEFAULT_DARG: i32 = 19;
+    /// The block size 19, which the standard ABI cannot express. MPICH's can, and its layer swaps the two.
+    const NINETEEN: i32 = -49767;
 
     pub(super) fn check(&self) -> Result<()> {
         let Self { size, rank, .. } = *self;
@@ -175,6 +177,7 @@ impl Darray {
                 (self.gsizes[dimension] - 1) / i64::from(self.psizes[dimension]) + 1
             }
             (Distribution::Cyclic, Self::DEFAULT_DARG) => 1,
+            (_, Self::NINETEEN) => 19,
             (_, given) => given.into(),
         }
     }

@@ -15,8 +15,8 @@ use crate::error::bail;
 use crate::request::Activity;
 use crate::{Comm, Handle, Request, Result, Runtime, Status};
 
-/// `MPI_BSEND_OVERHEAD`.
-const OVERHEAD: usize = 512;
+/// `MPI_BSEND_OVERHEAD` in MPICH's ABI, which allows less than the standard one.
+const OVERHEAD: usize = 96;
 /// `MPI_BUFFER_AUTOMATIC`.
 const AUTOMATIC: usize = 2;
 

@@ -75,6 +75,7 @@ fn mistakes_are_named_in_one_line() {
         ("--tag-ouput true", 1, "did you mean --tag-output?"),
         ("--bynode true", 1, "--bynode is not supported; use --map-by node"),
         ("-iface eth0 true", 1, "-iface is not supported; use --mca btl_tcp_if_include"),
+        ("-rankmap 0 true", 1, "-rankmap is not supported; list the hosts in rank order"),
         ("--zzz true", 1, "unknown flag --zzz"),
         ("--map-by moon true", 1, "'moon'"),
         ("--bind-to moon true", 1, "'moon'"),

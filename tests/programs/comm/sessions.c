@@ -34,14 +34,14 @@ static MPI_Session start(void) {
 
 /* A buffered send uses the session's buffer, unless the communicator has its own. */
 static void send_through_buffer(MPI_Session session, MPI_Comm comm, int rank) {
-    static char buffer[MPI_BSEND_OVERHEAD + 1], text[2];
+    static char buffer[MPI_BSEND_OVERHEAD + 1], too_long[sizeof buffer + 1], text[2];
     void *detached;
     int size;
     MPI_Request flush;
     MPI_Comm_set_errhandler(comm, MPI_ERRORS_RETURN);
     CHECK_ERROR(MPI_Bsend("a", 1, MPI_CHAR, rank, 1, comm), MPI_ERR_BUFFER);
     MPI_Session_attach_buffer(session, buffer, sizeof buffer);
-    CHECK_ERROR(MPI_Bsend("ab", 2, MPI_CHAR, rank, 1, comm), MPI_ERR_BUFFER);
+    CHECK_ERROR(MPI_Bsend(too_long, sizeof too_long, MPI_CHAR, rank, 1, comm), MPI_ERR_BUFFER);
     CHECK_EQ(MPI_Bsend("a", 1, MPI_CHAR, rank, 1, comm), MPI_SUCCESS);
     MPI_Comm_attach_buffer(comm, MPI_BUFFER_AUTOMATIC, 0);
     CHECK_EQ(MPI_Bsend("bc", 2, MPI_CHAR, rank, 1, comm), MPI_SUCCESS);

@@ -3,6 +3,7 @@
 //! The [`head`] decides everything and owns the user's terminal. On each host a [`supervisor`] runs
 //! the ranks. They exchange [`message`]s through the [`tree`], whose root is this process.
 
+mod abi;
 mod agent;
 mod cli;
 mod head;

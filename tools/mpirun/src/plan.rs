@@ -10,6 +10,7 @@ use anyhow::{Context, Result, ensure};
 use ferry_control::params::{AGENT, FANOUT, HOST_TIMEOUT, KILL_GRACE, SSH_AGENT};
 use ferry_core::mca::Params;
 
+use crate::abi::Abi;
 use crate::agent::{self, Daemon};
 use crate::cli::{self, CommandLine, JobOptions, ProgramOptions};
 use crate::hosts::{self, Entry};
@@ -71,6 +72,7 @@ impl Plan {
         };
         let everywhere = everywhere
             .unwrap_or_else(|| vec![Entry { name: "localhost".to_owned(), slots: None, max_slots: None }]);
+        shared.extend(job.abi.map(Abi::variable));
         shared.extend(pairs(&job.genv)?);
         shared.extend(exports(&programs[0].options.export)?);
 

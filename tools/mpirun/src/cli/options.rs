@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use clap::{ArgAction, Args, Parser};
 
+use crate::abi::Abi;
 use crate::mapping::{BindTo, MapBy};
 use crate::plan::{MAX_RANKS, StdinTarget};
 
@@ -74,6 +75,10 @@ pub struct JobOptions {
     /// Sets a variable for every program
     #[arg(long, num_args = 2, value_names = ["NAME", "VALUE"], allow_hyphen_values = true)]
     pub genv: Vec<OsString>,
+
+    /// Runs programs that were built for this MPI library on Ferry, whatever their rpath says
+    #[arg(long, value_name = "LIBRARY")]
+    pub abi: Option<Abi>,
 
     /// How many ranks to start on each host
     #[arg(short = 'N', long = "npernode", alias = "ppn", value_name = "N", value_parser = ranks())]

@@ -45,6 +45,8 @@ pub fn spawn(supervisor: &Supervisor, rank: &Rank, cpus: Option<&Cpus>) -> Resul
     let mut command = Command::new(executable);
     command.arg0(&program.command[0]).args(&program.command[1..]).current_dir(&directory);
     command.envs(spec.environment.iter().chain(&program.variables).cloned());
+    let preload = crate::abi::preload(spec.environment.iter().chain(&program.variables));
+    command.envs(preload.map_err(|error| Cause::NotStarted { status: 1, reason: format!("{error:#}") })?);
     command.env("PWD", &directory);
     describe(&mut command, supervisor, rank);
     command.stdin(match spec.stdin {

@@ -1,0 +1,71 @@
+//! What the layer for MPICH's ABI needs and the standard's functions do not give. These are not for programs.
+
+use std::ffi::{CStr, c_char};
+
+use ferry_runtime::{Comm, Error, ErrorClass, Handle, HandlerKind, enter};
+
+use crate::args::{Arg, Function, Out, RawHandle};
+use crate::entry::{Owner, call};
+
+type ReduceAdapter = unsafe extern "C" fn(usize, *const u8, *mut u8, i32, u32);
+type HandlerAdapter = unsafe extern "C" fn(usize, u32, i32);
+
+/// `MPI_Op_create`, for a function that `adapter` calls.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn ferry_layer_op_create(
+    adapter: ReduceAdapter,
+    function: Function,
+    commute: i32,
+    op: *mut RawHandle,
+) -> i32 {
+    // SAFETY: the layer gives an adapter that suits the function, and the rest is as for `MPI_Op_create`.
+    call("MPI_Op_create", Owner::None, &|rt| unsafe {
+        let (function, op) = (function.cast()?, Out::from_c(op, "op")?);
+        let reduce = move |from, into, count, datatype: Handle<_>| {
+            adapter(function, from, into, count, datatype.raw())
+        };
+        op.set(rt.create_op(Box::new(reduce), commute != 0)?)
+    })
+}
+
+/// `MPI_Comm_create_errhandler` and its like, for a function that `adapter` calls.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn ferry_layer_create_errhandler(
+    adapter: HandlerAdapter,
+    function: Function,
+    owner: usize,
+    errhandler: *mut RawHandle,
+) -> i32 {
+    let (kind, name) = match owner {
+        0 => (HandlerKind::Comm, "MPI_Comm_create_errhandler"),
+        1 => (HandlerKind::Win, "MPI_Win_create_errhandler"),
+        2 => (HandlerKind::File, "MPI_File_create_errhandler"),
+        _ => (HandlerKind::Session, "MPI_Session_create_errhandler"),
+    };
+    // SAFETY: as in `ferry_layer_op_create`.
+    call(name, Owner::None, &|rt| unsafe {
+        let (function, errhandler) = (function.cast()?, Out::from_c(errhandler, "errhandler")?);
+        errhandler
+            .set(rt.create_errhandler(kind, Box::new(move |object, code| adapter(function, object, code)))?)
+    })
+}
+
+/// Gives this process's rank, and its numbers of peers, sources and destinations, without raising an error.
+#[unsafe(no_mangle)]
+extern "C" fn ferry_layer_shape(comm: u32, shape: &mut [usize; 4]) {
+    enter(|rt| {
+        let Ok(comm) = rt.comm(Handle::<Comm>::from_raw(comm as usize)) else { return };
+        let peers = comm.remote_group().map_or(comm.size(), |group| group.size());
+        let (sources, destinations) = comm.neighbors().unwrap_or_default();
+        *shape = [comm.rank() as usize, peers as usize, sources.len(), destinations.len()];
+    })
+}
+
+/// Raises the error for the extension called `name`.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn ferry_layer_refuse(name: *const c_char) -> i32 {
+    // SAFETY: the layer passes a literal.
+    call(&unsafe { CStr::from_ptr(name) }.to_string_lossy(), Owner::None, &|_| {
+        Err(Error::new(ErrorClass::UnsupportedOperation, "this is an extension of MPICH, which Ferry lacks"))
+    })
+}

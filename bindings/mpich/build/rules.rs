@@ -1,0 +1,85 @@
+//! Chooses how each argument of a procedure is translated.
+
+use ferry_table::{Direction, Form, Length, Parameter, Procedure, Shape};
+
+use crate::groups::Groups;
+
+/// A procedure as one language passes its arguments.
+pub struct Call<'a> {
+    pub procedure: &'a Procedure,
+    pub form: Form,
+    pub fortran: bool,
+}
+
+impl Call<'_> {
+    /// The expression for the `Rule` of each word that the caller passes.
+    pub fn rules(&self, groups: &Groups) -> Vec<String> {
+        let mut rules: Vec<_> = self.parameters().map(|parameter| self.rule(parameter, groups)).collect();
+        if self.fortran {
+            if self.procedure.returns.is_none() && !["Pcontrol", "F_sync_reg"].contains(&self.procedure.name)
+            {
+                rules.push("Ierror".into());
+            }
+            // gfortran appends the length of each string.
+            let strings = self.parameters().filter(|parameter| parameter.kind.name.starts_with("string"));
+            rules.extend(strings.map(|_| "Same".into()));
+        }
+        rules
+    }
+
+    fn parameters(&self) -> impl Iterator<Item = &Parameter> {
+        let passed =
+            |parameter: &&Parameter| !self.fortran || !["argc", "argv"].contains(&parameter.kind.name);
+        self.procedure.parameters_of(self.form).filter(passed)
+    }
+
+    fn position(&self, name: &str) -> usize {
+        let position = self.parameters().position(|parameter| parameter.name == name);
+        position.unwrap_or_else(|| panic!("MPI_{} has no parameter {name}", self.procedure.name))
+    }
+
+    fn rule(&self, parameter: &Parameter, groups: &Groups) -> String {
+        let access = match parameter.direction {
+            Direction::In | Direction::Ref => "Read",
+            Direction::Out => "Write",
+            Direction::InOut => "Update",
+        };
+        let by_value = !self.fortran && parameter.direction == Direction::In && parameter.length.is_none();
+        let kind = parameter.kind.name;
+        match groups.find(kind) {
+            // Only the root knows its length, so `special::spawn` translates it.
+            _ if parameter.name == "array_of_errcodes" => "Sentinel".into(),
+            Some(group) if by_value => format!("Value({group})"),
+            Some(group) => format!("Values({group}, {access}, {})", self.length(parameter)),
+            None if kind.ends_with("status") => format!("Statuses({access}, {})", self.length(parameter)),
+            None if ["buffer", "memory"].contains(&kind) => "Sentinel".into(),
+            None if self.fortran && ["weight", "strings", "string_lists"].contains(&kind) => {
+                "Sentinel".into()
+            }
+            None => "Same".into(),
+        }
+    }
+
+    fn length(&self, array: &Parameter) -> String {
+        let at = |name| self.position(name);
+        let neighbors = self.procedure.name.to_lowercase().contains("neighbor");
+        match (array.length, array.name) {
+            (None, _) => "One".into(),
+            (Some(Length::Parameter(count)), _) if array.root_only => {
+                format!("AtRoot {{ count: {}, root: {}, comm: {} }}", at(count), at("root"), at("comm"))
+            }
+            (Some(Length::Parameter(count)), _) => {
+                let widens =
+                    |it: &Parameter| it.name == count && matches!(it.kind.shape, Shape::Widening(..));
+                let large = self.form == Form::Large && self.parameters().any(widens);
+                format!("{}({})", if large { "Count" } else { "Int" }, at(count))
+            }
+            (_, "sendtypes") if neighbors => format!("Destinations({})", at("comm")),
+            (_, "recvtypes") if neighbors => format!("Sources({})", at("comm")),
+            (_, "sendtypes") => format!("Peers {{ buffer: {}, comm: {} }}", at("sendbuf"), at("comm")),
+            (_, "recvtypes") => format!("Peers {{ buffer: {}, comm: {} }}", at("recvbuf"), at("comm")),
+            (_, "array_of_datatypes") => format!("IntAt({})", at("num_elements")),
+            _ => panic!("the length of {} in MPI_{} is not known", array.name, self.procedure.name),
+        }
+    }
+}

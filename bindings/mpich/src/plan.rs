@@ -1,0 +1,135 @@
+//! Passing a call on to `libmpi_abi.so.1`.
+
+use std::ffi::CStr;
+use std::sync::LazyLock;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use libloading::Library;
+
+use crate::group::Group;
+use crate::rule::{Rule, Scratch};
+use crate::{Word, fortran};
+
+/// The most words that a procedure takes. A function ignores those that it does not declare.
+const MOST_WORDS: usize = 14;
+
+#[rustfmt::skip]
+type Widest = unsafe extern "C" fn(
+    Word, Word, Word, Word, Word, Word, Word, Word, Word, Word, Word, Word, Word, Word,
+) -> Word;
+
+/// One entry point: the function that it stands for, and how to translate its arguments.
+pub struct Plan {
+    /// The function's name in `libmpi_abi.so.1`.
+    pub name: &'static CStr,
+    /// The language of the caller, and of that function.
+    pub language: Language,
+    rules: &'static [Rule],
+    /// The function's address, or 0 until it is first called.
+    address: AtomicUsize,
+}
+
+/// How a caller passes its arguments.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Language {
+    C,
+    Fortran,
+}
+
+impl Plan {
+    pub const fn new(name: &'static CStr, language: Language, rules: &'static [Rule]) -> Self {
+        assert!(rules.len() <= MOST_WORDS);
+        Self { name, language, rules, address: AtomicUsize::new(0) }
+    }
+
+    /// Makes the call, and returns MPICH's error code.
+    #[inline(never)]
+    pub unsafe fn forward(&self, words: &[Word]) -> Word {
+        let mut scratch: [Scratch; MOST_WORDS] = Default::default();
+        let mut passed = [0; MOST_WORDS];
+        for (index, rule) in self.rules.iter().enumerate() {
+            passed[index] = rule.before(self.language, words[index], words, &mut scratch[index]);
+        }
+        let [a, b, c, d, e, f, g, h, i, j, k, l, m, n] = passed;
+        let returned = self.target::<Widest>()(a, b, c, d, e, f, g, h, i, j, k, l, m, n);
+        for (index, rule) in self.rules.iter().enumerate() {
+            rule.after(self.language, words[index], &mut scratch[index]);
+        }
+        match self.language {
+            Language::C => Group::Error.outward(returned as i32) as Word,
+            Language::Fortran => self.ierror(words).map_or(0, |code| *code as Word),
+        }
+    }
+
+    /// Where a Fortran caller wants the error code.
+    pub unsafe fn ierror<'a>(&self, words: &[Word]) -> Option<&'a mut i32> {
+        (words[self.rules.iter().position(|rule| matches!(rule, Rule::Ierror))?] as *mut i32).as_mut()
+    }
+
+    /// The function, as the pointer type `F`.
+    #[inline]
+    pub unsafe fn target<F>(&self) -> F {
+        let address = match self.address.load(Ordering::Acquire) {
+            0 => self.find(),
+            known => known,
+        };
+        std::mem::transmute_copy(&address)
+    }
+
+    #[cold]
+    fn find(&self) -> Word {
+        let address = symbol(self.name);
+        self.address.store(address, Ordering::Release);
+        address
+    }
+}
+
+/// [`Plan::forward`] written out, so that the compiler keeps only what these rules do.
+macro_rules! forward_inline {
+    ($plan:ident, $language:ident, $($word:ident $scratch:ident $rule:expr),*) => {{
+        let words = [$($word),*];
+        $(let mut $scratch = crate::rule::Scratch::default();)*
+        let target = $plan.target::<unsafe extern "C" fn($($word: Word),*) -> i32>();
+        let returned = target($($rule.before($language, $word, &words, &mut $scratch)),*);
+        $($rule.after($language, $word, &mut $scratch);)*
+        if $language == C && returned != 0 { Group::Error.outward(returned) as Word } else { 0 }
+    }};
+}
+pub(crate) use forward_inline;
+
+impl Language {
+    /// The value of an input that is an `int` or a handle.
+    #[inline]
+    pub unsafe fn int(self, word: Word) -> i32 {
+        match self {
+            Self::C => word as i32,
+            Self::Fortran => *(word as *const i32),
+        }
+    }
+
+    /// The other ABI's form of a pointer that may be `MPI_IN_PLACE` or its like.
+    #[inline]
+    pub fn sentinel(self, pointer: Word) -> Word {
+        match self {
+            // MPI_IN_PLACE and MPI_BUFFER_AUTOMATIC are -1 and -2 in one ABI, and 1 and 2 in the other.
+            Self::C if matches!(pointer as isize, -2..=2) => pointer.wrapping_neg(),
+            Self::C => pointer,
+            Self::Fortran => fortran::sentinel(pointer),
+        }
+    }
+}
+
+/// An address in `libmpi_abi.so.1`. That is opened privately, since it has the same names as this library.
+fn symbol(name: &CStr) -> Word {
+    static LIBRARY: LazyLock<Library> = LazyLock::new(|| {
+        // SAFETY: it is Ferry's own library. The loader reads `$ORIGIN` as the folder of this one.
+        unsafe { Library::new("$ORIGIN/libmpi_abi.so.1") }.unwrap_or_else(broken)
+    });
+    // SAFETY: the symbol is taken only as an address, and the library is never closed.
+    *unsafe { LIBRARY.get::<Word>(name.to_bytes_with_nul()) }.unwrap_or_else(broken)
+}
+
+fn broken<T>(error: libloading::Error) -> T {
+    eprintln!("ferry: libmpi.so.12 needs the libmpi_abi.so.1 of its own installation beside it: {error}");
+    std::process::exit(1)
+}
