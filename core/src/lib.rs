@@ -12,6 +12,7 @@ pub mod coll;
 mod component;
 pub mod convertor;
 mod host;
+pub mod io;
 pub mod job;
 #[cfg(test)]
 mod layout;

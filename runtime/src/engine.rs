@@ -111,6 +111,7 @@ impl Runtime {
     /// Closes the components once all that was sent has left. No peer may still need an answer.
     pub(crate) fn stop_engine(&self) -> Result<()> {
         self.stop_progress_thread();
+        self.files.close();
         self.wait_polling(|| self.engine.pml().finish());
         self.collectives.close();
         self.engine.pml.take();

@@ -43,6 +43,8 @@ pub enum Scope {
     Session(Handle<Session>),
     /// This window's.
     Win(Handle<crate::Win>),
+    /// This file's, or else that of `MPI_FILE_NULL`.
+    File(Handle<crate::File>),
 }
 
 impl Object for Errhandler {
@@ -149,6 +151,9 @@ impl Runtime {
             Scope::Win(handle) => {
                 self.windows.find(handle).map(|win| (win.errhandler.borrow().clone(), handle.raw()))
             }
+            Scope::File(handle) => [handle, Handle::NULL]
+                .into_iter()
+                .find_map(|handle| Some((self.file_errhandler(handle).ok()?, handle.raw()))),
             Scope::Session(handle) => {
                 self.sessions.find(handle).map(|session| (session.errhandler.borrow().clone(), handle.raw()))
             }

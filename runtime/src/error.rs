@@ -39,6 +39,11 @@ impl Error {
         if self.0.in_status { ErrorClass::InStatus as i32 } else { self.0.code }
     }
 
+    /// The cause, without the class.
+    pub(crate) fn cause(&self) -> &str {
+        &self.0.cause
+    }
+
     /// What a handler is told, which is never `MPI_ERR_IN_STATUS` but the failed request's code.
     pub(crate) fn own_code(&self) -> i32 {
         self.0.code

@@ -13,6 +13,7 @@ mod engine;
 pub mod environment;
 mod errhandler;
 mod error;
+mod file;
 mod generalized;
 mod group;
 mod handle;
@@ -44,6 +45,10 @@ pub use datatype::{
 pub use engine::{PARAMS, general_params};
 pub use errhandler::{Errhandler, ErrorCallback, HandlerKind, Scope};
 pub use error::{Error, ErrorClass, Result};
+pub use file::{
+    Amode, Conversion, ConversionCallback, Datarep, Direction, ExtentCallback, File, FileAccess,
+    FilePosition, FileView, Whence,
+};
 pub use generalized::RequestCallbacks;
 pub use group::{Comparison, Group};
 pub use handle::{Handle, Object};

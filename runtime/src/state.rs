@@ -34,6 +34,8 @@ pub struct Runtime {
     pub(crate) fortran_kinds: FortranKinds,
     pub(crate) errhandlers: Table<Errhandler>,
     pub(crate) messages: Table<Message>,
+    pub(crate) open_files: Table<crate::File>,
+    pub(crate) files: crate::file::Files,
     pub(crate) windows: Table<crate::Win>,
     pub(crate) server: crate::window::Server,
     pub(crate) progress_thread: crate::progress_thread::ProgressThread,

@@ -69,7 +69,8 @@ fn raise(rt: &Runtime, name: &str, owner: Owner, error: Error) -> i32 {
         Owner::Comm(comm) => Scope::Comm(comm.typed()),
         Owner::Session(session) => Scope::Session(session.typed()),
         Owner::Win(win) => Scope::Win(win.typed()),
-        Owner::None | Owner::File(_) => Scope::None,
+        Owner::File(file) => Scope::File(file.typed()),
+        Owner::None => Scope::None,
     };
     rt.raise(scope, name, error)
 }

@@ -14,4 +14,6 @@ use ferry_coll as _;
 #[cfg(feature = "static")]
 use ferry_convertor as _;
 #[cfg(feature = "static")]
+use ferry_io as _;
+#[cfg(feature = "static")]
 use ferry_pml as _;

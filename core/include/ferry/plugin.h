@@ -17,6 +17,7 @@
 #include "btl.h"       /* Transports. */
 #include "coll.h"      /* Collective operations. */
 #include "convertor.h" /* Packing of datatypes. */
+#include "io.h"        /* File systems. */
 #include "pml.h"       /* Matching and point-to-point protocols. */
 
 #endif

@@ -14,7 +14,7 @@ use std::ffi::CStr;
 pub use footprint::{Footprint, Overflow};
 pub use map::{Block, Builder, Class, Element, Node, NodeId, Repeat, TypeMap};
 pub use table::{Compiled, Compiler, Table};
-pub use walk::{Run, Span};
+pub use walk::{Run, Span, Stripe};
 
 use crate::{Component, Error};
 

@@ -24,6 +24,19 @@ pub struct Run {
     pub len: usize,
 }
 
+/// Evenly spaced runs of one length.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Stripe {
+    /// Where the first is.
+    pub displacement: isize,
+    /// The bytes of each.
+    pub len: usize,
+    /// How many there are.
+    pub count: usize,
+    /// The distance from each to the next.
+    pub stride: isize,
+}
+
 impl TypeMap {
     /// The stream's elements from the one that holds byte `offset`, and how far into that element
     /// the byte is. The caller decides where the stream ends.
@@ -37,23 +50,13 @@ impl TypeMap {
 
     /// The `len` bytes of the stream from `offset` on, in runs that are as long as they can be.
     pub fn runs(&self, offset: usize, len: usize) -> impl Iterator<Item = Run> + '_ {
-        let (walk, mut skip) = Walk::new(self, offset, |node| node.footprint.contiguous);
-        let mut left = len;
-        let mut pieces = walk
-            .flat_map(|(node, block)| {
-                let size = node.footprint.size;
-                let (count, len) =
-                    if block.stride == size as isize { (1, size * block.count) } else { (block.count, size) };
-                (0..count).map(move |index| Run { displacement: block.place(node.footprint.low, index), len })
+        let runs_of = |Stripe { displacement, len, count, stride }| {
+            (0..count as isize).map(move |index| Run {
+                displacement: displacement.wrapping_add(stride.wrapping_mul(index)),
+                len,
             })
-            .map_while(move |run| {
-                let displacement = run.displacement.wrapping_add_unsigned(skip);
-                let len = left.min(run.len - std::mem::take(&mut skip));
-                left -= len;
-                (len != 0).then_some(Run { displacement, len })
-            })
-            .fuse()
-            .peekable();
+        };
+        let mut pieces = self.stripes(offset, len).flat_map(runs_of).peekable();
         std::iter::from_fn(move || {
             let mut run = pieces.next()?;
             while let Some(next) =
@@ -62,6 +65,44 @@ impl TypeMap {
                 run.len += next.len;
             }
             Some(run)
+        })
+    }
+
+    /// The same bytes as stripes, of which a regular type has far fewer. Neighbours are not joined.
+    pub fn stripes(&self, offset: usize, len: usize) -> impl Iterator<Item = Stripe> + '_ {
+        let (walk, mut skip) = Walk::new(self, offset, |node| node.footprint.contiguous);
+        let mut whole_stripes = walk.map(|(node, block)| {
+            let size = node.footprint.size;
+            let (count, len) =
+                if block.stride == size as isize { (1, size * block.count) } else { (block.count, size) };
+            Stripe { displacement: block.place(node.footprint.low, 0), len, count, stride: block.stride }
+        });
+        let (mut left, mut rest) = (len, None);
+        std::iter::from_fn(move || {
+            if left == 0 {
+                return None;
+            }
+            let whole = rest.take().or_else(|| whole_stripes.next())?;
+            let part = if skip != 0 || left < whole.len {
+                let displacement = whole.displacement.wrapping_add_unsigned(skip);
+                Stripe {
+                    displacement,
+                    len: left.min(whole.len - std::mem::take(&mut skip)),
+                    count: 1,
+                    ..whole
+                }
+            } else {
+                Stripe { count: whole.count.min(left / whole.len), ..whole }
+            };
+            left -= part.len * part.count;
+            let displacement =
+                whole.displacement.wrapping_add(whole.stride.wrapping_mul(part.count as isize));
+            rest = (part.count < whole.count).then(|| Stripe {
+                displacement,
+                count: whole.count - part.count,
+                ..whole
+            });
+            Some(part)
         })
     }
 }

@@ -19,6 +19,7 @@ const TABLES: &[(&CStr, usize)] = &[
     table::<crate::btl::Table>(),
     table::<crate::coll::Table>(),
     table::<crate::convertor::Table>(),
+    table::<crate::io::Table>(),
     table::<crate::pml::Table>(),
 ];
 

@@ -15,6 +15,7 @@ use ferry_core::pml::Envelope;
 use hints::Hints;
 pub(crate) use hints::MEMORY_KINDS;
 pub use split::SplitType;
+pub(crate) use team::{Team, Words};
 
 use crate::coll::CommCollectives;
 use crate::error::bail;

@@ -96,16 +96,35 @@ impl Team {
         words
     }
 
-    /// Says whether anyone's `flag` is set, once all have given theirs. It follows a tree, so that a
-    /// job that sent nothing makes few connections.
-    pub async fn any(&self, runtime: &Runtime, mut flag: bool) -> bool {
-        for child in children(self.rank, self.size()) {
-            flag |= self.receive(runtime, child, self.tag).await[0] != 0;
+    /// Says whether anyone's `flag` is set, once all have given theirs.
+    pub async fn any(&self, runtime: &Runtime, flag: bool) -> bool {
+        self.combine(runtime, vec![flag.into()], |one, other| vec![one[0] | other[0]]).await[0] != 0
+    }
+
+    /// Gives everyone every member's record, by rank.
+    pub async fn gather<const N: usize>(&self, runtime: &Runtime, mine: [i64; N]) -> Vec<[i64; N]> {
+        self.combine(runtime, mine.into(), |lower, higher| [lower, higher].concat())
+            .await
+            .as_chunks()
+            .0
+            .into()
+    }
+
+    /// Gives everyone the `merge` of all members' `words`, in the order of their ranks. It follows a
+    /// tree, so that a job that sent nothing makes few connections.
+    pub async fn combine(
+        &self,
+        runtime: &Runtime,
+        mut words: Words,
+        merge: fn(Words, Words) -> Words,
+    ) -> Words {
+        for child in children(self.rank, self.size()).rev() {
+            words = merge(words, self.receive(runtime, child, self.tag).await);
         }
         if self.rank != 0 {
-            self.send(runtime, self.rank & (self.rank - 1), self.tag, &[flag.into()]).done().await;
+            self.send(runtime, self.rank & (self.rank - 1), self.tag, &words).done().await;
         }
-        self.broadcast(runtime, 0, vec![flag.into()]).await[0] != 0
+        self.broadcast(runtime, 0, words).await
     }
 
     /// Swaps `words` with the other member of a team of two.
@@ -191,7 +210,7 @@ impl Team {
 }
 
 /// The children of `position` in a binomial tree of `size`, the largest subtree first.
-fn children(position: i32, size: i32) -> impl Iterator<Item = i32> {
+fn children(position: i32, size: i32) -> impl DoubleEndedIterator<Item = i32> {
     let is_below = move |step: &i32| position & (*step | (step - 1)) == 0 && *step < size - position;
     powers_of_two().rev().filter(is_below).map(move |step| position + step)
 }

@@ -10,29 +10,35 @@ use super::constructor::Assembler;
 use super::{Datatype, Origin};
 
 impl Datatype {
-    /// Visits each distinct type once, parts first, with no recursion.
-    pub(super) fn flatten(&self) -> Result<TypeMap, Overflow> {
+    /// A map of the type, which is not kept.
+    pub(crate) fn flatten(&self) -> Result<TypeMap, Overflow> {
         let mut builder = Builder::default();
-        let mut nodes: HashMap<*const Self, NodeId> = HashMap::new();
+        let root = self.fold(|datatype, known| match &datatype.origin {
+            Origin::Basic(element) => Ok(builder.element(*element)),
+            Origin::Pair(second) => builder.sequence(pair(&datatype.parts, *second, known)),
+            Origin::Kind(_) => Ok(known(&datatype.parts[0])),
+            Origin::Derived(constructor, _) => constructor.assemble(&mut builder, &datatype.parts, known),
+        })?;
+        Ok(builder.finish(root, self.extent()))
+    }
+
+    /// Makes something of each distinct type once, from what was made of its parts, with no recursion.
+    pub(super) fn fold<T: Clone, E>(
+        &self,
+        mut make: impl FnMut(&Self, &dyn Fn(&Self) -> T) -> Result<T, E>,
+    ) -> Result<T, E> {
+        let mut made: HashMap<*const Self, T> = HashMap::new();
         let mut path = vec![(self, self.parts.iter())];
         while let Some((datatype, parts)) = path.last_mut() {
-            if let Some(part) = parts.find(|part| !nodes.contains_key(&Rc::as_ptr(part))) {
+            if let Some(part) = parts.find(|part| !made.contains_key(&Rc::as_ptr(part))) {
                 path.push((part, part.parts.iter()));
                 continue;
             }
-            let known = |part: &Self| nodes[&ptr::from_ref(part)];
-            let node = match &datatype.origin {
-                Origin::Basic(element) => builder.element(*element),
-                Origin::Pair(second) => builder.sequence(pair(&datatype.parts, *second, known))?,
-                Origin::Kind(_) => known(&datatype.parts[0]),
-                Origin::Derived(constructor, _) => {
-                    constructor.assemble(&mut builder, &datatype.parts, known)?
-                }
-            };
-            nodes.insert(*datatype, node);
+            let result = make(datatype, &|part| made[&ptr::from_ref(part)].clone())?;
+            made.insert(*datatype, result);
             path.pop();
         }
-        Ok(builder.finish(nodes[&ptr::from_ref(self)], self.extent()))
+        Ok(made[&ptr::from_ref(self)].clone())
     }
 }
 

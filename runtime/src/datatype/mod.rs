@@ -13,6 +13,7 @@ mod lifecycle;
 mod measure;
 mod pack;
 mod predefined;
+mod stored;
 
 use std::cell::{Cell, OnceCell, RefCell};
 use std::rc::Rc;

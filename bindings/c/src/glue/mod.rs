@@ -15,6 +15,8 @@ pub mod constructors;
 pub mod datatypes;
 pub mod environment;
 pub mod errors;
+pub mod file_access;
+pub mod files;
 pub mod generalized;
 pub mod groups;
 pub mod info;

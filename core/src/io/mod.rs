@@ -1,0 +1,85 @@
+//! The io framework: reads and writes ranges of bytes in files.
+//!
+//! A component serves one process and knows nothing of the others. Views, file pointers, collective
+//! access and data representations are the library's. The library turns an error's `errno` into
+//! MPI's error class, and takes an error without one for `EIO`.
+
+mod table;
+
+use std::io::Result;
+use std::path::Path;
+
+pub use table::{FileSystem, OpenFile, Table};
+
+use crate::Component;
+
+/// A kind of file system. Each name goes to the component of the highest priority that serves it.
+pub trait Io: Component {
+    /// One of its open files.
+    type File: File;
+
+    /// Whether the file of this name, which need not exist, is one of its own.
+    fn serves(&mut self, name: &Path) -> bool;
+
+    /// Opens a file. In a collective call, only the first process is asked to create it.
+    fn open_file(&mut self, name: &Path, options: Options) -> Result<Self::File>;
+
+    /// Deletes a file.
+    fn remove(&mut self, name: &Path) -> Result<()>;
+}
+
+/// An open file. Several threads may use it at once, and its calls may block.
+pub trait File: Send + Sync + 'static {
+    /// Fills `out` from `offset` on, and returns how much it filled. That is less only at the file's end.
+    fn read(&self, offset: u64, out: &mut [u8]) -> Result<usize>;
+
+    /// Writes all of `bytes` from `offset` on, and changes no other byte.
+    fn write(&self, offset: u64, bytes: &[u8]) -> Result<()>;
+
+    /// The file's length.
+    fn size(&self) -> Result<u64>;
+
+    /// Cuts or extends the file to `size` bytes.
+    fn resize(&self, size: u64) -> Result<()>;
+
+    /// Reserves storage for the first `size` bytes, extending the file if it is shorter. `size` is not zero.
+    fn allocate(&self, size: u64) -> Result<()>;
+
+    /// Returns once this process's changes are on the storage device.
+    fn sync(&self) -> Result<()>;
+
+    /// Waits for a lock on a range that is not empty, against all who have opened the file, or gives
+    /// it up. The library holds one range at a time.
+    fn lock(&self, offset: u64, len: u64, lock: Lock) -> Result<()>;
+
+    /// Closes the file, and then deletes it if it is to be `removed`.
+    fn close(self, removed: bool) -> Result<()>;
+}
+
+/// How a file is opened.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(C)]
+pub struct Options {
+    /// It will be read.
+    pub read: bool,
+    /// It will be written.
+    pub write: bool,
+    /// It is made if it is missing.
+    pub create: bool,
+    /// With `create`: it must be missing.
+    pub exclusive: bool,
+    /// A new file's permissions, before the umask.
+    pub permissions: u32,
+}
+
+/// A claim on a range of a file.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u32)]
+pub enum Lock {
+    /// None.
+    Released,
+    /// A reader's, which other readers may share.
+    Shared,
+    /// A writer's.
+    Exclusive,
+}

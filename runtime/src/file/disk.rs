@@ -1,0 +1,122 @@
+//! One process's open file, which any thread may use, and the classes of its errors.
+
+use std::ffi::CStr;
+use std::io;
+use std::ops::Range;
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use ferry_core::io::{File as _, Lock, OpenFile};
+use parking_lot::{Mutex, RwLock};
+use rustix::io::Errno;
+
+use super::File;
+use crate::{Error, ErrorClass, Result, Runtime};
+
+pub(super) struct Disk {
+    /// `None` once it is closed.
+    file: RwLock<Option<OpenFile>>,
+    /// Whether this process has changed the file since it was last saved.
+    dirty: AtomicBool,
+    /// Why saving failed. The kernel tells of lost data once, and would let a second attempt succeed.
+    lost: OnceLock<Errno>,
+    /// A lock on the file keeps out other processes, and this keeps out other threads.
+    locking: Mutex<()>,
+}
+
+impl Disk {
+    pub fn new(file: OpenFile) -> Self {
+        Self { file: Some(file).into(), dirty: false.into(), lost: OnceLock::new(), locking: Mutex::new(()) }
+    }
+
+    pub fn read(&self, offset: u64, out: &mut [u8]) -> io::Result<usize> {
+        self.with(|file| file.read(offset, out))
+    }
+
+    pub fn write(&self, offset: u64, bytes: &[u8]) -> io::Result<()> {
+        self.change(|file| file.write(offset, bytes))
+    }
+
+    pub fn size(&self) -> io::Result<u64> {
+        self.with(OpenFile::size)
+    }
+
+    pub fn resize(&self, size: u64) -> io::Result<()> {
+        self.change(|file| file.resize(size))
+    }
+
+    pub fn allocate(&self, size: u64) -> io::Result<()> {
+        if size == 0 { Ok(()) } else { self.change(|file| file.allocate(size)) }
+    }
+
+    pub fn sync(&self) -> io::Result<()> {
+        if self.dirty.swap(false, Ordering::AcqRel)
+            && let Err(error) = self.with(OpenFile::sync)
+        {
+            self.lost.get_or_init(|| Errno::from_io_error(&error).unwrap_or(Errno::IO));
+        }
+        self.lost.get().map_or(Ok(()), |&errno| Err(errno.into()))
+    }
+
+    pub fn close(&self, removed: bool) -> io::Result<()> {
+        self.file.write().take().ok_or(Errno::BADF)?.close(removed)
+    }
+
+    /// Runs `body`, which waits for no other process, under a lock on a range that is not empty.
+    pub fn locked<T>(
+        &self,
+        range: Range<u64>,
+        lock: Lock,
+        body: impl FnOnce() -> io::Result<T>,
+    ) -> io::Result<T> {
+        let _alone = self.locking.lock();
+        let set = |lock| self.with(|file| file.lock(range.start, range.end - range.start, lock));
+        set(lock)?;
+        let (result, released) = (body(), set(Lock::Released));
+        result.and_then(|value| released.map(|()| value))
+    }
+
+    fn change(&self, change: impl FnOnce(&OpenFile) -> io::Result<()>) -> io::Result<()> {
+        let result = self.with(change);
+        self.dirty.store(true, Ordering::Release);
+        result
+    }
+
+    fn with<T>(&self, call: impl FnOnce(&OpenFile) -> io::Result<T>) -> io::Result<T> {
+        call(self.file.read().as_ref().ok_or(Errno::BADF)?)
+    }
+}
+
+impl File {
+    /// Runs `call`, which may block, while other threads may be in MPI.
+    pub(super) fn on_disk<T>(
+        &self,
+        runtime: &Runtime,
+        verb: &str,
+        call: impl FnOnce(&Disk) -> io::Result<T> + Send,
+    ) -> Result<T> {
+        let disk = &*self.disk;
+        self.result(verb, runtime.unlocked(|| call(disk)))
+    }
+
+    pub(super) fn result<T>(&self, verb: &str, result: io::Result<T>) -> Result<T> {
+        result.map_err(|error| failure(verb, &self.name, &error))
+    }
+}
+
+/// The standard's error for what the system reported.
+pub(super) fn failure(verb: &str, name: &CStr, error: &io::Error) -> Error {
+    let class = match Errno::from_io_error(error) {
+        Some(Errno::NOENT) => ErrorClass::NoSuchFile,
+        Some(Errno::EXIST) => ErrorClass::FileExists,
+        Some(Errno::ACCESS | Errno::PERM) => ErrorClass::Access,
+        Some(Errno::ROFS) => ErrorClass::ReadOnly,
+        Some(Errno::NOSPC) => ErrorClass::NoSpace,
+        Some(Errno::DQUOT) => ErrorClass::Quota,
+        Some(Errno::NAMETOOLONG | Errno::NOTDIR | Errno::ISDIR | Errno::LOOP) => ErrorClass::BadFile,
+        Some(Errno::BUSY | Errno::TXTBSY) => ErrorClass::FileInUse,
+        Some(Errno::NOMEM) => ErrorClass::NoMem,
+        _ => ErrorClass::Io,
+    };
+    Error::new(class, format_args!("cannot {verb} {name:?}: {error}"))
+}

@@ -1,0 +1,112 @@
+//! A file's hints. Rank 0's values hold for all, and one that is not understood is ignored.
+
+use std::collections::HashMap;
+use std::rc::Rc;
+
+use super::File;
+use crate::comm::{MEMORY_KINDS, Team};
+use crate::{Comm, Info, Result, Runtime};
+
+/// By default, this many ranks of each host gather data for the others.
+const AGGREGATORS_PER_HOST: usize = 4;
+/// The default window grows with the ranks, so that each one's share of it stays worth a message.
+const WINDOW_PER_RANK: usize = 16 << 10;
+/// Its limits. The least fits a core's cache, and is the usual stripe of a parallel file system.
+const DEFAULT_WINDOWS: (usize, usize) = (1 << 20, 16 << 20);
+/// The limits of `cb_buffer_size`.
+const WINDOWS: (usize, usize) = (512, 1 << 30);
+
+#[derive(Clone)]
+pub(super) struct Hints {
+    /// `collective_buffering`.
+    pub buffering: bool,
+    /// `cb_buffer_size`.
+    pub window: usize,
+    /// `cb_nodes`.
+    aggregators: usize,
+    /// `file_perm`.
+    permissions: Option<u32>,
+    /// The first rank of every host, then the second of every host, and so on.
+    candidates: Rc<[i32]>,
+}
+
+impl Hints {
+    /// The defaults.
+    pub fn new(runtime: &Runtime, comm: &Comm) -> Result<Self> {
+        let (mca, mut seen) = (runtime.engine.mca()?, HashMap::new());
+        let on_host =
+            |peer| *seen.entry(mca.directory.host_name(peer)).and_modify(|count| *count += 1).or_insert(0);
+        let mut ranks: Vec<(usize, i32)> = comm.group().members().map(on_host).zip(0..).collect();
+        ranks.sort_unstable();
+        Ok(Self {
+            buffering: true,
+            window: (ranks.len() * WINDOW_PER_RANK)
+                .next_power_of_two()
+                .clamp(DEFAULT_WINDOWS.0, DEFAULT_WINDOWS.1),
+            aggregators: ranks.partition_point(|&(on_host, _)| on_host < AGGREGATORS_PER_HOST),
+            permissions: None,
+            candidates: ranks.into_iter().map(|(_, rank)| rank).collect(),
+        })
+    }
+
+    /// These hints, changed by `info`. A collective call.
+    pub async fn updated(self, runtime: &Runtime, team: &Team, info: &Info) -> Self {
+        let number = |key| info.text(key)?.parse().ok().filter(|&number: &usize| number != 0);
+        let mine = [
+            info.flag("collective_buffering").unwrap_or(self.buffering).into(),
+            number("cb_buffer_size").unwrap_or(self.window).clamp(WINDOWS.0, WINDOWS.1) as i64,
+            number("cb_nodes").unwrap_or(self.aggregators).min(self.candidates.len()) as i64,
+        ];
+        let agreed = team.broadcast(runtime, 0, mine.into()).await;
+        Self {
+            buffering: agreed[0] != 0,
+            window: agreed[1] as usize,
+            aggregators: agreed[2] as usize,
+            ..self
+        }
+    }
+
+    /// The same with the hint that counts only when a file is made.
+    pub fn for_opening(self, info: &Info) -> Self {
+        let permissions = info.text("file_perm").and_then(|text| u32::from_str_radix(text, 8).ok());
+        Self { permissions: permissions.filter(|&bits| bits <= 0o777), ..self }
+    }
+
+    pub fn permissions(&self) -> u32 {
+        self.permissions.unwrap_or(0o666)
+    }
+
+    /// The ranks that read and write for the others.
+    pub fn aggregators(&self) -> &[i32] {
+        &self.candidates[..self.aggregators]
+    }
+}
+
+impl File {
+    /// `MPI_File_set_info`.
+    pub fn set_info(&self, runtime: &Runtime, info: &Info) {
+        self.together(runtime, async || self.update_hints(runtime, info).await);
+    }
+
+    /// `MPI_File_get_info`.
+    pub fn info(&self) -> Info {
+        let hints = self.hints.borrow();
+        let pairs = [
+            ("collective_buffering", hints.buffering.to_string()),
+            ("cb_buffer_size", hints.window.to_string()),
+            ("cb_nodes", hints.aggregators.to_string()),
+            (MEMORY_KINDS.0, MEMORY_KINDS.1.into()),
+        ];
+        let pairs =
+            pairs.into_iter().chain(hints.permissions.map(|bits| ("file_perm", format!("{bits:04o}"))));
+        pairs
+            .map(|(key, value)| (key, value.into_bytes()))
+            .chain([("filename", self.name.as_bytes().into())])
+            .collect()
+    }
+
+    pub(super) async fn update_hints(&self, runtime: &Runtime, info: &Info) {
+        let hints = self.hints.borrow().clone();
+        self.hints.replace(hints.updated(runtime, &self.team, info).await);
+    }
+}

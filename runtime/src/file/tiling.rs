@@ -1,0 +1,162 @@
+//! Where the bytes of a view's stream lie in the file.
+
+use std::ops::Range;
+
+use ferry_core::convertor::{Footprint, Stripe, TypeMap};
+
+use crate::Result;
+use crate::error::bail;
+
+/// A filetype, repeated from a displacement on. Each copy is a tile.
+pub(super) struct Tiling {
+    displacement: i64,
+    map: TypeMap,
+    shape: Shape,
+}
+
+#[derive(Clone, Copy)]
+struct Shape {
+    /// Whether each byte lies after the one before.
+    ascending: bool,
+    /// How many separate runs of bytes there are, at most.
+    runs: usize,
+}
+
+impl Tiling {
+    pub fn new(displacement: i64, map: TypeMap) -> Self {
+        let mut shapes: Vec<Shape> = Vec::with_capacity(map.nodes().len());
+        for node in map.nodes() {
+            let (mut ascending, mut runs, mut end) = (true, 0, isize::MIN);
+            for block in map.blocks(node) {
+                let (Footprint { low, high, .. }, part) =
+                    (map.nodes()[block.node].footprint, shapes[block.node]);
+                ascending &= part.ascending
+                    && block.displacement + low >= end
+                    && (block.count == 1 || block.stride >= high - low);
+                end = (block.displacement + high).wrapping_add(block.stride * (block.count - 1) as isize);
+                let joined = part.runs == 1 && block.stride == high - low;
+                runs += if joined { 1 } else { part.runs * block.count };
+            }
+            shapes.push(Shape { ascending, runs: if node.footprint.contiguous { 1 } else { runs } });
+        }
+        Self { displacement, shape: shapes[shapes.len() - 1], map }
+    }
+
+    pub fn displacement(&self) -> i64 {
+        self.displacement
+    }
+
+    /// The length of one tile's stream.
+    pub fn size(&self) -> usize {
+        self.map.footprint().size
+    }
+
+    /// Whether each byte of a tile lies after the one before.
+    pub fn tile_ascends(&self) -> bool {
+        self.shape.ascending
+    }
+
+    /// The `len` bytes of the stream from `start` on, if a file can hold them. Every range that the
+    /// other methods take is one of these, or part of one, and is not empty.
+    pub fn range(&self, start: u64, len: usize) -> Result<Range<usize>> {
+        if len == 0 {
+            return Ok(0..0);
+        }
+        if self.size() == 0 {
+            bail!(Type, "the view's filetype is empty, so it has no room for {len} bytes");
+        }
+        if let Some(end) = (start as usize).checked_add(len).filter(|&end| end <= self.longest_stream())
+            && let (low, high) = self.bounds_of_tiles(&(start as usize..end))
+            && low >= 0
+            && high <= i64::MAX.into()
+        {
+            return Ok(start as usize..end);
+        }
+        bail!(Arg, "{len} bytes from byte {start} of the view on lie outside any possible file")
+    }
+
+    /// Whether each byte of `range` lies after the one before.
+    pub fn ascends(&self, range: &Range<usize>) -> bool {
+        let Footprint { low, high, size, .. } = self.map.footprint();
+        self.shape.ascending
+            && (self.map.extent() >= high - low || range.start / size == (range.end - 1) / size)
+    }
+
+    /// A part of the file that holds all of `range`: the smallest, if that ascends.
+    pub fn span(&self, range: &Range<usize>) -> Range<u64> {
+        if self.ascends(range) {
+            return self.locate(range.start)..self.locate(range.end - 1) + 1;
+        }
+        let (low, high) = self.bounds_of_tiles(range);
+        low as u64..high as u64
+    }
+
+    /// About how many separate runs `range` has.
+    pub fn run_count(&self, range: &Range<usize>) -> u64 {
+        if self.is_seamless() {
+            return 1;
+        }
+        (range.len() as u128 * self.shape.runs as u128).div_ceil(self.size() as u128) as u64
+    }
+
+    /// The offset of a byte of the stream.
+    pub fn locate(&self, position: usize) -> u64 {
+        self.runs(position..position + 1).next().expect("the position is in a checked range").0
+    }
+
+    /// Where an ascending `range` first reaches `offset`, or else its end.
+    pub fn split(&self, range: &Range<usize>, offset: u64) -> usize {
+        let Range { mut start, mut end } = *range;
+        if self.is_seamless() {
+            return (offset.saturating_sub(self.locate(0)) as usize).clamp(start, end);
+        }
+        while start < end {
+            let middle = start + (end - start) / 2;
+            if self.locate(middle) < offset { start = middle + 1 } else { end = middle }
+        }
+        start
+    }
+
+    /// How much of the stream comes before a file of `size` bytes ends.
+    pub fn visible_before(&self, size: u64) -> usize {
+        if self.size() == 0 {
+            return 0;
+        }
+        // The file ends within the first tile that it does not hold whole.
+        let room = i128::from(size) - i128::from(self.displacement) - self.map.footprint().high as i128;
+        let whole = if room < 0 || self.map.extent() <= 0 { 0 } else { room / self.map.extent() as i128 + 1 };
+        let start = (whole as usize).saturating_mul(self.size()).min(self.longest_stream());
+        self.range(start as u64, self.size()).map_or(start, |tile| self.split(&tile, size))
+    }
+
+    /// The offset and the length of each run of `range`.
+    pub fn runs(&self, range: Range<usize>) -> impl Iterator<Item = (u64, usize)> {
+        let runs = self.map.runs(range.start, range.len());
+        runs.map(|run| (self.displacement.wrapping_add(run.displacement as i64) as u64, run.len))
+    }
+
+    /// The stripes of `range`, with displacements that count from the offset `origin`.
+    pub fn stripes(&self, range: Range<usize>, origin: u64) -> impl Iterator<Item = Stripe> {
+        let shift = (self.displacement - origin as i64) as isize;
+        let stripes = self.map.stripes(range.start, range.len());
+        stripes.map(move |stripe| Stripe { displacement: stripe.displacement.wrapping_add(shift), ..stripe })
+    }
+
+    /// Whether the whole stream is one run.
+    fn is_seamless(&self) -> bool {
+        self.map.footprint().contiguous && self.map.extent() == self.size() as isize
+    }
+
+    fn longest_stream(&self) -> usize {
+        isize::MAX as usize / self.size() * self.size()
+    }
+
+    fn bounds_of_tiles(&self, range: &Range<usize>) -> (i128, i128) {
+        let Footprint { low, high, size, .. } = self.map.footprint();
+        let origin = |position: usize| {
+            self.displacement as i128 + (position / size) as i128 * self.map.extent() as i128
+        };
+        let (first, last) = (origin(range.start), origin(range.end - 1));
+        (first.min(last) + low as i128, first.max(last) + high as i128)
+    }
+}

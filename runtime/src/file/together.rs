@@ -1,0 +1,91 @@
+//! The order of a file's collective calls, and how its ranks agree on their outcome.
+
+use std::cell::Cell;
+use std::rc::Rc;
+
+use super::File;
+use crate::comm::{Team, Words};
+use crate::error::bail;
+use crate::task::until;
+use crate::{Error, Result, Runtime};
+
+/// A file's operations that are under way.
+///
+/// Collective ones take turns in the order in which they were started, which is the same on every
+/// rank, so they can all use the same tags.
+#[derive(Default)]
+pub(super) struct Queue {
+    started: Cell<u64>,
+    ended: Rc<Cell<u64>>,
+    /// How many nonblocking independent accesses are incomplete.
+    pub independent: Cell<usize>,
+}
+
+/// A collective call's turn, until it is dropped.
+pub(super) struct Turn(Rc<Cell<u64>>);
+
+impl Queue {
+    /// Takes a place in the queue now. The future must be run to its end.
+    pub fn join(&self) -> impl Future<Output = Turn> + use<> {
+        let (place, ended) = (self.started.replace(self.started.get() + 1), self.ended.clone());
+        async move {
+            until(|| ended.get() == place).await;
+            Turn(ended)
+        }
+    }
+}
+
+impl Drop for Turn {
+    fn drop(&mut self) {
+        self.0.update(|ended| ended + 1);
+    }
+}
+
+impl File {
+    /// Runs a blocking collective call once all of this process's earlier accesses are complete.
+    pub(super) fn together<T>(&self, runtime: &Runtime, call: impl AsyncFnOnce() -> T) -> T {
+        let turn = self.queue.join();
+        runtime.block_on(async {
+            let _turn = turn.await;
+            until(|| self.queue.independent.get() == 0).await;
+            call().await
+        })
+    }
+}
+
+impl Team {
+    /// Waits for every member's result. If any is an error, so are all.
+    pub(super) async fn settle<T>(&self, runtime: &Runtime, mine: Result<T>) -> Result<T> {
+        // A failure is a rank, a code and then the cause's bytes.
+        let failure = mine.as_ref().err().map_or_else(Words::new, |error| {
+            [self.rank(), error.code()]
+                .into_iter()
+                .map(i64::from)
+                .chain(error.cause().bytes().map(i64::from))
+                .collect()
+        });
+        let first =
+            self.combine(runtime, failure, |first, later| if first.is_empty() { later } else { first }).await;
+        let [rank, code, cause @ ..] = &first[..] else { return mine };
+        let cause: Vec<u8> = cause.iter().map(|&byte| byte as u8).collect();
+        mine.and(Err(Error::from_code(
+            *code as i32,
+            format_args!("on rank {rank}: {}", String::from_utf8_lossy(&cause)),
+        )))
+    }
+
+    /// As [`settle`](Self::settle), for an argument that must be the same for all.
+    pub(super) async fn same(&self, runtime: &Runtime, what: &str, mine: Result<i64>) -> Result<()> {
+        // No words stand for an error or a difference.
+        let words = mine.iter().copied().collect();
+        if self
+            .combine(runtime, words, |one, other| if one == other { one } else { Words::new() })
+            .await
+            .is_empty()
+        {
+            self.settle(runtime, mine).await?;
+            bail!(NotSame, "the ranks did not all give the same {what}");
+        }
+        Ok(())
+    }
+}

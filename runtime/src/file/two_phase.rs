@@ -1,0 +1,296 @@
+//! Collective access in two phases: ranks exchange their data with a few aggregators, which read and
+//! write the file in large pieces.
+//!
+//! The file is cut into aligned windows, which are dealt out to the aggregators in turn, one each to
+//! a round. For each window within its span, a rank sends the aggregator a [`Pattern`], and then
+//! sends or receives that pattern's data. Ranks run a round ahead, so that an aggregator finds its
+//! next data waiting when it comes back from the file system.
+
+use std::io;
+use std::ops::Range;
+use std::rc::Rc;
+
+use ferry_core::Buffer;
+
+use super::pattern::{Coverage, Pattern};
+use super::transfer::Transfer;
+use super::{Direction, Disk, File};
+use crate::comm::Channel;
+use crate::p2p::InFlight;
+use crate::{Result, Runtime};
+
+/// Ranks aggregate if their runs are closer than this on average. Where runs are longer or further
+/// apart, the calls that would be saved cost less than copying the data once more.
+const AGGREGATE_BELOW: u64 = 32 << 10;
+
+const CHANNEL: Channel = Channel::Collective;
+const PATTERN: i32 = 0;
+const DATA: i32 = 1;
+
+/// An aggregator's memory.
+#[derive(Default)]
+pub(super) struct Buffers {
+    window: Vec<u8>,
+    /// One rank's data for the window.
+    stream: Vec<u8>,
+    coverage: Coverage,
+}
+
+/// One rank's part in a collective access.
+struct Exchange<'a> {
+    runtime: &'a Runtime,
+    file: &'a File,
+    transfer: &'a Transfer,
+    aggregators: &'a [i32],
+    window: u64,
+    /// The part of the file that each rank touches.
+    spans: Vec<Range<u64>>,
+    /// The part of this rank's stream that no round has taken yet.
+    left: Range<usize>,
+    buffers: Buffers,
+    /// After a failure an aggregator goes on exchanging messages, and leaves the file alone.
+    outcome: Result<()>,
+}
+
+/// What a rank has started in one round.
+#[derive(Default)]
+struct Round {
+    messages: Vec<InFlight>,
+    /// The receives that go to a scattered buffer, with their places in its stream.
+    to_unpack: Vec<(InFlight, usize)>,
+    /// Its part of its own window, if it has one.
+    own: Option<(Pattern, Range<usize>)>,
+}
+
+impl File {
+    /// This rank's part in a collective access. Returns how many bytes were moved, or `None` if the
+    /// rank is to move its data by itself. If any aggregator fails, every rank does.
+    pub(super) async fn aggregate(&self, runtime: &Runtime, transfer: &Transfer) -> Result<Option<usize>> {
+        let hints = self.hints.borrow().clone();
+        // Atomic mode needs each rank's access to be one step.
+        if self.comm.size() == 1 || transfer.atomic || !hints.buffering {
+            return Ok(None);
+        }
+        let offered = self.offer(runtime, transfer);
+        let (span, runs) = match offered.as_ref().filter(|range| !range.is_empty()) {
+            Some(range) => (transfer.tiling.span(range), transfer.tiling.run_count(range)),
+            None => (0..0, 0),
+        };
+        let all = self.team.gather(runtime, [span.start, span.end, runs].map(|number| number as i64)).await;
+        let busy =
+            || all.iter().map(|numbers| numbers.map(|number| number as u64)).filter(|[.., runs]| *runs != 0);
+        let whole = busy().reduce(|[start, end, runs], other| {
+            [start.min(other[0]), end.max(other[1]), runs.saturating_add(other[2])]
+        });
+        let Some([start, end, runs]) = whole else { return Ok(None) };
+        if busy().count() == 1 || (end - start) / runs >= AGGREGATE_BELOW {
+            return Ok(None);
+        }
+        let mut exchange = Exchange {
+            runtime,
+            file: self,
+            transfer,
+            aggregators: hints.aggregators(),
+            window: hints.window as u64,
+            spans: all.iter().map(|&[start, end, _]| start as u64..end as u64).collect(),
+            left: offered.clone().unwrap_or_default(),
+            buffers: runtime.files.spare.take(),
+            outcome: Ok(()),
+        };
+        exchange.run(start..end).await;
+        runtime.files.spare.set(exchange.buffers);
+        self.team.settle(runtime, exchange.outcome).await?;
+        Ok(offered.map(|range| range.len()))
+    }
+
+    /// The part of the stream that aggregators could move: of a read, what the file holds.
+    fn offer(
+        &self,
+        runtime: &Runtime,
+        Transfer { direction, tiling, range, .. }: &Transfer,
+    ) -> Option<Range<usize>> {
+        if range.is_empty() || !tiling.ascends(range) {
+            return None;
+        }
+        if *direction == Direction::Write {
+            return Some(range.clone());
+        }
+        Some(range.start..tiling.split(range, self.size(runtime).ok()? as u64))
+    }
+}
+
+impl Exchange<'_> {
+    async fn run(&mut self, whole: Range<u64>) {
+        let (count, end) = (self.aggregators.len() as u64, whole.end.div_ceil(self.window));
+        let mine = self.aggregators.iter().position(|&rank| rank == self.file.comm.rank());
+        // Rounds start at multiples of the count, so that a window has the same aggregator in every call.
+        let first = whole.start / self.window / count * count;
+        let mut next = self.start_round(first + count);
+        for first in (first..end).step_by(count as usize) {
+            let mut round = std::mem::replace(&mut next, self.start_round(first + 2 * count));
+            if let Some(window) = mine.map(|mine| first + mine as u64).filter(|&window| window < end) {
+                self.serve(window * self.window, round.own.take()).await;
+            }
+            for message in round.messages {
+                message.done().await;
+            }
+            for (receive, offset) in round.to_unpack {
+                receive.clone().done().await;
+                // SAFETY: the transfer's buffer is valid, and a read's is writable.
+                unsafe {
+                    self.transfer.buffer.unpack(offset, &receive.bytes()[..receive.operation().outcome().len])
+                };
+            }
+        }
+    }
+
+    /// Starts this rank's messages for the round that ends before the window numbered `end`.
+    fn start_round(&mut self, end: u64) -> Round {
+        let (comm, tiling, mut round) = (&self.file.comm, &self.transfer.tiling, Round::default());
+        let span = self.spans[comm.rank() as usize].clone();
+        let first = (end - self.aggregators.len() as u64).max(span.start / self.window);
+        for window in first..end.min(span.end.div_ceil(self.window)) {
+            let (origin, aggregator) =
+                (window * self.window, self.aggregators[window as usize % self.aggregators.len()]);
+            let part = self.left.start..tiling.split(&self.left, origin + self.window);
+            self.left.start = part.end;
+            let pattern = Pattern::new(tiling.stripes(part.clone(), origin));
+            if aggregator == comm.rank() {
+                round.own = Some((pattern, part));
+                continue;
+            }
+            round
+                .messages
+                .push(self.runtime.send_bytes(comm.to(CHANNEL, aggregator, PATTERN), pattern.encode()));
+            if !part.is_empty() {
+                self.start_data(aggregator, &part, &mut round);
+            }
+        }
+        round
+    }
+
+    fn start_data(&self, aggregator: i32, part: &Range<usize>, round: &mut Round) {
+        let Self { runtime, transfer, file, .. } = self;
+        let (to, from) = (file.comm.to(CHANNEL, aggregator, DATA), file.comm.from(CHANNEL, aggregator, DATA));
+        let offset = transfer.offset_of(part);
+        let in_place = Buffer::contiguous(transfer.buffer.base.wrapping_add(offset), part.len());
+        match (transfer.direction, transfer.buffer.layout.is_null()) {
+            (Direction::Write, true) => {
+                // SAFETY: the transfer's buffer is valid until every round has ended.
+                round.messages.push(unsafe { runtime.send_buffer(to, in_place, Rc::new(())) })
+            }
+            (Direction::Read, true) => {
+                // SAFETY: likewise.
+                round.messages.push(unsafe { runtime.post_buffer(from, in_place, Rc::new(())) })
+            }
+            (Direction::Write, false) => {
+                let mut packed = Vec::new();
+                transfer.outgoing(part, &mut packed);
+                round.messages.push(runtime.send_bytes(to, packed));
+            }
+            (Direction::Read, false) => round.to_unpack.push((runtime.post_bytes(from, part.len()), offset)),
+        }
+    }
+
+    /// The aggregator's work for the window at `origin`.
+    async fn serve(&mut self, origin: u64, own: Option<(Pattern, Range<usize>)>) {
+        let (comm, mut others) = (&self.file.comm, Vec::new());
+        for (rank, span) in (0..).zip(&self.spans) {
+            if rank != comm.rank() && span.start < origin + self.window && span.end > origin {
+                let pattern =
+                    Pattern::decode(&self.runtime.recv_bytes(comm.from(CHANNEL, rank, PATTERN)).await.0);
+                others.extend(pattern.span().map(|_| (rank, pattern)));
+            }
+        }
+        let patterns =
+            others.iter().map(|(_, pattern)| pattern).chain(own.as_ref().map(|(pattern, _)| pattern));
+        let spans = patterns.clone().filter_map(Pattern::span);
+        let Some(used) = spans.reduce(|one, other| one.start.min(other.start)..one.end.max(other.end)) else {
+            return;
+        };
+        grow(&mut self.buffers.window, used.end);
+        if self.transfer.direction == Direction::Write {
+            self.buffers.coverage.mark(patterns);
+            self.collect(&others, own).await;
+            self.on_disk(|disk, Buffers { window, coverage, .. }| {
+                coverage.runs().try_for_each(|run| disk.write(origin + run.start as u64, &window[run]))
+            });
+        } else {
+            self.on_disk(|disk, buffers| {
+                match disk.read(origin + used.start as u64, &mut buffers.window[used.clone()])? {
+                    read if read == used.len() => Ok(()),
+                    _ => Err(io::Error::other("the file was cut short during the call")),
+                }
+            });
+            self.distribute(&others, own).await;
+        }
+    }
+
+    /// Fills the window with every rank's data.
+    async fn collect(&mut self, others: &[(i32, Pattern)], own: Option<(Pattern, Range<usize>)>) {
+        let Buffers { window, stream, .. } = &mut self.buffers;
+        for (rank, pattern) in others {
+            let (from, len) = (self.file.comm.from(CHANNEL, *rank, DATA), pattern.len());
+            let room = Buffer::contiguous(grow(stream, len).as_mut_ptr(), len);
+            // SAFETY: the room is left alone until the receive is complete.
+            unsafe { self.runtime.post_buffer(from, room, Rc::new(())) }.done().await;
+            pattern.scatter(stream, window);
+        }
+        if let Some((pattern, part)) = own {
+            pattern.scatter(self.transfer.outgoing(&part, stream), window);
+        }
+    }
+
+    /// Gives every rank its data from the window. After a failure they get none.
+    async fn distribute(&mut self, others: &[(i32, Pattern)], own: Option<(Pattern, Range<usize>)>) {
+        let (Buffers { window, stream, .. }, good) = (&mut self.buffers, self.outcome.is_ok());
+        let mut sends = Vec::new();
+        let mut used = 0;
+        // Ranks may read the same bytes, so their data may not all fit at once.
+        let room = others.iter().map(|(_, pattern)| pattern.len()).sum::<usize>().min(self.window as usize);
+        let start = grow(stream, room).as_mut_ptr();
+        for (rank, pattern) in others {
+            let len = if good { pattern.len() } else { 0 };
+            if used + len > room {
+                finish(&mut sends).await;
+                used = 0;
+            }
+            // SAFETY: this part of the room is no other send's, and is left alone until this one is complete.
+            unsafe {
+                if good {
+                    pattern.gather(window, std::slice::from_raw_parts_mut(start.add(used), len));
+                }
+                let data = Buffer::contiguous(start.add(used), len);
+                sends.push(self.runtime.send_buffer(
+                    self.file.comm.to(CHANNEL, *rank, DATA),
+                    data,
+                    Rc::new(()),
+                ));
+            }
+            used += len;
+        }
+        finish(&mut sends).await;
+        if let Some((pattern, part)) = own.filter(|_| good) {
+            self.transfer.gather(&pattern, window, &part, stream);
+        }
+    }
+
+    fn on_disk(&mut self, call: impl FnOnce(&Disk, &mut Buffers) -> io::Result<()> + Send) {
+        if self.outcome.is_ok() {
+            let (verb, buffers) = (self.transfer.direction.verb(), &mut self.buffers);
+            self.outcome = self.file.on_disk(self.runtime, verb, |disk| call(disk, buffers));
+        }
+    }
+}
+
+async fn finish(messages: &mut Vec<InFlight>) {
+    for message in std::mem::take(messages) {
+        message.done().await;
+    }
+}
+
+/// The first `len` bytes of `buffer`, which grows to have them.
+fn grow(buffer: &mut Vec<u8>, len: usize) -> &mut [u8] {
+    buffer.resize(buffer.len().max(len), 0);
+    &mut buffer[..len]
+}

@@ -1,0 +1,57 @@
+//! The thread that carries out long nonblocking accesses while the program goes on.
+
+use std::cell::RefCell;
+use std::io;
+use std::sync::mpsc::{self, Sender};
+use std::thread::{Builder, JoinHandle};
+
+use crate::task::when;
+use crate::{Result, Runtime};
+
+type Job = Box<dyn FnOnce() + Send>;
+
+/// It starts with its first job.
+#[derive(Default)]
+pub(super) struct Worker(RefCell<Option<(Sender<Job>, JoinHandle<()>)>>);
+
+impl Worker {
+    /// Runs `job` after those that came before it.
+    pub async fn run<T: Send + 'static>(
+        &self,
+        runtime: &Runtime,
+        job: impl FnOnce() -> io::Result<T> + Send + 'static,
+    ) -> Result<io::Result<T>> {
+        let (directory, (done, result)) = (runtime.engine.mca()?.directory.clone(), mpsc::channel());
+        let submitted = self.submit(Box::new(move || {
+            let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(job));
+            // The receiver is there until it has the result.
+            let _ = done.send(outcome.unwrap_or_else(|_| Err(io::Error::other("a fault in Ferry"))));
+            directory.wake();
+        }));
+        Ok(match submitted {
+            Ok(()) => when(|| result.try_recv().ok()).await,
+            Err(error) => Err(error),
+        })
+    }
+
+    /// Waits for the jobs that are left.
+    pub fn stop(&self) {
+        if let Some((jobs, thread)) = self.0.take() {
+            drop(jobs);
+            thread.join().expect("a job's panic is caught");
+        }
+    }
+
+    fn submit(&self, job: Job) -> io::Result<()> {
+        let mut running = self.0.borrow_mut();
+        let (jobs, _) = match &mut *running {
+            Some(running) => running,
+            None => {
+                let (jobs, queue) = mpsc::channel::<Job>();
+                let work = move || queue.into_iter().for_each(|job| job());
+                running.insert((jobs, Builder::new().name("ferry-io".into()).spawn(work)?))
+            }
+        };
+        jobs.send(job).map_err(|_| io::Error::other("the thread for nonblocking I/O has ended"))
+    }
+}
