@@ -24,8 +24,20 @@ pub fn processor_name() -> String {
     rustix::system::uname().nodename().to_string_lossy().into()
 }
 
+/// For a runtime that is linked into a program, and so lies in no installation: takes plugins and
+/// settings from the one that mpirun names, or else from `/usr/local`.
+pub fn adopt_launchers_installation() {
+    ADOPTED
+        .get_or_init(|| std::env::var_os(ferry_boot::PREFIX_VARIABLE).unwrap_or("/usr/local".into()).into());
+}
+
+static ADOPTED: std::sync::OnceLock<PathBuf> = std::sync::OnceLock::new();
+
 /// The installation: the folder above the one that holds this library.
 pub(crate) fn prefix() -> PathBuf {
+    if let Some(prefix) = ADOPTED.get() {
+        return prefix.clone();
+    }
     let mut found = std::mem::MaybeUninit::<libc::Dl_info>::zeroed();
     // SAFETY: `dladdr` fills in `found`, whose file name is null or a C string that stays.
     let file = unsafe {

@@ -12,6 +12,7 @@ mod parameters;
 mod plugins;
 mod quic;
 mod rma;
+mod rust;
 mod shm;
 mod startup;
 mod tcp;

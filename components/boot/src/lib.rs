@@ -8,6 +8,7 @@ mod singleton;
 
 use std::path::Path;
 
+pub use ferry_control::PREFIX_VARIABLE;
 use ferry_control::params;
 use ferry_core::job::Job;
 use ferry_core::mca::Params;

@@ -19,6 +19,9 @@ pub use crate::ticket::{Ticket, TicketError};
 /// The release, and a number to raise when any message changes. Both ends must agree on it.
 pub const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "+1");
 
+/// The environment variable in which a rank finds the installation of its mpirun.
+pub const PREFIX_VARIABLE: &str = "FERRY_PREFIX";
+
 /// The most bytes that one rank may publish.
 pub const MAX_CARD: usize = 64 << 10;
 

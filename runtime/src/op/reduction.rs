@@ -71,7 +71,9 @@ impl UserReduction {
     pub unsafe fn combine(&self, runtime: &Runtime, Combination { out, left, right, len }: Combination) {
         let (size, extent) = (self.datatype.size(), self.datatype.extent());
         let (lower, width) = (self.datatype.true_lower_bound(), self.datatype.true_extent() as usize);
-        let dense = self.datatype.footprint((len / size) as i64).is_ok_and(|footprint| footprint.contiguous);
+        // A function may assign whole structs, so a stream that lacks their last padding will not do.
+        let dense = extent == size as isize
+            && self.datatype.footprint((len / size) as i64).is_ok_and(|footprint| footprint.contiguous);
         // SAFETY: the caller's promise. A packed stream of a dense type is that type as it lies in
         // memory, and each `Unpacked` has room for the elements that it is given.
         unsafe {

@@ -209,6 +209,21 @@ impl Runtime {
         self.release_request(request)
     }
 
+    /// Lets an active request complete with nobody waiting, and then runs `release` outside the lock.
+    pub fn abandon_request(&self, mut handle: Handle<Request>, release: impl FnOnce() + 'static) {
+        self.spawn(async move |runtime| {
+            crate::task::until(|| runtime.is_request_over(handle)).await;
+            // Nobody is left to hear of a failure.
+            let _ = runtime.wait(&mut handle, None);
+            runtime.unlocked(release);
+        });
+    }
+
+    /// Whether a request is complete or gone. This makes no progress.
+    pub fn is_request_over(&self, handle: Handle<Request>) -> bool {
+        self.requests.get(handle).ok().is_none_or(|request| request.is_complete(self))
+    }
+
     #[inline]
     fn release_request(&self, request: &'static Request) -> Result<()> {
         self.requests.remove(request).map_or(Ok(()), |activity| activity.release(self))

@@ -1,6 +1,7 @@
 //! `cargo xtask conformance`: other projects' suites, fetched and built under `target/conformance/`.
 
 mod context;
+mod git;
 mod hpcc;
 mod launchers;
 mod mpi4py;
@@ -21,6 +22,7 @@ type Suite = fn(&Context) -> Result<()>;
 const SUITES: &[(&str, Suite)] = &[
     ("mpich-abi", mpich_abi::run), // one line for each suite
     ("mpich", mpich::run),
+    ("git", git::run),
     ("launchers", launchers::run),
     ("hpcc", hpcc::run),
     ("mpi4py", mpi4py::run),

@@ -78,6 +78,9 @@ fn start(mut command: Command, terminal: bool) -> io::Result<Spawned> {
 fn describe(command: &mut Command, supervisor: &Supervisor, rank: &Rank) {
     let ticket = Ticket { socket: supervisor.socket.clone(), token: supervisor.token, rank: rank.number };
     command.env(Ticket::VARIABLE, ticket.to_string());
+    if let Some(prefix) = std::env::current_exe().unwrap_or_default().ancestors().nth(2) {
+        command.env(ferry_control::PREFIX_VARIABLE, prefix);
+    }
     // Whatever started mpirun did not start this rank.
     for name in ["PMI_FD", "PMI_RANK", "PMI_SIZE", "PMIX_NAMESPACE", "PMIX_RANK", Secret::VARIABLE] {
         command.env_remove(name);
