@@ -19,6 +19,7 @@ mod layout;
 #[doc(hidden)]
 pub mod mca;
 pub mod net;
+pub mod osc;
 mod param;
 pub mod pml;
 pub mod segment;

@@ -16,7 +16,8 @@ use crate::waiting::{Patience, SPIN_TIME, YIELD_TIME};
 use crate::{Info, Result, Runtime, environment};
 
 /// The parameters that belong to no component.
-pub const PARAMS: &[Param] = &[SPIN_TIME, YIELD_TIME, crate::progress_thread::PROGRESS_THREAD];
+pub const PARAMS: &[Param] =
+    &[SPIN_TIME, YIELD_TIME, crate::progress_thread::PROGRESS_THREAD, crate::errhandler::COMPAT_MPI3];
 
 /// Every parameter that belongs to no component: the runtime's own, and the launcher's.
 pub fn general_params() -> Vec<Param> {
@@ -114,6 +115,7 @@ impl Runtime {
         self.files.close();
         self.wait_polling(|| self.engine.pml().finish());
         self.collectives.close();
+        self.osc.close();
         self.engine.pml.take();
         self.attributes.close();
         self.engine.mca.take();

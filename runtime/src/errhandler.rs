@@ -3,8 +3,16 @@
 use std::cell::Cell;
 use std::rc::Rc;
 
+use ferry_core::Param;
+
 use crate::error::bail;
 use crate::{Comm, Error, ErrorClass, Handle, Object, Result, Runtime, Session};
+
+pub(crate) const COMPAT_MPI3: Param = Param::flag(
+    c"mpi_compat_mpi3",
+    c"false",
+    c"Raise errors that belong to no object on MPI_COMM_WORLD, as before MPI-4.0, and not on MPI_COMM_SELF",
+);
 
 /// What happens when a call on an object fails.
 pub struct Errhandler {
@@ -158,7 +166,13 @@ impl Runtime {
                 self.sessions.find(handle).map(|session| (session.errhandler.borrow().clone(), handle.raw()))
             }
         }
-        .or_else(|| of_comm(Comm::SELF))
+        .or_else(|| of_comm(if self.follows_mpi3() { Comm::WORLD } else { Comm::SELF }))
+    }
+
+    fn follows_mpi3(&self) -> bool {
+        self.engine
+            .mca()
+            .is_ok_and(|mca| mca.catalog.value(&COMPAT_MPI3).is_ok_and(|value| value.number != 0))
     }
 
     fn invoke_errhandler(&self, handler: &Errhandler, object: u32, call: &str, error: &Error) {

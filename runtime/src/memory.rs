@@ -18,11 +18,7 @@ impl Runtime {
     /// `MPI_Alloc_mem`.
     pub fn alloc_mem(&self, size: i64, hints: &Info) -> Result<*mut u8> {
         let Ok(len) = usize::try_from(size) else { bail!(Size, "the size {size} is negative") };
-        // A hint that makes no sense is ignored, as the standard says of all hints.
-        let asked =
-            hints.text("mpi_minimum_memory_alignment").and_then(|text| text.trim().parse::<usize>().ok());
-        let alignment = asked.filter(|asked| asked.is_power_of_two()).unwrap_or(1).max(ALIGNMENT);
-        let block = Layout::from_size_align(len.max(1), alignment).map(|layout| {
+        let block = Layout::from_size_align(len.max(1), alignment(hints)).map(|layout| {
             // SAFETY: the size is not zero.
             (unsafe { alloc::alloc(layout) }, layout)
         });
@@ -46,4 +42,10 @@ impl Runtime {
         }
         Ok(())
     }
+}
+
+/// The alignment of allocated memory. A hint that makes no sense is ignored, as the standard says of all hints.
+pub(crate) fn alignment(hints: &Info) -> usize {
+    let asked = hints.text("mpi_minimum_memory_alignment").and_then(|text| text.trim().parse::<usize>().ok());
+    asked.filter(|asked| asked.is_power_of_two()).unwrap_or(1).max(ALIGNMENT)
 }

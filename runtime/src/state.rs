@@ -37,7 +37,7 @@ pub struct Runtime {
     pub(crate) open_files: Table<crate::File>,
     pub(crate) files: crate::file::Files,
     pub(crate) windows: Table<crate::Win>,
-    pub(crate) server: crate::window::Server,
+    pub(crate) osc: crate::window::Providers,
     pub(crate) progress_thread: crate::progress_thread::ProgressThread,
     /// The process's buffer for buffered sends.
     pub(crate) attachment: Attachment,

@@ -16,4 +16,6 @@ use ferry_convertor as _;
 #[cfg(feature = "static")]
 use ferry_io as _;
 #[cfg(feature = "static")]
+use ferry_osc as _;
+#[cfg(feature = "static")]
 use ferry_pml as _;

@@ -18,6 +18,7 @@
 #include "coll.h"      /* Collective operations. */
 #include "convertor.h" /* Packing of datatypes. */
 #include "io.h"        /* File systems. */
+#include "osc.h"       /* One-sided communication. */
 #include "pml.h"       /* Matching and point-to-point protocols. */
 
 #endif

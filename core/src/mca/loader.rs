@@ -20,6 +20,7 @@ const TABLES: &[(&CStr, usize)] = &[
     table::<crate::coll::Table>(),
     table::<crate::convertor::Table>(),
     table::<crate::io::Table>(),
+    table::<crate::osc::Table>(),
     table::<crate::pml::Table>(),
 ];
 

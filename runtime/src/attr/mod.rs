@@ -20,6 +20,8 @@ use crate::{Comm, Datatype, Error, Handle, Object, Result, Runtime};
 
 /// How many times delete callbacks may set new attributes on an object that is being freed.
 const MAX_GENERATIONS: usize = 1000;
+/// Added to an object's handle, it names the object's predefined attributes, which have no callbacks.
+const FIXED: u64 = 1 << 32;
 
 /// A kind of object that has attributes.
 pub trait Attributed: Object + Sized {
@@ -168,6 +170,23 @@ impl Attributes {
 
     pub fn close(&self) {
         self.store.take();
+    }
+
+    /// Stores an object's predefined attributes.
+    pub fn fix(&self, object: u32, values: impl Iterator<Item = (i32, AttributeValue)>) -> Result<()> {
+        let mut store = self.store()?;
+        values.for_each(|(key, value)| store.insert(FIXED | u64::from(object), key, value));
+        Ok(())
+    }
+
+    pub fn fixed(&self, object: u32, key: i32) -> Option<Attribute> {
+        self.store().ok()?.get(FIXED | u64::from(object), key).map(Attribute::from)
+    }
+
+    pub fn unfix(&self, object: u32, keys: &[i32]) {
+        if let Ok(mut store) = self.store() {
+            keys.iter().for_each(|&key| store.remove(FIXED | u64::from(object), key));
+        }
     }
 
     fn store(&self) -> Result<RefMut<'_, Store>> {

@@ -61,8 +61,6 @@ pub(crate) enum Channel {
 impl Context {
     pub const WORLD: Self = Self(0);
     pub const SELF: Self = Self(1);
-    /// Of the orders to every window.
-    pub const ONE_SIDED: Self = Self(2);
 
     #[inline(always)]
     pub fn on(self, channel: Channel) -> u64 {
@@ -252,7 +250,7 @@ impl Runtime {
     pub(crate) fn new_context(&self) -> Result<Context> {
         loop {
             let context = Context(self.unique_number()? & (u64::MAX >> 2));
-            if ![Context::WORLD, Context::SELF, Context::ONE_SIDED].contains(&context) {
+            if ![Context::WORLD, Context::SELF].contains(&context) {
                 return Ok(context);
             }
         }

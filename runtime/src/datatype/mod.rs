@@ -21,8 +21,8 @@ use std::rc::Rc;
 pub use arrays::{Darray, Distribution, Order, Subarray};
 pub use constructor::{Constructor, Counts};
 pub use contents::{Combiner, Contents};
-use ferry_core::Buffer;
 use ferry_core::convertor::{Compiled, Element, Footprint, Overflow, TypeMap};
+use ferry_core::{Buffer, Layout};
 pub use kinds::FortranKind;
 pub(crate) use kinds::FortranKinds;
 pub(crate) use lifecycle::Convertors;
@@ -46,6 +46,7 @@ pub struct Datatype {
     /// The last other representation that the type was used in.
     external: RefCell<Option<(String, Rc<Compiled>)>>,
     map: OnceCell<TypeMap>,
+    encoded_map: OnceCell<Vec<u8>>,
     origin: Origin,
     /// The types that it was made from.
     parts: Vec<Rc<Datatype>>,
@@ -173,6 +174,34 @@ impl Datatype {
         Ok(self.map.get_or_init(|| map))
     }
 
+    /// The same as bytes.
+    pub(crate) fn encoded_map(&self) -> Result<&[u8]> {
+        if let Some(bytes) = self.encoded_map.get() {
+            return Ok(bytes);
+        }
+        let mut bytes = Vec::new();
+        self.flatten()?.encode(&mut bytes);
+        Ok(self.encoded_map.get_or_init(|| bytes))
+    }
+
+    /// The footprint of `count` instances in any memory, and their layout unless they are one block.
+    #[inline(always)]
+    pub(crate) fn placement(&self, count: i64) -> Result<(Footprint, *const Layout)> {
+        if count as u64 >= self.contiguous_below.get() {
+            return self.any_placement(count);
+        }
+        let (size, low) = (self.size() * count as usize, self.true_lower_bound());
+        Ok((Footprint { size, low, high: low + size as isize, contiguous: true }, std::ptr::null()))
+    }
+
+    #[inline(never)]
+    fn any_placement(&self, count: i64) -> Result<(Footprint, *const Layout)> {
+        self.check_committed()?;
+        let footprint = self.footprint(count)?;
+        let native = self.native.get().filter(|_| !footprint.contiguous);
+        Ok((footprint, native.map_or(std::ptr::null(), |native| native.layout())))
+    }
+
     fn new(origin: Origin, parts: Vec<Rc<Self>>, measure: Measure) -> Self {
         Self {
             contiguous_below: Cell::new(0),
@@ -181,6 +210,7 @@ impl Datatype {
             native: OnceCell::new(),
             external: RefCell::default(),
             map: OnceCell::new(),
+            encoded_map: OnceCell::new(),
             origin,
             parts,
             name: RefCell::default(),
@@ -190,8 +220,7 @@ impl Datatype {
 
     #[inline(never)]
     fn any_buffer(&self, base: *mut u8, count: i64) -> Result<Buffer> {
-        self.check_committed()?;
-        let footprint = self.footprint(count)?;
+        let (footprint, layout) = self.any_placement(count)?;
         let lowest = base.wrapping_offset(footprint.low);
         if footprint.size != 0
             && base.addr() < LOWEST_ADDRESS
@@ -200,12 +229,7 @@ impl Datatype {
             let address = if base.is_null() { "null" } else { "MPI_IN_PLACE or another small number" };
             bail!(Buffer, "the buffer is {address}, but the count is {count}");
         }
-        Ok(match self.native.get() {
-            Some(native) if !footprint.contiguous => {
-                Buffer { base, len: footprint.size, layout: native.layout() }
-            }
-            _ => Buffer::contiguous(lowest, footprint.size),
-        })
+        Ok(Buffer { base: if layout.is_null() { lowest } else { base }, len: footprint.size, layout })
     }
 }
 

@@ -13,7 +13,7 @@ mod transmission;
 use ferry_core::pml::SendMode;
 
 pub(crate) use buffered::Attachment;
-pub(crate) use internal::{InFlight, packed_copy};
+pub(crate) use internal::InFlight;
 pub use probe::Message;
 use transmission::Kind;
 pub(crate) use transmission::Transmission;

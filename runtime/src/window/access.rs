@@ -1,15 +1,14 @@
-//! The calls that move data: their checks, and carrying them out.
+//! The calls that move data: their checks, and describing them to the component.
 
 use std::rc::Rc;
 
 use ferry_core::Buffer;
+use ferry_core::osc::{Access, Extent, Flavor, Kind, Ticket, Update};
 
-use super::update::Update;
-use super::{Flavor, Way, Win};
+use super::{Win, update};
 use crate::error::bail;
 use crate::op::Operator;
-use crate::p2p::InFlight;
-use crate::{Data, Datatype, Error, ErrorClass, Handle, Op, Request, Result, Runtime, Status};
+use crate::{Data, Datatype, Error, ErrorClass, Handle, Op, Request, Result, Runtime};
 
 /// The target's side of an operation, as the program describes it.
 #[derive(Clone, Copy)]
@@ -42,29 +41,9 @@ pub enum Operation {
 }
 
 /// An origin's buffer, with the type that keeps it valid.
-#[derive(Clone)]
-pub(super) struct Local {
-    pub buffer: Buffer,
-    pub datatype: Rc<Datatype>,
-}
-
-/// A checked target.
-pub(super) struct Place {
-    pub rank: usize,
-    /// From the start of the target's memory, in bytes.
-    pub offset: isize,
-    pub count: i64,
-    pub datatype: Rc<Datatype>,
-    pub len: usize,
-}
-
-/// A checked accumulating call.
-pub(super) struct Change {
-    pub update: Update,
-    /// What the target makes `update` from.
-    pub names: (Handle<Op>, Handle<Datatype>),
-    pub operand: Buffer,
-    pub result: Option<Local>,
+struct Local {
+    buffer: Buffer,
+    datatype: Rc<Datatype>,
 }
 
 impl Runtime {
@@ -89,17 +68,13 @@ impl Runtime {
         target: Target,
     ) -> Result<Handle<Request>> {
         let win = self.win(win)?;
-        if let Some(rank) = win.target(target.rank)? {
-            win.epochs.borrow().check_passive(Some(rank))?;
+        let rank = win.target(target.rank)?;
+        if rank.is_some() {
+            win.epochs.borrow().check_passive(rank)?;
         }
         // SAFETY: the caller's promise.
-        let pending = unsafe { win.operate(self, operation, target) }?;
-        self.spawn_request(None, async move |_| {
-            if let Some(pending) = pending {
-                pending.done().await;
-            }
-            Ok(Status::EMPTY)
-        })
+        let ticket = unsafe { win.operate(self, operation, target) }?;
+        win.request(self, ticket, rank)
     }
 
     #[inline(always)]
@@ -110,164 +85,119 @@ impl Runtime {
 }
 
 impl Win {
-    /// Returns the transfer that still uses the origin's buffer, if one does.
     #[inline(always)]
-    unsafe fn operate(
-        &self,
-        runtime: &Runtime,
-        operation: Operation,
-        target: Target,
-    ) -> Result<Option<InFlight>> {
-        let Some(place) = self.place(runtime, target)? else { return Ok(None) };
-        // SAFETY: the caller vouches for the origin's buffers, and the lengths are checked.
-        unsafe {
-            match operation {
-                Operation::Put(data) => {
-                    let source = runtime.local(data)?;
-                    fits(source.buffer.len, place.len)?;
-                    match &self.way {
-                        Way::Shared(shared) => source
-                            .buffer
-                            .copy_to(&place.within(shared.memory(place.rank))?, source.buffer.len),
-                        Way::Remote(remote) => return remote.put(runtime, self, &place, source),
-                    }
-                }
-                Operation::Get(data) => {
-                    let sink = runtime.local(data)?;
-                    fits(place.len, sink.buffer.len)?;
-                    match &self.way {
-                        Way::Shared(shared) => {
-                            place.within(shared.memory(place.rank))?.copy_to(&sink.buffer, place.len)
-                        }
-                        Way::Remote(remote) => return remote.get(runtime, self, &place, sink),
-                    }
-                }
-                Operation::Accumulate { operand, result, op } => {
-                    let operand = (Operator::of(op) != Some(Operator::NoOp))
-                        .then(|| runtime.local(operand))
-                        .transpose()?;
-                    let result = result.map(|result| runtime.local(result)).transpose()?;
-                    if let Some(change) = accumulation(runtime, &place, operand.as_ref(), result, op)? {
-                        return self.change(runtime, &place, change);
-                    }
-                }
-                Operation::CompareAndSwap { value, expected, result } => {
-                    let one = |base: *const u8| {
-                        runtime.local(Data { base: base.cast_mut(), count: 1, datatype: target.datatype })
-                    };
-                    let comparable = |&named: &_| {
-                        [Operator::BitAnd, Operator::And]
-                            .iter()
-                            .any(|operator| operator.kernel(named).is_some())
-                    };
-                    let Some(named) = place.datatype.named().filter(comparable) else {
-                        bail!(Type, "MPI_Compare_and_swap takes an integer, logical or byte type");
-                    };
-                    let mut both = [0; 2 * size_of::<u128>()];
-                    one(value)?.buffer.pack(0, &mut both[..place.len]);
-                    one(expected)?.buffer.pack(0, &mut both[place.len..][..place.len]);
-                    let (operand, result) =
-                        (Buffer::contiguous(both.as_mut_ptr(), 2 * place.len), Some(one(result)?));
-                    return self.change(
-                        runtime,
-                        &place,
-                        Change { update: Update::Swap, names: (Handle::NULL, named), operand, result },
-                    );
-                }
+    unsafe fn operate(&self, runtime: &Runtime, operation: Operation, target: Target) -> Result<Ticket> {
+        let datatype = runtime.datatype(target.datatype)?;
+        let Some(mut access) = self.place(target, &datatype)? else { return Ok(Ticket::DONE) };
+        let mut pair = [0; 2 * size_of::<u128>()];
+        let (source, sink) = match operation {
+            Operation::Put(data) => (Some(runtime.local(data)?), None),
+            Operation::Get(data) => {
+                access.kind = Kind::Get;
+                (None, Some(runtime.local(data)?))
             }
-        }
-        Ok(None)
-    }
-
-    #[inline(always)]
-    unsafe fn change(&self, runtime: &Runtime, place: &Place, change: Change) -> Result<Option<InFlight>> {
-        let shared = match &self.way {
-            Way::Shared(shared) => shared,
-            // SAFETY: the caller's promise.
-            Way::Remote(remote) => return unsafe { remote.change(runtime, self, place, change) },
+            Operation::Accumulate { operand, result, op } => {
+                let operand = (Operator::of(op) != Some(Operator::NoOp)).then_some(operand);
+                let source = operand.map(|operand| runtime.local(operand)).transpose()?;
+                let sink = result.map(|result| runtime.local(result)).transpose()?;
+                access.kind = Kind::Update;
+                access.update = accumulation(runtime, op, &datatype, access.len, [&source, &sink])?;
+                (source, sink)
+            }
+            Operation::CompareAndSwap { value, expected, result } => {
+                (access.kind, access.update) = (Kind::Update, update::swap(&datatype)?);
+                for (base, half) in [value, expected].into_iter().zip(pair.chunks_mut(access.len)) {
+                    // SAFETY: the caller's promise.
+                    unsafe { datatype.buffer(base.cast_mut(), 1)?.pack(0, half) };
+                }
+                access.source = Buffer::contiguous(pair.as_mut_ptr(), 2 * access.len);
+                (None, Some(runtime.local(Data { base: result, count: 1, datatype: target.datatype })?))
+            }
         };
-        let target = place.within(shared.memory(place.rank))?;
-        // SAFETY: the caller vouches for the origin's buffers, and the place is inside the window.
-        shared.atomically(place.rank, || unsafe {
-            if let Some(result) = &change.result {
-                target.copy_to(&result.buffer, target.len);
+        if let Some(source) = &source {
+            access.source = source.buffer;
+            fits(access.source.len, access.len)?;
+        }
+        match &sink {
+            Some(sink) => {
+                fits(access.len, sink.buffer.len)?;
+                access.sink = Buffer { len: access.len, ..sink.buffer };
             }
-            change.update.apply(&change.operand, &target);
-        });
-        Ok(None)
+            None => access.len = access.source.len,
+        }
+        if access.len == 0 {
+            return Ok(Ticket::DONE);
+        }
+        // SAFETY: the caller vouches for the origin's buffers, whose types are lent below. The target
+        // and the lengths are checked.
+        let ticket = unsafe { self.module.access(&access) };
+        if ticket != Ticket::DONE {
+            let scattered = [source, sink].map(|local| local.filter(|it| !it.buffer.layout.is_null()));
+            self.lend(runtime, ticket, access.rank as usize, scattered.map(|local| Some(local?.datatype)));
+        }
+        Ok(ticket)
     }
 
-    /// Checks the target, which is `None` for `MPI_PROC_NULL`. Only the target itself can check a
-    /// dynamic window's addresses.
+    /// Checks the target, and returns a put of nothing to it, or `None` for `MPI_PROC_NULL`. Only the
+    /// target itself can check a dynamic window's addresses.
     #[inline(always)]
-    fn place(&self, runtime: &Runtime, target: Target) -> Result<Option<Place>> {
-        let (rank, datatype) = (self.target(target.rank)?, runtime.datatype(target.datatype)?);
+    fn place(&self, target: Target, datatype: &Datatype) -> Result<Option<Access>> {
+        let rank = self.target(target.rank)?;
         self.epochs.borrow_mut().admit(rank)?;
-        datatype.check_committed()?;
-        let footprint = datatype.footprint(target.count)?;
+        let (footprint, layout) = datatype.placement(target.count)?;
         let Some(rank) = rank else { return Ok(None) };
-        let extent = self.extents[rank];
-        let offset = target.displacement.checked_mul(extent.unit);
+        let extent = self.exposure.extents[rank];
         let inside = |offset: &isize| {
             let (low, high) = (offset.saturating_add(footprint.low), offset.saturating_add(footprint.high));
-            footprint.size == 0
-                || self.flavor == Flavor::Dynamic
-                || (*offset >= 0 && low >= 0 && high as usize <= extent.size)
+            (*offset >= 0 && low >= 0 && high as usize <= extent.size)
+                || footprint.size == 0
+                || self.exposure.flavor == Flavor::Dynamic
         };
-        let Some(offset) = offset.filter(inside) else {
-            return Err(self.outside(target, footprint.high - footprint.low));
+        let Some(offset) = target.displacement.checked_mul(extent.unit).filter(inside) else {
+            return Err(outside(target, footprint.high - footprint.low, extent));
         };
-        Ok(Some(Place { rank, offset, count: target.count, datatype, len: footprint.size }))
-    }
-
-    #[cold]
-    fn outside(&self, Target { rank, displacement, .. }: Target, span: isize) -> Error {
-        if displacement < 0 {
-            return Error::new(ErrorClass::Disp, format_args!("the displacement {displacement} is negative"));
-        }
-        let super::Extent { size, unit } = self.extents[rank as usize];
-        let cause = format_args!(
-            "{span} bytes at displacement {displacement}, in units of {unit}, are outside the {size} bytes of rank {rank}"
-        );
-        Error::new(ErrorClass::RmaRange, cause)
+        let (offset, map) = match layout.is_null() {
+            true => (offset.wrapping_add(footprint.low), &[][..]),
+            false => (offset, datatype.encoded_map()?),
+        };
+        Ok(Some(Access {
+            kind: Kind::Put,
+            rank: rank as u32,
+            offset,
+            len: footprint.size,
+            layout,
+            map: map.as_ptr(),
+            map_len: map.len(),
+            source: Buffer::EMPTY,
+            sink: Buffer::EMPTY,
+            update: Update::NONE,
+        }))
     }
 }
 
-impl Place {
-    /// The target's buffer, where its window's `memory` is mapped here.
-    #[inline(always)]
-    fn within(&self, memory: *mut u8) -> Result<Buffer> {
-        self.datatype.buffer(memory.wrapping_offset(self.offset), self.count)
-    }
-}
-
-/// Checks an accumulating call, which is `None` if it touches nothing.
+/// Checks an accumulating call on `len` bytes of the `target` type, with its operand and its result.
 #[inline(always)]
 fn accumulation(
     runtime: &Runtime,
-    place: &Place,
-    operand: Option<&Local>,
-    result: Option<Local>,
     op: Handle<Op>,
-) -> Result<Option<Change>> {
-    fits(operand.map_or(0, |operand| operand.buffer.len), place.len)?;
-    fits(place.len, result.as_ref().map_or(usize::MAX, |result| result.buffer.len))?;
-    if operand.is_none() && result.is_none() {
+    target: &Datatype,
+    len: usize,
+    locals: [&Option<Local>; 2],
+) -> Result<Update> {
+    if locals.iter().all(|local| local.is_none()) {
         bail!(Op, "MPI_NO_OP is only for calls that fetch");
     }
-    if place.len == 0 {
-        return Ok(None);
+    if len == 0 {
+        return Ok(Update::NONE);
     }
-    let mut others = operand.into_iter().chain(&result).filter(|local| local.buffer.len != 0);
-    let Some(named) =
-        place.datatype.uniform().filter(|&named| others.all(|local| local.datatype.uniform() == Some(named)))
-    else {
+    let agrees = |local: &Option<Local>| {
+        local.as_ref().is_none_or(|it| it.buffer.len == 0 || it.datatype.uniform() == target.uniform())
+    };
+    let Some(named) = target.uniform().filter(|_| agrees(locals[0]) && agrees(locals[1])) else {
         bail!(Type, "the datatypes of an accumulating call must all be made of one predefined type");
     };
-    let size =
-        if place.datatype.is_predefined() { place.datatype.size() } else { runtime.datatype(named)?.size() };
-    let operand = operand.map_or(Buffer::EMPTY, |operand| operand.buffer);
-    Ok(Some(Change { update: Update::new(op, named, size)?, names: (op, named), operand, result }))
+    let size = if target.is_predefined() { target.size() } else { runtime.datatype(named)?.size() };
+    update::accumulation(op, named, size)
 }
 
 #[inline(always)]
@@ -276,4 +206,15 @@ fn fits(len: usize, room: usize) -> Result<()> {
         bail!(Truncate, "the operation moves {len} bytes into a buffer of {room}");
     }
     Ok(())
+}
+
+#[cold]
+fn outside(Target { rank, displacement, .. }: Target, span: isize, Extent { size, unit }: Extent) -> Error {
+    if displacement < 0 {
+        return Error::new(ErrorClass::Disp, format_args!("the displacement {displacement} is negative"));
+    }
+    let cause = format_args!(
+        "{span} bytes at displacement {displacement}, in units of {unit}, are outside the {size} bytes of rank {rank}"
+    );
+    Error::new(ErrorClass::RmaRange, cause)
 }

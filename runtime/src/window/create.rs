@@ -2,9 +2,13 @@
 
 use std::rc::Rc;
 
-use super::{Extent, Flavor, Remote, Shared, UNIFIED, Way, Win};
+use ferry_core::osc::{Extent, Flavor, Shape, Step};
+
+use super::{Exposure, KEYS, UNIFIED, Win};
 use crate::attr::AttributeValue;
+use crate::comm::Channel;
 use crate::error::bail;
+use crate::memory::alignment;
 use crate::{Collective, Comm, Errhandler, Handle, Info, Result, Runtime};
 
 impl Runtime {
@@ -50,15 +54,10 @@ impl Runtime {
         win.epochs.borrow().check_closed()?;
         self.delete_attributes(handle)?;
         win.barrier(self)?;
-        if let Way::Remote(_) = win.way {
-            self.server.remove(&win);
-            if win.flavor == Flavor::Allocate {
-                // SAFETY: the window allocated it, and no rank reaches it after the barrier.
-                unsafe { self.free_mem(win.base) }?;
-            }
-        }
+        let closed = win.take_step(self, Step::Close, None);
+        self.attributes.unfix(handle.raw(), &KEYS);
         self.comms.remove(win.comm.handle.get())?;
-        self.windows.remove(handle).map(drop)
+        self.windows.remove(handle).and(closed)
     }
 
     fn make_window(
@@ -71,93 +70,52 @@ impl Runtime {
     ) -> Result<(Handle<Win>, *mut u8)> {
         let parent = self.intracomm(comm)?;
         let context = self.block_on(self.team(&parent)?.agree(self))?;
-        let comm = parent.child(context, parent.group().clone(), None, parent.rank());
-        let extents = self.gather_extents(&comm, mine)?;
-        let (way, base) = self.window_memory(flavor, base, &extents, info, &comm)?;
-        let attributes = [
+        let copy = self.add_comm(parent.child(context, parent.group().clone(), None, parent.rank()))?;
+        let win = self.open_window(flavor, base, mine, info, self.comm(copy)?);
+        let win = Rc::new(win.or_else(|error| self.comms.remove(copy).and(Err(error)))?);
+        win.set_info(info)?;
+        win.take_step(self, Step::Open, None)?;
+        let (handle, base) = (self.windows.share(&win, &win.handle)?, win.exposure.base.get());
+        let values = [
             AttributeValue::Pointer(base.expose_provenance()),
             AttributeValue::Int(mine.unit.try_into().unwrap_or(crate::UNDEFINED)),
             AttributeValue::Address(mine.size as isize),
             AttributeValue::Int(flavor as i32),
             AttributeValue::Int(UNIFIED),
         ];
-        let (comm, errhandler) =
-            (self.comm(self.add_comm(comm)?)?, self.errhandler(Errhandler::FATAL)?.into());
-        let ((handle, attached, epochs), hints) = (Default::default(), Win::default_hints().into());
-        let win = Rc::new(Win {
-            handle,
-            comm,
-            errhandler,
-            flavor,
-            base,
-            extents,
-            attached,
-            way,
-            epochs,
-            attributes,
-            hints,
-        });
-        win.set_info(info)?;
-        if let Way::Remote(_) = win.way {
-            self.serve(&win);
-            // No order may reach a rank before its window is being served.
-            win.barrier(self)?;
-        }
-        Ok((self.windows.share(&win, &win.handle)?, base))
+        self.attributes.fix(handle.raw(), KEYS.into_iter().zip(values))?;
+        Ok((handle, base))
     }
 
-    fn gather_extents(&self, comm: &Comm, mine: Extent) -> Result<Vec<Extent>> {
-        let team = self.team(comm)?;
-        let words = self.block_on(async {
-            let mut records =
-                team.route(self, vec![[0, comm.rank().into(), mine.size as i64, mine.unit as i64]]).await;
-            records.sort_unstable();
-            team.broadcast(self, 0, records.iter().flat_map(|record| [record[2], record[3]]).collect()).await
-        });
-        Ok(words
-            .as_chunks()
-            .0
-            .iter()
-            .map(|&[size, unit]| Extent { size: size as usize, unit: unit as isize })
-            .collect())
-    }
-
-    /// Decides, the same on every rank, how the window is reached, and allocates its memory.
-    fn window_memory(
+    fn open_window(
         &self,
         flavor: Flavor,
         base: *mut u8,
-        extents: &[Extent],
+        mine: Extent,
         info: &Info,
-        comm: &Comm,
-    ) -> Result<(Way, *mut u8)> {
-        let (rank, remote) = (comm.rank() as usize, || Way::Remote(Remote::default()));
-        if matches!(flavor, Flavor::Create | Flavor::Dynamic) {
-            return Ok((remote(), base));
-        }
-        let declined = flavor == Flavor::Allocate && self.anyone(comm, !self.may_share_memory())?;
-        if !declined {
-            match Shared::create(self, comm, extents, flavor == Flavor::Shared, info) {
-                Ok(shared) => {
-                    let base = shared.memory(rank);
-                    return Ok((Way::Shared(shared), base));
-                }
-                Err(error) if flavor == Flavor::Shared => return Err(error),
-                Err(_) => {}
-            }
-        }
-        let base = self.alloc_mem(extents[rank].size as i64, info);
-        if self.anyone(comm, base.is_err())? {
-            // SAFETY: it was just allocated.
-            unsafe { self.free_mem(base?) }?;
-            bail!(NoMem, "another rank could not allocate its part of the window");
-        }
-        Ok((remote(), base?))
-    }
-
-    /// Whether any rank of `comm` says so.
-    pub(super) fn anyone(&self, comm: &Comm, says_so: bool) -> Result<bool> {
-        Ok(self.block_on(self.team(comm)?.any(self, says_so)))
+        comm: Rc<Comm>,
+    ) -> Result<Win> {
+        let may_be_apart = flavor != Flavor::Shared || info.flag("alloc_shared_noncontig") == Some(true);
+        let all = self.gather_words(&comm, [mine.size as u64, mine.unit as u64, may_be_apart.into()])?;
+        let extents = all.iter().map(|&[size, unit, _]| Extent { size: size as usize, unit: unit as isize });
+        let (rank, peers) = (comm.rank() as usize, comm.group().members().collect());
+        let exposure = Rc::new(Exposure::new(self, flavor, rank, peers, extents.collect()));
+        let shape = Shape {
+            flavor,
+            rank: rank as u32,
+            size: all.len() as u32,
+            may_share_memory: self.may_share_memory(),
+            adjacent: all.iter().any(|&[.., may_be_apart]| may_be_apart == 0),
+            alignment: alignment(info),
+            base,
+            peers: exposure.peers.as_ptr(),
+            extents: exposure.extents.as_ptr(),
+            context: comm.context().on(Channel::Partitioned),
+        };
+        let module = self.select_osc(&comm, shape, &exposure)?;
+        let (errhandler, hints) = (self.errhandler(Errhandler::FATAL)?.into(), Win::default_hints().into());
+        let (handle, epochs, loans, unhindered) = Default::default();
+        Ok(Win { handle, comm, errhandler, exposure, module, epochs, loans, unhindered, hints })
     }
 }
 

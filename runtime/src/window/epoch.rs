@@ -2,6 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use ferry_core::osc::Step;
+
 use crate::error::bail;
 use crate::p2p::InFlight;
 use crate::{Error, ErrorClass, Result};
@@ -21,16 +23,10 @@ pub(super) enum Access {
     Fence { used: bool },
     /// From `MPI_Win_start`, with the targets.
     Started(BTreeSet<usize>),
-    /// From `MPI_Win_lock`. It is never empty. A target's lock is `None` under `MPI_MODE_NOCHECK`.
-    Locked(BTreeMap<usize, Option<Lock>>),
-    /// From `MPI_Win_lock_all`, with the targets whose locks have been taken, unless none need be.
-    LockedAll(Option<BTreeSet<usize>>),
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Lock {
-    Exclusive,
-    Shared,
+    /// From `MPI_Win_lock`, with the step that ends each target's epoch. It is never empty.
+    Locked(BTreeMap<usize, Step>),
+    /// From `MPI_Win_lock_all`, with the step that ends it.
+    LockedAll(Step),
 }
 
 impl Epochs {

@@ -1,27 +1,27 @@
 //! One-sided communication.
 //!
-//! The rules of epochs and arguments are here. A window whose memory the library allocates on one
-//! host is reached by [`shared`] loads and stores, and any other by [`remote`] messages.
+//! The rules of epochs and arguments are here. An osc component reaches the memory.
 
 mod access;
+mod completion;
 mod create;
 mod epoch;
-mod remote;
-mod shared;
+mod exposure;
+mod selection;
 mod sync;
 mod update;
 
 use std::cell::{Cell, RefCell};
-use std::collections::BTreeMap;
 use std::rc::Rc;
 
 pub use access::{Operation as RmaOperation, Target};
-pub(crate) use remote::Server;
+use ferry_core::osc::{Attached, Extent, Flavor};
+pub(crate) use selection::Providers;
 
+use self::completion::Loans;
 use self::epoch::Epochs;
-use self::remote::Remote;
-use self::shared::Shared;
-use crate::attr::{Attribute, AttributeValue, Attributed};
+use self::exposure::Exposure;
+use crate::attr::{Attribute, Attributed};
 use crate::comm::MEMORY_KINDS;
 use crate::error::bail;
 use crate::{
@@ -29,8 +29,8 @@ use crate::{
     Runtime, Scope,
 };
 
-/// The keys of `MPI_WIN_BASE`, `DISP_UNIT`, `SIZE`, `CREATE_FLAVOR` and `MODEL` follow this one.
-const FIRST_KEY: i32 = 601;
+/// The keys of `MPI_WIN_BASE`, `DISP_UNIT`, `SIZE`, `CREATE_FLAVOR` and `MODEL`.
+const KEYS: [i32; 5] = [601, 602, 603, 604, 605];
 /// `MPI_WIN_UNIFIED`.
 const UNIFIED: i32 = 321;
 /// The standard's hints with their defaults. None changes what Ferry does.
@@ -50,37 +50,13 @@ pub struct Win {
     /// A copy of the program's communicator. It also holds the window's name.
     comm: Rc<Comm>,
     pub(crate) errhandler: RefCell<Rc<Errhandler>>,
-    flavor: Flavor,
-    base: *mut u8,
-    /// By rank.
-    extents: Vec<Extent>,
-    /// A dynamic window's regions: each one's length by its address.
-    attached: RefCell<BTreeMap<usize, usize>>,
-    way: Way,
+    exposure: Rc<Exposure>,
+    module: Attached,
     epochs: RefCell<Epochs>,
-    attributes: [AttributeValue; 5],
+    loans: Loans,
+    /// Counts the calls that had no need to make progress.
+    unhindered: Cell<u8>,
     hints: RefCell<Info>,
-}
-
-/// How a window was made, with the standard ABI's values.
-#[derive(Clone, Copy, PartialEq)]
-enum Flavor {
-    Create = 311,
-    Allocate = 312,
-    Dynamic = 313,
-    Shared = 314,
-}
-
-/// One rank's part of a window.
-#[derive(Clone, Copy)]
-struct Extent {
-    size: usize,
-    unit: isize,
-}
-
-enum Way {
-    Shared(Shared),
-    Remote(Remote),
 }
 
 impl Object for Win {
@@ -96,8 +72,7 @@ impl Attributed for Win {
     }
 
     fn predefined(runtime: &Runtime, handle: Handle<Self>, key: i32) -> Option<Option<Attribute>> {
-        let win = runtime.windows.find(handle)?;
-        Some(Some(win.attributes.get(usize::try_from(key.checked_sub(FIRST_KEY)?).ok()?)?.into()))
+        KEYS.contains(&key).then(|| runtime.attributes.fixed(handle.raw(), key))
     }
 }
 
@@ -126,53 +101,33 @@ impl Win {
     /// `MPI_Win_shared_query`: the size, displacement unit and address of a rank's memory. The size
     /// is 0 where loads and stores cannot reach it.
     pub fn shared_query(&self, rank: i32) -> Result<(usize, isize, *mut u8)> {
-        if self.flavor == Flavor::Dynamic {
+        let Exposure { flavor, extents, .. } = &*self.exposure;
+        if *flavor == Flavor::Dynamic {
             bail!(RmaFlavor, "a dynamic window has no memory to share");
         }
         let rank = match rank {
-            PROC_NULL => self.extents.iter().position(|extent| extent.size != 0).unwrap_or(0),
+            PROC_NULL => extents.iter().position(|extent| extent.size != 0).unwrap_or(0),
             _ => self.index(rank)?,
         };
-        let Extent { size, unit } = self.extents[rank];
-        Ok(match &self.way {
-            Way::Shared(shared) => (size, unit, shared.memory(rank)),
-            Way::Remote(_) if rank == self.comm.rank() as usize => (size, unit, self.base),
-            Way::Remote(_) => (0, unit, std::ptr::null_mut()),
-        })
+        let (Extent { size, unit }, memory) = (extents[rank], self.module.memory(rank));
+        Ok((if memory.is_null() { 0 } else { size }, unit, memory))
     }
 
     /// `MPI_Win_attach`.
     pub fn attach(&self, base: *mut u8, size: isize) -> Result<()> {
-        let (start, mut attached) = (base.expose_provenance(), self.regions()?);
-        let Ok(len) = usize::try_from(size) else { bail!(Size, "the size {size} is negative") };
-        let before = attached.range(..start.saturating_add(len.max(1))).next_back();
-        if len != 0 && before.is_some_and(|(&other, &other_len)| other + other_len > start) {
-            bail!(RmaAttach, "the {size} bytes at {base:p} overlap memory that is attached already");
-        }
-        attached.entry(start).and_modify(|known| *known = len.max(*known)).or_insert(len);
-        Ok(())
+        self.exposure.attach(base, size)
     }
 
     /// `MPI_Win_detach`.
     pub fn detach(&self, base: *const u8) -> Result<()> {
-        // Empty regions at one address are a single entry, so null may be detached any number of times.
-        if self.regions()?.remove(&base.addr()).is_none() && !base.is_null() {
-            bail!(Base, "no memory at {base:p} is attached to the window");
-        }
-        Ok(())
-    }
-
-    fn regions(&self) -> Result<std::cell::RefMut<'_, BTreeMap<usize, usize>>> {
-        if self.flavor != Flavor::Dynamic {
-            bail!(RmaFlavor, "memory can be attached only to a window from MPI_Win_create_dynamic");
-        }
-        Ok(self.attached.borrow_mut())
+        self.exposure.detach(base)
     }
 
     #[inline]
     fn index(&self, rank: i32) -> Result<usize> {
-        if rank as usize >= self.extents.len() {
-            bail!(Rank, "there is no rank {rank}: the window has ranks 0 to {}", self.extents.len() - 1);
+        let size = self.exposure.extents.len();
+        if rank as usize >= size {
+            bail!(Rank, "there is no rank {rank}: the window has ranks 0 to {}", size - 1);
         }
         Ok(rank as usize)
     }

@@ -3,9 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::{Ordering, fence};
 
-use super::epoch::{Access, Lock};
-use super::remote::{COMPLETE_TAG, POST_TAG};
-use super::{Way, Win};
+use ferry_core::osc::Step;
+
+use super::Win;
+use super::epoch::Access;
 use crate::comm::Channel;
 use crate::error::bail;
 use crate::p2p::InFlight;
@@ -17,6 +18,9 @@ const NOPUT: i32 = 4096;
 const NOSTORE: i32 = 8192;
 const NOSUCCEED: i32 = 16384;
 
+const POST_TAG: i32 = 0;
+const COMPLETE_TAG: i32 = 1;
+
 impl Win {
     /// `MPI_Win_fence`.
     pub fn fence(&self, runtime: &Runtime, assertions: i32) -> Result<()> {
@@ -25,7 +29,7 @@ impl Win {
         if !in_fence {
             self.epochs.borrow().check_closed()?;
         }
-        let result = self.settle(runtime, None, true);
+        let result = self.take_step(runtime, Step::Flush, None);
         self.barrier(runtime)?;
         self.set_access(if assertions & NOSUCCEED == 0 {
             Access::Fence { used: false }
@@ -71,7 +75,7 @@ impl Win {
             Access::Started(targets) => targets.clone(),
             _ => bail!(RmaSync, "MPI_Win_start has not been called"),
         };
-        let result = self.settle(runtime, None, true);
+        let result = self.take_step(runtime, Step::Flush, None);
         runtime.wait_for_all(&self.signal(runtime, &targets, COMPLETE_TAG));
         self.set_access(Access::None);
         result
@@ -96,80 +100,72 @@ impl Win {
 
     /// `MPI_Win_lock`.
     pub fn lock(&self, runtime: &Runtime, lock_type: i32, rank: i32, assertions: i32) -> Result<()> {
-        let lock = match lock_type {
-            301 => Lock::Exclusive,
-            302 => Lock::Shared,
+        let steps = match lock_type {
+            301 => (Step::LockExclusive, Step::UnlockExclusive),
+            302 => (Step::LockShared, Step::UnlockShared),
             _ => bail!(Locktype, "{lock_type} is neither MPI_LOCK_EXCLUSIVE nor MPI_LOCK_SHARED"),
         };
-        check_assertions(assertions, NOCHECK)?;
+        let (first, last) = unless_unchecked(steps, assertions)?;
         let Some(rank) = self.target(rank)? else { return Ok(()) };
-        let lock = (assertions & NOCHECK == 0).then_some(lock);
         {
             let mut epochs = self.epochs.borrow_mut();
             match &mut epochs.access {
                 Access::Locked(targets) if targets.contains_key(&rank) => {
                     bail!(RmaSync, "rank {rank} is locked already")
                 }
-                Access::Locked(targets) => drop(targets.insert(rank, lock)),
+                Access::Locked(targets) => drop(targets.insert(rank, last)),
                 _ => {
                     epochs.check_no_access()?;
-                    epochs.access = Access::Locked(BTreeMap::from([(rank, lock)]));
+                    epochs.access = Access::Locked(BTreeMap::from([(rank, last)]));
                 }
             }
         }
-        lock.into_iter().for_each(|lock| self.acquire(runtime, rank, lock));
+        self.await_step(runtime, first, Some(rank));
         Ok(())
     }
 
     /// `MPI_Win_unlock`.
     pub fn unlock(&self, runtime: &Runtime, rank: i32) -> Result<()> {
         let Some(rank) = self.target(rank)? else { return Ok(()) };
-        let lock = {
+        let last = {
             let access = &mut self.epochs.borrow_mut().access;
             let Access::Locked(targets) = access else { bail!(RmaSync, "MPI_Win_lock has not been called") };
-            let Some(lock) = targets.remove(&rank) else { bail!(RmaSync, "rank {rank} is not locked") };
+            let Some(last) = targets.remove(&rank) else { bail!(RmaSync, "rank {rank} is not locked") };
             if targets.is_empty() {
                 *access = Access::None;
             }
-            lock
+            last
         };
-        let result = self.settle(runtime, Some(rank), true);
-        lock.into_iter().for_each(|lock| self.release(runtime, rank, lock));
-        result
+        self.take_step(runtime, last, Some(rank))
     }
 
-    /// `MPI_Win_lock_all`. A lock that needs messages is taken when its target is first used.
+    /// `MPI_Win_lock_all`.
     pub fn lock_all(&self, runtime: &Runtime, assertions: i32) -> Result<()> {
-        check_assertions(assertions, NOCHECK)?;
+        let (first, last) = unless_unchecked((Step::LockShared, Step::UnlockShared), assertions)?;
         self.epochs.borrow().check_no_access()?;
-        self.set_access(Access::LockedAll((assertions & NOCHECK == 0).then(BTreeSet::new)));
-        let me = self.comm.rank() as usize;
-        let at_once = if matches!(self.way, Way::Shared(_)) { 0..self.extents.len() } else { me..me + 1 };
-        at_once.for_each(|rank| self.lock_on_first_use(runtime, rank));
+        self.set_access(Access::LockedAll(last));
+        self.await_step(runtime, first, None);
         Ok(())
     }
 
     /// `MPI_Win_unlock_all`.
     pub fn unlock_all(&self, runtime: &Runtime) -> Result<()> {
-        let taken = match &self.epochs.borrow().access {
-            Access::LockedAll(taken) => taken.clone(),
-            _ => bail!(RmaSync, "MPI_Win_lock_all has not been called"),
+        let Access::LockedAll(last) = self.epochs.borrow().access else {
+            bail!(RmaSync, "MPI_Win_lock_all has not been called")
         };
-        let result = self.settle(runtime, None, true);
-        taken.into_iter().flatten().for_each(|rank| self.release(runtime, rank, Lock::Shared));
         self.set_access(Access::None);
-        result
+        self.take_step(runtime, last, None)
     }
 
     /// `MPI_Win_flush` or, with no `rank`, `MPI_Win_flush_all`. Unless `remotely`, their local forms.
-    #[inline]
+    #[inline(always)]
     pub fn flush(&self, runtime: &Runtime, rank: Option<i32>, remotely: bool) -> Result<()> {
         if rank == Some(PROC_NULL) {
             return Ok(());
         }
         let rank = rank.map(|rank| self.index(rank)).transpose()?;
         self.epochs.borrow().check_passive(rank)?;
-        self.settle(runtime, rank, remotely)
+        self.take_step(runtime, if remotely { Step::Flush } else { Step::FlushLocal }, rank)
     }
 
     /// `MPI_Win_sync`.
@@ -179,53 +175,10 @@ impl Win {
         fence(Ordering::SeqCst);
     }
 
-    /// Takes the lock that `MPI_Win_lock_all` promised, unless that is done.
-    pub(super) fn lock_on_first_use(&self, runtime: &Runtime, rank: usize) {
-        let is_first = matches!(&mut self.epochs.borrow_mut().access, Access::LockedAll(Some(taken)) if !taken.contains(&rank));
-        if is_first {
-            self.acquire(runtime, rank, Lock::Shared);
-            let is_only = match &mut self.epochs.borrow_mut().access {
-                Access::LockedAll(Some(taken)) => taken.insert(rank),
-                _ => false,
-            };
-            if !is_only {
-                // Another thread took it meanwhile.
-                self.release(runtime, rank, Lock::Shared);
-            }
-        }
-    }
-
     /// The index of `rank`, unless it is `MPI_PROC_NULL`.
     #[inline]
     pub(super) fn target(&self, rank: i32) -> Result<Option<usize>> {
         if rank == PROC_NULL { Ok(None) } else { self.index(rank).map(Some) }
-    }
-
-    /// Completes the operations on `rank`, or on every rank.
-    #[inline]
-    fn settle(&self, runtime: &Runtime, rank: Option<usize>, remotely: bool) -> Result<()> {
-        match &self.way {
-            Way::Shared(shared) => {
-                fence(Ordering::SeqCst);
-                shared.now_and_then(runtime);
-                Ok(())
-            }
-            Way::Remote(remote) => remote.settle(runtime, self, rank, remotely),
-        }
-    }
-
-    fn acquire(&self, runtime: &Runtime, rank: usize, lock: Lock) {
-        match &self.way {
-            Way::Shared(shared) => runtime.wait_polling(|| shared.try_lock(rank, lock)),
-            Way::Remote(remote) => remote.lock(runtime, self, rank, lock),
-        }
-    }
-
-    fn release(&self, runtime: &Runtime, rank: usize, lock: Lock) {
-        match &self.way {
-            Way::Shared(shared) => shared.unlock(rank, lock),
-            Way::Remote(remote) => remote.unlock(runtime, self, rank),
-        }
     }
 
     fn set_access(&self, access: Access) {
@@ -254,6 +207,12 @@ impl Win {
             .map(|&rank| runtime.post_bytes(self.comm.from(Channel::PointToPoint, rank as i32, tag), 0))
             .collect()
     }
+}
+
+/// The steps that begin and end a passive epoch, which under `MPI_MODE_NOCHECK` takes no lock.
+fn unless_unchecked(steps: (Step, Step), assertions: i32) -> Result<(Step, Step)> {
+    check_assertions(assertions, NOCHECK)?;
+    Ok(if assertions == NOCHECK { (Step::Flush, Step::Flush) } else { steps })
 }
 
 fn check_assertions(assertions: i32, allowed: i32) -> Result<()> {

@@ -1,78 +1,46 @@
-//! What an operation does to the target's memory, wherever it is carried out.
+//! Which operation an accumulating call may apply to which type.
 
-use ferry_core::Buffer;
-use ferry_core::coll::Kernel;
+use ferry_core::osc::{Action, Update};
 
 use crate::error::bail;
 use crate::op::Operator;
-use crate::{Datatype, Handle, Op, Result};
+use crate::{Datatype, Handle, Op, Result, Runtime};
 
-/// About how many bytes of a strided update are combined at a time.
-const PIECE: usize = 16 << 10;
-
-/// An accumulating call's operation, checked against its type.
-#[derive(Clone, Copy)]
-pub(super) enum Update {
-    Keep,
-    Replace,
-    /// With the packed size of one element.
-    Combine(Kernel, usize),
-    /// The operand is one element to store, and then one that the target must equal.
-    Swap,
+/// `op` on the named type `element`, which packs into `size` bytes.
+#[inline(always)]
+pub fn accumulation(op: Handle<Op>, element: Handle<Datatype>, size: usize) -> Result<Update> {
+    let (action, kernel) = match Operator::of(op) {
+        Some(Operator::NoOp) => (Action::Keep, None),
+        Some(Operator::Replace) => (Action::Replace, None),
+        Some(operator) => match operator.kernel(element) {
+            None => bail!(Op, "{operator} is not defined for this datatype"),
+            kernel => (Action::Combine, kernel),
+        },
+        None => bail!(Op, "one-sided calls take only the predefined operations"),
+    };
+    Ok(Update {
+        action,
+        size: size as u32,
+        kernel,
+        code: u64::from(op.raw()) << 32 | u64::from(element.raw()),
+    })
 }
 
-impl Update {
-    /// `op` on the named type `element`, which packs into `size` bytes.
-    #[inline]
-    pub fn new(op: Handle<Op>, element: Handle<Datatype>, size: usize) -> Result<Self> {
-        match Operator::of(op) {
-            Some(Operator::NoOp) => Ok(Self::Keep),
-            Some(Operator::Replace) => Ok(Self::Replace),
-            Some(operator) => match operator.kernel(element) {
-                Some(kernel) => Ok(Self::Combine(kernel, size)),
-                None => bail!(Op, "{operator} is not defined for this datatype"),
-            },
-            None => bail!(Op, "one-sided calls take only the predefined operations"),
-        }
-    }
-
-    /// # Safety
-    /// Both buffers are valid, and `target` is at least as long as `operand`, or for a swap, as its half.
-    #[inline]
-    pub unsafe fn apply(self, operand: &Buffer, target: &Buffer) {
-        // SAFETY: the caller's promise. A swap's buffers are one named integer each, so contiguous.
-        unsafe {
-            match self {
-                Self::Keep => {}
-                Self::Replace => operand.copy_to(target, operand.len),
-                Self::Combine(kernel, _) if operand.layout.is_null() && target.layout.is_null() => {
-                    kernel(target.base, operand.base, target.base, operand.len)
-                }
-                Self::Combine(kernel, size) => combine_in_pieces(kernel, size, operand, target),
-                Self::Swap => {
-                    let (value, expected) =
-                        std::slice::from_raw_parts(operand.base, operand.len).split_at(target.len);
-                    if std::slice::from_raw_parts(target.base, target.len) == expected {
-                        target.unpack(0, value);
-                    }
-                }
-            }
-        }
-    }
+/// `MPI_Compare_and_swap`'s.
+#[inline]
+pub fn swap(datatype: &Datatype) -> Result<Update> {
+    let is_comparable = |&named: &_| Operator::BitAnd.kernel(named).or(Operator::And.kernel(named)).is_some();
+    let Some(named) = datatype.named().filter(is_comparable) else {
+        bail!(Type, "MPI_Compare_and_swap takes an integer, logical or byte type");
+    };
+    Ok(Update { action: Action::Swap, size: datatype.size() as u32, kernel: None, code: named.raw().into() })
 }
 
-unsafe fn combine_in_pieces(kernel: Kernel, size: usize, operand: &Buffer, target: &Buffer) {
-    let most = operand.len.min(PIECE.next_multiple_of(size)).max(1);
-    let (mut left, mut right) = (vec![0; most], vec![0; most]);
-    for start in (0..operand.len).step_by(most) {
-        let len = most.min(operand.len - start);
-        // SAFETY: the caller vouches for both buffers, and each piece is within both streams.
-        unsafe {
-            operand.pack(start, &mut left[..len]);
-            target.pack(start, &mut right[..len]);
-            let result = right.as_mut_ptr();
-            kernel(result, left.as_ptr(), result, len);
-            target.unpack(start, &right[..len]);
-        }
+/// The update that another process gave this code.
+pub fn decode(runtime: &Runtime, code: u64) -> Result<Update> {
+    let element = Handle::from_raw(code as u32 as usize);
+    match code >> 32 {
+        0 => swap(&*runtime.datatype(element)?),
+        op => accumulation(Handle::from_raw(op as usize), element, runtime.datatype(element)?.size()),
     }
 }

@@ -62,6 +62,7 @@ pub unsafe fn rget(
     )?)
 }
 
+#[inline]
 pub unsafe fn accumulate(
     rt: &Runtime,
     operand: Data,
@@ -134,6 +135,7 @@ pub unsafe fn rget_accumulate(
     )?)
 }
 
+#[inline]
 pub unsafe fn fetch_and_op(
     rt: &Runtime,
     operand: *const c_void,
@@ -150,6 +152,7 @@ pub unsafe fn fetch_and_op(
     rt.rma(win, operation, Target { rank, displacement, count: 1, datatype })
 }
 
+#[inline]
 pub unsafe fn compare_and_swap(
     rt: &Runtime,
     value: *const c_void,

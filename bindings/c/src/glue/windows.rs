@@ -193,6 +193,7 @@ pub fn win_flush_all(rt: &Runtime, win: Window) -> Result<()> {
     rt.win(win)?.flush(rt, None, true)
 }
 
+#[inline]
 pub fn win_flush_local(rt: &Runtime, rank: i32, win: Window) -> Result<()> {
     rt.win(win)?.flush(rt, Some(rank), false)
 }

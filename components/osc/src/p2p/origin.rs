@@ -1,0 +1,154 @@
+//! The origin's side: sending orders, and knowing when they are done.
+//!
+//! A ticket is a count of the orders sent so far. It is done when nothing that old is pending.
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::slice;
+
+use ferry_core::osc::{Access, Kind, Step, Ticket, Window};
+use ferry_core::pml::SendMode;
+
+use super::message::{Address, Message, append};
+use super::order::{Order, Verb};
+use super::pieces::Giving;
+
+pub struct Origin {
+    window: Window,
+    /// The tag of orders to each rank.
+    pub slots: Vec<i32>,
+    count: u64,
+    /// Those that need something more.
+    targets: BTreeMap<usize, Target>,
+    /// Under a lock of every rank: those that have been asked for theirs.
+    locked: Option<BTreeSet<usize>>,
+}
+
+#[derive(Default)]
+struct Target {
+    /// With their orders' tickets, oldest first.
+    pending: VecDeque<(u64, Pending)>,
+    /// Whether an operation that has no answer has been ordered since the last flush.
+    unconfirmed: bool,
+}
+
+enum Pending {
+    Send(Message),
+    Answer(Message),
+    Pieces(Box<Giving>),
+}
+
+impl Origin {
+    pub fn new(window: Window) -> Self {
+        Self { window, slots: Vec::new(), count: 0, targets: BTreeMap::new(), locked: None }
+    }
+
+    /// # Safety
+    /// `access` is valid as its fields say.
+    pub unsafe fn access(&mut self, access: &Access) -> Ticket {
+        let &Access { offset, len, source, sink, .. } = access;
+        let rank = access.rank as usize;
+        if self.locked.as_mut().is_some_and(|locked| locked.insert(rank)) {
+            self.ask(rank, Verb::LockShared, false);
+        }
+        let verb = match access.kind {
+            Kind::Put => Verb::Put,
+            Kind::Get => Verb::Get,
+            Kind::Update => Verb::Update,
+        };
+        let (answered, tag, code) = (sink.len != 0, self.next_tag(), access.update.code);
+        let order = Order { verb, answered, tag, offset, len, operand_len: source.len, code };
+        let address = Address { window: &self.window, rank, tag };
+        let target = self.targets.entry(rank).or_default();
+        target.unconfirmed |= !answered;
+        // SAFETY: the caller's promise. The ticket is not done while a message holds a buffer.
+        unsafe {
+            let map =
+                if access.map_len == 0 { &[] } else { slice::from_raw_parts(access.map, access.map_len) };
+            let bytes = append(order.encode(map), &source, 0, if order.is_long() { 0 } else { source.len });
+            let mode = if answered || order.is_long() { SendMode::Blocking } else { SendMode::Nonblocking };
+            let send = Address { tag: self.slots[rank], ..address }.send_order(bytes, mode);
+            let rest = match verb {
+                Verb::Put if order.is_long() => Some(Pending::Send(address.send_from(source))),
+                Verb::Update if order.is_long() => Some(Pending::Pieces(Giving::new(order, access).into())),
+                _ => answered.then(|| Pending::Answer(address.answer().receive_into(sink))),
+            };
+            let is_copied = rest.is_none();
+            target.pending.extend([Pending::Send(send)].into_iter().chain(rest).map(|it| (self.count, it)));
+            target.advance(&self.window, rank);
+            if is_copied { Ticket::DONE } else { Ticket(self.count) }
+        }
+    }
+
+    pub fn synchronize(&mut self, step: Step, rank: Option<usize>) -> Ticket {
+        match (step, rank) {
+            (Step::LockShared, None) => {
+                self.locked = Some(BTreeSet::from([self.window.rank()]));
+                self.ask(self.window.rank(), Verb::LockShared, true);
+            }
+            (Step::UnlockShared, None) => {
+                self.locked.take().into_iter().flatten().for_each(|rank| self.ask(rank, Verb::Unlock, true))
+            }
+            (Step::LockShared, Some(rank)) => self.ask(rank, Verb::LockShared, true),
+            (Step::LockExclusive, Some(rank)) => self.ask(rank, Verb::LockExclusive, true),
+            (Step::UnlockShared | Step::UnlockExclusive, Some(rank)) => self.ask(rank, Verb::Unlock, true),
+            (Step::Flush, _) => {
+                let (mut first, last) = rank.map_or((0, usize::MAX), |rank| (rank, rank + 1));
+                while let Some((&rank, _)) = self.targets.range(first..last).find(|(_, it)| it.unconfirmed) {
+                    self.ask(rank, Verb::Flush, true);
+                    first = rank + 1;
+                }
+            }
+            _ => {}
+        }
+        if self.test(Ticket(self.count), rank) { Ticket::DONE } else { Ticket(self.count) }
+    }
+
+    pub fn test(&mut self, Ticket(ticket): Ticket, rank: Option<usize>) -> bool {
+        let (mut first, last) = rank.map_or((0, usize::MAX), |rank| (rank, rank + 1));
+        while let Some((&rank, target)) = self.targets.range_mut(first..last).next() {
+            match target.advance(&self.window, rank) {
+                Some(oldest) if oldest <= ticket => return false,
+                None if !target.unconfirmed => drop(self.targets.remove(&rank)),
+                _ => {}
+            }
+            first = rank + 1;
+        }
+        true
+    }
+
+    /// Sends an order that moves no data.
+    fn ask(&mut self, rank: usize, verb: Verb, answered: bool) {
+        let (tag, window) = (self.next_tag(), &self.window);
+        let answer = answered.then(|| Pending::Answer(Address { window, rank, tag }.answer().receive(1)));
+        let order = Order { verb, answered, tag, ..Order::default() }.encode(&[]);
+        let send = Address { window, rank, tag: self.slots[rank] }.send_order(order, SendMode::Blocking);
+        let target = self.targets.entry(rank).or_default();
+        target.unconfirmed &= !matches!(verb, Verb::Flush | Verb::Unlock);
+        target.pending.extend([Pending::Send(send)].into_iter().chain(answer).map(|it| (self.count, it)));
+    }
+
+    /// Counts an order.
+    fn next_tag(&mut self) -> i32 {
+        self.count += 1;
+        (self.count << 1) as i32 & i32::MAX
+    }
+}
+
+impl Target {
+    /// Forgets what is done, and returns the ticket of the oldest thing that is not.
+    fn advance(&mut self, window: &Window, rank: usize) -> Option<u64> {
+        loop {
+            let (ticket, oldest) = self.pending.front_mut()?;
+            let is_done = match oldest {
+                Pending::Send(message) | Pending::Answer(message) => !message.is_pending(),
+                Pending::Pieces(pieces) => pieces.advance(window, rank),
+            };
+            if !is_done {
+                return Some(*ticket);
+            }
+            if matches!(self.pending.pop_front(), Some((_, Pending::Answer(answer))) if answer.is_empty()) {
+                window.strayed(rank);
+            }
+        }
+    }
+}

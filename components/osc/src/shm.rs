@@ -1,0 +1,192 @@
+//! A window in one segment that every rank maps: a pair of locks for each rank, then their memory.
+
+use std::ffi::CStr;
+use std::io;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
+use std::sync::atomic::{AtomicU32, fence};
+
+use ferry_core::osc::{Access, Card, Flavor, Kind, Module, Osc, Refusal, Step, Ticket, Window};
+use ferry_core::segment::{Handle, Mapping, Segment};
+use ferry_core::{Component, Error, Host};
+
+/// The value of a lock that one rank holds alone. Any other is the number of ranks that share it.
+const EXCLUSIVE: u32 = u32::MAX;
+/// An update is short, so a rank that finds one under way spins this long before it yields.
+const SPINS: u32 = 256;
+
+pub struct Shm(Host);
+
+impl Component for Shm {
+    const NAME: &'static CStr = c"shm";
+    const ABOUT: &'static CStr = c"Loads and stores, for windows that are allocated on one host";
+    const PRIORITY: i32 = 50;
+    const ALIASES: &'static CStr = c"sm";
+
+    fn open(host: Host) -> Result<Self, Error> {
+        Ok(Self(host))
+    }
+}
+
+impl Osc for Shm {
+    type Module = Mapped;
+
+    fn attach(&mut self, window: Window) -> Result<(Mapped, Card), Refusal> {
+        let obstacle = match window.flavor() {
+            Flavor::Create | Flavor::Dynamic => Some("the memory is the program's own"),
+            _ if !window.peers().iter().all(|&peer| self.0.peer(peer).is_local) => {
+                Some("the ranks are not all on one host")
+            }
+            Flavor::Allocate if !window.may_share_memory() => Some("shm is not among the transports"),
+            Flavor::Allocate if window.alignment() > rustix::param::page_size() => {
+                Some("the alignment is more than a page")
+            }
+            _ => None,
+        };
+        obstacle.map_or(Ok(()), |obstacle| Err(Refusal::Unsuitable(obstacle.into())))?;
+        let (offsets, len) = lay_out(&window)?;
+        let segment =
+            (window.rank() == 0).then(|| Segment::create(len as u64)).transpose().map_err(no_memory)?;
+        let card = segment.as_ref().map(|segment| Card(segment.handle().to_bytes())).unwrap_or_default();
+        Ok((Mapped { window, offsets, len, segment, start: std::ptr::null_mut(), _mapping: None }, card))
+    }
+}
+
+pub struct Mapped {
+    window: Window,
+    /// Where each rank's memory starts.
+    offsets: Vec<usize>,
+    len: usize,
+    /// Rank 0 keeps it open until the others have attached it.
+    segment: Option<Segment>,
+    start: *mut u8,
+    _mapping: Option<Mapping>,
+}
+
+#[repr(C, align(128))]
+struct Locks {
+    /// `MPI_Win_lock`'s.
+    epoch: AtomicU32,
+    /// Held for the length of one update.
+    update: AtomicU32,
+}
+
+impl Module for Mapped {
+    fn join(&mut self, cards: &[Card]) -> Result<(), Refusal> {
+        let segment =
+            self.segment.take().map_or_else(|| Segment::attach(&Handle::from_bytes(cards[0].0)), Ok);
+        let segment = segment
+            .map_err(|error| Refusal::Unsuitable(format!("cannot attach rank 0's shared memory: {error}")))?;
+        let segment = self.segment.insert(segment);
+        // Each rank takes its own pages now: near its core, and with an error if there are none.
+        let rank = self.window.rank();
+        let start = if rank == 0 { 0 } else { self.offsets[rank] };
+        let end = self.offsets[rank] + self.window.extents()[rank].size;
+        segment.populate(start as u64, (end - start).max(1) as u64).map_err(no_memory)?;
+        self.start = self._mapping.insert(segment.map(0, self.len).map_err(no_memory)?).start();
+        Ok(())
+    }
+
+    #[inline]
+    fn memory(&self, rank: usize) -> *mut u8 {
+        self.start.wrapping_add(self.offsets[rank])
+    }
+
+    #[inline]
+    unsafe fn access(&mut self, access: &Access) -> Ticket {
+        let rank = access.rank as usize;
+        let busy = (access.kind == Kind::Update).then(|| &self.locks(rank).update);
+        if let Some(busy) = busy
+            && busy.swap(1, Acquire) != 0
+        {
+            seize(busy);
+        }
+        // SAFETY: the caller's promise.
+        unsafe { access.perform(self.memory(rank)) };
+        busy.inspect(|busy| busy.store(0, Release));
+        Ticket::DONE
+    }
+
+    #[inline]
+    fn synchronize(&mut self, step: Step, rank: Option<usize>) -> Ticket {
+        match step {
+            Step::Flush => fence(SeqCst),
+            Step::FlushLocal | Step::Close => {}
+            _ => return self.change(step, rank),
+        }
+        Ticket::DONE
+    }
+
+    /// A ticket is what its lock adds to the lock's word.
+    fn test(&mut self, Ticket(weight): Ticket, rank: Option<usize>) -> bool {
+        let (ranks, weight) = (self.ranks(rank), weight as u32);
+        // Shared locks pass an exclusive one that waits, so that no holder waits for a waiter.
+        let take =
+            |holders| (holders == 0 || (holders != EXCLUSIVE && weight == 1)).then(|| holders + weight);
+        let is_refused = |rank: &usize| self.locks(*rank).epoch.fetch_update(SeqCst, Relaxed, take).is_err();
+        // All or none, since whoever holds the next lock may be waiting for an earlier one.
+        ranks.clone().find(is_refused).inspect(|&refused| self.unlock(ranks.start..refused, weight)).is_none()
+    }
+}
+
+impl Mapped {
+    #[inline(never)]
+    fn change(&mut self, step: Step, rank: Option<usize>) -> Ticket {
+        match step {
+            Step::LockShared => return Ticket(1),
+            Step::LockExclusive => return Ticket(EXCLUSIVE.into()),
+            Step::UnlockShared => self.unlock(self.ranks(rank), 1),
+            Step::UnlockExclusive => self.unlock(self.ranks(rank), EXCLUSIVE),
+            _ => self.segment = None,
+        }
+        Ticket::DONE
+    }
+
+    fn unlock(&self, ranks: std::ops::Range<usize>, weight: u32) {
+        for rank in ranks {
+            self.locks(rank).epoch.fetch_sub(weight, SeqCst);
+        }
+    }
+
+    fn ranks(&self, rank: Option<usize>) -> std::ops::Range<usize> {
+        rank.map_or(0..self.offsets.len(), |rank| rank..rank + 1)
+    }
+
+    #[inline]
+    fn locks(&self, rank: usize) -> &Locks {
+        assert!(rank < self.offsets.len());
+        // SAFETY: the window is joined, and its segment starts with a `Locks` for each rank, for which
+        // zeros are valid.
+        unsafe { &*self.start.cast::<Locks>().add(rank) }
+    }
+}
+
+/// Waits for another rank's update, which needs nothing of this one.
+#[cold]
+fn seize(busy: &AtomicU32) {
+    let mut spins = 0..SPINS;
+    while busy.load(Relaxed) != 0 || busy.swap(1, Acquire) != 0 {
+        if spins.next().is_some() { std::hint::spin_loop() } else { std::thread::yield_now() }
+    }
+}
+
+/// Each rank's offset, and the length of the whole. Parts that need not be adjacent have their own pages.
+fn lay_out(window: &Window) -> Result<(Vec<usize>, usize), Refusal> {
+    let system = rustix::system::sysinfo();
+    let most = (system.totalram + system.totalswap) as usize * system.mem_unit as usize;
+    let (page, extents) = (rustix::param::page_size(), window.extents());
+    let (mut offsets, mut end) = (Vec::new(), (extents.len() * size_of::<Locks>()).next_multiple_of(page));
+    for extent in extents {
+        let start = if window.adjacent() { end } else { end.next_multiple_of(page) };
+        offsets.push(start);
+        end = start + extent.size;
+        if end > most {
+            return Err(Refusal::NoMemory(format!("it is larger than this host's {most} bytes of memory")));
+        }
+    }
+    // The last rank's memory has an address even if it is empty.
+    Ok((offsets, end + 1))
+}
+
+fn no_memory(error: io::Error) -> Refusal {
+    Refusal::NoMemory(format!("cannot get shared memory: {error}"))
+}

@@ -1,0 +1,107 @@
+//! The library's side of the table: an open component, and one window's module.
+
+use std::any::Any;
+use std::ffi::c_void;
+use std::rc::Rc;
+
+use super::table::{Answer, EVERY_RANK, Table};
+use super::window::Services;
+use super::{Access, Card, Library, Refusal, Shape, Step, Ticket, Window};
+use crate::Error;
+use crate::mca::{Mca, Opened};
+
+/// An open component.
+#[derive(Clone)]
+pub struct Provider(Rc<Opened<Table>>);
+
+/// A module. The methods are those of [`Module`](super::Module).
+pub struct Attached {
+    provider: Provider,
+    module: *mut c_void,
+    _library: Rc<dyn Any>,
+}
+
+macro_rules! call {
+    ($provider:expr, $slot:ident($($argument:expr),*)) => {{
+        let opened = &$provider.0;
+        // SAFETY: the table is that of the open component, which `Rc` keeps to one thread at a time,
+        // and no service calls back into it. A module came from its `attach`.
+        unsafe { (opened.table().$slot)(opened.this(), $($argument),*) }
+    }};
+}
+
+impl Provider {
+    /// The selected components, best first.
+    pub fn open_all(mca: &Mca) -> Result<Vec<Self>, Error> {
+        Ok(mca.open_all()?.into_iter().map(|opened| Self(Rc::new(opened))).collect())
+    }
+
+    pub fn name(&self) -> &'static str {
+        self.0.name()
+    }
+
+    pub fn log(&self, message: impl FnOnce() -> String) {
+        self.0.log(1, message);
+    }
+
+    /// # Safety
+    /// The arrays of `shape` live as long as `library`.
+    pub unsafe fn attach<L: Library + 'static>(
+        &self,
+        shape: Shape,
+        common_context: u64,
+        library: &Rc<L>,
+    ) -> Result<(Attached, Card), Refusal> {
+        let services = const { &Services::of::<L>() };
+        let window = Window { shape, common_context, services, library: Rc::as_ptr(library).cast() };
+        let (mut module, mut card) = (std::ptr::null_mut(), Card::default());
+        self.heed(call!(self, attach(&window, &mut module, &mut card)))?;
+        Ok((Attached { provider: self.clone(), module, _library: library.clone() }, card))
+    }
+
+    pub fn progress(&self) -> bool {
+        call!(self, progress())
+    }
+
+    fn heed(&self, answer: Answer) -> Result<(), Refusal> {
+        match answer {
+            Answer::Yes => Ok(()),
+            Answer::Unsuitable => Err(Refusal::Unsuitable(self.0.refusal())),
+            Answer::NoMemory => Err(Refusal::NoMemory(self.0.refusal())),
+        }
+    }
+}
+
+impl Attached {
+    pub fn join(&self, cards: &[Card]) -> Result<(), Refusal> {
+        self.provider.heed(call!(self.provider, join(self.module, cards.as_ptr(), cards.len() as u32)))
+    }
+
+    pub fn memory(&self, rank: usize) -> *mut u8 {
+        call!(self.provider, memory(self.module, rank as u32))
+    }
+
+    /// # Safety
+    /// `access` is valid as its fields say.
+    #[inline(always)]
+    pub unsafe fn access(&self, access: &Access) -> Ticket {
+        call!(self.provider, access(self.module, access))
+    }
+
+    #[inline(always)]
+    pub fn synchronize(&self, step: Step, rank: Option<usize>) -> Ticket {
+        call!(self.provider, synchronize(self.module, step, rank.map_or(EVERY_RANK, |rank| rank as u32)))
+    }
+
+    #[inline]
+    pub fn test(&self, ticket: Ticket, rank: Option<usize>) -> bool {
+        let rank = rank.map_or(EVERY_RANK, |rank| rank as u32);
+        ticket == Ticket::DONE || call!(self.provider, test(self.module, ticket, rank))
+    }
+}
+
+impl Drop for Attached {
+    fn drop(&mut self) {
+        call!(self.provider, detach(self.module))
+    }
+}

@@ -1,0 +1,114 @@
+//! One-sided communication: components that reach the memory of a window's ranks.
+//!
+//! The library checks arguments, ranges and epochs, and builds fences and `MPI_Win_post` epochs from
+//! flushes and its own messages. A component only moves data, flushes and locks.
+//!
+//! A new window is offered to the components in order of priority, and goes to the first that every
+//! rank can both [attach](Osc::attach) and [join](Module::join).
+
+mod access;
+mod driver;
+mod table;
+mod window;
+
+pub use access::{Access, Action, Kind, Update};
+pub use window::{Extent, Flavor, Reach, Window};
+#[doc(hidden)]
+pub use {
+    driver::{Attached, Provider},
+    table::Table,
+    window::{Library, Shape},
+};
+
+use crate::Component;
+
+/// A way to reach windows.
+///
+/// The component and its modules are called by one thread at a time, but not always the same one.
+/// No call blocks.
+pub trait Osc: Component {
+    /// What it keeps for one window.
+    type Module: Module;
+
+    /// Offers it a window, which is valid for as long as the module lives. This is local. The other
+    /// ranks are given the card.
+    fn attach(&mut self, window: Window) -> Result<(Self::Module, Card), Refusal>;
+
+    /// Serves other ranks' operations. From when it is given a window, this is called whenever the
+    /// library makes progress, until it returns false.
+    fn progress(&mut self) -> bool {
+        false
+    }
+}
+
+/// A component's state for one window. A `rank` of `None` stands for every rank.
+pub trait Module: 'static {
+    /// Gets ready, given every rank's card. If the flavour says so, it allocates the memory.
+    fn join(&mut self, cards: &[Card]) -> Result<(), Refusal>;
+
+    /// Where loads and stores reach the memory of `rank`, or null. The rank's own is always reached,
+    /// and so is every rank's in a [`Flavor::Shared`] window.
+    fn memory(&self, rank: usize) -> *mut u8;
+
+    /// Starts an operation, which is done when its source and sink are no longer needed. Updates
+    /// from one origin are applied in order, and each element's is atomic.
+    ///
+    /// # Safety
+    /// `access` is valid as its fields say.
+    unsafe fn access(&mut self, access: &Access) -> Ticket;
+
+    /// Starts a step.
+    fn synchronize(&mut self, step: Step, rank: Option<usize>) -> Ticket;
+
+    /// Whether what was started for `rank` is done. A ticket may be tested again after that, unless
+    /// it is a lock's, and an operation's may never be tested.
+    ///
+    /// A lock is polled. For anything else that no message ends, call [`Host::wake`](crate::Host::wake).
+    fn test(&mut self, ticket: Ticket, rank: Option<usize>) -> bool;
+}
+
+/// What one rank's module tells the others', such as an address and a key.
+#[derive(Clone, Copy, Debug, Default)]
+#[repr(C)]
+pub struct Card(pub [u8; 32]);
+
+/// A module's own name for something that it has started.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(transparent)]
+pub struct Ticket(pub u64);
+
+impl Ticket {
+    /// It is done already.
+    pub const DONE: Self = Self(0);
+}
+
+/// Why a component does not take a window, in words for the user.
+#[derive(Debug)]
+pub enum Refusal {
+    /// It cannot serve this flavour or these processes.
+    Unsuitable(String),
+    /// It cannot get the memory.
+    NoMemory(String),
+}
+
+/// What a module is asked to do between operations.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u32)]
+pub enum Step {
+    /// Every rank has joined. This comes first.
+    Open,
+    /// Finish with the buffers of earlier operations.
+    FlushLocal,
+    /// Complete earlier operations at the target too.
+    Flush,
+    /// Take a shared lock. Of every rank's, only this rank's own need be held before it is used.
+    LockShared,
+    /// Take the lock of one rank alone.
+    LockExclusive,
+    /// Flush, and give up what [`LockShared`](Self::LockShared) took.
+    UnlockShared,
+    /// Flush, and give up what [`LockExclusive`](Self::LockExclusive) took.
+    UnlockExclusive,
+    /// Every rank has ended its epochs. This comes last.
+    Close,
+}

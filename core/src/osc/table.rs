@@ -1,0 +1,94 @@
+//! `struct ferry_osc`, and the slots that are made from an [`Osc`].
+
+use std::ffi::{CStr, c_void};
+use std::slice;
+
+use super::{Access, Card, Module, Osc, Refusal, Step, Ticket, Window};
+use crate::{Framework, Host};
+
+type This = *mut c_void;
+
+/// `FERRY_EVERY_RANK`.
+pub(super) const EVERY_RANK: u32 = u32::MAX;
+
+/// `struct ferry_osc`.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Table {
+    pub(super) attach: unsafe extern "C" fn(This, &Window, &mut This, &mut Card) -> Answer,
+    pub(super) progress: unsafe extern "C" fn(This) -> bool,
+    pub(super) join: unsafe extern "C" fn(This, This, *const Card, u32) -> Answer,
+    pub(super) memory: unsafe extern "C" fn(This, This, u32) -> *mut u8,
+    pub(super) access: unsafe extern "C" fn(This, This, &Access) -> Ticket,
+    pub(super) synchronize: unsafe extern "C" fn(This, This, Step, u32) -> Ticket,
+    pub(super) test: unsafe extern "C" fn(This, This, Ticket, u32) -> bool,
+    pub(super) detach: unsafe extern "C" fn(This, This),
+}
+
+// SAFETY: the table is `repr(C)` and all function pointers.
+unsafe impl Framework for Table {
+    const NAME: &'static CStr = c"osc";
+    const REQUIRED: usize = size_of::<Self>();
+}
+
+/// `enum ferry_osc_answer`.
+#[derive(Clone, Copy)]
+#[repr(u32)]
+pub(super) enum Answer {
+    Yes,
+    Unsuitable,
+    NoMemory,
+}
+
+impl Table {
+    pub const fn of<C: Osc>() -> Self {
+        crate::component::slots! { C: Osc, |osc, host|
+            fn attach(window: &Window, module: &mut This, card: &mut Card) -> Answer {
+                let made = osc.attach(*window);
+                answer(host, made.map(|(made, mine)| (*module, *card) = (Box::into_raw(Box::new(made)).cast(), mine)))
+            }
+            fn progress() -> bool { osc.progress() }
+            fn join(module: This, cards: *const Card, count: u32) -> Answer {
+                answer(host, (*module.cast::<C::Module>()).join(slice::from_raw_parts(cards, count as usize)))
+            }
+            fn memory(module: This, rank: u32) -> *mut u8 { (*module.cast::<C::Module>()).memory(rank as usize) }
+            fn access(module: This, access: &Access) -> Ticket { (*module.cast::<C::Module>()).access(access) }
+            fn synchronize(module: This, step: Step, rank: u32) -> Ticket {
+                (*module.cast::<C::Module>()).synchronize(step, one_or_all(rank))
+            }
+            fn test(module: This, ticket: Ticket, rank: u32) -> bool {
+                (*module.cast::<C::Module>()).test(ticket, one_or_all(rank))
+            }
+            fn detach(module: This) -> () { drop(Box::from_raw(module.cast::<C::Module>())) }
+        }
+    }
+}
+
+#[inline]
+fn one_or_all(rank: u32) -> Option<usize> {
+    (rank != EVERY_RANK).then_some(rank as usize)
+}
+
+fn answer(host: Host, result: Result<(), Refusal>) -> Answer {
+    let (answer, reason) = match result {
+        Ok(()) => return Answer::Yes,
+        Err(Refusal::Unsuitable(reason)) => (Answer::Unsuitable, reason),
+        Err(Refusal::NoMemory(reason)) => (Answer::NoMemory, reason),
+    };
+    host.refuse(reason);
+    answer
+}
+
+#[cfg(test)]
+crate::layout::matches_c! {
+    struct Table = ferry_osc { attach, progress, join, memory, access, synchronize, test, detach }
+    struct Access = ferry_access { kind, rank, offset, len, layout, map, map_len, source, sink, update }
+    struct super::Update = ferry_update { action, size, kernel, code }
+    struct Card = ferry_card {}
+    const FERRY_EVERY_RANK = EVERY_RANK;
+    const FERRY_OSC_NO_MEMORY = Answer::NoMemory;
+    const FERRY_ACCESS_UPDATE = super::Kind::Update;
+    const FERRY_UPDATE_SWAP = super::Action::Swap;
+    const FERRY_STEP_LOCK_SHARED = Step::LockShared;
+    const FERRY_STEP_CLOSE = Step::Close;
+}

@@ -1,0 +1,267 @@
+//! A window as a component sees it, and what the library does for the component.
+
+use std::cell::RefMut;
+use std::ffi::c_void;
+use std::rc::Rc;
+use std::slice;
+
+use super::Update;
+use crate::convertor::Compiled;
+use crate::pml::{Envelope, Found, Messenger, Transfer};
+use crate::{Buffer, PeerId};
+
+type This = *const c_void;
+
+/// `struct ferry_window`.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Window {
+    pub(super) shape: Shape,
+    pub(super) common_context: u64,
+    pub(super) services: &'static Services,
+    pub(super) library: This,
+}
+
+/// `struct ferry_window_shape`. The fields are explained at the methods of [`Window`].
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Shape {
+    pub flavor: Flavor,
+    pub rank: u32,
+    pub size: u32,
+    pub may_share_memory: bool,
+    pub adjacent: bool,
+    pub alignment: usize,
+    pub base: *mut u8,
+    pub peers: *const PeerId,
+    pub extents: *const Extent,
+    pub context: u64,
+}
+
+/// How a window is made, with the standard ABI's values.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u32)]
+pub enum Flavor {
+    /// From the program's memory.
+    Create = 311,
+    /// From memory that the component allocates.
+    Allocate = 312,
+    /// From what the program attaches later. Offsets are addresses.
+    Dynamic = 313,
+    /// From memory that the component allocates and every rank maps.
+    Shared = 314,
+}
+
+/// One rank's part of a window.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct Extent {
+    /// Its length in bytes.
+    pub size: usize,
+    /// Its displacement unit.
+    pub unit: isize,
+}
+
+/// Part of this rank's memory in a window.
+pub struct Reach {
+    buffer: Buffer,
+    hold: This,
+    release: unsafe extern "C" fn(This),
+}
+
+impl Window {
+    /// How it is made.
+    pub fn flavor(&self) -> Flavor {
+        self.shape.flavor
+    }
+
+    /// This process's rank.
+    pub fn rank(&self) -> usize {
+        self.shape.rank as usize
+    }
+
+    /// Each rank's process.
+    pub fn peers(&self) -> &[PeerId] {
+        // SAFETY: there is one for each rank while the window is valid.
+        unsafe { slice::from_raw_parts(self.shape.peers, self.shape.size as usize) }
+    }
+
+    /// Each rank's part.
+    pub fn extents(&self) -> &[Extent] {
+        // SAFETY: as in `peers`.
+        unsafe { slice::from_raw_parts(self.shape.extents, self.shape.size as usize) }
+    }
+
+    /// The program's memory, for [`Flavor::Create`].
+    pub fn base(&self) -> *mut u8 {
+        self.shape.base
+    }
+
+    /// Whether the user's choice of transports allows shared memory.
+    pub fn may_share_memory(&self) -> bool {
+        self.shape.may_share_memory
+    }
+
+    /// Whether each rank's memory must start where the last one's ends.
+    pub fn adjacent(&self) -> bool {
+        self.shape.adjacent
+    }
+
+    /// The power of two to which this rank's memory is aligned, if it is allocated and not adjacent.
+    pub fn alignment(&self) -> usize {
+        self.shape.alignment
+    }
+
+    /// A context for this window's messages.
+    pub fn context(&self) -> u64 {
+        self.shape.context
+    }
+
+    /// A context that all of this component's windows share, so that it has one thing to poll.
+    pub fn common_context(&self) -> u64 {
+        self.common_context
+    }
+
+    /// See [`Pml::send`](crate::pml::Pml::send).
+    pub fn send(&self, transfer: Transfer) {
+        // SAFETY: the services are the library's own, and the window is valid; so below.
+        unsafe { (self.services.send)(self.library, transfer) }
+    }
+
+    /// See [`Pml::recv`](crate::pml::Pml::recv).
+    pub fn recv(&self, transfer: Transfer) {
+        // SAFETY: see `send`.
+        unsafe { (self.services.recv)(self.library, transfer) }
+    }
+
+    /// Takes a message out of matching, as [`Pml::probe`](crate::pml::Pml::probe) can.
+    pub fn claim(&self, pattern: &Envelope) -> Option<Found> {
+        let mut found = Found::default();
+        // SAFETY: see `send`.
+        unsafe { (self.services.claim)(self.library, pattern, &mut found) }.then_some(found)
+    }
+
+    /// See [`Pml::recv_claimed`](crate::pml::Pml::recv_claimed).
+    pub fn recv_claimed(&self, claim: u64, transfer: Transfer) {
+        // SAFETY: see `send`.
+        unsafe { (self.services.recv_claimed)(self.library, claim, transfer) }
+    }
+
+    /// The update that has `code`.
+    pub fn update(&self, code: u64) -> Option<Update> {
+        let mut update = Update::NONE;
+        // SAFETY: see `send`.
+        unsafe { (self.services.update)(self.library, code, &mut update) }.then_some(update)
+    }
+
+    /// What an [`Access`](super::Access) to this rank names, if all of it is in the window.
+    pub fn reach(&self, offset: isize, len: usize, map: &[u8]) -> Option<Reach> {
+        let (mut buffer, mut hold, Services { reach, release, .. }) =
+            (Buffer::EMPTY, std::ptr::null(), *self.services);
+        // SAFETY: see `send`.
+        unsafe { reach(self.library, offset, len, map.as_ptr(), map.len(), &mut buffer, &mut hold) }
+            .then(|| Reach { buffer, hold, release })
+    }
+
+    /// Reports that an operation of this rank's was outside the memory that `rank` has attached.
+    pub fn strayed(&self, rank: usize) {
+        // SAFETY: see `send`.
+        unsafe { (self.services.strayed)(self.library, rank as u32) }
+    }
+}
+
+impl Reach {
+    /// The memory, whose layout is valid while `self` is.
+    pub fn buffer(&self) -> &Buffer {
+        &self.buffer
+    }
+}
+
+impl Drop for Reach {
+    fn drop(&mut self) {
+        // SAFETY: the hold came from `reach`, and is released once.
+        unsafe { (self.release)(self.hold) }
+    }
+}
+
+/// The library's side of one window. The methods are those of [`Window`].
+pub trait Library {
+    fn messenger(&self) -> RefMut<'_, Messenger>;
+    fn update(&self, code: u64) -> Option<Update>;
+    fn reach(&self, offset: isize, len: usize, map: &[u8]) -> Option<(Buffer, Option<Rc<Compiled>>)>;
+    fn strayed(&self, rank: usize);
+}
+
+/// `struct ferry_window_services`.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub(super) struct Services {
+    size: usize,
+    send: unsafe extern "C" fn(This, Transfer),
+    recv: unsafe extern "C" fn(This, Transfer),
+    claim: unsafe extern "C" fn(This, &Envelope, &mut Found) -> bool,
+    recv_claimed: unsafe extern "C" fn(This, u64, Transfer),
+    update: unsafe extern "C" fn(This, u64, &mut Update) -> bool,
+    reach: unsafe extern "C" fn(This, isize, usize, *const u8, usize, &mut Buffer, &mut This) -> bool,
+    strayed: unsafe extern "C" fn(This, u32),
+    release: unsafe extern "C" fn(This),
+}
+
+macro_rules! services {
+    (|$library:ident| $(fn $slot:ident($($argument:ident: $type:ty),*) -> $result:ty $body:block)*) => {
+        impl Services {
+            pub(super) const fn of<L: Library>() -> Self {
+                $(
+                    #[allow(clippy::unused_unit)]
+                    unsafe extern "C" fn $slot<L: Library>(this: This, $($argument: $type),*) -> $result {
+                        // SAFETY: the component passes a valid window's `library`, and pointers that
+                        // are valid as `ferry/osc.h` says.
+                        unsafe {
+                            let $library = &*this.cast::<L>();
+                            $body
+                        }
+                    }
+                )*
+                Self { size: size_of::<Self>(), release, $($slot: $slot::<L>),* }
+            }
+        }
+    };
+}
+
+services! { |library|
+    fn send(transfer: Transfer) -> () { library.messenger().send(transfer) }
+    fn recv(transfer: Transfer) -> () { library.messenger().recv(transfer) }
+    fn claim(pattern: &Envelope, found: &mut Found) -> bool {
+        library.messenger().probe(pattern, true).map(|message| *found = message).is_some()
+    }
+    fn recv_claimed(claim: u64, transfer: Transfer) -> () { library.messenger().recv_claimed(claim, transfer) }
+    fn update(code: u64, out: &mut Update) -> bool { library.update(code).map(|update| *out = update).is_some() }
+    fn reach(offset: isize, len: usize, map: *const u8, map_len: usize, out: &mut Buffer, hold: &mut This) -> bool {
+        let map = if map_len == 0 { &[] } else { slice::from_raw_parts(map, map_len) };
+        let Some((buffer, plan)) = library.reach(offset, len, map) else { return false };
+        (*out, *hold) = (buffer, plan.map_or(std::ptr::null(), |plan| Rc::into_raw(plan).cast()));
+        true
+    }
+    fn strayed(rank: u32) -> () { library.strayed(rank as usize) }
+}
+
+unsafe extern "C" fn release(hold: This) {
+    if !hold.is_null() {
+        // SAFETY: it came from `reach`, and the component releases it once.
+        drop(unsafe { Rc::from_raw(hold.cast::<Compiled>()) });
+    }
+}
+
+#[cfg(test)]
+crate::layout::matches_c! {
+    struct Window = ferry_window { shape, common_context, services, library }
+    struct Shape = ferry_window_shape {
+        flavor, rank, size, may_share_memory, adjacent, alignment, base, peers, extents, context
+    }
+    struct Extent = ferry_extent { size, unit }
+    struct Services = ferry_window_services {
+        size, send, recv, claim, recv_claimed, update, reach, strayed, release
+    }
+    const FERRY_FLAVOR_CREATE = Flavor::Create;
+    const FERRY_FLAVOR_SHARED = Flavor::Shared;
+}

@@ -1,0 +1,121 @@
+//! Waiting for what a window's component has started.
+
+use std::cell::{OnceCell, RefCell};
+use std::collections::VecDeque;
+use std::rc::Rc;
+
+use ferry_core::osc::{Step, Ticket};
+
+use super::Win;
+use crate::request::Activity;
+use crate::{Datatype, Error, ErrorClass, Handle, Request, Result, Runtime, Status};
+
+/// Progress costs more than a call that needs none, so only one in this many makes it. That serves
+/// other ranks while a program polls a window, or streams operations.
+const CALLS_PER_PROGRESS: u8 = 64;
+
+/// The types whose layouts operations are using, with their tickets and targets, oldest first.
+#[derive(Default)]
+pub(super) struct Loans(RefCell<VecDeque<(Ticket, usize, Rc<Datatype>)>>);
+
+/// What stands behind the request of `MPI_Rput` and its like.
+struct Started {
+    win: Rc<Win>,
+    ticket: Ticket,
+    rank: Option<usize>,
+    result: OnceCell<Result<()>>,
+}
+
+impl Win {
+    /// Takes a step that completes operations, and reports any that a target refused.
+    #[inline(always)]
+    pub(super) fn take_step(&self, runtime: &Runtime, step: Step, rank: Option<usize>) -> Result<()> {
+        self.await_step(runtime, step, rank);
+        self.check_refusals()
+    }
+
+    #[inline(always)]
+    pub(super) fn await_step(&self, runtime: &Runtime, step: Step, rank: Option<usize>) {
+        let ticket = self.module.synchronize(step, rank);
+        if ticket != Ticket::DONE || self.is_due() {
+            self.await_ticket(runtime, ticket, rank);
+        }
+    }
+
+    /// Keeps `types` until an operation is done.
+    #[inline(never)]
+    pub(super) fn lend(
+        &self,
+        runtime: &Runtime,
+        ticket: Ticket,
+        rank: usize,
+        types: [Option<Rc<Datatype>>; 2],
+    ) {
+        self.loans
+            .0
+            .borrow_mut()
+            .extend(types.into_iter().flatten().map(|datatype| (ticket, rank, datatype)));
+        if self.is_due() {
+            runtime.progress();
+            self.end_loans();
+        }
+    }
+
+    pub(super) fn request(
+        self: Rc<Self>,
+        runtime: &Runtime,
+        ticket: Ticket,
+        rank: Option<usize>,
+    ) -> Result<Handle<Request>> {
+        if self.is_due() {
+            runtime.test_once(|| None::<()>);
+        }
+        runtime.add_activity(Rc::new(Started { win: self, ticket, rank, result: OnceCell::new() }))
+    }
+
+    #[inline(never)]
+    fn await_ticket(&self, runtime: &Runtime, ticket: Ticket, rank: Option<usize>) {
+        if ticket == Ticket::DONE {
+            runtime.test_once(|| None::<()>);
+        } else {
+            runtime.wait_polling(|| self.module.test(ticket, rank));
+        }
+        self.end_loans();
+    }
+
+    #[inline(always)]
+    fn is_due(&self) -> bool {
+        let due = self.unhindered.get() == CALLS_PER_PROGRESS;
+        self.unhindered.update(|calls| if due { 1 } else { calls + 1 });
+        due
+    }
+
+    fn end_loans(&self) {
+        let mut loans = self.loans.0.borrow_mut();
+        while loans.pop_front_if(|(ticket, rank, _)| self.module.test(*ticket, Some(*rank))).is_some() {}
+    }
+
+    #[inline(always)]
+    fn check_refusals(&self) -> Result<()> {
+        self.exposure.refuser.get().map_or(Ok(()), |rank| Err(self.refusal(rank)))
+    }
+
+    #[cold]
+    fn refusal(&self, rank: usize) -> Error {
+        self.exposure.refuser.set(None);
+        let cause =
+            format_args!("an operation was outside the memory attached at rank {rank}, and was not done");
+        Error::new(ErrorClass::RmaRange, cause)
+            .raised_on(self.errhandler.borrow().clone(), self.handle.get().raw())
+    }
+}
+
+impl Activity for Started {
+    fn is_complete(&self, _: &Runtime) -> bool {
+        self.win.module.test(self.ticket, self.rank)
+    }
+
+    fn report(&self, _: &Runtime, _: &mut Status) -> Result<()> {
+        self.result.get_or_init(|| self.win.check_refusals()).clone()
+    }
+}

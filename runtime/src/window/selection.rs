@@ -1,0 +1,151 @@
+//! Giving a new window to the best osc component that every rank can use.
+
+use std::cell::{Cell, RefCell};
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::rc::Rc;
+
+use ferry_core::osc::{Attached, Card, Flavor, Provider, Refusal, Shape};
+
+use super::Exposure;
+use crate::comm::{Channel, Context};
+use crate::error::bail;
+use crate::task::until;
+use crate::{Collective, Comm, Data, Datatype, Error, ErrorClass, Result, Runtime, Spread};
+
+/// The selected components, best first. They are opened for the first window.
+#[derive(Default)]
+pub(crate) struct Providers(RefCell<Option<Rc<[Rc<Candidate>]>>>);
+
+struct Candidate {
+    provider: Provider,
+    /// A hash of its name, which is not 0.
+    identity: u64,
+    /// Whether a task is calling its `progress`.
+    is_polled: Cell<bool>,
+}
+
+/// What a rank says of a component, from best to worst.
+const YES: u64 = 0;
+const UNSUITABLE: u64 = 1;
+const NO_MEMORY: u64 = 2;
+
+impl Providers {
+    /// Each component closes once its last window has gone.
+    pub fn close(&self) {
+        self.0.take().iter().flat_map(|all| all.iter()).for_each(|candidate| candidate.is_polled.set(false));
+    }
+
+    fn all(&self, runtime: &Runtime) -> Result<Rc<[Rc<Candidate>]>> {
+        if let Some(all) = &*self.0.borrow() {
+            return Ok(all.clone());
+        }
+        let all = Provider::open_all(&*runtime.engine.mca()?)?.into_iter().map(|provider| {
+            let mut hasher = DefaultHasher::new();
+            ("osc", provider.name()).hash(&mut hasher);
+            Rc::new(Candidate { provider, identity: hasher.finish() >> 2 | 1, is_polled: Cell::new(false) })
+        });
+        Ok(self.0.borrow_mut().insert(all.collect()).clone())
+    }
+}
+
+impl Runtime {
+    /// A collective call, which fails on every rank or on none.
+    pub(super) fn select_osc(&self, comm: &Comm, shape: Shape, exposure: &Rc<Exposure>) -> Result<Attached> {
+        let (mut reasons, mut lacks_memory) = (Vec::new(), false);
+        for candidate in self.osc.all(self)?.iter() {
+            match self.offer(comm, shape, exposure, candidate)? {
+                Ok(module) => {
+                    candidate.provider.log(|| format!("serves a window of {} ranks", shape.size));
+                    self.poll_osc(candidate);
+                    return Ok(module);
+                }
+                Err(refusal) => {
+                    lacks_memory |= matches!(refusal, Refusal::NoMemory(_));
+                    let (Refusal::NoMemory(reason) | Refusal::Unsuitable(reason)) = refusal;
+                    candidate.provider.log(|| format!("declines a window: {reason}"));
+                    reasons.push(format!("{}: {reason}", candidate.provider.name()));
+                }
+            }
+        }
+        // Another rank may have more components to try.
+        drop(self.compare_notes(comm, 0, None, Card::default())?);
+        let class = match shape.flavor {
+            _ if lacks_memory => ErrorClass::NoMem,
+            Flavor::Shared => ErrorClass::RmaShared,
+            _ => ErrorClass::UnsupportedOperation,
+        };
+        Err(Error::new(
+            class,
+            format_args!("no selected osc component takes the window [{}]", reasons.join("; ")),
+        ))
+    }
+
+    /// Every rank's `words`.
+    pub(super) fn gather_words<const N: usize>(&self, comm: &Comm, words: [u64; N]) -> Result<Vec<[u64; N]>> {
+        let (mut mine, mut all) = (words.map(u64::to_le), vec![[0; N]; comm.size() as usize]);
+        let data = |base: *mut u64| Data { base: base.cast(), count: N as i64, datatype: Datatype::UINT64_T };
+        let gathering =
+            Collective::Allgather(data(mine.as_mut_ptr()), Spread::Even(data(all.as_mut_ptr().cast())));
+        // SAFETY: both buffers are as described.
+        unsafe { self.collective(comm.handle.get(), gathering) }?;
+        Ok(all.into_iter().map(|words| words.map(u64::from_le)).collect())
+    }
+
+    fn offer(
+        &self,
+        comm: &Comm,
+        shape: Shape,
+        exposure: &Rc<Exposure>,
+        candidate: &Candidate,
+    ) -> Result<Result<Attached, Refusal>> {
+        let common_context = Context(candidate.identity).on(Channel::Internal);
+        // SAFETY: the shape's arrays are the exposure's.
+        let attached = unsafe { candidate.provider.attach(shape, common_context, exposure) };
+        let card = attached.as_ref().map_or(Card::default(), |(_, card)| *card);
+        let cards = self.compare_notes(comm, candidate.identity, attached.as_ref().err(), card)?;
+        let (module, cards) = match attached.and_then(|(module, _)| Ok((module, cards?))) {
+            Ok(both) => both,
+            Err(refusal) => return Ok(Err(refusal)),
+        };
+        let joined = module.join(&cards).map(|()| exposure.base.set(module.memory(exposure.rank)));
+        let verdict = self.compare_notes(comm, candidate.identity, joined.as_ref().err(), card)?;
+        Ok(joined.and(verdict).map(|_| module))
+    }
+
+    /// Every rank's card, or the worst refusal.
+    fn compare_notes(
+        &self,
+        comm: &Comm,
+        identity: u64,
+        refusal: Option<&Refusal>,
+        card: Card,
+    ) -> Result<Result<Vec<Card>, Refusal>> {
+        let answer =
+            refusal.map_or(YES, |it| if let Refusal::NoMemory(_) = it { NO_MEMORY } else { UNSUITABLE });
+        let [a, b, c, d] = std::array::from_fn(|index| u64::from_le_bytes(card.0.as_chunks().0[index]));
+        let notes = self.gather_words(comm, [identity, answer, a, b, c, d])?;
+        if let Some(rank) = notes.iter().position(|note| note[0] != identity) {
+            bail!(NotSame, "rank {rank} has other osc components or priorities than this rank");
+        }
+        let who = |answer| notes.iter().position(|note| note[1] == answer);
+        Ok(match (who(NO_MEMORY), who(UNSUITABLE)) {
+            (Some(rank), _) => Err(Refusal::NoMemory(format!("rank {rank} cannot get the memory"))),
+            (_, Some(rank)) => Err(Refusal::Unsuitable(format!("rank {rank} cannot use it"))),
+            _ => {
+                let card =
+                    |note: &[u64; 6]| Card(std::array::from_fn(|at| note[2 + at / 8].to_le_bytes()[at % 8]));
+                Ok(notes.iter().map(card).collect())
+            }
+        })
+    }
+
+    fn poll_osc(&self, candidate: &Rc<Candidate>) {
+        if !candidate.is_polled.replace(true) {
+            let candidate = candidate.clone();
+            self.spawn(async move |_| {
+                until(|| !(candidate.is_polled.get() && candidate.provider.progress())).await;
+                candidate.is_polled.set(false);
+            });
+        }
+    }
+}
