@@ -22,6 +22,7 @@ fn a_program_runs_without_mpirun() {
 #[test]
 fn errors_reach_the_right_handler() {
     Program::new("startup/handlers.c").job(1).passes();
+    Program::new("startup/handlers.c").job(1).mca("mpi_compat_mpi3", true).arg("mpi3").passes();
 }
 
 #[test]

@@ -89,7 +89,6 @@ impl Runtime {
     ///
     /// # Safety
     /// The buffer's memory stays valid until the send is complete.
-    #[allow(dead_code)]
     pub(crate) unsafe fn send_buffer(&self, to: Envelope, buffer: Buffer, owner: Rc<dyn Any>) -> InFlight {
         let send = InFlight::of(to, buffer, Vec::new(), Some(owner));
         // SAFETY: the caller's promise, and as in `send_bytes`.
@@ -101,7 +100,6 @@ impl Runtime {
     ///
     /// # Safety
     /// As for [`send_buffer`](Self::send_buffer).
-    #[allow(dead_code)]
     pub(crate) unsafe fn post_buffer(&self, from: Envelope, buffer: Buffer, owner: Rc<dyn Any>) -> InFlight {
         let receive = InFlight::of(from, buffer, Vec::new(), Some(owner));
         // SAFETY: the caller's promise, and as in `send_bytes`.

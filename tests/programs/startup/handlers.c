@@ -30,8 +30,9 @@ static MPI_Request *doomed_receive(MPI_Comm comm) {
     return &request;
 }
 
-int main(void) {
+int main(int argc, char **argv) {
     MPI_Comm world = MPI_COMM_WORLD, self = MPI_COMM_SELF;
+    MPI_Comm no_object = argc > 1 && !strcmp(argv[1], "mpi3") ? world : self;
     MPI_Errhandler handler, found;
     char text[MPI_MAX_ERROR_STRING];
     int value;
@@ -54,11 +55,11 @@ int main(void) {
     CHECK(strstr(text, "rank"));
     CHECK_RAISED(MPI_Comm_rank(world, NULL), world, MPI_ERR_ARG);
     CHECK_RAISED(MPI_Send(&value, 1, MPI_INT, 0, -5, self), self, MPI_ERR_TAG);
-    CHECK_RAISED(MPI_Comm_rank(MPI_COMM_NULL, &value), self, MPI_ERR_COMM);
-    CHECK_RAISED(MPI_Errhandler_free(&handler), self, MPI_ERR_ERRHANDLER);
-    CHECK_RAISED(MPI_Comm_create_errhandler(NULL, &handler), self, MPI_ERR_ARG);
-    CHECK_RAISED(MPI_Error_class(-5, &value), self, MPI_ERR_ARG);
-    CHECK_RAISED(MPI_Init(NULL, NULL), self, MPI_ERR_OTHER);
+    CHECK_RAISED(MPI_Comm_rank(MPI_COMM_NULL, &value), no_object, MPI_ERR_COMM);
+    CHECK_RAISED(MPI_Errhandler_free(&handler), no_object, MPI_ERR_ERRHANDLER);
+    CHECK_RAISED(MPI_Comm_create_errhandler(NULL, &handler), no_object, MPI_ERR_ARG);
+    CHECK_RAISED(MPI_Error_class(-5, &value), no_object, MPI_ERR_ARG);
+    CHECK_RAISED(MPI_Init(NULL, NULL), no_object, MPI_ERR_OTHER);
     CHECK_RAISED(MPI_Wait(doomed_receive(world), MPI_STATUS_IGNORE), world, MPI_ERR_TRUNCATE);
     CHECK_RAISED(MPI_Wait(doomed_receive(self), MPI_STATUS_IGNORE), self, MPI_ERR_TRUNCATE);
 

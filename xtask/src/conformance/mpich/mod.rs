@@ -99,6 +99,8 @@ fn attempt(context: &Context, tree: &Tree, test: &Test, build_log: &Path) -> Res
     let seconds = test.seconds.min(context.options.timeout.unwrap_or(u32::MAX));
     let mut mpirun = tree.command("mpirun", test.folder())?;
     mpirun.args(["-n", &test.ranks, "--timeout", &seconds.to_string()]);
+    // The suite expects errors that belong to no object where MPI-3.1 raised them.
+    mpirun.args(["--mca", "mpi_compat_mpi3", "true"]);
     mpirun.arg(format!("./{}", test.file())).args(&test.arguments).envs(test.variables.iter().cloned());
     let (file, start) = (File::create(&log)?, Instant::now());
     let status = mpirun.stdin(Stdio::null()).stdout(file.try_clone()?).stderr(file).status()?;

@@ -37,8 +37,19 @@ const CONFIGURATION: &[&str] = &[
     "MPICC=mpicc",
     "MPIEXEC=mpirun",
     "CFLAGS=-O0 -w",
+];
+const DEFINITIONS: &[&str] = &[
     // Programs then leave out their checks of what only MPICH promises.
-    "CPPFLAGS=-DUSE_STRICT_MPI",
+    "USE_STRICT_MPI",
+    // That header renames functions of MPI-4.1 to what MPICH called them before.
+    "MTEST_MPIX_H_INCLUDED",
+    // MPI-3.0 removed the old names of these.
+    "MPI_Errhandler_create=MPI_Comm_create_errhandler",
+    "MPI_Errhandler_set=MPI_Comm_set_errhandler",
+    "MPI_Type_hindexed=MPI_Type_create_hindexed",
+    "MPI_Type_hvector=MPI_Type_create_hvector",
+    "MPI_Type_struct=MPI_Type_create_struct",
+    "MPI_Address=MPI_Get_address",
 ];
 const C: &[&str] = &["--disable-fortran"];
 const FORTRAN: &[&str] = &[
@@ -86,6 +97,7 @@ impl<'a> Tree<'a> {
                 .args(options)
                 .stdout(log.try_clone()?)
                 .stderr(log);
+            configure.arg(format!("CPPFLAGS=-D{}", DEFINITIONS.join(" -D")));
             configure.check().with_context(|| format!("see configure.log in {}", tree.top.display()))?;
             File::create(stamp)?;
         }
