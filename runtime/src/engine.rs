@@ -16,8 +16,13 @@ use crate::waiting::{Patience, SPIN_TIME, YIELD_TIME};
 use crate::{Info, Result, Runtime, environment};
 
 /// The parameters that belong to no component.
-pub const PARAMS: &[Param] =
-    &[SPIN_TIME, YIELD_TIME, crate::progress_thread::PROGRESS_THREAD, crate::errhandler::COMPAT_MPI3];
+pub const PARAMS: &[Param] = &[
+    SPIN_TIME,
+    YIELD_TIME,
+    crate::progress_thread::PROGRESS_THREAD,
+    crate::errhandler::COMPAT_MPI3,
+    crate::datatype::CHECK_COUNTS,
+];
 
 /// Every parameter that belongs to no component: the runtime's own, and the launcher's.
 pub fn general_params() -> Vec<Param> {

@@ -40,7 +40,7 @@ pub use coll::{Collective, Column, IN_PLACE, ROOT, Reduce, Spread};
 pub use comm::{Comm, SplitType};
 pub use datatype::{
     Combiner, Constructor, Contents, Counts, Darray, Datatype, Distribution, FortranKind, Order, Packed,
-    Subarray,
+    Section, Subarray,
 };
 pub use engine::{PARAMS, general_params};
 pub use errhandler::{Errhandler, ErrorCallback, HandlerKind, Scope};

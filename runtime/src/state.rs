@@ -32,6 +32,7 @@ pub struct Runtime {
     pub(crate) ops: Table<crate::Op>,
     pub(crate) convertors: Convertors,
     pub(crate) fortran_kinds: FortranKinds,
+    pub(crate) recent_sections: crate::datatype::Recent,
     pub(crate) errhandlers: Table<Errhandler>,
     pub(crate) messages: Table<Message>,
     pub(crate) open_files: Table<crate::File>,

@@ -10,7 +10,7 @@ use crate::{Job, Run, prefix, root, target, tool};
 pub struct Program(PathBuf);
 
 impl Program {
-    /// Compiles a C or C++ file, named from `tests/programs`, unless it is already compiled as it stands.
+    /// Compiles a C, C++ or Fortran file, named from `tests/programs`, unless it is already compiled as it stands.
     #[track_caller]
     pub fn new(source: impl AsRef<Path>) -> Self {
         Self::with_flags(source, &[])
@@ -36,10 +36,12 @@ impl Program {
         lock.lock().unwrap();
         if !program.exists() {
             let draft = folder.join(".draft");
-            let wrapper =
-                if source.extension().is_some_and(|suffix| suffix == "cpp") { "mpicxx" } else { "mpicc" };
-            let compiler =
-                tool(wrapper).args(["-O1", "-g", "-Wall", "-Werror", "-pthread", "-I"]).arg(&programs);
+            let wrapper = match source.extension().and_then(|suffix| suffix.to_str()) {
+                Some("cpp") => tool("mpicxx"),
+                Some("f" | "f90" | "F90") => tool("mpifort").arg("-J").arg(&folder),
+                _ => tool("mpicc"),
+            };
+            let compiler = wrapper.args(["-O1", "-g", "-Wall", "-Werror", "-pthread", "-I"]).arg(&programs);
             compiler.arg(&source).arg("-o").arg(&draft).args(flags).arg("-lm").passes();
             fs::rename(draft, &program).unwrap();
         }
@@ -64,8 +66,9 @@ impl Program {
 
 fn headers(folder: &Path) -> Vec<PathBuf> {
     let files = fs::read_dir(folder).into_iter().flatten().map(|entry| entry.unwrap().path());
-    let mut headers: Vec<_> =
-        files.filter(|file| file.extension().is_some_and(|suffix| suffix == "h")).collect();
+    let mut headers: Vec<_> = files
+        .filter(|file| file.extension().is_some_and(|suffix| suffix == "h" || suffix == "mod"))
+        .collect();
     headers.sort();
     headers
 }

@@ -1,5 +1,6 @@
 //! `cargo xtask install`, and the installations that the other tasks keep under `target/`.
 
+mod fortran;
 mod mpich;
 
 use std::fs;
@@ -18,11 +19,12 @@ const PROGRAMS: &[(&str, &[&str])] = &[
     ("ferry-mpirun", &["mpirun"]),
     ("ferry-info", &["ferry-info"]),
     ("ferry-btl-check", &["ferry-btl-check"]),
-    ("ferry-wrappers", &["mpicc", "mpicxx"]),
+    ("ferry-wrappers", &["mpicc", "mpicxx", "mpifort"]),
 ];
 
 /// Second names in `bin/`, each with the program that it stands for.
-const ALIASES: &[(&str, &str)] = &[("mpiexec", "mpirun"), ("mpic++", "mpicxx")];
+const ALIASES: &[(&str, &str)] =
+    &[("mpiexec", "mpirun"), ("mpic++", "mpicxx"), ("mpif77", "mpifort"), ("mpif90", "mpifort")];
 
 /// The names under which pkg-config finds the C library.
 const PKG_CONFIG_NAMES: &[&str] = &["ferry", "mpi", "mpi-c", "mpi-cxx"];
@@ -103,6 +105,7 @@ impl Build {
         self.install_library_and_programs(workspace, &prefix)?;
         self.install_plugins(workspace, &prefix)?;
         install_text(workspace, &prefix)?;
+        fortran::install(&self.profile.output(workspace), &prefix)?;
         install_plugin_kit(workspace, &prefix)
     }
 
@@ -114,6 +117,7 @@ impl Build {
         for (package, _) in PROGRAMS {
             cargo.args(["--package", package]);
         }
+        cargo.args(fortran::PACKAGES.iter().flat_map(|package| ["--package", package]));
         if self.dynamic {
             cargo.arg("--no-default-features");
         }

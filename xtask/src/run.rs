@@ -53,6 +53,7 @@ fn wrapper_for(source: &Path) -> Option<&'static str> {
     match source.extension()?.to_str()? {
         "c" => Some("mpicc"),
         "cc" | "cpp" | "cxx" => Some("mpicxx"),
+        "f" | "F" | "f90" | "F90" => Some("mpifort"),
         _ => None,
     }
 }
@@ -65,6 +66,9 @@ fn compile(prefix: &Path, wrapper: &str, source: &Path) -> Result<OsString> {
     fs::create_dir_all(&folder)?;
     let program = folder.join(source.file_stem().unwrap_or_default());
     let mut compiler = Command::new(prefix.join("bin").join(wrapper));
+    if wrapper == "mpifort" {
+        compiler.arg("-J").arg(&folder);
+    }
     compiler.arg("-O2").arg(source).arg("-o").arg(&program).args(["-lm", "-pthread"]).check()?;
     Ok(program.into())
 }

@@ -6,6 +6,7 @@
 
 pub mod args;
 mod entry;
+mod fortran;
 mod glue;
 mod layer;
 

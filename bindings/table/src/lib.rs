@@ -7,6 +7,7 @@
 
 pub mod c;
 mod constant;
+pub mod fortran;
 mod kind;
 mod procedure;
 

@@ -44,7 +44,7 @@ impl Holdings {
         match spread {
             Spread::Even(data) => {
                 let datatype = rt.datatype(data.datatype)?;
-                even(&datatype, data.base, data.count, count).inspect(|_| self.keep(datatype))
+                self.even(&datatype, data.base, data.count, count).inspect(|_| self.keep(datatype))
             }
             Spread::Varying(base, counts, displacements, datatype) => {
                 let datatype = rt.datatype(datatype)?;
@@ -64,9 +64,13 @@ impl Holdings {
                         list.push(Buffer::EMPTY);
                         continue;
                     }
+                    let at = base.cast_mut().wrapping_offset(displacement as isize);
+                    if rt.datatype(datatype)?.is_view() {
+                        list.push(self.one(rt, Data { base: at, count, datatype })?);
+                        continue;
+                    }
                     let block = self.one(rt, Data { base: base.cast_mut(), count, datatype });
                     // With MPI_BOTTOM, the displacement is the address.
-                    let at = base.cast_mut().wrapping_offset(displacement as isize);
                     list.push(match block {
                         Err(_) if base.is_null() => self.one(rt, Data { base: at, count, datatype })?,
                         block => moved(block?, displacement as isize),
@@ -77,6 +81,28 @@ impl Holdings {
         }
     }
 
+    /// `blocks` blocks of `count` elements, one after another.
+    pub fn even(
+        &mut self,
+        datatype: &Datatype,
+        base: *mut u8,
+        count: i64,
+        blocks: usize,
+    ) -> Result<RawBlocks> {
+        if datatype.is_view() {
+            return self.varying(
+                datatype,
+                base,
+                (0..blocks as i64).map(|index| (count, count.saturating_mul(index))),
+            );
+        }
+        let first = buffer(datatype, base, if blocks == 0 { count.min(0) } else { count })?;
+        if first.len.checked_mul(blocks).is_none_or(|total| total > isize::MAX as usize) {
+            bail!(Count, "{blocks} blocks of {count} elements are more than memory can hold");
+        }
+        Ok(RawBlocks::regular(first, extents(datatype, count)?, blocks))
+    }
+
     /// A block for each count and displacement in extents.
     pub fn varying(
         &mut self,
@@ -84,9 +110,14 @@ impl Holdings {
         base: *mut u8,
         places: impl Iterator<Item = (i64, i64)>,
     ) -> Result<RawBlocks> {
-        let list = places.map(|(count, displacement)| match buffer(datatype, base, count)? {
-            block if block.len == 0 => Ok(block),
-            block => Ok(moved(block, extents(datatype, displacement)?)),
+        let list = places.map(|(count, displacement)| {
+            if datatype.is_view() && count > 0 && base != IN_PLACE {
+                return buffer(datatype, base.wrapping_offset(extents(datatype, displacement)?), count);
+            }
+            match buffer(datatype, base, count)? {
+                block if block.len == 0 => Ok(block),
+                block => Ok(moved(block, extents(datatype, displacement)?)),
+            }
         });
         Ok(self.listed(list.collect::<Result<_>>()?))
     }
@@ -127,15 +158,6 @@ pub(super) fn buffer(datatype: &Datatype, base: *mut u8, count: i64) -> Result<B
         bail!(Buffer, "MPI_IN_PLACE is not allowed for this buffer on this rank");
     }
     datatype.buffer(base, count)
-}
-
-/// `blocks` blocks of `count` elements, one after another.
-pub(super) fn even(datatype: &Datatype, base: *mut u8, count: i64, blocks: usize) -> Result<RawBlocks> {
-    let first = buffer(datatype, base, if blocks == 0 { count.min(0) } else { count })?;
-    if first.len.checked_mul(blocks).is_none_or(|total| total > isize::MAX as usize) {
-        bail!(Count, "{blocks} blocks of {count} elements are more than memory can hold");
-    }
-    Ok(RawBlocks::regular(first, extents(datatype, count)?, blocks))
 }
 
 fn moved(block: Buffer, bytes: isize) -> Buffer {

@@ -196,7 +196,7 @@ impl Plan {
             self.what.input = self.held.varying(&datatype, base, counts.iter().copied().zip(ends))?;
             counts[self.what.rank as usize]
         } else {
-            self.what.input = super::blocks::even(&datatype, base, recv.count, size)?;
+            self.what.input = self.held.even(&datatype, base, recv.count, size)?;
             recv.count
         };
         self.what.output = RawBlocks::one(super::blocks::buffer(&datatype, recv.base, own_count)?);

@@ -156,7 +156,7 @@ impl Comm {
 
     /// How many ranks a message can be sent to.
     #[inline(always)]
-    pub(crate) fn peer_count(&self) -> i32 {
+    pub fn peer_count(&self) -> i32 {
         self.peers.size()
     }
 

@@ -7,8 +7,7 @@ use std::rc::Rc;
 use ferry_core::convertor::{Compiled, Compiler, TypeMap};
 use ferry_core::mca::Mca;
 
-use super::measure::Ruler;
-use super::{Constructor, Counts, Datatype, Origin};
+use super::{Constructor, Counts, Datatype};
 use crate::error::bail;
 use crate::lifecycle::not_running;
 use crate::{Handle, Result, Runtime};
@@ -152,8 +151,7 @@ impl Runtime {
     ) -> Result<Rc<Datatype>> {
         constructor.check(parts.len())?;
         let parts = parts.iter().map(|&part| self.datatype(part)).collect::<Result<Vec<_>>>()?;
-        let measure = constructor.assemble(&mut Ruler, &parts, |part| part.measure)?;
-        Ok(Rc::new(Datatype::new(Origin::Derived(constructor, counts), parts, measure)))
+        Datatype::derived(constructor, parts, counts).map(Rc::new)
     }
 
     fn convertor_of(&self, representation: &str) -> Result<Compiler> {

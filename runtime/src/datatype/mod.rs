@@ -13,7 +13,9 @@ mod lifecycle;
 mod measure;
 mod pack;
 mod predefined;
+mod section;
 mod stored;
+mod view;
 
 use std::cell::{Cell, OnceCell, RefCell};
 use std::rc::Rc;
@@ -27,8 +29,10 @@ pub use kinds::FortranKind;
 pub(crate) use kinds::FortranKinds;
 pub(crate) use lifecycle::Convertors;
 pub use pack::Packed;
+pub use section::Section;
+pub(crate) use section::{CHECK_COUNTS, Recent};
 
-use self::measure::{Makeup, Measure};
+use self::measure::{Makeup, Measure, Ruler};
 use crate::error::bail;
 use crate::{Error, ErrorClass, Handle, Object, Result};
 
@@ -50,6 +54,7 @@ pub struct Datatype {
     origin: Origin,
     /// The types that it was made from.
     parts: Vec<Rc<Datatype>>,
+    view: Option<Box<view::View>>,
     name: RefCell<Vec<u8>>,
     /// The handle that the program last had for it.
     pub(crate) handle: Cell<Handle<Datatype>>,
@@ -213,13 +218,22 @@ impl Datatype {
             encoded_map: OnceCell::new(),
             origin,
             parts,
+            view: None,
             name: RefCell::default(),
             handle: Cell::default(),
         }
     }
 
+    fn derived(constructor: Constructor, parts: Vec<Rc<Self>>, counts: Counts) -> Result<Self> {
+        let measure = constructor.assemble(&mut Ruler, &parts, |part| part.measure)?;
+        Ok(Self::new(Origin::Derived(constructor, counts), parts, measure))
+    }
+
     #[inline(never)]
     fn any_buffer(&self, base: *mut u8, count: i64) -> Result<Buffer> {
+        if let Some(view) = &self.view {
+            return view.buffer(&self.parts[0], base, count);
+        }
         let (footprint, layout) = self.any_placement(count)?;
         let lowest = base.wrapping_offset(footprint.low);
         if footprint.size != 0

@@ -138,6 +138,8 @@ named! {
         TWO_REAL = 560, "MPI_2REAL": REAL, REAL;
         TWO_DOUBLE_PRECISION = 561, "MPI_2DOUBLE_PRECISION": DOUBLE_PRECISION, DOUBLE_PRECISION;
         TWO_INTEGER = 562, "MPI_2INTEGER": INTEGER, INTEGER;
+        // Not in the ABI: it is MPI_2INTEGER where Fortran's default integers have 8 bytes.
+        TWO_INTEGER8 = 563, "MPI_2INTEGER8": INTEGER8, INTEGER8;
     }
 }
 

@@ -7,6 +7,7 @@ mod reduction;
 
 use std::rc::Rc;
 
+use ferry_core::coll::Combination;
 pub(crate) use predefined::Operator;
 pub(crate) use reduction::{Reduction, UserReduction};
 
@@ -69,9 +70,15 @@ impl Runtime {
         // SAFETY: the caller's promise.
         unsafe {
             match reduction {
+                Reduction::User(user) if datatype.is_view() => {
+                    let combine =
+                        |out, left, right, len| user.combine(self, Combination { out, left, right, len });
+                    reduction::apply_to_buffers(combine, left, right, datatype.size())
+                }
                 Reduction::User(user) => user.call(self, input, inout.base, inout.count as usize),
                 Reduction::Predefined(kernel) => {
-                    reduction::apply_to_buffers(kernel, left, right, datatype.size())
+                    let combine = |out, left, right, len| kernel(out, left, right, len);
+                    reduction::apply_to_buffers(combine, left, right, datatype.size())
                 }
             }
         }

@@ -123,6 +123,7 @@ impl Operator {
             557 => self.located::<LongDouble, c_int>(), // LONG_DOUBLE_INT
             560 => self.located::<f32, f32>(),       // 2REAL
             561 => self.located::<f64, f64>(),       // 2DOUBLE_PRECISION
+            563 => self.located::<i64, i64>(),       // 2INTEGER8
             _ => None,
         }
     }

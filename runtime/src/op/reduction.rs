@@ -28,7 +28,7 @@ impl Runtime {
     #[inline]
     pub(crate) fn reduction(&self, op: Handle<Op>, datatype: &Rc<Datatype>) -> Result<Reduction> {
         let Some(operator) = Operator::of(op) else {
-            let user = UserReduction { op: self.ops.get(op)?, datatype: datatype.clone() };
+            let user = UserReduction { op: self.ops.get(op)?, datatype: datatype.without_views().clone() };
             return Ok(Reduction::User(user.into()));
         };
         if !operator.is_reduction() {
@@ -106,14 +106,19 @@ impl UserReduction {
     }
 }
 
-/// Sets `inout = input op inout`, for buffers of one layout whose elements pack into `element` bytes.
+/// Sets `inout = input op inout`, where elements pack into `element` bytes. `kernel` works as a [`Kernel`] does.
 ///
 /// # Safety
 /// The buffers are valid, and apart.
-pub(super) unsafe fn apply_to_buffers(kernel: Kernel, input: Buffer, inout: Buffer, element: usize) {
+pub(super) unsafe fn apply_to_buffers(
+    kernel: impl Fn(*mut u8, *const u8, *const u8, usize),
+    input: Buffer,
+    inout: Buffer,
+    element: usize,
+) {
     // SAFETY: the caller's promise; each piece is within both streams.
     unsafe {
-        if input.layout.is_null() {
+        if input.layout.is_null() && inout.layout.is_null() {
             return kernel(inout.base, input.base, inout.base, inout.len);
         }
         let most = inout.len.min(PIECE.next_multiple_of(element));

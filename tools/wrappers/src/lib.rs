@@ -2,6 +2,8 @@
 
 #![forbid(unsafe_code)]
 
+mod fortran;
+
 use std::env;
 use std::ffi::{OsStr, OsString};
 use std::io::Write;
@@ -28,15 +30,20 @@ pub const C: Wrapper =
 pub const CXX: Wrapper =
     Wrapper { name: "mpicxx", variables: ["FERRY_CXX", "OMPI_CXX", "MPICH_CXX"], default_compiler: "c++" };
 
+/// `mpifort`.
+pub const FORTRAN: Wrapper =
+    Wrapper { name: "mpifort", variables: ["FERRY_FC", "OMPI_FC", "MPICH_FC"], default_compiler: "gfortran" };
+
 /// Flags with which a compiler stops before linking.
 const NO_LINK: &[&str] = &["-c", "-S", "-E", "-M", "-MM", "-fsyntax-only"];
 
 const QUERIES: &str = "compile, link, command, incdirs, libdirs, libs and version";
 
-/// The folders of an installation.
+/// What a program takes from an installation.
 struct Installation {
-    include: PathBuf,
+    includes: Vec<PathBuf>,
     lib: PathBuf,
+    libraries: Vec<&'static str>,
 }
 
 impl Wrapper {
@@ -46,13 +53,23 @@ impl Wrapper {
             Ok(()) => ExitCode::SUCCESS,
             Err(error) => {
                 eprintln!("{}: {error:#}", self.name);
-                ExitCode::FAILURE
+                if error.is::<fortran::NoCompiler>() {
+                    fortran::NO_COMPILER.into()
+                } else {
+                    ExitCode::FAILURE
+                }
             }
         }
     }
 
     fn run(&self, mut arguments: Vec<OsString>) -> Result<()> {
-        let installation = Installation::find()?;
+        let mut installation = Installation::find()?;
+        let is_fortran = self.name == FORTRAN.name;
+        if is_fortran && arguments == [fortran::BUILD_MODULES] {
+            return fortran::build_modules(&installation, &self.compiler()?);
+        } else if is_fortran {
+            fortran::extend(&mut installation, self.compiler()?.iter().chain(&arguments));
+        }
         let queries: Vec<_> = arguments.extract_if(.., |argument| query(argument).is_some()).collect();
         // Without a file, as in `mpicc -v`, libraries would make the compiler link an empty program.
         let has_input = arguments.iter().any(|word| word == "-" || !word.as_bytes().starts_with(b"-"));
@@ -64,6 +81,9 @@ impl Wrapper {
 
         let Some(query) = queries.last().and_then(|argument| query(argument)) else {
             let words = command(may_link && has_input)?;
+            if is_fortran && has_input {
+                fortran::check_modules(&installation, &self.compiler()?)?;
+            }
             let error = Command::new(&words[0]).args(&words[1..]).exec();
             bail!("cannot run {}: {error}. Install it, or set {}", words[0].display(), self.variables[0]);
         };
@@ -74,9 +94,9 @@ impl Wrapper {
             "compile" => installation.compile_flags(),
             "link" => installation.link_flags(),
             "command" => self.compiler()?,
-            "incdirs" => vec![installation.include.into()],
+            "incdirs" => installation.includes.into_iter().map(Into::into).collect(),
             "libdirs" => vec![installation.lib.into()],
-            "libs" => vec!["mpi_abi".into()],
+            "libs" => installation.libraries.into_iter().map(Into::into).collect(),
             "version" => vec!["Ferry".into(), env!("CARGO_PKG_VERSION").into()],
             other => bail!("-showme:{other} is not a query. The queries are {QUERIES}"),
         })
@@ -105,11 +125,15 @@ impl Installation {
         let program = env::current_exe().context("cannot find this program's folder")?;
         let prefix =
             program.ancestors().nth(2).context("this program is not in an installation's bin folder")?;
-        Ok(Self { include: prefix.join("include"), lib: prefix.join("lib") })
+        Ok(Self {
+            includes: vec![prefix.join("include")],
+            lib: prefix.join("lib"),
+            libraries: vec!["mpi_abi"],
+        })
     }
 
     fn compile_flags(&self) -> Vec<OsString> {
-        vec![joined("-I", &self.include)]
+        self.includes.iter().map(|folder| joined("-I", folder)).collect()
     }
 
     fn link_flags(&self) -> Vec<OsString> {
@@ -119,7 +143,8 @@ impl Installation {
         } else {
             vec![joined("-Wl,-rpath,", &self.lib)]
         };
-        [vec![joined("-L", &self.lib)], rpath, vec!["-lmpi_abi".into()]].concat()
+        let libraries = self.libraries.iter().map(|name| format!("-l{name}").into()).collect();
+        [vec![joined("-L", &self.lib)], rpath, libraries].concat()
     }
 }
 

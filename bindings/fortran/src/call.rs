@@ -1,0 +1,250 @@
+//! One call: converting the arguments, calling C, and converting the results.
+
+use std::cell::{Cell, RefCell, UnsafeCell};
+use std::ffi::CString;
+use std::mem::MaybeUninit;
+
+use crate::abi::FERRY_FORTRAN_ABI as ABI;
+use crate::constants::ERR_ARG;
+use crate::library::{ferry_fortran_raise, ferry_fortran_release};
+use crate::procedure::{At, Large, Number, Parameter, Procedure};
+use crate::protocol::{Object, Site, load, store};
+
+/// An argument as Fortran passes it: an address, or the length of a string.
+pub type Word = *mut u8;
+
+/// The most that any C function takes.
+const MAX_PARAMETERS: usize = 13;
+
+/// Holds the converted arguments of most calls, so that they need no allocation.
+const STACK_WORDS: usize = 64;
+
+/// Which name of a procedure was called.
+#[derive(Clone, Copy)]
+pub struct Entry {
+    /// The `PMPI_` name, which calls C's. A profiler thus sees each call once, in either language.
+    pub profiling: bool,
+    /// Buffers and strings arrive as descriptors.
+    pub descriptors: bool,
+    pub f08: bool,
+}
+
+pub struct Call<'a> {
+    pub procedure: &'a Procedure,
+    pub entry: Entry,
+    pub fortran: &'a [Word],
+    pub c: [Cell<usize>; MAX_PARAMETERS],
+    /// For each argument that C got a copy of, how many numbers to copy back.
+    pub copied: [Cell<u32>; MAX_PARAMETERS],
+    stack: UnsafeCell<[MaybeUninit<u64>; STACK_WORDS]>,
+    stack_used: Cell<usize>,
+    heap: RefCell<Option<Heap>>,
+}
+
+/// What few calls need.
+#[derive(Default)]
+pub struct Heap {
+    memory: Vec<Vec<u64>>,
+    pub datatypes: Vec<usize>,
+}
+
+/// Why C is not called.
+pub enum Refusal {
+    /// This argument has a value that C's `int` cannot hold.
+    TooLarge(At, i64),
+    /// An error with this code has been raised.
+    Raised(i32),
+}
+
+/// Carries out a call. `arguments` has a null in the place of each that Fortran does not pass.
+#[inline(never)]
+pub unsafe fn enter(procedure: &Procedure, entry: Entry, arguments: &[Word]) {
+    let procedure = match procedure.large {
+        Large::Always(large) if ABI.integer == 8 => large,
+        _ => procedure,
+    };
+    let (call, count) = (Call::new(procedure, entry, arguments), procedure.parameters.len());
+    // Backwards, since a buffer may replace the count and datatype that follow it.
+    let passed = (0..count).rev().try_for_each(|at| call.pass(at));
+    call.finish(passed, || (0..count).for_each(|at| call.give_back(at)));
+}
+
+/// A copy of [`enter`] for one procedure of at most eight parameters. With no loop in the way, the
+/// compiler reads the description, and leaves only the conversions.
+#[inline(always)]
+pub unsafe fn enter_hot(procedure: &Procedure, entry: Entry, arguments: &[Word]) {
+    macro_rules! unrolled {
+        ($($at:literal)*) => {{
+            let (call, count) = (Call::new(procedure, entry, arguments), procedure.parameters.len());
+            let passed = 'all: {
+                $(if $at < count && let Err(refusal) = call.pass($at) { break 'all Err(refusal) })*
+                Ok(())
+            };
+            call.finish(passed, #[inline(always)] || { $(if $at < count { call.give_back($at) })* });
+        }};
+    }
+    unrolled!(7 6 5 4 3 2 1 0)
+}
+
+impl<'a> Call<'a> {
+    #[inline(always)]
+    fn new(procedure: &'a Procedure, entry: Entry, fortran: &'a [Word]) -> Self {
+        Self {
+            procedure,
+            entry,
+            fortran,
+            c: Default::default(),
+            copied: Default::default(),
+            stack: UnsafeCell::new([MaybeUninit::uninit(); STACK_WORDS]),
+            stack_used: Cell::new(0),
+            heap: RefCell::new(None),
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn pass(&self, at: At) -> Result<(), Refusal> {
+        let argument = self.fortran[at];
+        self.c[at].set(match self.procedure.parameters[at] {
+            Parameter::Raw => argument as usize,
+            Parameter::Value(number) => checked(at, number, load(argument, number.fortran_size()))? as usize,
+            Parameter::Guarded(guard) if self.holds(guard) => {
+                checked(at, Number::Int, self.number(at, 0))? as usize
+            }
+            Parameter::Guarded(_) => 0,
+            Parameter::Array(number, access, length) => self.array(at, number, access, length, 1)?,
+            Parameter::Ranges(length) => self.ranges(at, length)?,
+            Parameter::Statuses(access, length) => self.statuses(at, access, length)?,
+            Parameter::Weights(access, length) => self.weights(at, access, length)?,
+            Parameter::Indices(length) => self.indices(at, length),
+            Parameter::ErrorCodes(..) => self.error_codes(at),
+            Parameter::Text(length, indent) => self.text(at, length, indent),
+            Parameter::TextOut(_) => self.room_for_text(),
+            Parameter::TextLength | Parameter::Room => self.text_length(at),
+            Parameter::Commands(length, count) => self.commands(at, length, count),
+            Parameter::Arguments(length, guard) => self.arguments(at, length, guard),
+            Parameter::ArgumentLists(length, count) => self.argument_lists(at, length, count),
+            Parameter::Buffer(usage) => self.buffer(at, usage)?,
+            Parameter::DetachedBuffer => self.zeroed(8) as usize,
+        });
+        Ok(())
+    }
+
+    #[inline(always)]
+    unsafe fn give_back(&self, at: At) {
+        match self.procedure.parameters[at] {
+            Parameter::Array(number, ..) => self.give_back_array(at, number),
+            Parameter::Statuses(..) | Parameter::Weights(..) => self.give_back_array(at, Number::Int),
+            Parameter::Indices(_) => self.give_back_indices(at),
+            Parameter::ErrorCodes(asked, intercomm) => self.give_back_error_codes(at, asked, intercomm),
+            Parameter::TextOut(length) => self.give_back_text(at, length),
+            Parameter::TextLength | Parameter::Room => self.give_back_text_length(at),
+            Parameter::DetachedBuffer => self.give_back_buffer(at),
+            _ => {}
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn finish(&self, passed: Result<(), Refusal>, give_back: impl FnOnce()) {
+        let code = match (passed, &self.procedure.large) {
+            (Ok(()), _) => {
+                let code = self.call_c();
+                give_back();
+                code
+            }
+            (Err(Refusal::TooLarge(..)), Large::IfNeeded(large)) => {
+                return enter(large, self.entry, self.fortran);
+            }
+            (Err(Refusal::TooLarge(at, value)), _) => {
+                self.raise(ERR_ARG, at, format_args!("is or holds {value}, which does not fit in 32 bits"))
+            }
+            (Err(Refusal::Raised(code)), _) => code,
+        };
+        let ierror = self.fortran[self.procedure.parameters.len()];
+        if !ierror.is_null() {
+            store(ierror, ABI.integer, code.into());
+        }
+    }
+
+    /// Every argument is an integer or a pointer, which Linux's 64-bit calling conventions pass as a
+    /// word. They also let a function ignore further ones.
+    #[inline(always)]
+    unsafe fn call_c(&self) -> i32 {
+        macro_rules! call {
+            ($($at:literal)*) => {{
+                let function: unsafe extern "C" fn($(call!(word $at)),*) -> i32 =
+                    std::mem::transmute(self.procedure.functions[usize::from(self.entry.profiling)]);
+                function($(self.c[$at].get()),*)
+            }};
+            (word $at:literal) => { usize };
+        }
+        // The functions that call back into Fortran take this after the standard's arguments.
+        if let Some(next) = self.c.get(self.procedure.parameters.len()) {
+            next.set(ABI.integer);
+        }
+        if self.procedure.parameters.len() < 8 {
+            call!(0 1 2 3 4 5 6 7)
+        } else {
+            call!(0 1 2 3 4 5 6 7 8 9 10 11 12)
+        }
+    }
+
+    /// Raises an error about one argument, and returns its code.
+    #[cold]
+    pub unsafe fn raise(&self, class: i32, at: At, fault: std::fmt::Arguments) -> i32 {
+        let name = self.procedure.names.split(' ').nth(at).unwrap_or_default();
+        let cause = CString::new(format!("{name} {fault}")).unwrap_or_default();
+        ferry_fortran_raise(&self.site(), class, cause.as_ptr())
+    }
+
+    pub unsafe fn site(&self) -> Site {
+        let (owner, at) = self.procedure.owner;
+        let handle = if owner == Object::None { 0 } else { load(self.fortran[at], ABI.integer) as usize };
+        Site { name: self.procedure.name.as_ptr(), owner, handle }
+    }
+
+    /// Memory with no particular contents, aligned for any number, that lasts as long as the call.
+    #[inline(always)]
+    pub fn scratch(&self, bytes: usize) -> *mut u8 {
+        let (used, words) = (self.stack_used.get(), bytes.div_ceil(8));
+        if words > STACK_WORDS - used {
+            return self.allocate(words);
+        }
+        self.stack_used.set(used + words);
+        self.stack.get().cast::<u64>().wrapping_add(used).cast()
+    }
+
+    pub unsafe fn zeroed(&self, bytes: usize) -> *mut u8 {
+        let memory = self.scratch(bytes);
+        memory.write_bytes(0, bytes);
+        memory
+    }
+
+    pub fn with_heap<R>(&self, change: impl FnOnce(&mut Heap) -> R) -> R {
+        change(self.heap.borrow_mut().get_or_insert_default())
+    }
+
+    #[inline(never)]
+    fn allocate(&self, words: usize) -> *mut u8 {
+        let mut memory = Vec::<u64>::with_capacity(words);
+        let start = memory.as_mut_ptr().cast();
+        self.with_heap(|heap| heap.memory.push(memory));
+        start
+    }
+}
+
+/// An operation that goes on keeps its datatypes alive by itself.
+impl Drop for Heap {
+    fn drop(&mut self) {
+        self.datatypes.iter().copied().for_each(|datatype| ferry_fortran_release(datatype));
+    }
+}
+
+/// An input, if C can take it. A handle that is too wide is left for C to refuse.
+#[inline(always)]
+pub fn checked(at: At, number: Number, value: i64) -> Result<i64, Refusal> {
+    if number == Number::Int && i32::try_from(value).is_err() {
+        Err(Refusal::TooLarge(at, value))
+    } else {
+        Ok(value)
+    }
+}

@@ -1,0 +1,100 @@
+//! The Rust source that the Fortran library includes: each procedure's description and entry points.
+
+use super::descriptions::Description;
+use super::{HANDLES, Module, has_ierror, has_pointer_form, is_passed, list, takes_descriptors};
+use crate::{Form, Mark, Parameter, Procedure, Table};
+
+/// A symbol under its `MPI_` name, and how its arguments arrive.
+struct Symbol {
+    name: String,
+    descriptors: bool,
+    f08: bool,
+}
+
+/// The symbols behind `mpif.h` and both modules, with their profiling twins.
+pub fn entry_points(table: &Table) -> String {
+    let mut source = String::new();
+    for procedure in Module::Mpi.procedures(table).filter(|procedure| !procedure.is(Mark::FortranOnly)) {
+        for form in procedure.forms() {
+            if procedure.returns.is_none() {
+                source += &Description::new(procedure, form).source();
+            }
+            for symbol in symbols(procedure, form) {
+                let write = if procedure.returns.is_some() { function } else { subroutine };
+                source += &[false, true].map(|profiling| write(procedure, form, &symbol, profiling)).concat();
+            }
+        }
+    }
+    for handle in HANDLES.iter().map(|handle| handle.to_lowercase()) {
+        for (operator, wanted) in [("eq", true), ("ne", false)] {
+            let body = format!("i64::from(crate::predefined::are_equal(a, b) == {wanted})");
+            source += &export(&format!("ferry_{handle}_{operator}_"), "a: Word, b: Word", "i64", &body);
+        }
+    }
+    source
+}
+
+fn symbols(procedure: &Procedure, form: Form) -> Vec<Symbol> {
+    let external = |name: String, f08| Symbol { name: name.to_lowercase() + "_", descriptors: false, f08 };
+    let of_module = |module: Module| match (module.specific(procedure, form), module == Module::F08) {
+        (name, f08) if takes_descriptors(procedure) => Symbol { name, descriptors: true, f08 },
+        (name, f08) => external(name, f08),
+    };
+    let (name, is_plain) = (procedure.c_name(form), form == Form::Plain);
+    let candidates = [
+        (is_plain, external(name.clone(), false)),
+        (is_plain && has_pointer_form(procedure), external(name + "_cptr", false)),
+        (is_plain && takes_descriptors(procedure), of_module(Module::Mpi)),
+        (Module::F08.has(procedure), of_module(Module::F08)),
+    ];
+    candidates.into_iter().filter_map(|(exists, symbol)| exists.then_some(symbol)).collect()
+}
+
+fn subroutine(procedure: &Procedure, form: Form, symbol: &Symbol, profiling: bool) -> String {
+    let Symbol { descriptors, f08, .. } = symbol;
+    let strings =
+        procedure.parameters_of(form).filter(|it| it.kind.name.starts_with("string") && !descriptors);
+    let passed = procedure
+        .parameters_of(form)
+        .map(is_passed)
+        .chain([has_ierror(procedure)])
+        .chain(strings.map(|_| true));
+    let words: Vec<_> =
+        passed.enumerate().map(|(at, is_passed)| is_passed.then(|| format!("a{at}"))).collect();
+    let body = format!(
+        "{}(&{}, Entry {{ profiling: {profiling}, descriptors: {descriptors}, f08: {f08} }}, &[{}])",
+        if procedure.is(Mark::Hot) && !profiling && form == Form::Plain { "enter_hot" } else { "enter" },
+        Description::name(procedure, form),
+        list(words.iter().map(|word| word.clone().unwrap_or("std::ptr::null_mut()".into()))),
+    );
+    export(
+        &symbol.named(profiling),
+        &list(words.iter().flatten().map(|word| format!("{word}: Word"))),
+        "()",
+        &body,
+    )
+}
+
+/// One that returns a time or an address. Its parameters are addresses.
+fn function(procedure: &Procedure, form: Form, symbol: &Symbol, profiling: bool) -> String {
+    let each = |text: fn(&Parameter) -> String| list(procedure.parameters.iter().map(text));
+    let name = format!("{}{}", if profiling { "P" } else { "" }, procedure.c_name(form));
+    let returns = if procedure.returns.is_some_and(|kind| kind.name == "double") { "f64" } else { "isize" };
+    let body = format!(
+        "unsafe extern \"C\" {{ fn {name}({}) -> {returns}; }} {name}({})",
+        each(|it| format!("{}: isize", it.name)),
+        each(|it| format!("{}.read_unaligned()", it.name)),
+    );
+    export(&symbol.named(profiling), &each(|it| format!("{}: *const isize", it.name)), returns, &body)
+}
+
+fn export(name: &str, parameters: &str, returns: &str, body: &str) -> String {
+    format!("#[unsafe(no_mangle)]\nunsafe extern \"C\" fn {name}({parameters}) -> {returns} {{ {body} }}\n")
+}
+
+impl Symbol {
+    fn named(&self, profiling: bool) -> String {
+        let prefix = if self.descriptors { "P" } else { "p" };
+        format!("{}{}", if profiling { prefix } else { "" }, self.name)
+    }
+}

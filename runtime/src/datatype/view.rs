@@ -1,0 +1,79 @@
+//! Array sections in calls that cut a buffer into blocks, or use one datatype for two buffers.
+//!
+//! No one derived type describes those. Instead the section gets a range of made-up addresses, in
+//! which it is contiguous, and the call gets a duplicate of its datatype that knows the range.
+
+use std::cell::RefCell;
+use std::rc::Rc;
+
+use ferry_core::Buffer;
+
+use super::{Constructor, Counts, Datatype, Section};
+use crate::{Handle, Result, Runtime};
+
+/// How far a range reaches on each side of its middle.
+const REACH: usize = 1 << (usize::BITS - 4);
+
+/// The middles of the ranges of a call's two buffers. No program has memory in the upper half.
+const MIDDLES: [usize; 2] = [9 * REACH, 11 * REACH];
+
+pub(super) struct View {
+    runtime: &'static Runtime,
+    section: Section,
+    middle: usize,
+    /// The datatypes of the blocks that it has given out.
+    placed: RefCell<Vec<Rc<Datatype>>>,
+}
+
+impl Runtime {
+    /// The address that stands for a section in a call's first or second buffer.
+    pub fn view_address(second: bool) -> *mut u8 {
+        std::ptr::without_provenance_mut(MIDDLES[usize::from(second)])
+    }
+
+    /// A datatype, which the caller frees, with which a collective or partitioned call finds `section` at
+    /// [`view_address`](Self::view_address). It is `None` if `datatype` is not one that a call can use.
+    pub fn view(
+        &self,
+        section: Section,
+        second: bool,
+        datatype: Handle<Datatype>,
+    ) -> Result<Option<Handle<Datatype>>> {
+        let Some(old) = self.datatypes.find(datatype).filter(|old| old.committed.get()) else {
+            return Ok(None);
+        };
+        let mut new = Datatype::derived(Constructor::Dup, vec![old], Counts::Plain)?;
+        let middle = Self::view_address(second).addr();
+        new.view =
+            Some(Box::new(View { runtime: self.for_task(), section, middle, placed: RefCell::default() }));
+        new.committed.set(true);
+        self.type_handle(&Rc::new(new)).map(Some)
+    }
+}
+
+impl Datatype {
+    /// Whether it belongs to a section, so that a block must be asked for at its own address, and not
+    /// found by moving another.
+    #[inline]
+    pub(crate) fn is_view(&self) -> bool {
+        self.view.is_some()
+    }
+
+    /// The datatype that the program passed.
+    pub(crate) fn without_views(self: &Rc<Self>) -> &Rc<Self> {
+        if self.is_view() { self.parts[0].without_views() } else { self }
+    }
+}
+
+impl View {
+    /// The memory of `count` instances at `base`, which may be in another view's range, or a real address.
+    pub fn buffer(&self, datatype: &Rc<Datatype>, base: *mut u8, count: i64) -> Result<Buffer> {
+        let offset = base.addr().wrapping_sub(self.middle) as isize;
+        if offset.unsigned_abs() >= REACH {
+            return datatype.buffer(base, count);
+        }
+        let (base, count, placed) =
+            self.runtime.place(&self.section, offset, count, datatype.without_views())?;
+        placed.buffer(base, count).inspect(|_| self.placed.borrow_mut().push(placed.clone()))
+    }
+}
