@@ -10,9 +10,16 @@ use ferry_tests::{Job, Program, Run, Transport, root, scratch, target};
 #[test]
 fn the_whole_api_works_on_every_transport_and_alone() {
     for transport in Transport::all() {
-        Job::new(example("api"), 3).over(transport).passes().stdout_has("done");
+        let folder = scratch();
+        Job::new(example("api"), 3)
+            .over(transport)
+            .flags(["--wdir"])
+            .flags([folder.path()])
+            .passes()
+            .stdout_has("done");
     }
-    Run::new(example("api")).passes().stdout_has("done");
+    let folder = scratch();
+    Run::new(example("api")).current_dir(folder.path()).passes().stdout_has("done");
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! Uses the whole of `ferry-mpi` on any number of ranks. Usage: api [ENDING]
 
 mod collectives;
+mod files;
 mod messages;
 mod objects;
 mod tasks;
@@ -21,7 +22,7 @@ fn main() -> Result<()> {
         "error" => return world.send(&0, 99, 0),
         _ => world.scope(|scope| scope.send(&[0u8; 1 << 20], 1, 1).map(|_| panic!("on purpose")))?,
     }
-    for part in [messages::run, collectives::run, objects::run, tasks::run] {
+    for part in [messages::run, collectives::run, objects::run, files::run, tasks::run] {
         part(&world.duplicate()?)?;
     }
     println!("done");
