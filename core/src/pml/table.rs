@@ -15,6 +15,8 @@ pub struct Messenger {
     /// Where calls go: to the layer, or to a tap in front of it.
     this: This,
     table: Table,
+    /// One that sees only sends, next to the layer, and one in front of that which sees everything.
+    meter: Option<Box<Tap>>,
     tap: Option<Box<Tap>>,
     // The layer is dropped first, since it holds the transports.
     pml: Opened<Table>,
@@ -33,7 +35,8 @@ impl Messenger {
     pub fn open(mca: &Mca) -> Result<Self, Error> {
         let pml = mca.open_best::<Table>()?;
         let router = Router::open(mca, pml.key())?;
-        let mut messenger = Self { this: pml.this(), table: *pml.table(), tap: None, pml, router };
+        let mut messenger =
+            Self { this: pml.this(), table: *pml.table(), meter: None, tap: None, pml, router };
         messenger.start()?;
         Ok(messenger)
     }
@@ -51,9 +54,25 @@ impl Messenger {
 
     /// Shows every later send and receive to `observer`. With none, calls go straight to the layer.
     pub fn observe(&mut self, observer: Option<Observer>) {
+        self.tap = observer.map(|observer| Box::new(Tap::new(self.this, self.table, observer, true)));
+        self.link();
+    }
+
+    /// As [`observe`](Self::observe), for a second observer that is shown only the sends.
+    pub fn meter(&mut self, observer: Option<Observer>) {
+        self.meter = observer.map(|observer| Box::new(Tap::new(self.this, self.table, observer, false)));
+        self.link();
+    }
+
+    /// The name of the transport that reaches `peer`, whose card is known.
+    pub fn transport_of(&mut self, peer: PeerId) -> &str {
+        self.router.choose(peer).map_or("none", |(_, btl, _)| btl.name())
+    }
+
+    fn link(&mut self) {
         (self.this, self.table) = (self.pml.this(), *self.pml.table());
-        self.tap = observer.map(|observer| Box::new(Tap::new(self.this, self.table, observer)));
-        if let Some(tap) = &mut self.tap {
+        for tap in [&mut self.meter, &mut self.tap].into_iter().flatten() {
+            (tap.this, tap.table) = (self.this, self.table);
             (self.this, self.table) = (std::ptr::from_mut::<Tap>(tap).cast(), Tap::TABLE);
         }
     }

@@ -20,9 +20,10 @@ pub enum Step {
 pub type Observer = Box<dyn FnMut(Step, &Operation)>;
 
 pub(super) struct Tap {
-    this: This,
-    table: Table,
+    pub this: This,
+    pub table: Table,
     observer: Observer,
+    sees_receives: bool,
     /// The pending receives. Only a call to the layer completes one, and its owner may free it when
     /// that call returns, so every call ends by looking at them all.
     receives: Vec<*const Operation>,
@@ -59,13 +60,15 @@ impl Tap {
         fn finish() -> bool {}
     };
 
-    pub fn new(this: This, table: Table, observer: Observer) -> Self {
-        Self { this, table, observer, receives: Vec::new() }
+    pub fn new(this: This, table: Table, observer: Observer, sees_receives: bool) -> Self {
+        Self { this, table, observer, sees_receives, receives: Vec::new() }
     }
 
     fn watch(&mut self, receive: &Operation) {
-        (self.observer)(Step::Posted, receive);
-        self.receives.push(receive);
+        if self.sees_receives {
+            (self.observer)(Step::Posted, receive);
+            self.receives.push(receive);
+        }
     }
 
     fn sweep(&mut self) {
