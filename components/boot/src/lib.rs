@@ -1,5 +1,6 @@
 //! Joins a process to its job, under whichever launcher started it.
 
+mod errands;
 mod foreign;
 mod mpirun;
 mod process;
@@ -8,8 +9,9 @@ mod singleton;
 
 use std::path::Path;
 
+pub use errands::Errands;
 pub use ferry_control::PREFIX_VARIABLE;
-use ferry_control::params;
+use ferry_control::{Ticket, params};
 use ferry_core::job::Job;
 use ferry_core::mca::Params;
 use ferry_core::{Error, Param};
@@ -17,8 +19,26 @@ use ferry_core::{Error, Param};
 /// The parameters of the boot components and of mpirun.
 pub const PARAMS: &[Param] = params::ALL;
 
+/// A process's link to its launcher, with what dynamic processes need of it.
+pub trait Member: Job {
+    /// The way to the mpirun that started this process, if one did.
+    fn ticket(&self) -> Option<&Ticket> {
+        None
+    }
+
+    /// If this job was spawned, the meeting at which its parent waits.
+    fn parent(&self) -> Option<u64> {
+        None
+    }
+
+    /// How many processes could usefully run, if that is known.
+    fn universe(&self) -> Option<u32> {
+        None
+    }
+}
+
 /// Returns `None` if its kind of launcher did not start this process.
-type Component = fn(&Params) -> Result<Option<Box<dyn Job>>, Error>;
+type Component = fn(&Params) -> Result<Option<Box<dyn Member>>, Error>;
 
 /// mpirun hides other launchers' variables from its ranks, so any that are set are from a launcher
 /// inside it, and come first.
@@ -32,7 +52,7 @@ const COMPONENTS: &[(&[&str], Component)] = &[
 /// Joins the job that this process was started in, or makes it a job of one if it has no launcher.
 ///
 /// Call it once in a process. `prefix` is the installation, whose parameter file may choose the way.
-pub fn join(prefix: &Path) -> Result<Box<dyn Job>, Error> {
+pub fn join(prefix: &Path) -> Result<Box<dyn Member>, Error> {
     // Bad settings are reported through the job, so that they are shown once rather than by every rank.
     // For a bad file the caller does that, when it reads the parameters itself.
     let params = Params::load(prefix).unwrap_or_default();
@@ -45,7 +65,7 @@ pub fn join(prefix: &Path) -> Result<Box<dyn Job>, Error> {
     }
 }
 
-fn join_first(components: Vec<&Component>, params: &Params) -> Result<Box<dyn Job>, Error> {
+fn join_first(components: Vec<&Component>, params: &Params) -> Result<Box<dyn Member>, Error> {
     for component in components {
         if let Some(job) = component(params)? {
             return Ok(job);

@@ -12,12 +12,12 @@ use ferry_core::mca::Params;
 use parking_lot::Mutex;
 
 use crate::roster::Roster;
-use crate::{process, singleton};
+use crate::{Member, process, singleton};
 
 /// How long an aborting rank waits for mpirun to take note.
 const ABORT_PATIENCE: Duration = Duration::from_secs(3);
 
-pub fn join(_: &Params) -> Result<Option<Box<dyn Job>>, Error> {
+pub fn join(_: &Params) -> Result<Option<Box<dyn Member>>, Error> {
     let Some(ticket) = std::env::var_os(Ticket::VARIABLE) else { return Ok(None) };
     let ticket: Ticket = ticket.to_string_lossy().parse()?;
     let (stream, reply) = greet(&ticket).map_err(|error| {
@@ -30,16 +30,21 @@ pub fn join(_: &Params) -> Result<Option<Box<dyn Job>>, Error> {
     })?;
     process::flush_output_by_line();
     match reply {
-        Reply::Welcome(Welcome { job, app_number, crowded, layout }) => Ok(Some(Box::new(Supervised {
-            name: ProcessName { job, rank: ticket.rank },
-            app_number,
-            crowded,
-            roster: Roster::new(layout),
-            pid: std::process::id(),
-            stream,
-            sending: Mutex::new(()),
-            asking: Mutex::new(()),
-        }))),
+        Reply::Welcome(Welcome { job, app_number, crowded, layout, universe, parent }) => {
+            Ok(Some(Box::new(Supervised {
+                name: ProcessName { job, rank: ticket.rank },
+                ticket,
+                universe,
+                parent,
+                app_number,
+                crowded,
+                roster: Roster::new(layout),
+                pid: std::process::id(),
+                stream,
+                sending: Mutex::new(()),
+                asking: Mutex::new(()),
+            })))
+        }
         Reply::Taken => singleton::alone().map(Some),
         _ => Err(OUT_OF_TURN.into()),
     }
@@ -47,6 +52,9 @@ pub fn join(_: &Params) -> Result<Option<Box<dyn Job>>, Error> {
 
 struct Supervised {
     name: ProcessName,
+    ticket: Ticket,
+    universe: u32,
+    parent: Option<u64>,
     app_number: u32,
     crowded: bool,
     roster: Roster,
@@ -71,6 +79,20 @@ impl Supervised {
         let _turn = self.asking.lock();
         let reply = self.tell(request).and_then(|()| frame::read(&self.stream));
         reply.map_err(|error| format!("lost contact with mpirun: {error}").into())
+    }
+}
+
+impl Member for Supervised {
+    fn ticket(&self) -> Option<&Ticket> {
+        Some(&self.ticket)
+    }
+
+    fn parent(&self) -> Option<u64> {
+        self.parent
+    }
+
+    fn universe(&self) -> Option<u32> {
+        Some(self.universe)
     }
 }
 
@@ -143,9 +165,15 @@ impl Job for Supervised {
 
 const OUT_OF_TURN: &str = "mpirun answered a question that was not asked";
 
-fn greet(ticket: &Ticket) -> io::Result<(UnixStream, Reply)> {
+/// Connects to the mpirun that gave `ticket`, as the rank or only for an `errand`.
+pub fn call(ticket: &Ticket, errand: bool) -> io::Result<UnixStream> {
     let stream = UnixStream::connect_addr(&SocketAddr::from_abstract_name(&ticket.socket)?)?;
-    process::send_all(&stream, &frame::encode(&Hello { token: ticket.token, rank: ticket.rank })?)?;
+    process::send_all(&stream, &frame::encode(&Hello { token: ticket.token, rank: ticket.rank, errand })?)?;
+    Ok(stream)
+}
+
+fn greet(ticket: &Ticket) -> io::Result<(UnixStream, Reply)> {
+    let stream = call(ticket, false)?;
     let reply = frame::read(&stream)?;
     Ok((stream, reply))
 }

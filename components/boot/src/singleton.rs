@@ -8,7 +8,7 @@ use ferry_core::job::{Job, Placement, ProcessName};
 use ferry_core::mca::Params;
 use parking_lot::Mutex;
 
-use crate::process;
+use crate::{Member, process};
 
 /// Variables by which launchers tell a process that it is one of several, with the least value that does.
 const SIGNS_OF_A_JOB: &[(&str, u64)] = &[
@@ -25,7 +25,7 @@ const SIGNS_OF_A_JOB: &[(&str, u64)] = &[
 ];
 
 /// Refuses to make a process that was meant as one of many into a job of its own, unless asked to.
-pub fn join(params: &Params) -> Result<Option<Box<dyn Job>>, Error> {
+pub fn join(params: &Params) -> Result<Option<Box<dyn Member>>, Error> {
     let sign = SIGNS_OF_A_JOB.iter().find_map(|&(name, least)| {
         let value: u64 = std::env::var(name).ok()?.parse().ok()?;
         (value >= least).then(|| format!("{name}={value}"))
@@ -42,7 +42,7 @@ pub fn join(params: &Params) -> Result<Option<Box<dyn Job>>, Error> {
 }
 
 /// A job of this process alone.
-pub fn alone() -> Result<Box<dyn Job>, Error> {
+pub fn alone() -> Result<Box<dyn Member>, Error> {
     Ok(Box::new(Singleton {
         job: process::random_job()?,
         host_name: process::host_name(),
@@ -56,6 +56,12 @@ struct Singleton {
     host_name: String,
     card: Mutex<Option<Vec<u8>>>,
     warned: Mutex<BTreeSet<String>>,
+}
+
+impl Member for Singleton {
+    fn universe(&self) -> Option<u32> {
+        std::thread::available_parallelism().ok().map(|cpus| cpus.get() as u32)
+    }
 }
 
 impl Job for Singleton {

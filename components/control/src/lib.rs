@@ -5,6 +5,7 @@
 
 #![forbid(unsafe_code)]
 
+pub mod errand;
 pub mod frame;
 mod layout;
 pub mod params;
@@ -17,7 +18,7 @@ pub use crate::layout::Layout;
 pub use crate::ticket::{Ticket, TicketError};
 
 /// The release, and a number to raise when any message changes. Both ends must agree on it.
-pub const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "+1");
+pub const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "+2");
 
 /// The environment variable in which a rank finds the installation of its mpirun.
 pub const PREFIX_VARIABLE: &str = "FERRY_PREFIX";
@@ -32,6 +33,8 @@ pub struct Hello {
     pub token: u128,
     /// From [`Ticket::rank`].
     pub rank: u32,
+    /// Whether the connection is only for one [`errand::Errand`], which follows, and its answer.
+    pub errand: bool,
 }
 
 /// What a rank tells or asks its supervisor.
@@ -78,6 +81,10 @@ pub struct Welcome {
     pub crowded: bool,
     /// Where every rank runs.
     pub layout: Layout,
+    /// The slots on all of mpirun's hosts.
+    pub universe: u32,
+    /// For a job that was spawned, the meeting at which its parent waits.
+    pub parent: Option<u64>,
 }
 
 /// The exit status for an abort's error code: its low byte, unless that would turn failure into success.

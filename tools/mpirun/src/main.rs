@@ -1,7 +1,8 @@
 //! Starts the ranks of an MPI job and watches over them.
 //!
 //! The [`head`] decides everything and owns the user's terminal. On each host a [`supervisor`] runs
-//! the ranks. They exchange [`message`]s through the [`tree`], whose root is this process.
+//! the ranks. They exchange [`message`]s through a [`tree`], whose root is this process. A job that
+//! ranks spawn has a tree and supervisors of its own.
 
 mod abi;
 mod agent;
@@ -18,6 +19,8 @@ mod tree;
 mod wire;
 
 use std::process::ExitCode;
+
+use ferry_control::errand::SERVE_FLAG;
 
 use crate::agent::Daemon;
 use crate::plan::Plan;
@@ -36,6 +39,9 @@ async fn run() -> anyhow::Result<u8> {
     let mut arguments = std::env::args_os().skip(1).peekable();
     if arguments.next_if(|first| first == Daemon::FLAG).is_some() {
         return tree::daemon::run().await;
+    }
+    if arguments.next_if(|first| first == SERVE_FLAG).is_some() {
+        return head::serve(Plan::new(cli::defaults()?).await?).await;
     }
     head::run(Plan::new(cli::parse(arguments)?).await?).await
 }

@@ -101,9 +101,10 @@ pub struct Demand {
     pub offers: Vec<Offer>,
 }
 
-/// The host of each rank of each program. `objects` has each host's count of [`MapBy::counted`].
-pub fn assign(demands: &[Demand], policy: &MapBy, objects: &[u32]) -> Result<Vec<Vec<u32>>> {
-    let mut load = vec![0; objects.len()];
+/// The host of each rank of each program. `objects` has each host's count of [`MapBy::counted`], and
+/// `load` the ranks that it runs already.
+pub fn assign(demands: &[Demand], policy: &MapBy, objects: &[u32], load: &[u32]) -> Result<Vec<Vec<u32>>> {
+    let mut load = load.to_vec();
     let mut programs = Vec::new();
     for demand in demands {
         let offers = sized(&demand.offers, policy, objects);

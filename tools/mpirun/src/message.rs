@@ -5,6 +5,7 @@
 use std::ffi::OsString;
 use std::time::Duration;
 
+use ferry_control::errand::{Answer, Errand};
 use ferry_control::{ByteBuf, Layout};
 use serde::{Deserialize, Serialize};
 
@@ -27,6 +28,8 @@ pub enum Order {
     Signal(i32),
     /// Send this signal to every rank, and kill those that outlast [`JobSpec::grace`].
     Stop(i32),
+    /// The answer to the [`Report::Errand`] that had this number.
+    Answer(u64, Answer),
 }
 
 /// From a host to the head.
@@ -43,6 +46,8 @@ pub enum Report {
         bytes: ByteBuf,
     },
     InputTaken,
+    /// A rank's errand, with a number of the host's choice.
+    Errand(u64, Errand),
     /// A line that the user asked for.
     Notice(String),
     Warning(String),
@@ -120,6 +125,12 @@ pub struct JobSpec {
     /// Whether mpirun's standard output is a terminal, so that the ranks' should be too.
     pub terminal: bool,
     pub grace: Duration,
+    /// How many ranks of other jobs each host runs.
+    pub load: Vec<u32>,
+    /// The slots on all of mpirun's hosts.
+    pub universe: u32,
+    /// For a job that is spawned, the meeting at which its parent waits.
+    pub parent: Option<u64>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -1,10 +1,22 @@
 //! Control messages on asynchronous streams.
 
 use std::io;
+use std::os::linux::net::SocketAddrExt;
+use std::os::unix::net::{self, SocketAddr};
+use std::time::Duration;
 
+use ferry_control::errand::{Answer, Errand};
 use ferry_control::frame;
 use serde::de::DeserializeOwned;
-use tokio::io::{AsyncRead, AsyncReadExt};
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
+use tokio::net::unix::UCred;
+use tokio::net::{UnixListener, UnixStream};
+use tokio::sync::oneshot;
+
+use crate::system;
+
+/// The longest [`Hello`](ferry_control::Hello).
+pub const MAX_HELLO: usize = 64;
 
 /// Reads one message of at most `limit` bytes.
 pub async fn read<T: DeserializeOwned>(stream: &mut (impl AsyncRead + Unpin), limit: usize) -> io::Result<T> {
@@ -13,4 +25,35 @@ pub async fn read<T: DeserializeOwned>(stream: &mut (impl AsyncRead + Unpin), li
     let mut body = vec![0; frame::length(header, limit)?];
     stream.read_exact(&mut body).await?;
     frame::decode(&body)
+}
+
+/// Reads an errand, has `run` start it, and writes its answer.
+pub async fn serve_errand(mut stream: UnixStream, run: impl FnOnce(Errand, oneshot::Sender<Answer>)) {
+    let Ok(errand) = read(&mut stream, frame::MAX_LENGTH).await else { return };
+    let (asker, answer) = oneshot::channel();
+    run(errand, asker);
+    if let Ok(Ok(frame)) = answer.await.map(|answer| frame::encode(&answer)) {
+        // A process that has gone needs no answer.
+        let _ = stream.write_all(&frame).await;
+    }
+}
+
+/// A socket with a random name. An abstract one leaves no file behind, and needs no descriptor to
+/// survive a wrapper.
+pub fn listen() -> io::Result<(String, UnixListener)> {
+    let name = format!("ferry-{:016x}", u64::from_ne_bytes(system::random()?));
+    let listener = net::UnixListener::bind_addr(&SocketAddr::from_abstract_name(&name)?)?;
+    listener.set_nonblocking(true)?;
+    Ok((name, UnixListener::from_std(listener)?))
+}
+
+/// The next connection, and who made it.
+pub async fn accept(listener: &UnixListener) -> (UnixStream, UCred) {
+    loop {
+        match listener.accept().await.and_then(|(stream, _)| Ok((stream.peer_cred()?, stream))) {
+            Ok((peer, stream)) => return (stream, peer),
+            // Descriptors have run out; some will come back.
+            Err(_) => tokio::time::sleep(Duration::from_millis(100)).await,
+        }
+    }
 }

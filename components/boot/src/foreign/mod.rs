@@ -12,8 +12,8 @@ use ferry_core::Error;
 use ferry_core::job::{Job, Placement, ProcessName};
 
 use self::census::Census;
-use crate::process;
 use crate::roster::Roster;
+use crate::{Member, process};
 
 /// What PMI-1 and PMIx have in common.
 trait Launcher: Send + Sync {
@@ -54,7 +54,7 @@ struct Guest {
     exchanges: AtomicU32,
 }
 
-fn join(launcher: Box<dyn Launcher>, identity: Identity) -> Result<Box<dyn Job>, Error> {
+fn join(launcher: Box<dyn Launcher>, identity: Identity) -> Result<Box<dyn Member>, Error> {
     process::flush_output_by_line();
     let Census { job, layout, crowded } = Census::take(&*launcher, &identity)?;
     let roster = Roster::new(layout);
@@ -65,6 +65,8 @@ fn join(launcher: Box<dyn Launcher>, identity: Identity) -> Result<Box<dyn Job>,
     let crowded = crowded[roster.placement(identity.rank).host as usize];
     Ok(Box::new(Guest { link, identity, job, crowded, roster, exchanges: AtomicU32::new(0) }))
 }
+
+impl Member for Guest {}
 
 impl Job for Guest {
     fn name(&self) -> ProcessName {

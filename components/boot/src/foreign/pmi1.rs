@@ -7,13 +7,13 @@ use std::io::{BufRead, BufReader, Read};
 use std::os::fd::{FromRawFd, RawFd};
 
 use ferry_core::Error;
-use ferry_core::job::Job;
 use ferry_core::mca::Params;
 use parking_lot::Mutex;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::{FdFlags, fcntl_setfd};
 
 use super::{Identity, Launcher, claim, number};
+use crate::Member;
 use crate::{process, singleton};
 
 /// The bytes of a value under one key. In hexadecimal, and with the rest of a request, they fit the
@@ -25,7 +25,7 @@ const MAX_LINE: u64 = 8 << 10;
 /// How long an aborting rank waits for the launcher to end it.
 const ABORT_PATIENCE: Timespec = Timespec { tv_sec: 1, tv_nsec: 0 };
 
-pub fn join(_: &Params) -> Result<Option<Box<dyn Job>>, Error> {
+pub fn join(_: &Params) -> Result<Option<Box<dyn Member>>, Error> {
     if std::env::var_os("PMI_FD").is_none() {
         return Ok(None);
     }

@@ -8,11 +8,11 @@ use std::ptr::{null, null_mut};
 
 use ferry_control::params::PMIX_LIBRARY;
 use ferry_core::Error;
-use ferry_core::job::Job;
 use ferry_core::mca::Params;
 use libloading::Library;
 
 use super::{Identity, Launcher, claim};
+use crate::Member;
 use crate::singleton;
 
 const RANK_WILDCARD: u32 = u32::MAX - 1;
@@ -21,7 +21,7 @@ const TYPE_BOOL: u16 = 1;
 const TYPE_UINT32: u16 = 14;
 const TYPE_BYTE_OBJECT: u16 = 27;
 
-pub fn join(params: &Params) -> Result<Option<Box<dyn Job>>, Error> {
+pub fn join(params: &Params) -> Result<Option<Box<dyn Member>>, Error> {
     let (Some(namespace), Some(rank)) = (std::env::var_os("PMIX_NAMESPACE"), std::env::var_os("PMIX_RANK"))
     else {
         return Ok(None);

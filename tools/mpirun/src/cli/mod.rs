@@ -62,6 +62,11 @@ pub fn parse(arguments: impl Iterator<Item = OsString>) -> Result<CommandLine> {
     }
 }
 
+/// A command line with no flags, whose program is never run.
+pub fn defaults() -> Result<CommandLine> {
+    parse(std::iter::once("none".into()))
+}
+
 /// Splits `NAME=VALUE`, which need not be UTF-8.
 pub fn split_assignment(word: &OsStr) -> (&OsStr, Option<&OsStr>) {
     let mut parts = word.as_bytes().splitn(2, |&byte| byte == b'=').map(OsStr::from_bytes);

@@ -11,7 +11,8 @@ use rustix::io::Errno;
 use tokio::sync::mpsc::UnboundedSender;
 
 use super::Event;
-use super::lines::Lines;
+use super::job::FIRST;
+use super::lines::{Lines, Writer};
 use crate::message::Stream;
 use crate::plan::Tag;
 
@@ -20,9 +21,9 @@ pub struct Console(mpsc::Sender<Item>);
 
 pub enum Item {
     /// Answered with [`Event::Written`].
-    Output { host: u32, rank: u32, stream: Stream, bytes: ByteBuf },
+    Output { job: u32, host: u32, rank: u32, stream: Stream, bytes: ByteBuf },
     /// The rank will write no more.
-    Ended(u32),
+    Ended { job: u32, rank: u32 },
     /// A message of mpirun's.
     Message(String),
     /// The last message, if there is one. Answered with [`Event::Flushed`].
@@ -30,16 +31,25 @@ pub enum Item {
 }
 
 impl Console {
-    /// `reader` is the rank that reads standard input.
+    /// `reader` is the rank of the first job that reads standard input.
     pub fn start(tag: Tag, reader: Option<u32>, events: UnboundedSender<Event>) -> io::Result<Self> {
         let (sender, items) = mpsc::channel();
         let sink = move |fd: BorrowedFd<'static>, name| {
-            let prefix: Option<Box<dyn Fn(u32) -> String + Send>> = match tag {
+            let prefix: Option<Box<dyn Fn(Writer) -> String + Send>> = match tag {
                 Tag::None => None,
-                Tag::Rank => Some(Box::new(|rank| format!("[{rank}] "))),
-                Tag::RankAndStream => Some(Box::new(move |rank| format!("[1,{rank}]<{name}>: "))),
+                Tag::Rank => Some(Box::new(|writer| match parts(writer) {
+                    (FIRST, rank) => format!("[{rank}] "),
+                    (job, rank) => format!("[{job},{rank}] "),
+                })),
+                Tag::RankAndStream => Some(Box::new(move |writer| {
+                    let (job, rank) = parts(writer);
+                    format!("[{job},{rank}]<{name}>: ")
+                })),
             };
-            Sink { fd: Some(fd), lines: Lines::new(prefix, fd.is_terminal(), reader) }
+            Sink {
+                fd: Some(fd),
+                lines: Lines::new(prefix, fd.is_terminal(), reader.map(|rank| writer(FIRST, rank))),
+            }
         };
         let sinks = [sink(rustix::stdio::stdout(), "stdout"), sink(rustix::stdio::stderr(), "stderr")];
         std::thread::Builder::new().spawn(move || run(&items, sinks, &events))?;
@@ -68,11 +78,13 @@ fn run(items: &mpsc::Receiver<Item>, mut sinks: [Sink; 2], events: &UnboundedSen
         };
         let mut answer = None;
         match item {
-            Ok(Item::Output { host, rank, stream, bytes }) => {
-                sinks[stream as usize].lines.write(rank, &bytes, now);
-                answer = Some(Event::Written { host, bytes: bytes.len() as u32 });
+            Ok(Item::Output { job, host, rank, stream, bytes }) => {
+                sinks[stream as usize].lines.write(writer(job, rank), &bytes, now);
+                answer = Some(Event::Written { job, host, bytes: bytes.len() as u32 });
             }
-            Ok(Item::Ended(rank)) => sinks.iter_mut().for_each(|sink| sink.lines.close(rank, now)),
+            Ok(Item::Ended { job, rank }) => {
+                sinks.iter_mut().for_each(|sink| sink.lines.close(writer(job, rank), now))
+            }
             Ok(Item::Message(text)) => say(&mut sinks, text),
             Ok(Item::Finish(text)) => {
                 sinks.iter_mut().for_each(|sink| sink.lines.close_all(now));
@@ -94,6 +106,14 @@ fn run(items: &mpsc::Receiver<Item>, mut sinks: [Sink; 2], events: &UnboundedSen
             return;
         }
     }
+}
+
+fn writer(job: u32, rank: u32) -> Writer {
+    Writer::from(job) << 32 | Writer::from(rank)
+}
+
+fn parts(writer: Writer) -> (u32, u32) {
+    ((writer >> 32) as u32, writer as u32)
 }
 
 /// Whoever shares the descriptor may have made it non-blocking.

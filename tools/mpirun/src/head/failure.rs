@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use super::job::FIRST;
 use crate::message::{Cause, Phase};
 use crate::system::describe_signal;
 
@@ -16,6 +17,7 @@ const SETTLE_FINALIZED: Duration = Duration::from_secs(2);
 
 pub enum Failure {
     Rank {
+        job: u32,
         rank: u32,
         host: String,
         cause: Cause,
@@ -25,6 +27,8 @@ pub enum Failure {
     TimedOut(Duration),
     /// The reader of mpirun's output has gone, as `head` does.
     OutputClosed,
+    /// The process that started this mpirun for its errands has died, which its own launcher or shell reports.
+    PatronDied,
     Other(String),
 }
 
@@ -42,16 +46,21 @@ impl Failure {
             Self::Interrupted(signal) => 128 + *signal as u8,
             Self::TimedOut(_) => TIMED_OUT,
             Self::OutputClosed => 128 + libc::SIGPIPE as u8,
-            Self::Other(_) => 1,
+            Self::PatronDied | Self::Other(_) => 1,
         }
     }
 
     pub fn message(&self) -> Option<String> {
         Some(match self {
-            Self::Rank { rank, host, cause } => format!("rank {rank} on {host} {}", describe(cause)),
+            Self::Rank { job: FIRST, rank, host, cause } => {
+                format!("rank {rank} on {host} {}", describe(cause))
+            }
+            Self::Rank { rank, host, cause, .. } => {
+                format!("spawned rank {rank} on {host} {}", describe(cause))
+            }
             Self::Interrupted(signal) => format!("ended the job on {}", describe_signal(*signal)),
             Self::TimedOut(limit) => format!("ended the job at its time limit of {} s", limit.as_secs()),
-            Self::OutputClosed => return None,
+            Self::OutputClosed | Self::PatronDied => return None,
             Self::Other(message) => message.clone(),
         })
     }

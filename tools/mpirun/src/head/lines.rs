@@ -15,17 +15,20 @@ const LONG_LINE: usize = 1 << 20;
 /// The most that is held back for the sake of one unfinished line.
 const MAX_HELD: usize = 32 << 20;
 
+/// A rank's job in the high half, and its number in the low.
+pub type Writer = u64;
+
 /// One of mpirun's two output streams.
 pub struct Lines {
     /// What to put before a rank's lines, if anything.
-    prefix: Option<Box<dyn Fn(u32) -> String + Send>>,
+    prefix: Option<Box<dyn Fn(Writer) -> String + Send>>,
     /// Whether every rank may prompt, rather than only the one that reads input.
     interactive: bool,
-    reader: Option<u32>,
+    reader: Option<Writer>,
     /// Each rank's unfinished line, and when it last grew.
-    partial: BTreeMap<u32, (Vec<u8>, Instant)>,
+    partial: BTreeMap<Writer, (Vec<u8>, Instant)>,
     /// The rank whose unfinished line has been shown.
-    owner: Option<u32>,
+    owner: Option<Writer>,
     /// Whole lines that wait for the owner, and since when.
     held: Vec<u8>,
     held_since: Option<Instant>,
@@ -36,16 +39,16 @@ pub struct Lines {
 
 impl Lines {
     pub fn new(
-        prefix: Option<Box<dyn Fn(u32) -> String + Send>>,
+        prefix: Option<Box<dyn Fn(Writer) -> String + Send>>,
         interactive: bool,
-        reader: Option<u32>,
+        reader: Option<Writer>,
     ) -> Self {
         let (partial, held, ready) = Default::default();
         Self { prefix, interactive, reader, partial, owner: None, held, held_since: None, open: false, ready }
     }
 
     /// Takes bytes that `rank` wrote.
-    pub fn write(&mut self, rank: u32, mut bytes: &[u8], now: Instant) {
+    pub fn write(&mut self, rank: Writer, mut bytes: &[u8], now: Instant) {
         if self.owner == Some(rank) {
             let end = bytes.iter().position(|&byte| byte == b'\n');
             let (line, rest) = bytes.split_at(end.map_or(bytes.len(), |end| end + 1));
@@ -74,7 +77,7 @@ impl Lines {
     }
 
     /// Notes that `rank` will write no more.
-    pub fn close(&mut self, rank: u32, now: Instant) {
+    pub fn close(&mut self, rank: Writer, now: Instant) {
         if self.owner == Some(rank) {
             self.release();
         } else if let Some((line, _)) = self.partial.remove(&rank) {
@@ -125,7 +128,7 @@ impl Lines {
         std::mem::take(&mut self.ready)
     }
 
-    fn show_partial(&mut self, rank: u32) {
+    fn show_partial(&mut self, rank: Writer) {
         self.release();
         if let Some((line, _)) = self.partial.remove(&rank) {
             self.emit(&self.tagged(rank, line));
@@ -148,7 +151,7 @@ impl Lines {
         self.open = last != b'\n';
     }
 
-    fn tagged(&self, rank: u32, text: Vec<u8>) -> Vec<u8> {
+    fn tagged(&self, rank: Writer, text: Vec<u8>) -> Vec<u8> {
         let Some(prefix) = self.prefix.as_ref().map(|prefix| prefix(rank)) else { return text };
         let lines = text.split_inclusive(|&byte| byte == b'\n');
         lines.flat_map(|line| [prefix.as_bytes(), line]).collect::<Vec<_>>().concat()

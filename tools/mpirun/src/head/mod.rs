@@ -1,31 +1,37 @@
 //! The part of mpirun that decides: where ranks go, when the job is over, and what the user is told.
 
 mod console;
+mod errands;
 mod failure;
 mod input;
+mod job;
 mod lines;
+mod patron;
 mod progress;
+mod reports;
 
-use std::collections::HashSet;
-use std::io::{self, IsTerminal};
+use std::collections::{BTreeMap, HashSet};
+use std::io;
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
-use ferry_control::Layout;
+use anyhow::Result;
+use ferry_control::errand::{Answer, Errand};
 use libc::{SIGCONT, SIGHUP, SIGINT, SIGQUIT, SIGSTOP, SIGTERM, SIGTSTP, SIGUSR1, SIGUSR2};
 use rustix::process::{Signal, getpid, kill_process};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::mpsc::{self, UnboundedReceiver, UnboundedSender};
-use tokio::task::spawn_local;
+use tokio::sync::oneshot;
+use tokio::task::{JoinSet, spawn_local};
 
 use self::console::{Console, Item};
+use self::errands::{Asker, Desk};
 use self::failure::Failure;
-use self::input::Input;
+use self::job::{FIRST, Job};
 use self::progress::Progress;
-use crate::message::{Cause, JobSpec, Order, Report, Stdin};
-use crate::plan::Plan;
-use crate::tree::{Node, Subtree, To};
-use crate::{mapping, system};
+use crate::message::{Order, Report};
+use crate::plan::{Census, Plan, Universe};
+use crate::system;
+use crate::tree::To;
 
 /// How long past their grace killed ranks may take to go, and unread output to be read.
 const LAST_WAIT: Duration = Duration::from_secs(1);
@@ -33,51 +39,49 @@ const LAST_WAIT: Duration = Duration::from_secs(1);
 /// How long the other hosts get to hear that the job is suspended.
 const SUSPEND_DELAY: Duration = Duration::from_millis(100);
 
-/// Runs the job, and returns mpirun's exit status.
+/// Runs the job and those that it spawns, and returns mpirun's exit status.
 pub async fn run(plan: Plan) -> Result<u8> {
-    let (sender, mut events) = mpsc::unbounded_channel();
-    catch_signals(&sender)?;
-    let (reporter, mut reports) = mpsc::unbounded_channel();
-    let mut head = Head {
-        tree: Node::new(
-            Subtree { first: 0, names: plan.hosts.clone(), settings: plan.settings.clone() },
-            reporter,
-        ),
-        console: Console::start(plan.tag, plan.stdin, sender.clone())?,
-        stage: Stage::Surveying { objects: vec![0; plan.hosts.len()], awaited: plan.hosts.len() },
-        input: None,
-        warnings: HashSet::new(),
-        failure: None,
-        stopping: false,
-        events: sender,
-        plan,
-    };
-    if let Some(limit) = head.plan.timeout {
-        head.after(limit, Event::TimeUp(limit));
-    }
-    head.tree.send(To::All, Order::Survey(head.plan.map_by.counted()));
-    while !matches!(head.stage, Stage::Over) {
-        tokio::select! {
-            Some((host, report)) = reports.recv() => head.on_report(host, report),
-            Some(event) = events.recv() => head.on_event(event),
-        }
-    }
-    Ok(head.finish(&mut events).await)
+    let (mut head, events) = Head::new(&plan)?;
+    head.jobs.insert(FIRST, Job::survey(FIRST, plan, head.events.clone()));
+    Ok(head.run(events).await)
 }
 
-/// What happens to the head, apart from the hosts' reports.
+/// The same for a process that has no mpirun, which takes the place of the job in `plan`.
+pub async fn serve(plan: Plan) -> Result<u8> {
+    let (mut head, events) = Head::new(&plan)?;
+    patron::attend(head.events.clone()).await?;
+    head.has_patron = true;
+    Ok(head.run(events).await)
+}
+
+/// What happens to the head.
 enum Event {
+    Report {
+        job: u32,
+        host: u32,
+        report: Report,
+    },
+    /// The patron's errand.
+    Errand(Errand, oneshot::Sender<Answer>),
+    PatronLeft {
+        finalized: bool,
+    },
     Signal(i32),
     /// A chunk of standard input; an empty one is the last.
     Input(io::Result<Vec<u8>>),
     Written {
+        job: u32,
         host: u32,
         bytes: u32,
     },
     WriteFailed(io::Error),
     Flushed,
     TimeUp(Duration),
-    /// It is time to stop the ranks of a job that has failed.
+    SpawnTimeUp {
+        job: u32,
+        limit: Duration,
+    },
+    /// It is time to stop the ranks, since one has failed.
     Stop,
     /// The ranks have been suspended, so mpirun can follow.
     Suspend,
@@ -85,23 +89,19 @@ enum Event {
     GiveUp,
 }
 
-enum Stage {
-    /// The hosts are counting their cores.
-    Surveying {
-        objects: Vec<u32>,
-        awaited: usize,
-    },
-    Running(Progress),
-    Over,
-}
-
 struct Head {
-    plan: Plan,
-    tree: Node,
+    /// Those that are not over, by number.
+    jobs: BTreeMap<u32, Job>,
+    last_job: u32,
+    /// The tasks that see off the daemons of the jobs that are.
+    closing: JoinSet<()>,
+    /// Whether the process that started this mpirun may still bring errands.
+    has_patron: bool,
+    desk: Desk,
+    universe: Universe,
+    universe_size: Option<u32>,
+    census: Census,
     console: Console,
-    stage: Stage,
-    /// The reader of standard input, and the host that it goes to.
-    input: Option<(Input, u32)>,
     warnings: HashSet<String>,
     failure: Option<Failure>,
     stopping: bool,
@@ -109,151 +109,120 @@ struct Head {
 }
 
 impl Head {
-    fn on_report(&mut self, host: u32, report: Report) {
-        match (report, &mut self.stage) {
-            (Report::Objects(count), Stage::Surveying { objects, awaited }) => {
-                objects[host as usize] = count;
-                *awaited -= 1;
-                if *awaited == 0 {
-                    let objects = std::mem::take(objects);
-                    self.start(&objects)
-                        .unwrap_or_else(|error| self.fail(Failure::Other(format!("{error:#}"))));
-                }
-            }
-            (Report::Exchanging(number), Stage::Running(progress)) => progress.exchanging(number),
-            (Report::Cards(cards), _) => self.tree.send(To::All, Order::Cards(cards)),
-            (Report::Output { rank, stream, bytes }, _) => {
-                self.console.send(Item::Output { host, rank, stream, bytes });
-            }
-            (Report::InputTaken, _) => self.input.iter().for_each(|(input, _)| input.taken()),
-            (Report::Notice(text), _) => self.console.send(Item::Message(text)),
-            (Report::Warning(text), _) => {
-                if self.warnings.insert(text.clone()) {
-                    self.console.send(Item::Message(format!("warning: {text}")));
-                }
-            }
-            (Report::Failed { rank, cause }, Stage::Running(progress)) => {
-                progress.failed(rank);
-                self.fail(Failure::Rank { rank, host: self.plan.hosts[host as usize].clone(), cause });
-            }
-            (Report::Ended { rank, exchanges }, Stage::Running(progress)) => {
-                progress.ended(rank, exchanges);
-                self.console.send(Item::Ended(rank));
-            }
-            (Report::Lost(message), stage) => {
-                // A host whose ranks have all ended is not missed.
-                let missed = match stage {
-                    Stage::Running(progress) => progress.lost(host),
-                    _ => true,
-                };
-                if missed {
-                    self.fail(Failure::Other(message));
-                }
-            }
-            (
-                Report::Objects(_) | Report::Exchanging(_) | Report::Failed { .. } | Report::Ended { .. },
-                _,
-            ) => {}
+    fn new(plan: &Plan) -> Result<(Self, UnboundedReceiver<Event>)> {
+        let (sender, events) = mpsc::unbounded_channel();
+        catch_signals(&sender)?;
+        let head = Self {
+            jobs: BTreeMap::new(),
+            last_job: FIRST,
+            closing: JoinSet::new(),
+            has_patron: false,
+            desk: Desk::default(),
+            universe: plan.universe.clone(),
+            universe_size: None,
+            census: Census::default(),
+            console: Console::start(plan.tag, plan.stdin, sender.clone())?,
+            warnings: HashSet::new(),
+            failure: None,
+            stopping: false,
+            events: sender,
+        };
+        if let Some(limit) = plan.timeout {
+            head.after(limit, Event::TimeUp(limit));
         }
-        self.review();
+        Ok((head, events))
+    }
+
+    async fn run(mut self, mut events: UnboundedReceiver<Event>) -> u8 {
+        while (!self.jobs.is_empty() || (self.has_patron && self.failure.is_none()))
+            && let Some(event) = events.recv().await
+        {
+            self.on_event(event);
+        }
+        self.finish(&mut events).await
     }
 
     fn on_event(&mut self, event: Event) {
         match event {
-            Event::Signal(signal @ (SIGUSR1 | SIGUSR2 | SIGCONT)) => {
-                self.tree.send(To::All, Order::Signal(signal))
-            }
+            Event::Report { job, host, report } => self.on_report(job, host, report),
+            Event::Errand(errand, asker) => self.run_errand(errand, Asker::Patron(asker)),
+            Event::PatronLeft { finalized: true } => self.has_patron = false,
+            Event::PatronLeft { finalized: false } => self.fail(Failure::PatronDied),
+            Event::Signal(signal @ (SIGUSR1 | SIGUSR2 | SIGCONT)) => self.order_all(&Order::Signal(signal)),
             Event::Signal(SIGTSTP) => {
-                self.tree.send(To::All, Order::Signal(SIGSTOP));
+                self.order_all(&Order::Signal(SIGSTOP));
                 self.after(SUSPEND_DELAY, Event::Suspend);
             }
             Event::Suspend => drop(kill_process(getpid(), Signal::STOP)),
             // Only a person presses Ctrl-C twice; `timeout` sends its one signal twice.
-            Event::Signal(SIGINT) if self.stopping => self.tree.send(To::All, Order::Stop(libc::SIGKILL)),
+            Event::Signal(SIGINT) if self.stopping => self.order_all(&Order::Stop(libc::SIGKILL)),
             Event::Signal(signal) => {
                 self.fail(Failure::Interrupted(signal));
                 self.stop();
             }
             Event::Input(Ok(bytes)) => {
-                if let Some((_, host)) = self.input {
-                    self.tree.send(To::Host(host), Order::Input(bytes.into()));
+                if let Some(&(_, host)) = self.jobs.get(&FIRST).and_then(|job| job.input.as_ref()) {
+                    self.order(FIRST, To::Host(host), Order::Input(bytes.into()));
                 }
             }
             Event::Input(Err(error)) => {
                 self.fail(Failure::Other(format!("cannot read standard input: {error}")))
             }
-            Event::Written { host, bytes } => self.tree.send(To::Host(host), Order::OutputTaken(bytes)),
+            Event::Written { job, host, bytes } => self.order(job, To::Host(host), Order::OutputTaken(bytes)),
             Event::WriteFailed(error) => self.fail(write_failure(&error)),
             Event::TimeUp(limit) => self.fail(Failure::TimedOut(limit)),
+            Event::SpawnTimeUp { job, limit } => {
+                self.fail_spawn(job, || format!("they did not all call MPI_Init within {limit:?}"));
+                self.retire_if_over(job);
+            }
             Event::Stop => self.stop(),
-            Event::GiveUp => self.stage = Stage::Over,
+            Event::GiveUp => self.retire_all(|_| true),
             Event::Flushed => {}
         }
     }
 
-    /// Places the ranks and has the hosts start them.
-    fn start(&mut self, objects: &[u32]) -> Result<()> {
-        let plan = &self.plan;
-        let placed = mapping::assign(&plan.demands, &plan.map_by, objects)?;
-        let ends = placed.iter().scan(0, |end, hosts| {
-            *end += hosts.len() as u32;
-            Some(*end)
-        });
-        let layout = Layout::new(plan.hosts.clone(), &placed.concat());
-        let progress = Progress::new(&layout);
-        let stdin = match plan.stdin {
-            None => Stdin::Nobody,
-            Some(rank) => {
-                ensure!(
-                    rank < layout.size(),
-                    "--stdin names rank {rank}, but the last is {}",
-                    layout.size() - 1
-                );
-                // A rank is not in the terminal's foreground group, so it could not read from one.
-                if progress.host(rank) == 0 && !io::stdin().is_terminal() {
-                    Stdin::Inherited(rank)
-                } else {
-                    self.input = Some((Input::start(self.events.clone())?, progress.host(rank)));
-                    Stdin::Forwarded(rank)
-                }
+    /// Sends an order to hosts of a job, unless it is over.
+    fn order(&mut self, job: u32, to: To, order: Order) {
+        if let Some(job) = self.jobs.get_mut(&job) {
+            job.tree.send(to, order);
+        }
+    }
+
+    fn order_all(&mut self, order: &Order) {
+        self.jobs.values_mut().for_each(|job| job.tree.send(To::All, order.clone()));
+    }
+
+    /// Brings the census of ranks up to date.
+    fn count_ranks(&mut self) {
+        let ranks = &mut self.census.ranks;
+        *ranks = [(system::host_name(), self.has_patron.into())].into();
+        for job in self.jobs.values() {
+            for host in job.progress().into_iter().flat_map(Progress::occupied) {
+                *ranks.entry(job.plan.hosts[host as usize].clone()).or_default() += 1;
             }
-        };
-        let spec = JobSpec {
-            id: u64::from_ne_bytes(system::random()?),
-            layout,
-            programs: plan.programs.iter().cloned().zip(ends).collect(),
-            directory: system::working_directory(),
-            environment: if plan.hosts.len() > 1 {
-                plan.settings.agent.agent().environment()
-            } else {
-                Vec::new()
-            },
-            binding: plan.binding,
-            stdin,
-            terminal: io::stdout().is_terminal(),
-            grace: plan.settings.grace,
-        };
-        self.tree.send(To::All, Order::Start(Box::new(spec)));
-        self.stage = Stage::Running(progress);
-        Ok(())
-    }
-
-    /// Draws conclusions from the state of the ranks.
-    fn review(&mut self) {
-        let Stage::Running(progress) = &self.stage else { return };
-        let (any_running, all_ended) = (progress.any_running(), progress.all_ended());
-        if let Some(rank) = progress.absent().filter(|_| self.failure.is_none()) {
-            let host = self.plan.hosts[progress.host(rank) as usize].clone();
-            self.fail(Failure::Rank { rank, host, cause: Cause::Absent });
-        }
-        if all_ended {
-            self.stage = Stage::Over;
-        } else if !any_running && self.failure.is_some() {
-            self.stop();
         }
     }
 
-    /// Ends the job. Only the first failure is shown, since the rest tend to follow from it.
+    fn retire_if_over(&mut self, number: u32) {
+        if self.jobs.get(&number).is_some_and(Job::is_over) {
+            self.retire(number);
+        }
+    }
+
+    fn retire_all(&mut self, is_due: impl Fn(&Job) -> bool) {
+        let due: Vec<u32> =
+            self.jobs.iter().filter(|(_, job)| is_due(job)).map(|(&number, _)| number).collect();
+        due.into_iter().for_each(|number| self.retire(number));
+    }
+
+    fn retire(&mut self, number: u32) {
+        let Some(Job { tree, plan, .. }) = self.jobs.remove(&number) else { return };
+        while self.closing.try_join_next().is_some() {}
+        self.closing.spawn_local(tree.close());
+        plan.parent.into_iter().for_each(|meeting| self.adjourn(meeting));
+    }
+
+    /// Ends every job. Only the first failure is shown, since the rest tend to follow from it.
     fn fail(&mut self, failure: Failure) {
         match &self.failure {
             None => self.after(failure.delay(), Event::Stop),
@@ -261,23 +230,21 @@ impl Head {
             Some(_) => return,
         }
         self.failure = Some(failure);
-        if !matches!(self.stage, Stage::Running(_)) {
-            self.stage = Stage::Over;
-        }
+        self.retire_all(|job| job.progress().is_none());
     }
 
     fn stop(&mut self) {
-        if let Some(failure) = self.failure.as_ref().filter(|_| !self.stopping) {
+        if let Some(signal) = self.failure.as_ref().filter(|_| !self.stopping).map(Failure::signal) {
             self.stopping = true;
-            self.tree.send(To::All, Order::Stop(failure.signal()));
-            self.after(self.plan.settings.grace + LAST_WAIT, Event::GiveUp);
+            self.order_all(&Order::Stop(signal));
+            self.after(self.universe.settings.grace + LAST_WAIT, Event::GiveUp);
         }
     }
 
     /// Waits for the output to be written, and returns the exit status.
     async fn finish(mut self, events: &mut UnboundedReceiver<Event>) -> u8 {
         self.console.send(Item::Finish(self.failure.as_ref().and_then(Failure::message)));
-        self.tree.close().await;
+        while self.closing.join_next().await.is_some() {}
         // A slow reader is waited for, unless the user has asked for the job to end.
         let mut hurried = matches!(self.failure, Some(Failure::Interrupted(_) | Failure::TimedOut(_)));
         let mut flushes = 1;

@@ -68,6 +68,15 @@ impl Progress {
         self.laggard.filter(|&(exchanges, _)| exchanges < self.exchange).map(|(_, rank)| rank)
     }
 
+    /// The host of each rank that has not ended.
+    pub fn occupied(&self) -> impl Iterator<Item = u32> {
+        self.hosts
+            .iter()
+            .zip(&self.states)
+            .filter(|(_, state)| **state != State::Ended)
+            .map(|(host, _)| *host)
+    }
+
     /// Whether any rank has neither failed nor ended.
     pub fn any_running(&self) -> bool {
         self.running > 0

@@ -8,23 +8,22 @@ mod session;
 mod spawn;
 
 use std::cell::{Cell, RefCell};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::num::NonZero;
-use std::os::linux::net::SocketAddrExt;
-use std::os::unix::net::{SocketAddr, UnixListener};
 use std::rc::Rc;
 
 use anyhow::{Context, Result, ensure};
+use ferry_control::errand::{Answer, Errand};
 use ferry_control::{ByteBuf, Reply};
 use rustix::process::Signal;
-use tokio::sync::{Semaphore, mpsc};
+use tokio::sync::{Notify, Semaphore, mpsc, oneshot};
 use tokio::task::spawn_local;
 
 use self::exchange::Exchange;
 use self::rank::Rank;
 use crate::message::{JobSpec, Order, Report};
-use crate::system;
 use crate::tree::Reporter;
+use crate::{system, wire};
 
 /// Two output pipes, a socket, a process descriptor and the two ends of a tether.
 const FILES_PER_RANK: u64 = 6;
@@ -46,6 +45,11 @@ pub struct Supervisor {
     /// Taken by the rank that reads standard input.
     input_queue: Cell<Option<mpsc::UnboundedReceiver<ByteBuf>>>,
     stopping: Cell<bool>,
+    /// Closes the ranks' socket.
+    killed: Notify,
+    /// Who waits for the answer to each errand, by its number.
+    errands: RefCell<HashMap<u64, oneshot::Sender<Answer>>>,
+    errands_begun: Cell<u64>,
 }
 
 impl Supervisor {
@@ -61,12 +65,12 @@ impl Supervisor {
         );
         let seats = binding::seat(&spec, &numbers)?;
 
-        let socket = format!("ferry-{:016x}", u64::from_ne_bytes(system::random()?));
-        let listener = listen(&socket).context("cannot open a socket for the ranks")?;
+        let (socket, listener) = wire::listen().context("cannot open a socket for the ranks")?;
         let ranks = (0..).zip(&numbers).map(|(local, &number)| {
             let app = spec.programs.partition_point(|&(_, end)| end <= number);
             (number, Rc::new(Rank::new(number, local, app as u32)))
         });
+        let neighbours = numbers.len() + spec.load[reporter.host() as usize] as usize;
         let (input, input_queue) = mpsc::unbounded_channel();
         let supervisor = Rc::new(Self {
             ranks: ranks.collect(),
@@ -74,12 +78,15 @@ impl Supervisor {
             token: u128::from_ne_bytes(system::random()?),
             // This counts the affinity mask and the cgroup's quota.
             crowded: seats.shared
-                || numbers.len() > std::thread::available_parallelism().map_or(1, NonZero::get),
+                || neighbours > std::thread::available_parallelism().map_or(1, NonZero::get),
             exchange: RefCell::new(Exchange::new(numbers.len(), spec.layout.size() as usize)),
             output_window: Semaphore::new(OUTPUT_WINDOW),
             input,
             input_queue: Cell::new(Some(input_queue)),
             stopping: Cell::new(false),
+            killed: Notify::new(),
+            errands: RefCell::default(),
+            errands_begun: Cell::new(0),
             spec,
             reporter,
         });
@@ -119,6 +126,9 @@ impl Supervisor {
                     this.kill();
                 });
             }
+            Order::Answer(number, answer) => {
+                drop(self.errands.borrow_mut().remove(&number).map(|asker| asker.send(answer)));
+            }
             Order::Survey(_) | Order::Start(_) => unreachable!("the host handles these"),
         }
     }
@@ -126,6 +136,14 @@ impl Supervisor {
     /// Kills every rank at once.
     pub fn kill(&self) {
         self.ranks.values().for_each(|rank| rank.kill());
+        self.killed.notify_one();
+        self.errands.take();
+    }
+
+    fn forward(&self, errand: Errand, asker: oneshot::Sender<Answer>) {
+        let number = self.errands_begun.replace(self.errands_begun.get() + 1);
+        self.errands.borrow_mut().insert(number, asker);
+        self.report(Report::Errand(number, errand));
     }
 
     fn signal(&self, signal: i32) {
@@ -137,11 +155,4 @@ impl Supervisor {
     fn report(&self, report: Report) {
         self.reporter.send(report);
     }
-}
-
-/// An abstract socket leaves no file behind, and needs no descriptor to survive a wrapper.
-fn listen(name: &str) -> std::io::Result<tokio::net::UnixListener> {
-    let listener = UnixListener::bind_addr(&SocketAddr::from_abstract_name(name)?)?;
-    listener.set_nonblocking(true)?;
-    tokio::net::UnixListener::from_std(listener)
 }

@@ -10,28 +10,29 @@ use tokio::io::AsyncWriteExt;
 use tokio::net::{UnixListener, UnixStream};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc};
 use tokio::task::spawn_local;
-use tokio::time::{sleep, timeout};
+use tokio::time::timeout;
 
 use super::Supervisor;
 use super::rank::{Holder, Rank};
 use crate::message::{Cause, Phase, Report};
-use crate::wire;
+use crate::wire::{self, MAX_HELLO};
 
-const MAX_HELLO: usize = 64;
 const HELLO_PATIENCE: Duration = Duration::from_secs(30);
 
 /// How many connections from other users may be waiting to prove themselves.
 const MAX_STRANGERS: usize = 16;
 
+/// Each MPI program that a wrapper runs in turn is a job of its own to any that it connects to. This
+/// keeps their numbers far apart, since contexts are counted from them.
+const PROGRAM_STRIDE: u64 = 0x9e37_79b9_7f4a_7c15;
+
 pub async fn accept(supervisor: Rc<Supervisor>, listener: UnixListener) {
     let strangers = std::sync::Arc::new(Semaphore::new(MAX_STRANGERS));
     loop {
-        let Ok((stream, _)) = listener.accept().await else {
-            // Descriptors have run out; some will come back.
-            sleep(Duration::from_millis(100)).await;
-            continue;
+        let (stream, peer) = tokio::select! {
+            accepted = wire::accept(&listener) => accepted,
+            () = supervisor.killed.notified() => return,
         };
-        let Ok(peer) = stream.peer_cred() else { continue };
         let stranger = peer.uid() != process::geteuid().as_raw();
         if let Ok(place) = strangers.clone().try_acquire_many_owned(stranger.into()) {
             spawn_local(greet(supervisor.clone(), stream, peer.pid().and_then(Pid::from_raw), place));
@@ -51,6 +52,9 @@ async fn greet(
     let Some(rank) = supervisor.ranks.get(&hello.rank).filter(|_| hello.token == supervisor.token) else {
         return;
     };
+    if hello.errand {
+        return wire::serve_errand(stream, |errand, asker| supervisor.forward(errand, asker)).await;
+    }
 
     let earlier = rank.holder.borrow().as_ref().map(|holder| holder.pid);
     // The end of an earlier program's connection may not have been read yet.
@@ -66,11 +70,14 @@ async fn greet(
 
     let (replies, queue) = mpsc::unbounded_channel();
     if rank.admit(Holder { pid, replies }).is_ok() {
+        let programs_before = rank.exchanges.get();
         rank.reply(Reply::Welcome(Welcome {
-            job: supervisor.spec.id,
+            job: supervisor.spec.id.wrapping_add(PROGRAM_STRIDE.wrapping_mul(programs_before.into())),
             app_number: rank.app,
             crowded: supervisor.crowded,
             layout: supervisor.spec.layout.clone(),
+            universe: supervisor.spec.universe,
+            parent: supervisor.spec.parent.filter(|_| programs_before == 0),
         }));
         rank.session.set(Some(spawn_local(serve(supervisor.clone(), rank.clone(), stream, queue))));
     }

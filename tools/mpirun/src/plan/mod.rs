@@ -1,8 +1,10 @@
 //! The job that the command line describes, checked and with its files read.
 
+mod universe;
+
 use std::collections::{BTreeSet, HashMap};
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::str::FromStr;
 use std::time::Duration;
 
@@ -10,6 +12,7 @@ use anyhow::{Context, Result, ensure};
 use ferry_control::params::{AGENT, FANOUT, HOST_TIMEOUT, KILL_GRACE, SSH_AGENT};
 use ferry_core::mca::Params;
 
+pub use self::universe::{Census, Universe};
 use crate::abi::Abi;
 use crate::agent::{self, Daemon};
 use crate::cli::{self, CommandLine, JobOptions, ProgramOptions};
@@ -35,7 +38,11 @@ pub struct Plan {
     pub stdin: Option<u32>,
     pub tag: Tag,
     pub timeout: Option<Duration>,
-    pub settings: Settings,
+    /// Where relative paths start, if it still exists.
+    pub directory: Option<OsString>,
+    /// For a job that is spawned, the meeting at which its parent waits.
+    pub parent: Option<u64>,
+    pub universe: Universe,
 }
 
 /// What starts each line of output.
@@ -66,7 +73,7 @@ impl Plan {
         let arguments = arguments(&job)?;
         let mut shared = variables(&arguments, &job.tune)?;
         let settings = settings(&job, &arguments)?;
-        let everywhere = match entries(&programs[0].options)? {
+        let everywhere = match programs[0].options.entries()? {
             None => settings.agent.agent().allocation().await?,
             given => given,
         };
@@ -83,7 +90,7 @@ impl Plan {
                 "with several programs each needs its own -n, and {} has none",
                 command[0].display()
             );
-            let own = if index == 0 { None } else { entries(options)? };
+            let own = if index == 0 { None } else { options.entries()? };
             let offers = own.as_ref().unwrap_or(&everywhere).iter().map(|entry| hosts.offer(entry)).collect();
             demands.push(Demand { ranks: options.ranks, offers });
             specs.push(Program {
@@ -94,7 +101,7 @@ impl Plan {
             });
         }
         Ok(Self {
-            hosts: without_idle_hosts(hosts.names, &mut demands, &map_by),
+            hosts: without_idle_hosts(hosts.names, &mut demands, &map_by, &Census::default()),
             programs: specs,
             demands,
             binding: binding(&job, &map_by),
@@ -106,7 +113,9 @@ impl Plan {
                 (false, false) => Tag::None,
             },
             timeout: timeout(&job)?,
-            settings,
+            directory: system::working_directory(),
+            parent: None,
+            universe: Universe { hosts: everywhere, variables: shared, map_by, settings },
         })
     }
 }
@@ -134,9 +143,15 @@ impl HostTable {
     }
 }
 
-/// Drops the hosts that would get no rank even if every host had only one core.
-fn without_idle_hosts(names: Vec<String>, demands: &mut [Demand], map_by: &MapBy) -> Vec<String> {
-    let Ok(placed) = mapping::assign(demands, map_by, &vec![1; names.len()]) else { return names };
+/// Drops the hosts that would get no rank even if every host that has not counted its cores had only one.
+fn without_idle_hosts(
+    names: Vec<String>,
+    demands: &mut [Demand],
+    map_by: &MapBy,
+    census: &Census,
+) -> Vec<String> {
+    let (cores, load) = (census.cores(&names), census.load(&names));
+    let Ok(placed) = mapping::assign(demands, map_by, &cores, &load) else { return names };
     let used: BTreeSet<u32> = placed.into_iter().flatten().chain([0]).collect();
     let numbers: HashMap<u32, u32> = used.iter().copied().zip(0..).collect();
     for demand in demands {
@@ -146,14 +161,20 @@ fn without_idle_hosts(names: Vec<String>, demands: &mut [Demand], map_by: &MapBy
     used.iter().map(|&host| names[host as usize].clone()).collect()
 }
 
+impl ProgramOptions {
+    fn entries(&self) -> Result<Option<Vec<Entry>>> {
+        entries(&self.host, self.hostfile.as_deref())
+    }
+}
+
 /// The hosts that a program's flags name. Beside a host file, `--host` chooses among its hosts.
-fn entries(options: &ProgramOptions) -> Result<Option<Vec<Entry>>> {
-    let file = options.hostfile.as_deref().map(hosts::read_file).transpose()?;
-    if options.host.is_empty() {
+fn entries(lists: &[String], file: Option<&Path>) -> Result<Option<Vec<Entry>>> {
+    let file = file.map(hosts::read_file).transpose()?;
+    if lists.is_empty() {
         return Ok(file);
     }
     let mut chosen = Vec::new();
-    for entry in hosts::parse_list(&options.host.join(",")).context("--host")? {
+    for entry in hosts::parse_list(&lists.join(",")).context("--host")? {
         let Some(file) = &file else {
             chosen.push(Entry { slots: entry.slots.or(Some(1)), ..entry });
             continue;

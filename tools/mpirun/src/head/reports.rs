@@ -1,0 +1,97 @@
+//! What the head makes of the hosts' reports.
+
+use super::Head;
+use super::console::Item;
+use super::errands::Asker;
+use super::failure::Failure;
+use super::job::Stage;
+use super::progress::Progress;
+use crate::message::{Cause, Order, Report};
+use crate::tree::To;
+
+impl Head {
+    pub(super) fn on_report(&mut self, number: u32, host: u32, report: Report) {
+        let Some(job) = self.jobs.get_mut(&number) else { return };
+        match (report, &mut job.stage) {
+            (Report::Objects(count), _) => {
+                if job.plan.map_by.per_object.is_none() {
+                    self.census.cores.insert(job.plan.hosts[host as usize].clone(), count);
+                }
+                if let Some(objects) = job.counted(host, count) {
+                    self.start(number, &objects);
+                }
+            }
+            (Report::Exchanging(exchange), Stage::Running(progress)) => progress.exchanging(exchange),
+            (Report::Cards(cards), _) => job.tree.send(To::All, Order::Cards(cards)),
+            (Report::Output { rank, stream, bytes }, _) => {
+                self.console.send(Item::Output { job: number, host, rank, stream, bytes });
+            }
+            (Report::InputTaken, _) => job.input.iter().for_each(|(input, _)| input.taken()),
+            (Report::Errand(id, errand), _) => {
+                self.run_errand(errand, Asker::Rank { job: number, host, number: id })
+            }
+            (Report::Notice(text), _) => self.console.send(Item::Message(text)),
+            (Report::Warning(text), _) => {
+                if self.warnings.insert(text.clone()) {
+                    self.console.send(Item::Message(format!("warning: {text}")));
+                }
+            }
+            (Report::Failed { rank, cause }, Stage::Running(progress)) => {
+                progress.failed(rank);
+                let failure = job.failure(rank, host, cause);
+                self.fail_job(number, failure);
+            }
+            (Report::Ended { rank, exchanges }, Stage::Running(progress)) => {
+                progress.ended(rank, exchanges);
+                self.console.send(Item::Ended { job: number, rank });
+                let host = job.plan.hosts[host as usize].clone();
+                self.fail_spawn(number, || {
+                    format!("spawned rank {rank} on {host} exited without calling MPI_Init")
+                });
+            }
+            (Report::Lost(message), stage) => {
+                // A host whose ranks have all ended is not missed.
+                let missed = match stage {
+                    Stage::Running(progress) => progress.lost(host),
+                    _ => true,
+                };
+                if missed {
+                    self.fail_job(number, Failure::Other(message));
+                }
+            }
+            (Report::Exchanging(_) | Report::Failed { .. } | Report::Ended { .. }, _) => {}
+        }
+        self.review(number);
+    }
+
+    fn start(&mut self, number: u32, objects: &[u32]) {
+        self.count_ranks();
+        if let Some(job) = self.jobs.get_mut(&number)
+            && let Err(error) = job.start(objects, &self.census, &mut self.universe_size, &self.events)
+        {
+            self.fail_job(number, Failure::Other(format!("{error:#}")));
+        }
+    }
+
+    /// Draws conclusions from the state of a job's ranks.
+    fn review(&mut self, number: u32) {
+        if let Some(job) = self.jobs.get(&number).filter(|_| self.failure.is_none())
+            && let Some(progress) = job.progress()
+            && let Some(rank) = progress.absent()
+        {
+            self.fail_job(number, job.failure(rank, progress.host(rank), Cause::Absent));
+        }
+        self.retire_if_over(number);
+        let mut progress = self.jobs.values().filter_map(|job| job.progress()).peekable();
+        if self.failure.is_some() && progress.peek().is_some() && !progress.any(Progress::any_running) {
+            self.stop();
+        }
+    }
+
+    /// Until a spawn has succeeded, the new job's failure is only an error for its parent.
+    fn fail_job(&mut self, number: u32, failure: Failure) {
+        if !self.fail_spawn(number, || failure.message().unwrap_or_default()) {
+            self.fail(failure);
+        }
+    }
+}
