@@ -35,6 +35,7 @@ enum Slot {
     Unopened,
     Hot,
     Cold(Inlet),
+    Closed,
 }
 
 /// A lane in this process's inbox, and who sends on it.
@@ -111,6 +112,27 @@ impl Incoming {
     /// The lane from `peer`, if a frame has come on it.
     pub fn source(&self, peer: PeerId) -> Option<&Arc<Source>> {
         self.by_peer.get(&peer)
+    }
+
+    /// Frees the lane of a peer that has gone, and says whether nothing in it was left to read.
+    pub fn close(&mut self, peer: PeerId) -> bool {
+        let cold = self
+            .lanes
+            .iter()
+            .filter_map(|slot| if let Slot::Cold(inlet) = slot { Some(inlet) } else { None });
+        let Some(inlet) = self.hot.iter().chain(cold).find(|inlet| inlet.source.peer == peer) else {
+            return true;
+        };
+        // Beside the inlet and `by_peer`, only a fetch that is under way holds a source.
+        if inlet.consumer.is_ready(&inlet.source.lane.ring) || Arc::strong_count(&inlet.source) > 2 {
+            return false;
+        }
+        let number = inlet.number;
+        self.hot.retain(|inlet| inlet.number != number);
+        self.lanes[number as usize] = Slot::Closed;
+        self.by_peer.remove(&peer);
+        layout::discard_lane(&self.segment, number);
+        true
     }
 
     /// Stops polling the lanes that stay idle. Calls are at least `GRACE` apart.

@@ -86,6 +86,12 @@ pub fn capacity(inbox: &Segment) -> u32 {
     (inbox.size().saturating_sub(PAGE) / LANE_STRIDE) as u32
 }
 
+/// Gives back the pages of a lane that nobody uses any more.
+pub fn discard_lane(inbox: &Segment, number: u32) {
+    // At worst they stay until the process ends.
+    let _ = inbox.discard(lane_offset(number), LANE_STRIDE);
+}
+
 fn lane_offset(number: u32) -> u64 {
     PAGE + u64::from(number) * LANE_STRIDE
 }

@@ -10,6 +10,7 @@ mod arena;
 mod attention;
 mod bulk;
 mod cpu;
+mod departures;
 mod doorbell;
 mod incoming;
 mod layout;

@@ -119,6 +119,13 @@ impl Outgoing {
         }
     }
 
+    /// Unmaps the inbox of a peer that has gone.
+    pub fn close(&mut self, peer: PeerId) {
+        if let Some(route) = self.routes.get_mut(peer.index()) {
+            *route = Route::Gone;
+        }
+    }
+
     /// Opens the lane that was waiting for this inbox.
     pub fn accept(&mut self, handle: Handle, file: OwnedFd) {
         let waiting = self.stalled.iter().find_map(|&peer| match &self.routes[peer.index()] {

@@ -13,6 +13,7 @@ use zerocopy::IntoBytes;
 use crate::address::Address;
 use crate::attention::GRACE;
 use crate::bulk::Bulk;
+use crate::departures::Departures;
 use crate::doorbell::{Doorbell, Visit};
 use crate::incoming::Incoming;
 use crate::outgoing::Outgoing;
@@ -23,6 +24,7 @@ pub struct Station {
     pub outgoing: Outgoing,
     incoming: Incoming,
     bulk: Bulk,
+    departures: Departures,
     /// Polls until the clock is next read.
     countdown: u32,
     last_upkeep: Instant,
@@ -55,6 +57,7 @@ impl Station {
             outgoing: Outgoing::new(host, settings.buffer, address, bell.clone()),
             incoming,
             bulk: Bulk::new(host, settings, bell.clone()),
+            departures: Departures::new(host),
             countdown: Self::POLLS_PER_CLOCK,
             last_upkeep: now,
             last_chase: now,
@@ -145,6 +148,7 @@ impl Station {
             self.last_chase = now;
             self.outgoing.chase();
             self.bulk.chase(&self.address);
+            self.departures.sweep(&self.address, &self.bell, &mut self.incoming, &mut self.outgoing);
         }
     }
 

@@ -5,9 +5,9 @@ use std::io::Write;
 use std::rc::Rc;
 use std::sync::Arc;
 
+use ferry_boot::Member;
 use ferry_builtin as _;
 use ferry_core::Param;
-use ferry_core::job::Job;
 use ferry_core::mca::{Catalog, Mca, Params};
 use ferry_core::pml::Messenger;
 
@@ -26,12 +26,12 @@ pub const PARAMS: &[Param] = &[
 
 /// Every parameter that belongs to no component: the runtime's own, and the launcher's.
 pub fn general_params() -> Vec<Param> {
-    [PARAMS, ferry_boot::PARAMS].concat()
+    [PARAMS, crate::dynamic::PARAMS, ferry_boot::PARAMS].concat()
 }
 
 #[derive(Default)]
 pub(crate) struct Engine {
-    job: OnceCell<Arc<dyn Job>>,
+    job: OnceCell<Arc<dyn Member>>,
     mca: RefCell<Option<Rc<Mca>>>,
     pml: RefCell<Option<Messenger>>,
     pub patience: Cell<Patience>,
@@ -40,7 +40,7 @@ pub(crate) struct Engine {
 
 impl Engine {
     /// The link to the launcher, made on first use.
-    pub fn job(&self) -> Result<&Arc<dyn Job>> {
+    pub fn job(&self) -> Result<&Arc<dyn Member>> {
         if let Some(job) = self.job.get() {
             return Ok(job);
         }
@@ -111,11 +111,12 @@ impl Runtime {
         self.engine.pml.replace(Some(pml));
         self.start_progress_thread(&mca)?;
         self.engine.mca.replace(Some(mca));
-        Ok(())
+        self.start_dynamic()
     }
 
     /// Closes the components once all that was sent has left. No peer may still need an answer.
     pub(crate) fn stop_engine(&self) -> Result<()> {
+        self.part_from_everyone()?;
         self.stop_progress_thread();
         self.files.close();
         self.wait_polling(|| self.engine.pml().finish());
@@ -124,6 +125,7 @@ impl Runtime {
         self.engine.pml.take();
         self.attributes.close();
         self.engine.mca.take();
+        self.stop_dynamic();
         self.engine.job()?.set_active(false);
         Ok(())
     }
@@ -143,7 +145,7 @@ impl Runtime {
     }
 }
 
-fn open_catalog(job: &Arc<dyn Job>) -> Result<Mca, ferry_core::Error> {
+fn open_catalog(job: &Arc<dyn Member>) -> Result<Mca, ferry_core::Error> {
     let prefix = environment::prefix();
     Mca::new(Catalog::new(Params::load(&prefix)?, &prefix)?, job.clone())
 }

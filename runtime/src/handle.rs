@@ -210,6 +210,11 @@ impl<T: Object> Table<T> {
         Ok(object)
     }
 
+    /// The handles that are not predefined.
+    pub fn handles(&self) -> Vec<Handle<T>> {
+        self.0.borrow().made.iter().filter(|slot| slot.object.is_some()).map(|slot| slot.handle).collect()
+    }
+
     /// Whether [`remove`](Self::remove) would make this valid handle stale.
     pub fn is_last_hold(&self, handle: Handle<T>) -> bool {
         !handle.is_predefined() && self.0.borrow().made[handle.index()].holds == 1

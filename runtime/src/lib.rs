@@ -9,6 +9,7 @@ mod attr;
 mod coll;
 mod comm;
 mod datatype;
+mod dynamic;
 mod engine;
 pub mod environment;
 mod errhandler;
@@ -42,6 +43,7 @@ pub use datatype::{
     Combiner, Constructor, Contents, Counts, Darray, Datatype, Distribution, FortranKind, Order, Packed,
     Section, Subarray,
 };
+pub use dynamic::{Program, Spawned};
 pub use engine::{PARAMS, general_params};
 pub use errhandler::{Errhandler, ErrorCallback, HandlerKind, Scope};
 pub use error::{Error, ErrorClass, Result};

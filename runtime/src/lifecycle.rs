@@ -9,7 +9,7 @@ use ferry_core::PeerId;
 
 use crate::comm::Context;
 use crate::error::bail;
-use crate::{Comm, Errhandler, Error, ErrorClass, Group, Info, Result, Runtime};
+use crate::{Comm, Error, ErrorClass, Group, Info, Result, Runtime};
 
 /// How a program uses threads, with the standard ABI's values.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -90,11 +90,11 @@ impl Runtime {
         let shared_with_sessions = self.engine.is_running() && self.is_threaded();
         self.start_engine()?;
         let job = self.engine.job()?;
-        let (me, fatal) = (job.name().rank, self.errhandler(Errhandler::FATAL)?);
+        let (me, errhandler) = (job.name().rank, self.initial_errhandler()?);
         let world = (Comm::WORLD, Context::WORLD, Group::range(PeerId(0), job.size()), me, "MPI_COMM_WORLD");
         let alone = (Comm::SELF, Context::SELF, Group::range(PeerId(me), 1), 0, "MPI_COMM_SELF");
         for (handle, context, group, rank, name) in [world, alone] {
-            let comm = Comm::new(context, Rc::new(group), None, rank as i32, fatal.clone());
+            let comm = Comm::new(context, Rc::new(group), None, rank as i32, errhandler.clone());
             comm.handle.set(handle);
             comm.set_name(name.as_bytes());
             self.comms.define(handle, Some(Rc::new(comm)));

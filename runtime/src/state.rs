@@ -17,6 +17,7 @@ use crate::{Comm, Datatype, Errhandler, Group, Message, Session};
 #[derive(Default)]
 pub struct Runtime {
     pub(crate) engine: Engine,
+    pub(crate) dynamic: crate::dynamic::Dynamic,
     pub(crate) allocations: Allocations,
     pub(crate) tasks: Tasks,
     pub(crate) waiters: Waiters,

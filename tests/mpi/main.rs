@@ -4,6 +4,7 @@ mod abi;
 mod collectives;
 mod communicators;
 mod datatype;
+mod dynamic;
 mod fortran;
 mod launch;
 mod mpich;

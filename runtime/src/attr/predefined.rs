@@ -21,6 +21,7 @@ pub(super) fn of_comm(runtime: &Runtime, key: i32) -> Option<Option<Attribute>> 
     static NO_RANK: AtomicI32 = AtomicI32::new(PROC_NULL);
     static FALSE: AtomicI32 = AtomicI32::new(0);
     static APPLICATION: AtomicI32 = AtomicI32::new(0);
+    static UNIVERSE: AtomicI32 = AtomicI32::new(0);
     let place = match key {
         TAG_UB => Some(&GREATEST_TAG),
         IO => Some(&EVERY_RANK),
@@ -31,7 +32,10 @@ pub(super) fn of_comm(runtime: &Runtime, key: i32) -> Option<Option<Attribute>> 
             &APPLICATION
         }),
         LASTUSEDCODE => Some(&LAST_CLASS),
-        UNIVERSE_SIZE => None,
+        UNIVERSE_SIZE => runtime.universe_size().map(|size| {
+            UNIVERSE.store(size, Ordering::Relaxed);
+            &UNIVERSE
+        }),
         _ => return None,
     };
     Some(place.map(|place| Attribute {

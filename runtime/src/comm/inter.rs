@@ -7,8 +7,9 @@ use ferry_core::{PeerId, ProcessName};
 use super::create::{named_purpose, tagged_purpose};
 use super::team::{Team, Words};
 use super::{Comm, Context};
+use crate::dynamic::{from_words, to_words};
 use crate::error::bail;
-use crate::{Errhandler, Error, Group, Handle, HandlerKind, Info, Result, Runtime};
+use crate::{Errhandler, Error, ErrorClass, Group, Handle, HandlerKind, Info, Result, Runtime};
 
 /// One group's view of the joining.
 struct Side<'a> {
@@ -29,10 +30,10 @@ impl Runtime {
     ) -> Result<Handle<Comm>> {
         let comm = self.intracomm(local)?;
         let side = Side { team: self.team(&comm)?, group: &comm.group, leader };
-        let (context, remote) = self.block_on(side.join(self, || {
+        let (context, remote) = side.join(self, || {
             let peer = self.comm(peer)?;
             Ok((peer.peers.member(remote_leader)?, tagged_purpose(b'i', &peer, tag)?))
-        }))?;
+        })?;
         self.add_comm(comm.child(context, comm.group.clone(), Some(remote), comm.rank))
     }
 
@@ -51,7 +52,7 @@ impl Runtime {
             let Some(team) = team.filter(|_| remote != Group::EMPTY) else { return Ok(Handle::NULL) };
             let side = Side { team, group: &group, leader };
             let counterpart = || Ok((self.group(remote)?.member(remote_leader)?, named_purpose(b'I', tag)?));
-            let (context, remote) = self.block_on(side.join(self, counterpart))?;
+            let (context, remote) = side.join(self, counterpart)?;
             let comm = Comm::new(context, group.clone(), Some(remote), side.team.rank(), errhandler);
             self.add_comm(comm.with_info(&info))
         })
@@ -72,37 +73,49 @@ impl Runtime {
 impl Side<'_> {
     /// The new context and the other group. `counterpart` is asked only at the leader, for the other
     /// leader and the purpose of their meeting; if it fails, so does the whole side.
-    async fn join(
+    fn join(
         &self,
         runtime: &Runtime,
         counterpart: impl FnOnce() -> Result<(PeerId, Vec<u8>)>,
     ) -> Result<(Context, Rc<Group>)> {
         self.group.member(self.leader)?;
-        let learnt = match self.team.rank() == self.leader {
-            true => self.meet(runtime, counterpart()).await,
-            false => Ok(Words::new()),
+        let met =
+            (self.team.rank() == self.leader).then(|| runtime.block_on(self.meet(runtime, counterpart())));
+        let report = match &met {
+            Some(Ok((_, report))) => report.clone(),
+            Some(Err(error)) => vec![error.code().into()],
+            None => Words::new(),
         };
-        let report = learnt.clone().unwrap_or_else(|error| vec![error.code().into()]);
-        let report = self.team.broadcast(runtime, self.leader, report).await;
-        learnt?;
+        let report = runtime.block_on(self.team.broadcast(runtime, self.leader, report));
+        let leaders = met.transpose()?.map(|(leaders, _)| leaders);
         if let [code] = report[..] {
             return Err(Error::from_code(code as i32, "the local leader was given a bad argument"));
         }
-        let mca = runtime.engine.mca()?;
-        let find = |&[job, rank]: &[i64; 2]| match mca
-            .directory
-            .find(ProcessName { job: job as u64, rank: rank as u32 })
-        {
-            Some(peer) if self.group.has(peer) => bail!(Group, "{peer} of the job is in both groups"),
-            Some(peer) => Ok(peer),
-            None => bail!(Group, "the remote group has a process of a job that this one is not connected to"),
-        };
-        let members = report[1..].as_chunks().0.iter().map(find).collect::<Result<Vec<_>>>()?;
+        let directory = runtime.engine.mca()?.directory.clone();
+        let names = report[1..]
+            .as_chunks()
+            .0
+            .iter()
+            .map(|&[job, rank]| ProcessName { job: job as u64, rank: rank as u32 });
+        let own_job = directory.job().name().job;
+        if runtime.has_strangers(self.group.members()) || names.clone().any(|name| name.job != own_job) {
+            let (context, members) =
+                runtime.introduce(&self.team, self.leader, ErrorClass::Other, |letter, _| {
+                    let leaders = leaders.as_ref().expect("only the leader swaps");
+                    Ok(from_words(&runtime.block_on(leaders.swap(runtime, &to_words(&letter)))).concat())
+                })?;
+            return Ok((context, self.group.derive(members)));
+        }
+        let members: Vec<_> = names.map(|name| PeerId(name.rank)).collect();
+        if let Some(peer) = members.iter().find(|&&peer| self.group.has(peer)) {
+            bail!(Group, "{peer} of the job is in both groups");
+        }
         Ok((Context(report[0] as u64), self.group.derive(members)))
     }
 
-    /// The leader's part. Returns the context, and then the names of the other group.
-    async fn meet(&self, runtime: &Runtime, counterpart: Result<(PeerId, Vec<u8>)>) -> Result<Words> {
+    /// The leader's part. Returns the team of both leaders, and the context followed by the names of
+    /// the other group.
+    async fn meet(&self, runtime: &Runtime, counterpart: Result<(PeerId, Vec<u8>)>) -> Result<(Team, Words)> {
         let (other, purpose) = counterpart?;
         if self.group.has(other) {
             bail!(Rank, "the remote leader is in the local group");
@@ -117,6 +130,6 @@ impl Side<'_> {
         }
         let mut theirs = pair.swap(runtime, &mine).await;
         theirs[0] = theirs[0].min(mine[0]);
-        Ok(theirs)
+        Ok((pair, theirs))
     }
 }

@@ -11,6 +11,11 @@ impl Comm {
         if self.is_inter() { self.peers.size() } else { 0 }
     }
 
+    /// The processes of both groups.
+    pub(crate) fn everyone(&self) -> impl Iterator<Item = PeerId> + Clone {
+        (0..self.size() + self.remote_count()).map(|member| self.member(member))
+    }
+
     /// The process of a member, which must exist.
     #[inline]
     pub(crate) fn member(&self, member: i32) -> PeerId {

@@ -40,6 +40,8 @@ pub struct Comm {
     pub(crate) attachment: Attachment,
     pub(crate) collectives: CommCollectives,
     pub(crate) topology: Option<Rc<Topology>>,
+    /// At a root of `MPI_Comm_accept` or `MPI_Comm_connect`, for as long as it or a descendant lives.
+    pub(crate) lifeline: Option<Rc<ferry_port::Lifeline>>,
     name: RefCell<Box<[u8]>>,
     hints: Cell<Hints>,
     teams_made: Cell<u32>,
@@ -98,6 +100,7 @@ impl Comm {
             attachment: Attachment::default(),
             collectives: CommCollectives::default(),
             topology: None,
+            lifeline: None,
             name: RefCell::default(),
             hints: Cell::default(),
             teams_made: Cell::new(0),
@@ -187,7 +190,8 @@ impl Comm {
         remote: Option<Rc<Group>>,
         rank: i32,
     ) -> Self {
-        Self::new(context, group, remote, rank, self.errhandler.borrow().clone())
+        let errhandler = self.errhandler.borrow().clone();
+        Self { lifeline: self.lifeline.clone(), ..Self::new(context, group, remote, rank, errhandler) }
     }
 
     #[inline(always)]
@@ -222,13 +226,18 @@ impl Runtime {
 
     /// `MPI_Comm_free`. If a delete callback fails, the communicator stays.
     pub fn free_comm(&self, handle: Handle<Comm>) -> Result<()> {
+        self.part_later(self.release_comm(handle)?)
+    }
+
+    /// Takes a communicator from the program.
+    pub(crate) fn release_comm(&self, handle: Handle<Comm>) -> Result<Rc<Comm>> {
         let comm = self.comm(handle)?;
         if handle.is_predefined() {
             bail!(Comm, "MPI_COMM_WORLD and MPI_COMM_SELF cannot be freed");
         }
         self.delete_attributes(handle)?;
         comm.attachment.detach(self);
-        self.comms.remove(handle).map(drop)
+        self.comms.remove(handle)
     }
 
     /// The communicator that `handle` names, for a call that is not defined on two groups.

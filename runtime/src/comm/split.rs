@@ -1,6 +1,6 @@
 //! Communicators whose members choose each other by colour.
 
-use ferry_core::PeerId;
+use ferry_core::{PeerId, ProcessName};
 
 use super::{Comm, Context};
 use crate::error::bail;
@@ -60,11 +60,14 @@ impl Runtime {
     ) -> Result<Handle<Comm>> {
         let (comm, mca) = (self.comm(handle)?, self.engine.mca()?);
         let is_local = |peer: &PeerId| mca.directory.info(*peer).is_local;
-        let everyone = comm.group.members().chain(comm.peers.members());
-        // A host's colour is the rank, in its own job, of the first name among its processes.
-        let first_here =
-            everyone.clone().filter(is_local).map(|peer| mca.directory.info(peer).name.rank).min();
-        let host = first_here.map(|rank| rank as i32);
+        let everyone = comm.everyone();
+        // A colour is the place of a process among all the members' names, on which they agree.
+        let name = |peer| {
+            let ProcessName { job, rank } = mca.directory.info(peer).name;
+            (job, rank)
+        };
+        let place = |first| everyone.clone().filter(|&peer| name(peer) < first).count() as i32;
+        let host = everyone.clone().filter(is_local).map(name).min().map(place);
         let hardware = info.text("mpi_hw_resource_type");
         let color = match (kind, info.text("mpi_pset_name")) {
             (SplitType::Shared, _) => host,
@@ -73,7 +76,7 @@ impl Runtime {
                 host.filter(|_| !everyone.clone().all(|peer| is_local(&peer)))
             }
             (SplitType::ResourceGuided, Some(set)) => {
-                self.process_set(set.as_bytes()).ok().and_then(|set| Some(set.peer(0)?.0 as i32))
+                self.process_set(set.as_bytes()).ok().and_then(|set| Some(place(name(set.peer(0)?))))
             }
             (SplitType::HardwareGuided | SplitType::ResourceGuided, _) => {
                 host.filter(|_| hardware.is_some_and(|name| HOST_RESOURCES.contains(&name)))

@@ -96,6 +96,18 @@ impl Team {
         words
     }
 
+    /// Gives `root` everyone's `words`, one member's after another's.
+    pub async fn gather_at(&self, runtime: &Runtime, root: i32, mut words: Words) -> Words {
+        let position = self.behind(self.rank, root);
+        for child in children(position, self.size()) {
+            words.extend(self.receive(runtime, self.ahead(root, child), self.tag).await);
+        }
+        if position != 0 {
+            self.send(runtime, self.ahead(root, position & (position - 1)), self.tag, &words).done().await;
+        }
+        words
+    }
+
     /// Says whether anyone's `flag` is set, once all have given theirs.
     pub async fn any(&self, runtime: &Runtime, flag: bool) -> bool {
         self.combine(runtime, vec![flag.into()], |one, other| vec![one[0] | other[0]]).await[0] != 0

@@ -129,6 +129,10 @@ impl Transmission {
         self.operation.is_pending()
     }
 
+    pub fn is_pending_on(&self, comm: &Rc<Comm>) -> bool {
+        self.is_pending() && Rc::ptr_eq(&self.comm, comm)
+    }
+
     pub fn cancel(&self, runtime: &Runtime) {
         runtime.engine.pml().cancel(&self.operation);
     }

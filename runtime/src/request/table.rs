@@ -106,6 +106,12 @@ impl Requests {
         }
     }
 
+    /// Whether a send or a receive on `comm` is under way, even one whose request was freed.
+    pub fn any_pending_on(&self, comm: &Rc<crate::Comm>) -> bool {
+        let is_it = |body: &Body| matches!(body, Body::Transmission(it) if it.is_pending_on(comm));
+        Rc::strong_count(comm) > 1 && self.all.borrow().iter().any(|request| is_it(&request.body.borrow()))
+    }
+
     #[inline(always)]
     fn named(&self, handle: Handle<Request>) -> Option<&'static Request> {
         // SAFETY: the reference is gone before anything can borrow the list.

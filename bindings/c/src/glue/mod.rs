@@ -26,6 +26,7 @@ pub mod one_sided;
 pub mod p2p;
 pub mod packing;
 pub mod partitioned;
+pub mod processes;
 pub mod reductions;
 pub mod requests;
 pub mod sessions;

@@ -1,0 +1,142 @@
+//! Dynamic processes.
+
+use std::ffi::{OsStr, OsString};
+use std::os::fd::BorrowedFd;
+use std::os::unix::ffi::OsStrExt;
+
+use super::prelude::*;
+
+/// A list of strings that a null pointer ends.
+type Strings = *mut *mut c_char;
+
+pub unsafe fn comm_spawn(
+    rt: &Runtime,
+    command: *const c_char,
+    argv: Strings,
+    maxprocs: i32,
+    info: Handle<Info>,
+    root: i32,
+    comm: Handle<Comm>,
+    intercomm: NewComm,
+    errcodes: OutArrayStart<i32>,
+) -> Result<()> {
+    let programs = || Ok(vec![program(command, argv, maxprocs, info)?]);
+    intercomm.fill(|made| report(rt.comm_spawn(comm, root, programs)?, made, errcodes))
+}
+
+pub unsafe fn comm_spawn_multiple(
+    rt: &Runtime,
+    count: i32,
+    commands: Strings,
+    argvs: *mut Strings,
+    maxprocs: ArrayStart<i32>,
+    infos: ArrayStart<Handle<Info>>,
+    root: i32,
+    comm: Handle<Comm>,
+    intercomm: NewComm,
+    errcodes: OutArrayStart<i32>,
+) -> Result<()> {
+    let programs = || {
+        let commands: &[*mut c_char] =
+            Arg::from_c(Counted(commands.cast_const(), count.into(), ErrorClass::Arg), "array_of_commands")?;
+        let (maxprocs, infos) = (maxprocs.read(commands.len())?, infos.read(commands.len())?);
+        let argv = |index| if argvs.is_null() { std::ptr::null_mut() } else { *argvs.add(index) };
+        (0..commands.len())
+            .map(|index| program(commands[index], argv(index), maxprocs[index], infos[index]))
+            .collect()
+    };
+    intercomm.fill(|made| report(rt.comm_spawn(comm, root, programs)?, made, errcodes))
+}
+
+pub fn comm_get_parent(rt: &Runtime, parent: NewComm) -> Result<()> {
+    parent.set(rt.parent()?)
+}
+
+pub fn open_port(rt: &Runtime, info: Handle<Info>, name: OutString) -> Result<()> {
+    name.set(rt.open_port(&Info::hints(info)?)?);
+    Ok(())
+}
+
+pub fn close_port(rt: &Runtime, name: &CStr) -> Result<()> {
+    rt.close_port(&name.to_string_lossy())
+}
+
+pub unsafe fn comm_accept(
+    rt: &Runtime,
+    name: *const c_char,
+    info: Handle<Info>,
+    root: i32,
+    comm: Handle<Comm>,
+    newcomm: NewComm,
+) -> Result<()> {
+    newcomm.fill(|made| rt.comm_accept(comm, root, || port(name, info)).map(|handle| *made = handle))
+}
+
+pub unsafe fn comm_connect(
+    rt: &Runtime,
+    name: *const c_char,
+    info: Handle<Info>,
+    root: i32,
+    comm: Handle<Comm>,
+    newcomm: NewComm,
+) -> Result<()> {
+    newcomm.fill(|made| rt.comm_connect(comm, root, || port(name, info)).map(|handle| *made = handle))
+}
+
+pub unsafe fn comm_join(rt: &Runtime, fd: i32, intercomm: NewComm) -> Result<()> {
+    intercomm.fill(|made| {
+        if fd < 0 {
+            return Err(Error::new(ErrorClass::Arg, format_args!("{fd} is not a descriptor")));
+        }
+        rt.comm_join(BorrowedFd::borrow_raw(fd)).map(|handle| *made = handle)
+    })
+}
+
+pub fn comm_disconnect(rt: &Runtime, comm: InOut<Handle<Comm>>) -> Result<()> {
+    rt.comm_disconnect(comm.get())?;
+    comm.set(Handle::NULL)
+}
+
+pub fn publish_name(rt: &Runtime, service: &CStr, info: Handle<Info>, port: &CStr) -> Result<()> {
+    Info::hints(info)?;
+    rt.publish_name(service.to_bytes(), port.to_bytes())
+}
+
+pub fn unpublish_name(rt: &Runtime, service: &CStr, info: Handle<Info>, port: &CStr) -> Result<()> {
+    Info::hints(info)?;
+    rt.unpublish_name(service.to_bytes(), port.to_bytes())
+}
+
+pub fn lookup_name(rt: &Runtime, service: &CStr, info: Handle<Info>, port: OutString) -> Result<()> {
+    Info::hints(info)?;
+    port.set(rt.lookup_name(service.to_bytes())?);
+    Ok(())
+}
+
+unsafe fn program(
+    command: *const c_char,
+    argv: Strings,
+    maxprocs: i32,
+    info: Handle<Info>,
+) -> Result<Program> {
+    let word = |text: &CStr| -> OsString { OsStr::from_bytes(text.to_bytes()).into() };
+    let pointers =
+        (0..).map_while(|index| (!argv.is_null()).then(|| *argv.add(index))).take_while(|it| !it.is_null());
+    Ok(Program {
+        command: word(Arg::from_c(command, "command")?),
+        arguments: pointers.map(|pointer| word(CStr::from_ptr(pointer))).collect(),
+        maxprocs,
+        info: Info::hints(info)?,
+    })
+}
+
+unsafe fn report(spawned: Spawned, made: &mut Handle<Comm>, errcodes: OutArrayStart<i32>) -> Result<()> {
+    if errcodes.address() != constants::ERRCODES_IGNORE {
+        errcodes.with_len(spawned.asked())?.set(spawned.codes())?;
+    }
+    spawned.comm.map(|handle| *made = handle)
+}
+
+unsafe fn port(name: *const c_char, info: Handle<Info>) -> Result<(String, Info)> {
+    Ok((<&CStr>::from_c(name, "port_name")?.to_string_lossy().into(), Info::hints(info)?))
+}

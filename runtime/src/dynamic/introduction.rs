@@ -1,0 +1,132 @@
+//! Making the members of two groups known to each other.
+//!
+//! It takes three rounds. In each, every member says one thing and hears what all of the other group
+//! said: first who it is; then, having started a transport for each of them, its addresses; and last
+//! that it can reach them. A failure anywhere ends the round with an error everywhere.
+
+use std::collections::HashSet;
+
+use ferry_control::{ByteBuf, frame};
+use ferry_core::PeerId;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::comm::{Context, Team, Words};
+use crate::{Error, ErrorClass, Result, Runtime};
+
+/// What a member says, or why it cannot go on.
+type Remark = Result<ByteBuf, String>;
+
+/// What a group says: a context that it offers, and its members' remarks in rank order.
+type Letter = (u64, Vec<ByteBuf>);
+
+struct Rounds<'a, B> {
+    runtime: &'a Runtime,
+    team: &'a Team,
+    leader: i32,
+    class: ErrorClass,
+    bridge: B,
+}
+
+impl Runtime {
+    /// Returns a context for the two groups, and the other one's members. Errors are of `class`.
+    ///
+    /// Only the `leader` calls `bridge`, which swaps a letter with the other leader. It is told when
+    /// the letter is the last of an introduction that has gone well on this side.
+    pub(crate) fn introduce(
+        &self,
+        team: &Team,
+        leader: i32,
+        class: ErrorClass,
+        bridge: impl FnMut(Vec<u8>, bool) -> Result<Vec<u8>>,
+    ) -> Result<(Context, Vec<PeerId>)> {
+        let directory = self.engine.mca()?.directory.clone();
+        let mut rounds = Rounds { runtime: self, team, leader, class, bridge };
+        let (context, profiles) = rounds.run(Ok(directory.profile()), false)?;
+
+        let mut peers = Vec::new();
+        let mut get_ready = || {
+            peers = profiles.iter().map(|profile| directory.admit(profile)).collect::<Result<_, _>>()?;
+            let ours: HashSet<_> = (0..team.size()).map(|rank| team.peer(rank)).collect();
+            if peers.iter().any(|peer| ours.contains(peer)) {
+                return Err("a process is in both groups".into());
+            }
+            self.engine.pml().reach(&peers).map(|()| directory.own_card())
+        };
+        let (_, cards) = rounds.run(get_ready(), false)?;
+
+        let own = directory.job().size();
+        let mut strangers = peers.iter().zip(&cards).filter(|(peer, _)| peer.0 >= own);
+        let reached = strangers.try_for_each(|(&peer, card)| {
+            directory.file_card(peer, card)?;
+            self.engine.pml().check_route(peer)
+        });
+        rounds.run(reached.map(|()| Vec::new()), true)?;
+        Ok((Context(context), peers))
+    }
+}
+
+impl<B: FnMut(Vec<u8>, bool) -> Result<Vec<u8>>> Rounds<'_, B> {
+    /// Says `remark`, and returns the other group's letter with the lesser of the two contexts.
+    fn run(&mut self, remark: Result<Vec<u8>, ferry_core::Error>, last: bool) -> Result<Letter> {
+        let Self { runtime, team, leader, .. } = *self;
+        let remark: Remark = remark.map(ByteBuf::from).map_err(|error| error.to_string());
+        let remarks =
+            runtime.block_on(team.gather_at(runtime, leader, to_words(&encode(&(team.rank(), remark))?)));
+        let mut news = Words::new();
+        if team.rank() == leader {
+            let heard = self.swap(&remarks, last).and_then(|letter| encode(&Ok::<_, (i32, &str)>(letter)));
+            news =
+                to_words(&heard.or_else(|error| encode(&Err::<Letter, _>((error.code(), error.cause()))))?);
+        }
+        let news = runtime.block_on(team.broadcast(runtime, leader, news));
+        let heard: Result<Letter, (i32, String)> = self.decode(&from_words(&news).concat())?;
+        heard.map_err(|(code, cause)| Error::from_code(code, cause))
+    }
+
+    fn swap(&mut self, remarks: &[i64], last: bool) -> Result<Letter> {
+        let remarks = from_words(remarks).into_iter().map(|bytes| self.decode(&bytes));
+        let mut remarks = remarks.collect::<Result<Vec<(i32, Remark)>>>()?;
+        remarks.sort_by_key(|&(rank, _)| rank);
+        let offer = self.runtime.new_context()?.0;
+        let remarks: Result<Vec<_>, String> = remarks.into_iter().map(|(_, remark)| remark).collect();
+        let ours: Result<Letter, String> = remarks.map(|remarks| (offer, remarks));
+        let theirs = (self.bridge)(encode(&ours)?, last && ours.is_ok())?;
+        let theirs: Result<Letter, String> = self.decode(&theirs)?;
+        let theirs = ours.and(theirs.map_err(|why| format!("the other side says: {why}")));
+        theirs
+            .map(|(context, remarks)| (context.min(offer), remarks))
+            .map_err(|why| Error::new(self.class, why))
+    }
+
+    fn decode<T: DeserializeOwned>(&self, bytes: &[u8]) -> Result<T> {
+        frame::read(bytes)
+            .map_err(|error| Error::new(self.class, format_args!("a garbled introduction: {error}")))
+    }
+}
+
+fn encode(value: &impl Serialize) -> Result<Vec<u8>> {
+    frame::encode(value).map_err(|error| Error::new(ErrorClass::NoMem, error))
+}
+
+/// Bytes as a team carries them: their number, and then eight to a word.
+pub(crate) fn to_words(bytes: &[u8]) -> Words {
+    let word = |chunk: &[u8]| chunk.iter().rev().fold(0, |word, &byte| word << 8 | i64::from(byte));
+    std::iter::once(bytes.len() as i64).chain(bytes.chunks(8).map(word)).collect()
+}
+
+/// The reverse of [`to_words`], for any number of its results in a row.
+pub(crate) fn from_words(mut words: &[i64]) -> Vec<Vec<u8>> {
+    let next = || {
+        let len = *words.split_off_first()? as usize;
+        Some(
+            words
+                .split_off(..len.div_ceil(8))?
+                .iter()
+                .flat_map(|word| word.to_le_bytes())
+                .take(len)
+                .collect(),
+        )
+    };
+    std::iter::from_fn(next).collect()
+}

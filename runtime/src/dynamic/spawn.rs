@@ -1,0 +1,187 @@
+//! Starting a job, and being started.
+
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
+use std::rc::Rc;
+
+use ferry_control::errand::{Errand, Spawn, SpawnProgram};
+use ferry_core::PeerId;
+
+use super::INITIAL_ERRHANDLER;
+use super::ports::time_limit;
+use crate::error::bail;
+use crate::{Comm, ErrorClass, Group, Handle, Info, Result, Runtime};
+
+/// One of the commands to spawn.
+pub struct Program {
+    /// The program.
+    pub command: OsString,
+    /// Its arguments, without its own name.
+    pub arguments: Vec<OsString>,
+    /// How many copies to start.
+    pub maxprocs: i32,
+    /// Where and how.
+    pub info: Info,
+}
+
+/// The outcome of a spawn.
+pub struct Spawned {
+    /// The intercommunicator to the new processes.
+    pub comm: Result<Handle<Comm>>,
+    /// For each program, how many copies were asked for and how many were to start.
+    counts: Vec<[i64; 2]>,
+}
+
+impl Spawned {
+    /// How many processes were asked for. It is 0 if the root's arguments were bad.
+    pub fn asked(&self) -> usize {
+        self.counts.iter().map(|&[asked, _]| asked as usize).sum()
+    }
+
+    /// An error code for each of those.
+    pub fn codes(&self) -> impl Iterator<Item = i32> {
+        let code = |started: bool| if started && self.comm.is_ok() { 0 } else { ErrorClass::Spawn as i32 };
+        self.counts
+            .iter()
+            .flat_map(move |&[asked, granted]| (0..asked).map(move |index| code(index < granted)))
+    }
+}
+
+impl Runtime {
+    /// `MPI_Comm_spawn` and `MPI_Comm_spawn_multiple`. `programs` is asked only at the root.
+    pub fn comm_spawn(
+        &self,
+        handle: Handle<Comm>,
+        root: i32,
+        programs: impl FnOnce() -> Result<Vec<Program>>,
+    ) -> Result<Spawned> {
+        let (comm, team) = self.rooted(handle, root)?;
+        let (meeting, mut counts) = (self.unique_number()?, Vec::new());
+        let start = || {
+            let programs = programs()?;
+            let spawn = describe(meeting, &programs)?;
+            counts.extend(
+                programs
+                    .iter()
+                    .zip(&spawn.programs)
+                    .flat_map(|(ours, its)| [i64::from(ours.maxprocs), its.ranks.into()]),
+            );
+            self.errand(Errand::Spawn(spawn), ErrorClass::Spawn)
+        };
+        let started = (comm.rank() == root).then(start).transpose();
+        let counts = self.block_on(team.broadcast(self, root, counts)).as_chunks().0.into();
+        let met = self.introduce(&team, root, ErrorClass::Spawn, |letter, last| {
+            started.clone()?;
+            self.swap_at(meeting, letter, last)
+        });
+        let comm = met.and_then(|(context, children)| {
+            self.add_comm(comm.child(
+                context,
+                comm.group().clone(),
+                Some(comm.group().derive(children)),
+                comm.rank(),
+            ))
+        });
+        Ok(Spawned { comm, counts })
+    }
+
+    /// The children's side of a spawn, in which their whole job takes part.
+    pub(super) fn meet_parent(&self, meeting: u64) -> Result<Handle<Comm>> {
+        let world = Rc::new(Group::range(PeerId(0), self.engine.job()?.size()));
+        let team = self.meeting(world.clone(), b"parent")?.expect("a process is in its own job");
+        let (context, parents) =
+            self.introduce(&team, 0, ErrorClass::Spawn, |letter, last| self.swap_at(meeting, letter, last))?;
+        let parents = Some(world.derive(parents));
+        let comm = Comm::new(context, world, parents, team.rank(), self.initial_errhandler()?);
+        comm.set_name(b"MPI_COMM_PARENT");
+        self.add_comm(comm)
+    }
+
+    fn swap_at(&self, meeting: u64, letter: Vec<u8>, last: bool) -> Result<Vec<u8>> {
+        self.errand(Errand::Swap { meeting, letter: letter.into(), last }, ErrorClass::Spawn)
+    }
+}
+
+fn describe(meeting: u64, programs: &[Program]) -> Result<Spawn> {
+    let Some(first) = programs.first() else { bail!(Arg, "there are no commands to spawn") };
+    let described = programs.iter().map(Program::describe).collect::<Result<Vec<_>>>()?;
+    if described.iter().all(|program| program.ranks == 0) {
+        bail!(Arg, "maxprocs, or the info key \"soft\", leaves no process to spawn");
+    }
+    let directory = std::env::current_dir().ok().map(Into::into);
+    Ok(Spawn { meeting, directory, programs: described, timeout: time_limit(&first.info)? })
+}
+
+impl Program {
+    fn describe(&self) -> Result<SpawnProgram> {
+        let Self { command, arguments, maxprocs, info } = self;
+        if *maxprocs < 0 {
+            bail!(Arg, "maxprocs is {maxprocs}, which is negative");
+        }
+        let ranks = match info.text("soft") {
+            None => *maxprocs,
+            Some(list) => match most_allowed(list, (*maxprocs).into()) {
+                Some(ranks) => ranks as i32,
+                None => bail!(
+                    InfoValue,
+                    "soft = \"{list}\" is not a list of A, A:B or A:B:C with a number from 0 to {maxprocs}"
+                ),
+            },
+        };
+        let path = |key| info.get(key).map(|value| OsStr::from_bytes(value).to_owned());
+        let lines =
+            info.get("env").unwrap_or_default().split(|&byte| byte == b'\n').filter(|line| !line.is_empty());
+        let handler = INITIAL_ERRHANDLER.name();
+        let handler = info.text(handler).map(|choice| format!("FERRY_ARG_MCA_{handler}={choice}").into());
+        Ok(SpawnProgram {
+            command: std::iter::once(command).chain(arguments).cloned().collect(),
+            ranks: ranks as u32,
+            hosts: info.text("host").map(String::from),
+            hostfile: path("hostfile"),
+            directory: path("wdir"),
+            search_path: path("path"),
+            exports: lines.map(|line| OsStr::from_bytes(line).into()).chain(handler).collect(),
+        })
+    }
+}
+
+/// The greatest number from 0 to `most` in a list of Fortran triplets.
+fn most_allowed(list: &str, most: i64) -> Option<i64> {
+    let mut best = None;
+    for triplet in list.split(',') {
+        let numbers = triplet.split(':').map(|number| number.trim().parse::<i32>().ok().map(i64::from));
+        let (least, greatest, step) = match numbers.collect::<Option<Vec<_>>>()?[..] {
+            [only] => (only, only, 1),
+            [first, last] => (first, last, 1),
+            [first, last, step] if step > 0 => (first, last, step),
+            [first, last, step] if step < 0 => (last + (first - last).rem_euclid(step), first, -step),
+            _ => return None,
+        };
+        let top = greatest.min(most);
+        let found = top - (top - least).rem_euclid(step);
+        best = best.max((found >= least.max(0)).then_some(found));
+    }
+    best
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn soft_lists_give_their_greatest_member_within_maxprocs() {
+        let cases = [
+            ("1:4", 9, Some(4)),
+            ("2:10:2,7", 7, Some(7)),
+            ("2:10:2, 7", 9, Some(8)),
+            ("10:1:-3", 6, Some(4)),
+            ("1,2,4,8", 7, Some(4)),
+            ("0:9", 0, Some(0)),
+            ("5:9", 4, None),
+            ("-3:-1", 4, None),
+            ("1:9:0", 4, None),
+            ("1,two", 4, None),
+        ];
+        for (list, most, expected) in cases {
+            assert_eq!(super::most_allowed(list, most), expected, "{list}");
+        }
+    }
+}

@@ -1,0 +1,126 @@
+//! Jobs that spawn or connect to each other.
+
+use std::fs;
+use std::time::{Duration, Instant};
+
+use ferry_tests::{Cluster, Job, Outcome, Plugin, Program, Transport, scratch};
+
+fn spawner() -> Program {
+    Program::new("dynamic/spawn.c")
+}
+
+#[test]
+fn spawned_jobs_are_peers_over_every_transport() {
+    for transport in Transport::all().into_iter().chain(Transport::ofi().into_iter().take(1)) {
+        spawner().job(2).over(transport).passes().stdout_has("child 1 on");
+    }
+}
+
+#[test]
+fn a_process_without_mpirun_spawns() {
+    spawner().alone().passes().stdout_has("child 1 on");
+    Program::new("dynamic/ports.c").alone().passes();
+}
+
+#[test]
+fn the_example_plugins_reach_spawned_jobs() {
+    let plugins = [
+        ("btl", "cdgram", Plugin::from_c("examples/plugins/btl-cdgram/cdgram.c", "btl_cdgram", &[])),
+        ("btl", "dgram", Plugin::from_rust("examples/plugins/btl-dgram", "btl_dgram")),
+        ("pml", "simple", Plugin::from_rust("examples/plugins/pml-simple", "pml_simple")),
+    ];
+    for (framework, name, plugin) in plugins {
+        spawner().job(2).mca("mca_base_component_path", plugin.folder()).mca(framework, name).passes();
+    }
+}
+
+#[test]
+fn output_is_tagged_with_its_job() {
+    spawner().job(1).flags(["--tag-output"]).passes().stdout_has("[2,1]<stdout>: child 1 on");
+}
+
+#[test]
+fn ports_names_and_sockets_connect_groups() {
+    let program = Program::new("dynamic/ports.c");
+    program.job(3).passes();
+    let names = scratch();
+    program.job(2).over(Transport::TCP).mca("mpi_name_directory", names.path().display()).passes();
+    assert_eq!(fs::read_dir(names.path()).unwrap().count(), 0, "a name outlived its job");
+}
+
+#[test]
+fn a_failed_spawn_is_an_error_for_its_parent() {
+    let program = Program::new("dynamic/failures.c");
+    assert_eq!(program.job(2).passes().stderr, "");
+    assert_eq!(program.alone().passes().stderr, "");
+    let fatal = program.job(2).arg("fatal").run().exited_with(53);
+    fatal.stderr_has("cannot find the program /no/such/program (MPI_ERR_SPAWN)");
+}
+
+#[test]
+fn a_death_ends_parents_and_children() {
+    let program = Program::new("dynamic/failures.c");
+    for (mode, message) in [("child-dies", "spawned rank 0 on"), ("parent-dies", "")] {
+        all_end(program.job(1).arg(mode).run().exited_with(7).stderr_has(message));
+        all_end(program.alone().arg(mode).run().exited_with(7).stderr_has(message));
+    }
+}
+
+/// Waits for the end of each process that has printed its ID.
+fn all_end(outcome: Outcome) {
+    let deadline = Instant::now() + Duration::from_secs(30);
+    let pids: Vec<_> = outcome.stdout.lines().filter_map(|line| line.strip_prefix("pid ")).collect();
+    assert!(!pids.is_empty(), "{outcome}");
+    for pid in pids {
+        while fs::read(format!("/proc/{pid}/cmdline")).is_ok_and(|command| !command.is_empty()) {
+            assert!(Instant::now() < deadline, "process {pid} is left\n{outcome}");
+            std::thread::sleep(Duration::from_millis(10));
+        }
+    }
+}
+
+#[test]
+fn children_that_have_gone_hold_nothing_in_their_parent() {
+    for transport in [Transport::SHM, Transport::TCP] {
+        Program::new("dynamic/many.c").job(1).over(transport).arg("20").passes();
+    }
+}
+
+#[test]
+fn separate_jobs_find_each_other_by_name() {
+    let (program, names) = (Program::new("dynamic/service.c"), scratch());
+    let named = |job: Job| job.mca("mpi_name_directory", names.path().display());
+    let server = named(program.job(2)).args(["server", "4"]).spawn();
+    named(program.job(2)).arg("client").passes();
+    program.alone().env("FERRY_MCA_mpi_name_directory", names.path()).arg("client").passes();
+    let twice = ["-c", "\"$0\" client && \"$0\" client", program.path().to_str().unwrap()];
+    named(Job::new("sh", 1)).args(twice).passes();
+    server.wait().exited_with(0);
+
+    let server = named(program.job(2)).args(["server", "1"]).spawn();
+    named(program.job(1)).args(["client", "dies"]).run().exited_with(7);
+    server.wait().failed().stderr_has("that it is connected to has died");
+}
+
+#[test]
+fn jobs_spawn_and_connect_across_hosts() {
+    let Some(cluster) = Cluster::new(3) else { return };
+    let script = r#"
+        echo "free slots"; mpirun --host $HOSTS -n 1 "$SPAWN" | sort
+        echo "named hosts"; mpirun --host node1,node2 --mca btl shm,quic "$SPAWN" node3,node2 | sort
+        echo "no mpirun"; "$SPAWN" node2,node1 | sort
+        mpirun --host node2,node3 "$SERVICE" server 1 &
+        mpirun --host node1,node2 "$SERVICE" client
+        wait $!
+    "#;
+    let names = scratch();
+    let run = cluster
+        .script(script)
+        .env("SPAWN", spawner().path())
+        .env("FERRY_MCA_mpi_name_directory", names.path());
+    run.env("SERVICE", Program::new("dynamic/service.c").path())
+        .passes()
+        .stdout_has("free slots\nchild 0 on node2\nchild 1 on node3\n")
+        .stdout_has("named hosts\nchild 0 on node3\nchild 1 on node")
+        .stdout_has("no mpirun\nchild 0 on node2\nchild 1 on node");
+}

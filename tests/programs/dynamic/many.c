@@ -1,0 +1,56 @@
+/* Threads spawn one short-lived child after another, and the parent keeps nothing open for them.
+ * Usage: many CHILDREN_PER_THREAD. */
+#include <dirent.h>
+#include <pthread.h>
+
+#include "link.h"
+
+enum { THREADS = 3 };
+static char **arguments;
+
+static int open_files(void) {
+    int count = 0;
+    DIR *folder = opendir("/proc/self/fd");
+    while (readdir(folder)) count++;
+    closedir(folder);
+    return count;
+}
+
+static int shared_mappings(void) {
+    char line[512];
+    int count = 0;
+    FILE *maps = fopen("/proc/self/maps", "r");
+    while (fgets(line, sizeof line, maps)) count += strstr(line, "memfd:ferry") != NULL;
+    fclose(maps);
+    return count;
+}
+
+static void *spawn_many(void *comm) {
+    for (int left = atoi(arguments[1]); left > 0; left--) {
+        MPI_Comm child;
+        MPI_Comm_spawn(arguments[0], MPI_ARGV_NULL, 1, MPI_INFO_NULL, 0, *(MPI_Comm *)comm, &child, MPI_ERRCODES_IGNORE);
+        talk(child);
+        MPI_Comm_disconnect(&child);
+    }
+    return NULL;
+}
+
+int main(int argc, char **argv) {
+    int provided;
+    MPI_Init_thread(&argc, &argv, MPI_THREAD_MULTIPLE, &provided);
+    arguments = argv;
+    if (parent_comm() != MPI_COMM_NULL) {
+        talk(parent_comm());
+        return MPI_Finalize();
+    }
+    MPI_Comm comms[THREADS];
+    pthread_t threads[THREADS];
+    for (int i = 0; i < THREADS; i++) {
+        MPI_Comm_dup(MPI_COMM_SELF, &comms[i]);
+        pthread_create(&threads[i], NULL, spawn_many, &comms[i]);
+    }
+    for (int i = 0; i < THREADS; i++) pthread_join(threads[i], NULL);
+    printf("%d files, %d mappings\n", open_files(), shared_mappings());
+    CHECK(open_files() < 48 && shared_mappings() < 96);
+    return MPI_Finalize();
+}
