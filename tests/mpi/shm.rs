@@ -37,7 +37,7 @@ fn total(outcome: &Outcome) -> u64 {
     outcome.stdout.lines().map(|line| line.parse::<u64>().unwrap()).sum()
 }
 
-fn have_namespaces() -> bool {
+pub fn have_namespaces() -> bool {
     let made = Command::new("unshare").args(["-Urmpfn", "--mount-proc", "true"]).output();
     let allowed = made.is_ok_and(|output| output.status.success());
     if !allowed {

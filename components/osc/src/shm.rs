@@ -86,9 +86,9 @@ impl Module for Mapped {
         Ok(())
     }
 
-    #[inline]
     fn memory(&self, rank: usize) -> *mut u8 {
-        self.start.wrapping_add(self.offsets[rank])
+        let is_nowhere = self.window.extents()[rank].size == 0 && !self.window.adjacent();
+        if is_nowhere { std::ptr::null_mut() } else { self.start.wrapping_add(self.offsets[rank]) }
     }
 
     #[inline]
@@ -101,7 +101,7 @@ impl Module for Mapped {
             seize(busy);
         }
         // SAFETY: the caller's promise.
-        unsafe { access.perform(self.memory(rank)) };
+        unsafe { access.perform(self.start.wrapping_add(self.offsets[rank])) };
         busy.inspect(|busy| busy.store(0, Release));
         Ticket::DONE
     }

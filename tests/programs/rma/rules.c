@@ -45,18 +45,26 @@ static void misuse(MPI_Win win) {
 
 static void unattached_memory(void) {
     static int data[10000];
+    MPI_Request request;
     MPI_Win win;
     MPI_Win_create_dynamic(MPI_INFO_NULL, WORLD, &win);
     MPI_Win_set_errhandler(win, MPI_ERRORS_RETURN);
     MPI_Win_attach(win, data, 8);
     CHECK_ERROR(MPI_Win_attach(win, data + 1, 8), MPI_ERR_RMA_ATTACH);
     CHECK_ERROR(MPI_Win_detach(win, data + 1), MPI_ERR_BASE);
+    CHECK_ERROR(MPI_Win_attach(win, NULL, 8), MPI_ERR_BASE);
+    for (int i = 0; i < 2; i++) CHECK_EQ(MPI_Win_attach(win, data + 1, 0), MPI_SUCCESS);
+    for (int i = 0; i < 2; i++) CHECK_EQ(MPI_Win_detach(win, data + 1), MPI_SUCCESS);
     MPI_Win_lock_all(0, win);
     for (int count = 1; count <= 10000; count *= 100) {
         MPI_Put(data, count, MPI_INT, 1 - world_rank(), 8, count, MPI_INT, win);
         CHECK_ERROR(MPI_Win_flush_all(win), MPI_ERR_RMA_RANGE);
         MPI_Get(data, count, MPI_INT, 1 - world_rank(), 8, count, MPI_INT, win);
         CHECK_ERROR(MPI_Win_flush_all(win), MPI_ERR_RMA_RANGE);
+        MPI_Accumulate(data, count, MPI_INT, 1 - world_rank(), 8, count, MPI_INT, MPI_SUM, win);
+        CHECK_ERROR(MPI_Win_flush_all(win), MPI_ERR_RMA_RANGE);
+        MPI_Rget_accumulate(NULL, 0, MPI_INT, data, count, MPI_INT, 1 - world_rank(), 8, count, MPI_INT, MPI_NO_OP, win, &request);
+        CHECK_ERROR(MPI_Wait(&request, MPI_STATUS_IGNORE), MPI_ERR_RMA_RANGE);
     }
     CHECK_EQ(MPI_Win_unlock_all(win), MPI_SUCCESS);
     MPI_Win_free(&win);

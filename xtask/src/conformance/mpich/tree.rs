@@ -41,8 +41,10 @@ const CONFIGURATION: &[&str] = &[
 const DEFINITIONS: &[&str] = &[
     // Programs then leave out their checks of what only MPICH promises.
     "USE_STRICT_MPI",
-    // That header renames functions of MPI-4.1 to what MPICH called them before.
-    "MTEST_MPIX_H_INCLUDED",
+    // MPICH had these before MPI-4.1 named them.
+    "MPIX_Delete_error_class=MPI_Remove_error_class",
+    "MPIX_Delete_error_code=MPI_Remove_error_code",
+    "MPIX_Delete_error_string=MPI_Remove_error_string",
     // MPI-3.0 removed the old names of these.
     "MPI_Errhandler_create=MPI_Comm_create_errhandler",
     "MPI_Errhandler_set=MPI_Comm_set_errhandler",
