@@ -35,9 +35,7 @@ impl Address<'_> {
     }
 
     pub fn receive(self, len: usize) -> Message {
-        Message::owning(self.incoming(), vec![0; len], SendMode::Blocking, |transfer| {
-            self.window.recv(transfer)
-        })
+        Message::with_room(self.incoming(), len, |transfer| self.window.recv(transfer))
     }
 
     /// # Safety
@@ -75,7 +73,7 @@ impl Message {
 
     /// Receives an order that was claimed.
     pub fn take_order(window: &Window, found: Found) -> Self {
-        Self::owning(Self::any_order(window), vec![0; found.outcome.len], SendMode::Blocking, |transfer| {
+        Self::with_room(Self::any_order(window), found.outcome.len, |transfer| {
             window.recv_claimed(found.claim, transfer)
         })
     }
@@ -92,7 +90,10 @@ impl Message {
     /// What a complete receive took.
     pub fn bytes(&self) -> &[u8] {
         assert!(!self.is_pending(), "the messaging layer still holds these bytes");
-        &self.bytes[..self.operation().outcome().len]
+        let len =
+            self.operation().outcome().len.min(self.bytes.capacity()).min(self.operation().buffer().len);
+        // SAFETY: the receive has written that many bytes of the room.
+        unsafe { std::slice::from_raw_parts(self.bytes.as_ptr(), len) }
     }
 
     fn operation(&self) -> &Operation {
@@ -104,6 +105,14 @@ impl Message {
         let operation = Operation::new(envelope, Buffer::contiguous(bytes.as_mut_ptr(), bytes.len()), mode);
         // SAFETY: the message keeps the bytes.
         unsafe { Self::start(operation, bytes, post) }
+    }
+
+    fn with_room(envelope: Envelope, len: usize, post: impl FnOnce(Transfer)) -> Self {
+        let mut room = Vec::with_capacity(len);
+        let operation =
+            Operation::new(envelope, Buffer::contiguous(room.as_mut_ptr(), len), SendMode::Blocking);
+        // SAFETY: the message keeps the room.
+        unsafe { Self::start(operation, room, post) }
     }
 
     unsafe fn start(operation: Operation, bytes: Vec<u8>, post: impl FnOnce(Transfer)) -> Self {
