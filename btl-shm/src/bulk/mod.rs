@@ -9,7 +9,7 @@ mod fetcher;
 mod remote;
 mod yama;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use ferry_core::btl::{Inbox, Region, Ticket};
@@ -33,6 +33,8 @@ pub struct Bulk {
     offers: Vec<(PeerId, usize)>,
     /// The peers met so far, with `None` for those whose memory is closed to this process.
     remotes: HashMap<PeerId, Option<Remote>>,
+    /// The peers whose memory may be read but not written.
+    read_only: HashSet<PeerId>,
     tracer: Tracer,
     settings: Settings,
     host: Host,
@@ -41,8 +43,8 @@ pub struct Bulk {
 
 impl Bulk {
     pub fn new(host: Host, settings: Settings, bell: Arc<Doorbell>) -> Self {
-        let (fetchers, offers, remotes, tracer) = Default::default();
-        Self { fetchers, offers, remotes, tracer, settings, host, bell }
+        let (fetchers, offers, remotes, read_only, tracer) = Default::default();
+        Self { fetchers, offers, remotes, read_only, tracer, settings, host, bell }
     }
 
     pub fn offer(&mut self, peer: PeerId, outlet: &Outlet, source: Region) -> Option<Ticket> {
@@ -133,7 +135,7 @@ impl Bulk {
 
     fn help(&mut self, peer: PeerId, outlet: &Outlet) -> bool {
         let board = &outlet.lane.board;
-        if !board.has_unclaimed() {
+        if !board.has_unclaimed() || self.read_only.contains(&peer) {
             return false;
         }
         let Some(remote) = self.remote(peer, &outlet.address) else { return false };
@@ -145,7 +147,7 @@ impl Bulk {
         outlet.announce(&self.bell);
         if let Err(error) = result {
             self.host.log(2, format_args!("no more writing to the memory of {peer}: {error}"));
-            self.remotes.insert(peer, None);
+            self.read_only.insert(peer);
         }
         true
     }
