@@ -1,9 +1,8 @@
-//! Cache hints, and a copy that is quick for a few bytes.
+//! Cache lines, and a copy that is quick for a few bytes.
 
 use std::ops::Deref;
 
-/// The length of a cache line.
-pub const LINE: usize = 64;
+pub use ferry_core::cache::LINE;
 
 /// Keeps a value away from its neighbours' cache lines, which processors fetch in pairs.
 #[derive(Default)]
@@ -16,36 +15,6 @@ impl<T> Deref for Padded<T> {
     #[inline(always)]
     fn deref(&self) -> &T {
         &self.0
-    }
-}
-
-/// Starts fetching a line that will be read.
-#[inline(always)]
-pub fn prefetch<T>(_address: *const T) {
-    // SAFETY: a prefetch changes nothing and never faults.
-    #[cfg(target_arch = "x86_64")]
-    unsafe {
-        std::arch::asm!("prefetcht0 [{}]", in(reg) _address, options(nostack, readonly, preserves_flags));
-    }
-    // SAFETY: as above.
-    #[cfg(target_arch = "aarch64")]
-    unsafe {
-        std::arch::asm!("prfm pldl1keep, [{}]", in(reg) _address, options(nostack, readonly, preserves_flags));
-    }
-}
-
-/// Starts taking a line that will be written from the other caches.
-#[inline(always)]
-pub fn prefetch_to_write<T>(_address: *const T) {
-    // SAFETY: a prefetch changes nothing and never faults.
-    #[cfg(target_arch = "x86_64")]
-    unsafe {
-        std::arch::asm!("prefetchw [{}]", in(reg) _address, options(nostack, readonly, preserves_flags));
-    }
-    // SAFETY: as above.
-    #[cfg(target_arch = "aarch64")]
-    unsafe {
-        std::arch::asm!("prfm pstl1keep, [{}]", in(reg) _address, options(nostack, readonly, preserves_flags));
     }
 }
 

@@ -14,6 +14,7 @@ use crate::cpu::{LINE, copy_short};
 use crate::doorbell::Doorbell;
 use crate::layout::{self, Header, Lane, Shared};
 use crate::ring::Producer;
+use crate::settings::Settings;
 
 /// The sending half of the transport.
 pub struct Outgoing {
@@ -23,7 +24,9 @@ pub struct Outgoing {
     stalled: Vec<PeerId>,
     /// Where frames for a peer that has gone are written.
     void: Vec<u8>,
-    buffer: usize,
+    /// The peer whose ring has room to claim.
+    claiming: Option<PeerId>,
+    settings: Settings,
     host: Host,
     own: Address,
     bell: Arc<Doorbell>,
@@ -49,8 +52,17 @@ pub struct Outlet {
 }
 
 impl Outgoing {
-    pub fn new(host: Host, buffer: usize, own: Address, bell: Arc<Doorbell>) -> Self {
-        Self { routes: Vec::new(), stalled: Vec::new(), void: Vec::new(), buffer, host, own, bell }
+    pub fn new(host: Host, settings: Settings, own: Address, bell: Arc<Doorbell>) -> Self {
+        Self {
+            routes: Vec::new(),
+            stalled: Vec::new(),
+            void: Vec::new(),
+            claiming: None,
+            settings,
+            host,
+            own,
+            bell,
+        }
     }
 
     #[inline(always)]
@@ -66,7 +78,9 @@ impl Outgoing {
 
     #[inline(never)]
     fn send_long(&mut self, peer: PeerId, header: &[u8], payload: &[u8]) -> Sent {
-        let Some(frame) = self.reserve(peer, header.len() + payload.len()) else { return Sent::Busy };
+        let Some(frame) = self.reserve(peer, header.len() + payload.len()) else {
+            return Sent::Busy;
+        };
         let (front, back) = frame.split_at_mut(header.len());
         for (to, from) in [(front, header), (back, payload)] {
             if from.len() <= LINE { copy_short(to, from) } else { to.copy_from_slice(from) }
@@ -97,9 +111,27 @@ impl Outgoing {
     #[inline]
     pub fn commit(&mut self, peer: PeerId) {
         if let Route::Open(outlet) = &mut self.routes[peer.index()] {
-            outlet.producer.commit(&outlet.lane.ring);
+            self.claiming = outlet.producer.commit(&outlet.lane.ring).then_some(peer);
             outlet.announce(&self.bell);
         }
+    }
+
+    /// Uses a moment in which nothing has come to get ready for the next frame.
+    #[inline(always)]
+    pub fn idle(&mut self) {
+        if let Some(peer) = self.claiming {
+            self.claim(peer);
+        }
+    }
+
+    #[inline(never)]
+    fn claim(&mut self, peer: PeerId) {
+        let has_more = match &mut self.routes[peer.index()] {
+            // Ranks that take turns on the cores have no time to spare.
+            Route::Open(outlet) if !self.host.crowded() => outlet.producer.claim(&outlet.lane.ring),
+            _ => false,
+        };
+        self.claiming = has_more.then_some(peer);
     }
 
     /// The lane to `peer`, if it is open.
@@ -223,7 +255,7 @@ impl Outgoing {
         if !address.in_earshot_of(&self.own) {
             header.out_of_earshot.store(true, Relaxed);
         }
-        let producer = Producer::new(self.buffer);
+        let producer = Producer::new(self.settings.buffer, self.settings.distance);
         Route::Open(Box::new(Outlet { lane, header, producer, number, stalled: false, address }))
     }
 }

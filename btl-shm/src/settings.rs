@@ -1,6 +1,7 @@
 //! The parameters.
 
 use ferry_core::btl::Limits;
+use ferry_core::cache::Distance;
 use ferry_core::{Host, Param};
 
 use crate::ring::DATA_LEN;
@@ -11,6 +12,7 @@ pub struct Settings {
     pub limits: Limits,
     /// How much of a ring's data area this process fills at most.
     pub buffer: usize,
+    pub distance: Distance,
     pub single_copy: bool,
     pub chunk: usize,
 }
@@ -19,7 +21,7 @@ impl Settings {
     pub fn read(host: Host) -> Self {
         let peers = host.peer(host.me()).placement.local_size.max(1) as usize;
         let buffer = match host.size(&BUFFER_SIZE) {
-            0 => (BUFFER_BUDGET / peers).clamp(64 << 10, 512 << 10),
+            0 => (BUFFER_BUDGET / peers).clamp(64 << 10, DATA_LEN),
             size if size < MIN_BUFFER => host.reject(&BUFFER_SIZE, "it must be 0, or at least 4k"),
             size => size,
         };
@@ -29,12 +31,25 @@ impl Settings {
             eager_limit: host.size(&EAGER_LIMIT),
             min_bulk: if single_copy { host.size(&SINGLE_COPY_MIN) } else { usize::MAX },
         };
-        Self { limits, buffer, single_copy, chunk: host.size(&SINGLE_COPY_CHUNK) }
+        let distance = match host.text(&BYPASS_CACHE) {
+            "always" => Distance::FAR,
+            "never" => Distance::NEAR,
+            _ => Distance::unknown(),
+        };
+        Self { limits, buffer, distance, single_copy, chunk: host.size(&SINGLE_COPY_CHUNK) }
     }
 }
 
-pub const PARAMS: &[Param] =
-    &[EAGER_LIMIT, MAX_SEND_SIZE, BUFFER_SIZE, SINGLE_COPY, MECHANISM, SINGLE_COPY_MIN, SINGLE_COPY_CHUNK];
+pub const PARAMS: &[Param] = &[
+    EAGER_LIMIT,
+    MAX_SEND_SIZE,
+    BUFFER_SIZE,
+    BYPASS_CACHE,
+    SINGLE_COPY,
+    MECHANISM,
+    SINGLE_COPY_MIN,
+    SINGLE_COPY_CHUNK,
+];
 
 const EAGER_LIMIT: Param =
     Param::size(c"btl_shm_eager_limit", c"32k", c"The longest message sent before its receive is posted");
@@ -47,9 +62,15 @@ const MAX_SEND_SIZE: Param = Param::size(
 const BUFFER_SIZE: Param = Param::size(
     c"btl_shm_buffer_size",
     c"0",
-    c"The most data in flight to one peer, 4k to 1m; 0 chooses by the number of ranks on the host",
+    c"The most data in flight to one peer, 4k to 2m; 0 chooses by the number of ranks on the host",
 )
 .within(0, DATA_LEN as i64);
+const BYPASS_CACHE: Param = Param::text(
+    c"btl_shm_bypass_cache",
+    c"auto",
+    c"Write long frames straight to memory: always, never, or auto for a peer on another AMD core complex",
+)
+.one_of(c"auto,always,never");
 const SINGLE_COPY: Param = Param::flag(
     c"btl_shm_single_copy",
     c"true",

@@ -54,7 +54,7 @@ impl Station {
         let address = Address::new(&proof, bell.name());
         let now = Instant::now();
         Ok(Self {
-            outgoing: Outgoing::new(host, settings.buffer, address, bell.clone()),
+            outgoing: Outgoing::new(host, settings, address, bell.clone()),
             incoming,
             bulk: Bulk::new(host, settings, bell.clone()),
             departures: Departures::new(host),
@@ -79,6 +79,9 @@ impl Station {
             self.keep_up();
         }
         let received = self.incoming.poll(inbox);
+        if !received {
+            self.outgoing.idle();
+        }
         let copied = self.bulk.is_active() && self.bulk.progress(&self.outgoing, inbox);
         received | copied | (self.outgoing.is_stalled() && self.outgoing.has_new_room())
     }

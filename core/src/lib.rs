@@ -8,6 +8,7 @@
 pub mod attr;
 pub mod btl;
 mod buffer;
+pub mod cache;
 pub mod coll;
 mod component;
 pub mod convertor;

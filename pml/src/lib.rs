@@ -120,7 +120,13 @@ impl Pml for Standard {
             Note::Committed => {}
             Note::Queued => self.peers.get(operation.envelope().peer).withdraw(operation),
             Note::Posted(_) => self.receives.cancel(operation),
-            Note::Announced(index) => self.retract(index),
+            Note::Announced(index) => {
+                self.retract(index);
+                // A process need not wait for its own answer, and programs count on that.
+                while operation.envelope().peer == self.host.me() && operation.is_pending() && self.progress()
+                {
+                }
+            }
         }
     }
 

@@ -60,6 +60,12 @@ fn full_rings_wrap_around_and_wake_their_sender() {
 }
 
 #[test]
+fn frames_that_bypass_the_caches_are_whole() {
+    denied("allowed").mca("btl_shm_single_copy", false).mca("btl_shm_bypass_cache", "always").passes();
+    rings("lengths", 2).mca("btl_shm_bypass_cache", "always").passes();
+}
+
+#[test]
 fn sleepers_are_woken() {
     drowsy(rings("relay", 2)).passes();
     drowsy(rings("relay", 5)).passes();

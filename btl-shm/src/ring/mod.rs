@@ -6,23 +6,28 @@
 //! seems to be out of room.
 
 use std::cell::UnsafeCell;
+use std::ops::Range;
 use std::slice;
 use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::{Acquire, Release};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+
+use ferry_core::cache::{Distance, copy_past_caches};
 
 use crate::arena::Arena;
-use crate::cpu::{LINE, Padded, copy_short, prefetch, prefetch_to_write};
+use crate::cpu::{LINE, Padded, copy_short};
 
 /// The longest frame that fits in a cell.
 pub const INLINE: usize = LINE - size_of::<Stamp>();
 /// The length of the data area.
-pub const DATA_LEN: usize = 1 << 20;
+pub const DATA_LEN: usize = 2 << 20;
 
-/// How much of a long frame is requested before it is read. More made no difference to ping-pong.
-const DATA_AHEAD: usize = 2048;
-/// How many cells ahead of a stream each end asks for. Chosen on the 8-byte stream of `bench/compare`.
-const WRITE_AHEAD: u64 = 9;
-const READ_AHEAD: u64 = 4;
+/// In a stream each end takes this many cells from the other's cache at a time, so that the misses
+/// overlap. They use real loads and stores, since prefetch hints made no difference on Zen 4.
+const BATCH: u64 = 16;
+/// The shortest frame that is written past the caches. At 256 bytes that gains a sixth, at 1 KiB half.
+const LEAST_BYPASS: usize = 256;
+/// How much room an idle sender takes back between two polls.
+const CLAIM_AT_ONCE: usize = 32 * LINE;
 const CELLS: u64 = 512;
 /// The receiver reports its count after this many short frames.
 const REPORT_EVERY: u64 = CELLS / 8;
@@ -65,20 +70,39 @@ pub struct Producer {
     /// The length and the offset of the frame that is reserved.
     len: usize,
     offset: u32,
+    /// The length of the last block that was taken from the arena.
+    block: usize,
     arena: Arena,
+    distance: Distance,
+    /// Where a frame that will go past the caches is put together.
+    stage: Vec<u8>,
+    /// What is left to [`claim`](Self::claim), once that is known.
+    unclaimed: Option<Range<usize>>,
 }
 
 impl Producer {
     /// `buffer` is how much of the data area it may use.
-    pub fn new(buffer: usize) -> Self {
-        Self { next: 0, end: CELLS, refused_at: 0, len: 0, offset: 0, arena: Arena::new(buffer) }
+    pub fn new(buffer: usize, distance: Distance) -> Self {
+        let arena = Arena::new(buffer);
+        Self {
+            next: 0,
+            end: CELLS,
+            refused_at: 0,
+            len: 0,
+            offset: 0,
+            block: 0,
+            arena,
+            distance,
+            stage: Vec::new(),
+            unclaimed: None,
+        }
     }
 
-    /// Sends the commonest frame, three words and then one or two, if a cell is known to be free.
+    /// Sends the commonest frame, three words and what else fits in a cell, if a cell is known to be free.
     #[inline(always)]
     pub fn send_usual(&mut self, ring: &Ring, header: &[u8], payload: &[u8]) -> bool {
         const HEADER: usize = 24;
-        if header.len() != HEADER || !(8..=16).contains(&payload.len()) || self.next >= self.end {
+        if header.len() != HEADER || payload.len() > INLINE - HEADER || self.next >= self.end {
             return false;
         }
         // SAFETY: the receiver is done with the cell, and does not read its body before the stamp.
@@ -98,24 +122,69 @@ impl Producer {
         let start = if len <= INLINE {
             ring.cell(self.next).body.get().cast()
         } else {
-            let offset = self.arena.take(self.next, len).or_else(|| self.take_after_all(ring, len))?;
-            self.offset = offset as u32;
-            ring.data(offset, len)
+            self.block = len.next_multiple_of(LINE);
+            let offset =
+                self.arena.take(self.next, self.block).or_else(|| self.take_after_all(ring, self.block))?;
+            (self.offset, self.unclaimed) = (offset as u32, None);
+            if self.bypasses(len) {
+                self.stage.resize(self.stage.len().max(self.block), 0);
+                self.stage.as_mut_ptr()
+            } else {
+                ring.data(offset, len)
+            }
         };
         self.len = len;
         // SAFETY: the receiver is done with these bytes, and does not read them before the stamp.
         Some(unsafe { slice::from_raw_parts_mut(start, len) })
     }
 
-    /// Sends the frame that is reserved.
+    /// Sends the frame that is reserved, and says whether there is now room to [`claim`](Self::claim).
     #[inline]
-    pub fn commit(&mut self, ring: &Ring) {
+    pub fn commit(&mut self, ring: &Ring) -> bool {
         if self.len <= INLINE {
-            return self.stamp(ring, self.len);
+            self.stamp(ring, self.len);
+            return false;
+        }
+        let bypasses = self.bypasses(self.len);
+        if bypasses {
+            let lines = &self.stage[..self.block];
+            // SAFETY: the arena gave these whole lines to this frame.
+            unsafe {
+                copy_past_caches(lines.as_ptr(), ring.data(self.offset as usize, lines.len()), lines.len())
+            };
         }
         // SAFETY: as in `send_usual`; the body is aligned like the stamp.
         unsafe { ring.cell(self.next).body.get().cast::<u32>().write(self.offset) };
         self.stamp(ring, self.len);
+        if self.distance.is_due(self.next) {
+            self.refresh(ring);
+            if let Some(last_read) = (self.end - CELLS).checked_sub(1) {
+                self.distance.measure(self.next, &ring.cell(last_read).stamp);
+            }
+        }
+        !bypasses
+    }
+
+    /// Takes some of the room for another frame like the last long one out of the receiver's cache, and
+    /// says whether more is left. An idle sender does this, which halves the time of its next such frame.
+    pub fn claim(&mut self, ring: &Ring) -> bool {
+        if self.unclaimed.is_none() && self.block != 0 {
+            let len = self.block;
+            let start = self.arena.find(len).or_else(|| self.refresh(ring).then(|| self.arena.find(len))?);
+            self.unclaimed = start.map(|start| start..start + len);
+        }
+        let Some(room) = &mut self.unclaimed else { return false };
+        let len = room.len().min(CLAIM_AT_ONCE);
+        let start = ring.data(room.start, len);
+        // SAFETY: this room is free, since taking any from the arena forgets it.
+        (0..len).step_by(LINE).for_each(|offset| unsafe { start.add(offset).write_volatile(0) });
+        room.start += len;
+        room.start < room.end
+    }
+
+    #[inline(always)]
+    fn bypasses(&self, len: usize) -> bool {
+        len >= LEAST_BYPASS && self.distance.is_far()
     }
 
     /// Whether the receiver has made no room since a frame was last refused.
@@ -136,9 +205,16 @@ impl Producer {
         let frame = self.next;
         self.next = frame + 1;
         ring.cell(frame).stamp.store(Stamp::new(frame, len).0, Release);
-        let ahead = frame + WRITE_AHEAD;
-        if ahead < self.end {
-            prefetch_to_write(ring.cell(ahead));
+        if frame.is_multiple_of(BATCH) {
+            self.claim_cells(ring);
+        }
+    }
+
+    #[inline(never)]
+    fn claim_cells(&self, ring: &Ring) {
+        for frame in self.next + BATCH..self.end.min(self.next + 2 * BATCH) {
+            // SAFETY: as in `send_usual`.
+            unsafe { ring.cell(frame).body.get().cast::<u8>().write_volatile(0) };
         }
     }
 
@@ -185,8 +261,10 @@ impl Consumer {
             if len > INLINE {
                 return self.take_long(ring, len, read);
             }
-            if in_a_run {
-                prefetch(ring.cell(self.next + READ_AHEAD));
+            if in_a_run && self.next.is_multiple_of(BATCH / 2) {
+                for frame in self.next + 1..=self.next + BATCH / 2 {
+                    std::hint::black_box(ring.cell(frame).stamp.load(Relaxed));
+                }
             }
             in_a_run = true;
             // SAFETY: the sender wrote the frame before the stamp, and leaves it until the count passes it.
@@ -206,9 +284,6 @@ impl Consumer {
     fn take_long(&mut self, ring: &Ring, len: usize, mut read: impl FnMut(&[u8]) -> bool) -> Taken {
         // SAFETY: the sender wrote the offset before the stamp.
         let start = ring.data(unsafe { ring.cell(self.next).body.get().cast::<u32>().read() } as usize, len);
-        for line in 0..len.min(DATA_AHEAD).div_ceil(LINE) {
-            prefetch(start.wrapping_add(line * LINE));
-        }
         // SAFETY: as in `take`.
         let wants_more = read(unsafe { slice::from_raw_parts(start, len) });
         self.next += 1;

@@ -10,13 +10,15 @@ enum Step {
     /// Up to this many frames of this length.
     Send(usize, usize),
     Receive(usize),
+    Idle,
 }
 
 fn step() -> impl Strategy<Value = Step> {
     let len = prop_oneof![0..=INLINE + 1, 0..=LONGEST];
     prop_oneof![
         (1..700usize, len).prop_map(|(count, len)| Step::Send(count, len)),
-        (1..700usize).prop_map(Step::Receive)
+        (1..700usize).prop_map(Step::Receive),
+        Just(Step::Idle)
     ]
 }
 
@@ -41,10 +43,10 @@ proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), cases: 64, ..ProptestConfig::default() })]
 
     #[test]
-    fn frames_arrive_whole_and_in_order(steps in prop::collection::vec(step(), 0..40), near_overflow: bool) {
+    fn frames_arrive_whole_and_in_order(steps in prop::collection::vec(step(), 0..40), near_overflow: bool, far: bool) {
         // SAFETY: a ring is valid when zeroed.
         let ring: Box<Ring> = unsafe { Box::new_zeroed().assume_init() };
-        let (mut producer, mut consumer) = (Producer::new(BUFFER), Consumer::default());
+        let (mut producer, mut consumer) = (Producer::new(BUFFER, if far { Distance::FAR } else { Distance::NEAR }), Consumer::default());
         if near_overflow {
             let start = (1 << 32) - CELLS;
             (producer.next, producer.end, consumer.next) = (start, start + CELLS, start);
@@ -65,6 +67,7 @@ proptest! {
                         in_flight.push_back(frame);
                     }
                 }
+                Step::Idle => while producer.claim(&ring) {},
                 Step::Receive(mut count) => {
                     while count > 0 && consumer.is_ready(&ring) {
                         consumer.take(&ring, |frame| {

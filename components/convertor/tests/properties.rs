@@ -120,6 +120,30 @@ proptest! {
 }
 
 #[test]
+fn close_runs_of_every_length_and_stride_leave_their_holes_alone() {
+    const COUNT: usize = 301;
+    for (len, stride) in (1..=24).flat_map(|stride| (1..stride).map(move |len| (len, stride))) {
+        let mut builder = Builder::default();
+        let mut node = builder.element(byte());
+        for (count, stride) in [(len, 1), (COUNT, stride as isize)] {
+            node = builder.sequence([Repeat { displacement: 0, count, stride, of: node }]).unwrap();
+        }
+        let program = Program::new(&builder.finish(node, 0));
+        let memory: Vec<u8> = (0..(COUNT - 1) * stride + len).map(|at| (at % 251) as u8).collect();
+        let (mut stream, mut target) = (vec![0; COUNT * len], vec![u8::MAX; memory.len()]);
+        // SAFETY: both memories span every run.
+        unsafe {
+            program.pack(memory.as_ptr(), 0, &mut stream);
+            program.unpack(target.as_mut_ptr(), 0, &stream);
+        }
+        assert!(stream.iter().eq(memory.chunks(stride).flat_map(|run| &run[..len])));
+        let expected =
+            memory.iter().enumerate().map(|(at, &byte)| if at % stride < len { byte } else { u8::MAX });
+        assert!(target.into_iter().eq(expected));
+    }
+}
+
+#[test]
 fn depth_takes_no_stack() {
     const DEPTH: usize = 200_000;
     let mut builder = Builder::default();

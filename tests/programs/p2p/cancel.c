@@ -23,6 +23,12 @@ static void unmatched_synchronous_send(int bytes, int to) {
     MPI_Request request;
     int found;
     MPI_Issend(data, bytes, MPI_BYTE, to, 2, WORLD, &request);
+    if (to == rank) {
+        MPI_Probe(rank, 2, WORLD, MPI_STATUS_IGNORE);
+        MPI_Cancel(&request);
+        MPI_Request_get_status(request, &found, MPI_STATUS_IGNORE);
+        CHECK(found);
+    }
     CHECK(cancel_and_wait(&request));
     free(data);
     MPI_Barrier(WORLD);

@@ -18,7 +18,8 @@ use std::task::Poll;
 use std::time::Duration;
 
 use ferry_core::Sleep;
-use ferry_core::coll::{Call, Span};
+use ferry_core::cache::{Distance, copy_past_caches};
+use ferry_core::coll::{Call, Data, Span};
 use ferry_core::segment::Mapping;
 
 use super::doorbell;
@@ -26,12 +27,14 @@ use super::setup::Permit;
 
 /// With 16 cells, two ranks met in a quarter less time than with 1, and an eighth less than with 4.
 const CELLS: usize = 16;
-const SLOTS: usize = 4;
+const SLOTS: usize = 8;
 /// Posts that fit take turns in the quarters of a slot. With 16 places for 32 KiB in place of 4, copying
 /// 1 MiB from one core to another took from a fifth to two thirds less time.
 pub const QUARTERS: usize = 4;
 /// The longest post that lies in its cell.
 pub const SHORT: usize = 112;
+/// The shortest copy that goes past the caches to readers that are far away.
+const LEAST_BYPASS: usize = 1 << 10;
 /// Looks at a flag before other work gets a turn: a microsecond or two.
 const SPINS: u32 = 64;
 /// Ends a sleep whose ring was lost because the ringer had no descriptor left.
@@ -49,6 +52,7 @@ pub struct Board {
     /// The step that each quarter of this rank's slots was last used for.
     slot_used: [Cell<u64>; SLOTS * QUARTERS],
     awaited: Cell<Option<Event>>,
+    distance: Cell<Distance>,
     permit: Permit,
 }
 
@@ -64,7 +68,9 @@ impl Board {
     pub fn new(mapping: Mapping, geometry: Geometry, rank: usize, permit: Permit) -> Self {
         assert!(mapping.size() == geometry.len() && rank < geometry.ranks);
         let (step, all_finished, slot_used, awaited) = Default::default();
-        let board = Self { mapping, geometry, rank, step, all_finished, slot_used, awaited, permit };
+        let distance = Distance::unknown().into();
+        let board =
+            Self { mapping, geometry, rank, step, all_finished, slot_used, awaited, distance, permit };
         board.status(rank).bell.store(board.permit.doorbell.name(), Relaxed);
         board
     }
@@ -93,6 +99,29 @@ impl Board {
             self.all_finished.set(slowest);
         }
         self.bytes(self.rank, step, len)
+    }
+
+    /// Fills a part of this rank's room from `data`, starting at `offset`.
+    #[inline]
+    pub fn fill<'c>(&self, room: Span<'_>, data: impl Into<Data<'c>>, offset: usize) {
+        let data = data.into();
+        match data.span() {
+            Some(span) if room.len() >= LEAST_BYPASS && self.readers_are_far() => {
+                let from = span.slice(offset..offset + room.len());
+                // SAFETY: both are spans of one length, and only one lies in the board.
+                unsafe { copy_past_caches(from.start(), room.start(), room.len()) }
+            }
+            _ => data.pack(offset, room),
+        }
+    }
+
+    fn readers_are_far(&self) -> bool {
+        let (mut distance, step) = (self.distance.get(), self.step.get());
+        if distance.is_due(step) {
+            distance.measure(step, &self.cell(self.rank, self.all_finished.get()).step);
+            self.distance.set(distance);
+        }
+        distance.is_far()
     }
 
     /// Whether the next step has room for a short post, as far as is known without looking.

@@ -18,6 +18,8 @@ use crate::tree::Tree;
 const REDUNDANT_BYTES: usize = 16 << 10;
 /// An Alltoall that needs several steps is left to messages if its pieces would be shorter than this.
 const LEAST_EXCHANGE_PIECE: usize = 4 << 10;
+/// Between two ranks, a broadcast this long is left to a message, which both ends copy at once.
+const LONG_BCAST: usize = 256 << 10;
 
 #[inline]
 pub fn start<'c>(board: &'c Board, call: &'c Call) -> Start<'c> {
@@ -82,6 +84,7 @@ fn schedule<'c>(board: &'c Board, call: &'c Call) -> Start<'c> {
                 call.schedule(reduce_in_parts(board, call))
             }
         }
+        Kind::Bcast if ranks == 2 && call.input().get(0).len() >= LONG_BCAST => Start::Now(Verdict::Declined),
         Kind::Bcast if call.rank() == call.root() => call.schedule(bcast_from(board, call)),
         Kind::Bcast => call.schedule(bcast_to(board, call)),
         Kind::Allgather => call.schedule(allgather(board, call)),
@@ -105,7 +108,7 @@ async fn bcast_from(board: &Board, call: &Call) -> Verdict {
     let data = call.input().get(0);
     for piece in steps(data.len(), piece_size(board)) {
         let step = board.begin();
-        data.pack(piece.start, board.room(call, step, piece.len()).await);
+        board.fill(board.room(call, step, piece.len()).await, data, piece.start);
         board.post(step, data.len());
         board.finish(step);
     }
@@ -135,7 +138,7 @@ async fn allgather(board: &Board, call: &Call) -> Verdict {
     let fits = own.len() == out.get(0).len();
     for piece in steps(own.len(), piece_size(board)) {
         let step = board.begin();
-        own.pack(piece.start, board.room(call, step, piece.len()).await);
+        board.fill(board.room(call, step, piece.len()).await, own, piece.start);
         board.post(step, own.len());
         if piece.start == 0 {
             call.copy(out.get(call.rank()), own);
@@ -162,7 +165,7 @@ async fn alltoall(board: &Board, call: &Call) -> Verdict {
         let (step, place) = (board.begin(), |rank: usize| rank * piece.len()..(rank + 1) * piece.len());
         let room = board.room(call, step, ranks * piece.len()).await;
         for rank in board.others() {
-            input.get(rank).pack(piece.start, room.slice(place(rank)));
+            board.fill(room.slice(place(rank)), input.get(rank), piece.start);
         }
         board.post(step, len);
         if piece.start == 0 {
@@ -194,7 +197,7 @@ async fn reduce_whole(board: &Board, call: &Call) -> Verdict {
         let (step, mine) = (board.begin(), input.slice(piece.clone()));
         let room = board.room(call, step, mine.len()).await;
         if !wanted || call.kind() == Kind::Allreduce {
-            room.copy_from(mine);
+            board.fill(room, mine, 0);
         }
         board.post(step, len);
         let must_check = piece.start == 0 && len > size;
@@ -222,7 +225,7 @@ async fn reduce_in_parts(board: &Board, call: &Call) -> Verdict {
         let (operands, part) = (board.begin(), parts.get(me));
         let room = board.room(call, operands, mine.len()).await;
         for range in [0..part.start, part.end..mine.len()] {
-            room.slice(range.clone()).copy_from(mine.slice(range));
+            board.fill(room.slice(range.clone()), mine, range.start);
         }
         board.post(operands, len);
         if !board.all_posted(call, operands, len).await {
@@ -230,14 +233,18 @@ async fn reduce_in_parts(board: &Board, call: &Call) -> Verdict {
         }
 
         let results = board.begin();
-        let result = board.room(call, results, part.len()).await;
+        let room = board.room(call, results, part.len()).await;
+        let result =
+            if call.output().count() != 0 { out.span.slice(piece.clone()).slice(part.clone()) } else { room };
         let operand = |rank| if rank == me { mine } else { board.bytes(rank, operands, mine.len()) };
         tree.evaluate(call, result, spare, |rank| operand(rank).slice(part.clone())).await;
+        if result != room {
+            board.fill(room, result, 0);
+        }
         board.post(results, len);
         board.finish(operands);
         if call.output().count() != 0 {
             let out = out.span.slice(piece);
-            out.slice(part).copy_from(result);
             for rank in board.others() {
                 board.posted(call, rank, results).await;
                 out.slice(parts.get(rank)).copy_from(board.bytes(rank, results, parts.get(rank).len()));

@@ -31,7 +31,7 @@ const MAX_COMMUNICATORS: Param = Param::integer(
 const SLOT_SIZE: Param = Param::size(
     c"coll_shm_slot_size",
     c"128k",
-    c"Bytes that a rank shares in one step. Each rank of a communicator has four such slots",
+    c"Bytes that a rank shares in one step. Each rank of a communicator has eight such slots",
 )
 .within(4 << 10, 16 << 20);
 

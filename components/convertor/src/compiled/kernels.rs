@@ -52,6 +52,12 @@ pub unsafe fn strided<const PACK: bool>(
     len: usize,
     count: usize,
 ) {
+    #[cfg(target_arch = "x86_64")]
+    let (memory, stream, count) = {
+        // SAFETY: the caller's promise.
+        let done = unsafe { super::dense::strided::<PACK>(memory, stride, stream, len, count) };
+        (memory.wrapping_offset(stride * done as isize), stream.wrapping_add(done * len), count - done)
+    };
     let place = |index: usize| memory.wrapping_offset(stride.wrapping_mul(index as isize));
     // SAFETY: see `single`.
     unsafe { with_mover!(len, M => many::<M, PACK>(place, stream, len, count)) }
@@ -66,12 +72,13 @@ pub unsafe fn grid<const PACK: bool>(
     rows: usize,
 ) {
     let Step { count, size: len, .. } = *row;
-    let scattered = row.stride.unsigned_abs() >= SCATTERED_STRIDE && count <= SCATTERED_ROW;
+    let scattered =
+        row.stride.unsigned_abs() >= SCATTERED_STRIDE && count <= SCATTERED_ROW && processor::overshoots();
     with_mover!(len, M => for _ in 0..rows {
         if scattered {
             // The processor's own prefetcher would follow the stride past the end of each row, and
-            // waste page walks there. Exchanging neighbours hides the stride from it. On Zen 1, the
-            // two measures halve the time for a face of a 128^3 array.
+            // waste page walks there. Exchanging neighbours hides the stride from it. For a face of
+            // a 128^3 array, the two measures halve the time on Zen 1, and add half to it on Zen 4.
             for index in (0..count).map(|index| (index ^ 1).min(count - 1)) {
                 let place = row.place(memory, index);
                 processor::prefetch(place.wrapping_offset(pitch));

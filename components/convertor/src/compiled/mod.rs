@@ -4,6 +4,8 @@
 //! `kernels` copy the bytes.
 
 mod compile;
+#[cfg(target_arch = "x86_64")]
+mod dense;
 mod execute;
 mod kernels;
 mod processor;

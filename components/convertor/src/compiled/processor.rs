@@ -3,6 +3,20 @@
 #[cfg(target_arch = "x86_64")]
 use std::arch::x86_64 as x86;
 
+/// Whether the processor is one of the first Zens, whose prefetcher runs far past the end of a stride.
+#[inline]
+pub fn overshoots() -> bool {
+    #[cfg(target_arch = "x86_64")]
+    {
+        // The base family and the extended one, which add up to 0x17.
+        static IS_EARLY_ZEN: std::sync::LazyLock<bool> =
+            std::sync::LazyLock::new(|| x86::__cpuid(1).eax & 0x0ff0_0f00 == 0x0080_0f00);
+        *IS_EARLY_ZEN
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    false
+}
+
 /// Starts to load a cache line. Any address will do.
 #[inline(always)]
 pub fn prefetch(address: *const u8) {
