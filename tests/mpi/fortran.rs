@@ -68,6 +68,25 @@ fn c_and_fortran_share_attributes_and_profilers() {
 }
 
 #[test]
+fn a_profiler_replaces_a_specific_name() {
+    if have_fortran() {
+        for flags in &DIALECTS[..2] {
+            program("profiled.F90", flags).job(1).passes();
+        }
+    }
+}
+
+#[test]
+fn files_and_new_processes_take_their_arguments() {
+    if have_fortran() {
+        for flags in [DIALECTS[1], DIALECTS[2]] {
+            let folder = scratch();
+            program("outside.F90", flags).job(1).arg(folder.path().join("file")).passes();
+        }
+    }
+}
+
+#[test]
 fn an_overrun_is_explained_and_can_be_allowed() {
     if have_fortran() {
         let overrun = program("overrun.f90", &[]);

@@ -1,6 +1,6 @@
 //! Arrays, and results that are numbers. C uses them in place unless their sizes differ.
 
-use crate::abi::{FERRY_FORTRAN_ABI as ABI, special};
+use crate::abi::{FERRY_FORTRAN_ABI as ABI, STATUS_SIZE, special};
 use crate::call::{Call, Refusal, checked};
 use crate::library::{ferry_fortran_extent, ferry_fortran_is_root};
 use crate::procedure::{Access, At, Guard, Length, Number, Parameter, Rule};
@@ -11,7 +11,7 @@ const UNSET: i32 = i32::MIN;
 
 impl Call<'_> {
     /// An array in which each item has `numbers` numbers.
-    #[inline(always)]
+    #[inline]
     pub unsafe fn array(
         &self,
         at: At,
@@ -40,7 +40,7 @@ impl Call<'_> {
         Ok(copy as usize)
     }
 
-    #[inline(always)]
+    #[inline]
     pub unsafe fn give_back_array(&self, at: At, number: Number) {
         let (copy, from, to) = (self.c[at].get() as *const u8, number.c_size(), number.fortran_size());
         for index in 0..self.copied[at].get() as usize {
@@ -52,11 +52,11 @@ impl Call<'_> {
         self.array(at, Number::Int, Access::Read, length, 3)
     }
 
-    #[inline(always)]
+    #[inline]
     pub unsafe fn statuses(&self, at: At, access: Access, length: Length) -> Result<usize, Refusal> {
         match special(&ABI.statuses, self.fortran[at]) {
             Some(ignore) => Ok(ignore),
-            None => self.array(at, Number::Int, access, length, ABI.status),
+            None => self.array(at, Number::Int, access, length, STATUS_SIZE),
         }
     }
 
@@ -101,7 +101,7 @@ impl Call<'_> {
     }
 
     /// A length that is negative or too large counts as 0 here, and C refuses it.
-    #[inline(always)]
+    #[inline]
     pub unsafe fn length(&self, Length(rule, guard): Length) -> usize {
         if !self.holds(guard) {
             return 0;
@@ -116,7 +116,7 @@ impl Call<'_> {
         i32::try_from(length).map_or(0, |length| length.max(0) as usize)
     }
 
-    #[inline(always)]
+    #[inline]
     pub unsafe fn holds(&self, guard: Guard) -> bool {
         match guard {
             Guard::Always => true,
@@ -126,7 +126,6 @@ impl Call<'_> {
     }
 
     /// The items of one of Fortran's arrays.
-    #[inline(never)]
     pub unsafe fn numbers(&self, at: At) -> impl Iterator<Item = i64> {
         let count = match self.procedure.parameters[at] {
             Parameter::Array(.., length) => self.length(length),
@@ -135,7 +134,7 @@ impl Call<'_> {
         (0..count).map(move |index| self.number(at, index))
     }
 
-    #[inline(always)]
+    #[inline]
     pub unsafe fn number(&self, at: At, index: usize) -> i64 {
         let size = match self.procedure.parameters[at] {
             Parameter::Value(number) | Parameter::Array(number, ..) => number.fortran_size(),

@@ -12,7 +12,7 @@ use crate::protocol::{Descriptor, Placed};
 /// The sizes of the named datatypes that have been used, by handle.
 static SIZES: [AtomicU8; 1024] = [const { AtomicU8::new(0) }; _];
 
-enum Shape {
+pub enum Shape {
     /// The start of memory of unknown size: a scalar, an assumed-size array, or an array of one element,
     /// which is how old programs declare those.
     Open,
@@ -22,7 +22,7 @@ enum Shape {
 }
 
 impl Call<'_> {
-    #[inline(always)]
+    #[inline]
     pub unsafe fn buffer(&self, at: At, usage: Usage) -> Result<usize, Refusal> {
         let base = self.base(at);
         if let Some(pointer) = special(&ABI.buffers, base) {
@@ -52,13 +52,13 @@ impl Call<'_> {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     unsafe fn base(&self, at: At) -> *mut u8 {
         if self.entry.descriptors { (*self.fortran[at].cast::<Descriptor>()).base } else { self.fortran[at] }
     }
 
     /// A quick test of a contiguous array. Where it fails, the C library makes an exact one.
-    #[inline(always)]
+    #[inline]
     unsafe fn surely_fits(&self, usage: Usage, bytes: usize) -> bool {
         let (instances, datatype) = match usage {
             Usage::Address | Usage::Memory | Usage::Blocks { reach: Reach::Unknown, .. } => return true,
@@ -73,16 +73,11 @@ impl Call<'_> {
             }
         };
         let datatype = self.c[datatype].get();
-        let size = match SIZES.get(datatype).map(|known| (known, known.load(Ordering::Relaxed))) {
-            Some((_, size @ 1..)) => size.into(),
-            Some((known, _)) => {
-                let size = ferry_fortran_size(datatype);
-                known.store(size as u8, Ordering::Relaxed);
-                size
-            }
-            // One instance may rightly reach from an array to its neighbours in a common block or a derived type.
-            None if instances <= 1 => return true,
-            None => ferry_fortran_size(datatype),
+        let size = match known_size(datatype) {
+            Some(size) => size,
+            // One instance of a derived type may rightly reach an array's neighbours, as in a common block.
+            None if datatype >= SIZES.len() && instances <= 1 => return true,
+            None => learn_size(datatype),
         };
         instances <= 0 || (instances as usize).saturating_mul(size) <= bytes
     }
@@ -142,8 +137,22 @@ impl Call<'_> {
     }
 }
 
-#[inline(always)]
-unsafe fn shape(array: *const Descriptor) -> Shape {
+/// The size of a named datatype that has been used before.
+#[inline]
+pub fn known_size(datatype: usize) -> Option<usize> {
+    Some(SIZES.get(datatype)?.load(Ordering::Relaxed).into()).filter(|&size| size != 0)
+}
+
+fn learn_size(datatype: usize) -> usize {
+    let size = ferry_fortran_size(datatype);
+    if let Some(known) = SIZES.get(datatype) {
+        known.store(size as u8, Ordering::Relaxed);
+    }
+    size
+}
+
+#[inline]
+pub unsafe fn shape(array: *const Descriptor) -> Shape {
     let element = (*array).element;
     let mut bytes = element;
     for dimension in Descriptor::dimensions(array) {

@@ -1,6 +1,6 @@
 //! One call: converting the arguments, calling C, and converting the results.
 
-use std::cell::{Cell, RefCell, UnsafeCell};
+use std::cell::{Cell, RefCell};
 use std::ffi::CString;
 use std::mem::MaybeUninit;
 
@@ -15,6 +15,22 @@ pub type Word = *mut u8;
 
 /// The most that any C function takes.
 const MAX_PARAMETERS: usize = 13;
+
+type Function = unsafe extern "C" fn(
+    usize,
+    usize,
+    usize,
+    usize,
+    usize,
+    usize,
+    usize,
+    usize,
+    usize,
+    usize,
+    usize,
+    usize,
+    usize,
+) -> i32;
 
 /// Holds the converted arguments of most calls, so that they need no allocation.
 const STACK_WORDS: usize = 64;
@@ -36,7 +52,7 @@ pub struct Call<'a> {
     pub c: [Cell<usize>; MAX_PARAMETERS],
     /// For each argument that C got a copy of, how many numbers to copy back.
     pub copied: [Cell<u32>; MAX_PARAMETERS],
-    stack: UnsafeCell<[MaybeUninit<u64>; STACK_WORDS]>,
+    stack: *mut u64,
     stack_used: Cell<usize>,
     heap: RefCell<Option<Heap>>,
 }
@@ -63,45 +79,38 @@ pub unsafe fn enter(procedure: &Procedure, entry: Entry, arguments: &[Word]) {
         Large::Always(large) if ABI.integer == 8 => large,
         _ => procedure,
     };
-    let (call, count) = (Call::new(procedure, entry, arguments), procedure.parameters.len());
+    let mut stack = MaybeUninit::<[u64; STACK_WORDS]>::uninit();
+    let call = Call {
+        procedure,
+        entry,
+        fortran: arguments,
+        c: Default::default(),
+        copied: Default::default(),
+        stack: stack.as_mut_ptr().cast(),
+        stack_used: Cell::new(0),
+        heap: RefCell::new(None),
+    };
+    let count = procedure.parameters.len();
     // Backwards, since a buffer may replace the count and datatype that follow it.
-    let passed = (0..count).rev().try_for_each(|at| call.pass(at));
-    call.finish(passed, || (0..count).for_each(|at| call.give_back(at)));
-}
-
-/// A copy of [`enter`] for one procedure of at most eight parameters. With no loop in the way, the
-/// compiler reads the description, and leaves only the conversions.
-#[inline(always)]
-pub unsafe fn enter_hot(procedure: &Procedure, entry: Entry, arguments: &[Word]) {
-    macro_rules! unrolled {
-        ($($at:literal)*) => {{
-            let (call, count) = (Call::new(procedure, entry, arguments), procedure.parameters.len());
-            let passed = 'all: {
-                $(if $at < count && let Err(refusal) = call.pass($at) { break 'all Err(refusal) })*
-                Ok(())
-            };
-            call.finish(passed, #[inline(always)] || { $(if $at < count { call.give_back($at) })* });
-        }};
-    }
-    unrolled!(7 6 5 4 3 2 1 0)
-}
-
-impl<'a> Call<'a> {
-    #[inline(always)]
-    fn new(procedure: &'a Procedure, entry: Entry, fortran: &'a [Word]) -> Self {
-        Self {
-            procedure,
-            entry,
-            fortran,
-            c: Default::default(),
-            copied: Default::default(),
-            stack: UnsafeCell::new([MaybeUninit::uninit(); STACK_WORDS]),
-            stack_used: Cell::new(0),
-            heap: RefCell::new(None),
+    let code = match ((0..count).rev().try_for_each(|at| call.pass(at)), &procedure.large) {
+        (Ok(()), _) => {
+            let code = call.call_c();
+            (0..count).for_each(|at| call.give_back(at));
+            code
         }
+        (Err(Refusal::TooLarge(..)), Large::IfNeeded(large)) => return enter(large, entry, arguments),
+        (Err(Refusal::TooLarge(at, value)), _) => {
+            call.raise(ERR_ARG, at, format_args!("is or holds {value}, which does not fit in 32 bits"))
+        }
+        (Err(Refusal::Raised(code)), _) => code,
+    };
+    if !arguments[count].is_null() {
+        store(arguments[count], ABI.integer, code.into());
     }
+}
 
-    #[inline(always)]
+impl Call<'_> {
+    #[inline]
     unsafe fn pass(&self, at: At) -> Result<(), Refusal> {
         let argument = self.fortran[at];
         self.c[at].set(match self.procedure.parameters[at] {
@@ -129,7 +138,7 @@ impl<'a> Call<'a> {
         Ok(())
     }
 
-    #[inline(always)]
+    #[inline]
     unsafe fn give_back(&self, at: At) {
         match self.procedure.parameters[at] {
             Parameter::Array(number, ..) => self.give_back_array(at, number),
@@ -143,49 +152,18 @@ impl<'a> Call<'a> {
         }
     }
 
-    #[inline(always)]
-    unsafe fn finish(&self, passed: Result<(), Refusal>, give_back: impl FnOnce()) {
-        let code = match (passed, &self.procedure.large) {
-            (Ok(()), _) => {
-                let code = self.call_c();
-                give_back();
-                code
-            }
-            (Err(Refusal::TooLarge(..)), Large::IfNeeded(large)) => {
-                return enter(large, self.entry, self.fortran);
-            }
-            (Err(Refusal::TooLarge(at, value)), _) => {
-                self.raise(ERR_ARG, at, format_args!("is or holds {value}, which does not fit in 32 bits"))
-            }
-            (Err(Refusal::Raised(code)), _) => code,
-        };
-        let ierror = self.fortran[self.procedure.parameters.len()];
-        if !ierror.is_null() {
-            store(ierror, ABI.integer, code.into());
-        }
-    }
-
     /// Every argument is an integer or a pointer, which Linux's 64-bit calling conventions pass as a
     /// word. They also let a function ignore further ones.
-    #[inline(always)]
+    #[inline]
     unsafe fn call_c(&self) -> i32 {
-        macro_rules! call {
-            ($($at:literal)*) => {{
-                let function: unsafe extern "C" fn($(call!(word $at)),*) -> i32 =
-                    std::mem::transmute(self.procedure.functions[usize::from(self.entry.profiling)]);
-                function($(self.c[$at].get()),*)
-            }};
-            (word $at:literal) => { usize };
-        }
         // The functions that call back into Fortran take this after the standard's arguments.
         if let Some(next) = self.c.get(self.procedure.parameters.len()) {
             next.set(ABI.integer);
         }
-        if self.procedure.parameters.len() < 8 {
-            call!(0 1 2 3 4 5 6 7)
-        } else {
-            call!(0 1 2 3 4 5 6 7 8 9 10 11 12)
-        }
+        let function: Function =
+            std::mem::transmute(self.procedure.functions[usize::from(self.entry.profiling)]);
+        let [a, b, c, d, e, f, g, h, i, j, k, l, m] = self.c.each_ref().map(Cell::get);
+        function(a, b, c, d, e, f, g, h, i, j, k, l, m)
     }
 
     /// Raises an error about one argument, and returns its code.
@@ -203,14 +181,14 @@ impl<'a> Call<'a> {
     }
 
     /// Memory with no particular contents, aligned for any number, that lasts as long as the call.
-    #[inline(always)]
+    #[inline]
     pub fn scratch(&self, bytes: usize) -> *mut u8 {
         let (used, words) = (self.stack_used.get(), bytes.div_ceil(8));
         if words > STACK_WORDS - used {
             return self.allocate(words);
         }
         self.stack_used.set(used + words);
-        self.stack.get().cast::<u64>().wrapping_add(used).cast()
+        self.stack.wrapping_add(used).cast()
     }
 
     pub unsafe fn zeroed(&self, bytes: usize) -> *mut u8 {

@@ -13,9 +13,11 @@ mod arrays;
 mod buffers;
 mod call;
 mod callbacks;
+mod hot;
 mod library;
 mod predefined;
 mod procedure;
+mod profilers;
 #[path = "../../c/src/fortran/protocol.rs"]
 mod protocol;
 mod strings;
@@ -31,8 +33,10 @@ pub mod constants {
 
 #[allow(non_snake_case, non_upper_case_globals, clashing_extern_declarations, clippy::all)]
 mod entries {
-    use crate::call::{Entry, Word, enter, enter_hot};
+    use crate::call::{Entry, Word, enter};
+    use crate::hot::enter_hot;
     use crate::procedure::{Access::*, Guard::*, Number::*, Parameter::*, Rule::*, *};
+    use crate::profilers::{Profiler, intercept};
     use crate::protocol::{Extent, Object};
 
     include!(concat!(env!("OUT_DIR"), "/entries.rs"));

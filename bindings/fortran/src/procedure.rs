@@ -73,9 +73,8 @@ pub enum Number {
     Int,
     /// 8 bytes in both.
     Wide,
-    /// A default `INTEGER`, and 8 bytes.
+    /// A default `INTEGER`, and 8 bytes, as handles are.
     Widened,
-    Handle,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -146,10 +145,6 @@ impl Number {
 
     #[inline(always)]
     pub fn c_size(self) -> usize {
-        match self {
-            Self::Int => 4,
-            Self::Wide | Self::Widened => 8,
-            Self::Handle => ABI.handle,
-        }
+        if self == Self::Int { 4 } else { 8 }
     }
 }

@@ -44,7 +44,8 @@ pub struct Descriptor {
     version: i32,
     rank: u8,
     attribute: u8,
-    kind: i16,
+    /// The type is in the low byte.
+    pub kind: i16,
 }
 
 /// `CFI_dim_t`.

@@ -59,7 +59,7 @@ pub(super) fn support(integer: usize, supported: bool) -> String {
         .concat()
 }
 
-/// The common block of 32 integers' room that the library's `Abi::standard` describes.
+/// The common block of 32 integers' room that the library's `Abi::new` describes.
 pub(super) fn sentinels(integer: usize, module: Module) -> String {
     let (number, text) = (&format!("integer({integer})"), &format!("character({integer})"));
     let (status, one, many) = match module {

@@ -61,17 +61,28 @@ fn subroutine(procedure: &Procedure, form: Form, symbol: &Symbol, profiling: boo
         .chain(strings.map(|_| true));
     let words: Vec<_> =
         passed.enumerate().map(|(at, is_passed)| is_passed.then(|| format!("a{at}"))).collect();
-    let body = format!(
-        "{}(&{}, Entry {{ profiling: {profiling}, descriptors: {descriptors}, f08: {f08} }}, &[{}])",
-        if procedure.is(Mark::Hot) && !profiling && form == Form::Plain { "enter_hot" } else { "enter" },
-        Description::name(procedure, form),
-        list(words.iter().map(|word| word.clone().unwrap_or("std::ptr::null_mut()".into()))),
+    let arguments = list(words.iter().map(|word| word.clone().unwrap_or("std::ptr::null_mut()".into())));
+    let (name, description) = (symbol.named(profiling), Description::name(procedure, form));
+    let enter =
+        if procedure.is(Mark::Hot) && !profiling && form == Form::Plain { "enter_hot" } else { "enter" };
+    let (mut body, mut hook) = (format!("let arguments = &[{arguments}]; "), String::new());
+    if *descriptors && !profiling {
+        hook = weak_reference(&format!("{name}_profiler"), &format!("{}_", name.to_lowercase()));
+        body += &format!(
+            "if let Some(it) = {name}_profiler {{ return intercept(it, &{description}, arguments); }} "
+        );
+    }
+    body += &format!(
+        "{enter}(&{description}, Entry {{ profiling: {profiling}, descriptors: {descriptors}, f08: {f08} }}, arguments)"
     );
-    export(
-        &symbol.named(profiling),
-        &list(words.iter().flatten().map(|word| format!("{word}: Word"))),
-        "()",
-        &body,
+    hook + &export(&name, &list(words.iter().flatten().map(|word| format!("{word}: Word"))), "()", &body)
+}
+
+/// A static that holds the address of `symbol`, or null if nothing defines it. Rust has no words for that.
+fn weak_reference(name: &str, symbol: &str) -> String {
+    format!(
+        "std::arch::global_asm!(\".pushsection .data.rel.ro; .balign 8; .weak {symbol}; .globl {name}; .hidden {name}; \
+         {name}: .8byte {symbol}; .popsection\");\nunsafe extern \"C\" {{ static {name}: Option<Profiler>; }}\n"
     )
 }
 

@@ -68,7 +68,11 @@ fn in_mpi(plain: Interface) -> String {
             .map(|prefix| format!("  interface {prefix}{name}\n{}  end interface\n", bodies(prefix)))
             .concat();
     }
-    format!("  interface\n{}  end interface\n{}", plain.body(&name), profiling(plain, &name))
+    // A profiler names the specific procedure when it leaves that out of the module.
+    let specific = plain.label().map_or(String::new(), |label| {
+        format!("  procedure({name}), bind(C, name=\"{label}\") :: &\n      {label}\n")
+    });
+    format!("  interface\n{}  end interface\n{specific}{}", plain.body(&name), profiling(plain, &name))
 }
 
 fn in_f08(plain: Interface) -> String {

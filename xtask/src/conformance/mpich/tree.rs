@@ -109,6 +109,12 @@ impl<'a> Tree<'a> {
     /// All but those of MPICH's own internals.
     pub fn tests(&self) -> Result<Vec<Test>> {
         let mut tests = Test::all(&self.top, "")?;
+        if self.language == Language::Fortran {
+            // The suite leads to these only when it is built inside MPICH.
+            for folder in ["f08/", "errors/f08/"] {
+                tests.extend(Test::all(&self.top, folder)?);
+            }
+        }
         tests.retain(|test| Language::of(&test.program) == self.language && !test.is_in("impls"));
         Ok(tests)
     }

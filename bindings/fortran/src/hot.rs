@@ -1,0 +1,86 @@
+//! A short cut for the commonest calls of the commonest procedures.
+
+use crate::abi::{FERRY_FORTRAN_ABI as ABI, special};
+use crate::buffers::{Shape, known_size, shape};
+use crate::call::{Entry, Word, enter};
+use crate::procedure::{At, Guard, Length, Number, Parameter, Procedure, Reach, Rule, Usage};
+use crate::protocol::{Descriptor, load, store};
+
+type Function = unsafe extern "C" fn(usize, usize, usize, usize, usize, usize, usize) -> i32;
+
+/// As [`enter`], for a procedure of at most seven parameters. It is copied into an entry point, where
+/// the compiler reads the description and leaves only a few loads and tests.
+#[inline(always)]
+pub unsafe fn enter_hot(procedure: &Procedure, entry: Entry, arguments: &[Word]) {
+    if ABI.integer != 4 || attempt(procedure, entry, arguments).is_none() {
+        enter(procedure, entry, arguments);
+    }
+}
+
+/// Makes the call unless some argument needs more than a load.
+#[inline(always)]
+unsafe fn attempt(procedure: &Procedure, entry: Entry, arguments: &[Word]) -> Option<()> {
+    let (parameters, mut request) = (procedure.parameters, 0);
+    let place = &raw mut request;
+    macro_rules! call {
+        ($($at:literal)*) => {{
+            let function: Function = std::mem::transmute(procedure.functions[0]);
+            let code = function($(if $at < parameters.len() { pass(parameters[$at], $at, entry, arguments, place)? } else { 0 }),*);
+            $(if let Some(Parameter::Array(Number::Widened, ..)) = parameters.get($at) {
+                store(arguments[$at], 4, *place);
+            })*
+            code
+        }};
+    }
+    let (code, ierror) = (call!(0 1 2 3 4 5 6), arguments[parameters.len()]);
+    if !ierror.is_null() {
+        store(ierror, 4, code.into());
+    }
+    Some(())
+}
+
+/// `request` is for the one handle that such a procedure takes by reference.
+#[inline(always)]
+unsafe fn pass(
+    parameter: Parameter,
+    at: At,
+    entry: Entry,
+    arguments: &[Word],
+    request: *mut i64,
+) -> Option<usize> {
+    let argument = arguments[at];
+    match parameter {
+        Parameter::Value(Number::Int | Number::Widened) => Some(load(argument, 4) as usize),
+        Parameter::Array(Number::Int, ..) => Some(argument as usize),
+        Parameter::Array(Number::Widened, _, Length(Rule::One, _)) => {
+            *request = load(argument, 4);
+            Some(request as usize)
+        }
+        Parameter::Statuses(..) => Some(special(&ABI.statuses, argument).unwrap_or(argument as usize)),
+        Parameter::Buffer(usage) => {
+            let base =
+                if entry.descriptors { checked_base(argument.cast(), usage, arguments)? } else { argument };
+            Some(special(&ABI.buffers, base).unwrap_or(base as usize))
+        }
+        _ => None,
+    }
+}
+
+/// The address of an array that is contiguous and plainly large enough.
+#[inline(always)]
+unsafe fn checked_base(array: *const Descriptor, usage: Usage, arguments: &[Word]) -> Option<*mut u8> {
+    let (Usage::Typed { count, datatype, .. }
+    | Usage::Blocks { datatype, reach: Reach::Even { count, blocks: Length(Rule::One, Guard::Always) } }) =
+        usage
+    else {
+        return None;
+    };
+    let (count, datatype) = (load(arguments[count], 4), load(arguments[datatype], 4));
+    match shape(array) {
+        Shape::Open => Some((*array).base),
+        Shape::Contiguous(bytes) => {
+            ((count as usize).checked_mul(known_size(datatype as usize)?)? <= bytes).then_some((*array).base)
+        }
+        Shape::Strided => None,
+    }
+}
