@@ -90,6 +90,11 @@ impl<'a> Tree<'a> {
                 fs::remove_dir_all(&tree.top)?;
             }
             context.command("cp").arg("-a").args([&suite, &tree.top]).check()?;
+            if language == Language::Fortran {
+                // The suite has no option for its `mpi_f08` tests, and builds them only inside MPICH.
+                let script = tree.top.join("configure");
+                fs::write(&script, fs::read_to_string(&script)?.replace("f08dir=\"#\"", "f08dir=f08"))?;
+            }
             println!("mpich: configuring {}", tree.top.display());
             let (mut configure, log) =
                 (tree.command("sh", "")?, File::create(tree.top.join("configure.log"))?);
@@ -109,12 +114,6 @@ impl<'a> Tree<'a> {
     /// All but those of MPICH's own internals.
     pub fn tests(&self) -> Result<Vec<Test>> {
         let mut tests = Test::all(&self.top, "")?;
-        if self.language == Language::Fortran {
-            // The suite leads to these only when it is built inside MPICH.
-            for folder in ["f08/", "errors/f08/"] {
-                tests.extend(Test::all(&self.top, folder)?);
-            }
-        }
         tests.retain(|test| Language::of(&test.program) == self.language && !test.is_in("impls"));
         Ok(tests)
     }
