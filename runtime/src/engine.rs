@@ -97,7 +97,7 @@ impl Runtime {
         }
         let job = self.engine.job()?;
         job.set_active(true);
-        let mca = Rc::new(open_catalog(job)?);
+        let mca = Rc::new(open_catalog(job, &self.tool.written())?);
         self.engine.patience.set(Patience::read(&mca)?);
         self.define_datatypes(&mca)?;
         self.attributes.open(&mca)?;
@@ -109,6 +109,7 @@ impl Runtime {
         }
         mca.directory.exchange()?;
         self.engine.pml.replace(Some(pml));
+        self.tap_new_engine();
         self.start_progress_thread(&mca)?;
         self.engine.mca.replace(Some(mca));
         self.start_dynamic()
@@ -145,7 +146,7 @@ impl Runtime {
     }
 }
 
-fn open_catalog(job: &Arc<dyn Member>) -> Result<Mca, ferry_core::Error> {
+fn open_catalog(job: &Arc<dyn Member>, written: &[(String, String)]) -> Result<Mca, ferry_core::Error> {
     let prefix = environment::prefix();
-    Mca::new(Catalog::new(Params::load(&prefix)?, &prefix)?, job.clone())
+    Mca::new(Catalog::new(Params::load_with(&prefix, written, &[])?, &prefix)?, job.clone())
 }

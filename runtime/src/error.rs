@@ -44,6 +44,15 @@ impl Error {
         &self.0.cause
     }
 
+    /// What a call of the tool interface returns, which has codes of its own.
+    pub fn tool_code(&self) -> i32 {
+        match ErrorClass::from_code(self.0.code) {
+            Some(class) if class as i32 >= ErrorClass::ToolCannotInit as i32 => self.0.code,
+            Some(ErrorClass::NoMem) => ErrorClass::ToolMemory as i32,
+            _ => ErrorClass::ToolInvalid as i32,
+        }
+    }
+
     /// What a handler is told, which is never `MPI_ERR_IN_STATUS` but the failed request's code.
     pub(crate) fn own_code(&self) -> i32 {
         self.0.code
@@ -205,4 +214,22 @@ classes! {
     Session = 60, "MPI_ERR_SESSION", "invalid session";
     Errhandler = 61, "MPI_ERR_ERRHANDLER", "invalid error handler";
     Abi = 62, "MPI_ERR_ABI", "the call does not fit the ABI";
+    ToolCannotInit = 1001, "MPI_T_ERR_CANNOT_INIT", "the tool interface cannot start";
+    ToolNotAccessible = 1002, "MPI_T_ERR_NOT_ACCESSIBLE", "that part of the tool interface is not accessible";
+    ToolNotInitialized = 1003, "MPI_T_ERR_NOT_INITIALIZED", "MPI_T_init_thread has not been called";
+    ToolNotSupported = 1004, "MPI_T_ERR_NOT_SUPPORTED", "the tool interface does not support that";
+    ToolMemory = 1005, "MPI_T_ERR_MEMORY", "the tool interface is out of memory";
+    ToolInvalid = 1006, "MPI_T_ERR_INVALID", "invalid argument to the tool interface";
+    ToolInvalidIndex = 1007, "MPI_T_ERR_INVALID_INDEX", "invalid index";
+    ToolInvalidItem = 1008, "MPI_T_ERR_INVALID_ITEM", "invalid item";
+    ToolInvalidSession = 1009, "MPI_T_ERR_INVALID_SESSION", "invalid performance session";
+    ToolInvalidHandle = 1010, "MPI_T_ERR_INVALID_HANDLE", "invalid handle of the tool interface";
+    ToolInvalidName = 1011, "MPI_T_ERR_INVALID_NAME", "nothing has that name";
+    ToolOutOfHandles = 1012, "MPI_T_ERR_OUT_OF_HANDLES", "no more handles";
+    ToolOutOfSessions = 1013, "MPI_T_ERR_OUT_OF_SESSIONS", "no more performance sessions";
+    ToolSetNotNow = 1014, "MPI_T_ERR_CVAR_SET_NOT_NOW", "the variable cannot be set now";
+    ToolSetNever = 1015, "MPI_T_ERR_CVAR_SET_NEVER", "the variable cannot be set";
+    ToolNoWrite = 1016, "MPI_T_ERR_PVAR_NO_WRITE", "the variable cannot be written or reset";
+    ToolNoStartStop = 1017, "MPI_T_ERR_PVAR_NO_STARTSTOP", "the variable cannot be started or stopped";
+    ToolNoAtomic = 1018, "MPI_T_ERR_PVAR_NO_ATOMIC", "the variable cannot be read and reset at once";
 }

@@ -20,7 +20,8 @@ const GENERATION_MASK: u32 = ((1 << GENERATION_BITS) - 1) << INDEX_BITS;
 /// A kind of object that programs hold by handle.
 pub trait Object {
     /// From 1 to 15, and different for each kind: communicator 1, group 2, datatype 3, operation 4,
-    /// request 5, message 6, error handler 7, info 8, session 9, window 10, file 11.
+    /// request 5, message 6, error handler 7, info 8, session 9, window 10, file 11, and from 12 on
+    /// the tool interface's.
     const KIND: u32;
     /// The null handle. The predefined handles follow it.
     const NULL: u32;

@@ -31,6 +31,7 @@ mod session;
 mod state;
 mod status;
 mod task;
+pub mod tool;
 mod topology;
 pub mod user_errors;
 mod waiting;

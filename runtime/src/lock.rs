@@ -77,7 +77,10 @@ impl Runtime {
 
     /// Turns locking on or off for later calls. No other thread may be in a call that needs it.
     pub(crate) fn set_threaded(&self, threaded: bool) {
-        THREADED.store(threaded || self.progress_thread.is_running(), Ordering::Relaxed);
+        THREADED.store(
+            threaded || self.progress_thread.is_running() || self.tool.is_threaded(),
+            Ordering::Relaxed,
+        );
     }
 
     /// The runtime, for a task, which runs only inside later calls.

@@ -20,6 +20,7 @@ pub struct Runtime {
     pub(crate) dynamic: crate::dynamic::Dynamic,
     pub(crate) allocations: Allocations,
     pub(crate) tasks: Tasks,
+    pub(crate) tool: crate::tool::Tool,
     pub(crate) waiters: Waiters,
     pub(crate) requests: Requests,
     pub(crate) unfinished: Unfinished,

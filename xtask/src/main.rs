@@ -3,7 +3,6 @@
 #![forbid(unsafe_code)]
 
 mod conformance;
-mod coverage;
 mod cross;
 mod install;
 mod process;
@@ -34,8 +33,6 @@ enum Task {
     Cross(cross::Cross),
     /// Run the convertors' tests under AddressSanitizer
     Sanitize,
-    /// List the MPI procedures that are not built yet
-    Coverage,
 }
 
 fn main() -> ExitCode {
@@ -47,7 +44,6 @@ fn main() -> ExitCode {
         Task::Conformance(task) => task.run(&workspace),
         Task::Cross(task) => task.run(&workspace),
         Task::Sanitize => sanitize::run(&workspace),
-        Task::Coverage => coverage::run(&workspace),
     });
     match result {
         Ok(()) => ExitCode::SUCCESS,

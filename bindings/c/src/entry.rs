@@ -42,14 +42,6 @@ pub fn call_outside(name: &str, owner: Owner, glue: &dyn Fn() -> Result<()>) -> 
     without_panic(glue).map_or_else(|error| enter(|rt| raise(rt, name, owner, error)), |()| SUCCESS)
 }
 
-/// Stands in for a procedure that has no glue.
-#[inline(never)]
-pub fn unbuilt(name: &str, owner: Owner) -> i32 {
-    call(name, owner, &|_| {
-        Err(Error::new(ErrorClass::UnsupportedOperation, "Ferry does not have this procedure yet"))
-    })
-}
-
 #[inline(always)]
 fn without_panic(body: impl FnOnce() -> Result<()>) -> Result<()> {
     catch_unwind(AssertUnwindSafe(body)).unwrap_or_else(|payload| Err(panicked(payload)))
@@ -65,7 +57,7 @@ fn panicked(payload: Box<dyn Any + Send>) -> Error {
 #[cold]
 fn raise(rt: &Runtime, name: &str, owner: Owner, error: Error) -> i32 {
     let scope = match owner {
-        Owner::Tool => return error.code(),
+        Owner::Tool => return error.tool_code(),
         Owner::Comm(comm) => Scope::Comm(comm.typed()),
         Owner::Session(session) => Scope::Session(session.typed()),
         Owner::Win(win) => Scope::Win(win.typed()),

@@ -16,6 +16,8 @@ const SPECIAL: &[(&str, &str)] = &[
     ("Comm_spawn", "special::spawn"),
     ("Comm_spawn_multiple", "special::spawn_multiple"),
     ("File_set_view", "special::set_view"),
+    ("T_event_handle_alloc", "special::watch_event"),
+    ("T_pvar_handle_alloc", "special::watch_variable"),
     ("Type_get_contents", "special::contents"),
     ("Comm_create_errhandler", "stateless::create_errhandler::<0>"),
     ("Win_create_errhandler", "stateless::create_errhandler::<1>"),

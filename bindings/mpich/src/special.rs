@@ -129,6 +129,29 @@ unsafe fn spawn_some(plan: &Plan, words: &[Word], last: &[Word], processes: impl
 /// `MPI_ERR_SPAWN` in the standard ABI.
 const ERR_SPAWN: i32 = 53;
 
+/// `MPI_T_pvar_handle_alloc`, whose object means nothing unless the variable is bound to a communicator.
+pub unsafe fn watch_variable(plan: &Plan, words: &[Word]) -> Word {
+    let mut binding = 0_i32;
+    entries::PMPI_T_pvar_get_info(words[1], 0, 0, 0, 0, 0, 0, 0, 0, &raw mut binding as Word, 0, 0, 0);
+    if Group::Bind.inward(binding) == BIND_COMM { with_comm_at(plan, words, 2) } else { plan.forward(words) }
+}
+
+/// `MPI_T_event_handle_alloc`. Every event is bound to a communicator.
+pub unsafe fn watch_event(plan: &Plan, words: &[Word]) -> Word {
+    with_comm_at(plan, words, 1)
+}
+
+/// `MPI_T_BIND_MPI_COMM` in the standard ABI.
+const BIND_COMM: i32 = 2;
+
+/// Makes a call of which one untyped argument points to a communicator, or is null.
+unsafe fn with_comm_at(plan: &Plan, words: &[Word], position: usize) -> Word {
+    let comm = (words[position] as *const i32).as_ref().map(|&comm| Group::Comm.inward(comm) as Word);
+    let mut words = words.to_vec();
+    words[position] = comm.as_ref().map_or(0, |comm| std::ptr::from_ref(comm) as Word);
+    plan.forward(&words)
+}
+
 /// Makes the call, and then runs `finish` if it succeeded.
 unsafe fn then(plan: &Plan, words: &[Word], finish: impl FnOnce()) -> Word {
     let code = plan.forward(words);

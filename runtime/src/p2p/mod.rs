@@ -16,7 +16,7 @@ pub(crate) use buffered::Attachment;
 pub(crate) use internal::InFlight;
 pub use probe::Message;
 use transmission::Kind;
-pub(crate) use transmission::Transmission;
+pub(crate) use transmission::{CLAIMED, Transmission};
 
 use crate::{Comm, Datatype, Handle, Request, Result, Runtime, Status};
 

@@ -12,7 +12,10 @@ use crate::{ANY_SOURCE, ANY_TAG, Comm, Datatype, Error, ErrorClass, PROC_NULL, R
 
 /// The envelope of an operation that needs none.
 pub(super) const NOWHERE: Envelope =
-    Envelope { context: 0, source: PROC_NULL, tag: 0, peer: PeerId(u32::MAX) };
+    Envelope { context: u64::MAX, source: PROC_NULL, tag: 0, peer: PeerId(u32::MAX) };
+
+/// The peer in the envelope of a [`Kind::Claimed`].
+pub(crate) const CLAIMED: PeerId = PeerId(u32::MAX - 1);
 
 /// One send or receive, with the objects that must outlive it.
 pub(crate) struct Transmission {
@@ -27,7 +30,8 @@ pub(crate) struct Transmission {
 pub(super) enum Kind {
     Send,
     Receive,
-    /// Of a message that a matched probe took. The messaging layer's name for it stands in for the context.
+    /// Of a message that a matched probe took. The messaging layer's name for it stands in for the source
+    /// and the tag.
     Claimed,
     ToNobody,
     FromNobody,
@@ -85,7 +89,9 @@ impl Runtime {
 
     /// Checks the arguments of a receive of a claimed message.
     pub(super) fn incoming_claimed(&self, data: Data, comm: Rc<Comm>, claim: u64) -> Result<Transmission> {
-        self.receiving(data, comm, Kind::Claimed, Envelope { context: claim, ..NOWHERE })
+        let context = comm.context().on(Channel::PointToPoint);
+        let envelope = Envelope { context, source: claim as i32, tag: (claim >> 32) as i32, peer: CLAIMED };
+        self.receiving(data, comm, Kind::Claimed, envelope)
     }
 
     #[inline(always)]
@@ -108,7 +114,11 @@ impl Transmission {
         } else if self.kind == Kind::Receive {
             runtime.engine.pml().recv(transfer());
         } else if self.kind == Kind::Claimed {
-            runtime.engine.pml().recv_claimed(self.operation.envelope().context, transfer());
+            let Envelope { source, tag, .. } = *self.operation.envelope();
+            runtime
+                .engine
+                .pml()
+                .recv_claimed(u64::from(source as u32) | u64::from(tag as u32) << 32, transfer());
         }
     }
 

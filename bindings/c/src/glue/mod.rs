@@ -31,6 +31,9 @@ pub mod reductions;
 pub mod requests;
 pub mod sessions;
 pub mod statuses;
+pub mod tool_events;
+pub mod tool_listing;
+pub mod tool_variables;
 pub mod topologies;
 pub mod windows;
 

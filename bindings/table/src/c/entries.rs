@@ -10,7 +10,7 @@ const GROUPS: &[&str] = &["Data", "Address"];
 /// `MPI_x` and `PMPI_x` for every form of every procedure.
 ///
 /// # Panics
-/// If some glue has the wrong number of parameters.
+/// If some glue is missing, or has the wrong number of parameters.
 pub fn entry_points(table: &Table, glue: &Glue) -> String {
     let mut source = String::new();
     for procedure in table.c_procedures() {
@@ -79,12 +79,8 @@ fn body(procedure: &Procedure, form: Form, glue: Option<&Function>) -> String {
     if procedure.is(Mark::Cast) {
         return format!("r#{}.into()", procedure.parameters[0].name);
     }
-    let Some(glue) = glue else {
-        return match procedure.returns {
-            None => format!("unbuilt({name:?}, {})", owner(procedure)),
-            Some(_) => format!("unbuilt({name:?}, Owner::None);\n    Default::default()"),
-        };
-    };
+    let glue = glue
+        .unwrap_or_else(|| panic!("{name} has no glue: write `pub fn {}`", procedure.name.to_lowercase()));
     let function = format!("glue::{}::{}", glue.module, procedure.name.to_lowercase());
     if procedure.returns.is_some() {
         return format!(

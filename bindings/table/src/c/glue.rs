@@ -4,11 +4,11 @@ use std::collections::{HashMap, HashSet};
 use std::path::Path;
 use std::{fs, io};
 
-use crate::{Mark, Procedure, Table};
+use crate::{Procedure, Table};
 
 /// The functions that carry out procedures, in the modules of one folder.
 ///
-/// A procedure is built when a public function there has its name in lower case, as `comm_rank` for
+/// A procedure's glue is the public function there that has its name in lower case, as `comm_rank` for
 /// `MPI_Comm_rank`.
 pub struct Glue(HashMap<String, Function>);
 
@@ -41,11 +41,6 @@ impl Glue {
             }
         }
         Ok(Self(found))
-    }
-
-    /// Whether calling a procedure does what the standard says.
-    pub fn builds(&self, procedure: &Procedure) -> bool {
-        procedure.is(Mark::Cast) || self.find(procedure).is_some()
     }
 
     pub(super) fn find(&self, procedure: &Procedure) -> Option<&Function> {

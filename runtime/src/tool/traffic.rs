@@ -1,0 +1,75 @@
+//! The tap on the messaging layer, and what it sees.
+
+use std::mem::offset_of;
+
+use ferry_core::pml::{Observer, Operation, Step};
+
+use crate::comm::Channel;
+use crate::{Comm, Datatype, Handle, Runtime};
+
+/// A send or a receive of the program's, laid out as the data of an event.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Message {
+    /// The other process's, or `MPI_ANY_SOURCE` in a receive that is being posted.
+    pub rank: i32,
+    /// Likewise.
+    pub tag: i32,
+    /// The message's length, or such a receive's room.
+    pub bytes: i64,
+}
+
+impl Message {
+    /// The name, the type and the place of each field.
+    pub const ELEMENTS: [(&str, Handle<Datatype>, std::ops::Range<usize>); 3] = [
+        ("rank", Datatype::INT, offset_of!(Self, rank)..offset_of!(Self, tag)),
+        ("tag", Datatype::INT, offset_of!(Self, tag)..offset_of!(Self, bytes)),
+        ("bytes", Datatype::COUNT, offset_of!(Self, bytes)..size_of::<Self>()),
+    ];
+
+    /// Its fields in a row.
+    pub fn to_bytes(self) -> Vec<u8> {
+        [&self.rank.to_ne_bytes()[..], &self.tag.to_ne_bytes(), &self.bytes.to_ne_bytes()].concat()
+    }
+
+    /// What `operation` is at this `step`, if it is point-to-point traffic on `comm`.
+    pub(super) fn on(comm: &Comm, step: Step, operation: &Operation) -> Option<Self> {
+        let (envelope, outcome) = (operation.envelope(), operation.outcome());
+        if envelope.context != comm.context().on(Channel::PointToPoint) {
+            return None;
+        }
+        let (rank, tag) = match step {
+            Step::Sent => (comm.remote_group().unwrap_or(comm.group()).rank_of(envelope.peer)?, envelope.tag),
+            Step::Posted if envelope.peer == crate::p2p::CLAIMED => return None,
+            Step::Posted => (envelope.source, envelope.tag),
+            Step::Received => (outcome.source, outcome.tag),
+        };
+        Some(Self { rank, tag, bytes: length(step, operation) as i64 })
+    }
+}
+
+pub(super) fn length(step: Step, operation: &Operation) -> usize {
+    if step == Step::Received { operation.outcome().len } else { operation.buffer().len }
+}
+
+impl Runtime {
+    /// Taps a messaging layer that has just started, if a tool is already watching.
+    pub(crate) fn tap_new_engine(&self) {
+        self.tool.tapped.set(false);
+        self.update_tap();
+    }
+
+    pub(super) fn update_tap(&self) {
+        let tool = &self.for_task().tool;
+        let wanted = tool.performance.is_watching() || tool.events.is_watching();
+        if let Some(mut pml) = self.engine.try_pml()
+            && tool.tapped.replace(wanted) != wanted
+        {
+            let observer = move |step, operation: &Operation| {
+                tool.performance.observe(step, operation);
+                tool.events.observe(step, operation);
+            };
+            pml.observe(wanted.then(|| Box::new(observer) as Observer));
+        }
+    }
+}
