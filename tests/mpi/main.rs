@@ -7,6 +7,7 @@ mod datatype;
 mod dynamic;
 mod fortran;
 mod functions;
+mod io;
 mod launch;
 mod mpich;
 mod ofi;

@@ -1,0 +1,88 @@
+//! Parallel I/O.
+
+use ferry_tests::{Cluster, Job, Plugin, Program, Run, Transport, prefix, scratch, skip, tool};
+
+/// Runs a job in a folder of its own, in which it must leave nothing.
+#[track_caller]
+fn passes(job: Job, arguments: &[&str]) {
+    let folder = scratch();
+    job.arg(folder.path()).args(arguments).passes();
+    assert_eq!(folder.path().read_dir().unwrap().count(), 0, "a file was left behind");
+}
+
+#[test]
+fn every_call_that_reads_or_writes() {
+    let program = Program::new("io/calls.c");
+    passes(program.job(1), &[]);
+    for transport in Transport::all() {
+        passes(program.job(3).over(transport), &[]);
+    }
+}
+
+#[test]
+fn random_views_agree_with_a_model() {
+    let program = Program::new("io/random.c");
+    for ranks in [1, 2, 5] {
+        passes(program.job(ranks), &["100"]);
+    }
+    passes(program.job(3).over(Transport::TCP), &["40"]);
+}
+
+#[test]
+fn rules_and_bad_input() {
+    let program = Program::new("io/rules.c");
+    passes(program.job(3), &[]);
+    passes(program.job(2).over(Transport::TCP), &[]);
+}
+
+#[test]
+fn the_shared_pointer_and_atomic_mode_hold_in_a_race() {
+    let program = Program::new("io/racing.c");
+    passes(program.job(3), &[]);
+    passes(program.job(3).over(Transport::TCP), &[]);
+}
+
+#[test]
+fn across_hosts() {
+    let Some(cluster) = Cluster::new(2) else { return };
+    passes(Program::new("io/racing.c").job(3).across(&cluster), &[]);
+    passes(Program::new("io/calls.c").job(4).across(&cluster), &[]);
+}
+
+#[test]
+fn data_representations() {
+    passes(Program::new("io/datarep.c").job(3), &[]);
+}
+
+#[test]
+fn large_offsets_and_counts() {
+    passes(Program::new("io/large.c").job(2), &[]);
+}
+
+#[test]
+fn an_aggregators_failure_is_everyones() {
+    let program = Program::new("io/full.c");
+    passes(program.job(3), &["limit"]);
+    program.job(2).args([".", "fatal"]).fails().stderr_has("cannot write to \"/dev/full\": No space left");
+}
+
+#[test]
+fn a_full_disk() {
+    if !Run::new("unshare").args(["--mount", "true"]).run().status.success() {
+        return skip("a small file system needs root, with the right to make namespaces");
+    }
+    let script = r#"mount -t tmpfs -o size=1m none "$1" && "$2" -n 3 "$3" "$1" small"#;
+    let (folder, program) = (scratch(), Program::new("io/full.c"));
+    let shell = Run::new("unshare").args(["--mount", "sh", "-c", script, "sh"]);
+    shell.args([folder.path(), &prefix().join("bin/mpirun"), program.path()]).passes();
+}
+
+#[test]
+fn a_plugin_serves_its_own_names_by_priority() {
+    let plugin = Plugin::from_c("tests/programs/io/plugin.c", "io_lossy", &[]);
+    let job = || Program::new("io/lossy.c").job(2).mca("mca_base_component_path", plugin.folder());
+    passes(job(), &[]);
+    let outranked = job().mca("io_lossy_priority", 1).mca("io_base_verbose", 1);
+    outranked.arg(scratch().path()).fails().stderr_has("posix: serves \"lossy:a\"");
+    tool("ferry-info").args(["--param", "io", "all"]).passes().stdout_has("io_posix_priority");
+}
