@@ -2,6 +2,7 @@
 
 mod context;
 mod git;
+mod hdf5;
 mod hpcc;
 mod launchers;
 mod mpi4py;
@@ -24,6 +25,7 @@ const SUITES: &[(&str, Suite)] = &[
     ("mpich", mpich::run),
     ("git", git::run),
     ("launchers", launchers::run),
+    ("hdf5", hdf5::run),
     ("hpcc", hpcc::run),
     ("mpi4py", mpi4py::run),
     ("netpipe", netpipe::run),
