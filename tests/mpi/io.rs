@@ -26,6 +26,7 @@ fn random_views_agree_with_a_model() {
         passes(program.job(ranks), &["100"]);
     }
     passes(program.job(3).over(Transport::TCP), &["40"]);
+    passes(program.job(3).mca("io_sieve_writes", true), &["100"]);
 }
 
 #[test]

@@ -81,7 +81,8 @@ impl File for PosixFile {
     }
 
     fn size(&self) -> Result<u64> {
-        Ok(self.file.metadata()?.len())
+        // Unlike `fstat`, this also measures a block device.
+        Ok(rustix::fs::seek(&self.file, rustix::fs::SeekFrom::End(0))?)
     }
 
     fn resize(&self, size: u64) -> Result<()> {

@@ -14,6 +14,8 @@ use super::File;
 use crate::{Error, ErrorClass, Result, Runtime};
 
 pub(super) struct Disk {
+    /// Whether every write is made under a lock, so that a [`patch`](Self::patch) undoes none.
+    pub sieving: bool,
     /// `None` once it is closed.
     file: RwLock<Option<OpenFile>>,
     /// Whether this process has changed the file since it was last saved.
@@ -25,8 +27,14 @@ pub(super) struct Disk {
 }
 
 impl Disk {
-    pub fn new(file: OpenFile) -> Self {
-        Self { file: Some(file).into(), dirty: false.into(), lost: OnceLock::new(), locking: Mutex::new(()) }
+    pub fn new(file: OpenFile, sieving: bool) -> Self {
+        Self {
+            sieving,
+            file: Some(file).into(),
+            dirty: false.into(),
+            lost: OnceLock::new(),
+            locking: Mutex::new(()),
+        }
     }
 
     pub fn read(&self, offset: u64, out: &mut [u8]) -> io::Result<usize> {
@@ -35,6 +43,20 @@ impl Disk {
 
     pub fn write(&self, offset: u64, bytes: &[u8]) -> io::Result<()> {
         self.change(|file| file.write(offset, bytes))
+    }
+
+    /// Reads a range that the caller has locked into `room`, lets `change` alter it, and writes it back.
+    pub fn patch(
+        &self,
+        range: Range<u64>,
+        room: &mut Vec<u8>,
+        change: impl FnOnce(&mut [u8]),
+    ) -> io::Result<()> {
+        room.resize((range.end - range.start) as usize, 0);
+        let read = self.read(range.start, room)?;
+        room[read..].fill(0);
+        change(room);
+        self.write(range.start, room)
     }
 
     pub fn size(&self) -> io::Result<u64> {

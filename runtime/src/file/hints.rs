@@ -3,6 +3,8 @@
 use std::collections::HashMap;
 use std::rc::Rc;
 
+use ferry_core::Param;
+
 use super::File;
 use crate::comm::{MEMORY_KINDS, Team};
 use crate::{Comm, Info, Result, Runtime};
@@ -16,6 +18,12 @@ const DEFAULT_WINDOWS: (usize, usize) = (1 << 20, 16 << 20);
 /// The limits of `cb_buffer_size`.
 const WINDOWS: (usize, usize) = (512, 1 << 30);
 
+pub(crate) const SIEVE_WRITES: Param = Param::flag(
+    c"io_sieve_writes",
+    c"false",
+    c"Write close pieces of a file in one call, by reading and rewriting the gaps under a lock. All who write the file at the same time must set it",
+);
+
 #[derive(Clone)]
 pub(super) struct Hints {
     /// `collective_buffering`.
@@ -24,6 +32,8 @@ pub(super) struct Hints {
     pub window: usize,
     /// `cb_nodes`.
     aggregators: usize,
+    /// `romio_ds_write`, which programs know from other libraries.
+    pub sieving: bool,
     /// `file_perm`.
     permissions: Option<u32>,
     /// The first rank of every host, then the second of every host, and so on.
@@ -31,20 +41,26 @@ pub(super) struct Hints {
 }
 
 impl Hints {
-    /// The defaults.
-    pub fn new(runtime: &Runtime, comm: &Comm) -> Result<Self> {
+    /// The defaults, and those of `info`'s hints that count only when a file is opened.
+    pub fn new(runtime: &Runtime, comm: &Comm, info: &Info) -> Result<Self> {
         let (mca, mut seen) = (runtime.engine.mca()?, HashMap::new());
         let on_host =
             |peer| *seen.entry(mca.directory.host_name(peer)).and_modify(|count| *count += 1).or_insert(0);
         let mut ranks: Vec<(usize, i32)> = comm.group().members().map(on_host).zip(0..).collect();
         ranks.sort_unstable();
+        let permissions = info.text("file_perm").and_then(|text| u32::from_str_radix(text, 8).ok());
         Ok(Self {
             buffering: true,
             window: (ranks.len() * WINDOW_PER_RANK)
                 .next_power_of_two()
                 .clamp(DEFAULT_WINDOWS.0, DEFAULT_WINDOWS.1),
             aggregators: ranks.partition_point(|&(on_host, _)| on_host < AGGREGATORS_PER_HOST),
-            permissions: None,
+            sieving: match info.text("romio_ds_write") {
+                Some("enable") => true,
+                Some("disable") => false,
+                _ => mca.catalog.value(&SIEVE_WRITES).map_err(ferry_core::Error::from)?.number != 0,
+            },
+            permissions: permissions.filter(|&bits| bits <= 0o777),
             candidates: ranks.into_iter().map(|(_, rank)| rank).collect(),
         })
     }
@@ -56,20 +72,16 @@ impl Hints {
             info.flag("collective_buffering").unwrap_or(self.buffering).into(),
             number("cb_buffer_size").unwrap_or(self.window).clamp(WINDOWS.0, WINDOWS.1) as i64,
             number("cb_nodes").unwrap_or(self.aggregators).min(self.candidates.len()) as i64,
+            self.sieving.into(),
         ];
         let agreed = team.broadcast(runtime, 0, mine.into()).await;
         Self {
             buffering: agreed[0] != 0,
             window: agreed[1] as usize,
             aggregators: agreed[2] as usize,
+            sieving: agreed[3] != 0,
             ..self
         }
-    }
-
-    /// The same with the hint that counts only when a file is made.
-    pub fn for_opening(self, info: &Info) -> Self {
-        let permissions = info.text("file_perm").and_then(|text| u32::from_str_radix(text, 8).ok());
-        Self { permissions: permissions.filter(|&bits| bits <= 0o777), ..self }
     }
 
     pub fn permissions(&self) -> u32 {
@@ -95,6 +107,7 @@ impl File {
             ("collective_buffering", hints.buffering.to_string()),
             ("cb_buffer_size", hints.window.to_string()),
             ("cb_nodes", hints.aggregators.to_string()),
+            ("romio_ds_write", if hints.sieving { "enable" } else { "disable" }.into()),
             (MEMORY_KINDS.0, MEMORY_KINDS.1.into()),
         ];
         let pairs =

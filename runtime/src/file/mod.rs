@@ -18,6 +18,7 @@ mod together;
 mod transfer;
 mod two_phase;
 mod view;
+mod window;
 mod worker;
 
 use std::cell::{Cell, RefCell};
@@ -28,6 +29,7 @@ use std::sync::Arc;
 
 pub use access::{Direction, FileAccess, FilePosition};
 use ferry_core::io::FileSystem;
+pub(crate) use hints::SIEVE_WRITES;
 pub use open::Amode;
 pub use representation::{Conversion, ConversionCallback, Datarep, ExtentCallback};
 pub use seek::Whence;
@@ -77,7 +79,7 @@ pub(crate) struct Files {
     datareps: RefCell<HashMap<String, Arc<Datarep>>>,
     worker: Worker,
     /// The last aggregator's buffers, whose pages the next need not fault in again.
-    spare: Cell<two_phase::Buffers>,
+    spare: Cell<window::Buffers>,
 }
 
 impl Object for File {

@@ -64,10 +64,10 @@ impl Runtime {
         let comm = parent.child(context, parent.group().clone(), None, parent.rank());
         let team = self.team(&comm)?;
         self.block_on(team.same(self, "access mode", amode.check().map(|()| amode.0.into())))?;
-        let hints = self.block_on(Hints::new(self, &comm)?.for_opening(info).updated(self, &team, info));
+        let hints = self.block_on(Hints::new(self, &comm, info)?.updated(self, &team, info));
 
         // The others open the file once rank 0 has made it.
-        let open = |create| self.open_disk(name, amode, create, hints.permissions());
+        let open = |create| self.open_disk(name, amode, create, &hints);
         let first = (comm.rank() == 0).then(|| open(amode.has(Amode::CREATE))).transpose();
         let opened = self.block_on(team.settle(self, first))?.map_or_else(|| open(false), Ok);
         let (system, disk, start) = self.block_on(team.settle(self, opened))?;
@@ -123,13 +123,14 @@ impl Runtime {
         name: &CStr,
         amode: Amode,
         create: bool,
-        permissions: u32,
+        hints: &Hints,
     ) -> Result<(Rc<FileSystem>, Disk, u64)> {
-        let (read, write) = (!amode.has(Amode::WRONLY), !amode.has(Amode::RDONLY));
+        let (read, write) = (!amode.has(Amode::WRONLY) || hints.sieving, !amode.has(Amode::RDONLY));
+        let permissions = hints.permissions();
         let options = Options { read, write, create, exclusive: amode.has(Amode::EXCL), permissions };
         let (system, failed) = (self.file_system(name)?, |error| failure("open", name, &error));
         // SAFETY: the runtime holds the component until the file does.
-        let disk = Disk::new(unsafe { system.open(name, options) }.map_err(failed)?);
+        let disk = Disk::new(unsafe { system.open(name, options) }.map_err(failed)?, hints.sieving);
         let start = if amode.has(Amode::APPEND) { disk.size().map_err(failed)? } else { 0 };
         Ok((system, disk, start))
     }

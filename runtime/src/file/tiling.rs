@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use ferry_core::convertor::{Footprint, Stripe, TypeMap};
+use ferry_core::convertor::{Block, Footprint, Node, Stripe, TypeMap};
 
 use crate::Result;
 use crate::error::bail;
@@ -14,30 +14,66 @@ pub(super) struct Tiling {
     shape: Shape,
 }
 
+/// What a node's runs of bytes are like.
 #[derive(Clone, Copy)]
 struct Shape {
-    /// Whether each byte lies after the one before.
-    ascending: bool,
-    /// How many separate runs of bytes there are, at most.
+    order: RunOrder,
+    /// Where the last one starts.
+    last: isize,
+    /// How many there are, at most.
     runs: usize,
+}
+
+/// How runs follow one another, from the worst case to the best.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum RunOrder {
+    /// One starts before the one before it does.
+    Backwards,
+    /// One starts before the one before it ends.
+    Overlapping,
+    Ascending,
+}
+
+impl RunOrder {
+    /// That of a run at `start`, after one that lies `before`.
+    fn of(before: Range<isize>, start: isize) -> Self {
+        match start {
+            _ if start < before.start => Self::Backwards,
+            _ if start < before.end => Self::Overlapping,
+            _ => Self::Ascending,
+        }
+    }
+}
+
+impl Shape {
+    /// The shape of `node`, given those of the nodes before it.
+    fn of(map: &TypeMap, node: &Node, known: &[Self]) -> Self {
+        let one_run = Self { order: RunOrder::Ascending, last: node.footprint.low, runs: 1 };
+        if node.footprint.contiguous {
+            return one_run;
+        }
+        let (mut shape, mut end) = (Self { last: isize::MIN, runs: 0, ..one_run }, isize::MIN);
+        for &Block { displacement, count, stride, node, .. } in map.blocks(node) {
+            let (Footprint { low, high, .. }, part) = (map.nodes()[node].footprint, known[node]);
+            let final_copy = displacement.wrapping_add(stride * (count - 1) as isize);
+            shape.order = shape.order.min(part.order).min(RunOrder::of(shape.last..end, displacement + low));
+            if count > 1 {
+                shape.order = shape.order.min(RunOrder::of(part.last - low..high - low, stride));
+            }
+            let joined = part.runs == 1 && stride == high - low;
+            shape.last = if joined { displacement } else { final_copy }.wrapping_add(part.last);
+            shape.runs += if joined { 1 } else { part.runs * count };
+            end = final_copy.wrapping_add(high);
+        }
+        shape
+    }
 }
 
 impl Tiling {
     pub fn new(displacement: i64, map: TypeMap) -> Self {
         let mut shapes: Vec<Shape> = Vec::with_capacity(map.nodes().len());
         for node in map.nodes() {
-            let (mut ascending, mut runs, mut end) = (true, 0, isize::MIN);
-            for block in map.blocks(node) {
-                let (Footprint { low, high, .. }, part) =
-                    (map.nodes()[block.node].footprint, shapes[block.node]);
-                ascending &= part.ascending
-                    && block.displacement + low >= end
-                    && (block.count == 1 || block.stride >= high - low);
-                end = (block.displacement + high).wrapping_add(block.stride * (block.count - 1) as isize);
-                let joined = part.runs == 1 && block.stride == high - low;
-                runs += if joined { 1 } else { part.runs * block.count };
-            }
-            shapes.push(Shape { ascending, runs: if node.footprint.contiguous { 1 } else { runs } });
+            shapes.push(Shape::of(&map, node, &shapes));
         }
         Self { displacement, shape: shapes[shapes.len() - 1], map }
     }
@@ -51,9 +87,9 @@ impl Tiling {
         self.map.footprint().size
     }
 
-    /// Whether each byte of a tile lies after the one before.
-    pub fn tile_ascends(&self) -> bool {
-        self.shape.ascending
+    /// How the runs of one tile follow one another.
+    pub fn order(&self) -> RunOrder {
+        self.shape.order
     }
 
     /// The `len` bytes of the stream from `start` on, if a file can hold them. Every range that the
@@ -78,7 +114,7 @@ impl Tiling {
     /// Whether each byte of `range` lies after the one before.
     pub fn ascends(&self, range: &Range<usize>) -> bool {
         let Footprint { low, high, size, .. } = self.map.footprint();
-        self.shape.ascending
+        self.order() == RunOrder::Ascending
             && (self.map.extent() >= high - low || range.start / size == (range.end - 1) / size)
     }
 

@@ -1,7 +1,7 @@
 //! One process's data moving between its buffer and the file, with no help from the others.
 //!
-//! A write touches only its own bytes. Reading a wider range, changing it and writing it back would
-//! take fewer calls, but could undo another process's write to the gaps.
+//! Close runs are read together with their gaps, which is called sieving. Writing that way could undo
+//! another process's write to a gap, so it needs the user's word that all writers take locks.
 
 use std::convert::Infallible;
 use std::io::Result;
@@ -18,9 +18,9 @@ use super::{Direction, Disk};
 
 /// Scattered data passes through a buffer of this size, which stays in a core's cache.
 const CHUNK: usize = 1 << 20;
-/// Runs closer than this on average are read together with their gaps. Copying that much from the
-/// page cache takes about as long as one more system call.
-const SIEVE_BELOW: u64 = 4096;
+/// Runs closer than this on average are sieved. Copying that much through the page cache takes about
+/// as long as one more system call.
+pub(super) const SIEVE_BELOW: u64 = 4096;
 
 /// An access whose arguments are checked. Its owner keeps the buffer valid.
 pub(super) struct Transfer {
@@ -47,7 +47,7 @@ impl Transfer {
             Direction::Read => (Lock::Shared, Self::read),
             Direction::Write => (Lock::Exclusive, Self::write),
         };
-        if self.atomic {
+        if self.atomic || disk.sieving && self.direction == Direction::Write {
             disk.locked(self.tiling.span(&self.range), lock, || body(self, disk))
         } else {
             body(self, disk)
@@ -76,6 +76,11 @@ impl Transfer {
         });
     }
 
+    /// How `part` of an ascending range lies in the window of the file at `origin`.
+    pub fn pattern(&self, part: &Range<usize>, origin: u64) -> Pattern {
+        Pattern::new(self.tiling.stripes(part.clone(), origin))
+    }
+
     /// Where `part` of the range starts in the buffer's stream.
     pub fn offset_of(&self, part: &Range<usize>) -> usize {
         assert!(part.start >= self.range.start && part.end - self.range.start <= self.buffer.len);
@@ -83,6 +88,9 @@ impl Transfer {
     }
 
     fn write(&self, disk: &Disk) -> Result<usize> {
+        if disk.sieving && self.is_dense() {
+            return self.write_sieved(disk);
+        }
         let mut room = Vec::new();
         for part in self.chunks() {
             let mut bytes = self.outgoing(&part, &mut room);
@@ -95,9 +103,8 @@ impl Transfer {
     }
 
     fn read(&self, disk: &Disk) -> Result<usize> {
-        let (span, runs) = (self.tiling.span(&self.range), self.tiling.run_count(&self.range));
-        if runs > 1 && (span.end - span.start) / runs < SIEVE_BELOW && self.tiling.ascends(&self.range) {
-            return self.sieve(disk, span.end);
+        if self.is_dense() {
+            return self.read_sieved(disk);
         }
         let (mut room, mut moved) = (Vec::new(), 0);
         for part in self.chunks() {
@@ -121,22 +128,47 @@ impl Transfer {
         Ok(filled)
     }
 
-    /// Reads the file up to `end` a window at a time, and picks the wanted bytes from each.
-    fn sieve(&self, disk: &Disk, end: u64) -> Result<usize> {
-        let (mut left, mut window, mut room) = (self.range.clone(), Vec::new(), Vec::new());
-        while !left.is_empty() {
-            let origin = self.tiling.locate(left.start);
-            window.resize(CHUNK.min((end - origin) as usize), 0);
-            let read = disk.read(origin, &mut window)?;
-            let part = left.start..self.tiling.split(&left, origin + read as u64);
-            let pattern = Pattern::new(self.tiling.stripes(part.clone(), origin));
-            self.gather(&pattern, &window, &part, &mut room);
-            left.start = part.end;
-            if read < window.len() {
-                break;
+    fn read_sieved(&self, disk: &Disk) -> Result<usize> {
+        let (mut window, mut room) = (Vec::new(), Vec::new());
+        for (part, span) in self.windows() {
+            window.resize((span.end - span.start) as usize, 0);
+            let read = disk.read(span.start, &mut window)?;
+            let present = part.start..self.tiling.split(&part, span.start + read as u64);
+            self.gather(&self.pattern(&present, span.start), &window, &present, &mut room);
+            if present != part {
+                return Ok(present.end - self.range.start);
             }
         }
-        Ok(left.start - self.range.start)
+        Ok(self.range.len())
+    }
+
+    fn write_sieved(&self, disk: &Disk) -> Result<usize> {
+        let (mut window, mut room) = (Vec::new(), Vec::new());
+        for (part, span) in self.windows() {
+            let (pattern, bytes) = (self.pattern(&part, span.start), self.outgoing(&part, &mut room));
+            disk.patch(span, &mut window, |window| pattern.scatter(bytes, window))?;
+        }
+        Ok(self.range.len())
+    }
+
+    /// Whether there are several runs, in order and close together.
+    fn is_dense(&self) -> bool {
+        let runs = self.tiling.run_count(&self.range);
+        runs > 1 && self.tiling.ascends(&self.range) && {
+            let span = self.tiling.span(&self.range);
+            (span.end - span.start) / runs < SIEVE_BELOW
+        }
+    }
+
+    /// Cuts an ascending range into parts that each lie within a chunk of the file, and says where.
+    fn windows(&self) -> impl Iterator<Item = (Range<usize>, Range<u64>)> {
+        let mut left = self.range.clone();
+        std::iter::from_fn(move || {
+            let origin = self.tiling.locate(left.clone().next()?);
+            let part = left.start..self.tiling.split(&left, origin + CHUNK as u64);
+            left.start = part.end;
+            Some((part.clone(), self.tiling.span(&part)))
+        })
     }
 
     /// Lets `fill` provide the data for `part` of the range, and say how much of it there is.

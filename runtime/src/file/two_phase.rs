@@ -12,8 +12,9 @@ use std::rc::Rc;
 
 use ferry_core::Buffer;
 
-use super::pattern::{Coverage, Pattern};
+use super::pattern::Pattern;
 use super::transfer::Transfer;
+use super::window::{Buffers, grow};
 use super::{Direction, Disk, File};
 use crate::comm::Channel;
 use crate::p2p::InFlight;
@@ -26,15 +27,6 @@ const AGGREGATE_BELOW: u64 = 32 << 10;
 const CHANNEL: Channel = Channel::Collective;
 const PATTERN: i32 = 0;
 const DATA: i32 = 1;
-
-/// An aggregator's memory.
-#[derive(Default)]
-pub(super) struct Buffers {
-    window: Vec<u8>,
-    /// One rank's data for the window.
-    stream: Vec<u8>,
-    coverage: Coverage,
-}
 
 /// One rank's part in a collective access.
 struct Exchange<'a> {
@@ -71,52 +63,42 @@ impl File {
         if self.comm.size() == 1 || transfer.atomic || !hints.buffering {
             return Ok(None);
         }
-        let offered = self.offer(runtime, transfer);
-        let (span, runs) = match offered.as_ref().filter(|range| !range.is_empty()) {
-            Some(range) => (transfer.tiling.span(range), transfer.tiling.run_count(range)),
-            None => (0..0, 0),
-        };
-        let all = self.team.gather(runtime, [span.start, span.end, runs].map(|number| number as i64)).await;
-        let busy =
-            || all.iter().map(|numbers| numbers.map(|number| number as u64)).filter(|[.., runs]| *runs != 0);
-        let whole = busy().reduce(|[start, end, runs], other| {
-            [start.min(other[0]), end.max(other[1]), runs.saturating_add(other[2])]
-        });
-        let Some([start, end, runs]) = whole else { return Ok(None) };
-        if busy().count() == 1 || (end - start) / runs >= AGGREGATE_BELOW {
-            return Ok(None);
-        }
+        let Transfer { direction, tiling, range, .. } = transfer;
+        // A read ends at the largest size that a rank sees, which follows all their earlier writes.
+        let size = if *direction == Direction::Read { self.size(runtime).ok() } else { Some(i64::MAX) };
+        let joins = !range.is_empty() && tiling.ascends(range) && size.is_some();
+        let (span, runs) = if joins { (tiling.span(range), tiling.run_count(range)) } else { (0..0, 0) };
+        let mine = [span.start as i64, span.end as i64, runs as i64, size.unwrap_or(0)];
+        let all = self.team.gather(runtime, mine).await;
+        let size = all.iter().map(|&[.., size]| size as u64).max().unwrap_or(0);
+        let Some(whole) = worthwhile_span(&all) else { return Ok(None) };
+        let part = if joins { range.start..tiling.split(range, size) } else { 0..0 };
+        let within_file = |start: u64, end: u64| if start < size { start..end.min(size) } else { 0..0 };
         let mut exchange = Exchange {
             runtime,
             file: self,
             transfer,
             aggregators: hints.aggregators(),
             window: hints.window as u64,
-            spans: all.iter().map(|&[start, end, _]| start as u64..end as u64).collect(),
-            left: offered.clone().unwrap_or_default(),
+            spans: all.iter().map(|&[start, end, ..]| within_file(start as u64, end as u64)).collect(),
+            left: part.clone(),
             buffers: runtime.files.spare.take(),
             outcome: Ok(()),
         };
-        exchange.run(start..end).await;
+        exchange.run(within_file(whole.start, whole.end)).await;
         runtime.files.spare.set(exchange.buffers);
         self.team.settle(runtime, exchange.outcome).await?;
-        Ok(offered.map(|range| range.len()))
+        Ok(joins.then(|| part.len()))
     }
+}
 
-    /// The part of the stream that aggregators could move: of a read, what the file holds.
-    fn offer(
-        &self,
-        runtime: &Runtime,
-        Transfer { direction, tiling, range, .. }: &Transfer,
-    ) -> Option<Range<usize>> {
-        if range.is_empty() || !tiling.ascends(range) {
-            return None;
-        }
-        if *direction == Direction::Write {
-            return Some(range.clone());
-        }
-        Some(range.start..tiling.split(range, self.size(runtime).ok()? as u64))
-    }
+/// The part of the file that holds every rank's span, if their runs are worth aggregating.
+fn worthwhile_span(all: &[[i64; 4]]) -> Option<Range<u64>> {
+    let busy =
+        all.iter().map(|numbers| numbers.map(|number| number as u64)).filter(|&[_, _, runs, _]| runs != 0);
+    let span = busy.clone().map(|[start, ..]| start).min()?..busy.clone().map(|[_, end, ..]| end).max()?;
+    let runs = busy.clone().fold(0, |sum: u64, [_, _, runs, _]| sum.saturating_add(runs));
+    (busy.count() > 1 && (span.end - span.start) / runs < AGGREGATE_BELOW).then_some(span)
 }
 
 impl Exchange<'_> {
@@ -154,7 +136,7 @@ impl Exchange<'_> {
                 (window * self.window, self.aggregators[window as usize % self.aggregators.len()]);
             let part = self.left.start..tiling.split(&self.left, origin + self.window);
             self.left.start = part.end;
-            let pattern = Pattern::new(tiling.stripes(part.clone(), origin));
+            let pattern = self.transfer.pattern(&part, origin);
             if aggregator == comm.rank() {
                 round.own = Some((pattern, part));
                 continue;
@@ -212,16 +194,9 @@ impl Exchange<'_> {
         if self.transfer.direction == Direction::Write {
             self.buffers.coverage.mark(patterns);
             self.collect(&others, own).await;
-            self.on_disk(|disk, Buffers { window, coverage, .. }| {
-                coverage.runs().try_for_each(|run| disk.write(origin + run.start as u64, &window[run]))
-            });
+            self.on_disk(|disk, buffers| buffers.write(disk, origin, used));
         } else {
-            self.on_disk(|disk, buffers| {
-                match disk.read(origin + used.start as u64, &mut buffers.window[used.clone()])? {
-                    read if read == used.len() => Ok(()),
-                    _ => Err(io::Error::other("the file was cut short during the call")),
-                }
-            });
+            self.on_disk(|disk, buffers| buffers.read(disk, origin, used));
             self.distribute(&others, own).await;
         }
     }
@@ -287,10 +262,4 @@ async fn finish(messages: &mut Vec<InFlight>) {
     for message in std::mem::take(messages) {
         message.done().await;
     }
-}
-
-/// The first `len` bytes of `buffer`, which grows to have them.
-fn grow(buffer: &mut Vec<u8>, len: usize) -> &mut [u8] {
-    buffer.resize(buffer.len().max(len), 0);
-    &mut buffer[..len]
 }

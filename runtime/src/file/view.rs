@@ -5,7 +5,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use super::representation::{NATIVE, Representation};
-use super::tiling::Tiling;
+use super::tiling::{RunOrder, Tiling};
 use super::{Amode, File};
 use crate::error::bail;
 use crate::{Datatype, Handle, Info, Result, Runtime};
@@ -66,6 +66,17 @@ impl View {
         Ok(self.tiling.locate(self.tiling.range(position, 1)?.start) as i64)
     }
 
+    /// The standard names no class for a filetype that breaks its rules. Programs know MPICH's.
+    fn suited_to(self, amode: Amode) -> Result<Self> {
+        match self.tiling.order() {
+            RunOrder::Backwards => bail!(Io, "the filetype's displacements decrease"),
+            RunOrder::Overlapping if !amode.has(Amode::RDONLY) => {
+                bail!(Io, "the filetype overlaps itself, which only MPI_MODE_RDONLY allows")
+            }
+            _ => Ok(self),
+        }
+    }
+
     fn new(runtime: &Runtime, FileView { displacement, etype, filetype, datarep }: FileView) -> Result<Self> {
         if displacement < 0 {
             bail!(Arg, "the displacement {displacement} is negative");
@@ -79,7 +90,7 @@ impl View {
         let (unit, stored) =
             (representation.stored(runtime, &etype)?.size(), representation.stored(runtime, &filetype)?);
         if displacement.saturating_add(stored.true_lower_bound() as i64) < 0 {
-            bail!(Type, "the filetype starts before the file does");
+            bail!(Io, "the filetype starts before the file does");
         }
         let tiling = Arc::new(Tiling::new(displacement, stored.flatten()?));
         Ok(Self { tiling, representation, unit, etype, filetype, datarep })
@@ -102,14 +113,7 @@ impl File {
             }
             let view = displacement.and_then(|displacement| {
                 wanted.displacement = displacement;
-                let view = View::new(runtime, wanted)?;
-                if !view.tiling.tile_ascends() && !self.amode.has(Amode::RDONLY) {
-                    bail!(
-                        Type,
-                        "the filetype overlaps itself or goes backwards, which needs MPI_MODE_RDONLY"
-                    );
-                }
-                Ok(view)
+                View::new(runtime, wanted)?.suited_to(self.amode)
             });
             let checked = view.as_ref().map(|_| datarep).map_err(Clone::clone);
             self.team.same(runtime, "data representation", checked).await?;

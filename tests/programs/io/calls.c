@@ -103,6 +103,18 @@ static void many_at_once(void) {
     after_write(INTERLEAVED, 0);
 }
 
+/* A collective read finds what a rank wrote just before it, though the others came sooner. */
+static void after_a_late_write(void) {
+    before_write(IN_RANK_ORDER);
+    if (rank == 0) {
+        usleep(20000);
+        MPI_File_write_at(file, 0, data, N, MPI_INT, &status);
+    }
+    MPI_File_read_at_all(file, 0, data, N, MPI_INT, &status);
+    CHECK_EQ(count_of(&status, MPI_INT), N);
+    CHECK_EQ(another_block(data, 0), 1);
+}
+
 /* Long ones run in the background, outlive their datatype and their request, and precede a sync. */
 static void in_the_background(void) {
     static int out[2 * LONG], in[LONG];
@@ -120,6 +132,18 @@ static void in_the_background(void) {
     for (int i = 0; i < LONG; i++) CHECK_EQ(in[i], next * LONG + i);
 }
 
+/* Scattered on both sides, and longer than the library's buffers. */
+static void in_several_windows(void) {
+    static int out[2 * LONG], in[2 * LONG];
+    MPI_Datatype spaced = one_in(2, MPI_INT);
+    for (int i = 0; i < LONG; i++) out[2 * i] = ~(i * size + rank);
+    interleave(file);
+    MPI_File_write_all(file, out, LONG, spaced, &status);
+    MPI_File_read_at(file, 0, in, LONG, spaced, &status);
+    CHECK(!memcmp(in, out, sizeof in));
+    MPI_Type_free(&spaced);
+}
+
 int main(int argc, char **argv) {
     start(argc, argv, MPI_THREAD_SINGLE);
     CHECK(size <= MOST_RANKS);
@@ -127,7 +151,9 @@ int main(int argc, char **argv) {
     EVERY_CALL();
     EVERY_CALL(_c);
     many_at_once();
+    after_a_late_write();
     in_the_background();
+    in_several_windows();
     MPI_File_close(&file);
     CHECK(file == MPI_FILE_NULL && access("calls", F_OK) != 0);
     return MPI_Finalize();

@@ -58,19 +58,21 @@ static void opening(void) {
     CHECK_ERROR(MPI_File_set_size(file, 0), MPI_ERR_READ_ONLY);
 }
 
-/* A file that is only read may have a view that overlaps itself and goes backwards. */
+/* Only a file that is not written may have a view that overlaps itself, and none may go backwards. */
 static void tangled_views(void) {
-    MPI_Datatype type;
+    MPI_Datatype overlapping, backwards;
     int got[6] = {0};
-    MPI_Type_indexed(3, (int[]){2, 2, 2}, (int[]){4, 0, 1}, MPI_INT, &type);
-    MPI_Type_commit(&type);
-    OK(MPI_File_set_view(file, 0, MPI_INT, rank ? type : MPI_INT, "native", MPI_INFO_NULL));
+    MPI_Type_indexed(3, (int[]){3, 1, 2}, (int[]){0, 1, 1}, MPI_INT, &overlapping);
+    MPI_Type_vector(2, 1, -1, MPI_INT, &backwards);
+    MPI_Type_commit(&overlapping);
+    MPI_Type_commit(&backwards);
+    CHECK_ERROR(MPI_File_set_view(file, 8, MPI_INT, backwards, "native", MPI_INFO_NULL), MPI_ERR_IO);
+    OK(MPI_File_set_view(file, 0, MPI_INT, rank ? overlapping : MPI_INT, "native", MPI_INFO_NULL));
     OK(MPI_File_read_all(file, got, 6, MPI_INT, &status));
-    CHECK(!memcmp(got, rank ? (int[]){5, 6, 1, 2, 2, 3} : numbers, sizeof got));
+    CHECK(!memcmp(got, rank ? (int[]){1, 2, 3, 2, 2, 3} : numbers, sizeof got));
     OK(MPI_File_close(&file));
     OK(open_as("a", MPI_MODE_RDWR));
-    CHECK_ERROR(MPI_File_set_view(file, 0, MPI_INT, rank ? type : MPI_INT, "native", MPI_INFO_NULL), MPI_ERR_TYPE);
-    MPI_Type_free(&type);
+    CHECK_ERROR(MPI_File_set_view(file, 0, MPI_INT, rank ? overlapping : MPI_INT, "native", MPI_INFO_NULL), MPI_ERR_IO);
 }
 
 static void views(void) {
@@ -178,10 +180,12 @@ static void hints(void) {
     MPI_Info_create(&info);
     MPI_Info_set(info, "file_perm", "0600");
     MPI_Info_set(info, "cb_buffer_size", rank ? "1000" : "4096");
+    MPI_Info_set(info, "romio_ds_write", rank ? "disable" : "enable");
     MPI_Info_set(info, "unheard_of", "yes");
     file = scratch_file("hinted", info);
     CHECK(stat("hinted", &about) == 0 && (about.st_mode & 0777) == 0600);
     check_hint("unheard_of", NULL);
+    check_hint("romio_ds_write", "enable");
     check_hint("filename", "hinted");
     MPI_Info_set(info, "cb_buffer_size", "plenty");
     MPI_Info_set(info, "cb_nodes", "1");

@@ -11,10 +11,8 @@ use super::Context;
 use crate::process::Checked;
 
 /// Each program, with what it prints when all is well.
-const PROGRAMS: &[(&str, &str)] = &[
-    ("testphdf5", "PHDF5 tests finished with no errors"),
-    ("t_mpi", "MPI tests finished with no errors"),
-];
+const PROGRAMS: &[(&str, &str)] =
+    &[("testphdf5", "PHDF5 tests finished with no errors"), ("t_mpi", "MPI tests finished with no errors")];
 
 /// As in HDF5's own `make check`.
 const RANKS: usize = 6;
@@ -64,6 +62,10 @@ fn make(context: &Context, folder: &Path, target: &str) -> Result<()> {
 fn logged(context: &Context, name: &str, command: &mut Command) -> Result<String> {
     let path = context.folder.join(format!("{name}.log"));
     let log = File::create(&path)?;
-    command.stdout(log.try_clone()?).stderr(log).check().with_context(|| format!("see {}", path.display()))?;
+    command
+        .stdout(log.try_clone()?)
+        .stderr(log)
+        .check()
+        .with_context(|| format!("see {}", path.display()))?;
     Ok(String::from_utf8_lossy(&fs::read(path)?).into())
 }
