@@ -13,8 +13,6 @@ use super::{Lanes, Route};
 use crate::records::{Malformed, Record};
 
 const TOKEN_LEN: usize = 8;
-/// Small enough to be encrypted while it is still in the cache.
-const PIECE: usize = 96 << 10;
 
 #[derive(Default)]
 pub struct Bulk {
@@ -85,7 +83,7 @@ impl Lanes {
                 push.written += stream.write(rest).unwrap_or(0);
             }
             if let Some(rest) = push.written.checked_sub(TOKEN_LEN).map(|offset| &bytes[offset..]) {
-                push.written += stream.write(&rest[..rest.len().min(PIECE)]).unwrap_or(0);
+                push.written += self.spool.write(&mut stream, rest);
             }
             moved |= push.written != before;
             if push.written == TOKEN_LEN + push.len && stream.finish().is_ok() {

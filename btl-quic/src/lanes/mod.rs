@@ -4,6 +4,7 @@
 mod bulk;
 mod dialing;
 mod reading;
+mod spool;
 
 use std::time::{Duration, Instant};
 
@@ -16,6 +17,7 @@ use quinn_proto::{ConnectionError, ConnectionHandle, Dir, Event, StreamEvent, St
 use self::bulk::Bulk;
 use self::dialing::Dialing;
 use self::reading::Inbound;
+use self::spool::Spool;
 use crate::records::Record;
 use crate::wire::Wire;
 
@@ -36,6 +38,7 @@ pub struct Lanes {
     /// Connections with data to read.
     readable: Vec<ConnectionHandle>,
     bulk: Bulk,
+    spool: Spool,
     armed: bool,
     closing_since: Option<Instant>,
 }
@@ -58,8 +61,19 @@ enum Route {
 
 impl Lanes {
     pub fn new(host: Host, wire: Wire) -> Self {
-        let (lanes, unsettled, inbound, readable, bulk) = Default::default();
-        Self { host, wire, lanes, unsettled, inbound, readable, bulk, armed: false, closing_since: None }
+        let (lanes, unsettled, inbound, readable, bulk, spool) = Default::default();
+        Self {
+            host,
+            wire,
+            lanes,
+            unsettled,
+            inbound,
+            readable,
+            bulk,
+            spool,
+            armed: false,
+            closing_since: None,
+        }
     }
 
     pub fn wire(&self) -> &Wire {
@@ -204,12 +218,9 @@ impl Lanes {
             return false;
         };
         let taken = match &mut lane.route {
-            Route::Open(handle, stream) => {
-                let connection = self.wire.connection(*handle);
-                connection
-                    .and_then(|connection| connection.send_stream(*stream).write(&lane.backlog).ok())
-                    .unwrap_or(0)
-            }
+            Route::Open(handle, stream) => self.wire.connection(*handle).map_or(0, |connection| {
+                self.spool.write_all(&mut connection.send_stream(*stream), &lane.backlog)
+            }),
             Route::Dialing(dialing) => return dialing.go_on(self.host, &mut self.wire),
             Route::Closed => lane.backlog.len(),
         };
