@@ -57,9 +57,10 @@ unsafe fn shuffle<const PACK: bool>(
     // SAFETY: `order` is a register long, and the masks cover the bytes of the caller's runs alone.
     unsafe {
         let order = _mm512_loadu_epi8(order.as_ptr());
-        for first in (0..count / runs).map(|index| index * runs) {
-            let (spread, packed) =
-                ((memory.wrapping_add(first * stride), in_memory), (stream.add(first * len), in_stream));
+        let (mut memory, mut stream) = (memory, stream);
+        for _ in 0..count / runs {
+            let (spread, packed) = ((memory, in_memory), (stream, in_stream));
+            (memory, stream) = (memory.wrapping_add(runs * stride), stream.add(runs * len));
             let ((from, read), (to, write)) = if PACK { (spread, packed) } else { (packed, spread) };
             let bytes = _mm512_permutexvar_epi8(order, _mm512_maskz_loadu_epi8(read, from.cast()));
             _mm512_mask_storeu_epi8(to.cast(), write, bytes);

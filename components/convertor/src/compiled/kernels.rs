@@ -72,10 +72,10 @@ pub unsafe fn grid<const PACK: bool>(
     rows: usize,
 ) {
     let Step { count, size: len, .. } = *row;
-    let scattered =
-        row.stride.unsigned_abs() >= SCATTERED_STRIDE && count <= SCATTERED_ROW && processor::overshoots();
+    let scattered = row.stride.unsigned_abs() >= SCATTERED_STRIDE && count <= SCATTERED_ROW;
+    let overshoots = scattered && processor::overshoots();
     with_mover!(len, M => for _ in 0..rows {
-        if scattered {
+        if overshoots {
             // The processor's own prefetcher would follow the stride past the end of each row, and
             // waste page walks there. Exchanging neighbours hides the stride from it. For a face of
             // a 128^3 array, the two measures halve the time on Zen 1, and add half to it on Zen 4.
@@ -84,6 +84,15 @@ pub unsafe fn grid<const PACK: bool>(
                 processor::prefetch(place.wrapping_offset(pitch));
                 // SAFETY: see `single`.
                 unsafe { M::one::<PACK>(place, stream.add(index * M::LEN.unwrap_or(len)), len) };
+            }
+        } else if scattered {
+            // Unrolled, each load would have a longer stride, and the prefetcher would stray further.
+            let (mut place, mut to) = (row.place(memory, 0), stream);
+            let end = stream.wrapping_add(count * len);
+            while to != end {
+                // SAFETY: see `single`.
+                unsafe { M::one::<PACK>(place, to, len) };
+                (place, to) = (place.wrapping_offset(row.stride), to.wrapping_add(len));
             }
         } else {
             // SAFETY: see `single`.
