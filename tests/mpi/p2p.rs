@@ -54,6 +54,14 @@ fn threads() {
 }
 
 #[test]
+fn threads_mix_every_kind_of_call() {
+    let program = Program::new("soak/mix.c");
+    for transport in Transport::all() {
+        program.job(3).over(transport).args(["0.5", "7"]).passes().stdout_has("were intact");
+    }
+}
+
+#[test]
 fn an_idle_rank_sleeps() {
     passes("load", 2, &["idle"]);
 }

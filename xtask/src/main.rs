@@ -8,6 +8,7 @@ mod install;
 mod process;
 mod run;
 mod sanitize;
+mod soak;
 mod test;
 mod workspace;
 
@@ -33,6 +34,8 @@ enum Task {
     Cross(cross::Cross),
     /// Run the convertors' tests under AddressSanitizer
     Sanitize,
+    /// Run a long random mix of calls on private hosts, with lost packets, cuts and pauses
+    Soak(soak::Soak),
 }
 
 fn main() -> ExitCode {
@@ -43,6 +46,7 @@ fn main() -> ExitCode {
         Task::Install(task) => task.run(&workspace),
         Task::Conformance(task) => task.run(&workspace),
         Task::Cross(task) => task.run(&workspace),
+        Task::Soak(task) => task.run(&workspace),
         Task::Sanitize => sanitize::run(&workspace),
     });
     match result {
