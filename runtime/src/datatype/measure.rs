@@ -55,6 +55,7 @@ impl Measure {
         if count == 0 {
             return Ok(());
         }
+        let had_data = self.elements != 0;
         self.footprint =
             self.footprint.followed_by(part.footprint.repeated(displacement, count, stride)?)?;
         // No element is empty, so this is at most the size.
@@ -65,13 +66,14 @@ impl Measure {
             (one, other) if one == other => one,
             _ => Makeup::Mixed,
         };
-        if part.marked {
+        if part.marked || (part.elements != 0 && !self.marked) {
             let reach = (count - 1) as i128 * stride as i128;
             let lower = narrow(displacement as i128 + part.lower as i128 + reach.min(0))?;
             let upper = narrow(displacement as i128 + part.upper as i128 + reach.max(0))?;
+            let has_bounds = self.marked || (had_data && !part.marked);
             (self.lower, self.upper) =
-                if self.marked { (self.lower.min(lower), self.upper.max(upper)) } else { (lower, upper) };
-            self.marked = true;
+                if has_bounds { (self.lower.min(lower), self.upper.max(upper)) } else { (lower, upper) };
+            self.marked = part.marked;
         }
         Ok(())
     }
@@ -84,9 +86,8 @@ impl Assembler for Ruler {
         let mut whole = Measure::EMPTY;
         parts.into_iter().try_for_each(|part| whole.append(part))?;
         if !whole.marked {
-            let Footprint { low, high, .. } = whole.footprint;
-            let extent = high.abs_diff(low).next_multiple_of(whole.alignment);
-            (whole.lower, whole.upper) = (low, narrow(low as i128 + extent as i128)?);
+            let extent = whole.upper.abs_diff(whole.lower).checked_next_multiple_of(whole.alignment);
+            whole.upper = whole.lower.checked_add_unsigned(extent.ok_or(Overflow)?).ok_or(Overflow)?;
         }
         whole.upper.checked_sub(whole.lower).map(|_| whole).ok_or(Overflow)
     }

@@ -128,6 +128,15 @@ static void negative_stride(void) {
 }
 
 /* The receive's type is freed, and its handle used again, while the receive is pending. */
+static void misaligned_parts_keep_their_padding(void) {
+    MPI_Datatype inner, outer;
+    MPI_Type_create_hvector(3, 4, 25, MPI_INT, &inner);
+    check_extent(inner, 0, 68);
+    MPI_Type_create_hvector(2, 3, 273, inner, &outer);
+    check_extent(outer, 0, 480);
+    MPI_Type_free(&inner), MPI_Type_free(&outer);
+}
+
 static void bottom(void) {
     static double far = 0;
     int near = 0;
@@ -200,5 +209,6 @@ static void kinds(void) {
 int main(int argc, char **argv) {
     MPI_Init(&argc, &argv);
     named_types(), large_counts(), negative_stride(), bottom(), names(), kinds();
+    misaligned_parts_keep_their_padding();
     return MPI_Finalize();
 }

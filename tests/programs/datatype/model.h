@@ -19,6 +19,7 @@ struct model {
     struct element elements[MOST_ELEMENTS];
     int marked; /* Whether lb and ub are markers, and not worked out from the elements. */
     MPI_Aint lb, ub, true_lb, true_ub, size, alignment;
+    MPI_Aint padded_ub; /* The highest end of a part, with its padding. */
 };
 
 static uint64_t seed = 1;
@@ -46,6 +47,7 @@ static void add_element(struct model *to, MPI_Aint at, int size) {
 
 static void add_block(struct model *to, const struct model *old, MPI_Aint at, int length) {
     for (; length > 0; length--, at += extent_of(old)) {
+        if (old->count && (!to->count || at + old->ub > to->padded_ub)) to->padded_ub = at + old->ub;
         for (int i = 0; i < old->count; i++) add_element(to, at + old->elements[i].at, old->elements[i].size);
         if (!old->marked) continue;
         if (!to->marked || at + old->lb < to->lb) to->lb = at + old->lb;
@@ -184,7 +186,7 @@ static struct model *random_model(int depth) {
         if (new->derived) make_derived(new, depth);
         else make_named(new);
         if (!new->marked) {
-            new->lb = new->true_lb, new->ub = new->true_ub;
+            new->lb = new->true_lb, new->ub = new->derived ? new->padded_ub : new->true_ub;
             while (extent_of(new) % new->alignment) new->ub++;
         }
         if (new->count <= MOST_ELEMENTS && new->true_ub - new->true_lb + labs(extent_of(new)) < 1 << 20) return new;
