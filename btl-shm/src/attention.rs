@@ -7,8 +7,10 @@
 //! sender that missed the flag has long left its store buffer.
 
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release, SeqCst};
-use std::sync::atomic::{AtomicBool, AtomicU64, compiler_fence, fence};
+use std::sync::atomic::compiler_fence;
 use std::time::Duration;
+
+use crate::atomic::{AtomicBool, AtomicU64, fence};
 
 /// Thousands of times longer than a store can stay unseen.
 pub const GRACE: Duration = Duration::from_millis(4);

@@ -19,6 +19,11 @@ mod ring;
 mod settings;
 mod station;
 
+#[cfg(feature = "model")]
+use loom::sync::atomic;
+#[cfg(not(feature = "model"))]
+use std::sync::atomic;
+
 use ferry_core::btl::{Btl, Inbox, Limits, Pace, Region, Sent, Ticket};
 use ferry_core::{Component, Error, Host, Param, PeerId, Sleep};
 

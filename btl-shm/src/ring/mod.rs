@@ -8,12 +8,12 @@
 use std::cell::UnsafeCell;
 use std::ops::Range;
 use std::slice;
-use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use ferry_core::cache::{Distance, copy_past_caches};
 
 use crate::arena::Arena;
+use crate::atomic::AtomicU64;
 use crate::cpu::{LINE, Padded, copy_short};
 
 /// The longest frame that fits in a cell.
@@ -28,9 +28,9 @@ const BATCH: u64 = 16;
 const LEAST_BYPASS: usize = 256;
 /// How much room an idle sender takes back between two polls.
 const CLAIM_AT_ONCE: usize = 32 * LINE;
-const CELLS: u64 = 512;
+const CELLS: u64 = if cfg!(feature = "model") { 2 } else { 512 };
 /// The receiver reports its count after this many short frames.
-const REPORT_EVERY: u64 = CELLS / 8;
+const REPORT_EVERY: u64 = CELLS.div_ceil(8);
 
 /// The shared part. It has one [`Producer`] and one [`Consumer`], which are used with no other ring.
 #[repr(C)]
@@ -156,6 +156,7 @@ impl Producer {
         // SAFETY: as in `send_usual`; the body is aligned like the stamp.
         unsafe { ring.cell(self.next).body.get().cast::<u32>().write(self.offset) };
         self.stamp(ring, self.len);
+        #[cfg(not(feature = "model"))]
         if self.distance.is_due(self.next) {
             self.refresh(ring);
             if let Some(last_read) = (self.end - CELLS).checked_sub(1) {
@@ -332,5 +333,7 @@ impl Stamp {
     }
 }
 
+#[cfg(all(test, feature = "model"))]
+mod model;
 #[cfg(test)]
 mod tests;
