@@ -113,7 +113,7 @@ enum ferry_step {
     FERRY_STEP_OPEN,             /* Every rank has joined. This comes first. */
     FERRY_STEP_FLUSH_LOCAL,      /* Finish with the buffers of earlier operations. */
     FERRY_STEP_FLUSH,            /* Complete earlier operations at the target too. */
-    FERRY_STEP_LOCK_SHARED,      /* Of every rank's, only this rank's own need be held before it is used. */
+    FERRY_STEP_LOCK_SHARED,      /* Of every rank's, those whose memory is not reached may be left for later. */
     FERRY_STEP_LOCK_EXCLUSIVE,   /* Always of one rank. */
     FERRY_STEP_UNLOCK_SHARED,    /* Flush, and give up the lock. */
     FERRY_STEP_UNLOCK_EXCLUSIVE, /* Likewise. */
@@ -130,8 +130,8 @@ struct ferry_osc {
     bool (*progress)(void *state);
     /* Gets ready, given every rank's card. If the flavour says so, it allocates the memory. */
     enum ferry_osc_answer (*join)(void *state, void *module, const struct ferry_card *cards, uint32_t count);
-    /* Where loads and stores reach a rank's memory, or NULL. The rank's own is always reached, and so is
-     * every rank's in a shared window. */
+    /* Where loads and stores reach a rank's memory, or NULL. Unless it is empty, this rank's own is always
+     * reached, and so is every rank's in a shared window. The library may carry out puts and gets there. */
     uint8_t *(*memory)(void *state, void *module, uint32_t rank);
     /* Starts an operation, which is done when its source and sink are no longer needed. Updates from one
      * origin are applied in order, and each element's is atomic. */

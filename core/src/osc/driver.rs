@@ -12,7 +12,12 @@ use crate::mca::{Mca, Opened};
 
 /// An open component.
 #[derive(Clone)]
-pub struct Provider(Rc<Opened<Table>>);
+pub struct Provider {
+    opened: Rc<Opened<Table>>,
+    /// Copies of the component's, one load nearer.
+    table: Table,
+    this: *mut c_void,
+}
 
 /// A module. The methods are those of [`Module`](super::Module).
 pub struct Attached {
@@ -23,25 +28,33 @@ pub struct Attached {
 
 macro_rules! call {
     ($provider:expr, $slot:ident($($argument:expr),*)) => {{
-        let opened = &$provider.0;
+        let Provider { table, this, .. } = &$provider;
         // SAFETY: the table is that of the open component, which `Rc` keeps to one thread at a time,
         // and no service calls back into it. A module came from its `attach`.
-        unsafe { (opened.table().$slot)(opened.this(), $($argument),*) }
+        unsafe { (table.$slot)(*this, $($argument),*) }
     }};
 }
 
 impl Provider {
     /// The selected components, best first.
     pub fn open_all(mca: &Mca) -> Result<Vec<Self>, Error> {
-        Ok(mca.open_all()?.into_iter().map(|opened| Self(Rc::new(opened))).collect())
+        Ok(mca
+            .open_all()?
+            .into_iter()
+            .map(|opened: Opened<Table>| Self {
+                table: *opened.table(),
+                this: opened.this(),
+                opened: opened.into(),
+            })
+            .collect())
     }
 
     pub fn name(&self) -> &'static str {
-        self.0.name()
+        self.opened.name()
     }
 
     pub fn log(&self, message: impl FnOnce() -> String) {
-        self.0.log(1, message);
+        self.opened.log(1, message);
     }
 
     /// # Safety
@@ -66,8 +79,8 @@ impl Provider {
     fn heed(&self, answer: Answer) -> Result<(), Refusal> {
         match answer {
             Answer::Yes => Ok(()),
-            Answer::Unsuitable => Err(Refusal::Unsuitable(self.0.refusal())),
-            Answer::NoMemory => Err(Refusal::NoMemory(self.0.refusal())),
+            Answer::Unsuitable => Err(Refusal::Unsuitable(self.opened.refusal())),
+            Answer::NoMemory => Err(Refusal::NoMemory(self.opened.refusal())),
         }
     }
 }

@@ -46,8 +46,9 @@ pub trait Module: 'static {
     /// Gets ready, given every rank's card. If the flavour says so, it allocates the memory.
     fn join(&mut self, cards: &[Card]) -> Result<(), Refusal>;
 
-    /// Where loads and stores reach the memory of `rank`, or null. The rank's own is always reached,
-    /// and so is every rank's in a [`Flavor::Shared`] window.
+    /// Where loads and stores reach the memory of `rank`, or null. Unless it is empty, this rank's own
+    /// is always reached, and so is every rank's in a [`Flavor::Shared`] window. The library may carry
+    /// out puts and gets there itself.
     fn memory(&self, rank: usize) -> *mut u8;
 
     /// Starts an operation, which is done when its source and sink are no longer needed. Updates
@@ -101,7 +102,7 @@ pub enum Step {
     FlushLocal,
     /// Complete earlier operations at the target too.
     Flush,
-    /// Take a shared lock. Of every rank's, only this rank's own need be held before it is used.
+    /// Take a shared lock. Of every rank's, those whose memory is not reached may be left for later.
     LockShared,
     /// Take the lock of one rank alone.
     LockExclusive,

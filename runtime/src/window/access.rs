@@ -54,7 +54,10 @@ impl Runtime {
     #[inline(always)]
     pub unsafe fn rma(&self, win: Handle<Win>, operation: Operation, target: Target) -> Result<()> {
         // SAFETY: the caller's promise.
-        unsafe { self.win(win)?.operate(self, operation, target) }.map(drop)
+        unsafe {
+            self.shortcut(win, operation, target)
+                .map_or_else(|| self.rma_generally(win, operation, target), Ok)
+        }
     }
 
     /// `MPI_Rput` and its like.
@@ -77,6 +80,12 @@ impl Runtime {
         win.request(self, ticket, rank)
     }
 
+    #[inline(never)]
+    unsafe fn rma_generally(&self, win: Handle<Win>, operation: Operation, target: Target) -> Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe { self.win(win)?.operate(self, operation, target) }.map(drop)
+    }
+
     #[inline(always)]
     fn local(&self, data: Data) -> Result<Local> {
         let datatype = self.datatype(data.datatype)?;
@@ -85,7 +94,6 @@ impl Runtime {
 }
 
 impl Win {
-    #[inline(always)]
     unsafe fn operate(&self, runtime: &Runtime, operation: Operation, target: Target) -> Result<Ticket> {
         let datatype = runtime.datatype(target.datatype)?;
         let Some(mut access) = self.place(target, &datatype)? else { return Ok(Ticket::DONE) };
@@ -143,7 +151,7 @@ impl Win {
     #[inline(always)]
     fn place(&self, target: Target, datatype: &Datatype) -> Result<Option<Access>> {
         let rank = self.target(target.rank)?;
-        self.epochs.borrow_mut().admit(rank)?;
+        self.admit(rank)?;
         let (footprint, layout) = datatype.placement(target.count)?;
         let Some(rank) = rank else { return Ok(None) };
         let extent = self.exposure.extents[rank];

@@ -28,22 +28,19 @@ struct Started {
 
 impl Win {
     /// Takes a step that completes operations, and reports any that a target refused.
-    #[inline(always)]
     pub(super) fn take_step(&self, runtime: &Runtime, step: Step, rank: Option<usize>) -> Result<()> {
         self.await_step(runtime, step, rank);
         self.check_refusals()
     }
 
-    #[inline(always)]
     pub(super) fn await_step(&self, runtime: &Runtime, step: Step, rank: Option<usize>) {
         let ticket = self.module.synchronize(step, rank);
-        if ticket != Ticket::DONE || self.is_due() {
+        if self.is_due() || ticket != Ticket::DONE {
             self.await_ticket(runtime, ticket, rank);
         }
     }
 
     /// Keeps `types` until an operation is done.
-    #[inline(never)]
     pub(super) fn lend(
         &self,
         runtime: &Runtime,
@@ -73,7 +70,6 @@ impl Win {
         runtime.add_activity(Rc::new(Started { win: self, ticket, rank, result: OnceCell::new() }))
     }
 
-    #[inline(never)]
     fn await_ticket(&self, runtime: &Runtime, ticket: Ticket, rank: Option<usize>) {
         if ticket == Ticket::DONE {
             runtime.test_once(|| None::<()>);
@@ -83,11 +79,19 @@ impl Win {
         self.end_loans();
     }
 
+    /// Counts a call, unless it is the one that must make progress.
     #[inline(always)]
+    pub(super) fn may_skip_progress(&self) -> bool {
+        let calls = self.unhindered.get();
+        (calls < CALLS_PER_PROGRESS).then(|| self.unhindered.set(calls + 1)).is_some()
+    }
+
     fn is_due(&self) -> bool {
-        let due = self.unhindered.get() == CALLS_PER_PROGRESS;
-        self.unhindered.update(|calls| if due { 1 } else { calls + 1 });
-        due
+        let is_due = !self.may_skip_progress();
+        if is_due {
+            self.unhindered.set(0);
+        }
+        is_due
     }
 
     fn end_loans(&self) {
@@ -95,7 +99,6 @@ impl Win {
         while loans.pop_front_if(|(ticket, rank, _)| self.module.test(*ticket, Some(*rank))).is_some() {}
     }
 
-    #[inline(always)]
     fn check_refusals(&self) -> Result<()> {
         self.exposure.refuser.get().map_or(Ok(()), |rank| Err(self.refusal(rank)))
     }

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use ferry_core::osc::{Extent, Flavor, Shape, Step};
 
-use super::{Exposure, KEYS, UNIFIED, Win};
+use super::{Exposure, KEYS, Mapped, UNIFIED, Win};
 use crate::attr::AttributeValue;
 use crate::comm::Channel;
 use crate::error::bail;
@@ -114,8 +114,9 @@ impl Runtime {
         };
         let module = self.select_osc(&comm, shape, &exposure)?;
         let (errhandler, hints) = (self.errhandler(Errhandler::FATAL)?.into(), Win::default_hints().into());
-        let (handle, epochs, loans, unhindered) = Default::default();
-        Ok(Win { handle, comm, errhandler, exposure, module, epochs, loans, unhindered, hints })
+        let mapped = Mapped::all(&module, &exposure.extents);
+        let (handle, epochs, open, loans, unhindered) = Default::default();
+        Ok(Win { handle, comm, errhandler, exposure, module, mapped, epochs, open, loans, unhindered, hints })
     }
 }
 

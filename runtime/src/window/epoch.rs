@@ -29,7 +29,34 @@ pub(super) enum Access {
     LockedAll(Step),
 }
 
+/// Some of the targets on which an access epoch is open and in use: none, one, or all.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Open {
+    first: u32,
+    count: u32,
+    is_passive: bool,
+}
+
+impl Open {
+    #[inline(always)]
+    pub fn has(self, rank: i32) -> bool {
+        (rank as u32).wrapping_sub(self.first) < self.count
+    }
+
+    #[inline(always)]
+    pub fn is_locked(self, rank: i32) -> bool {
+        self.is_passive && self.has(rank)
+    }
+}
+
 impl Epochs {
+    /// What is known once `rank`, of a window of `size` ranks, has been admitted.
+    pub fn open(&self, rank: usize, size: usize) -> Open {
+        let is_for_all = matches!(self.access, Access::Fence { .. } | Access::LockedAll(_));
+        let (first, count) = if is_for_all { (0, size as u32) } else { (rank as u32, 1) };
+        Open { first, count, is_passive: matches!(self.access, Access::Locked(_) | Access::LockedAll(_)) }
+    }
+
     /// Fails unless an operation may go to `rank`, or with `None` to nobody.
     #[inline]
     pub fn admit(&mut self, rank: Option<usize>) -> Result<()> {

@@ -8,6 +8,7 @@ mod create;
 mod epoch;
 mod exposure;
 mod selection;
+mod shortcut;
 mod sync;
 mod update;
 
@@ -19,8 +20,9 @@ use ferry_core::osc::{Attached, Extent, Flavor};
 pub(crate) use selection::Providers;
 
 use self::completion::Loans;
-use self::epoch::Epochs;
+use self::epoch::{Epochs, Open};
 use self::exposure::Exposure;
+use self::shortcut::Mapped;
 use crate::attr::{Attribute, Attributed};
 use crate::comm::MEMORY_KINDS;
 use crate::error::bail;
@@ -52,7 +54,9 @@ pub struct Win {
     pub(crate) errhandler: RefCell<Rc<Errhandler>>,
     exposure: Rc<Exposure>,
     module: Attached,
+    mapped: Box<[Mapped]>,
     epochs: RefCell<Epochs>,
+    open: Cell<Open>,
     loans: Loans,
     /// Counts the calls that had no need to make progress.
     unhindered: Cell<u8>,

@@ -121,7 +121,7 @@ impl Win {
             }
         }
         self.await_step(runtime, first, Some(rank));
-        Ok(())
+        self.admit(Some(rank))
     }
 
     /// `MPI_Win_unlock`.
@@ -136,6 +136,7 @@ impl Win {
             }
             last
         };
+        self.open.take();
         self.take_step(runtime, last, Some(rank))
     }
 
@@ -158,7 +159,6 @@ impl Win {
     }
 
     /// `MPI_Win_flush` or, with no `rank`, `MPI_Win_flush_all`. Unless `remotely`, their local forms.
-    #[inline(always)]
     pub fn flush(&self, runtime: &Runtime, rank: Option<i32>, remotely: bool) -> Result<()> {
         if rank == Some(PROC_NULL) {
             return Ok(());
@@ -181,7 +181,16 @@ impl Win {
         if rank == PROC_NULL { Ok(None) } else { self.index(rank).map(Some) }
     }
 
+    /// Fails unless an operation may go to `rank`, and remembers that it may.
+    pub(super) fn admit(&self, rank: Option<usize>) -> Result<()> {
+        let mut epochs = self.epochs.borrow_mut();
+        epochs.admit(rank)?;
+        rank.inspect(|&rank| self.open.set(epochs.open(rank, self.exposure.extents.len())));
+        Ok(())
+    }
+
     fn set_access(&self, access: Access) {
+        self.open.take();
         self.epochs.borrow_mut().access = access;
     }
 

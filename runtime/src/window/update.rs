@@ -6,24 +6,29 @@ use crate::error::bail;
 use crate::op::Operator;
 use crate::{Datatype, Handle, Op, Result, Runtime};
 
-/// `op` on the named type `element`, which packs into `size` bytes.
+/// `op` on the named type `element`, which packs into `size` bytes, if that is defined.
 #[inline(always)]
-pub fn accumulation(op: Handle<Op>, element: Handle<Datatype>, size: usize) -> Result<Update> {
-    let (action, kernel) = match Operator::of(op) {
-        Some(Operator::NoOp) => (Action::Keep, None),
-        Some(Operator::Replace) => (Action::Replace, None),
-        Some(operator) => match operator.kernel(element) {
-            None => bail!(Op, "{operator} is not defined for this datatype"),
-            kernel => (Action::Combine, kernel),
-        },
-        None => bail!(Op, "one-sided calls take only the predefined operations"),
+pub fn find(op: Handle<Op>, element: Handle<Datatype>, size: usize) -> Option<Update> {
+    let (action, kernel) = match Operator::of(op)? {
+        Operator::NoOp => (Action::Keep, None),
+        Operator::Replace => (Action::Replace, None),
+        operator => (Action::Combine, Some(operator.kernel(element)?)),
     };
-    Ok(Update {
+    Some(Update {
         action,
         size: size as u32,
         kernel,
         code: u64::from(op.raw()) << 32 | u64::from(element.raw()),
     })
+}
+
+/// The same, or why it is not.
+pub fn accumulation(op: Handle<Op>, element: Handle<Datatype>, size: usize) -> Result<Update> {
+    match (find(op, element, size), Operator::of(op)) {
+        (Some(update), _) => Ok(update),
+        (None, Some(operator)) => bail!(Op, "{operator} is not defined for this datatype"),
+        (None, None) => bail!(Op, "one-sided calls take only the predefined operations"),
+    }
 }
 
 /// `MPI_Compare_and_swap`'s.

@@ -39,7 +39,18 @@ static void misuse(MPI_Win win) {
     CHECK_ERROR(MPI_Accumulate(data, 1, MPI_INT, peer, 0, 1, MPI_FLOAT, MPI_SUM, win), MPI_ERR_TYPE);
     CHECK_ERROR(MPI_Accumulate(&real, 1, MPI_DOUBLE, peer, 0, 1, MPI_DOUBLE, MPI_BOR, win), MPI_ERR_OP);
     CHECK_ERROR(MPI_Compare_and_swap(&real, &real, &real, MPI_DOUBLE, peer, 0, win), MPI_ERR_TYPE);
+    CHECK_ERROR(MPI_Accumulate(data, 1, MPI_INT, peer, 0, 1, MPI_INT, MPI_NO_OP, win), MPI_ERR_OP);
+    CHECK_ERROR(MPI_Put(NULL, 1, MPI_INT, peer, 0, 1, MPI_INT, win), MPI_ERR_BUFFER);
     CHECK_EQ(MPI_Win_unlock(peer, win), MPI_SUCCESS);
+
+    /* No epoch outlives its end, and only a passive one can be flushed. */
+    CHECK_ERROR(MPI_Get(data, 1, MPI_INT, peer, 0, 1, MPI_INT, win), MPI_ERR_RMA_SYNC);
+    CHECK_ERROR(MPI_Win_flush(peer, win), MPI_ERR_RMA_SYNC);
+    MPI_Win_fence(0, win);
+    CHECK_EQ(MPI_Get(data, 1, MPI_INT, peer, 0, 1, MPI_INT, win), MPI_SUCCESS);
+    CHECK_ERROR(MPI_Win_flush(peer, win), MPI_ERR_RMA_SYNC);
+    MPI_Win_fence(MPI_MODE_NOSUCCEED, win);
+    CHECK_ERROR(MPI_Get(data, 1, MPI_INT, peer, 0, 1, MPI_INT, win), MPI_ERR_RMA_SYNC);
     MPI_Win_free(&win);
 }
 

@@ -2,7 +2,7 @@
 
 use super::prelude::*;
 
-#[inline]
+#[inline(always)]
 pub unsafe fn put(
     rt: &Runtime,
     origin: Data,
@@ -32,7 +32,7 @@ pub unsafe fn rput(
     )?)
 }
 
-#[inline]
+#[inline(always)]
 pub unsafe fn get(
     rt: &Runtime,
     origin: Data,
@@ -62,7 +62,7 @@ pub unsafe fn rget(
     )?)
 }
 
-#[inline]
+#[inline(always)]
 pub unsafe fn accumulate(
     rt: &Runtime,
     operand: Data,
@@ -135,7 +135,7 @@ pub unsafe fn rget_accumulate(
     )?)
 }
 
-#[inline]
+#[inline(always)]
 pub unsafe fn fetch_and_op(
     rt: &Runtime,
     operand: *const c_void,
@@ -152,7 +152,6 @@ pub unsafe fn fetch_and_op(
     rt.rma(win, operation, Target { rank, displacement, count: 1, datatype })
 }
 
-#[inline]
 pub unsafe fn compare_and_swap(
     rt: &Runtime,
     value: *const c_void,

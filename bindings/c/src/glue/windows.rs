@@ -184,18 +184,18 @@ pub fn win_unlock_all(rt: &Runtime, win: Window) -> Result<()> {
     rt.win(win)?.unlock_all(rt)
 }
 
-#[inline]
+#[inline(always)]
 pub fn win_flush(rt: &Runtime, rank: i32, win: Window) -> Result<()> {
-    rt.win(win)?.flush(rt, Some(rank), true)
+    rt.flush_win(win, rank, true)
 }
 
 pub fn win_flush_all(rt: &Runtime, win: Window) -> Result<()> {
     rt.win(win)?.flush(rt, None, true)
 }
 
-#[inline]
+#[inline(always)]
 pub fn win_flush_local(rt: &Runtime, rank: i32, win: Window) -> Result<()> {
-    rt.win(win)?.flush(rt, Some(rank), false)
+    rt.flush_win(win, rank, false)
 }
 
 pub fn win_flush_local_all(rt: &Runtime, win: Window) -> Result<()> {

@@ -1,0 +1,109 @@
+//! The usual call on a window that is mapped: one block, of the same type on both sides, to a target
+//! that is known to be in an epoch. Anything else, and every error, is left to the general path.
+
+use std::slice;
+
+use ferry_core::Buffer;
+use ferry_core::osc::{Access, Action, Attached, Extent, Kind, Step, Ticket};
+
+use super::{RmaOperation, Target, Win, update};
+use crate::{Data, Handle, Result, Runtime};
+
+/// One rank's memory, where loads and stores reach it.
+#[derive(Clone, Copy)]
+pub(super) struct Mapped {
+    memory: *mut u8,
+    extent: Extent,
+}
+
+impl Mapped {
+    /// Every rank's, or none.
+    pub fn all(module: &Attached, extents: &[Extent]) -> Box<[Self]> {
+        let each =
+            extents.iter().enumerate().map(|(rank, &extent)| Self { memory: module.memory(rank), extent });
+        let reached = each.map(|it| (it.extent.size == 0 || !it.memory.is_null()).then_some(it));
+        reached.collect::<Option<_>>().unwrap_or_default()
+    }
+}
+
+impl Runtime {
+    /// `MPI_Win_flush` or, unless `remotely`, `MPI_Win_flush_local`.
+    #[inline(always)]
+    pub fn flush_win(&self, handle: Handle<Win>, rank: i32, remotely: bool) -> Result<()> {
+        let step = if remotely { Step::Flush } else { Step::FlushLocal };
+        // SAFETY: a component makes no progress, so no table changes meanwhile.
+        if let Some(win) = unsafe { self.windows.peek(handle) }
+            && win.open.get().is_locked(rank)
+            && win.may_skip_progress()
+            && win.module.synchronize(step, Some(rank as usize)) == Ticket::DONE
+            && win.exposure.refuser.get().is_none()
+        {
+            return Ok(());
+        }
+        self.flush_generally(handle, rank, remotely)
+    }
+
+    /// Starts the operation, or does nothing and returns `None`.
+    ///
+    /// # Safety
+    /// As for [`rma`](Self::rma).
+    #[inline(always)]
+    pub(super) unsafe fn shortcut(
+        &self,
+        win: Handle<Win>,
+        operation: RmaOperation,
+        target: Target,
+    ) -> Option<()> {
+        // SAFETY: as in `flush_win`.
+        let (win, datatype) = unsafe { (self.windows.peek(win)?, self.datatypes.peek(target.datatype)?) };
+        let Mapped { memory, extent } = *win.mapped.get(target.rank as usize)?;
+        let offset = target.displacement.checked_mul(extent.unit)?;
+        let there = datatype.contiguous_buffer(memory.wrapping_offset(offset), target.count)?;
+        let start = there.base.addr().wrapping_sub(memory.addr());
+        let room = extent.size.checked_sub(start)?;
+        if offset < 0 || there.len == 0 || there.len > room || !win.open.get().has(target.rank) {
+            return None;
+        }
+        let alike = |data: Data| {
+            let is_alike = data.datatype == target.datatype && data.count == target.count;
+            datatype.contiguous_buffer(data.base, target.count).filter(|_| is_alike)
+        };
+        // SAFETY: the caller vouches for the origin's buffers, and the target's is inside the window.
+        // All are blocks of the same length.
+        unsafe {
+            match operation {
+                RmaOperation::Put(data) => {
+                    there.unpack(0, slice::from_raw_parts(alike(data)?.base, there.len))
+                }
+                RmaOperation::Get(data) => {
+                    there.pack(0, slice::from_raw_parts_mut(alike(data)?.base, there.len))
+                }
+                RmaOperation::Accumulate { operand, result, op } => {
+                    let named = datatype.uniform().filter(|&named| named == target.datatype)?;
+                    let update = update::find(op, named, datatype.size())?;
+                    let only_fetches = update.action == Action::Keep;
+                    let source = if only_fetches { result.and(Some(Buffer::EMPTY)) } else { alike(operand) }?;
+                    win.module.access(&Access {
+                        kind: Kind::Update,
+                        rank: target.rank as u32,
+                        offset: start as isize,
+                        len: there.len,
+                        layout: std::ptr::null(),
+                        map: std::ptr::null(),
+                        map_len: 0,
+                        source,
+                        sink: result.map_or(Some(Buffer::EMPTY), alike)?,
+                        update,
+                    });
+                }
+                RmaOperation::CompareAndSwap { .. } => return None,
+            }
+        }
+        Some(())
+    }
+
+    #[inline(never)]
+    fn flush_generally(&self, handle: Handle<Win>, rank: i32, remotely: bool) -> Result<()> {
+        self.win(handle)?.flush(self, Some(rank), remotely)
+    }
+}
