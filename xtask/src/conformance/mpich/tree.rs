@@ -41,6 +41,8 @@ const CONFIGURATION: &[&str] = &[
 const DEFINITIONS: &[&str] = &[
     // Programs then leave out their checks of what only MPICH promises.
     "USE_STRICT_MPI",
+    // Threads otherwise spin at the suite's own barrier, which takes minutes on a few cores.
+    "HAVE_PTHREAD_BARRIER_INIT",
     // MPICH had these before MPI-4.1 named them.
     "MPIX_Delete_error_class=MPI_Remove_error_class",
     "MPIX_Delete_error_code=MPI_Remove_error_code",
