@@ -157,6 +157,7 @@ pub unsafe fn shape(array: *const Descriptor) -> Shape {
     let mut bytes = element;
     for dimension in Descriptor::dimensions(array) {
         match dimension.extent {
+            0 => return Shape::Contiguous(0),
             1 => {}
             _ if dimension.stride != bytes as isize => return Shape::Strided,
             -1 => return Shape::Open,

@@ -47,6 +47,7 @@ program sections
   call components()
   call collectives()
   call reductions()
+  call in_place()
   call partitions()
   call one_sided()
   call bad_input()
@@ -211,6 +212,18 @@ contains
     call MPI_Reduce_local(a(:, 1), b(2, :), 2, MPI_INTEGER, MPI_PROD, e)
     CHECK(all(b(1, :5) == 10 * rank + 17) .and. all(b(2, :2) == 7 * rank + 7) .and. count(b == 7) >= 11)
     call MPI_Op_free(op, e)
+  end subroutine
+
+  subroutine in_place()
+    integer :: a(2, 6), j
+    a = rank
+    call MPI_Allgather(MPI_IN_PLACE, 0, MPI_DATATYPE_NULL, a(1, :), 2, MPI_INTEGER, WORLD, e)
+    CHECK(all(a(1, :) == [0, 0, 1, 1, 2, 2]) .and. all(a(2, :) == rank))
+    a(2, :) = [(10 * rank + j, j=1, 6)]
+    call MPI_Alltoall(MPI_IN_PLACE, 0, MPI_DATATYPE_NULL, a(2, :), 2, MPI_INTEGER, WORLD, e)
+    CHECK(all(a(2, :) == [(10 * j + 2 * rank + [1, 2], j=0, 2)]))
+    call MPI_Reduce_scatter_block(MPI_IN_PLACE, a(1, 6:1:-1), 2, MPI_INTEGER, MPI_SUM, WORLD, e)
+    CHECK(all(a(1, 5:) == 6 - 3 * rank))
   end subroutine
 
   subroutine partitions()
