@@ -98,7 +98,8 @@ impl Build {
         Ok(prefix)
     }
 
-    fn install(self, workspace: &Workspace, prefix: &Path) -> Result<()> {
+    /// Builds Ferry and installs it in `prefix`.
+    pub fn install(self, workspace: &Workspace, prefix: &Path) -> Result<()> {
         // First, so that a folder that cannot be made is reported before a long build.
         fs::create_dir_all(prefix).with_context(|| format!("cannot make the folder {}", prefix.display()))?;
         let prefix = Prefix(prefix);

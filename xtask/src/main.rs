@@ -4,6 +4,7 @@
 
 mod conformance;
 mod cross;
+mod dist;
 mod install;
 mod process;
 mod run;
@@ -28,6 +29,8 @@ enum Task {
     Test(test::Test),
     /// Build Ferry and install it in a folder, which can be moved afterwards
     Install(install::Install),
+    /// Make a wheel and an archive in target/dist, each with a whole installation
+    Dist(dist::Dist),
     /// Fetch other projects' test suites and run them on Ferry
     Conformance(conformance::Conformance),
     /// Run the convertor and attribute tests on aarch64 and s390x, under qemu
@@ -44,6 +47,7 @@ fn main() -> ExitCode {
         Task::Run(task) => task.run(&workspace),
         Task::Test(task) => task.run(&workspace),
         Task::Install(task) => task.run(&workspace),
+        Task::Dist(task) => task.run(&workspace),
         Task::Conformance(task) => task.run(&workspace),
         Task::Cross(task) => task.run(&workspace),
         Task::Soak(task) => task.run(&workspace),

@@ -1,5 +1,6 @@
 //! `cargo xtask conformance`: other projects' suites, fetched and built under `target/conformance/`.
 
+mod conda;
 mod context;
 mod git;
 mod hdf5;
@@ -9,6 +10,9 @@ mod mpi4py;
 mod mpich;
 mod mpich_abi;
 mod netpipe;
+mod rsmpi;
+mod scalapack;
+mod wheel;
 
 use anyhow::{Result, ensure};
 use clap::Args;
@@ -29,6 +33,10 @@ const SUITES: &[(&str, Suite)] = &[
     ("hpcc", hpcc::run),
     ("mpi4py", mpi4py::run),
     ("netpipe", netpipe::run),
+    ("wheel", wheel::run),
+    ("conda", conda::run),
+    ("scalapack", scalapack::run),
+    ("rsmpi", rsmpi::run),
 ];
 
 /// The arguments of `cargo xtask conformance`.

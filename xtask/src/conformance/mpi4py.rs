@@ -10,7 +10,7 @@ use anyhow::{Result, ensure};
 use super::Context;
 use crate::process::Checked;
 
-const VERSION: &str = "4.1.2";
+pub const VERSION: &str = "4.1.2";
 
 /// The jobs that run when none is named, each as a transport and a number of ranks.
 const JOBS: &[&str] = &["shm:1", "shm:2", "shm:3", "tcp:2", "quic:2", "ofi:2"];
