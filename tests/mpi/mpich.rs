@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
-use ferry_tests::{Job, Program, Run, TempDir, prefix, root, scratch, skip, tool};
+use ferry_tests::{Job, Program, Run, TempDir, have, prefix, root, scratch, skip, tool};
 
 /// conda-forge's MPICH, and a folder for what it builds.
 struct Mpich {
@@ -129,6 +129,14 @@ fn special_arguments_and_extensions() {
         .arg("extension")
         .fails()
         .stderr_has("MPIX_Comm_revoke: this is an extension of MPICH");
+}
+
+#[test]
+fn fortran() {
+    let Some(mpich) = Mpich::find().filter(|_| have("gfortran", "gfortran")) else { return };
+    for flag in ["-fallow-argument-mismatch", "-DMODULE"] {
+        on_ferry(mpich.build("mpich/legacy.F90", &[flag]), 2).arg(mpich.folder.path().join("file")).passes();
+    }
 }
 
 #[test]

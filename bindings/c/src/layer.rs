@@ -2,7 +2,7 @@
 
 use std::ffi::{CStr, c_char};
 
-use ferry_runtime::{Comm, Error, ErrorClass, Handle, HandlerKind, enter};
+use ferry_runtime::{Error, ErrorClass, Handle, HandlerKind};
 
 use crate::args::{Arg, Function, Out, RawHandle};
 use crate::entry::{Owner, call};
@@ -47,17 +47,6 @@ unsafe extern "C" fn ferry_layer_create_errhandler(
         let (function, errhandler) = (function.cast()?, Out::from_c(errhandler, "errhandler")?);
         errhandler
             .set(rt.create_errhandler(kind, Box::new(move |object, code| adapter(function, object, code)))?)
-    })
-}
-
-/// Gives this process's rank, and its numbers of peers, sources and destinations, without raising an error.
-#[unsafe(no_mangle)]
-extern "C" fn ferry_layer_shape(comm: u32, shape: &mut [usize; 4]) {
-    enter(|rt| {
-        let Ok(comm) = rt.comm(Handle::<Comm>::from_raw(comm as usize)) else { return };
-        let peers = comm.remote_group().map_or(comm.size(), |group| group.size());
-        let (sources, destinations) = comm.neighbors().unwrap_or_default();
-        *shape = [comm.rank() as usize, peers as usize, sources.len(), destinations.len()];
     })
 }
 

@@ -9,8 +9,8 @@ use crate::{list, words};
 /// The functions that do more than a plan can say, by the end of the procedure's name. The first match wins.
 const SPECIAL: &[(&str, &str)] = &[
     ("Abi_get_version", "special::abi_version"),
-    ("Attr_get", "special::get_attribute::<i32>"),
-    ("_get_attr", "special::get_attribute::<isize>"),
+    ("Attr_get", "special::get_attribute"),
+    ("_get_attr", "special::get_attribute"),
     ("Buffer_detach", "special::detach"),
     ("_detach_buffer", "special::detach"),
     ("Comm_spawn", "special::spawn"),
@@ -19,20 +19,18 @@ const SPECIAL: &[(&str, &str)] = &[
     ("T_event_handle_alloc", "special::watch_event"),
     ("T_pvar_handle_alloc", "special::watch_variable"),
     ("Type_get_contents", "special::contents"),
-    ("Comm_create_errhandler", "stateless::create_errhandler::<0>"),
-    ("Win_create_errhandler", "stateless::create_errhandler::<1>"),
-    ("File_create_errhandler", "stateless::create_errhandler::<2>"),
-    ("Session_create_errhandler", "stateless::create_errhandler::<3>"),
+    ("Comm_create_errhandler", "stateless::create_errhandler::<0, i32>"),
+    ("Win_create_errhandler", "stateless::create_errhandler::<1, i32>"),
+    ("File_create_errhandler", "stateless::create_errhandler::<2, i64>"),
+    ("Session_create_errhandler", "stateless::create_errhandler::<3, i32>"),
     ("Op_create", "stateless::create_op"),
-    ("Keyval_create", "stateful::create_old_keyval"),
-    ("Comm_create_keyval", "stateful::create_comm_keyval"),
-    ("Type_create_keyval", "stateful::create_type_keyval"),
-    ("Win_create_keyval", "stateful::create_win_keyval"),
+    ("Keyval_create", "stateful::create_keyval"),
+    ("_create_keyval", "stateful::create_keyval"),
     ("Grequest_start", "stateful::start_request"),
     ("Register_datarep", "stateful::register_datarep"),
 ];
 
-/// Other names under which MPICH offers a procedure. Their case says which language has them.
+/// Other names under which MPICH offers a procedure.
 const ALIASES: &[(&str, &str)] = &[
     ("MPI_Get_address", "MPI_Address"),
     ("MPI_Comm_create_errhandler", "MPI_Errhandler_create"),
@@ -44,25 +42,14 @@ const ALIASES: &[(&str, &str)] = &[
     ("MPI_Remove_error_class", "MPIX_Delete_error_class"),
     ("MPI_Remove_error_code", "MPIX_Delete_error_code"),
     ("MPI_Remove_error_string", "MPIX_Delete_error_string"),
-    ("mpi_comm_create_errhandler_", "mpi_errhandler_create_"),
-    ("mpi_comm_get_errhandler_", "mpi_errhandler_get_"),
-    ("mpi_comm_set_errhandler_", "mpi_errhandler_set_"),
-    ("mpi_alloc_mem_", "mpi_alloc_mem_cptr_"),
-    ("mpi_win_allocate_", "mpi_win_allocate_cptr_"),
-    ("mpi_win_allocate_shared_", "mpi_win_allocate_shared_cptr_"),
-    ("mpi_win_shared_query_", "mpi_win_shared_query_cptr_"),
 ];
 
 pub fn source(table: &Table, groups: &Groups) -> String {
     let mut source = String::new();
     for procedure in table.c_procedures() {
         for form in procedure.forms() {
-            source += &entry(&procedure.c_name(form), &Call { procedure, form, fortran: false }, groups);
+            source += &entry(&Call { procedure, form }, groups);
         }
-    }
-    for procedure in table.procedures.iter().filter(|procedure| is_in_mpif(procedure)) {
-        let name = format!("mpi_{}_", procedure.name.to_lowercase());
-        source += &entry(&name, &Call { procedure, form: Form::Plain, fortran: true }, groups);
     }
     for name in words(include_str!("../extensions.txt")) {
         source += &export(name, "() -> Word", &format!("stateless::refuse(c{name:?})"));
@@ -70,13 +57,8 @@ pub fn source(table: &Table, groups: &Groups) -> String {
     source
 }
 
-/// `MPI_Sizeof` is generic, and so has no symbol of its own.
-fn is_in_mpif(procedure: &Procedure) -> bool {
-    !procedure.is(Mark::COnly) && !procedure.is(Mark::NoMpif) && procedure.name != "Sizeof"
-}
-
-fn entry(name: &str, call: &Call, groups: &Groups) -> String {
-    let Call { procedure, .. } = call;
+fn entry(call: &Call, groups: &Groups) -> String {
+    let (procedure, name) = (call.procedure, &*call.procedure.c_name(call.form));
     let rules = call.rules(groups);
     let arguments = list((0..rules.len()).map(|index| format!("a{index}")));
     let parameters = list((0..rules.len()).map(|index| format!("a{index}: Word")));
@@ -84,17 +66,14 @@ fn entry(name: &str, call: &Call, groups: &Groups) -> String {
         // MPICH's handles are the same numbers in C and in Fortran.
         return export(name, "(a0: i32) -> Word", "a0 as Word");
     }
-    let language = if call.fortran { "Fortran" } else { "C" };
     let plan = format!("PLAN_{name}");
-    let target = profiling_name(name);
-    let mut source =
-        format!("static {plan}: Plan = Plan::new(c{target:?}, {language}, &[{}]);\n", rules.join(", "));
+    let mut source = format!("static {plan}: Plan = Plan::new(c\"P{name}\", &[{}]);\n", rules.join(", "));
     let returns = if procedure.returns.is_some_and(|kind| kind.name == "double") { "f64" } else { "Word" };
     let body = if procedure.returns.is_some() {
         format!("{plan}.target::<unsafe extern \"C\" fn({parameters}) -> {returns}>()({arguments})")
     } else if procedure.is(Mark::Hot) && call.form == Form::Plain {
         let steps = list(rules.iter().enumerate().map(|(index, rule)| format!("a{index} s{index} {rule}")));
-        format!("forward_inline!({plan}, {language}, {steps})")
+        format!("forward_inline!({plan}, {steps})")
     } else {
         format!("{}(&{plan}, &[{arguments}])", special(procedure).unwrap_or("Plan::forward"))
     };
@@ -114,9 +93,5 @@ fn export(name: &str, signature: &str, body: &str) -> String {
     let function = |name: &str| {
         format!("#[unsafe(no_mangle)] pub unsafe extern \"C\" fn {name}{signature} {{ {body} }}\n")
     };
-    function(name) + &function(&profiling_name(name))
-}
-
-fn profiling_name(name: &str) -> String {
-    format!("{}{name}", if name.starts_with('M') { 'P' } else { 'p' })
+    function(name) + &function(&format!("P{name}"))
 }

@@ -4,33 +4,20 @@ use ferry_table::{Direction, Form, Length, Parameter, Procedure, Shape};
 
 use crate::groups::Groups;
 
-/// A procedure as one language passes its arguments.
+/// One form of a procedure.
 pub struct Call<'a> {
     pub procedure: &'a Procedure,
     pub form: Form,
-    pub fortran: bool,
 }
 
 impl Call<'_> {
     /// The expression for the `Rule` of each word that the caller passes.
     pub fn rules(&self, groups: &Groups) -> Vec<String> {
-        let mut rules: Vec<_> = self.parameters().map(|parameter| self.rule(parameter, groups)).collect();
-        if self.fortran {
-            if self.procedure.returns.is_none() && !["Pcontrol", "F_sync_reg"].contains(&self.procedure.name)
-            {
-                rules.push("Ierror".into());
-            }
-            // gfortran appends the length of each string.
-            let strings = self.parameters().filter(|parameter| parameter.kind.name.starts_with("string"));
-            rules.extend(strings.map(|_| "Same".into()));
-        }
-        rules
+        self.parameters().map(|parameter| self.rule(parameter, groups)).collect()
     }
 
     fn parameters(&self) -> impl Iterator<Item = &Parameter> {
-        let passed =
-            |parameter: &&Parameter| !self.fortran || !["argc", "argv"].contains(&parameter.kind.name);
-        self.procedure.parameters_of(self.form).filter(passed)
+        self.procedure.parameters_of(self.form)
     }
 
     fn position(&self, name: &str) -> usize {
@@ -44,18 +31,15 @@ impl Call<'_> {
             Direction::Out => "Write",
             Direction::InOut => "Update",
         };
-        let by_value = !self.fortran && parameter.direction == Direction::In && parameter.length.is_none();
+        let by_value = parameter.direction == Direction::In && parameter.length.is_none();
         let kind = parameter.kind.name;
         match groups.find(kind) {
             // Only the root knows its length, so `special::spawn` translates it.
-            _ if parameter.name == "array_of_errcodes" => "Sentinel".into(),
+            _ if parameter.name == "array_of_errcodes" => "Same".into(),
             Some(group) if by_value => format!("Value({group})"),
             Some(group) => format!("Values({group}, {access}, {})", self.length(parameter)),
             None if kind.ends_with("status") => format!("Statuses({access}, {})", self.length(parameter)),
-            None if ["buffer", "memory"].contains(&kind) => "Sentinel".into(),
-            None if self.fortran && ["weight", "strings", "string_lists"].contains(&kind) => {
-                "Sentinel".into()
-            }
+            None if ["buffer", "memory"].contains(&kind) => "Buffer".into(),
             None => "Same".into(),
         }
     }

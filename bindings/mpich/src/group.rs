@@ -6,7 +6,7 @@ include!(concat!(env!("OUT_DIR"), "/groups.rs"));
 const MADE: i32 = i32::MIN;
 
 /// `MPI_ERR_LASTCODE`, which the codes that a program adds lie above.
-const LAST_STANDARD_CODE: i32 = 16383;
+const LAST_STANDARD_CODE: i32 = ferry_fortran::constants::ERR_LASTCODE;
 const LAST_MPICH_CODE: i32 = 0x3fff_ffff;
 
 /// The top bits of MPICH's predefined attribute keys. In Fortran each is one more than in C, and so even.

@@ -1,12 +1,12 @@
 //! How long an array argument is.
 
 use crate::Word;
+use crate::extras::export;
 use crate::group::Group;
-use crate::plan::Language::{self, C};
 use crate::plan::Plan;
 
-/// `MPI_IN_PLACE` in the standard ABI.
-const IN_PLACE: Word = 1;
+/// MPICH's `MPI_IN_PLACE`.
+pub const IN_PLACE: Word = -1_isize as Word;
 
 /// Where to find a length. The numbers are the positions of other arguments.
 #[derive(Clone, Copy)]
@@ -29,47 +29,42 @@ pub enum Length {
     Destinations(u8),
 }
 
-/// What `ferry_layer_shape` says about a communicator. An invalid one leaves it all zero.
-#[derive(Default)]
-#[repr(C)]
-struct Shape {
-    rank: usize,
-    peers: usize,
-    sources: usize,
-    destinations: usize,
-}
-
 impl Length {
     /// The length, which is 0 if the arguments that give it are bad. The library then reports them.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub unsafe fn get(self, language: Language, words: &[Word]) -> usize {
+    pub unsafe fn get(self, words: &[Word]) -> usize {
         let word = |at: u8| words[usize::from(at)];
-        let int = |at| language.int(word(at));
+        let int = |at| word(at) as i32;
         match self {
             Self::One => 1,
             Self::Int(at) => int(at).max(0) as usize,
             Self::Count(at) => (word(at) as i64).max(0) as usize,
             Self::IntAt(at) => (word(at) as *const i32).as_ref().map_or(0, |&len| len.max(0) as usize),
-            Self::AtRoot { root, comm, .. } if !is_root(int(root), int(comm)) => 0,
+            Self::AtRoot { root, comm, .. } if !ferry_fortran_is_root(int(comm), int(root)) => 0,
             Self::AtRoot { count, .. } => int(count).max(0) as usize,
-            Self::Peers { buffer, .. } if language.sentinel(word(buffer)) == IN_PLACE => 0,
-            Self::Peers { comm, .. } => shape(int(comm)).peers,
-            Self::Sources(comm) => shape(int(comm)).sources,
-            Self::Destinations(comm) => shape(int(comm)).destinations,
+            Self::Peers { buffer, .. } if word(buffer) == IN_PLACE => 0,
+            Self::Peers { comm, .. } => ferry_fortran_extent(int(comm), PEERS),
+            Self::Sources(comm) => ferry_fortran_extent(int(comm), SOURCES),
+            Self::Destinations(comm) => ferry_fortran_extent(int(comm), DESTINATIONS),
         }
     }
 }
 
-/// Whether this process is the rank `root` of `comm`.
-pub fn is_root(root: i32, comm: i32) -> bool {
-    let shape = shape(comm);
-    shape.peers > 0 && shape.rank == root as usize
-}
+// Some of the values of the Fortran library's `Extent`.
+const PEERS: Word = 0;
+const SOURCES: Word = 2;
+const DESTINATIONS: Word = 3;
 
-fn shape(comm: i32) -> Shape {
-    static SHAPE: Plan = Plan::new(c"ferry_layer_shape", C, &[]);
-    let mut shape = Shape::default();
-    // SAFETY: that is the function's type, and it checks the handle.
-    unsafe { SHAPE.target::<unsafe extern "C" fn(i32, &mut Shape)>()(Group::Comm.inward(comm), &mut shape) };
-    shape
+// The Fortran library needs these too. They raise no error.
+export! {
+    fn [ferry_fortran_extent](comm: i32, extent: Word) -> usize {
+        static EXTENT: Plan = Plan::new(c"ferry_fortran_extent", &[]);
+        EXTENT.target::<unsafe extern "C" fn(Word, Word) -> usize>()(Group::Comm.inward(comm) as Word, extent)
+    }
+
+    fn [ferry_fortran_is_root](comm: i32, root: i32) -> bool {
+        static IS_ROOT: Plan = Plan::new(c"ferry_fortran_is_root", &[]);
+        let is_root = IS_ROOT.target::<unsafe extern "C" fn(Word, i32) -> bool>();
+        is_root(Group::Comm.inward(comm) as Word, Group::Rank.inward(root))
+    }
 }

@@ -4,6 +4,8 @@
 //! MPI: it changes the numbers and layouts in the arguments, calls the same procedure there, and changes
 //! the results back. "Inward" is from MPICH's form to the standard's.
 //!
+//! The Fortran procedures are those of `ferry-fortran`, which here calls this layer's C functions.
+//!
 //! Every argument of every procedure is an integer or a pointer, which 64-bit Linux passes in one [`Word`].
 //! So an entry point is only a [`plan::Plan`], with a [`rule::Rule`] for each word, and that keeps
 //! the library small and quick to build.
@@ -17,6 +19,7 @@ mod fortran;
 mod group;
 mod length;
 mod plan;
+mod removed;
 mod rule;
 mod special;
 mod stateful;
@@ -32,7 +35,6 @@ const _: () = assert!(size_of::<Word>() == 8, "the layer for MPICH's ABI needs a
 mod entries {
     use crate::group::Group;
     use crate::length::Length::*;
-    use crate::plan::Language::*;
     use crate::plan::{Plan, forward_inline};
     use crate::rule::Access::*;
     use crate::rule::Rule::*;

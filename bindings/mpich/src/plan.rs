@@ -8,38 +8,26 @@ use libloading::Library;
 
 use crate::group::Group;
 use crate::rule::{Rule, Scratch};
-use crate::{Word, fortran};
+use crate::Word;
 
 /// The most words that a procedure takes. A function ignores those that it does not declare.
-const MOST_WORDS: usize = 14;
+const MOST_WORDS: usize = 13;
 
-#[rustfmt::skip]
-type Widest = unsafe extern "C" fn(
-    Word, Word, Word, Word, Word, Word, Word, Word, Word, Word, Word, Word, Word, Word,
-) -> Word;
+type Widest = unsafe extern "C" fn(Word, Word, Word, Word, Word, Word, Word, Word, Word, Word, Word, Word, Word) -> i32;
 
 /// One entry point: the function that it stands for, and how to translate its arguments.
 pub struct Plan {
     /// The function's name in `libmpi_abi.so.1`.
     pub name: &'static CStr,
-    /// The language of the caller, and of that function.
-    pub language: Language,
     rules: &'static [Rule],
     /// The function's address, or 0 until it is first called.
     address: AtomicUsize,
 }
 
-/// How a caller passes its arguments.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub enum Language {
-    C,
-    Fortran,
-}
-
 impl Plan {
-    pub const fn new(name: &'static CStr, language: Language, rules: &'static [Rule]) -> Self {
+    pub const fn new(name: &'static CStr, rules: &'static [Rule]) -> Self {
         assert!(rules.len() <= MOST_WORDS);
-        Self { name, language, rules, address: AtomicUsize::new(0) }
+        Self { name, rules, address: AtomicUsize::new(0) }
     }
 
     /// Makes the call, and returns MPICH's error code.
@@ -48,22 +36,14 @@ impl Plan {
         let mut scratch: [Scratch; MOST_WORDS] = Default::default();
         let mut passed = [0; MOST_WORDS];
         for (index, rule) in self.rules.iter().enumerate() {
-            passed[index] = rule.before(self.language, words[index], words, &mut scratch[index]);
+            passed[index] = rule.before(words[index], words, &mut scratch[index]);
         }
-        let [a, b, c, d, e, f, g, h, i, j, k, l, m, n] = passed;
-        let returned = self.target::<Widest>()(a, b, c, d, e, f, g, h, i, j, k, l, m, n);
+        let [a, b, c, d, e, f, g, h, i, j, k, l, m] = passed;
+        let returned = self.target::<Widest>()(a, b, c, d, e, f, g, h, i, j, k, l, m);
         for (index, rule) in self.rules.iter().enumerate() {
-            rule.after(self.language, words[index], &mut scratch[index]);
+            rule.after(words[index], &mut scratch[index]);
         }
-        match self.language {
-            Language::C => Group::Error.outward(returned as i32) as Word,
-            Language::Fortran => self.ierror(words).map_or(0, |code| *code as Word),
-        }
-    }
-
-    /// Where a Fortran caller wants the error code.
-    pub unsafe fn ierror<'a>(&self, words: &[Word]) -> Option<&'a mut i32> {
-        (words[self.rules.iter().position(|rule| matches!(rule, Rule::Ierror))?] as *mut i32).as_mut()
+        Group::Error.outward(returned) as Word
     }
 
     /// The function, as the pointer type `F`.
@@ -86,38 +66,16 @@ impl Plan {
 
 /// [`Plan::forward`] written out, so that the compiler keeps only what these rules do.
 macro_rules! forward_inline {
-    ($plan:ident, $language:ident, $($word:ident $scratch:ident $rule:expr),*) => {{
+    ($plan:ident, $($word:ident $scratch:ident $rule:expr),*) => {{
         let words = [$($word),*];
         $(let mut $scratch = crate::rule::Scratch::default();)*
         let target = $plan.target::<unsafe extern "C" fn($($word: Word),*) -> i32>();
-        let returned = target($($rule.before($language, $word, &words, &mut $scratch)),*);
-        $($rule.after($language, $word, &mut $scratch);)*
-        if $language == C && returned != 0 { Group::Error.outward(returned) as Word } else { 0 }
+        let returned = target($($rule.before($word, &words, &mut $scratch)),*);
+        $($rule.after($word, &mut $scratch);)*
+        if returned != 0 { Group::Error.outward(returned) as Word } else { 0 }
     }};
 }
 pub(crate) use forward_inline;
-
-impl Language {
-    /// The value of an input that is an `int` or a handle.
-    #[inline]
-    pub unsafe fn int(self, word: Word) -> i32 {
-        match self {
-            Self::C => word as i32,
-            Self::Fortran => *(word as *const i32),
-        }
-    }
-
-    /// The other ABI's form of a pointer that may be `MPI_IN_PLACE` or its like.
-    #[inline]
-    pub fn sentinel(self, pointer: Word) -> Word {
-        match self {
-            // MPI_IN_PLACE and MPI_BUFFER_AUTOMATIC are -1 and -2 in one ABI, and 1 and 2 in the other.
-            Self::C if matches!(pointer as isize, -2..=2) => pointer.wrapping_neg(),
-            Self::C => pointer,
-            Self::Fortran => fortran::sentinel(pointer),
-        }
-    }
-}
 
 /// An address in `libmpi_abi.so.1`. That is opened privately, since it has the same names as this library.
 fn symbol(name: &CStr) -> Word {

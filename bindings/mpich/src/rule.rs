@@ -5,27 +5,24 @@ use smallvec::SmallVec;
 use crate::Word;
 use crate::group::Group;
 use crate::length::Length;
-use crate::plan::Language;
 use crate::status::{Inner, Outer, UNWRITTEN};
 
 /// MPICH's `MPI_STATUS_IGNORE` and `MPI_STATUSES_IGNORE`.
-const STATUS_IGNORE: Word = 1;
+pub const STATUS_IGNORE: Word = 1;
 
 /// How an argument is translated.
 #[derive(Clone, Copy)]
 pub enum Rule {
     /// Both ABIs agree on it.
     Same,
-    /// A pointer that may be `MPI_IN_PLACE` or its like.
-    Sentinel,
+    /// A pointer that may be `MPI_IN_PLACE` or `MPI_BUFFER_AUTOMATIC`.
+    Buffer,
     /// A handle or a number.
     Value(Group),
     /// A pointer to those.
     Values(Group, Access, Length),
     /// A pointer to statuses.
     Statuses(Access, Length),
-    /// Where Fortran gets the error code.
-    Ierror,
 }
 
 /// What the library does with what an argument points to.
@@ -56,19 +53,18 @@ impl Rule {
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub unsafe fn before(
         self,
-        language: Language,
         word: Word,
         words: &[Word],
         scratch: &mut Scratch,
     ) -> Word {
         match self {
-            Self::Same | Self::Ierror => word,
-            Self::Sentinel => language.sentinel(word),
+            Self::Same => word,
+            Self::Buffer => other_buffer(word),
             Self::Value(group) => group.inward(word as i32) as Word,
             Self::Values(..) if word == 0 => 0,
             Self::Values(group, access, length) => {
-                scratch.reserve::<Word>(length.get(language, words));
-                let (outer, inner) = Array::pair(group, language, word, scratch);
+                scratch.reserve::<Word>(length.get(words));
+                let (outer, inner) = Array::pair(group, word, scratch);
                 for index in 0..scratch.len {
                     let written = access == Access::Write;
                     inner.set(index, if written { UNWRITTEN } else { group.inward(outer.get(index)) });
@@ -76,11 +72,8 @@ impl Rule {
                 inner.start
             }
             Self::Statuses(..) if word <= STATUS_IGNORE => 0,
-            Self::Statuses(..) if language == Language::Fortran && language.sentinel(word) != word => {
-                language.sentinel(word)
-            }
             Self::Statuses(access, length) => {
-                scratch.reserve::<Inner>(length.get(language, words));
+                scratch.reserve::<Inner>(length.get(words));
                 let (outer, inner) = (word as *const Outer, scratch.start() as *mut Inner);
                 for index in 0..scratch.len {
                     let written = access == Access::Write;
@@ -97,10 +90,10 @@ impl Rule {
 
     /// Gives the program what the library has written, and leaves the rest of its memory as it was.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub unsafe fn after(self, language: Language, word: Word, scratch: &mut Scratch) {
+    pub unsafe fn after(self, word: Word, scratch: &mut Scratch) {
         match self {
             Self::Values(group, access @ (Access::Write | Access::Update), _) => {
-                let (outer, inner) = Array::pair(group, language, word, scratch);
+                let (outer, inner) = Array::pair(group, word, scratch);
                 for index in 0..scratch.len {
                     let given =
                         if access == Access::Write { UNWRITTEN } else { group.inward(outer.get(index)) };
@@ -115,14 +108,15 @@ impl Rule {
                     (*inner.add(index)).store(&mut *outer.add(index));
                 }
             }
-            Self::Ierror => {
-                if let Some(code) = (word as *mut i32).as_mut() {
-                    *code = Group::Error.outward(*code);
-                }
-            }
             _ => {}
         }
     }
+}
+
+/// The special buffers are -1 and -2 in MPICH's ABI, and 1 and 2 in the standard one. This swaps them.
+#[inline]
+pub fn other_buffer(address: Word) -> Word {
+    if matches!(address as isize, -2..=2) { address.wrapping_neg() } else { address }
 }
 
 impl Scratch {
@@ -144,12 +138,8 @@ impl Scratch {
 impl Array {
     /// The program's array, and its copy.
     #[inline]
-    fn pair(group: Group, language: Language, start: Word, scratch: &mut Scratch) -> (Self, Self) {
-        let c = language == Language::C;
-        (
-            Self { start, wide: c && group == Group::File },
-            Self { start: scratch.start(), wide: c && group.is_handle() },
-        )
+    fn pair(group: Group, start: Word, scratch: &mut Scratch) -> (Self, Self) {
+        (Self { start, wide: group == Group::File }, Self { start: scratch.start(), wide: group.is_handle() })
     }
 
     #[inline]

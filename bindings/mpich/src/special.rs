@@ -4,67 +4,56 @@ use std::collections::BTreeMap;
 use std::slice;
 use std::sync::{Mutex, PoisonError};
 
+use ferry_fortran::constants as standard;
+
 use crate::group::Group;
-use crate::length::is_root;
-use crate::plan::{Language, Plan};
+use crate::length::ferry_fortran_is_root;
+use crate::plan::Plan;
+use crate::rule::other_buffer;
 use crate::{Word, entries};
 
 /// `MPI_DISPLACEMENT_CURRENT` in MPICH's ABI, and in the standard's.
-const DISPLACEMENT_CURRENT: [i64; 2] = [-54_278_278, -1];
-
-/// The standard ABI's values for the combiners whose arguments include constants.
-const SUBARRAY: i32 = 111;
-const DARRAY: i32 = 112;
+const DISPLACEMENT_CURRENT: [i64; 2] = [-54_278_278, standard::DISPLACEMENT_CURRENT];
 
 /// `MPI_Abi_get_version`, which is -1 in a library that is not the standard ABI.
 pub unsafe fn abi_version(plan: &Plan, words: &[Word]) -> Word {
     then(plan, words, || words[..2].iter().for_each(|&number| *(number as *mut i32) = -1))
 }
 
-/// `MPI_Comm_get_attr` and its like, where Fortran gets a `T`. Some predefined attributes hold constants.
-pub unsafe fn get_attribute<T>(plan: &Plan, words: &[Word]) -> Word {
-    let (key, value, found) = (plan.language.int(words[1]), words[2], words[3] as *const i32);
-    let group = match Group::Keyval.inward(key) {
-        502 | 503 => Group::Rank, // MPI_IO and MPI_HOST
-        506 => Group::Error,      // MPI_LASTUSEDCODE
-        604 => Group::WinFlavor,  // MPI_WIN_CREATE_FLAVOR
-        605 => Group::WinModel,   // MPI_WIN_MODEL
+/// `MPI_Comm_get_attr` and its like.
+pub unsafe fn get_attribute(plan: &Plan, words: &[Word]) -> Word {
+    let value = words[2] as *mut &i32;
+    with_constant_attribute(plan, words, |group| *value = lasting(group.outward(**value)))
+}
+
+/// Gets an attribute, and runs `translate` if it is a predefined one that holds a constant.
+pub unsafe fn with_constant_attribute(plan: &Plan, words: &[Word], translate: impl FnOnce(Group)) -> Word {
+    let group = match Group::Keyval.inward(words[1] as i32) {
+        standard::IO | standard::HOST => Group::Rank,
+        standard::LASTUSEDCODE => Group::Error,
+        standard::WIN_CREATE_FLAVOR => Group::WinFlavor,
+        standard::WIN_MODEL => Group::WinModel,
         _ => return plan.forward(words),
     };
-    then(plan, words, || match plan.language {
-        _ if *found == 0 => {}
-        Language::C => *(value as *mut &i32) = lasting(group.outward(**(value as *const &i32))),
-        Language::Fortran if size_of::<T>() == 4 => {
-            *(value as *mut i32) = group.outward(*(value as *const i32))
+    then(plan, words, || {
+        if *(words[3] as *const i32) != 0 {
+            translate(group);
         }
-        Language::Fortran => *(value as *mut i64) = group.outward(*(value as *const i64) as i32).into(),
     })
 }
 
 /// `MPI_Buffer_detach` and its like, which may give back `MPI_BUFFER_AUTOMATIC`.
 pub unsafe fn detach(plan: &Plan, words: &[Word]) -> Word {
-    if plan.language == Language::Fortran {
-        return plan.forward(words);
-    }
     let address = words[words.len() - 2] as *mut Word;
-    then(plan, words, || *address = Language::C.sentinel(*address))
+    then(plan, words, || address.write_unaligned(other_buffer(address.read_unaligned())))
 }
 
 /// `MPI_File_set_view`.
 pub unsafe fn set_view(plan: &Plan, words: &[Word]) -> Word {
-    let swap = |displacement| match DISPLACEMENT_CURRENT.iter().position(|&it| it == displacement) {
-        Some(abi) => DISPLACEMENT_CURRENT[1 - abi],
-        None => displacement,
-    };
     let mut words = words.to_vec();
-    let displacement;
-    words[1] = match plan.language {
-        Language::C => swap(words[1] as i64) as Word,
-        Language::Fortran => {
-            displacement = swap(*(words[1] as *const i64));
-            &raw const displacement as Word
-        }
-    };
+    if let Some(abi) = DISPLACEMENT_CURRENT.iter().position(|&current| current as Word == words[1]) {
+        words[1] = DISPLACEMENT_CURRENT[1 - abi] as Word;
+    }
     plan.forward(&words)
 }
 
@@ -73,7 +62,7 @@ pub unsafe fn contents(plan: &Plan, words: &[Word]) -> Word {
     then(plan, words, || {
         let (mut counts, mut combiner) = ([0_i64; 4], 0);
         let [integers, addresses, large, types] = counts.each_mut().map(|count| &raw mut *count as Word);
-        let datatype = plan.language.int(words[0]) as Word;
+        let datatype = words[0];
         entries::PMPI_Type_get_envelope_c(
             datatype,
             integers,
@@ -83,7 +72,7 @@ pub unsafe fn contents(plan: &Plan, words: &[Word]) -> Word {
             &raw mut combiner as Word,
         );
         let combiner = Group::Combiner.inward(combiner);
-        if combiner != SUBARRAY && combiner != DARRAY {
+        if combiner != standard::COMBINER_SUBARRAY && combiner != standard::COMBINER_DARRAY {
             return;
         }
         let is_large = plan.name.to_bytes().ends_with(b"_c");
@@ -91,7 +80,7 @@ pub unsafe fn contents(plan: &Plan, words: &[Word]) -> Word {
             slice::from_raw_parts_mut(words[4 + usize::from(is_large)] as *mut i32, counts[0] as _);
         let Some((order, integers)) = integers.split_last_mut() else { return };
         *order = Group::Order.outward(*order);
-        if combiner == DARRAY {
+        if combiner == standard::COMBINER_DARRAY {
             let dimensions = integers[2] as usize;
             let before_grid = integers.rchunks_mut(dimensions).skip(1);
             for (values, group) in before_grid.zip([Group::Darg, Group::Distribution]) {
@@ -103,13 +92,13 @@ pub unsafe fn contents(plan: &Plan, words: &[Word]) -> Word {
 
 /// `MPI_Comm_spawn`.
 pub unsafe fn spawn(plan: &Plan, words: &[Word]) -> Word {
-    spawn_some(plan, words, &words[4..], || plan.language.int(words[2]).into())
+    spawn_some(plan, words, &words[4..], || (words[2] as i32).into())
 }
 
 /// `MPI_Comm_spawn_multiple`.
 pub unsafe fn spawn_multiple(plan: &Plan, words: &[Word]) -> Word {
     spawn_some(plan, words, &words[5..], || {
-        let (programs, sizes) = (plan.language.int(words[0]).max(0) as usize, words[3] as *const i32);
+        let (programs, sizes) = ((words[0] as i32).max(0) as usize, words[3] as *const i32);
         let sizes = if sizes.is_null() { &[] } else { slice::from_raw_parts(sizes, programs) };
         sizes.iter().map(|&size| i64::from(size)).sum()
     })
@@ -118,16 +107,12 @@ pub unsafe fn spawn_multiple(plan: &Plan, words: &[Word]) -> Word {
 /// Translates the codes of a failed spawn, whose number only the root knows. `last` starts with `root`.
 unsafe fn spawn_some(plan: &Plan, words: &[Word], last: &[Word], processes: impl FnOnce() -> i64) -> Word {
     let code = plan.forward(words);
-    let (root, comm, codes) = (plan.language.int(last[0]), plan.language.int(last[1]), last[3]);
-    let ignored = codes == 0 || plan.language.sentinel(codes) != codes;
-    if Group::Error.inward(code as i32) == ERR_SPAWN && !ignored && is_root(root, comm) {
+    let (root, comm, codes) = (last[0] as i32, last[1] as i32, last[3]);
+    if Group::Error.inward(code as i32) == standard::ERR_SPAWN && codes != 0 && ferry_fortran_is_root(comm, root) {
         translate(slice::from_raw_parts_mut(codes as *mut i32, processes().max(0) as usize), Group::Error);
     }
     code
 }
-
-/// `MPI_ERR_SPAWN` in the standard ABI.
-const ERR_SPAWN: i32 = 53;
 
 /// `MPI_T_pvar_handle_alloc`, whose object means nothing unless the variable is bound to a communicator.
 pub unsafe fn watch_variable(plan: &Plan, words: &[Word]) -> Word {

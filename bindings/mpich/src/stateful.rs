@@ -4,21 +4,21 @@
 //! its state.
 
 use std::collections::HashMap;
-use std::mem::transmute;
+use std::mem::{replace, transmute};
 use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 
 use slab::Slab;
 
 use crate::group::Group;
-use crate::plan::{Language, Plan};
+use crate::plan::Plan;
 use crate::status::{Inner, Outer};
-use crate::{Word, fortran};
+use crate::Word;
 
 /// What the program gave to one call.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 struct Closure {
     functions: [Word; 3],
-    /// C's pointer, or the bytes of Fortran's integer.
+    /// C's pointer, or Fortran's integer.
     state: Word,
     /// What the callbacks' handle is of.
     object: Group,
@@ -33,32 +33,36 @@ struct Closures {
 
 /// A type of callback. The numbers are positions.
 struct Callback {
-    /// Among the arguments of the call that registers it, and so in the closure.
+    /// Among the functions of the call that registers it, and so in the closure.
     function: usize,
     state: usize,
     handle: Option<usize>,
-    /// Of Fortran's error code, which comes last.
-    ierror: usize,
+    /// Only a Fortran callback has one, and it takes every argument by reference.
+    ierror: Option<usize>,
 }
 
 const COPY: usize = 0;
 const DELETE: usize = 1;
-const QUERY: usize = 2;
-const FREE: usize = 3;
-const CANCEL: usize = 4;
-const READ: usize = 5;
-const WRITE: usize = 6;
-const EXTENT: usize = 7;
+const FORTRAN_COPY: usize = 2;
+const FORTRAN_DELETE: usize = 3;
+const QUERY: usize = 4;
+const FREE: usize = 5;
+const CANCEL: usize = 6;
+const READ: usize = 7;
+const WRITE: usize = 8;
+const EXTENT: usize = 9;
 
-const CALLBACKS: [Callback; 8] = [
-    Callback { function: 0, state: 2, handle: Some(0), ierror: 6 },
-    Callback { function: 1, state: 3, handle: Some(0), ierror: 4 },
-    Callback { function: 0, state: 0, handle: None, ierror: 2 },
-    Callback { function: 1, state: 0, handle: None, ierror: 1 },
-    Callback { function: 2, state: 0, handle: None, ierror: 2 },
-    Callback { function: 0, state: 5, handle: Some(1), ierror: 6 },
-    Callback { function: 1, state: 5, handle: Some(1), ierror: 6 },
-    Callback { function: 2, state: 2, handle: Some(0), ierror: 3 },
+const CALLBACKS: [Callback; 10] = [
+    Callback { function: 0, state: 2, handle: Some(0), ierror: None },
+    Callback { function: 1, state: 3, handle: Some(0), ierror: None },
+    Callback { function: 0, state: 2, handle: Some(0), ierror: Some(6) },
+    Callback { function: 1, state: 3, handle: Some(0), ierror: Some(4) },
+    Callback { function: 0, state: 0, handle: None, ierror: None },
+    Callback { function: 1, state: 0, handle: None, ierror: None },
+    Callback { function: 2, state: 0, handle: None, ierror: None },
+    Callback { function: 0, state: 5, handle: Some(1), ierror: None },
+    Callback { function: 1, state: 5, handle: Some(1), ierror: None },
+    Callback { function: 2, state: 2, handle: Some(0), ierror: None },
 ];
 
 type Function = unsafe extern "C" fn(Word, Word, Word, Word, Word, Word, Word) -> i32;
@@ -68,74 +72,60 @@ struct Registration<'a> {
     /// The position of the first function, and the relay for each.
     first: usize,
     relays: &'a [Function],
-    /// The position of the state, and its size in Fortran.
-    state: (usize, usize),
+    /// The position of the state.
+    state: usize,
     object: Group,
 }
 
-/// `MPI_Keyval_create`.
-pub unsafe fn create_old_keyval(plan: &Plan, words: &[Word]) -> Word {
-    create_keyval(plan, words, Group::Comm, size_of::<i32>())
-}
-
-/// `MPI_Comm_create_keyval`.
-pub unsafe fn create_comm_keyval(plan: &Plan, words: &[Word]) -> Word {
-    create_keyval(plan, words, Group::Comm, size_of::<Word>())
-}
-
-/// `MPI_Type_create_keyval`.
-pub unsafe fn create_type_keyval(plan: &Plan, words: &[Word]) -> Word {
-    create_keyval(plan, words, Group::Datatype, size_of::<Word>())
-}
-
-/// `MPI_Win_create_keyval`.
-pub unsafe fn create_win_keyval(plan: &Plan, words: &[Word]) -> Word {
-    create_keyval(plan, words, Group::Win, size_of::<Word>())
+/// `MPI_Comm_create_keyval` and its like, from either language.
+pub unsafe fn create_keyval(plan: &Plan, words: &[Word]) -> Word {
+    let (language, name) = plan.name.to_str().unwrap_or_default().split_once("MPI_").unwrap_or_default();
+    let relays: &[Function] = match language {
+        "P" => &[relay::<COPY>, relay::<DELETE>],
+        _ => &[relay::<FORTRAN_COPY>, relay::<FORTRAN_DELETE>],
+    };
+    let object = match name {
+        "Type_create_keyval" => Group::Datatype,
+        "Win_create_keyval" => Group::Win,
+        _ => Group::Comm,
+    };
+    Registration { first: 0, relays, state: 3, object }.forward(plan, words)
 }
 
 /// `MPI_Grequest_start`.
 pub unsafe fn start_request(plan: &Plan, words: &[Word]) -> Word {
-    let relays = &[relay::<QUERY>(plan), relay::<FREE>(plan), relay::<CANCEL>(plan)];
-    Registration { first: 0, relays, state: (3, size_of::<Word>()), object: Group::Request }
-        .forward(plan, words)
+    let relays = &[relay::<QUERY>, relay::<FREE>, relay::<CANCEL>];
+    Registration { first: 0, relays, state: 3, object: Group::Request }.forward(plan, words)
 }
 
 /// `MPI_Register_datarep`.
 pub unsafe fn register_datarep(plan: &Plan, words: &[Word]) -> Word {
-    let relays = &[relay::<READ>(plan), relay::<WRITE>(plan), relay::<EXTENT>(plan)];
-    Registration { first: 1, relays, state: (4, size_of::<Word>()), object: Group::Datatype }
-        .forward(plan, words)
-}
-
-unsafe fn create_keyval(plan: &Plan, words: &[Word], object: Group, state_size: usize) -> Word {
-    let relays = &[relay::<COPY>(plan), relay::<DELETE>(plan)];
-    Registration { first: 0, relays, state: (3, state_size), object }.forward(plan, words)
+    let relays = &[relay::<READ>, relay::<WRITE>, relay::<EXTENT>];
+    Registration { first: 1, relays, state: 4, object: Group::Datatype }.forward(plan, words)
 }
 
 impl Registration<'_> {
     unsafe fn forward(&self, plan: &Plan, words: &[Word]) -> Word {
-        let (mut words, (state, state_size)) = (words.to_vec(), self.state);
-        let mut closure = Closure { functions: [0; 3], state: words[state], object: self.object };
-        for ((word, kept), relay) in
-            words[self.first..].iter_mut().zip(&mut closure.functions).zip(self.relays)
-        {
-            *kept = *word;
-            *word = if *word == 0 || fortran::is_no_conversion(*word) { 0 } else { *relay as Word };
-        }
-        if plan.language == Language::Fortran {
-            closure.state = 0;
-            (&raw mut closure.state).cast::<u8>().copy_from(words[state] as *const u8, state_size);
+        let mut words = words.to_vec();
+        let mut closure = Closure { functions: [0; 3], state: words[self.state], object: self.object };
+        for (index, &relay) in self.relays.iter().enumerate() {
+            if words[self.first + index] != 0 {
+                closure.functions[index] = replace(&mut words[self.first + index], relay as Word);
+            }
         }
         let number = closures().add(closure);
-        // Twice, so that the first four bytes are the number whichever size of integer Fortran takes it for.
-        let twice = number << 32 | number;
-        words[state] = if plan.language == Language::C { number } else { &raw const twice as Word };
+        words[self.state] = in_both_halves(number as u32);
         let code = plan.forward(&words);
         if code != 0 && self.object == Group::Request {
             closures().all.try_remove(number);
         }
         code
     }
+}
+
+/// A word whose first four bytes are `number` in either byte order, since Fortran's state may have only four.
+pub fn in_both_halves(number: u32) -> Word {
+    (number as Word) << 32 | number as Word
 }
 
 impl Closures {
@@ -152,31 +142,22 @@ fn closures() -> MutexGuard<'static, Closures> {
     CLOSURES.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// The function to stand for a callback. It names more arguments than most callers pass, and uses only theirs.
-fn relay<const KIND: usize>(plan: &Plan) -> Function {
-    unsafe extern "C" fn enter<const KIND: usize, const FORTRAN: bool>(
-        a: Word,
-        b: Word,
-        c: Word,
-        d: Word,
-        e: Word,
-        f: Word,
-        g: Word,
-    ) -> i32 {
-        call_back(KIND, if FORTRAN { Language::Fortran } else { Language::C }, [a, b, c, d, e, f, g])
-    }
-    if plan.language == Language::Fortran { enter::<KIND, true> } else { enter::<KIND, false> }
+/// Stands for a callback. It names more arguments than most callers pass, and looks only at theirs.
+unsafe extern "C" fn relay<const KIND: usize>(a: Word, b: Word, c: Word, d: Word, e: Word, f: Word, g: Word) -> i32 {
+    call_back(KIND, [a, b, c, d, e, f, g])
 }
 
-unsafe fn call_back(kind: usize, language: Language, mut words: [Word; 7]) -> i32 {
-    let (callback, c) = (&CALLBACKS[kind], language == Language::C);
-    let number = language.int(words[callback.state]) as usize;
+unsafe fn call_back(kind: usize, mut words: [Word; 7]) -> i32 {
+    let callback = &CALLBACKS[kind];
+    let c = callback.ierror.is_none();
+    let int = |word: Word| if c { word as i32 } else { *(word as *const i32) };
+    let number = int(words[callback.state]) as usize;
     let mut closure = if kind == FREE { closures().all.remove(number) } else { closures().all[number] };
     words[callback.state] = if c { closure.state } else { &raw mut closure.state as Word };
 
     let mut handle;
     if let Some(at) = callback.handle {
-        handle = closure.object.outward(language.int(words[at]));
+        handle = closure.object.outward(int(words[at]));
         words[at] = if c { handle as Word } else { &raw mut handle as Word };
     }
     let inner = (kind == QUERY).then(|| &mut *(words[1] as *mut Inner));
@@ -191,8 +172,8 @@ unsafe fn call_back(kind: usize, language: Language, mut words: [Word; 7]) -> i3
     if let (Some(inner), Some(outer)) = (inner, &outer) {
         *inner = Inner::new(outer);
     }
-    if !c {
-        let ierror = words[callback.ierror] as *mut i32;
+    if let Some(at) = callback.ierror {
+        let ierror = words[at] as *mut i32;
         *ierror = Group::Error.inward(*ierror);
     }
     Group::Error.inward(returned)

@@ -7,46 +7,31 @@ use std::mem::transmute;
 use crate::Word;
 use crate::group::Group;
 use crate::length::Length::One;
-use crate::plan::Language::{self, C};
 use crate::plan::Plan;
 use crate::rule::Access::Write;
 use crate::rule::Rule::{Same, Values};
 
 /// The objects that have error handlers, as `ferry_layer_create_errhandler` numbers them.
-const OWNERS: [Group; 4] = [Group::Comm, Group::Win, Group::File, Group::Session];
+pub const OWNERS: [Group; 4] = [Group::Comm, Group::Win, Group::File, Group::Session];
+
+static CREATE_ERRHANDLER: Plan = Plan::new(c"ferry_layer_create_errhandler", &[Same, Same, Same, Values(Group::Errhandler, Write, One)]);
 
 /// `MPI_Op_create`.
 pub unsafe fn create_op(plan: &Plan, words: &[Word]) -> Word {
-    static CREATE: Plan =
-        Plan::new(c"ferry_layer_op_create", C, &[Same, Same, Same, Values(Group::Op, Write, One)]);
+    static CREATE: Plan = Plan::new(c"ferry_layer_op_create", &[Same, Same, Same, Values(Group::Op, Write, One)]);
     let adapter = if plan.name.to_bytes().ends_with(b"_c") { reduce::<i64> } else { reduce::<i32> };
-    let commutes = plan.language.int(words[1]) as Word;
-    report(plan, words, CREATE.forward(&[adapter as Word, words[0], commutes, words[2]]))
+    CREATE.forward(&[adapter as Word, words[0], words[1], words[2]])
 }
 
-/// `MPI_Comm_create_errhandler` and its like.
-pub unsafe fn create_errhandler<const OWNER: usize>(plan: &Plan, words: &[Word]) -> Word {
-    static CREATE: Plan = Plan::new(
-        c"ferry_layer_create_errhandler",
-        C,
-        &[Same, Same, Same, Values(Group::Errhandler, Write, One)],
-    );
-    let is_pointer = OWNERS[OWNER] == Group::File && plan.language == Language::C;
-    let adapter = if is_pointer { handle::<i64, OWNER> } else { handle::<i32, OWNER> };
-    report(plan, words, CREATE.forward(&[adapter as Word, words[0], OWNER, words[1]]))
+/// `MPI_Comm_create_errhandler` and its like, for a function that takes its object as a `Handle`.
+pub unsafe fn create_errhandler<const OWNER: usize, Handle: From<i32>>(_: &Plan, words: &[Word]) -> Word {
+    CREATE_ERRHANDLER.forward(&[handle::<Handle, OWNER> as *const () as Word, words[0], OWNER, words[1]])
 }
 
 /// Raises the error for an extension that Ferry lacks.
 pub unsafe fn refuse(name: &CStr) -> Word {
-    static REFUSE: Plan = Plan::new(c"ferry_layer_refuse", C, &[Same]);
+    static REFUSE: Plan = Plan::new(c"ferry_layer_refuse", &[Same]);
     REFUSE.forward(&[name.as_ptr() as Word])
-}
-
-unsafe fn report(plan: &Plan, words: &[Word], code: Word) -> Word {
-    if let Some(ierror) = plan.ierror(words) {
-        *ierror = code as i32;
-    }
-    code
 }
 
 unsafe extern "C" fn reduce<Count: From<i32>>(

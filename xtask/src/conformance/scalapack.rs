@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::process::ExitStatus;
 
 use anyhow::{Result, ensure};
 
@@ -24,11 +25,11 @@ pub fn run(context: &Context) -> Result<()> {
     let mut failed = Vec::new();
     for (name, folder) in programs.iter().filter(|(name, _)| chosen.contains(&name.as_str())) {
         let mut mpirun = context.mpirun(4, "shm", 900);
-        mpirun.args(["--abi", "mpich"]).arg(folder.join(name)).current_dir(folder);
+        mpirun.args(["--abi", "mpich"]).arg(folder.join(name)).current_dir(folder.join(if is_blacs(name) { "BLACS" } else { "" }));
         let output = mpirun.env("LD_LIBRARY_PATH", &library_path).output()?;
         let report = String::from_utf8_lossy(&output.stdout);
         fs::write(context.folder.join(format!("{name}.log")), [&output.stdout[..], &output.stderr].concat())?;
-        let passed = output.status.success() && is_right(name, &report);
+        let passed = is_right(name, output.status, &report);
         println!("scalapack: {name} {}", if passed { "passed" } else { "FAILED" });
         failed.extend((!passed).then_some(name.as_str()));
     }
@@ -37,9 +38,21 @@ pub fn run(context: &Context) -> Result<()> {
 }
 
 /// The programs exit with 0 whatever they find, so this reads their reports.
-fn is_right(name: &str, report: &str) -> bool {
-    let _ = name;
-    !report.is_empty()
+fn is_right(name: &str, status: ExitStatus, report: &str) -> bool {
+    if is_blacs(name) {
+        // Its last test is of `BLACS_ABORT`.
+        return report.contains("THERE WERE NO FAILURES") && !status.success();
+    }
+    let tells_of_failure = |line: &str| match *line.split_whitespace().collect::<Vec<_>>() {
+        ["SUBROUTINE", ..] => false,
+        ["|", _, _, _, failures, _] | [failures, "tests", "completed", "and", "failed" | "failed.", ..] => failures != "0",
+        _ => line.contains("FAIL") || line.contains("has failed") || line.contains("failed, INFO"),
+    };
+    status.success() && report.to_lowercase().contains("passed") && !report.lines().any(tells_of_failure)
+}
+
+fn is_blacs(name: &str) -> bool {
+    name.ends_with("btest")
 }
 
 /// The names of the test programs in a folder, each with the folder.
