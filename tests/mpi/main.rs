@@ -1,6 +1,7 @@
 //! Tests that run real programs on an installation, a module for each area.
 
 mod abi;
+mod build_tools;
 mod collectives;
 mod communicators;
 mod datatype;

@@ -134,9 +134,8 @@ fn special_arguments_and_extensions() {
 #[test]
 fn fortran() {
     let Some(mpich) = Mpich::find().filter(|_| have("gfortran", "gfortran")) else { return };
-    for flag in ["-fallow-argument-mismatch", "-DMODULE"] {
-        on_ferry(mpich.build("mpich/legacy.F90", &[flag]), 2).arg(mpich.folder.path().join("file")).passes();
-    }
+    let program = mpich.build("mpich/legacy.f90", &["-fallow-argument-mismatch"]);
+    on_ferry(program, 2).arg(mpich.folder.path().join("file")).passes();
 }
 
 #[test]

@@ -1,3 +1,3 @@
 //! The Fortran library for default integers of 4 bytes.
 
-entries::define_abi!(i32);
+entries::standard_abi!(i32);

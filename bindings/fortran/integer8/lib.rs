@@ -1,3 +1,3 @@
 //! The Fortran library for default integers of 8 bytes.
 
-entries::define_abi!(i64);
+entries::standard_abi!(i64);

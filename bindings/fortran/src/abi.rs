@@ -2,13 +2,14 @@
 
 use crate::constants;
 
-/// The integers in a status.
-pub(crate) const STATUS_SIZE: usize = constants::F_STATUS_SIZE as usize;
-
 /// The sizes and special values on the two sides. A shared library defines one, as `FERRY_FORTRAN_ABI`.
 pub struct Abi {
     /// The bytes in a default `INTEGER` or `LOGICAL`.
     pub integer: usize,
+    /// The bytes in a C handle, whose value is the same number as in Fortran.
+    pub handle: usize,
+    /// The integers in a status.
+    pub status: usize,
     /// `MPI_BOTTOM`, `MPI_IN_PLACE` and `MPI_BUFFER_AUTOMATIC`.
     pub buffers: [Sentinel; 3],
     /// `MPI_STATUS_IGNORE` and `MPI_STATUSES_IGNORE`.
@@ -43,9 +44,9 @@ pub(crate) fn special(sentinels: &[Sentinel], address: *const u8) -> Option<usiz
 }
 
 impl Abi {
-    /// The places in `block` are those that the generator of
+    /// The ABI of a library over `libmpi_abi`. The places in `block` are those that the generator of
     /// `mpif.h` gives the variables.
-    pub const fn new(integer: usize, block: *const u8) -> Self {
+    pub const fn standard(integer: usize, block: *const u8) -> Self {
         macro_rules! sentinels {
             ($($place:literal $name:ident),*) => {
                 [$(Sentinel { fortran: block.wrapping_add($place * integer), c: constants::$name }),*]
@@ -53,6 +54,8 @@ impl Abi {
         }
         Self {
             integer,
+            handle: size_of::<usize>(),
+            status: constants::F_STATUS_SIZE as usize,
             statuses: sentinels!(0 STATUS_IGNORE, 8 STATUSES_IGNORE),
             buffers: sentinels!(16 BOTTOM, 17 IN_PLACE, 18 BUFFER_AUTOMATIC),
             weights: sentinels!(19 UNWEIGHTED, 20 WEIGHTS_EMPTY),
@@ -62,9 +65,9 @@ impl Abi {
     }
 }
 
-/// Defines the common block of the sentinels and the [`Abi`], given the type of a default integer.
+/// Defines the common block of the sentinels and the standard [`Abi`], given the type of a default integer.
 #[macro_export]
-macro_rules! define_abi {
+macro_rules! standard_abi {
     ($Integer:ty) => {
         /// As aligned as gfortran may want a common block. The linker warns unless the sizes agree, and
         /// so of a program that is linked for the wrong size of integer.
@@ -77,6 +80,6 @@ macro_rules! define_abi {
 
         #[unsafe(no_mangle)]
         static FERRY_FORTRAN_ABI: $crate::Abi =
-            $crate::Abi::new(size_of::<$Integer>(), (&raw const BLOCK).cast());
+            $crate::Abi::standard(size_of::<$Integer>(), (&raw const BLOCK).cast());
     };
 }

@@ -1,6 +1,6 @@
 //! Arrays, and results that are numbers. C uses them in place unless their sizes differ.
 
-use crate::abi::{FERRY_FORTRAN_ABI as ABI, STATUS_SIZE, special};
+use crate::abi::{FERRY_FORTRAN_ABI as ABI, special};
 use crate::call::{Call, Refusal, checked};
 use crate::library::{ferry_fortran_extent, ferry_fortran_is_root};
 use crate::procedure::{Access, At, Guard, Length, Number, Parameter, Rule};
@@ -56,7 +56,7 @@ impl Call<'_> {
     pub unsafe fn statuses(&self, at: At, access: Access, length: Length) -> Result<usize, Refusal> {
         match special(&ABI.statuses, self.fortran[at]) {
             Some(ignore) => Ok(ignore),
-            None => self.array(at, Number::Int, access, length, STATUS_SIZE),
+            None => self.array(at, Number::Int, access, length, ABI.status),
         }
     }
 

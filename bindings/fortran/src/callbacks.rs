@@ -3,7 +3,7 @@
 use std::ffi::{c_char, c_void};
 use std::ptr;
 
-use crate::abi::{FERRY_FORTRAN_ABI as ABI, STATUS_SIZE};
+use crate::abi::FERRY_FORTRAN_ABI as ABI;
 use crate::constants::SUCCESS;
 use crate::predefined::{mpi_conversion_fn_null_, mpi_conversion_fn_null_c_};
 use crate::protocol::{Variable, load, store};
@@ -64,10 +64,10 @@ pub unsafe extern "C" fn grequest_start(
 }
 
 unsafe extern "C" fn query_request(request: *mut Request, status: *mut u8) -> i32 {
-    let mut words = [0_i64; STATUS_SIZE];
+    let mut words = vec![0_i64; ABI.status];
     let copy = words.as_mut_ptr().cast::<u8>();
     let convert = |from: *mut u8, from_size, to: *mut u8, to_size| {
-        (0..STATUS_SIZE)
+        (0..ABI.status)
             .for_each(|at| store(to.add(at * to_size), to_size, load(from.add(at * from_size), from_size)))
     };
     convert(status, 4, copy, ABI.integer);

@@ -20,14 +20,14 @@ pub unsafe fn enter_hot(procedure: &Procedure, entry: Entry, arguments: &[Word])
 /// Makes the call unless some argument needs more than a load.
 #[inline(always)]
 unsafe fn attempt(procedure: &Procedure, entry: Entry, arguments: &[Word]) -> Option<()> {
-    let (parameters, mut request) = (procedure.parameters, 0);
-    let place = &raw mut request;
+    let (parameters, mut request) = (procedure.parameters, 0_i64);
+    let place = (&raw mut request).cast::<u8>();
     macro_rules! call {
         ($($at:literal)*) => {{
             let function: Function = std::mem::transmute(procedure.functions[0]);
             let code = function($(if $at < parameters.len() { pass(parameters[$at], $at, entry, arguments, place)? } else { 0 }),*);
-            $(if let Some(Parameter::Array(Number::Widened, ..)) = parameters.get($at) {
-                store(arguments[$at], 4, *place);
+            $(if let Some(Parameter::Array(Number::Handle, ..)) = parameters.get($at) {
+                store(arguments[$at], 4, load(place, ABI.handle));
             })*
             code
         }};
@@ -46,14 +46,14 @@ unsafe fn pass(
     at: At,
     entry: Entry,
     arguments: &[Word],
-    request: *mut i64,
+    request: *mut u8,
 ) -> Option<usize> {
     let argument = arguments[at];
     match parameter {
-        Parameter::Value(Number::Int | Number::Widened) => Some(load(argument, 4) as usize),
+        Parameter::Value(Number::Int | Number::Widened | Number::Handle) => Some(load(argument, 4) as usize),
         Parameter::Array(Number::Int, ..) => Some(argument as usize),
-        Parameter::Array(Number::Widened, _, Length(Rule::One, _)) => {
-            *request = load(argument, 4);
+        Parameter::Array(Number::Handle, _, Length(Rule::One, _)) => {
+            store(request, ABI.handle, load(argument, 4));
             Some(request as usize)
         }
         Parameter::Statuses(..) => Some(special(&ABI.statuses, argument).unwrap_or(argument as usize)),

@@ -73,8 +73,9 @@ pub enum Number {
     Int,
     /// 8 bytes in both.
     Wide,
-    /// A default `INTEGER`, and 8 bytes, as handles are.
+    /// A default `INTEGER`, and 8 bytes.
     Widened,
+    Handle,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -145,6 +146,10 @@ impl Number {
 
     #[inline(always)]
     pub fn c_size(self) -> usize {
-        if self == Self::Int { 4 } else { 8 }
+        match self {
+            Self::Int => 4,
+            Self::Wide | Self::Widened => 8,
+            Self::Handle => ABI.handle,
+        }
     }
 }

@@ -3,8 +3,8 @@
 
 use ferry_fortran::constants as standard;
 
-use crate::rule::STATUS_IGNORE;
 use crate::Word;
+use crate::rule::STATUS_IGNORE;
 
 /// Exports a function under several names.
 macro_rules! export {

@@ -60,7 +60,7 @@ static FERRY_FORTRAN_ABI: Abi = Abi {
 
 /// Stands in for private functions of `libmpi_abi.so.1`, each with the rules of its plan and what to call.
 macro_rules! private {
-    ($($($name:literal)+ $rules:tt => $forward:expr;)*) => {$($(
+    ($($($name:literal)|+: $rules:tt => $forward:expr;)*) => {$($(
         const _: () = {
             #[unsafe(export_name = concat!("ferry_fortran_", $name))]
             unsafe extern "C" fn entry(a: Word, b: Word, c: Word, d: Word, e: Word) -> Word {
@@ -72,23 +72,23 @@ macro_rules! private {
 }
 
 private! {
-    "MPI_Comm_create_errhandler" [] => stateless::create_errhandler::<0, i32>;
-    "MPI_Win_create_errhandler" [] => stateless::create_errhandler::<1, i32>;
-    "MPI_File_create_errhandler" [] => stateless::create_errhandler::<2, i32>;
-    "MPI_Session_create_errhandler" [] => stateless::create_errhandler::<3, i32>;
-    "MPI_Op_create" "MPI_Op_create_c" [] => stateless::create_op;
+    "MPI_Comm_create_errhandler": [] => stateless::create_errhandler::<0, i32>;
+    "MPI_Win_create_errhandler": [] => stateless::create_errhandler::<1, i32>;
+    "MPI_File_create_errhandler": [] => stateless::create_errhandler::<2, i32>;
+    "MPI_Session_create_errhandler": [] => stateless::create_errhandler::<3, i32>;
+    "MPI_Op_create" | "MPI_Op_create_c": [] => stateless::create_op;
 
-    "MPI_Keyval_create" [Same, Same, Values(Group::Keyval, Write, One), Same, Same] => create_old_keyval;
-    "MPI_Comm_create_keyval" "MPI_Type_create_keyval" "MPI_Win_create_keyval"
+    "MPI_Keyval_create": [Same, Same, Values(Group::Keyval, Write, One), Same, Same] => create_old_keyval;
+    "MPI_Comm_create_keyval" | "MPI_Type_create_keyval" | "MPI_Win_create_keyval":
         [Same, Same, Values(Group::Keyval, Write, One), Same, Same] => stateful::create_keyval;
 
-    "MPI_Attr_put" "MPI_Comm_set_attr" [Value(Group::Comm), Value(Group::Keyval), Same, Same] => Plan::forward;
-    "MPI_Type_set_attr" [Value(Group::Datatype), Value(Group::Keyval), Same, Same] => Plan::forward;
-    "MPI_Win_set_attr" [Value(Group::Win), Value(Group::Keyval), Same, Same] => Plan::forward;
+    "MPI_Attr_put" | "MPI_Comm_set_attr": [Value(Group::Comm), Value(Group::Keyval), Same, Same] => Plan::forward;
+    "MPI_Type_set_attr": [Value(Group::Datatype), Value(Group::Keyval), Same, Same] => Plan::forward;
+    "MPI_Win_set_attr": [Value(Group::Win), Value(Group::Keyval), Same, Same] => Plan::forward;
 
-    "MPI_Attr_get" "MPI_Comm_get_attr" [Value(Group::Comm), Value(Group::Keyval), Same, Same] => get_attribute;
-    "MPI_Type_get_attr" [Value(Group::Datatype), Value(Group::Keyval), Same, Same] => get_attribute;
-    "MPI_Win_get_attr" [Value(Group::Win), Value(Group::Keyval), Same, Same] => get_attribute;
+    "MPI_Attr_get" | "MPI_Comm_get_attr": [Value(Group::Comm), Value(Group::Keyval), Same, Same] => get_attribute;
+    "MPI_Type_get_attr": [Value(Group::Datatype), Value(Group::Keyval), Same, Same] => get_attribute;
+    "MPI_Win_get_attr": [Value(Group::Win), Value(Group::Keyval), Same, Same] => get_attribute;
 }
 
 unsafe fn create_old_keyval(plan: &Plan, words: &[Word]) -> Word {

@@ -6,14 +6,15 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use libloading::Library;
 
+use crate::Word;
 use crate::group::Group;
 use crate::rule::{Rule, Scratch};
-use crate::Word;
 
 /// The most words that a procedure takes. A function ignores those that it does not declare.
 const MOST_WORDS: usize = 13;
 
-type Widest = unsafe extern "C" fn(Word, Word, Word, Word, Word, Word, Word, Word, Word, Word, Word, Word, Word) -> i32;
+type Widest =
+    unsafe extern "C" fn(Word, Word, Word, Word, Word, Word, Word, Word, Word, Word, Word, Word, Word) -> i32;
 
 /// One entry point: the function that it stands for, and how to translate its arguments.
 pub struct Plan {

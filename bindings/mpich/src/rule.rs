@@ -51,12 +51,7 @@ struct Array {
 impl Rule {
     /// The word to pass on in place of `word`, which is one of `words`.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub unsafe fn before(
-        self,
-        word: Word,
-        words: &[Word],
-        scratch: &mut Scratch,
-    ) -> Word {
+    pub unsafe fn before(self, word: Word, words: &[Word], scratch: &mut Scratch) -> Word {
         match self {
             Self::Same => word,
             Self::Buffer => other_buffer(word),

@@ -108,7 +108,10 @@ pub unsafe fn spawn_multiple(plan: &Plan, words: &[Word]) -> Word {
 unsafe fn spawn_some(plan: &Plan, words: &[Word], last: &[Word], processes: impl FnOnce() -> i64) -> Word {
     let code = plan.forward(words);
     let (root, comm, codes) = (last[0] as i32, last[1] as i32, last[3]);
-    if Group::Error.inward(code as i32) == standard::ERR_SPAWN && codes != 0 && ferry_fortran_is_root(comm, root) {
+    if Group::Error.inward(code as i32) == standard::ERR_SPAWN
+        && codes != 0
+        && ferry_fortran_is_root(comm, root)
+    {
         translate(slice::from_raw_parts_mut(codes as *mut i32, processes().max(0) as usize), Group::Error);
     }
     code

@@ -9,10 +9,10 @@ use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 
 use slab::Slab;
 
+use crate::Word;
 use crate::group::Group;
 use crate::plan::Plan;
 use crate::status::{Inner, Outer};
-use crate::Word;
 
 /// What the program gave to one call.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -143,7 +143,15 @@ fn closures() -> MutexGuard<'static, Closures> {
 }
 
 /// Stands for a callback. It names more arguments than most callers pass, and looks only at theirs.
-unsafe extern "C" fn relay<const KIND: usize>(a: Word, b: Word, c: Word, d: Word, e: Word, f: Word, g: Word) -> i32 {
+unsafe extern "C" fn relay<const KIND: usize>(
+    a: Word,
+    b: Word,
+    c: Word,
+    d: Word,
+    e: Word,
+    f: Word,
+    g: Word,
+) -> i32 {
     call_back(KIND, [a, b, c, d, e, f, g])
 }
 

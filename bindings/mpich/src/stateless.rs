@@ -14,11 +14,13 @@ use crate::rule::Rule::{Same, Values};
 /// The objects that have error handlers, as `ferry_layer_create_errhandler` numbers them.
 pub const OWNERS: [Group; 4] = [Group::Comm, Group::Win, Group::File, Group::Session];
 
-static CREATE_ERRHANDLER: Plan = Plan::new(c"ferry_layer_create_errhandler", &[Same, Same, Same, Values(Group::Errhandler, Write, One)]);
+static CREATE_ERRHANDLER: Plan =
+    Plan::new(c"ferry_layer_create_errhandler", &[Same, Same, Same, Values(Group::Errhandler, Write, One)]);
 
 /// `MPI_Op_create`.
 pub unsafe fn create_op(plan: &Plan, words: &[Word]) -> Word {
-    static CREATE: Plan = Plan::new(c"ferry_layer_op_create", &[Same, Same, Same, Values(Group::Op, Write, One)]);
+    static CREATE: Plan =
+        Plan::new(c"ferry_layer_op_create", &[Same, Same, Same, Values(Group::Op, Write, One)]);
     let adapter = if plan.name.to_bytes().ends_with(b"_c") { reduce::<i64> } else { reduce::<i32> };
     CREATE.forward(&[adapter as Word, words[0], words[1], words[2]])
 }

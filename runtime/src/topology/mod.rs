@@ -68,7 +68,15 @@ impl Comm {
         Ok((both.clone(), both))
     }
 
-    /// `MPI_Cart_map` and `MPI_Graph_map`: this process's rank in a topology of `nodes`.
+    /// `MPI_Cart_map`. A grid with a side of 0 has a place for nobody.
+    pub fn cart_map(&self, axes: Vec<(i32, bool)>) -> Result<Option<i32>> {
+        match axes.iter().map(|&(extent, _)| extent).min() {
+            Some(0) => Ok(None),
+            _ => self.map(Cart::new(axes)?.size()),
+        }
+    }
+
+    /// `MPI_Graph_map`: this process's rank in a topology of `nodes`.
     pub fn map(&self, nodes: i32) -> Result<Option<i32>> {
         if nodes > self.size() {
             bail!(Arg, "the topology has {nodes} processes, but the communicator has only {}", self.size());

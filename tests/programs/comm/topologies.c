@@ -17,6 +17,8 @@ static void cartesian(int me) {
     CHECK(grid == MPI_COMM_NULL);
     CHECK_ERROR(MPI_Cart_create(MPI_COMM_WORLD, 1, (int[]){-1}, (int[]){0}, 0, &grid), MPI_ERR_DIMS);
     CHECK_ERROR(MPI_Cartdim_get(MPI_COMM_WORLD, &count), MPI_ERR_TOPOLOGY);
+    CHECK_EQ(MPI_Cart_map(MPI_COMM_WORLD, 2, ((int[]){2, 0}), ((int[]){0, 0}), &rank), MPI_SUCCESS);
+    CHECK_EQ(rank, MPI_UNDEFINED);
     MPI_Cart_map(MPI_COMM_WORLD, 2, dims, (int[]){1, 0}, &rank);
     CHECK_EQ(rank, me < 6 ? me : MPI_UNDEFINED);
     MPI_Cart_create(MPI_COMM_WORLD, 2, dims, (int[]){1, 0}, 1, &grid);

@@ -25,7 +25,11 @@ pub fn run(context: &Context) -> Result<()> {
     let mut failed = Vec::new();
     for (name, folder) in programs.iter().filter(|(name, _)| chosen.contains(&name.as_str())) {
         let mut mpirun = context.mpirun(4, "shm", 900);
-        mpirun.args(["--abi", "mpich"]).arg(folder.join(name)).current_dir(folder.join(if is_blacs(name) { "BLACS" } else { "" }));
+        mpirun.args(["--abi", "mpich"]).arg(folder.join(name)).current_dir(folder.join(if is_blacs(name) {
+            "BLACS"
+        } else {
+            ""
+        }));
         let output = mpirun.env("LD_LIBRARY_PATH", &library_path).output()?;
         let report = String::from_utf8_lossy(&output.stdout);
         fs::write(context.folder.join(format!("{name}.log")), [&output.stdout[..], &output.stderr].concat())?;
@@ -45,7 +49,9 @@ fn is_right(name: &str, status: ExitStatus, report: &str) -> bool {
     }
     let tells_of_failure = |line: &str| match *line.split_whitespace().collect::<Vec<_>>() {
         ["SUBROUTINE", ..] => false,
-        ["|", _, _, _, failures, _] | [failures, "tests", "completed", "and", "failed" | "failed.", ..] => failures != "0",
+        ["|", _, _, _, failures, _] | [failures, "tests", "completed", "and", "failed" | "failed.", ..] => {
+            failures != "0"
+        }
         _ => line.contains("FAIL") || line.contains("has failed") || line.contains("failed, INFO"),
     };
     status.success() && report.to_lowercase().contains("passed") && !report.lines().any(tells_of_failure)

@@ -36,7 +36,7 @@ pub fn cart_map(
     periods: Array<bool>,
     rank: Out<i32>,
 ) -> Result<()> {
-    rank.set(rt.comm(comm)?.map(Cart::new(dims.iter().zip(periods.iter()))?.size())?.unwrap_or(UNDEFINED))
+    rank.set(rt.comm(comm)?.cart_map(dims.iter().zip(periods.iter()).collect())?.unwrap_or(UNDEFINED))
 }
 
 pub unsafe fn cart_sub(

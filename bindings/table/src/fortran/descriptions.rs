@@ -98,7 +98,9 @@ impl<'a> Description<'a> {
             self.parameters[..at].iter().filter(|it| it.kind.name.starts_with("string")).count();
         let len = self.parameters.len() + 1 + earlier_strings;
         let number = match kind.shape {
-            Shape::Handle(_) => "Widened",
+            // A file is a pointer in every C ABI, even where the other handles are `int`s.
+            Shape::Handle("MPI_File") => "Widened",
+            Shape::Handle(_) => "Handle",
             _ if is_wide(kind, self.form) => "Wide",
             _ if kind.name.starts_with("int_") => "Widened",
             _ => "Int",

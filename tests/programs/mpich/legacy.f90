@@ -1,12 +1,7 @@
-! ranks: 2. Built for MPICH's ABI, with mpif.h or, given -DMODULE, with the mpi module.
+! ranks: 2. Built for MPICH's ABI, with mpif.h.
 module binding
-#ifdef MODULE
-  use mpi
-  implicit none
-#else
   implicit none
   include 'mpif.h'
-#endif
   integer :: ierror, rank, copied_from, heard(2)
 contains
   subroutine check(condition, what)
@@ -95,14 +90,12 @@ contains
     call check(all(file == [MPI_FILE_NULL, 77]), 'closed file')
   end subroutine
 
-#ifndef MODULE
   subroutine removed()
     integer :: datatype, extent
     call MPI_Type_struct(2, [1, 1], [-4, 8], [MPI_INTEGER, MPI_REAL], datatype, ierror)
     call MPI_Type_extent(datatype, extent, ierror)
     call check(extent == 16, 'MPI_Type_struct')
   end subroutine
-#endif
 end module
 
 program legacy
@@ -113,8 +106,6 @@ program legacy
   call reduction()
   call attributes()
   call files()
-#ifndef MODULE
   call removed()
-#endif
   call MPI_Finalize(ierror)
 end program
