@@ -121,6 +121,13 @@ fn callbacks_and_objects() {
 }
 
 #[test]
+fn ports_and_spawned_jobs() {
+    let Some(mpich) = Mpich::find() else { return };
+    mpich.job("dynamic/ports.c", 2).mca("mpi_name_directory", mpich.folder.path().display()).passes();
+    mpich.job("dynamic/spawn.c", 2).passes().stdout_has("child 1 on");
+}
+
+#[test]
 fn special_arguments_and_extensions() {
     let Some(mpich) = Mpich::find() else { return };
     let program = mpich.build("mpich/translations.c", &[]);

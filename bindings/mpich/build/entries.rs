@@ -26,6 +26,9 @@ const SPECIAL: &[(&str, &str)] = &[
     ("Op_create", "stateless::create_op"),
     ("Keyval_create", "stateful::create_keyval"),
     ("_create_keyval", "stateful::create_keyval"),
+    ("T_event_register_callback", "events::register"),
+    ("T_event_handle_free", "events::free"),
+    ("T_event_set_dropped_handler", "events::set_dropped"),
     ("Grequest_start", "stateful::start_request"),
     ("Register_datarep", "stateful::register_datarep"),
 ];

@@ -14,6 +14,7 @@
 //! standard requires, and the words are those that the plan describes.
 #![allow(unsafe_op_in_unsafe_fn, clippy::missing_safety_doc)]
 
+mod events;
 mod extras;
 mod fortran;
 mod group;
@@ -38,7 +39,7 @@ mod entries {
     use crate::plan::{Plan, forward_inline};
     use crate::rule::Access::*;
     use crate::rule::Rule::*;
-    use crate::{Word, special, stateful, stateless};
+    use crate::{Word, events, special, stateful, stateless};
 
     include!(concat!(env!("OUT_DIR"), "/entries.rs"));
 }

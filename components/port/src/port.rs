@@ -6,6 +6,7 @@ use std::net::{IpAddr, SocketAddr, TcpListener, TcpStream};
 use std::os::fd::AsFd;
 use std::time::{Duration, Instant};
 
+use base64ct::{Base64UrlUnpadded, Encoding};
 use ferry_core::Error;
 use ferry_core::net::{Endpoint, Interface, Paths};
 use parking_lot::Mutex;
@@ -16,8 +17,8 @@ use crate::channel::{Channel, Secret};
 use crate::socket::Socket;
 
 const SCHEME: &str = "ferry";
-/// With the rest of a name, this many of the longest fit in `MPI_MAX_PORT_NAME`.
-const MAX_ENDPOINTS: usize = 15;
+/// `MPI_MAX_PORT_NAME` has room for this in MPICH's ABI too. That is enough for nine IPv4 addresses.
+const LONGEST_NAME: usize = 255;
 /// The most connections that have yet to say anything. Past it the oldest is dropped.
 const MAX_VISITORS: usize = 64;
 /// How long an address may take to answer, and a caller to finish a handshake that it has begun.
@@ -39,7 +40,12 @@ impl Port {
         interfaces.retain(|interface| address.is_none_or(|address| address == interface.address));
         interfaces.sort_by_key(|interface| interface.address.is_ipv6());
         let (mut listeners, mut endpoints) = (Vec::new(), Vec::new());
-        for interface in interfaces.iter().take(MAX_ENDPOINTS) {
+        let secret = crate::random()?;
+        for interface in &interfaces {
+            if name(&[&endpoints[..], &[Endpoint::new(interface, 0)]].concat(), &secret).len() > LONGEST_NAME
+            {
+                break;
+            }
             match TcpListener::bind((interface.address, number)) {
                 Ok(listener) => {
                     listener.set_nonblocking(true)?;
@@ -58,9 +64,7 @@ impl Port {
                 .map_or("no network interface is up".into(), |it| format!("this host has no address {it}"))
                 .into());
         }
-        let secret = crate::random()?;
-        let name = format!("{SCHEME}:{}:{}", hex::encode(Endpoint::encode(&endpoints)), hex::encode(secret));
-        Ok(Self { name, secret, listeners, visitors: Mutex::default() })
+        Ok(Self { name: name(&endpoints, &secret), secret, listeners, visitors: Mutex::default() })
     }
 
     /// What a caller needs. It is one word to a shell.
@@ -129,9 +133,15 @@ fn open(stream: TcpStream, secret: &Secret, calls: bool, deadline: Instant) -> i
     Channel::open(Socket { fd: stream.into(), deadline: Some(deadline) }, secret, calls)
 }
 
+fn name(endpoints: &[Endpoint], secret: &Secret) -> String {
+    let encode = Base64UrlUnpadded::encode_string;
+    format!("{SCHEME}:{}:{}", encode(&Endpoint::encode(endpoints)), encode(secret))
+}
+
 fn parse(name: &str) -> Option<(Vec<Endpoint>, Secret)> {
     let (endpoints, secret) = name.trim().strip_prefix(SCHEME)?.strip_prefix(':')?.split_once(':')?;
-    Some((Endpoint::decode(&hex::decode(endpoints).ok()?)?, hex::FromHex::from_hex(secret).ok()?))
+    let decode = |text| Base64UrlUnpadded::decode_vec(text).ok();
+    Some((Endpoint::decode(&decode(endpoints)?)?, decode(secret)?.try_into().ok()?))
 }
 
 #[cfg(test)]
