@@ -111,6 +111,7 @@ impl Runtime {
         mca.directory.exchange()?;
         self.engine.pml.replace(Some(pml));
         self.tap_new_engine();
+        self.start_diagnosis()?;
         self.start_progress_thread(&mca)?;
         self.engine.mca.replace(Some(mca));
         self.start_dynamic()

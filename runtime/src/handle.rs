@@ -171,6 +171,12 @@ impl<T: Object> Table<T> {
         }
     }
 
+    /// Every object that has a handle.
+    pub fn all(&self) -> Vec<Rc<T>> {
+        let slots = self.0.borrow();
+        slots.predefined.iter().chain(slots.made.iter().map(|slot| &slot.object)).flatten().cloned().collect()
+    }
+
     /// Gives `object` a new handle.
     pub fn insert(&self, object: Rc<T>) -> Result<Handle<T>> {
         let slots = &mut *self.0.borrow_mut();

@@ -9,6 +9,7 @@ mod attr;
 mod coll;
 mod comm;
 mod datatype;
+mod diagnosis;
 mod dynamic;
 mod engine;
 pub mod environment;

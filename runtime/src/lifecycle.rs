@@ -126,7 +126,8 @@ impl Runtime {
 
     /// Waits for `everyone` to get here, and says whether any of them is `staying`.
     pub(crate) fn farewell(&self, everyone: Rc<Group>, staying: bool) -> Result<bool> {
-        Ok(self.meeting(everyone, b"farewell")?.is_some_and(|team| self.block_on(team.any(self, staying))))
+        let team = self.meeting(everyone, b"farewell")?;
+        self.last_meeting(|| team.is_some_and(|team| self.block_on(team.any(self, staying))))
     }
 
     /// `MPI_Abort`.

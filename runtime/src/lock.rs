@@ -78,7 +78,10 @@ impl Runtime {
     /// Turns locking on or off for later calls. No other thread may be in a call that needs it.
     pub(crate) fn set_threaded(&self, threaded: bool) {
         THREADED.store(
-            threaded || self.progress_thread.is_running() || self.tool.is_threaded(),
+            threaded
+                || self.progress_thread.is_running()
+                || self.tool.is_threaded()
+                || self.diagnosis.is_timing(),
             Ordering::Relaxed,
         );
     }
@@ -97,6 +100,7 @@ impl<'a> Held<'a> {
         acquire();
         // Any call may complete what another thread is asleep waiting for.
         runtime.waiters.stir();
+        runtime.diagnosis.entered();
         Self(runtime)
     }
 }
@@ -104,6 +108,7 @@ impl<'a> Held<'a> {
 impl Drop for Held<'_> {
     #[inline(never)]
     fn drop(&mut self) {
+        self.0.diagnosis.left();
         release(self.0);
     }
 }

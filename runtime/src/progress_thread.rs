@@ -31,7 +31,14 @@ impl Runtime {
     pub(crate) fn start_progress_thread(&self, mca: &Mca) -> Result<(), ferry_core::Error> {
         if mca.catalog.value(&PROGRESS_THREAD)?.number != 0 {
             self.progress_thread.wanted.set(true);
-            let run = || enter(|runtime| runtime.wait_until(|| !runtime.progress_thread.is_running()));
+            let run = || {
+                enter(|runtime| {
+                    // This is not the program's time.
+                    runtime.diagnosis.left();
+                    runtime.wait_until(|| !runtime.progress_thread.is_running());
+                    runtime.diagnosis.entered();
+                })
+            };
             self.progress_thread
                 .thread
                 .replace(Some(Builder::new().name("ferry-progress".into()).spawn(run)?));

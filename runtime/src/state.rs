@@ -21,6 +21,7 @@ pub struct Runtime {
     pub(crate) allocations: Allocations,
     pub(crate) tasks: Tasks,
     pub(crate) tool: crate::tool::Tool,
+    pub(crate) diagnosis: crate::diagnosis::Diagnosis,
     pub(crate) waiters: Waiters,
     pub(crate) requests: Requests,
     pub(crate) unfinished: Unfinished,

@@ -7,6 +7,7 @@ use std::pin::{Pin, pin};
 use std::rc::Rc;
 use std::task::{Context, Poll, Waker};
 
+use crate::diagnosis::Awaited;
 use crate::request::Activity;
 use crate::{Comm, Handle, Request, Result, Runtime, Status};
 
@@ -50,13 +51,23 @@ impl Runtime {
 
     /// Runs `future` to its end, for the blocking form of a call.
     pub(crate) fn block_on<T>(&self, future: impl Future<Output = T>) -> T {
+        self.block_for(future, Vec::new)
+    }
+
+    /// The same, with what it is waiting for, as in [`wait_on`](Self::wait_on).
+    pub(crate) fn block_for<T>(
+        &self,
+        future: impl Future<Output = T>,
+        awaited: impl Fn() -> Vec<Awaited>,
+    ) -> T {
         let (mut future, mut output) = (pin!(future), None);
-        self.wait_until(|| {
+        let done = || {
             if let Poll::Ready(value) = poll(future.as_mut()) {
                 output = Some(value);
             }
             output.is_some()
-        });
+        };
+        self.wait_on(done, awaited);
         output.expect("the wait ends only with an output")
     }
 

@@ -13,6 +13,7 @@ use ferry_core::{Param, Sleep};
 use rustix::thread::futex;
 
 use crate::Runtime;
+use crate::diagnosis::{Awaited, BEAT};
 
 pub(crate) const SPIN_TIME: Param = Param::integer(
     c"mpi_spin_us",
@@ -74,6 +75,10 @@ struct Idle {
     polls: u32,
     since: Option<Instant>,
     stage: Stage,
+    /// How often mpirun has been told of it.
+    beats: u32,
+    /// How long it had lasted when that was last done.
+    last_beat: Duration,
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -112,56 +117,102 @@ impl Runtime {
     /// `done` is not called again once it has returned true.
     #[inline(always)]
     pub fn wait_until(&self, done: impl FnMut() -> bool) {
-        self.wait_for(done, false);
+        self.wait_for(done, false, Vec::new);
+    }
+
+    /// As [`wait_until`](Self::wait_until). If the wait is long, `awaited` says what could end it.
+    #[inline(always)]
+    pub(crate) fn wait_on(&self, done: impl FnMut() -> bool, awaited: impl Fn() -> Vec<Awaited>) {
+        self.wait_for(done, false, awaited);
     }
 
     /// As [`wait_until`](Self::wait_until), for a condition that may come true with nothing to wake
     /// this process. Its sleeps are short beside the time already waited.
     #[inline]
     pub fn wait_polling(&self, done: impl FnMut() -> bool) {
-        self.wait_for(done, true);
+        self.wait_for(done, true, Vec::new);
     }
 
     #[inline(always)]
-    fn wait_for(&self, mut done: impl FnMut() -> bool, polling: bool) {
+    fn wait_for(&self, mut done: impl FnMut() -> bool, polling: bool, awaited: impl Fn() -> Vec<Awaited>) {
         let mut idle = Idle::default();
+        if !self.wait_a_beat(&mut idle, &mut done, polling) {
+            // Moving them lets the short wait keep what they hold in registers.
+            self.wait_in_view(idle, &mut { done }, polling, &{ awaited });
+        }
+    }
+
+    /// The rest of a wait that has become long, which mpirun is told of.
+    #[cold]
+    #[inline(never)]
+    fn wait_in_view(
+        &self,
+        mut idle: Idle,
+        mut done: &mut dyn FnMut() -> bool,
+        polling: bool,
+        awaited: &dyn Fn() -> Vec<Awaited>,
+    ) {
+        let vigil = self.vigil();
+        loop {
+            idle.beats = idle.beats.saturating_add(1);
+            if !vigil.as_ref().is_some_and(|vigil| vigil.beat(idle.beats, awaited(), polling)) {
+                idle.last_beat = Duration::MAX;
+            }
+            if self.wait_a_beat(&mut idle, &mut done, polling) {
+                return;
+            }
+        }
+    }
+
+    /// Waits until `done`, or returns false once nothing has happened for a [`BEAT`].
+    #[inline(always)]
+    fn wait_a_beat(&self, idle: &mut Idle, done: &mut impl FnMut() -> bool, polling: bool) -> bool {
         while !done() {
             let following = idle.stage == Stage::Sleep && self.waiters.watcher_asleep.get();
             if !following && self.progress() {
-                idle = Idle::default();
+                *idle = Idle::default();
                 if self.is_threaded() {
                     if done() {
-                        return;
+                        return true;
                     }
                     self.take_turns();
                 }
             } else if idle.stage == Stage::Sleep && done() {
                 // A task may have moved on without reporting it, and nothing would end the sleep.
-                return;
-            } else {
-                self.rest(&mut idle, polling);
+                return true;
+            } else if !self.rest(idle, polling) {
+                return false;
             }
         }
+        true
     }
 
+    /// Returns false instead if a beat is due.
     #[inline(always)]
-    fn rest(&self, idle: &mut Idle, polling: bool) {
+    fn rest(&self, idle: &mut Idle, polling: bool) -> bool {
         idle.polls = idle.polls.wrapping_add(1);
         if idle.stage == Stage::Spin
             && !idle.polls.is_multiple_of(POLLS_PER_CLOCK)
             && !self.engine.patience.get().crowded
         {
-            return self.take_turns();
+            self.take_turns();
+            return true;
         }
-        self.rest_longer(idle, polling);
+        self.rest_longer(idle, polling)
     }
 
     #[inline(never)]
-    fn rest_longer(&self, idle: &mut Idle, polling: bool) {
+    fn rest_longer(&self, idle: &mut Idle, polling: bool) -> bool {
         let (patience, now) = (self.engine.patience.get(), Instant::now());
         let waited = now - *idle.since.get_or_insert(now);
+        let until_beat = idle.last_beat.checked_add(BEAT).map(|due| due.saturating_sub(waited));
         match idle.stage {
-            Stage::Sleep => self.sleep(polling.then(|| (waited / 8).min(LONGEST_NAP))),
+            _ if until_beat == Some(Duration::ZERO) => {
+                idle.last_beat = waited;
+                return false;
+            }
+            Stage::Sleep if polling => self.sleep(Some((waited / 8).min(LONGEST_NAP))),
+            Stage::Sleep => self.sleep(until_beat),
             _ if waited >= patience.until_sleep => idle.stage = Stage::Sleep,
             Stage::Spin if waited < patience.spin && !patience.crowded => {}
             _ => {
@@ -169,6 +220,7 @@ impl Runtime {
                 self.unlocked(std::thread::yield_now);
             }
         }
+        true
     }
 
     fn sleep(&self, limit: Option<Duration>) {

@@ -2,6 +2,7 @@
 
 mod abi;
 mod build_tools;
+mod check;
 mod collectives;
 mod communicators;
 mod datatype;
@@ -15,6 +16,7 @@ mod ofi;
 mod p2p;
 mod parameters;
 mod plugins;
+mod profile;
 mod quic;
 mod rma;
 mod rust;

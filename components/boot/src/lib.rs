@@ -11,6 +11,7 @@ use std::path::Path;
 
 pub use errands::Errands;
 pub use ferry_control::PREFIX_VARIABLE;
+use ferry_control::note::{Note, Watch};
 use ferry_control::{Ticket, params};
 use ferry_core::job::Job;
 use ferry_core::mca::Params;
@@ -30,6 +31,14 @@ pub trait Member: Job {
     fn parent(&self) -> Option<u64> {
         None
     }
+
+    /// What mpirun has asked its ranks to look out for.
+    fn watch(&self) -> Watch {
+        Watch::default()
+    }
+
+    /// Tells mpirun something of the program. Only a process that has a ticket is heard.
+    fn note(&self, _note: Note) {}
 
     /// How many processes could usefully run, if that is known.
     fn universe(&self) -> Option<u32> {

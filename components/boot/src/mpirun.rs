@@ -5,6 +5,7 @@ use std::os::linux::net::SocketAddrExt;
 use std::os::unix::net::{SocketAddr, UnixStream};
 use std::time::Duration;
 
+use ferry_control::note::{Note, Watch};
 use ferry_control::{ByteBuf, Hello, MAX_CARD, Reply, Request, Ticket, Welcome, frame};
 use ferry_core::Error;
 use ferry_core::job::{Job, Placement, ProcessName};
@@ -30,12 +31,13 @@ pub fn join(_: &Params) -> Result<Option<Box<dyn Member>>, Error> {
     })?;
     process::flush_output_by_line();
     match reply {
-        Reply::Welcome(Welcome { job, app_number, crowded, layout, universe, parent }) => {
+        Reply::Welcome(Welcome { job, app_number, crowded, layout, universe, parent, watch }) => {
             Ok(Some(Box::new(Supervised {
                 name: ProcessName { job, rank: ticket.rank },
                 ticket,
                 universe,
                 parent,
+                watch,
                 app_number,
                 crowded,
                 roster: Roster::new(layout),
@@ -55,6 +57,7 @@ struct Supervised {
     ticket: Ticket,
     universe: u32,
     parent: Option<u64>,
+    watch: Watch,
     app_number: u32,
     crowded: bool,
     roster: Roster,
@@ -89,6 +92,15 @@ impl Member for Supervised {
 
     fn parent(&self) -> Option<u64> {
         self.parent
+    }
+
+    fn watch(&self) -> Watch {
+        self.watch
+    }
+
+    fn note(&self, note: Note) {
+        // If mpirun is gone, the kernel is already ending this process.
+        let _ = self.tell(&Request::Note(note));
     }
 
     fn universe(&self) -> Option<u32> {

@@ -8,6 +8,7 @@
 pub mod errand;
 pub mod frame;
 mod layout;
+pub mod note;
 pub mod params;
 mod ticket;
 
@@ -18,7 +19,7 @@ pub use crate::layout::Layout;
 pub use crate::ticket::{Ticket, TicketError};
 
 /// The release, and a number to raise when any message changes. Both ends must agree on it.
-pub const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "+2");
+pub const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "+3");
 
 /// The environment variable in which a rank finds the installation of its mpirun.
 pub const PREFIX_VARIABLE: &str = "FERRY_PREFIX";
@@ -46,6 +47,8 @@ pub enum Request {
     Card(u32),
     /// Shows a warning.
     Warn(String),
+    /// Tells something of the program.
+    Note(note::Note),
     /// Says whether MPI is in use.
     Active(bool),
     /// Ends the job. The supervisor closes the connection when the rank may exit.
@@ -85,6 +88,8 @@ pub struct Welcome {
     pub universe: u32,
     /// For a job that was spawned, the meeting at which its parent waits.
     pub parent: Option<u64>,
+    /// What the rank is to look out for.
+    pub watch: note::Watch,
 }
 
 /// The exit status for an abort's error code: its low byte, unless that would turn failure into success.

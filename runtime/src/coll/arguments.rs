@@ -63,7 +63,7 @@ pub enum Spread<'a> {
 
 impl Spread<'_> {
     #[inline]
-    pub(super) fn is_in_place(&self) -> bool {
+    pub(crate) fn is_in_place(&self) -> bool {
         match *self {
             Self::Even(data) => data.base == IN_PLACE,
             Self::Varying(base, ..) | Self::Mixed(base, ..) => base == IN_PLACE,

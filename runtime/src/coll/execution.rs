@@ -9,6 +9,7 @@ use slab::Slab;
 
 use super::Plan;
 use crate::comm::Channel;
+use crate::diagnosis::{Need, title};
 use crate::error::bail;
 use crate::{Comm, Result, Runtime};
 
@@ -120,11 +121,13 @@ impl<'a> Execution<'a> {
         loop {
             let mut progress = Progress::None;
             // Each advance begins a new wait, which spins again before it sleeps.
-            self.runtime.wait_until(|| {
+            let advanced = || {
                 // SAFETY: the caller's promise.
                 progress = unsafe { self.step() };
                 !matches!(progress, Progress::None)
-            });
+            };
+            let text = || format!("a collective call on {}", title(self.comm));
+            self.runtime.wait_on(advanced, || vec![self.runtime.awaited(&text(), Need::Unknown)]);
             if let Progress::Ended(result) = progress {
                 return result;
             }

@@ -56,6 +56,9 @@ impl Runtime {
         // SAFETY: the caller's promise.
         unsafe {
             plan.describe(self, &comm, collective)?;
+            if self.diagnosis.is_watching() {
+                self.watch_collective(&comm, collective, Form::Blocking)?;
+            }
             Execution::new(self, &comm, self.modules(&comm)?, &plan, 0, room.as_mut_ptr()).block()
         }
     }
@@ -95,8 +98,10 @@ impl Runtime {
         let mut plan = Plan::new(&comm, form);
         // SAFETY: the caller's promise.
         unsafe { plan.describe(self, &comm, collective) }?;
+        // SAFETY: the caller's promise.
+        let watch = unsafe { self.watch_collective(&comm, collective, form) }?;
         let tag = comm.collectives.next_tag(form);
-        Ok(Rc::new(Background::new(comm, plan, tag)))
+        Ok(Rc::new(Background::new(comm, plan, tag, watch)))
     }
 
     /// Whether the user's choice of transports allows shared memory.

@@ -5,6 +5,7 @@ use std::rc::Rc;
 
 use super::execution::Progress;
 use super::{Execution, Plan};
+use crate::diagnosis::{Awaited, CollectiveWatch, Label, Role};
 use crate::error::bail;
 use crate::request::Activity;
 use crate::task::when;
@@ -15,14 +16,15 @@ pub(super) struct Background {
     comm: Rc<Comm>,
     plan: Plan,
     tag: i32,
+    watch: RefCell<Option<CollectiveWatch>>,
     /// `None` while it runs.
     result: RefCell<Option<Result<()>>>,
 }
 
 impl Background {
     /// The plan's buffers must be valid whenever the call runs.
-    pub fn new(comm: Rc<Comm>, plan: Plan, tag: i32) -> Self {
-        Self { comm, plan, tag, result: Some(Ok(())).into() }
+    pub fn new(comm: Rc<Comm>, plan: Plan, tag: i32, watch: Option<CollectiveWatch>) -> Self {
+        Self { comm, plan, tag, watch: watch.into(), result: Some(Ok(())).into() }
     }
 
     pub fn launch(self: Rc<Self>, runtime: &Runtime) {
@@ -50,7 +52,13 @@ impl Activity for Background {
         self.result.borrow().is_some()
     }
 
-    fn report(&self, _: &Runtime, _: &mut Status) -> Result<()> {
+    fn awaited(&self, runtime: &Runtime) -> Option<Awaited> {
+        let site = self.watch.borrow().as_ref().and_then(|watch| watch.label.site);
+        Some(Label { comm: self.comm.clone(), role: Role::Collective, site }.awaited(runtime))
+    }
+
+    fn report(&self, runtime: &Runtime, _: &mut Status) -> Result<()> {
+        self.watch.borrow_mut().iter_mut().for_each(|watch| watch.complete(runtime));
         self.result.borrow().clone().unwrap_or(Ok(()))
     }
 

@@ -42,7 +42,7 @@ pub struct Comm {
     pub(crate) topology: Option<Rc<Topology>>,
     /// At a root of `MPI_Comm_accept` or `MPI_Comm_connect`, for as long as it or a descendant lives.
     pub(crate) lifeline: Option<Rc<ferry_port::Lifeline>>,
-    name: RefCell<Box<[u8]>>,
+    pub(crate) name: RefCell<Box<[u8]>>,
     hints: Cell<Hints>,
     teams_made: Cell<u32>,
 }
@@ -195,7 +195,7 @@ impl Comm {
     }
 
     #[inline(always)]
-    fn peer(&self, rank: i32) -> PeerId {
+    pub(crate) fn peer(&self, rank: i32) -> PeerId {
         self.peers.peer(rank).expect("ranks are checked before an envelope is made")
     }
 
@@ -237,6 +237,7 @@ impl Runtime {
         }
         self.delete_attributes(handle)?;
         comm.attachment.detach(self);
+        self.remember_comm(&comm);
         self.comms.remove(handle)
     }
 

@@ -28,6 +28,11 @@ pub(crate) struct Team {
 impl Runtime {
     /// Every process of `comm`, both sides' if it has two. All must ask in the same order.
     pub(crate) fn team(&self, comm: &Comm) -> Result<Team> {
+        self.team_in(comm, comm.context(), comm.next_tag())
+    }
+
+    /// The same processes, for a caller that has a context and tags of its own.
+    pub(crate) fn team_in(&self, comm: &Comm, context: Context, tag: i32) -> Result<Team> {
         let (local, remote) = (comm.group.clone(), comm.peers.clone());
         let (groups, rank) = if !comm.is_inter() {
             ((local, None), comm.rank)
@@ -37,7 +42,7 @@ impl Runtime {
             let rank = remote.size() + comm.rank;
             ((remote, Some(local)), rank)
         };
-        Ok(Team { groups, rank, context: comm.context(), tag: comm.next_tag() })
+        Ok(Team { groups, rank, context, tag })
     }
 
     /// The members of `group`, if this process is one, whom no communicator need join. They meet in
@@ -77,6 +82,16 @@ impl Team {
         let (first, second) = &self.groups;
         let peer = first.peer(rank).or_else(|| second.as_ref()?.peer(rank - first.size()));
         peer.expect("a team's ranks come from its own size")
+    }
+
+    /// This member's parent in a tree of them all.
+    pub fn parent(&self) -> Option<i32> {
+        (self.rank != 0).then(|| self.rank & (self.rank - 1))
+    }
+
+    /// Its children there, the largest subtree first.
+    pub fn children(&self) -> impl DoubleEndedIterator<Item = i32> + use<> {
+        children(self.rank, self.size())
     }
 
     /// A new context, which rank 0 makes.

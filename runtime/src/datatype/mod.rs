@@ -170,6 +170,11 @@ impl Datatype {
             .then(|| Buffer::contiguous(base.wrapping_offset(low), size * count as usize))
     }
 
+    /// Whether `layout` is its own, so that its map says where the buffer's bytes are.
+    pub(crate) fn owns(&self, layout: *const ferry_core::Layout) -> bool {
+        self.native.get().is_some_and(|native| std::ptr::eq(native.layout(), layout))
+    }
+
     /// Its elements and their displacements, to walk or to send to another process.
     pub fn type_map(&self) -> Result<&TypeMap> {
         if let Some(map) = self.map.get() {

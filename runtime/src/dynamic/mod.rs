@@ -153,6 +153,7 @@ impl Runtime {
             });
             let worker =
                 worker.map_err(|error| Error::new(class, format_args!("cannot start a thread: {error}")))?;
+            let _excuse = self.excuse_waiting();
             self.wait_until(|| ended.load(Ordering::Acquire));
             let result = worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
             result.map_err(|error| Error::new(class, error))

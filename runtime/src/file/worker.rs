@@ -22,6 +22,7 @@ impl Worker {
         job: impl FnOnce() -> io::Result<T> + Send + 'static,
     ) -> Result<io::Result<T>> {
         let (directory, (done, result)) = (runtime.engine.mca()?.directory.clone(), mpsc::channel());
+        let _excuse = runtime.excuse_waiting();
         let submitted = self.submit(Box::new(move || {
             let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(job));
             // The receiver is there until it has the result.

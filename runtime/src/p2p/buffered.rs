@@ -26,7 +26,8 @@ pub(crate) struct Attachment {
     /// The buffer's address and size.
     buffer: Cell<Option<(*mut u8, usize)>>,
     used: Cell<usize>,
-    sends: RefCell<VecDeque<InFlight>>,
+    /// Each with what it uses of the buffer.
+    sends: RefCell<VecDeque<(InFlight, usize)>>,
 }
 
 /// `MPI_Ibsend` or `MPI_Bsend_init`. It is complete as soon as it is started.
@@ -84,9 +85,11 @@ impl Runtime {
         };
         attachment.make_room(self, buffer.len)?;
         // SAFETY: the caller's promise.
-        let copy = self.send_bytes(envelope, unsafe { packed_copy(buffer) }?);
-        attachment.used.update(|used| used + charge(&copy));
-        attachment.sends.borrow_mut().push_back(copy.clone());
+        let bytes =
+            unsafe { self.checker(&send.comm).map_or_else(|| packed_copy(buffer), |it| it.copy(self, send)) };
+        let (copy, charge) = (self.send_bytes(envelope, bytes?), buffer.len + OVERHEAD);
+        attachment.used.update(|used| used + charge);
+        attachment.sends.borrow_mut().push_back((copy.clone(), charge));
         Ok(Some(copy))
     }
 
@@ -125,7 +128,7 @@ impl Attachment {
     pub fn flush(&self) -> impl Future<Output = ()> + use<> {
         let sends = self.sends.borrow().clone();
         async move {
-            for send in sends {
+            for (send, _) in sends {
                 send.done().await;
             }
         }
@@ -143,8 +146,8 @@ impl Attachment {
         let Some((address, size)) = self.buffer.get() else { return Ok(()) };
         let fits = || address.addr() == AUTOMATIC || len.saturating_add(OVERHEAD + self.used.get()) <= size;
         runtime.progress();
-        while let Some(sent) = self.sends.borrow_mut().pop_front_if(|send| !send.is_pending()) {
-            self.used.update(|used| used - charge(&sent));
+        while let Some((_, charge)) = self.sends.borrow_mut().pop_front_if(|(send, _)| !send.is_pending()) {
+            self.used.update(|used| used - charge);
         }
         // A receiver's word that it has a message may still be on its way in.
         while !fits() {
@@ -163,13 +166,9 @@ impl Attachment {
 
     fn forget_sent(&self) {
         let mut sends = self.sends.borrow_mut();
-        sends.retain(InFlight::is_pending);
-        self.used.set(sends.iter().map(charge).sum());
+        sends.retain(|(send, _)| send.is_pending());
+        self.used.set(sends.iter().map(|(_, charge)| charge).sum());
     }
-}
-
-fn charge(send: &InFlight) -> usize {
-    send.operation().buffer().len + OVERHEAD
 }
 
 impl Activity for BufferedSend {

@@ -6,6 +6,7 @@ use ferry_core::pml::SendMode;
 
 use super::internal::packed_copy;
 use super::{Address, Data, InFlight, Transmission};
+use crate::diagnosis::Awaited;
 use crate::request::Activity;
 use crate::task::until;
 use crate::{Handle, Request, Result, Runtime, Status};
@@ -21,17 +22,21 @@ impl Runtime {
     /// `MPI_Sendrecv`, or with no `into`, `MPI_Sendrecv_replace`.
     pub unsafe fn sendrecv(
         &self,
-        (data, to): (Data, Address),
-        (into, from): (Option<Data>, Address),
+        send: (Data, Address),
+        receive: (Option<Data>, Address),
         status: Option<&mut Status>,
     ) -> Result<()> {
+        let (mut exchange, replaces) = (self.prepare_exchange(send, receive)?, receive.0.is_none());
         // SAFETY: the caller's promise; `exchange` stays here until it is complete.
         unsafe {
-            let exchange = self.prepare_exchange((data, to), (into, from))?;
+            if let Some(checker) = self.checker(&exchange.send.comm) {
+                return checker.run(self, vec![exchange.receive, exchange.send], replaces, status);
+            }
+            exchange.send_copy_if(self, replaces)?;
             exchange.begin(self);
-            self.wait_until(|| exchange.is_complete(self));
-            exchange.receive.report(status)
         }
+        self.wait_on(|| exchange.is_complete(self), || exchange.awaited(self).into_iter().collect());
+        exchange.receive.report(status)
     }
 
     /// `MPI_Isendrecv`, or with no `into`, `MPI_Isendrecv_replace`.
@@ -40,8 +45,13 @@ impl Runtime {
         send: (Data, Address),
         receive: (Option<Data>, Address),
     ) -> Result<Handle<Request>> {
+        let (mut exchange, replaces) = (self.prepare_exchange(send, receive)?, receive.0.is_none());
+        if let Some(checker) = self.checker(&exchange.send.comm) {
+            return checker.request(self, vec![exchange.receive, exchange.send], replaces, false);
+        }
         // SAFETY: the caller's promise.
-        let exchange = Rc::new(unsafe { self.prepare_exchange(send, receive) }?);
+        unsafe { exchange.send_copy_if(self, replaces) }?;
+        let exchange = Rc::new(exchange);
         let request = self.add_activity(exchange.clone())?;
         // SAFETY: the caller's promise; the request, and then its `release`, keep `exchange` alive.
         unsafe { exchange.begin(self) };
@@ -49,23 +59,29 @@ impl Runtime {
     }
 
     #[inline]
-    unsafe fn prepare_exchange(
+    fn prepare_exchange(
         &self,
         (data, to): (Data, Address),
         (into, from): (Option<Data>, Address),
     ) -> Result<Exchange> {
         let (send, receive) =
             (self.outgoing(data, to, SendMode::Blocking)?, self.incoming(into.unwrap_or(data), from)?);
-        let copy = match send.message().filter(|_| into.is_none()) {
-            // SAFETY: the caller's promise.
-            Some((envelope, buffer)) => Some(self.send_bytes(envelope, unsafe { packed_copy(buffer) }?)),
-            None => None,
-        };
-        Ok(Exchange { receive, send, copy })
+        Ok(Exchange { receive, send, copy: None })
     }
 }
 
 impl Exchange {
+    /// # Safety
+    /// The send's buffer is readable.
+    #[inline]
+    unsafe fn send_copy_if(&mut self, runtime: &Runtime, replaces: bool) -> Result<()> {
+        if let Some((envelope, buffer)) = self.send.message().filter(|_| replaces) {
+            // SAFETY: the caller's promise.
+            self.copy = Some(runtime.send_bytes(envelope, unsafe { packed_copy(buffer) }?));
+        }
+        Ok(())
+    }
+
     /// # Safety
     /// As for [`Transmission::start`].
     #[inline]
@@ -89,6 +105,10 @@ impl Activity for Exchange {
 
     fn report(&self, _: &Runtime, status: &mut Status) -> Result<()> {
         self.receive.report(Some(status))
+    }
+
+    fn awaited(&self, runtime: &Runtime) -> Option<Awaited> {
+        Some(if self.receive.is_pending() { &self.receive } else { &self.send }.label().awaited(runtime))
     }
 
     fn release(self: Rc<Self>, runtime: &Runtime) -> Result<()> {

@@ -27,12 +27,17 @@ struct Parts {
 impl InFlight {
     fn new(envelope: Envelope, mut bytes: Vec<u8>) -> Self {
         let buffer = Buffer::contiguous(bytes.as_mut_ptr(), bytes.len());
-        Self::of(envelope, buffer, bytes, None)
+        Self::of(Operation::new(envelope, buffer, SendMode::Blocking), bytes, None)
     }
 
-    fn of(envelope: Envelope, buffer: Buffer, bytes: Vec<u8>, owner: Option<Rc<dyn Any>>) -> Self {
-        let operation = ManuallyDrop::new(Box::new(Operation::new(envelope, buffer, SendMode::Blocking)));
+    fn of(operation: Operation, bytes: Vec<u8>, owner: Option<Rc<dyn Any>>) -> Self {
+        let operation = ManuallyDrop::new(Box::new(operation));
         Self(Rc::new(Parts { operation, bytes: ManuallyDrop::new(bytes), owner: ManuallyDrop::new(owner) }))
+    }
+
+    /// An operation on a buffer that `owner` holds or lays out, for the caller to start.
+    pub fn unstarted(envelope: Envelope, buffer: Buffer, mode: SendMode, owner: Rc<dyn Any>) -> Self {
+        Self::of(Operation::new(envelope, buffer, mode), Vec::new(), Some(owner))
     }
 
     pub fn operation(&self) -> &Operation {
@@ -90,7 +95,7 @@ impl Runtime {
     /// # Safety
     /// The buffer's memory stays valid until the send is complete.
     pub(crate) unsafe fn send_buffer(&self, to: Envelope, buffer: Buffer, owner: Rc<dyn Any>) -> InFlight {
-        let send = InFlight::of(to, buffer, Vec::new(), Some(owner));
+        let send = InFlight::unstarted(to, buffer, SendMode::Blocking, owner);
         // SAFETY: the caller's promise, and as in `send_bytes`.
         self.engine.pml().send(unsafe { send.operation().start() });
         send
@@ -101,7 +106,7 @@ impl Runtime {
     /// # Safety
     /// As for [`send_buffer`](Self::send_buffer).
     pub(crate) unsafe fn post_buffer(&self, from: Envelope, buffer: Buffer, owner: Rc<dyn Any>) -> InFlight {
-        let receive = InFlight::of(from, buffer, Vec::new(), Some(owner));
+        let receive = InFlight::unstarted(from, buffer, SendMode::Blocking, owner);
         // SAFETY: the caller's promise, and as in `send_bytes`.
         self.engine.pml().recv(unsafe { receive.operation().start() });
         receive

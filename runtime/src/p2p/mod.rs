@@ -13,7 +13,7 @@ mod transmission;
 use ferry_core::pml::SendMode;
 
 pub(crate) use buffered::Attachment;
-pub(crate) use internal::InFlight;
+pub(crate) use internal::{InFlight, packed_copy};
 pub use probe::Message;
 use transmission::Kind;
 pub(crate) use transmission::{CLAIMED, Transmission};
@@ -88,7 +88,7 @@ impl Runtime {
         };
         // SAFETY: the caller's promise; `receive` stays here until it is complete.
         unsafe { receive.start(self) };
-        self.wait_until(|| !receive.is_pending());
+        self.wait_on(|| !receive.is_pending(), || vec![receive.label().awaited(self)]);
         let result = receive.report(status);
         let (_comm, _datatype) = receive.into_owners();
         result
@@ -130,29 +130,38 @@ impl Runtime {
     #[inline(never)]
     unsafe fn send_any(&self, mode: Mode, data: Data, to: Address) -> Result<()> {
         let send = self.outgoing(data, to, mode.or(SendMode::Blocking))?;
-        // SAFETY: the caller's promise; `send` stays here until it is complete.
+        // SAFETY: the caller's promise.
         unsafe {
             if mode == Mode::Buffered {
                 return self.send_buffered(&send);
             }
-            send.start(self);
+            self.carry_out(send, None)
         }
-        self.wait_out(&send);
-        Ok(())
     }
 
     #[inline(never)]
     unsafe fn recv_any(&self, data: Data, from: Address, status: Option<&mut Status>) -> Result<()> {
-        let receive = self.incoming(data, from)?;
-        // SAFETY: the caller's promise; `receive` stays here until it is complete.
-        unsafe { receive.start(self) };
-        self.wait_out(&receive);
-        receive.report(status)
+        // SAFETY: the caller's promise.
+        unsafe { self.carry_out(self.incoming(data, from)?, status) }
+    }
+
+    /// Starts a send or a receive, and waits for it.
+    #[inline(always)]
+    unsafe fn carry_out(&self, transmission: Transmission, status: Option<&mut Status>) -> Result<()> {
+        // SAFETY: the caller's promise; `transmission` stays here until it is complete.
+        unsafe {
+            if let Some(checker) = self.checker(&transmission.comm) {
+                return checker.run(self, vec![transmission], false, status);
+            }
+            transmission.start(self);
+        }
+        self.wait_out(&transmission);
+        transmission.report(status)
     }
 
     #[inline(never)]
     fn wait_out(&self, transmission: &Transmission) {
-        self.wait_until(|| !transmission.is_pending());
+        self.wait_on(|| !transmission.is_pending(), || vec![transmission.label().awaited(self)]);
     }
 
     #[inline(never)]

@@ -6,6 +6,7 @@ use ferry_core::pml::Found;
 
 use super::transmission::pattern;
 use super::{Address, Data, Transmission};
+use crate::diagnosis::{Checker, Label, Role};
 use crate::task::when;
 use crate::{ANY_TAG, Comm, ErrorClass, Handle, Object, PROC_NULL, Request, Result, Runtime, Status};
 
@@ -57,11 +58,8 @@ impl Runtime {
         message: &mut Handle<Message>,
         status: Option<&mut Status>,
     ) -> Result<()> {
-        let receive = self.take_message(data, message)?;
-        // SAFETY: the caller's promise; `receive` stays here until it is complete.
-        unsafe { receive.start(self) };
-        self.wait_until(|| !receive.is_pending());
-        receive.report(status)
+        // SAFETY: the caller's promise.
+        unsafe { self.carry_out(self.take_message(data, message)?, status) }
     }
 
     /// `MPI_Imrecv`.
@@ -71,7 +69,7 @@ impl Runtime {
 
     fn look(
         &self,
-        comm: &Comm,
+        comm: &Rc<Comm>,
         from: Address,
         blocking: bool,
         claim: bool,
@@ -82,7 +80,14 @@ impl Runtime {
             return Ok(Some(Found::default()));
         };
         let attempt = || self.engine.pml().probe(&pattern, claim);
-        let found = if blocking { Some(self.block_on(when(attempt))) } else { self.test_once(attempt) };
+        let label = || Label { comm: comm.clone(), role: Role::Probe(from.rank, from.tag), site: None };
+        let mut found = match blocking {
+            true => Some(self.block_for(when(attempt), || vec![label().awaited(self)])),
+            false => self.test_once(attempt),
+        };
+        if let Some(found) = found.as_mut().filter(|_| self.checker(comm).is_some()) {
+            found.outcome.len -= Checker::HEADER_LEN;
+        }
         Ok(found.inspect(|found| Status::from(found.outcome).store(status)))
     }
 

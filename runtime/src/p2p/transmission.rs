@@ -2,11 +2,12 @@
 
 use std::rc::Rc;
 
-use ferry_core::pml::{Envelope, Operation, SendMode, State};
+use ferry_core::pml::{Envelope, Operation, Outcome, SendMode, State};
 use ferry_core::{Buffer, PeerId};
 
 use super::{Address, Data};
 use crate::comm::Channel;
+use crate::diagnosis::{Label, Role};
 use crate::error::bail;
 use crate::{ANY_SOURCE, ANY_TAG, Comm, Datatype, Error, ErrorClass, PROC_NULL, Result, Runtime, Status};
 
@@ -21,7 +22,7 @@ pub(crate) const CLAIMED: PeerId = PeerId(u32::MAX - 1);
 pub(crate) struct Transmission {
     operation: Operation,
     kind: Kind,
-    pub(super) comm: Rc<Comm>,
+    pub comm: Rc<Comm>,
     /// A contiguous buffer needs none.
     datatype: Option<Rc<Datatype>>,
 }
@@ -45,7 +46,7 @@ impl Runtime {
         // SAFETY: nothing here changes a table.
         let (comm, datatype) = unsafe { (self.comms.peek(at.comm)?, self.datatypes.peek(data.datatype)?) };
         let buffer = datatype.contiguous_buffer(data.base, data.count)?;
-        if at.tag < 0 || !exists(comm, at.rank) {
+        if at.tag < 0 || !exists(comm, at.rank) || self.diagnosis.is_watching() {
             return None;
         }
         let envelope = match kind {
@@ -108,7 +109,17 @@ impl Transmission {
     #[inline(always)]
     pub unsafe fn start(&self, runtime: &Runtime) {
         // SAFETY: the caller's promise.
-        let transfer = || unsafe { self.operation.start() };
+        unsafe { self.start_as(runtime, &self.operation) }
+    }
+
+    /// Starts `operation` in its place.
+    ///
+    /// # Safety
+    /// As for [`start`](Self::start), of that operation.
+    #[inline(always)]
+    pub unsafe fn start_as(&self, runtime: &Runtime, operation: &Operation) {
+        // SAFETY: the caller's promise.
+        let transfer = || unsafe { operation.start() };
         if self.kind == Kind::Send {
             runtime.engine.pml().send(transfer());
         } else if self.kind == Kind::Receive {
@@ -151,7 +162,7 @@ impl Transmission {
     #[inline(always)]
     pub fn report(&self, out: Option<&mut Status>) -> Result<()> {
         if self.operation.state() == State::Truncated {
-            return Err(self.truncated(out));
+            return Err(self.truncation(self.operation.outcome(), out));
         }
         self.describe(out);
         Ok(())
@@ -172,13 +183,36 @@ impl Transmission {
     }
 
     /// Where a send goes and what it holds, unless it is to `MPI_PROC_NULL`.
-    pub(super) fn message(&self) -> Option<(Envelope, &Buffer)> {
+    pub fn message(&self) -> Option<(Envelope, &Buffer)> {
         (self.kind == Kind::Send).then(|| (*self.operation.envelope(), self.operation.buffer()))
     }
 
+    pub fn operation(&self) -> &Operation {
+        &self.operation
+    }
+
+    /// The buffer and the datatype of one that has had the full checks.
+    pub fn memory(&self) -> (Buffer, &Rc<Datatype>) {
+        (*self.operation.buffer(), self.datatype.as_ref().expect("the full checks keep the datatype"))
+    }
+
     #[cold]
-    fn truncated(&self, out: Option<&mut Status>) -> Error {
-        let (outcome, room) = (self.operation.outcome(), self.operation.buffer().len);
+    pub fn label(&self) -> Label {
+        let Envelope { source, tag, peer, .. } = *self.operation.envelope();
+        let role = match self.kind {
+            Kind::Send => Role::Send(self.comm.rank_of_peer(peer), tag),
+            Kind::Receive => Role::Receive(source, tag),
+            Kind::Claimed => Role::Claimed,
+            Kind::ToNobody => Role::Send(PROC_NULL, ANY_TAG),
+            Kind::FromNobody => Role::Receive(PROC_NULL, ANY_TAG),
+        };
+        Label { comm: self.comm.clone(), role, site: None }
+    }
+
+    /// The error of a receive whose message was too long.
+    #[cold]
+    pub fn truncation(&self, outcome: Outcome, out: Option<&mut Status>) -> Error {
+        let room = self.operation.buffer().len;
         let (source, tag, len) = (outcome.source, outcome.tag, outcome.len);
         Status::new(source, tag, room as u64).store(out);
         let cause = format!(

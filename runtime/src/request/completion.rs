@@ -59,7 +59,7 @@ impl Runtime {
     fn wait_longer(&self, slot: &mut impl RequestSlot, mut status: Option<&mut Status>) -> Result<()> {
         let request = self.active(slot)?;
         if let Some(request) = request {
-            self.wait_until(|| request.is_complete(self));
+            self.wait_on(|| request.is_complete(self), || vec![request.awaited(self)]);
         }
         if self.requests.retire(slot.handle(), status.as_deref_mut()) {
             slot.clear();
@@ -272,7 +272,8 @@ impl Runtime {
 
     fn wait_for_any(&self, slots: &[impl RequestSlot]) -> Result<Search> {
         self.check_all(slots)?;
-        Ok(self.block_on(crate::task::when(|| self.search(slots))))
+        let awaited = || self.actives(slots).map(|(_, request)| request.awaited(self)).collect();
+        Ok(self.block_for(crate::task::when(|| self.search(slots)), awaited))
     }
 
     fn complete_found(

@@ -9,6 +9,7 @@ use std::rc::Rc;
 pub use completion::RequestSlot;
 pub(crate) use table::{Requests, Vacancy};
 
+use crate::diagnosis::{Awaited, Need};
 use crate::error::bail;
 use crate::p2p::Transmission;
 use crate::{ErrorClass, Handle, Object, Result, Runtime, Status};
@@ -59,6 +60,11 @@ pub(crate) trait Activity: std::any::Any {
     /// `MPI_Cancel`. An activity that ignores it completes as usual, which the standard allows.
     fn cancel(&self, _runtime: &Runtime) -> Result<()> {
         Ok(())
+    }
+
+    /// What it is waiting for, if that can be said.
+    fn awaited(&self, _runtime: &Runtime) -> Option<Awaited> {
+        None
     }
 
     /// Whether the program may still name it after freeing it. If so, it is not released then.
@@ -112,6 +118,15 @@ impl Request {
         result
     }
 
+    #[cold]
+    fn awaited(&self, runtime: &Runtime) -> Awaited {
+        if let Body::Transmission(transmission) = &*self.body.borrow() {
+            return transmission.label().awaited(runtime);
+        }
+        let described = self.activity().and_then(|activity| activity.awaited(runtime));
+        described.unwrap_or_else(|| runtime.awaited("a nonblocking call", Need::Unknown))
+    }
+
     #[inline]
     fn start(&self, runtime: &Runtime) -> Result<()> {
         if let Body::Transmission(transmission) = &*self.body.borrow() {
@@ -131,6 +146,9 @@ impl Runtime {
         transmission: Transmission,
         persistent: bool,
     ) -> Result<Handle<Request>> {
+        if let Some(checker) = self.checker(&transmission.comm) {
+            return checker.request(self, vec![transmission], false, persistent);
+        }
         Ok(self.fill_request(self.requests.make_vacancy()?, transmission, persistent))
     }
 
@@ -217,6 +235,11 @@ impl Runtime {
             let _ = runtime.wait(&mut handle, None);
             runtime.unlocked(release);
         });
+    }
+
+    /// The requests that the program has started and has neither completed nor freed.
+    pub(crate) fn pending_requests(&self) -> Vec<Awaited> {
+        self.requests.active().into_iter().map(|request| request.awaited(self)).collect()
     }
 
     /// Whether a request is complete or gone. This makes no progress.

@@ -32,6 +32,10 @@ impl Requests {
             .ok_or_else(|| handle.invalid())
     }
 
+    pub(super) fn active(&self) -> Vec<&'static Request> {
+        self.all.borrow().iter().copied().filter(|request| request.stage.get() == Stage::Active).collect()
+    }
+
     pub(super) fn insert(&self, body: Body, persistent: bool) -> Result<&'static Request> {
         Ok(self.fill(self.make_vacancy()?, body, persistent))
     }

@@ -7,6 +7,7 @@
 mod abi;
 mod agent;
 mod cli;
+mod diagnosis;
 mod head;
 mod hosts;
 mod mapping;

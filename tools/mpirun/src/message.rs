@@ -6,6 +6,7 @@ use std::ffi::OsString;
 use std::time::Duration;
 
 use ferry_control::errand::{Answer, Errand};
+use ferry_control::note::{Note, Watch};
 use ferry_control::{ByteBuf, Layout};
 use serde::{Deserialize, Serialize};
 
@@ -51,6 +52,8 @@ pub enum Report {
     /// A line that the user asked for.
     Notice(String),
     Warning(String),
+    /// What a rank has told of the program.
+    Note(u32, Note),
     Failed {
         rank: u32,
         cause: Cause,
@@ -131,6 +134,7 @@ pub struct JobSpec {
     pub universe: u32,
     /// For a job that is spawned, the meeting at which its parent waits.
     pub parent: Option<u64>,
+    pub watch: Watch,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

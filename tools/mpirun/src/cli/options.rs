@@ -118,6 +118,14 @@ pub struct JobOptions {
     #[arg(long, value_name = "SECONDS")]
     pub timeout: Option<u32>,
 
+    /// Reports misuse of MPI and deadlocks, and then fails
+    #[arg(long)]
+    pub check: bool,
+
+    /// Writes a page that shows the job's traffic and where its time went
+    #[arg(long, value_name = "FILE.html")]
+    pub profile: Option<PathBuf>,
+
     /// Where Ferry is installed on the other hosts [default: where it is here]
     #[arg(long, value_name = "DIR")]
     pub prefix: Option<PathBuf>,

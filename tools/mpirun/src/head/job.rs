@@ -11,6 +11,7 @@ use super::Event;
 use super::failure::Failure;
 use super::input::Input;
 use super::progress::Progress;
+use crate::diagnosis::Diagnosis;
 use crate::message::{Cause, JobSpec, Order, Stdin};
 use crate::plan::{Census, Plan};
 use crate::tree::{Node, Subtree, To};
@@ -24,6 +25,7 @@ pub struct Job {
     pub plan: Plan,
     pub tree: Node,
     pub stage: Stage,
+    pub diagnosis: Diagnosis,
     /// The reader of standard input, and the host that it goes to.
     pub input: Option<(Input, u32)>,
 }
@@ -53,7 +55,7 @@ impl Job {
         let mut tree = Node::new(subtree, reporter);
         tree.send(To::All, Order::Survey(plan.map_by.counted()));
         let stage = Stage::Surveying { objects: vec![0; plan.hosts.len()], awaited: plan.hosts.len() };
-        Self { number, plan, tree, stage, input: None }
+        Self { number, diagnosis: Diagnosis::new(plan.watch()), plan, tree, stage, input: None }
     }
 
     /// Takes one host's count, and returns them all if it was the last.
@@ -113,6 +115,7 @@ impl Job {
             grace: settings.grace,
             load,
             parent: plan.parent,
+            watch: plan.watch(),
         };
         self.tree.send(To::All, Order::Start(Box::new(spec)));
         self.stage = Stage::Running(progress);

@@ -9,6 +9,7 @@ mod lines;
 mod patron;
 mod progress;
 mod reports;
+mod watching;
 
 use std::collections::{BTreeMap, HashSet};
 use std::io;
@@ -77,6 +78,8 @@ enum Event {
     WriteFailed(io::Error),
     Flushed,
     TimeUp(Duration),
+    /// It is time to look at this job for a deadlock.
+    Examine(u32),
     SpawnTimeUp {
         job: u32,
         limit: Duration,
@@ -103,6 +106,8 @@ struct Head {
     census: Census,
     console: Console,
     warnings: HashSet<String>,
+    /// How many `--check` has found in the jobs that are over.
+    mistakes: usize,
     failure: Option<Failure>,
     stopping: bool,
     events: UnboundedSender<Event>,
@@ -123,6 +128,7 @@ impl Head {
             census: Census::default(),
             console: Console::start(plan.tag, plan.stdin, sender.clone())?,
             warnings: HashSet::new(),
+            mistakes: 0,
             failure: None,
             stopping: false,
             events: sender,
@@ -139,6 +145,7 @@ impl Head {
         {
             self.on_event(event);
         }
+        self.count_mistakes();
         self.finish(&mut events).await
     }
 
@@ -175,6 +182,7 @@ impl Head {
                 self.fail_spawn(job, || format!("they did not all call MPI_Init within {limit:?}"));
                 self.retire_if_over(job);
             }
+            Event::Examine(job) => self.examine(job),
             Event::Stop => self.stop(),
             Event::GiveUp => self.retire_all(|_| true),
             Event::Flushed => {}
@@ -216,7 +224,9 @@ impl Head {
     }
 
     fn retire(&mut self, number: u32) {
-        let Some(Job { tree, plan, .. }) = self.jobs.remove(&number) else { return };
+        let Some(mut job) = self.jobs.remove(&number) else { return };
+        self.conclude(&mut job);
+        let Job { tree, plan, .. } = job;
         while self.closing.try_join_next().is_some() {}
         self.closing.spawn_local(tree.close());
         plan.parent.into_iter().for_each(|meeting| self.adjourn(meeting));

@@ -35,6 +35,10 @@ impl Progress {
         }
     }
 
+    pub fn size(&self) -> u32 {
+        self.hosts.len() as u32
+    }
+
     pub fn host(&self, rank: u32) -> u32 {
         self.hosts[rank as usize]
     }

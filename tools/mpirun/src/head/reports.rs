@@ -30,6 +30,7 @@ impl Head {
             (Report::Errand(id, errand), _) => {
                 self.run_errand(errand, Asker::Rank { job: number, host, number: id })
             }
+            (Report::Note(rank, note), _) => return job.diagnosis.take_note(rank, note),
             (Report::Notice(text), _) => self.console.send(Item::Message(text)),
             (Report::Warning(text), _) => {
                 if self.warnings.insert(text.clone()) {
@@ -70,6 +71,9 @@ impl Head {
             && let Err(error) = job.start(objects, &self.census, &mut self.universe_size, &self.events)
         {
             self.fail_job(number, Failure::Other(format!("{error:#}")));
+        }
+        if self.universe.check {
+            self.examine(number);
         }
     }
 

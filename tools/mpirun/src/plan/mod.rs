@@ -9,6 +9,7 @@ use std::str::FromStr;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
+use ferry_control::note::Watch;
 use ferry_control::params::{AGENT, FANOUT, HOST_TIMEOUT, KILL_GRACE, SSH_AGENT};
 use ferry_core::mca::Params;
 
@@ -42,6 +43,8 @@ pub struct Plan {
     pub directory: Option<OsString>,
     /// For a job that is spawned, the meeting at which its parent waits.
     pub parent: Option<u64>,
+    /// Where to write the page of `--profile`.
+    pub profile: Option<PathBuf>,
     pub universe: Universe,
 }
 
@@ -68,6 +71,7 @@ impl FromStr for StdinTarget {
 
 impl Plan {
     pub async fn new(CommandLine { job, programs }: CommandLine) -> Result<Self> {
+        job.profile.as_deref().map(crate::diagnosis::check_profile_path).transpose()?;
         let map_by = map_by(&job)?;
         let mut hosts = HostTable::new();
         let arguments = arguments(&job)?;
@@ -115,8 +119,13 @@ impl Plan {
             timeout: timeout(&job)?,
             directory: system::working_directory(),
             parent: None,
-            universe: Universe { hosts: everywhere, variables: shared, map_by, settings },
+            profile: job.profile,
+            universe: Universe { hosts: everywhere, variables: shared, map_by, settings, check: job.check },
         })
+    }
+
+    pub fn watch(&self) -> Watch {
+        Watch { check: self.universe.check, profile: self.profile.is_some() }
     }
 }
 

@@ -22,6 +22,7 @@ pub struct Universe {
     pub variables: Vec<Variable>,
     pub map_by: MapBy,
     pub settings: Settings,
+    pub check: bool,
 }
 
 /// What is known of the hosts, by name.
@@ -75,6 +76,7 @@ impl Universe {
             timeout: spawn.timeout,
             directory: spawn.directory,
             parent: Some(spawn.meeting),
+            profile: None,
             universe: self.clone(),
         })
     }

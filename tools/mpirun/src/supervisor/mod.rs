@@ -2,6 +2,7 @@
 
 mod binding;
 mod exchange;
+mod notes;
 mod output;
 mod rank;
 mod session;
@@ -45,6 +46,7 @@ pub struct Supervisor {
     /// Taken by the rank that reads standard input.
     input_queue: Cell<Option<mpsc::UnboundedReceiver<ByteBuf>>>,
     stopping: Cell<bool>,
+    notes: RefCell<notes::Kept>,
     /// Closes the ranks' socket.
     killed: Notify,
     /// Who waits for the answer to each errand, by its number.
@@ -84,6 +86,7 @@ impl Supervisor {
             input,
             input_queue: Cell::new(Some(input_queue)),
             stopping: Cell::new(false),
+            notes: RefCell::default(),
             killed: Notify::new(),
             errands: RefCell::default(),
             errands_begun: Cell::new(0),
@@ -117,6 +120,7 @@ impl Supervisor {
             Order::Signal(signal) => self.signal(signal),
             Order::Stop(signal) => {
                 self.stopping.set(true);
+                self.hand_over_notes();
                 self.signal(signal);
                 self.signal(Signal::CONT.as_raw());
                 self.ranks.values().filter(|rank| rank.aborted.get()).for_each(|rank| rank.hang_up());

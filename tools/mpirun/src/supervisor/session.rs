@@ -78,6 +78,7 @@ async fn greet(
             layout: supervisor.spec.layout.clone(),
             universe: supervisor.spec.universe,
             parent: supervisor.spec.parent.filter(|_| programs_before == 0),
+            watch: supervisor.spec.watch,
         }));
         rank.session.set(Some(spawn_local(serve(supervisor.clone(), rank.clone(), stream, queue))));
     }
@@ -122,6 +123,7 @@ fn handle(supervisor: &Supervisor, rank: &Rank, request: Request) {
         }
         Request::Card(owner) => rank.reply(Reply::Card(supervisor.exchange.borrow().card(owner))),
         Request::Warn(text) => supervisor.report(Report::Warning(text)),
+        Request::Note(note) => supervisor.take_note(rank.number, note),
         Request::Active(active) => rank.phase.set(if active { Phase::Active } else { Phase::Finalized }),
         Request::Abort { status, cause } => {
             rank.aborted.set(true);

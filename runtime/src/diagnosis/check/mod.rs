@@ -1,0 +1,53 @@
+//! `--check`: a layer between the program's calls and the messaging layer.
+//!
+//! Each message gets a [`header`] with its type [`signature`], each operation [`claims`] its memory, and
+//! each [`collective`] call is compared with the other ranks'. A [`transfer`] of a standard send waits for
+//! its receive, so that a program that needs buffering stalls, and mpirun sees that.
+
+mod audit;
+mod blocks;
+mod claims;
+mod collective;
+mod header;
+mod holding;
+mod markers;
+mod signature;
+mod summary;
+mod transfer;
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::rc::Rc;
+
+pub(crate) use collective::CollectiveWatch;
+
+use crate::comm::Context;
+use crate::{Comm, Runtime};
+
+pub(crate) struct Checker {
+    job_size: u32,
+    claims: Rc<claims::Claims>,
+    holding: holding::Holding,
+    markers: markers::Markers,
+    /// How many collective calls each communicator has had, by its context.
+    collectives: RefCell<HashMap<u64, u32>>,
+    /// The contexts and titles of the communicators that have been freed.
+    freed: RefCell<Vec<(Context, String)>>,
+}
+
+impl Checker {
+    pub(super) fn new(job_size: u32) -> Self {
+        let (claims, holding, markers, collectives, freed) = Default::default();
+        Self { job_size, claims, holding, markers, collectives, freed }
+    }
+
+    pub(super) fn covers(&self, rt: &Runtime, comm: &Comm) -> bool {
+        rt.engine.mca().is_ok_and(|mca| mca.directory.count() == self.job_size)
+            || (0..comm.size() + comm.remote_count()).all(|member| comm.member(member).0 < self.job_size)
+    }
+
+    pub(super) fn retire(&self, comm: &Comm) {
+        self.collectives.borrow_mut().remove(&comm.context().0);
+        self.freed.borrow_mut().push((comm.context(), super::label::title(comm)));
+    }
+}

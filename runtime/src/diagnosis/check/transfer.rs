@@ -1,0 +1,279 @@
+//! Checked sends and receives. Each runs as an operation of its own, in place of the program's.
+
+use std::cell::RefCell;
+use std::rc::Rc;
+
+use ferry_control::note::{Awaited, Call, Mistake, Need, Open, Site};
+use ferry_core::Buffer;
+use ferry_core::pml::{Outcome, SendMode, State};
+
+use super::Checker;
+use super::claims::{Claim, Usage};
+use super::header::{Framed, Header};
+use super::signature::Signature;
+use crate::comm::Channel;
+use crate::diagnosis::{Label, Role};
+use crate::p2p::{InFlight, Transmission, packed_copy};
+use crate::request::Activity;
+use crate::{ANY_TAG, Handle, PROC_NULL, Request, Result, Runtime, Status};
+
+/// One send or receive, or the two of an exchange, with the receive first.
+struct Checked {
+    /// The program's own, which are never started.
+    plain: Vec<Transmission>,
+    blocking: bool,
+    /// Whether the receive overwrites the send's buffer.
+    replaces: bool,
+    /// One for each, once started. A transfer with `MPI_PROC_NULL` has none.
+    rounds: RefCell<Vec<Option<Round>>>,
+}
+
+struct Round {
+    flight: InFlight,
+    label: Label,
+    site: Site,
+    /// A receive's.
+    framed: Option<Rc<Framed>>,
+    hold: Hold,
+    claim: Option<Claim>,
+    /// Its place among the open transfers, until the program has completed it.
+    key: Option<usize>,
+}
+
+/// Whether a send is kept from completing early. See [`super::holding`].
+#[derive(Clone, Copy, PartialEq)]
+enum Hold {
+    No,
+    /// Since this beat, once the program has asked after it.
+    Since(Option<u32>),
+    LetGo,
+}
+
+impl Checker {
+    /// The bytes that come before the data of each message.
+    pub(crate) const HEADER_LEN: usize = Header::LEN;
+
+    /// Carries out a blocking call.
+    ///
+    /// # Safety
+    /// The buffers are valid.
+    pub(crate) unsafe fn run(
+        &self,
+        rt: &Runtime,
+        plain: Vec<Transmission>,
+        replaces: bool,
+        out: Option<&mut Status>,
+    ) -> Result<()> {
+        let (checked, mut status) =
+            (Rc::new(Checked { plain, blocking: true, replaces, rounds: RefCell::default() }), Status::EMPTY);
+        checked.clone().start(rt)?;
+        rt.wait_on(|| checked.is_complete(rt), || checked.awaited(rt).into_iter().collect());
+        let result = checked.report(rt, &mut status);
+        status.store(out);
+        result
+    }
+
+    /// Makes a request, and starts it unless it is persistent.
+    pub(crate) fn request(
+        &self,
+        rt: &Runtime,
+        plain: Vec<Transmission>,
+        replaces: bool,
+        persistent: bool,
+    ) -> Result<Handle<Request>> {
+        let checked = Rc::new(Checked { plain, blocking: false, replaces, rounds: RefCell::default() });
+        if persistent {
+            return rt.add_persistent(checked);
+        }
+        checked.clone().start(rt)?;
+        rt.add_activity(checked)
+    }
+
+    /// What a buffered send sends.
+    ///
+    /// # Safety
+    /// The buffer is valid.
+    pub(crate) unsafe fn copy(&self, rt: &Runtime, send: &Transmission) -> Result<Vec<u8>> {
+        let site = rt.site();
+        let label = Label { site: Some(site), ..send.label() };
+        label.peer().inspect(|peer| self.markers.touch(peer.0));
+        // SAFETY: the caller's promise.
+        unsafe {
+            self.claims.claim(rt, &label, send.memory(), Usage::Reads);
+            packed_copy(&frame(rt, send, site).buffer())
+        }
+    }
+}
+
+impl Checked {
+    unsafe fn begin(
+        &self,
+        rt: &Runtime,
+        plain: &Transmission,
+        site: impl FnOnce() -> Site,
+    ) -> Result<Option<Round>> {
+        let (checker, mut label, operation) = (checker(rt), plain.label(), plain.operation());
+        let (sends, tag) = match label.role {
+            Role::Send(PROC_NULL, _) | Role::Receive(PROC_NULL, _) => return Ok(None),
+            Role::Send(_, tag) => (true, tag),
+            Role::Receive(_, tag) => (false, tag),
+            _ => (false, ANY_TAG),
+        };
+        let site = *label.site.insert(site());
+        let is_standard = sends && operation.mode() != SendMode::Synchronous;
+        let is_held = is_standard && checker.holding.holds(site, operation.buffer().len);
+        let (envelope, framed) = (*operation.envelope(), frame(rt, plain, site));
+        let mode = if is_held { SendMode::Synchronous } else { operation.mode() };
+        let flight = if is_held || (sends && self.replaces) {
+            // SAFETY: the caller's promise.
+            let mut copy = unsafe { packed_copy(&framed.buffer()) }?;
+            InFlight::unstarted(
+                envelope,
+                Buffer::contiguous(copy.as_mut_ptr(), copy.len()),
+                mode,
+                Rc::new(copy),
+            )
+        } else {
+            InFlight::unstarted(envelope, framed.buffer(), mode, framed.clone())
+        };
+        let usage = match (sends, self.blocking) {
+            (false, _) => Some(Usage::Writes),
+            _ if self.replaces => None,
+            (true, true) => Some(Usage::Reads),
+            (true, false) => Some(Usage::KeepsReading),
+        };
+        // SAFETY: the caller's promise.
+        let claim =
+            usage.and_then(|usage| unsafe { checker.claims.claim(rt, &label, plain.memory(), usage) });
+
+        // SAFETY: the operation is on the heap, and is not freed while it is pending.
+        unsafe { plain.start_as(rt, flight.operation()) };
+        let (context, peer) =
+            (label.comm.context().on(Channel::PointToPoint), label.peer().map(|peer| peer.0));
+        peer.filter(|_| sends).inspect(|&peer| checker.markers.touch(peer));
+        let open = Open { sends, context, peer, tag: (tag != ANY_TAG).then_some(tag) };
+        let key = Some(checker.markers.open.borrow_mut().insert(Some((flight.clone(), open))));
+        let hold = if is_held { Hold::Since(None) } else { Hold::No };
+        Ok(Some(Round { flight, label, site, framed: (!sends).then_some(framed), hold, claim, key }))
+    }
+}
+
+impl Activity for Checked {
+    fn start(self: Rc<Self>, rt: &Runtime) -> Result<()> {
+        let (mut rounds, mut site) = (Vec::new(), None);
+        // A send that is replaced is copied before its receive is posted.
+        for plain in self.plain.iter().rev() {
+            // SAFETY: the program keeps its buffers valid whenever it starts a request.
+            rounds.insert(0, unsafe { self.begin(rt, plain, || *site.get_or_insert_with(|| rt.site())) }?);
+        }
+        self.rounds.replace(rounds);
+        Ok(())
+    }
+
+    fn is_complete(&self, rt: &Runtime) -> bool {
+        // Each is asked, since that is what lets a held send go.
+        let mut rounds = self.rounds.borrow_mut();
+        rounds.iter_mut().flatten().map(|round| round.is_complete(rt)).filter(|complete| !complete).count()
+            == 0
+    }
+
+    fn report(&self, rt: &Runtime, status: &mut Status) -> Result<()> {
+        let mut rounds = self.rounds.borrow_mut();
+        for (round, plain) in rounds.iter_mut().zip(&self.plain) {
+            round.iter_mut().for_each(|round| round.complete(rt, plain));
+        }
+        let Some(Some(round)) = rounds.first() else { return self.plain[0].report(Some(status)) };
+        let operation = round.flight.operation();
+        let outcome =
+            Outcome { len: operation.outcome().len.saturating_sub(Header::LEN), ..operation.outcome() };
+        match operation.state() {
+            State::Cancelled => *status = Status::CANCELLED,
+            State::Truncated => return Err(self.plain[0].truncation(outcome, Some(status))),
+            _ if round.framed.is_some() => *status = outcome.into(),
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn cancel(&self, rt: &Runtime) -> Result<()> {
+        if let [Some(round)] = &mut self.rounds.borrow_mut()[..]
+            && round.hold != Hold::LetGo
+        {
+            round.hold = Hold::No;
+            round.label.peer().inspect(|peer| checker(rt).markers.touch(peer.0));
+            rt.engine.pml().cancel(round.flight.operation());
+        }
+        Ok(())
+    }
+
+    fn release(self: Rc<Self>, rt: &Runtime) -> Result<()> {
+        self.rounds.take().iter_mut().flatten().for_each(|round| round.close(rt));
+        Ok(())
+    }
+
+    fn awaited(&self, rt: &Runtime) -> Option<Awaited> {
+        let rounds = self.rounds.borrow();
+        let is_pending = |round: &&Round| round.flight.is_pending() && round.hold != Hold::LetGo;
+        let round = rounds.iter().flatten().find(is_pending).or(rounds.iter().flatten().next())?;
+        Some(match (round.hold, round.label.peer()) {
+            (Hold::Since(_), Some(peer)) => round.label.needing(rt, Need::Held(peer.0)),
+            _ => round.label.awaited(rt),
+        })
+    }
+}
+
+impl Round {
+    fn is_complete(&mut self, rt: &Runtime) -> bool {
+        if let Hold::Since(since) = &mut self.hold
+            && self.flight.is_pending()
+            && checker(rt).holding.lets_go(self.site, since)
+        {
+            self.hold = Hold::LetGo;
+        }
+        self.hold == Hold::LetGo || !self.flight.is_pending()
+    }
+
+    fn complete(&mut self, rt: &Runtime, plain: &Transmission) {
+        if let Some(claim) = self.claim.take() {
+            // SAFETY: the program keeps a buffer valid until it has completed the operation.
+            unsafe { claim.complete(rt) };
+        }
+        let has_message = self.key.is_some() && self.flight.operation().state() != State::Cancelled;
+        if let Some(framed) = self.framed.as_ref().filter(|_| has_message) {
+            let Header { signature: sent, rank, site } = framed.header();
+            checker(rt).markers.touch(rank);
+            let (buffer, datatype) = plain.memory();
+            if !Signature::of(datatype, sent.len as usize).matches(sent) {
+                let (tag, room) =
+                    (self.flight.operation().outcome().tag, Signature::of(datatype, buffer.len));
+                let text = format!("a send{} with tag {tag}", sent.describe(rt));
+                let send = Call { rank, site: Some(site), text };
+                rt.find(Mistake::Types, vec![send, self.label.call(rt, &room.describe(rt))]);
+            }
+        }
+        self.close(rt);
+    }
+
+    /// The program is done with it, though it may still be under way.
+    fn close(&mut self, rt: &Runtime) {
+        let (Some(key), markers) = (self.key.take(), &checker(rt).markers) else { return };
+        markers.open.borrow_mut().remove(key);
+        self.label.peer().inspect(|peer| markers.touch(peer.0));
+        if self.flight.is_pending() {
+            let flight = self.flight.clone();
+            rt.spawn(async move |_| flight.done().await);
+        }
+    }
+}
+
+/// The stream of a send, or the room of a receive.
+fn frame(rt: &Runtime, plain: &Transmission, site: Site) -> Rc<Framed> {
+    let (buffer, datatype) = plain.memory();
+    let signature =
+        if plain.message().is_some() { Signature::of(datatype, buffer.len) } else { Signature::default() };
+    Framed::new(Header { signature, rank: rt.world_rank(), site }, buffer, datatype.clone())
+}
+
+fn checker(rt: &Runtime) -> &Checker {
+    rt.diagnosis.checker.get().expect("only a checker makes checked transfers")
+}

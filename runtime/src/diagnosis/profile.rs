@@ -1,0 +1,123 @@
+//! A rank's part of `--profile`: its time in calls, and what its messaging layer sends.
+
+use std::cell::{Cell, RefCell};
+use std::collections::BTreeMap;
+use std::rc::Rc;
+use std::time::{Duration, Instant};
+
+use ferry_control::note::{Profile, Traffic};
+use ferry_core::PeerId;
+
+use super::Diagnosis;
+use super::label::title;
+use crate::comm::Channel;
+use crate::{Comm, Runtime};
+
+pub(super) struct Meter {
+    started: Instant,
+    /// How many calls are under way, and since when there has been one.
+    calls: Cell<(u32, Instant)>,
+    in_calls: Cell<Duration>,
+    counts: Rc<RefCell<Counts>>,
+}
+
+#[derive(Default)]
+struct Counts {
+    by_peer: BTreeMap<PeerId, Traffic>,
+    by_size: Vec<Traffic>,
+    by_context: BTreeMap<u64, Use>,
+    /// Of the communicators that have been freed.
+    by_name: BTreeMap<String, Use>,
+}
+
+/// The messages and the collective calls of a communicator.
+type Use = (Traffic, u64);
+
+impl Diagnosis {
+    /// Whether every call must take the lock, where it is timed.
+    pub fn is_timing(&self) -> bool {
+        self.meter.get().is_some()
+    }
+
+    /// A thread has begun a call.
+    #[inline]
+    pub fn entered(&self) {
+        if let Some(meter) = self.meter.get() {
+            meter.calls.update(|(count, since)| (count + 1, if count == 0 { Instant::now() } else { since }));
+        }
+    }
+
+    /// A thread has ended a call.
+    #[inline]
+    pub fn left(&self) {
+        if let Some(meter) = self.meter.get() {
+            meter.in_calls.set(meter.time_in_calls());
+            meter.calls.update(|(count, since)| {
+                (count.saturating_sub(1), if count > 1 { Instant::now() } else { since })
+            });
+        }
+    }
+}
+
+impl Meter {
+    /// It is made within a call.
+    pub fn new() -> Self {
+        let now = Instant::now();
+        Self { started: now, calls: Cell::new((1, now)), in_calls: Cell::default(), counts: Rc::default() }
+    }
+
+    pub fn attach(&self, rt: &Runtime) {
+        let counts = self.counts.clone();
+        rt.engine.pml().meter(Some(Box::new(move |_, send| {
+            let (counts, len) = (&mut *counts.borrow_mut(), send.buffer().len);
+            let (one, bits) =
+                (Traffic { messages: 1, bytes: len as u64 }, (usize::BITS - len.leading_zeros()) as usize);
+            counts.by_size.resize(counts.by_size.len().max(bits + 1), Traffic::default());
+            counts.by_size[bits] += one;
+            *counts.by_peer.entry(send.envelope().peer).or_default() += one;
+            counts.by_context.entry(send.envelope().context).or_default().0 += one;
+        })));
+    }
+
+    pub fn detach(&self, rt: &Runtime) {
+        rt.engine.pml().meter(None);
+    }
+
+    pub fn count_collective(&self, comm: &Comm) {
+        self.counts.borrow_mut().by_context.entry(comm.context().on(Channel::Collective)).or_default().1 += 1;
+    }
+
+    /// Files a communicator's counts under its name.
+    pub fn retire(&self, comm: &Comm) {
+        let (counts, context) = (&mut *self.counts.borrow_mut(), comm.context());
+        let channels = context.on(Channel::PointToPoint)..=context.on(Channel::Internal);
+        for (_, (traffic, collectives)) in counts.by_context.extract_if(channels, |_, _| true) {
+            let total = counts.by_name.entry(title(comm)).or_default();
+            total.0 += traffic;
+            total.1 += collectives;
+        }
+    }
+
+    pub fn profile(&self, rt: &Runtime) -> Profile {
+        rt.comms.all().iter().for_each(|comm| self.retire(comm));
+        let (counts, in_calls) = (self.counts.borrow(), self.time_in_calls());
+        let link =
+            |(&peer, &traffic): (&PeerId, _)| (peer.0, traffic, rt.engine.pml().transport_of(peer).into());
+        Profile {
+            elapsed: self.started.elapsed(),
+            in_calls,
+            links: counts.by_peer.iter().map(link).collect(),
+            sizes: counts.by_size.clone(),
+            communicators: counts
+                .by_name
+                .iter()
+                .map(|(name, &(sent, calls))| (name.clone(), sent, calls))
+                .collect(),
+        }
+    }
+
+    fn time_in_calls(&self) -> Duration {
+        let (count, since) = self.calls.get();
+        self.in_calls.get() + if count == 0 { Duration::ZERO } else { since.elapsed() }
+    }
+}

@@ -1,0 +1,109 @@
+//! What is wrong with a program and where its time goes, from the notes of its ranks.
+
+mod deadlock;
+mod findings;
+mod page;
+mod places;
+mod text;
+mod waits;
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use ferry_control::note::{BEAT, Note, Profile, Waiting, Watch};
+
+use self::deadlock::{Detector, Held};
+use self::findings::Findings;
+use self::places::Places;
+use crate::message::Program;
+
+/// More than a beat, so that every rank that is stalled has said so again.
+pub const EXAMINATION_PERIOD: Duration = BEAT.saturating_add(Duration::from_millis(100));
+
+/// All that one job's ranks have told.
+pub struct Diagnosis {
+    places: Places,
+    findings: Findings,
+    detector: Detector,
+    waits: BTreeMap<u32, Waiting>,
+    profiles: BTreeMap<u32, Profile>,
+    /// The texts that are ready to be shown.
+    reports: Vec<String>,
+}
+
+impl Diagnosis {
+    pub fn new(watch: Watch) -> Self {
+        let (places, detector, waits, profiles, reports) = Default::default();
+        Self { places, findings: Findings::new(watch.check), detector, waits, profiles, reports }
+    }
+
+    pub fn take_note(&mut self, rank: u32, note: Note) {
+        match note {
+            Note::Site(site, frames) => self.places.define(rank, site, frames),
+            Note::Waiting(waiting) if waiting.threads.is_empty() => drop(self.waits.remove(&rank)),
+            Note::Waiting(waiting) => drop(self.waits.insert(rank, waiting)),
+            Note::Finding(mistake, calls) => self.findings.add(mistake, calls),
+            Note::Profile(profile) => drop(self.profiles.insert(rank, profile)),
+        }
+    }
+
+    /// Looks for a deadlock among the job's `size` ranks, and says whether there is one.
+    pub fn examine(&mut self, size: u32) -> bool {
+        let stalled = self.detector.stalled(&self.waits);
+        let deadlocked = deadlock::knot(&stalled, size, Held::Completes);
+        if !deadlocked.is_empty() {
+            self.reports.extend(self.findings.flush(&mut self.places));
+            self.findings.forget_buffering();
+            self.reports.push(waits::deadlock(&mut self.places, &self.waits, &deadlocked));
+            return true;
+        }
+        let unless_buffered = deadlock::knot(&stalled, size, Held::Waits);
+        if !unless_buffered.is_empty() {
+            let (sends, text) = waits::buffering(&mut self.places, &self.waits, &unless_buffered);
+            self.findings.add_buffering(sends, text);
+        }
+        self.reports.extend(self.findings.flush_if_settled(&mut self.places));
+        false
+    }
+
+    /// Reports what each rank was waiting for when the job was stopped.
+    pub fn report_waits(&mut self, size: u32) {
+        self.reports.extend(waits::overview(&mut self.places, &self.waits, size));
+    }
+
+    /// Reports what is left, and returns how many mistakes `--check` has found.
+    pub fn conclude(&mut self) -> usize {
+        self.reports.extend(self.findings.flush(&mut self.places));
+        self.reports.extend(self.findings.flush_buffering());
+        self.findings.mistakes()
+    }
+
+    pub fn take_reports(&mut self) -> Vec<String> {
+        std::mem::take(&mut self.reports)
+    }
+
+    /// Writes the page, and returns a line for the user. `hosts` has each rank's.
+    pub fn write_profile(&self, path: &Path, programs: &[Program], hosts: &[&str]) -> Result<String> {
+        if self.profiles.is_empty() {
+            return Ok(format!("did not write {}, since no rank finished MPI_Finalize", path.display()));
+        }
+        let command = |program: &Program| program.command.join(" ".as_ref()).to_string_lossy().into_owned();
+        let title = programs.iter().map(command).collect::<Vec<_>>().join(" : ");
+        std::fs::write(path, page::render(&title, hosts, &self.profiles))
+            .with_context(|| cannot_write(path))?;
+        Ok(format!("wrote the profile to {}", path.display()))
+    }
+}
+
+/// Fails now, and not at the end of a long job, if the page cannot be written. It changes nothing.
+pub fn check_profile_path(path: &Path) -> Result<()> {
+    let existed = path.symlink_metadata().is_ok();
+    std::fs::File::options().append(true).create(true).open(path).with_context(|| cannot_write(path))?;
+    if existed { Ok(()) } else { std::fs::remove_file(path).with_context(|| cannot_write(path)) }
+}
+
+fn cannot_write(path: &Path) -> String {
+    format!("--profile: cannot write {}", path.display())
+}
