@@ -36,10 +36,6 @@ impl Call<'_> {
         match groups.find(kind) {
             // Only the root knows its length, so `special::spawn` translates it.
             _ if parameter.name == "array_of_errcodes" => "Same".into(),
-            // Ferry binds counters and events to communicators alone, and control variables to nothing.
-            _ if parameter.name == "obj_handle" && self.procedure.name != "T_cvar_handle_alloc" => {
-                "Values(Group::Comm, Read, One)".into()
-            }
             Some(group) if by_value => format!("Value({group})"),
             Some(group) => format!("Values({group}, {access}, {})", self.length(parameter)),
             None if kind.ends_with("status") => format!("Statuses({access}, {})", self.length(parameter)),
