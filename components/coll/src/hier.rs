@@ -50,30 +50,28 @@ impl Coll for Hier {
                 .filter(|&(_, host)| *host == host_of[members.rank])
                 .map(|(rank, _)| rank)
                 .collect(),
-            in_order: host_of.is_sorted(),
             leaders,
-            host_of,
+            scattered: (!host_of.is_sorted()).then_some(host_of),
         })
     }
 }
 
 /// How a communicator lies on its hosts, which are numbered in the order of their first ranks.
 pub struct Hosts {
-    host_of: Vec<u32>,
     /// The first rank on each host.
     leaders: Vec<u32>,
     /// The ranks on this host.
     mates: Vec<u32>,
-    /// Whether each host's ranks are consecutive.
-    in_order: bool,
+    /// Each rank's host, unless each host's ranks are consecutive.
+    scattered: Option<Vec<u32>>,
 }
 
 impl Module for Hosts {
     fn start<'c>(&'c self, call: &'c Call) -> Start<'c> {
         let suits = match call.kind() {
             Kind::Barrier | Kind::Bcast => true,
-            Kind::Reduce | Kind::Allreduce => self.in_order || call.is_commutative(),
-            Kind::Allgather | Kind::Allgatherv => self.in_order,
+            Kind::Reduce | Kind::Allreduce => self.scattered.is_none() || call.is_commutative(),
+            Kind::Allgather | Kind::Allgatherv => self.scattered.is_none(),
             _ => false,
         };
         if suits { call.schedule(self.run(call)) } else { Start::Now(Verdict::Declined) }
@@ -81,14 +79,21 @@ impl Module for Hosts {
 }
 
 impl Hosts {
+    fn host_of(&self, rank: usize) -> usize {
+        match &self.scattered {
+            Some(hosts) => hosts[rank] as usize,
+            None => self.leaders.partition_point(|&first| first as usize <= rank) - 1,
+        }
+    }
+
     async fn run(&self, call: &Call) -> Verdict {
         // A root leads its host, which saves a hop.
         let mut leaders = Cow::from(&self.leaders);
-        let root_host = self.host_of[call.root()] as usize;
+        let root_host = self.host_of(call.root());
         if matches!(call.kind(), Kind::Bcast | Kind::Reduce) && leaders[root_host] as usize != call.root() {
             leaders.to_mut()[root_host] = call.root() as u32;
         }
-        let host = self.host_of[call.rank()] as usize;
+        let host = self.host_of(call.rank());
         let place = |rank: usize| self.mates.partition_point(|&mate| (mate as usize) < rank);
         let (local, leader) =
             (&Team::listed(call, &self.mates, place(call.rank())), place(leaders[host] as usize));

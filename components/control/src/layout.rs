@@ -25,6 +25,11 @@ impl Layout {
         self.runs.iter().flat_map(|&(host, ranks)| std::iter::repeat_n(host, ranks as usize))
     }
 
+    /// Each run of consecutive ranks on one host: the host, and how many they are.
+    pub fn runs(&self) -> &[(u32, u32)] {
+        &self.runs
+    }
+
     /// The name of each host.
     pub fn host_names(&self) -> &[String] {
         &self.host_names

@@ -98,6 +98,17 @@ fn messages_grow_as_promised_at_1000_ranks() {
 }
 
 #[test]
+fn short_calls_take_a_few_dozen_messages_at_100_000_ranks() {
+    const RANKS: usize = 100_000;
+    fastrand::seed(5);
+    let world = World::new(RANKS, |rank| rank / 100, &[("coll", "p2p")]);
+    for kind in [Barrier, Bcast, Allreduce] {
+        let busiest = Case::new(kind, RANKS, 1).check(&world).messages.into_iter().max().unwrap();
+        assert!(busiest <= 2 * 17, "{kind:?} took {busiest} messages");
+    }
+}
+
+#[test]
 fn shared_memory_at_2_to_17_ranks_sends_no_messages() {
     fastrand::seed(3);
     for ranks in 2..=17 {
