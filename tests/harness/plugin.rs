@@ -17,8 +17,8 @@ impl Plugin {
     #[track_caller]
     pub fn from_c(source: &str, key: &str, flags: &[&str]) -> Self {
         let plugin = Self::named(key);
-        let compiler = Run::new("cc").args(["-shared", "-fPIC", "-Wall", "-Werror", "-I"]);
-        let compiler = compiler.arg(prefix().join("include")).args(flags).arg(root().join(source));
+        let compiler = Run::new("cc").args(["-shared", "-fPIC", "-Wall", "-Werror"]).args(flags);
+        let compiler = compiler.arg("-I").arg(prefix().join("include")).arg(root().join(source));
         compiler.arg("-o").arg(&plugin.file).passes();
         plugin
     }

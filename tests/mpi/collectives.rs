@@ -4,7 +4,7 @@ use ferry_tests::{Cluster, Job, Plugin, Program, Transport};
 
 const SHARED: &str = "now has shared memory";
 
-fn every(ranks: usize, communicator: &str) -> Job {
+pub fn every(ranks: usize, communicator: &str) -> Job {
     Program::new("coll/every.c").job(ranks).args([communicator, "0", "1", "37"])
 }
 

@@ -3,6 +3,7 @@
 mod contract;
 mod examples;
 mod rejected;
+mod released;
 
 use ferry_tests::{Job, Plugin, Program};
 

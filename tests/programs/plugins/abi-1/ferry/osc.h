@@ -1,0 +1,152 @@
+/* One-sided communication, framework "osc". Include <ferry/plugin.h>.
+ *
+ * The library checks arguments, ranges and epochs, and builds fences and MPI_Win_post epochs from
+ * flushes and its own messages. A component only moves data, flushes and locks. A new window goes to
+ * the best component that every rank can both attach and join. No call blocks.
+ */
+#ifndef FERRY_OSC_H
+#define FERRY_OSC_H
+
+#include "pml.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define FERRY_EVERY_RANK UINT32_MAX
+
+enum {
+    FERRY_FLAVOR_CREATE = 311, /* From the program's memory. */
+    FERRY_FLAVOR_ALLOCATE,     /* From memory that the component allocates. */
+    FERRY_FLAVOR_DYNAMIC,      /* From what the program attaches later. Offsets are addresses. */
+    FERRY_FLAVOR_SHARED        /* From memory that the component allocates and every rank maps. */
+};
+
+/* One rank's part of a window. */
+struct ferry_extent {
+    size_t size;
+    ptrdiff_t unit;
+};
+
+struct ferry_window_shape {
+    uint32_t flavor;
+    uint32_t rank;
+    uint32_t size;
+    bool may_share_memory; /* Whether the user's choice of transports allows shared memory. */
+    bool adjacent;         /* Whether each rank's memory must start where the last one's ends. */
+    size_t alignment;      /* Of this rank's memory, if it is allocated and not adjacent. */
+    uint8_t *base;         /* The program's memory, for FERRY_FLAVOR_CREATE. */
+    const ferry_peer *peers;            /* By rank. */
+    const struct ferry_extent *extents; /* By rank. */
+    uint64_t context;                   /* For this window's messages. */
+};
+
+enum {
+    FERRY_UPDATE_KEEP,    /* There is no operand. */
+    FERRY_UPDATE_REPLACE, /* Store the operand. */
+    FERRY_UPDATE_COMBINE, /* kernel(target, operand, target, len). */
+    FERRY_UPDATE_SWAP     /* The operand is one element to store, then one that the target must equal. */
+};
+
+/* An operation on one predefined type. */
+struct ferry_update {
+    uint32_t action;
+    uint32_t size; /* Of one packed element. */
+    void (*kernel)(uint8_t *out, const uint8_t *left, const uint8_t *right, size_t len);
+    uint64_t code; /* Its name in every process. */
+};
+
+enum { FERRY_ACCESS_PUT, FERRY_ACCESS_GET, FERRY_ACCESS_UPDATE };
+
+/* An operation. It moves at least one byte, and unless the window is dynamic, all are inside. */
+struct ferry_access {
+    uint32_t kind;
+    uint32_t rank;
+    ptrdiff_t offset;                  /* The base of the target's buffer, from the start of its memory. */
+    size_t len;                        /* Of the target's stream. */
+    const struct ferry_layout *layout; /* How that lies in memory, or NULL. Valid during the call. */
+    const uint8_t *map;                /* The same as bytes for reach(). Valid during the call. */
+    size_t map_len;
+    /* A put's len bytes, or an update's operand, which may be shorter. It is valid until the operation
+     * is done, but for FERRY_UPDATE_SWAP only during the call. */
+    struct ferry_buffer source;
+    struct ferry_buffer sink; /* For the len bytes that the target had, or empty. Valid until it is done. */
+    struct ferry_update update;
+};
+
+/* What the library does for a window. The first argument is the window's `library`. */
+struct ferry_window_services {
+    size_t size; /* Of this table. */
+    /* As in struct ferry_pml. claim() is a probe that claims. */
+    void (*send)(const void *library, struct ferry_operation *operation);
+    void (*recv)(const void *library, struct ferry_operation *operation);
+    bool (*claim)(const void *library, const struct ferry_envelope *pattern, struct ferry_found *found);
+    void (*recv_claimed)(const void *library, uint64_t claim, struct ferry_operation *operation);
+    /* Finds the update that has a code. */
+    bool (*update)(const void *library, uint64_t code, struct ferry_update *update);
+    /* Finds what an access to this rank names, if all of it is in the window. The buffer's layout is
+     * valid until the hold is released. */
+    bool (*reach)(const void *library, ptrdiff_t offset, size_t len, const uint8_t *map, size_t map_len,
+                  struct ferry_buffer *buffer, const void **hold);
+    /* Reports that an operation of this rank's was outside the memory that `rank` has attached. */
+    void (*strayed)(const void *library, uint32_t rank);
+    void (*release)(const void *hold);
+};
+
+/* It may be copied, and what it points to is valid until the module is detached. */
+struct ferry_window {
+    struct ferry_window_shape shape;
+    uint64_t common_context; /* All of this component's windows share it. */
+    const struct ferry_window_services *services;
+    const void *library;
+};
+
+/* What one rank's module tells the others'. */
+struct ferry_card {
+    uint8_t bytes[32];
+};
+
+/* Call the host's refuse() before any answer but the first. */
+enum ferry_osc_answer { FERRY_OSC_YES, FERRY_OSC_UNSUITABLE, FERRY_OSC_NO_MEMORY };
+
+enum ferry_step {
+    FERRY_STEP_OPEN,             /* Every rank has joined. This comes first. */
+    FERRY_STEP_FLUSH_LOCAL,      /* Finish with the buffers of earlier operations. */
+    FERRY_STEP_FLUSH,            /* Complete earlier operations at the target too. */
+    FERRY_STEP_LOCK_SHARED,      /* Of every rank's, those whose memory is not reached may be left for later. */
+    FERRY_STEP_LOCK_EXCLUSIVE,   /* Always of one rank. */
+    FERRY_STEP_UNLOCK_SHARED,    /* Flush, and give up the lock. */
+    FERRY_STEP_UNLOCK_EXCLUSIVE, /* Likewise. */
+    FERRY_STEP_CLOSE             /* Every rank has ended its epochs. This comes last. */
+};
+
+/* A ticket is a module's own name for something that it has started, or 0 if that is done already. */
+struct ferry_osc {
+    /* Offers it a window. This is local. The other ranks are given the card. */
+    enum ferry_osc_answer (*attach)(void *state, const struct ferry_window *window, void **module,
+                                    struct ferry_card *card);
+    /* Serves other ranks' operations. From when it is given a window, this is called whenever the
+     * library makes progress, until it returns false. */
+    bool (*progress)(void *state);
+    /* Gets ready, given every rank's card. If the flavour says so, it allocates the memory. */
+    enum ferry_osc_answer (*join)(void *state, void *module, const struct ferry_card *cards, uint32_t count);
+    /* Where loads and stores reach a rank's memory, or NULL. Unless it is empty, this rank's own is always
+     * reached, and so is every rank's in a shared window. The library may carry out puts and gets there. */
+    uint8_t *(*memory)(void *state, void *module, uint32_t rank);
+    /* Starts an operation, which is done when its source and sink are no longer needed. Updates from one
+     * origin are applied in order, and each element's is atomic. */
+    uint64_t (*access)(void *state, void *module, const struct ferry_access *access);
+    /* Starts a step, for one rank or FERRY_EVERY_RANK. */
+    uint64_t (*synchronize)(void *state, void *module, enum ferry_step step, uint32_t rank);
+    /* Whether what was started for `rank` is done. A ticket may be tested again after that, unless it is
+     * a lock's, and an operation's may never be tested. A lock is polled. For anything else that no
+     * message ends, call the host's wake(). */
+    bool (*test)(void *state, void *module, uint64_t ticket, uint32_t rank);
+    void (*detach)(void *state, void *module);
+};
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

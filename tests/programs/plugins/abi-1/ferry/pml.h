@@ -1,0 +1,111 @@
+/* The point-to-point messaging layer, framework "pml". Include <ferry/plugin.h>.
+ *
+ * It matches messages with receives, and moves them over Ferry's transports or by its own means.
+ * Everything else in MPI is built on these calls. Every process of a job uses the same layer.
+ * No call blocks.
+ */
+#ifndef FERRY_PML_H
+#define FERRY_PML_H
+
+#include "btl.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define FERRY_ANY_SOURCE (-1)
+#define FERRY_ANY_TAG (-2)
+
+/* What a message is matched by. */
+struct ferry_envelope {
+    uint64_t context; /* Messages match only within one context, which may be any number. */
+    int32_t source;   /* The sender's rank in that context. A receive may give FERRY_ANY_SOURCE. */
+    int32_t tag;      /* Not negative. A receive may give FERRY_ANY_TAG. */
+    ferry_peer peer;  /* The other process. It means nothing with FERRY_ANY_SOURCE. */
+};
+
+/* What was received. */
+struct ferry_outcome {
+    int32_t source;
+    int32_t tag;
+    size_t len; /* Of the whole message, even if it was truncated. */
+};
+
+enum {
+    FERRY_MODE_BLOCKING,    /* The caller waits for the send next. */
+    FERRY_MODE_NONBLOCKING, /* The caller may start more before it waits. */
+    FERRY_MODE_SYNCHRONOUS  /* The send completes only once it is matched. */
+};
+
+enum {
+    FERRY_STATE_PENDING,   /* The messaging layer still holds it. */
+    FERRY_STATE_DONE,      /* The message was sent or received. */
+    FERRY_STATE_TRUNCATED, /* The message was longer than the buffer, which holds its start. */
+    FERRY_STATE_CANCELLED  /* It was cancelled and had no effect. */
+};
+
+/* A send or a receive, in the library's memory. It comes pending, and it and its buffer stay valid
+ * until the layer completes it. The layer does that inside one of its slots, by writing a receive's
+ * outcome and then the state, and never touches it afterwards. */
+struct ferry_operation {
+    struct ferry_envelope envelope;
+    struct ferry_buffer buffer;
+    struct ferry_outcome outcome;
+    uint64_t note;  /* The layer's own, for finding the operation when it is cancelled. */
+    uint16_t state; /* FERRY_STATE_... */
+    uint16_t mode;  /* FERRY_MODE_..., for a send. */
+};
+
+/* A message that has arrived and has no receive yet. */
+struct ferry_found {
+    struct ferry_outcome outcome;
+    uint64_t claim; /* The layer's own name for it, if it was claimed. */
+};
+
+/* A started transport. The layer may call any slot but start(). */
+struct ferry_transport {
+    void *state;
+    const struct ferry_btl *table;
+};
+
+/* The transports that the user's parameters select. It stays valid until the layer is closed. */
+struct ferry_transports {
+    const void *state;
+    /* Starts the best transport for each known peer. A peer that none reaches ends the job. */
+    void (*start)(const void *state);
+    /* Gives the next started transport that was not given before, and says whether there is one.
+     * They are numbered from 0, in this order. */
+    bool (*next)(const void *state, struct ferry_transport *transport);
+    /* The number of the transport for peer, once addresses have been exchanged. If the two sides
+     * have none in common, this ends the job. */
+    size_t (*route)(const void *state, ferry_peer peer);
+};
+
+struct ferry_pml {
+    /* Gets ready to reach every known peer, and calls the host's publish(); or calls refuse() and
+     * returns false. It is called again whenever more peers become known. */
+    bool (*start)(void *state, const struct ferry_transports *transports);
+    /* Starts a send. Messages to one peer are matched in the order of these calls. */
+    void (*send)(void *state, struct ferry_operation *operation);
+    /* Posts a receive. */
+    void (*recv)(void *state, struct ferry_operation *operation);
+    /* Finds the message that a receive for pattern would take now, and says whether there is one.
+     * With claim, that message is taken out of matching and kept for recv_claimed(). */
+    bool (*probe)(void *state, const struct ferry_envelope *pattern, bool claim, struct ferry_found *found);
+    /* Receives a claimed message. */
+    void (*recv_claimed)(void *state, uint64_t claim, struct ferry_operation *operation);
+    /* Tries to cancel a pending operation. Either way, it then completes as usual. */
+    void (*cancel)(void *state, struct ferry_operation *operation);
+    /* Moves messages, and says whether anything happened. */
+    bool (*progress)(void *state);
+    /* Prepares to sleep, or returns false if progress() has work to do already. */
+    bool (*arm)(void *state, struct ferry_sleep *sleep);
+    /* Whether everything that was sent has left. At shutdown it is asked between calls to progress(). */
+    bool (*finish)(void *state);
+};
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
