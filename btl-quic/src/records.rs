@@ -121,6 +121,26 @@ mod tests {
     }
 
     #[test]
+    fn junk_gives_the_same_records_however_it_is_cut() {
+        fastrand::seed(1);
+        for _ in 0..4000 {
+            let byte = || fastrand::choice([0, 0, 0, 0, 0, 0, 1, 2, 16, 24, 255]).unwrap();
+            let stream = Vec::from_iter(std::iter::repeat_with(byte).take(fastrand::usize(1..80)));
+            let read = |size| {
+                let (mut reader, mut written) = (Reader::default(), BytesMut::new());
+                let mut take = |record: Record<'_>| {
+                    record.write(&[], &mut written);
+                    Ok(())
+                };
+                (stream.chunks(size).try_for_each(|chunk| reader.feed(chunk, &mut take)), written)
+            };
+            let whole = read(stream.len());
+            assert!(stream.starts_with(&whole.1));
+            assert_eq!(whole, read(fastrand::usize(1..9)));
+        }
+    }
+
+    #[test]
     fn bad_lengths_and_kinds_are_refused() {
         for stream in [&[0xff, 0xff, 0xff, 0][..], &[0, 0, 0, 3], &[1, 0, 0, 1, 0], &[0, 0, 0, 2]] {
             assert_eq!(Reader::default().feed(stream, |_| Ok(())), Err(Malformed));

@@ -10,7 +10,6 @@ use crate::constants::SUCCESS;
 
 /// The object whose error handler hears of a call's failure.
 #[derive(Clone, Copy)]
-#[allow(dead_code)]
 pub enum Owner {
     None,
     Comm(RawHandle),

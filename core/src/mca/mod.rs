@@ -5,6 +5,8 @@ mod card;
 mod catalog;
 mod directory;
 mod entry;
+#[cfg(test)]
+mod fuzz;
 mod listing;
 mod loader;
 mod param_file;

@@ -8,6 +8,8 @@ mod abi;
 mod agent;
 mod cli;
 mod diagnosis;
+#[cfg(test)]
+mod fuzz;
 mod head;
 mod hosts;
 mod mapping;
