@@ -30,6 +30,13 @@ fn each_provider_keeps_the_contract_and_carries_a_job() {
 }
 
 #[test]
+fn the_most_receives_leave_room_for_sends() {
+    if Transport::have_libfabric() {
+        over_loopback(ring(2)).mca("btl_ofi_receives", 1024).passes();
+    }
+}
+
+#[test]
 fn meets_the_demands_of_hardware_providers() {
     if Transport::have_libfabric() {
         let library = strict();

@@ -26,6 +26,8 @@ const COMPLETIONS_PER_POLL: usize = 32;
 pub struct Endpoint {
     endpoint: Object<fid_ep>,
     in_flight: Slab<Work>,
+    /// How many of those are receives.
+    receives: usize,
     /// The provider's scratch space for the operation that has the same index in `in_flight`.
     contexts: Contexts,
     queue: Object<fid_cq>,
@@ -133,6 +135,7 @@ impl Endpoint {
             Ok(Self {
                 endpoint,
                 in_flight: Slab::new(),
+                receives: 0,
                 contexts: Contexts(Box::leak(Box::new_uninit_slice(CAPACITY)).into()),
                 queue,
                 addresses,
@@ -212,8 +215,13 @@ impl Endpoint {
     /// Starts an operation, or gives it back if it must be tried again after a [`poll`](Self::poll).
     /// Any other failure is reported as its completion.
     pub fn post(&mut self, mut work: Work) -> Result<(), Work> {
-        let room = if matches!(work, Work::Receive(_)) { CAPACITY } else { CAPACITY - FOR_RECEIVES };
-        if self.in_flight.len() >= room {
+        let is_receive = matches!(work, Work::Receive(_));
+        let (used, room) = if is_receive {
+            (self.receives, FOR_RECEIVES)
+        } else {
+            (self.in_flight.len() - self.receives, CAPACITY - FOR_RECEIVES)
+        };
+        if used >= room {
             return Err(work);
         }
         let endpoint = self.endpoint.as_ptr();
@@ -246,7 +254,10 @@ impl Endpoint {
             }
         };
         match result.unsigned_abs() as u32 {
-            0 => _ = self.in_flight.insert(work),
+            0 => {
+                self.in_flight.insert(work);
+                self.receives += usize::from(is_receive);
+            }
             FI_EAGAIN => return Err(work),
             code => self
                 .completed
@@ -331,8 +342,10 @@ impl Endpoint {
     }
 
     fn take(&mut self, context: *const fi_context2) -> Option<Work> {
-        self.in_flight
-            .try_remove(context.addr().checked_sub(self.contexts.first().addr())? / size_of::<fi_context2>())
+        let index = context.addr().checked_sub(self.contexts.first().addr())? / size_of::<fi_context2>();
+        let work = self.in_flight.try_remove(index)?;
+        self.receives -= usize::from(matches!(work, Work::Receive(_)));
+        Some(work)
     }
 
     /// Registers memory that only this process names. That is optional without `FI_MR_LOCAL`, and then
