@@ -111,14 +111,11 @@ impl Endpoint {
                     |new| call!(parent => ops.cq_open(&mut attributes, new, null)),
                 )
             };
-            let waitable = open_queue(FI_WAIT_FD)
-                .ok()
-                .filter(|_| std::env::var_os("NOWAIT").is_none())
-                .and_then(|queue| {
-                    let mut fd: RawFd = -1;
-                    let result = call!(queue.fid() => ops.control(FI_GETWAIT as c_int, (&raw mut fd).cast()));
-                    (result == 0 && fd >= 0).then_some((queue, Some(fd)))
-                });
+            let waitable = open_queue(FI_WAIT_FD).ok().and_then(|queue| {
+                let mut fd: RawFd = -1;
+                let result = call!(queue.fid() => ops.control(FI_GETWAIT as c_int, (&raw mut fd).cast()));
+                (result == 0 && fd >= 0).then_some((queue, Some(fd)))
+            });
             // Some providers, such as `shm` and `efa`, have nothing to wait on.
             let (queue, wait_fd) = waitable.map_or_else(|| Ok((open_queue(FI_WAIT_NONE)?, None)), Ok)?;
             let endpoint = Object::open(
