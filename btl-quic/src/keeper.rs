@@ -3,9 +3,10 @@
 use std::os::fd::{AsFd, OwnedFd};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::thread::{self, JoinHandle};
+use std::thread::JoinHandle;
 use std::time::Duration;
 
+use ferry_core::btl::spawn_thread;
 use ferry_core::{Error, Host};
 use parking_lot::{Mutex, MutexGuard};
 use rustix::event::{EventfdFlags, PollFd, PollFlags, eventfd, poll};
@@ -37,7 +38,7 @@ impl Keeper {
             stop: eventfd(0, EventfdFlags::CLOEXEC)?,
         });
         let theirs = shared.clone();
-        let thread = thread::Builder::new().name("ferry-quic".into()).spawn(move || {
+        let thread = spawn_thread("ferry-quic", move || {
             if std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| theirs.keep(host, &socket))).is_err()
             {
                 host.fail("its thread panicked");

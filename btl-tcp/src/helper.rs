@@ -5,10 +5,11 @@ use std::os::fd::{AsFd, OwnedFd};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::thread::{self, JoinHandle};
+use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 use std::{io, mem};
 
+use ferry_core::btl::spawn_thread;
 use ferry_core::{Host, PeerId};
 use parking_lot::Mutex;
 use rustix::event::{EventfdFlags, eventfd};
@@ -18,7 +19,6 @@ use rustix::time::{
 
 use crate::engine::Engine;
 use crate::switchboard::{News, Order, Switchboard};
-use crate::sys::SignalMask;
 
 /// How soon to look again at an engine that was in use, in case its user has left without tending it.
 const RETRY: Duration = Duration::from_millis(2);
@@ -56,9 +56,7 @@ impl Helper {
                 host.fail("its helper thread panicked");
             }
         };
-        // The thread inherits the mask, and so takes none of the program's signals.
-        let _mask = SignalMask::block_all();
-        let thread = thread::Builder::new().name("ferry-tcp".into()).spawn(body)?;
+        let thread = spawn_thread("ferry-tcp", body)?;
         Ok(Self { mailbox, thread: Some(thread) })
     }
 }

@@ -20,6 +20,15 @@ fn a_program_runs_without_mpirun() {
 }
 
 #[test]
+fn signals_are_left_to_the_programs_own_threads() {
+    let program = Program::new("startup/signals.c");
+    for transport in [Transport::SHM, Transport::TCP, Transport::QUIC] {
+        program.job(2).over(transport).passes();
+    }
+    program.alone().passes();
+}
+
+#[test]
 fn errors_reach_the_right_handler() {
     Program::new("startup/handlers.c").job(1).passes();
     Program::new("startup/handlers.c").job(1).mca("mpi_compat_mpi3", true).arg("mpi3").passes();

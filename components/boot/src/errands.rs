@@ -7,11 +7,12 @@ use std::path::Path;
 use std::process::Command;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::thread::{Builder, JoinHandle};
+use std::thread::JoinHandle;
 
 use ferry_control::errand::{Errand, SERVE_FLAG};
 use ferry_control::{Ticket, frame};
 use ferry_core::Error;
+use ferry_core::btl::spawn_thread;
 
 use crate::{Member, mpirun, process};
 
@@ -79,7 +80,7 @@ impl Errands {
                 process::exit(status.max(1));
             }
         };
-        let watcher = Builder::new().name("ferry-mpirun".into()).spawn(watch)?;
+        let watcher = spawn_thread("ferry-mpirun", watch)?;
         Ok(Self { ticket, own: Some(OwnMpirun { link, dismissed, watcher }) })
     }
 }

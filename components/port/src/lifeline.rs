@@ -4,6 +4,7 @@ use std::io;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use ferry_core::btl::spawn_thread;
 use rustix::net::{Shutdown, shutdown};
 
 use crate::Channel;
@@ -22,7 +23,7 @@ impl Lifeline {
     pub fn watch(channel: Channel, on_loss: impl FnOnce(io::Error) + Send + 'static) -> io::Result<Self> {
         let line = Arc::new(Line { socket: channel.socket, released: AtomicBool::new(false) });
         let watched = line.clone();
-        std::thread::Builder::new().name("ferry-lifeline".into()).spawn(move || {
+        spawn_thread("ferry-lifeline", move || {
             if let Err(error) = watched.socket.read(&mut [0])
                 && !watched.released.load(Ordering::Acquire)
             {
