@@ -49,6 +49,8 @@ impl Port {
             match TcpListener::bind((interface.address, number)) {
                 Ok(listener) => {
                     listener.set_nonblocking(true)?;
+                    // Callers wait in this queue until they are accepted, and `bind` makes it short.
+                    rustix::net::listen(&listener, i32::MAX)?;
                     endpoints.push(Endpoint::new(interface, listener.local_addr()?.port()));
                     listeners.push(listener);
                 }
@@ -149,6 +151,16 @@ mod tests {
     use std::io::Write;
 
     use super::*;
+
+    #[test]
+    fn hundreds_of_callers_may_wait() {
+        let port = Port::open(Some([127, 0, 0, 1].into()), 0).unwrap();
+        let address = port.listeners[0].local_addr().unwrap();
+        let limit = std::fs::read_to_string("/proc/sys/net/core/somaxconn").unwrap();
+        let callers = limit.trim().parse::<usize>().unwrap().min(300);
+        let _waiting: Vec<_> =
+            (0..callers).map(|_| TcpStream::connect_timeout(&address, PATIENCE).unwrap()).collect();
+    }
 
     #[test]
     fn only_a_caller_that_knows_the_name_and_still_waits_is_accepted() {
