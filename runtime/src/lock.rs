@@ -109,6 +109,8 @@ impl Drop for Held<'_> {
     #[inline(never)]
     fn drop(&mut self) {
         self.0.diagnosis.left();
+        // A call that let go of the lock on its way has used up the stir that it began with.
+        self.0.waiters.stir();
         release(self.0);
     }
 }

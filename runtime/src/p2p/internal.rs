@@ -1,11 +1,12 @@
 //! Messages that the library sends for its own ends.
 
 use std::any::Any;
+use std::cell::RefMut;
 use std::mem::ManuallyDrop;
 use std::rc::Rc;
 
 use ferry_core::Buffer;
-use ferry_core::pml::{Envelope, Found, Operation, Outcome, SendMode};
+use ferry_core::pml::{Envelope, Found, Messenger, Operation, Outcome, SendMode};
 
 use super::transmission::NOWHERE;
 use crate::error::bail;
@@ -78,7 +79,7 @@ impl Runtime {
     pub(crate) fn send_bytes(&self, to: Envelope, bytes: Vec<u8>) -> InFlight {
         let send = InFlight::new(to, bytes);
         // SAFETY: the operation and its bytes are on the heap, and are not freed while it is pending.
-        self.engine.pml().send(unsafe { send.operation().start() });
+        self.stirred_pml().send(unsafe { send.operation().start() });
         send
     }
 
@@ -97,7 +98,7 @@ impl Runtime {
     pub(crate) unsafe fn send_buffer(&self, to: Envelope, buffer: Buffer, owner: Rc<dyn Any>) -> InFlight {
         let send = InFlight::unstarted(to, buffer, SendMode::Blocking, owner);
         // SAFETY: the caller's promise, and as in `send_bytes`.
-        self.engine.pml().send(unsafe { send.operation().start() });
+        self.stirred_pml().send(unsafe { send.operation().start() });
         send
     }
 
@@ -108,7 +109,7 @@ impl Runtime {
     pub(crate) unsafe fn post_buffer(&self, from: Envelope, buffer: Buffer, owner: Rc<dyn Any>) -> InFlight {
         let receive = InFlight::unstarted(from, buffer, SendMode::Blocking, owner);
         // SAFETY: the caller's promise, and as in `send_bytes`.
-        self.engine.pml().recv(unsafe { receive.operation().start() });
+        self.stirred_pml().recv(unsafe { receive.operation().start() });
         receive
     }
 
@@ -120,7 +121,7 @@ impl Runtime {
     pub(crate) fn post_bytes(&self, from: Envelope, len: usize) -> InFlight {
         let receive = InFlight::new(from, vec![0; len]);
         // SAFETY: as in `send_bytes`.
-        self.engine.pml().recv(unsafe { receive.operation().start() });
+        self.stirred_pml().recv(unsafe { receive.operation().start() });
         receive
     }
 
@@ -134,10 +135,17 @@ impl Runtime {
     pub(crate) async fn recv_found(&self, found: Found) -> Vec<u8> {
         let mut receive = InFlight::new(NOWHERE, vec![0; found.outcome.len]);
         // SAFETY: as in `send_bytes`.
-        self.engine.pml().recv_claimed(found.claim, unsafe { receive.operation().start() });
+        self.stirred_pml().recv_claimed(found.claim, unsafe { receive.operation().start() });
         until(|| !receive.is_pending()).await;
         let parts = Rc::get_mut(&mut receive.0).expect("the receive was never shared");
         std::mem::take(&mut *parts.bytes)
+    }
+
+    /// The messaging layer, for starting a transfer. That undoes the arming of a sleeping watcher, and
+    /// the caller may be a follower's future, which makes no progress before it sleeps again.
+    fn stirred_pml(&self) -> RefMut<'_, Messenger> {
+        self.waiters.stir();
+        self.engine.pml()
     }
 }
 
