@@ -26,6 +26,8 @@ pub(crate) struct Attachment {
     /// The buffer's address and size.
     buffer: Cell<Option<(*mut u8, usize)>>,
     used: Cell<usize>,
+    /// The least that `used` has been since every send was last looked at.
+    least_used: Cell<usize>,
     /// Each with what it uses of the buffer.
     sends: RefCell<VecDeque<(InFlight, usize)>>,
 }
@@ -149,6 +151,11 @@ impl Attachment {
         while let Some((_, charge)) = self.sends.borrow_mut().pop_front_if(|(send, _)| !send.is_pending()) {
             self.used.update(|used| used - charge);
         }
+        // Copies that have left pile up behind a send that waits, and an automatic buffer never fills.
+        self.least_used.update(|least| least.min(self.used.get()));
+        if self.used.get() > 2 * self.least_used.get() {
+            self.forget_sent();
+        }
         // A receiver's word that it has a message may still be on its way in.
         while !fits() {
             let moved = runtime.progress();
@@ -168,6 +175,7 @@ impl Attachment {
         let mut sends = self.sends.borrow_mut();
         sends.retain(|(send, _)| send.is_pending());
         self.used.set(sends.iter().map(|(_, charge)| charge).sum());
+        self.least_used.set(self.used.get());
     }
 }
 

@@ -1,4 +1,6 @@
 /* ranks: 2. A buffer with room for one message is free for the next once it is flushed or detached. */
+#include <sys/resource.h>
+
 #include "check.h"
 
 enum { COUNT = 1 << 18, ROOM = COUNT * sizeof(int) + MPI_BSEND_OVERHEAD };
@@ -19,6 +21,29 @@ static void pass(MPI_Comm comm) {
     }
 }
 
+static long peak_mebibytes(void) {
+    struct rusage usage;
+    getrusage(RUSAGE_SELF, &usage);
+    return usage.ru_maxrss >> 10;
+}
+
+/* An automatic buffer lets go of the messages that have left, even while an older one waits. */
+static void overtake(void) {
+    static int waiting[16 * COUNT];
+    void *detached;
+    int size;
+    MPI_Buffer_attach(MPI_BUFFER_AUTOMATIC, 0);
+    MPI_Bsend(waiting, COUNT_OF(waiting), MPI_INT, 0, 1, MPI_COMM_SELF);
+    long before = peak_mebibytes();
+    for (int round = 0; round < 400; round++) {
+        MPI_Bsend(message, COUNT, MPI_INT, 0, 0, MPI_COMM_SELF);
+        MPI_Recv(message, COUNT, MPI_INT, 0, 0, MPI_COMM_SELF, MPI_STATUS_IGNORE);
+    }
+    CHECK(peak_mebibytes() - before < 100);
+    MPI_Recv(waiting, COUNT_OF(waiting), MPI_INT, 0, 1, MPI_COMM_SELF, MPI_STATUS_IGNORE);
+    MPI_Buffer_detach(&detached, &size);
+}
+
 int main(void) {
     MPI_Comm comm = MPI_COMM_WORLD;
     MPI_Request flush;
@@ -26,6 +51,7 @@ int main(void) {
     void *detached;
     int size;
     MPI_Init(NULL, NULL);
+    overtake();
 
     MPI_Buffer_attach(buffer, ROOM);
     pass(comm), MPI_Buffer_flush();
