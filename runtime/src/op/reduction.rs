@@ -49,7 +49,7 @@ impl UserReduction {
     /// Both addresses hold that many.
     pub(super) unsafe fn call(&self, runtime: &Runtime, input: *const u8, inout: *mut u8, count: usize) {
         // The program may have freed its handle since it began the call.
-        let handle = runtime.type_handle(&self.datatype).unwrap_or(Handle::NULL);
+        let mut handle = runtime.type_handle(&self.datatype).unwrap_or(Handle::NULL);
         let (function, extent) = (&*self.op.function, self.datatype.extent());
         runtime.unlocked(|| {
             for first in (0..count).step_by(i32::MAX as usize) {
@@ -59,8 +59,9 @@ impl UserReduction {
             }
         });
         if !self.datatype.is_predefined() {
-            // It fails only if the function freed a handle that was not its own.
-            let _ = runtime.datatypes.remove(handle);
+            // If the program freed the type meanwhile, this is the last hold, and its attributes go too.
+            // No call is left to report a failure to.
+            let _ = runtime.type_free(&mut handle);
         }
     }
 

@@ -73,11 +73,35 @@ static void runs(int count, int run, int first, int step) {
     MPI_Op_free(&op), MPI_Type_free(&type), MPI_Type_free(&moved);
 }
 
+static MPI_Datatype doomed;
+
+static void free_doomed(void *in, void *inout, int *len, MPI_Datatype *type) { MPI_Type_free(&doomed); }
+
+static int count_deletion(MPI_Datatype type, int key, void *deletions, void *extra) {
+    ++*(int *)deletions;
+    return MPI_SUCCESS;
+}
+
+/* A type that is freed while an operation is running on it still has its attributes deleted. */
+static void freed_during_the_operation(void) {
+    int in[2] = {0}, out[2] = {0}, key, deletions = 0;
+    MPI_Op op;
+    MPI_Type_contiguous(2, MPI_INT, &doomed);
+    MPI_Type_commit(&doomed);
+    MPI_Type_create_keyval(MPI_TYPE_NULL_COPY_FN, count_deletion, &key, NULL);
+    MPI_Type_set_attr(doomed, key, &deletions);
+    MPI_Op_create(free_doomed, 1, &op);
+    MPI_Reduce_local(in, out, 1, doomed, op);
+    CHECK_EQ(deletions, 1);
+    MPI_Op_free(&op), MPI_Type_free_keyval(&key);
+}
+
 int main(int argc, char **argv) {
     int provided;
     MPI_Init_thread(&argc, &argv, MPI_THREAD_MULTIPLE, &provided);
     rank = world_rank(), size = world_size(), sum_of_ranks = size * (size - 1) / 2;
     freed_handles();
+    freed_during_the_operation();
     runs(COUNT, 3, 5, 3);
     runs(COUNT, 3, -7, 4);
     runs(COUNT, 2, 1, -3);
