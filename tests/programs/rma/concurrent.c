@@ -59,6 +59,34 @@ static void exclusion(long *memory) {
     MPI_Barrier(WORLD);
 }
 
+/* Rank 2 has long updates for ranks 0 and 1. Rank 0 keeps its own lock until it has had rank 1's, which
+   rank 2 gives up only after that update. With messages, MPI_Win_lock_all does not wait for rank 0. */
+static void long_updates_behind_a_lock(void) {
+    enum { INTS = 200000 };
+    static int memory[INTS], ones[INTS];
+    MPI_Win created;
+    for (int i = 0; i < INTS; i++) ones[i] = 1;
+    MPI_Win_create(memory, sizeof memory, 1, MPI_INFO_NULL, WORLD, &created);
+    if (rank == 0) MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 0, 0, created);
+    MPI_Barrier(WORLD);
+    if (rank == 2) {
+        MPI_Win_lock_all(0, created);
+        for (int target = 0; target < 2; target++) MPI_Accumulate(ones, INTS, MPI_INT, target, 0, INTS, MPI_INT, MPI_SUM, created);
+        MPI_Send(NULL, 0, MPI_INT, 1, 0, WORLD);
+        MPI_Win_unlock_all(created);
+    } else if (rank == 1) {
+        MPI_Recv(NULL, 0, MPI_INT, 2, 0, WORLD, MPI_STATUS_IGNORE);
+        MPI_Send(NULL, 0, MPI_INT, 0, 0, WORLD);
+    } else if (rank == 0) {
+        MPI_Recv(NULL, 0, MPI_INT, 1, 0, WORLD, MPI_STATUS_IGNORE);
+        MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 1, 0, created);
+        MPI_Win_unlock(1, created);
+        MPI_Win_unlock(0, created);
+    }
+    MPI_Win_free(&created);
+    for (int i = 0; i < INTS; i++) CHECK_EQ(memory[i], rank < 2);
+}
+
 /* A thread's flush completes its own operations, whatever the others flush meanwhile. */
 static void *add_up(void *thread) {
     long one = 1, seen;
@@ -111,6 +139,7 @@ int main(int argc, char **argv) {
     exclusion(memory);
     threads(memory);
     MPI_Win_free(&win);
+    if (size > 2) long_updates_behind_a_lock();
     if (argc > 1) many_windows();
     return MPI_Finalize();
 }

@@ -19,6 +19,8 @@ pub struct Origin {
     count: u64,
     /// Those that need something more.
     targets: BTreeMap<usize, Target>,
+    /// Those that may have a long update under way, which moves only when it is advanced.
+    giving: BTreeSet<usize>,
     /// Under a lock of every rank: those that have been asked for theirs.
     locked: Option<BTreeSet<usize>>,
 }
@@ -39,7 +41,8 @@ enum Pending {
 
 impl Origin {
     pub fn new(window: Window) -> Self {
-        Self { window, slots: Vec::new(), count: 0, targets: BTreeMap::new(), locked: None }
+        let (targets, giving) = Default::default();
+        Self { window, slots: Vec::new(), count: 0, targets, giving, locked: None }
     }
 
     /// # Safety
@@ -69,7 +72,10 @@ impl Origin {
             let send = Address { tag: self.slots[rank], ..address }.send_order(bytes, mode);
             let rest = match verb {
                 Verb::Put if order.is_long() => Some(Pending::Send(address.send_from(source))),
-                Verb::Update if order.is_long() => Some(Pending::Pieces(Giving::new(order, access).into())),
+                Verb::Update if order.is_long() => {
+                    self.giving.insert(rank);
+                    Some(Pending::Pieces(Giving::new(order, access).into()))
+                }
                 _ => answered.then(|| Pending::Answer(address.answer().receive_into(sink))),
             };
             let is_copied = rest.is_none();
@@ -104,6 +110,9 @@ impl Origin {
     }
 
     pub fn test(&mut self, Ticket(ticket): Ticket, rank: Option<usize>) -> bool {
+        if rank.is_none() && !self.giving.is_empty() {
+            self.advance_long_updates();
+        }
         let (mut first, last) = rank.map_or((0, usize::MAX), |rank| (rank, rank + 1));
         while let Some((&rank, target)) = self.targets.range_mut(first..last).next() {
             match target.advance(&self.window, rank) {
@@ -114,6 +123,14 @@ impl Origin {
             first = rank + 1;
         }
         true
+    }
+
+    /// No target's pieces may wait for another target, whose lock may be held by a rank that waits for
+    /// the unlock behind those pieces.
+    #[inline(never)]
+    fn advance_long_updates(&mut self) {
+        let Self { window, targets, giving, .. } = self;
+        giving.retain(|&rank| targets.get_mut(&rank).is_some_and(|it| it.advance(window, rank).is_some()));
     }
 
     /// Sends an order that moves no data.
