@@ -110,7 +110,9 @@ impl Module for Mapped {
     fn synchronize(&mut self, step: Step, rank: Option<usize>) -> Ticket {
         match step {
             Step::Flush => fence(SeqCst),
-            Step::FlushLocal | Step::Close => {}
+            // This completes a get, so no later load or store may pass its loads.
+            Step::FlushLocal => fence(Acquire),
+            Step::Close => {}
             _ => return self.change(step, rank),
         }
         Ticket::DONE

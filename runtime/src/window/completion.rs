@@ -3,6 +3,7 @@
 use std::cell::{OnceCell, RefCell};
 use std::collections::VecDeque;
 use std::rc::Rc;
+use std::sync::atomic::{Ordering, fence};
 
 use ferry_core::osc::{Step, Ticket};
 
@@ -64,6 +65,8 @@ impl Win {
         ticket: Ticket,
         rank: Option<usize>,
     ) -> Result<Handle<Request>> {
+        // A get from mapped memory is complete already, so no later load or store may pass its loads.
+        fence(Ordering::Acquire);
         if self.is_due() {
             runtime.test_once(|| None::<()>);
         }
