@@ -9,7 +9,7 @@ use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 use std::{io, mem};
 
-use ferry_core::btl::spawn_thread;
+use ferry_core::spawn_thread;
 use ferry_core::{Host, PeerId};
 use parking_lot::Mutex;
 use rustix::event::{EventfdFlags, eventfd};

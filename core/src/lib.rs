@@ -25,6 +25,7 @@ mod param;
 pub mod pml;
 pub mod segment;
 mod sleep;
+mod thread;
 
 pub use buffer::{Buffer, Layout};
 pub use component::Component;
@@ -36,6 +37,7 @@ pub use inventory;
 pub use job::{PeerId, Placement, ProcessName};
 pub use param::Param;
 pub use sleep::Sleep;
+pub use thread::spawn_thread;
 
 /// Why a component or a launcher could not do what was asked, in words for the user.
 pub type Error = Box<dyn std::error::Error + Send + Sync>;

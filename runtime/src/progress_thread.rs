@@ -1,7 +1,7 @@
 //! The optional thread that makes progress while the program computes.
 
 use std::cell::{Cell, RefCell};
-use std::thread::{Builder, JoinHandle};
+use std::thread::JoinHandle;
 
 use ferry_core::Param;
 use ferry_core::mca::Mca;
@@ -41,7 +41,7 @@ impl Runtime {
             };
             self.progress_thread
                 .thread
-                .replace(Some(Builder::new().name("ferry-progress".into()).spawn(run)?));
+                .replace(Some(ferry_core::spawn_thread("ferry-progress", run)?));
         }
         Ok(())
     }

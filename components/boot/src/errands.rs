@@ -12,7 +12,7 @@ use std::thread::JoinHandle;
 use ferry_control::errand::{Errand, SERVE_FLAG};
 use ferry_control::{Ticket, frame};
 use ferry_core::Error;
-use ferry_core::btl::spawn_thread;
+use ferry_core::spawn_thread;
 
 use crate::{Member, mpirun, process};
 

@@ -4,7 +4,7 @@ use std::io;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use ferry_core::btl::spawn_thread;
+use ferry_core::spawn_thread;
 use rustix::net::{Shutdown, shutdown};
 
 use crate::Channel;

@@ -8,10 +8,8 @@
 //! No call blocks. A transport that cannot go on ends the job with [`Host::fail`](crate::Host::fail).
 
 mod table;
-mod thread;
 
 pub use table::{Inbox, Receiver, Table, Transport};
-pub use thread::spawn_thread;
 
 use crate::{Component, Error, PeerId, Sleep};
 

@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 use std::io;
 use std::sync::mpsc::{self, Sender};
-use std::thread::{Builder, JoinHandle};
+use std::thread::JoinHandle;
 
 use crate::task::when;
 use crate::{Result, Runtime};
@@ -50,7 +50,7 @@ impl Worker {
             None => {
                 let (jobs, queue) = mpsc::channel::<Job>();
                 let work = move || queue.into_iter().for_each(|job| job());
-                running.insert((jobs, Builder::new().name("ferry-io".into()).spawn(work)?))
+                running.insert((jobs, ferry_core::spawn_thread("ferry-io", work)?))
             }
         };
         jobs.send(job).map_err(|_| io::Error::other("the thread for nonblocking I/O has ended"))
