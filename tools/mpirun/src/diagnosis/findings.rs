@@ -54,7 +54,11 @@ impl Findings {
         let mut kinds = BTreeMap::<_, (Vec<Call>, BTreeSet<u32>)>::new();
         for (mistake, calls) in self.unshown.drain(..) {
             let at: Vec<_> = calls.iter().map(|call| places.find(call.rank, call.site)).collect();
-            let (_, ranks) = kinds.entry((mistake, at)).or_insert_with(|| (calls.clone(), BTreeSet::new()));
+            // In a loop, each of two calls may start while the other is pending. That is one mistake.
+            let mirror = (mistake, Vec::from_iter(at.iter().rev().cloned()));
+            let is_known = kinds.contains_key(&mirror) || self.shown.contains(&mirror);
+            let kind = if mistake == Mistake::Overlap && is_known { mirror } else { (mistake, at) };
+            let (_, ranks) = kinds.entry(kind).or_insert_with(|| (calls.clone(), BTreeSet::new()));
             ranks.extend(calls.iter().map(|call| call.rank));
         }
         let mut reports = Vec::new();
