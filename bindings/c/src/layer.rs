@@ -1,5 +1,6 @@
 //! What the layer for MPICH's ABI needs and the standard's functions do not give. These are not for programs.
 
+use std::cell::Cell;
 use std::ffi::{CStr, c_char};
 
 use ferry_runtime::{Error, ErrorClass, Handle, HandlerKind};
@@ -9,6 +10,17 @@ use crate::entry::{Owner, call};
 
 type ReduceAdapter = unsafe extern "C" fn(usize, *const u8, *mut u8, i32, u32);
 type HandlerAdapter = unsafe extern "C" fn(usize, u32, i32);
+
+thread_local! {
+    /// How many error codes this thread's last spawn wrote.
+    pub static CODE_COUNT: Cell<usize> = const { Cell::new(0) };
+}
+
+/// Gives [`CODE_COUNT`], and clears it.
+#[unsafe(no_mangle)]
+extern "C" fn ferry_layer_take_code_count() -> usize {
+    CODE_COUNT.take()
+}
 
 /// `MPI_Op_create`, for a function that `adapter` calls.
 #[unsafe(no_mangle)]

@@ -14,7 +14,7 @@ const SPECIAL: &[(&str, &str)] = &[
     ("Buffer_detach", "special::detach"),
     ("_detach_buffer", "special::detach"),
     ("Comm_spawn", "special::spawn"),
-    ("Comm_spawn_multiple", "special::spawn_multiple"),
+    ("Comm_spawn_multiple", "special::spawn"),
     ("File_set_view", "special::set_view"),
     ("T_event_handle_alloc", "special::watch_event"),
     ("T_pvar_handle_alloc", "special::watch_variable"),

@@ -34,7 +34,7 @@ impl Call<'_> {
         let by_value = parameter.direction == Direction::In && parameter.length.is_none();
         let kind = parameter.kind.name;
         match groups.find(kind) {
-            // Only the root knows its length, so `special::spawn` translates it.
+            // Its length is not among the arguments, so `special::spawn` translates it.
             _ if parameter.name == "array_of_errcodes" => "Same".into(),
             Some(group) if by_value => format!("Value({group})"),
             Some(group) => format!("Values({group}, {access}, {})", self.length(parameter)),

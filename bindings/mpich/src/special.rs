@@ -7,7 +7,6 @@ use std::sync::{Mutex, PoisonError};
 use ferry_fortran::constants as standard;
 
 use crate::group::Group;
-use crate::length::ferry_fortran_is_root;
 use crate::plan::Plan;
 use crate::rule::other_buffer;
 use crate::{Word, entries};
@@ -90,29 +89,13 @@ pub unsafe fn contents(plan: &Plan, words: &[Word]) -> Word {
     })
 }
 
-/// `MPI_Comm_spawn`.
+/// `MPI_Comm_spawn` and `MPI_Comm_spawn_multiple`. Away from the root, only the library knows how many codes it wrote.
 pub unsafe fn spawn(plan: &Plan, words: &[Word]) -> Word {
-    spawn_some(plan, words, &words[4..], || (words[2] as i32).into())
-}
-
-/// `MPI_Comm_spawn_multiple`.
-pub unsafe fn spawn_multiple(plan: &Plan, words: &[Word]) -> Word {
-    spawn_some(plan, words, &words[5..], || {
-        let (programs, sizes) = ((words[0] as i32).max(0) as usize, words[3] as *const i32);
-        let sizes = if sizes.is_null() { &[] } else { slice::from_raw_parts(sizes, programs) };
-        sizes.iter().map(|&size| i64::from(size)).sum()
-    })
-}
-
-/// Translates the codes of a failed spawn, whose number only the root knows. `last` starts with `root`.
-unsafe fn spawn_some(plan: &Plan, words: &[Word], last: &[Word], processes: impl FnOnce() -> i64) -> Word {
+    static TAKE_CODE_COUNT: Plan = Plan::new(c"ferry_layer_take_code_count", &[]);
+    let take_code_count: unsafe extern "C" fn() -> usize = TAKE_CODE_COUNT.target();
     let code = plan.forward(words);
-    let (root, comm, codes) = (last[0] as i32, last[1] as i32, last[3]);
-    if Group::Error.inward(code as i32) == standard::ERR_SPAWN
-        && codes != 0
-        && ferry_fortran_is_root(comm, root)
-    {
-        translate(slice::from_raw_parts_mut(codes as *mut i32, processes().max(0) as usize), Group::Error);
+    if let count @ 1.. = take_code_count() {
+        translate(slice::from_raw_parts_mut(words[words.len() - 1] as *mut i32, count), Group::Error);
     }
     code
 }

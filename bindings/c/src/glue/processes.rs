@@ -133,6 +133,7 @@ unsafe fn program(
 unsafe fn report(spawned: Spawned, made: &mut Handle<Comm>, errcodes: OutArrayStart<i32>) -> Result<()> {
     if errcodes.address() != constants::ERRCODES_IGNORE {
         errcodes.with_len(spawned.asked())?.set(spawned.codes())?;
+        crate::layer::CODE_COUNT.set(spawned.asked());
     }
     spawned.comm.map(|handle| *made = handle)
 }
