@@ -39,9 +39,7 @@ impl Runtime {
                     runtime.diagnosis.entered();
                 })
             };
-            self.progress_thread
-                .thread
-                .replace(Some(ferry_core::spawn_thread("ferry-progress", run)?));
+            self.progress_thread.thread.replace(Some(ferry_core::spawn_thread("ferry-progress", run)?));
         }
         Ok(())
     }

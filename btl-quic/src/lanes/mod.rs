@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 use bytes::BytesMut;
 use ferry_core::btl::{Pace, Sent};
 use ferry_core::{Host, PeerId, Sleep};
-use hashbrown::HashMap;
+use hashbrown::{HashMap, HashSet};
 use quinn_proto::{ConnectionError, ConnectionHandle, Dir, Event, StreamEvent, StreamId};
 
 use self::bulk::Bulk;
@@ -157,17 +157,20 @@ impl Lanes {
     /// for as long as QUIC repeats the close to a peer that missed it.
     pub fn finish(&mut self) -> bool {
         let since = *self.closing_since.get_or_insert_with(Instant::now);
-        let mut unfinished = Vec::new();
+        let mut unfinished = HashSet::new();
         for lane in self.lanes.values() {
             if let Route::Open(handle, stream) = lane.route {
-                unfinished.push(handle);
+                unfinished.insert(handle);
                 if let Some(connection) = self.wire.connection(handle).filter(|_| lane.backlog.is_empty()) {
                     // It fails only if the stream is finished already.
                     let _ = connection.send_stream(stream).finish();
                 }
             }
         }
-        let done = self.wire.live().filter(|link| !link.2.is_closed() && !unfinished.contains(&link.0));
+        // A lane that is dialing has frames to deliver, and may settle on any connection.
+        let is_dialing = self.lanes.values().any(|lane| matches!(lane.route, Route::Dialing(_)));
+        let idle = self.wire.live().filter(|link| !link.2.is_closed() && !unfinished.contains(&link.0));
+        let done = idle.filter(|_| !is_dialing);
         for handle in done.map(|link| link.0).collect::<Vec<_>>() {
             self.wire.close(handle);
         }
