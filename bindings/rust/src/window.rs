@@ -48,7 +48,8 @@ impl Comm {
         // A size that is too large must fail on every rank, so the runtime is left to refuse it.
         let size = len.saturating_mul(size_of::<T>()).min(isize::MAX as usize) as isize;
         let unit = size_of::<T>() as i64;
-        let (handle, base) = call(|rt| rt.win_allocate(false, size, unit, &Info::default(), self.handle))?;
+        let hints = Info::from_iter([("mpi_minimum_memory_alignment", align_of::<T>().to_string())]);
+        let (handle, base) = call(|rt| rt.win_allocate(false, size, unit, &hints, self.handle))?;
         let base = if len == 0 { std::ptr::dangling_mut() } else { base.cast::<T>() };
         let window = Window { handle, own: std::ptr::slice_from_raw_parts_mut(base, len), rank: self.rank() };
         if base.is_aligned() {

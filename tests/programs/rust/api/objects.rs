@@ -3,12 +3,14 @@
 use std::sync::Arc;
 
 use ferry_mpi::op::Sum;
-use ferry_mpi::{Comm, ErrorClass, Key, Lock, Result, Strided, balanced_extents};
+use ferry_mpi::{Comm, Element, ErrorClass, Key, Lock, Result, Strided, balanced_extents};
 
 use crate::{class, ring};
 
 pub fn run(comm: &Comm) -> Result<()> {
-    [communicators, topologies, attributes, windows].into_iter().try_for_each(|part| part(comm))
+    [communicators, topologies, attributes, windows, aligned_windows]
+        .into_iter()
+        .try_for_each(|part| part(comm))
 }
 
 fn communicators(comm: &Comm) -> Result<()> {
@@ -80,5 +82,18 @@ fn windows(comm: &Comm) -> Result<()> {
     assert_eq!(swapped, [me, 77]);
     assert_eq!(class(window.lock_all(|epoch| epoch.put(&data, next, 2))), ErrorClass::RmaRange);
     assert_eq!(class(comm.window(usize::MAX, 0u64)), ErrorClass::NoMem);
+    Ok(())
+}
+
+fn aligned_windows(comm: &Comm) -> Result<()> {
+    /// More aligned than the library's memory is by default.
+    #[derive(Clone, Copy, Element)]
+    #[repr(align(4096))]
+    struct Page(usize);
+
+    let ((previous, next), mine) = (ring(comm), Page(comm.rank()));
+    let mut window = comm.window(2, Page(99))?;
+    window.fence(|epoch| epoch.put(&mine, next, 1))?;
+    assert_eq!(window.local(|own| [own[0].0, own[1].0])?, [99, previous]);
     Ok(())
 }
