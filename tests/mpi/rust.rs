@@ -30,7 +30,9 @@ fn other_threads_are_refused_after_a_single_threaded_start() {
 #[test]
 fn an_error_or_a_panic_on_one_rank_ends_the_job() {
     Job::new(example("api"), 2).arg("error").run().exited_with(1).stderr_has("there is no rank 99");
-    Job::new(example("api"), 2).arg("panic").run().exited_with(101).stderr_has("on purpose");
+    for ending in ["panic", "waker"] {
+        Job::new(example("api"), 2).arg(ending).run().exited_with(101).stderr_has("on purpose");
+    }
 }
 
 #[test]

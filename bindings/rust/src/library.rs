@@ -10,6 +10,9 @@ use ferry_runtime::{Runtime, ThreadLevel, enter, environment};
 use crate::error::bail;
 use crate::{Comm, Error, Result};
 
+/// The exit status of a Rust program that panics.
+const PANICKED: i32 = 101;
+
 static STARTED: AtomicBool = AtomicBool::new(false);
 static ANY_THREAD: AtomicBool = AtomicBool::new(false);
 
@@ -75,12 +78,17 @@ pub(crate) fn is_threaded() -> bool {
 }
 
 /// Runs `body` inside the runtime. It must run none of the program's code, not even a destructor.
+///
+/// A panic there ends the job before the lock is let go: unwinding would free buffers that are in flight.
 #[inline(always)]
 pub(crate) fn call<T>(body: impl FnOnce(&Runtime) -> ferry_runtime::Result<T>) -> Result<T> {
     if !IS_MAIN.get() && !is_threaded() {
         return Err(refusal());
     }
-    enter(|rt| body(rt).map_err(Error::copy_of))
+    enter(|rt| {
+        let outcome = catch_unwind(AssertUnwindSafe(|| body(rt)));
+        outcome.unwrap_or_else(|_payload| rt.abort(PANICKED)).map_err(Error::copy_of)
+    })
 }
 
 #[cold]
@@ -94,7 +102,7 @@ fn refusal() -> Error {
 
 /// Runs the program's code where a panic cannot be unwound, and so ends the job.
 pub(crate) fn without_unwinding<T>(body: impl FnOnce() -> T) -> T {
-    catch_unwind(AssertUnwindSafe(body)).unwrap_or_else(|_payload| abort(101))
+    catch_unwind(AssertUnwindSafe(body)).unwrap_or_else(|_payload| abort(PANICKED))
 }
 
 /// Frees an object that all its ranks free together. A rank that panics does not wait for the others.

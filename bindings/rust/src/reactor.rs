@@ -13,7 +13,7 @@ use parking_lot::Mutex;
 
 use crate::Result;
 use crate::error::bail;
-use crate::library::{call, is_threaded};
+use crate::library::{call, is_threaded, without_unwinding};
 use crate::request::RequestHandle;
 
 /// By request. A waker is the program's code, so none is called or dropped while this is locked.
@@ -44,7 +44,8 @@ fn run() {
         if woken.is_empty() {
             thread::park();
         }
-        woken.into_iter().for_each(Waker::wake);
+        // If this thread were to end, every task would wait for ever.
+        without_unwinding(|| woken.into_iter().for_each(Waker::wake));
     }
 }
 

@@ -20,6 +20,7 @@ fn main() -> Result<()> {
         // The other ranks wait for one that never comes.
         _ if world.rank() != 0 => return world.recv(&mut 0, 0, 0).map(drop),
         "error" => return world.send(&0, 99, 0),
+        "waker" => return tasks::panicking_waker(&world),
         _ => world.scope(|scope| scope.send(&[0u8; 1 << 20], 1, 1).map(|_| panic!("on purpose")))?,
     }
     for part in [messages::run, collectives::run, objects::run, files::run, tasks::run] {

@@ -1,6 +1,8 @@
 //! Requests as futures, under tokio.
 
+use std::pin::Pin;
 use std::sync::Arc;
+use std::task::{Context, Wake, Waker};
 use std::time::Duration;
 
 use ferry_mpi::op::Sum;
@@ -45,4 +47,22 @@ pub fn one_thread(world: &Comm) -> Result<()> {
         assert_eq!(previous, receive.await.unwrap()?.0);
         Ok(())
     })
+}
+
+/// The library's own thread calls the waker, and must end the job.
+pub fn panicking_waker(world: &Comm) -> Result<()> {
+    struct Faulty;
+
+    impl Wake for Faulty {
+        fn wake(self: Arc<Self>) {
+            panic!("on purpose");
+        }
+    }
+
+    let (mut receive, waker) = (world.irecv(0u8, world.rank(), 0)?, Waker::from(Arc::new(Faulty)));
+    assert!(Pin::new(&mut receive).poll(&mut Context::from_waker(&waker)).is_pending());
+    world.send(&1u8, world.rank(), 0)?;
+    loop {
+        std::thread::park();
+    }
 }
