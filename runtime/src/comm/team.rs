@@ -10,6 +10,7 @@ use ferry_core::PeerId;
 use ferry_core::pml::Envelope;
 
 use super::{Channel, Comm, Context};
+use crate::error::bail;
 use crate::p2p::InFlight;
 use crate::{ANY_SOURCE, Group, Result, Runtime};
 
@@ -97,7 +98,10 @@ impl Team {
     /// A new context, which rank 0 makes.
     pub async fn agree(&self, runtime: &Runtime) -> Result<Context> {
         let mine = vec![runtime.new_context()?.0 as i64];
-        Ok(Context(self.broadcast(runtime, 0, mine).await[0] as u64))
+        let [context] = self.broadcast(runtime, 0, mine).await[..] else {
+            bail!(Other, "the ranks are making different collective calls; mpirun --check shows which");
+        };
+        Ok(Context(context as u64))
     }
 
     /// Gives everyone the `words` of `root`.
