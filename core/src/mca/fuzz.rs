@@ -49,7 +49,7 @@ proptest! {
         if let Ok(map) = TypeMap::decode(&Vec::from_iter(words.flat_map(u64::to_le_bytes))) {
             let mut bytes = Vec::new();
             map.encode(&mut bytes);
-            prop_assert_eq!(TypeMap::decode(&bytes).unwrap().size(), map.size());
+            prop_assert_eq!(TypeMap::decode(&bytes).unwrap().footprint().size, map.footprint().size);
         }
     }
 
