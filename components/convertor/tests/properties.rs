@@ -120,9 +120,10 @@ proptest! {
 }
 
 #[test]
-fn close_runs_of_every_length_and_stride_leave_their_holes_alone() {
+fn close_and_clashing_runs_of_every_length_leave_their_holes_alone() {
     const COUNT: usize = 301;
-    for (len, stride) in (1..=24).flat_map(|stride| (1..stride).map(move |len| (len, stride))) {
+    let strides = (1..=24).chain([1024]);
+    for (len, stride) in strides.flat_map(|stride| (1..stride.min(24)).map(move |len| (len, stride))) {
         let mut builder = Builder::default();
         let mut node = builder.element(byte());
         for (count, stride) in [(len, 1), (COUNT, stride as isize)] {

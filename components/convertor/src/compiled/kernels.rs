@@ -6,6 +6,7 @@
 
 use std::mem::MaybeUninit;
 use std::ptr::copy_nonoverlapping;
+use std::sync::atomic::{Ordering, compiler_fence};
 
 use super::{Entry, Step, processor};
 
@@ -18,6 +19,9 @@ const FEWEST_TILE_ROWS: usize = 8;
 /// that the next row can be fetched without evicting this one.
 const SCATTERED_STRIDE: usize = 256;
 const SCATTERED_ROW: usize = 128;
+
+/// Runs that are a multiple of this apart compete for a few sets of the first-level cache.
+const CLASHING_STRIDE: isize = 1024;
 
 /// Evaluates `$body` with the type `$Mover` set to the best way of copying `$len` bytes.
 macro_rules! with_mover {
@@ -52,6 +56,10 @@ pub unsafe fn strided<const PACK: bool>(
     len: usize,
     count: usize,
 ) {
+    if !PACK && clashes(stride, len) {
+        // SAFETY: the caller's promise.
+        return unsafe { unpack_twice(memory, stride, stream, len, count) };
+    }
     #[cfg(target_arch = "x86_64")]
     let (memory, stream, count) = {
         // SAFETY: the caller's promise.
@@ -85,6 +93,9 @@ pub unsafe fn grid<const PACK: bool>(
                 // SAFETY: see `single`.
                 unsafe { M::one::<PACK>(place, stream.add(index * M::LEN.unwrap_or(len)), len) };
             }
+        } else if !PACK && clashes(row.stride, len) {
+            // SAFETY: see `single`.
+            unsafe { unpack_twice(row.place(memory, 0), row.stride, stream, len, count) };
         } else if scattered {
             // Unrolled, each load would have a longer stride, and the prefetcher would stray further.
             let (mut place, mut to) = (row.place(memory, 0), stream);
@@ -145,6 +156,26 @@ pub unsafe fn records<const PACK: bool>(
             });
         }
     }
+}
+
+/// Whether runs take one store each, and each store misses the first-level cache.
+#[inline(always)]
+fn clashes(stride: isize, len: usize) -> bool {
+    stride % CLASHING_STRIDE == 0 && len <= 16 && len.is_power_of_two()
+}
+
+/// Unpacks `count` runs that clash, storing each twice. Zen 5 overlaps the misses of such pairs far better than
+/// those of lone stores: 4,096 runs that are 1 KiB apart take 10 microseconds rather than 24.
+unsafe fn unpack_twice(mut memory: *mut u8, stride: isize, mut stream: *mut u8, len: usize, count: usize) {
+    with_mover!(len, M => for _ in 0..count {
+        // SAFETY: see `single`.
+        unsafe {
+            M::one::<false>(memory, stream, len);
+            compiler_fence(Ordering::SeqCst);
+            M::one::<false>(memory, stream, len);
+        }
+        (memory, stream) = (memory.wrapping_offset(stride), stream.wrapping_add(len));
+    });
 }
 
 /// `count` runs that follow one another in the stream.
