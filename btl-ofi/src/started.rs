@@ -14,8 +14,10 @@ use crate::wire::{self, Card};
 
 /// How many packets one peer may hold up.
 const WINDOW: usize = 16;
-/// The longest sleep while the provider refuses work, since nothing signals that it has room.
-const RETRY: Duration = Duration::from_micros(200);
+/// The first and the longest sleep while the provider refuses work, since nothing signals that it has room.
+/// It does so for as long as a peer computes without having accepted the connection.
+const FIRST_RETRY: Duration = Duration::from_micros(200);
+const LONGEST_RETRY: Duration = Duration::from_millis(20);
 /// The longest sleep with a provider that has nothing to wait on.
 const NAP: Duration = Duration::from_millis(1);
 /// How long a peer may be out of reach before the user is told.
@@ -40,6 +42,8 @@ pub struct Started {
     /// Reads that the provider has not taken.
     reads: VecDeque<Read>,
     polls: u64,
+    /// The next such sleep. It grows by an eighth each time, so it adds about that share to a wait.
+    retry: Duration,
     finishing_since: Option<Instant>,
     endpoint: Endpoint,
 }
@@ -64,6 +68,7 @@ impl Started {
             offers: Slab::new(),
             reads: VecDeque::new(),
             polls: 0,
+            retry: FIRST_RETRY,
             finishing_since: None,
             endpoint,
         };
@@ -120,6 +125,9 @@ impl Started {
             self.receive(packet, inbox);
             active = true;
         }
+        if active {
+            self.retry = FIRST_RETRY;
+        }
         active
     }
 
@@ -138,7 +146,8 @@ impl Started {
         }
         let refused = self.backlogged.iter().any(|&peer| self.known(peer).is_some_and(Lane::can_push));
         if refused || !self.reads.is_empty() || self.receives_wanted > 0 {
-            sleep.at_most(RETRY);
+            sleep.at_most(self.retry);
+            self.retry = LONGEST_RETRY.min(self.retry + self.retry / 8);
         }
         if self.finishing_since.is_some() {
             sleep.at_most(NAP);
