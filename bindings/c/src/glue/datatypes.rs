@@ -14,6 +14,7 @@ pub fn type_free(rt: &Runtime, datatype: InOut<Type>) -> Result<()> {
     datatype.update(|datatype| rt.type_free(datatype))
 }
 
+#[inline(always)]
 pub fn type_size(rt: &Runtime, datatype: Type, size: Out<i64>) -> Result<()> {
     size.set_or_undefined(Some(rt.datatype(datatype)?.size() as i64))
 }
