@@ -101,6 +101,12 @@ fn attempt(context: &Context, tree: &Tree, test: &Test, build_log: &Path) -> Res
     mpirun.args(["-n", &test.ranks, "--timeout", &seconds.to_string()]);
     // The suite expects errors that belong to no object where MPI-3.1 raised them.
     mpirun.args(["--mca", "mpi_compat_mpi3", "true"]);
+    // A program spawns nothing unless the universe is larger than its own job, and its children think likewise.
+    mpirun.args(["--mca", "mpi_universe_size", "16"]);
+    if let Some((_, seconds)) = test.variables.iter().find(|(name, _)| name.ends_with("COMM_CONNECT_TIMEOUT"))
+    {
+        mpirun.args(["--mca", "mpi_connect_timeout", seconds]);
+    }
     mpirun.arg(format!("./{}", test.file())).args(&test.arguments).envs(test.variables.iter().cloned());
     let (file, start) = (File::create(&log)?, Instant::now());
     let status = mpirun.stdin(Stdio::null()).stdout(file.try_clone()?).stderr(file).status()?;
