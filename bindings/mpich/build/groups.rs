@@ -4,6 +4,11 @@ use ferry_table::{Shape, Table};
 
 use crate::{list, words};
 
+/// MPICH's extensions that the runtime has too: the kind, MPICH's value and the runtime's.
+const EXTENSIONS: &[(&str, i32, i32)] = &[
+    ("datatype", 0x4c00_0246, 586), // MPIX_C_FLOAT16
+];
+
 /// The kinds of value that differ between the two ABIs.
 pub struct Groups(Vec<Group>);
 
@@ -22,7 +27,8 @@ impl Groups {
                 let kind = word.trim_matches(['[', ']']);
                 let mut kinds = table.procedures.iter().flat_map(|it| &it.parameters).map(|it| it.kind);
                 let is_handle = kinds.any(|it| it.name == kind && matches!(it.shape, Shape::Handle(_)));
-                groups.push(Group { kind, is_handle, pairs: Vec::new() });
+                let extensions = EXTENSIONS.iter().filter(|extension| extension.0 == kind);
+                groups.push(Group { kind, is_handle, pairs: extensions.map(|it| (it.1, it.2)).collect() });
                 continue;
             };
             let value = value.strip_prefix("0x").map_or(value.parse(), |hex| i64::from_str_radix(hex, 16));

@@ -39,6 +39,8 @@ impl Call<'_> {
             Some(group) if by_value => format!("Value({group})"),
             Some(group) => format!("Values({group}, {access}, {})", self.length(parameter)),
             None if kind.ends_with("status") => format!("Statuses({access}, {})", self.length(parameter)),
+            // The address of `MPI_IN_PLACE` is MPICH's own value for it.
+            None if self.procedure.name == "Get_address" => "Same".into(),
             None if ["buffer", "memory"].contains(&kind) => "Buffer".into(),
             None => "Same".into(),
         }

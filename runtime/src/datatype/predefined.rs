@@ -105,6 +105,8 @@ named! {
         BYTE = 583: 1 x unsigned::<u8>(), 1;
         INT16_T = 584: 1 x signed::<i16>(), 2;
         UINT16_T = 585: 1 x unsigned::<u16>(), 2;
+        // Not in the ABI: it is MPICH's MPIX_C_FLOAT16, which mpi4py uses for NumPy's float16.
+        FLOAT16_T = 586: 1 x float::<u16>(), 2;
         INT32_T = 592: 1 x signed::<i32>(), 4;
         UINT32_T = 593: 1 x unsigned::<u32>(), 4;
         INT64_T = 600: 1 x signed::<i64>(), 8;

@@ -105,7 +105,7 @@ impl Operator {
             720 | 536 => self.logical::<i32>(),      // LOGICAL4, LOGICAL
             728 => self.logical::<i64>(),            // LOGICAL8
             736 => self.logical::<i128>(),           // LOGICAL16
-            714 => self.real::<Soft<Half, u16>>(),   // REAL2
+            714 | 586 => self.real::<Soft<Half, u16>>(), // REAL2, FLOAT16_T
             722 | 528 | 538 => self.real::<f32>(),   // REAL4, FLOAT, REAL
             730 | 532 | 540 => self.real::<f64>(),   // REAL8, DOUBLE, DOUBLE_PRECISION
             738 => self.real::<Soft<Quad, u128>>(),  // REAL16

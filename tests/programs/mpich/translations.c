@@ -73,6 +73,19 @@ static void removed_functions(void) {
     MPI_Type_free(&type);
 }
 
+static void half_precision(void) {
+    const unsigned short one = 0x3c00, two = 0x4000;
+    unsigned short sum = one;
+    MPI_Reduce_local(&one, &sum, 1, MPIX_C_FLOAT16, MPI_SUM);
+    CHECK_EQ(sum, two);
+}
+
+static void address_of_a_sentinel(void) {
+    MPI_Aint address;
+    MPI_Get_address(MPI_IN_PLACE, &address);
+    CHECK(address == (MPI_Aint)MPI_IN_PLACE);
+}
+
 int main(int argc, char **argv) {
     int major, minor;
     MPI_Init(&argc, &argv);
@@ -87,5 +100,7 @@ int main(int argc, char **argv) {
     statuses();
     blocks_of_nineteen();
     removed_functions();
+    half_precision();
+    address_of_a_sentinel();
     return MPI_Finalize();
 }
