@@ -44,8 +44,11 @@ pub fn run(context: &Context) -> Result<()> {
 /// The programs exit with 0 whatever they find, so this reads their reports.
 fn is_right(name: &str, status: ExitStatus, report: &str) -> bool {
     if is_blacs(name) {
-        // Its last test is of `BLACS_ABORT`.
-        return report.contains("THERE WERE NO FAILURES") && !status.success();
+        // Its last test is of `BLACS_ABORT`, so it never prints its summary.
+        let is_clean = |line: &str| !line.contains("FAILED") || line.trim_end().ends_with(" 0 FAILED.");
+        return report.contains("test is for BLACS_ABORT")
+            && report.lines().all(is_clean)
+            && !status.success();
     }
     let tells_of_failure = |line: &str| match *line.split_whitespace().collect::<Vec<_>>() {
         ["SUBROUTINE", ..] => false,
