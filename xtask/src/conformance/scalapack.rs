@@ -21,6 +21,7 @@ pub fn run(context: &Context) -> Result<()> {
     programs.sort();
     let names: Vec<_> = programs.iter().map(|(name, _)| name.as_str()).collect();
     let chosen = context.parts(&names)?;
+    let correction = build_correction(context)?;
 
     let mut failed = Vec::new();
     for (name, folder) in programs.iter().filter(|(name, _)| chosen.contains(&name.as_str())) {
@@ -30,7 +31,7 @@ pub fn run(context: &Context) -> Result<()> {
         } else {
             ""
         }));
-        let output = mpirun.env("LD_LIBRARY_PATH", &library_path).output()?;
+        let output = mpirun.env("LD_PRELOAD", &correction).env("LD_LIBRARY_PATH", &library_path).output()?;
         let report = String::from_utf8_lossy(&output.stdout);
         fs::write(context.folder.join(format!("{name}.log")), [&output.stdout[..], &output.stderr].concat())?;
         let passed = is_right(name, output.status, &report);
@@ -39,6 +40,14 @@ pub fn run(context: &Context) -> Result<()> {
     }
     ensure!(failed.is_empty(), "{}; the logs are in {}", failed.join(", "), context.folder.display());
     Ok(())
+}
+
+/// Builds the library that corrects a fault of ScaLAPACK's own. Its source says which.
+fn build_correction(context: &Context) -> Result<PathBuf> {
+    let source = context.root.join("tests/conformance/scalapack_estimate.c");
+    let library = context.folder.join("estimate.so");
+    context.command("cc").args(["-shared", "-fPIC", "-o"]).arg(&library).arg(source).check()?;
+    Ok(library)
 }
 
 /// The programs exit with 0 whatever they find, so this reads their reports.
