@@ -10,6 +10,7 @@
 #![forbid(unsafe_code)]
 
 mod cluster;
+mod guest;
 mod job;
 mod ofi;
 mod plugin;
@@ -23,6 +24,7 @@ use std::process::Command;
 use std::sync::LazyLock;
 
 pub use cluster::Cluster;
+pub use guest::Guest;
 pub use job::{Job, Transport};
 pub use plugin::Plugin;
 pub use program::Program;
