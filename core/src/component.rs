@@ -162,10 +162,19 @@ unsafe extern "C" fn close<C: Component>(this: *mut c_void) {
 }
 
 /// Builds a framework's table (`Self`) from one body for each slot. Each body sees the component
-/// and its host under the two given names, and is guarded against panics.
+/// and its host under the two given names, and is guarded against panics. Optional slots follow a `;`.
 macro_rules! slots {
     ($C:ident: $Trait:path, |$component:ident, $host:ident|
-     $(fn $slot:ident($($argument:ident: $type:ty),*) -> $result:ty $body:block)*) => {{
+     $(fn $slot:ident($($argument:ident: $type:ty),*) -> $result:ty $body:block)*
+     $(; $(fn $optional:ident($($more:ident: $more_type:ty),*) -> $answer:ty $optional_body:block)*)?) => {{
+        $crate::component::slots! { @define $C: $Trait, |$component, $host|
+            $(fn $slot($($argument: $type),*) -> $result $body)*
+            $($(fn $optional($($more: $more_type),*) -> $answer $optional_body)*)?
+        }
+        Self { $($slot: $slot::<$C>,)* $($($optional: Some($optional::<$C>),)*)? }
+    }};
+    (@define $C:ident: $Trait:path, |$component:ident, $host:ident|
+     $(fn $slot:ident($($argument:ident: $type:ty),*) -> $result:ty $body:block)*) => {
         $(
             #[allow(unused_variables, clippy::unused_unit)]
             unsafe extern "C" fn $slot<$C: $Trait>(this: *mut std::ffi::c_void, $($argument: $type),*) -> $result {
@@ -174,8 +183,7 @@ macro_rules! slots {
                 unsafe { $crate::component::Instance::<$C>::call(this, |$component, $host| $body) }
             }
         )*
-        Self { $($slot: $slot::<$C>),* }
-    }};
+    };
 }
 pub(crate) use slots;
 

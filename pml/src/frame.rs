@@ -39,6 +39,11 @@ pub enum Header {
     Retracted { send: u64 },
     /// Carries nothing but its credit.
     Credit,
+    /// Announces a message that would have been a `Short` if its sender had had the credit. The payload
+    /// is all of a tiny one, or else nothing.
+    Deferred { key: Key, send: u64, len: u64 },
+    /// Pays for a deferred message, whose sender then wants no answer. The payload is what was left out.
+    Supply { send: u64, len: u64 },
 }
 
 /// A header's bytes.
@@ -67,6 +72,8 @@ impl Header {
             Self::Retract { key, send } => Encoded::of([first(9), key.context, who(key), send]),
             Self::Retracted { send } => Encoded::of([first(10), send]),
             Self::Credit => Encoded::of([first(11)]),
+            Self::Deferred { key, send, len } => Encoded::of([first(12), key.context, who(key), send, len]),
+            Self::Supply { send, len } => Encoded::of([first(13), send, len]),
         }
     }
 
@@ -93,6 +100,8 @@ impl Header {
             9 => Self::Retract { key: rest.key()?, send: rest.word()? },
             10 => Self::Retracted { send: rest.word()? },
             11 => Self::Credit,
+            12 => Self::Deferred { key: rest.key()?, send: rest.word()?, len: rest.word()? },
+            13 => Self::Supply { send: rest.word()?, len: rest.word()? },
             _ => return None,
         };
         Some((header, (first >> 32) as u32, rest.0))
@@ -175,7 +184,7 @@ mod tests {
         #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
 
         #[test]
-        fn any_bytes_are_refused_or_encode_back(kind in 0u32..14, rest in prop::collection::vec(any::<u8>(), 0..90)) {
+        fn any_bytes_are_refused_or_encode_back(kind in 0u32..16, rest in prop::collection::vec(any::<u8>(), 0..90)) {
             let frame = [&kind.to_le_bytes()[..], &rest].concat();
             match Header::decode(&frame) {
                 Some((header, credit, payload)) => {
@@ -183,7 +192,7 @@ mod tests {
                     let short = if let Header::Short { key } = header { Some((key, credit, payload)) } else { None };
                     prop_assert_eq!(Header::decode_short(&frame), short);
                 }
-                None => prop_assert!(kind > 11 || frame.len() < MAX_LEN),
+                None => prop_assert!(kind > 13 || frame.len() < MAX_LEN),
             }
         }
     }

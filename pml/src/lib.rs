@@ -3,6 +3,8 @@
 //! A message up to its transport's eager limit is sent at once, if the sender has credit. Any other
 //! is only announced; once it is matched, the receiver fetches it through the transport or pulls it
 //! in frames. So unexpected data is bounded, and no envelope waits behind data that nobody wants yet.
+//! A short message that was announced for lack of credit is supplied as soon as credit comes back, so a
+//! backlog drains without a round trip for each.
 #![deny(unsafe_code)]
 
 mod frame;

@@ -52,6 +52,8 @@ pub struct Peer {
     pub begun: Option<Stream>,
     /// Messages that are not sent or announced yet, in order.
     pub queue: VecDeque<Transfer>,
+    /// The names of the messages that were deferred, oldest first. Some may have been answered.
+    pub deferred: VecDeque<u64>,
     /// Data that was pulled. It goes after every message.
     pub streams: VecDeque<Stream>,
     /// Operations that complete when the transport has flushed.
@@ -139,7 +141,7 @@ impl Peers {
     #[inline(always)]
     pub fn settle(&mut self, id: PeerId, carried: u32, freed: usize) {
         match self.owed_little(id, freed) {
-            Some(peer) => peer.settle(carried, freed),
+            Some(peer) if carried == 0 => peer.settle(carried, freed),
             _ => self.settle_much(id, carried, freed),
         }
     }
@@ -159,6 +161,8 @@ impl Peers {
         peer.settle(carried, freed);
         if peer.owed > threshold && before <= threshold {
             self.reply(id, Header::Credit, None);
+        } else if carried != 0 && !peer.deferred.is_empty() {
+            self.occupy(id);
         }
     }
 

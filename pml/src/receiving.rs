@@ -3,6 +3,7 @@
 use ferry_core::btl::{Receiver, Region, Ticket, Transport};
 use ferry_core::pml::{Envelope, Found, Operation, Outcome, Transfer};
 use ferry_core::{Host, PeerId};
+use hashbrown::HashMap;
 use slab::Slab;
 use smallvec::SmallVec;
 
@@ -17,6 +18,14 @@ pub struct Receives {
     posted: Posted<Transfer>,
     unexpected: Unexpected<Waiting>,
     rendezvous: Slab<Rendezvous>,
+    /// Where the deferred messages that are not complete are, by their senders' names for them.
+    deferred: HashMap<(PeerId, u64), Place>,
+}
+
+#[derive(Clone, Copy)]
+enum Place {
+    Unexpected(usize),
+    Rendezvous(usize),
 }
 
 /// A message as its first frame describes it.
@@ -29,6 +38,10 @@ struct Arrival {
 enum Protocol {
     Eager,
     Sync {
+        send: u64,
+    },
+    /// It is answered like one of the others, by whether it came whole, unless it is supplied first.
+    Deferred {
         send: u64,
     },
     /// The offer, if there is one, is a transport's number and its ticket.
@@ -116,6 +129,11 @@ impl Receives {
         (!started).then(|| rendezvous.pull(receive))
     }
 
+    #[inline]
+    fn forget_deferred(&mut self, peer: PeerId, send: u64) -> Option<Place> {
+        if self.deferred.is_empty() { None } else { self.deferred.remove(&(peer, send)) }
+    }
+
     /// Joins a message, of which `bytes` have come, with the receive that it matched.
     fn join(&mut self, arrival: Arrival, bytes: &[u8], mut transfer: Transfer, peers: &mut Peers) {
         let Arrival { peer, outcome, protocol } = arrival;
@@ -123,6 +141,11 @@ impl Receives {
         transfer.unpack(0, bytes);
         peers.settle(peer, 0, protocol.cost(outcome.len));
         match protocol {
+            Protocol::Deferred { send } if bytes.len() < outcome.len.min(transfer.size()) => {
+                let receive = self.rendezvous.insert(Rendezvous { transfer, peer, outcome, send, offset: 0 });
+                self.deferred.insert((peer, send), Place::Rendezvous(receive));
+                peers.reply(peer, self.rendezvous[receive].pull(receive), None);
+            }
             Protocol::Eager if bytes.len() == outcome.len => transfer.received(outcome),
             Protocol::Eager => {
                 peers.get(peer).assembly = Some(Assembly::Receive { transfer, outcome, offset: bytes.len() })
@@ -134,7 +157,8 @@ impl Receives {
                     None => Chore::Reply(self.rendezvous[receive].pull(receive), None),
                 });
             }
-            Protocol::Sync { send } | Protocol::Rendezvous { send, .. } => {
+            Protocol::Sync { send } | Protocol::Deferred { send } | Protocol::Rendezvous { send, .. } => {
+                self.forget_deferred(peer, send);
                 peers.reply(peer, Header::Taken { send }, Some(Completion::Received(transfer, outcome)));
             }
         }
@@ -159,14 +183,14 @@ impl Protocol {
         match self {
             Self::Eager => cost(len),
             Self::Sync { .. } => sync_cost(len),
-            Self::Rendezvous { .. } => 0,
+            Self::Deferred { .. } | Self::Rendezvous { .. } => 0,
         }
     }
 
     fn send(&self) -> Option<u64> {
         match *self {
             Self::Eager => None,
-            Self::Sync { send } | Self::Rendezvous { send, .. } => Some(send),
+            Self::Sync { send } | Self::Deferred { send } | Self::Rendezvous { send, .. } => Some(send),
         }
     }
 }
@@ -187,6 +211,7 @@ impl Receiver for Delivery<'_> {
     fn deliver(&mut self, peer: PeerId, frame: &[u8]) -> bool {
         if let Some((key, credit, payload)) = Header::decode_short(frame)
             && let Some(sender) = self.peers.owed_little(peer, cost(payload.len()))
+            && (credit == 0 || sender.deferred.is_empty())
             && let Some(transfer) = self.receives.posted.take_next(key)
         {
             sender.settle(credit, cost(payload.len()));
@@ -250,10 +275,18 @@ impl Delivery<'_> {
                 let offer = Some(Box::new((self.transport, ticket)));
                 self.arrive(peer, key, len, Protocol::Rendezvous { send, offer }, &[])
             }
+            Header::Deferred { key, send, len } => {
+                self.arrive(peer, key, len, Protocol::Deferred { send }, payload)
+            }
+            Header::Supply { send, len } => self.supplied(peer, send, len as usize, payload),
             Header::More => self.assemble(peer, payload),
             Header::Data { receive } => self.store(peer, receive as usize, payload),
             Header::Pull { send, receive, len } => {
-                let Announcement { transfer, ticket, .. } = self.announcements.answer(send, peer)?;
+                // It has been supplied if it is gone.
+                let Some(Announcement { transfer, ticket, .. }) = self.announcements.answer(send, peer)
+                else {
+                    return Some(());
+                };
                 let end = Some(len as usize).filter(|&end| end <= transfer.size())?;
                 let peer = self.peers.occupy(peer);
                 peer.chores.extend(ticket.map(|ticket| Chore::Release(ticket, None)));
@@ -275,6 +308,7 @@ impl Delivery<'_> {
             .ok()
             .filter(|&len| len >= payload.len() && key.source >= 0 && key.tag >= 0)?;
         let is_eager = matches!(protocol, Protocol::Eager);
+        let deferred = if let Protocol::Deferred { send } = protocol { Some(send) } else { None };
         let arrival = Arrival { peer, outcome: Outcome { source: key.source, tag: key.tag, len }, protocol };
         if let Some(transfer) = self.receives.posted.take_match(key) {
             self.receives.join(arrival, payload, transfer, self.peers);
@@ -284,9 +318,30 @@ impl Delivery<'_> {
         bytes.try_reserve_exact(if is_eager { len } else { payload.len() }).ok()?;
         bytes.extend_from_slice(payload);
         let id = self.receives.unexpected.push(key, Waiting { arrival, bytes });
+        self.receives.deferred.extend(deferred.map(|send| ((peer, send), Place::Unexpected(id))));
         if is_eager && payload.len() < len {
             self.peers.get(peer).assembly = Some(Assembly::Unexpected(id));
         }
+        Some(())
+    }
+
+    /// Makes a deferred message an eager one.
+    fn supplied(&mut self, peer: PeerId, send: u64, len: usize, payload: &[u8]) -> Option<()> {
+        match self.receives.forget_deferred(peer, send) {
+            Some(Place::Unexpected(id)) => {
+                let Waiting { arrival, bytes } = self.receives.unexpected.get(id);
+                bytes.extend_from_slice(payload);
+                arrival.protocol = Protocol::Eager;
+                return (bytes.len() == arrival.outcome.len).then_some(());
+            }
+            Some(Place::Rendezvous(receive)) => {
+                let Rendezvous { mut transfer, outcome, .. } = self.receives.rendezvous.remove(receive);
+                transfer.unpack(0, payload);
+                transfer.received(outcome);
+            }
+            None => {}
+        }
+        self.peers.settle(peer, 0, cost(len));
         Some(())
     }
 
@@ -316,15 +371,18 @@ impl Delivery<'_> {
         rendezvous.transfer.unpack(rendezvous.offset, payload);
         rendezvous.offset += payload.len();
         if rendezvous.wanted().checked_sub(rendezvous.offset)? == 0 {
-            let Rendezvous { transfer, outcome, .. } = self.receives.rendezvous.remove(receive);
+            let Rendezvous { transfer, outcome, send, .. } = self.receives.rendezvous.remove(receive);
+            self.receives.forget_deferred(peer, send);
             transfer.received(outcome);
         }
         Some(())
     }
 
-    /// Ends a send whose data is not needed in frames.
+    /// Ends a send whose data is not needed in frames, unless it has been supplied.
     fn conclude(&mut self, peer: PeerId, send: u64, ending: fn(Transfer) -> Completion) -> Option<()> {
-        let Announcement { transfer, ticket, .. } = self.announcements.answer(send, peer)?;
+        let Some(Announcement { transfer, ticket, .. }) = self.announcements.answer(send, peer) else {
+            return Some(());
+        };
         match ticket {
             Some(ticket) => {
                 self.peers.occupy(peer).chores.push_back(Chore::Release(ticket, Some(ending(transfer))))
@@ -340,6 +398,7 @@ impl Delivery<'_> {
             |waiting: &Waiting| waiting.arrival.peer == peer && waiting.arrival.protocol.send() == Some(send);
         if let Some(id) = self.receives.unexpected.find(key, is_it) {
             let Arrival { outcome, protocol, .. } = self.receives.unexpected.remove(id).arrival;
+            self.receives.forget_deferred(peer, send);
             self.peers.reply(peer, Header::Retracted { send }, None);
             self.peers.settle(peer, 0, protocol.cost(outcome.len));
         }

@@ -7,7 +7,7 @@ use slab::Slab;
 
 use crate::frame::{Header, SHORT_LEN, SYNC_LEN};
 use crate::matching::Key;
-use crate::peer::{Chore, Completion, Peer, Route, Stream, cost, sync_cost};
+use crate::peer::{Chore, Completion, Peer, RECORD_DATA, Route, Stream, cost, sync_cost};
 use crate::{Links, Note, Standard};
 
 /// Pulled data yields to arrivals and to other peers after this many frames.
@@ -30,13 +30,14 @@ pub struct Announcement {
 impl Announcements {
     /// Takes the send that `peer` has answered.
     pub fn answer(&mut self, name: u64, peer: PeerId) -> Option<Announcement> {
-        let index = name as u32 as usize;
-        self.entries
-            .get(index)
-            .filter(|entry| entry.name == name && entry.transfer.envelope().peer == peer)?;
-        let mut announcement = self.entries.remove(index);
+        self.get(name).filter(|entry| entry.transfer.envelope().peer == peer)?;
+        let mut announcement = self.entries.remove(name as u32 as usize);
         Note::Committed.leave_on(&mut announcement.transfer);
         Some(announcement)
+    }
+
+    fn get(&self, name: u64) -> Option<&Announcement> {
+        self.entries.get(name as u32 as usize).filter(|entry| entry.name == name)
     }
 
     fn next_name(&self) -> u64 {
@@ -198,12 +199,49 @@ impl Lane<'_> {
                 self.peer.begun = rest;
                 result?;
             }
+            self.supply(announcements)?;
             let Some(transfer) = self.peer.queue.pop_front() else { return Ok(()) };
             if let Err(transfer) = self.start_message(transfer, announcements) {
                 self.peer.queue.push_front(transfer);
                 return Err(Full);
             }
         }
+    }
+
+    /// Spends credit on the messages that were deferred.
+    fn supply(&mut self, announcements: &mut Announcements) -> Result<(), Full> {
+        while let Some(&send) = self.peer.deferred.front() {
+            let transfer = announcements.get(send).map(|entry| &entry.transfer);
+            // One that is being retracted waits for its answer.
+            if let Some(transfer) = transfer.filter(|it| matches!(Note::of(it), Note::Announced(_))) {
+                let len = transfer.size();
+                if cost(len) > self.peer.credit {
+                    break;
+                }
+                let rest = (len > RECORD_DATA).then_some((transfer, 0, len));
+                let sent = self.send(Header::Supply { send, len: len as u64 }, rest, Pace::Burst)?;
+                self.peer.credit -= cost(len);
+                let supplied = announcements.answer(send, self.id).expect("it was found above");
+                self.complete_after(sent, Completion::Sent(supplied.transfer));
+            }
+            self.peer.deferred.pop_front();
+        }
+        Ok(())
+    }
+
+    fn defer(&mut self, transfer: Transfer, announcements: &mut Announcements) -> Result<(), Transfer> {
+        let (key, send, len) = (transfer.envelope().into(), announcements.next_name(), transfer.size());
+        let tiny = (len <= RECORD_DATA).then_some((&transfer, 0, len));
+        if self.send(Header::Deferred { key, send, len: len as u64 }, tiny, pace(&transfer)).is_err() {
+            return Err(transfer);
+        }
+        // Answered ones pile up behind one that has neither credit nor a receive.
+        if self.peer.deferred.len() > 2 * announcements.entries.len() {
+            self.peer.deferred.retain(|&name| announcements.get(name).is_some());
+        }
+        self.peer.deferred.push_back(send);
+        announcements.push(transfer, None);
+        Ok(())
     }
 
     fn send_pulled_data(&mut self) -> Result<(), Full> {
@@ -223,8 +261,10 @@ impl Lane<'_> {
         announcements: &mut Announcements,
     ) -> Result<(), Transfer> {
         let (key, len, limits) = (Key::from(transfer.envelope()), transfer.size(), self.route.limits);
-        // With no credit, a send waits for its match either way, and a tiny one saves a round trip by this.
-        let synchronous = transfer.mode() == SendMode::Synchronous || cost(len) > self.peer.credit;
+        let synchronous = transfer.mode() == SendMode::Synchronous;
+        if !synchronous && len <= self.route.short_limit && cost(len) > self.peer.credit {
+            return self.defer(transfer, announcements);
+        }
         let charge = if synchronous { sync_cost(len) } else { cost(len) };
         let eager = len <= limits.eager_limit && charge <= self.peer.credit;
         if !eager || (synchronous && len + SYNC_LEN > limits.max_frame) {

@@ -109,6 +109,7 @@ impl Runtime {
             job.warn(&warning);
         }
         mca.directory.exchange()?;
+        self.tasks.operations_wake.set(pml.wakes());
         self.engine.pml.replace(Some(pml));
         self.tap_new_engine();
         self.start_diagnosis()?;

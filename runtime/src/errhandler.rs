@@ -53,6 +53,8 @@ pub enum Scope {
     Win(Handle<crate::Win>),
     /// This file's, or else that of `MPI_FILE_NULL`.
     File(Handle<crate::File>),
+    /// The handler that a constructor was given for its new object of this kind.
+    Given(HandlerKind, Handle<Errhandler>),
 }
 
 impl Object for Errhandler {
@@ -146,6 +148,15 @@ impl Runtime {
         }
     }
 
+    /// The same for a constructor, to which the null handle means `MPI_ERRORS_ARE_FATAL`.
+    pub(crate) fn given_errhandler(
+        &self,
+        kind: HandlerKind,
+        handle: Handle<Errhandler>,
+    ) -> Result<Rc<Errhandler>> {
+        self.errhandler_for(kind, if handle.is_null() { Errhandler::FATAL } else { handle })
+    }
+
     /// A handle to `handler` that the program must free.
     pub(crate) fn share_errhandler(&self, handler: &Rc<Errhandler>) -> Result<Handle<Errhandler>> {
         self.errhandlers.share(handler, &handler.handle)
@@ -155,6 +166,10 @@ impl Runtime {
         let of_comm = |handle| Some((self.comms.find(handle)?.errhandler.borrow().clone(), handle.raw()));
         match scope {
             Scope::None => None,
+            Scope::Given(kind, handler) => {
+                let null = if kind == HandlerKind::Session { Session::NULL } else { Comm::NULL };
+                self.given_errhandler(kind, handler).ok().map(|handler| (handler, null))
+            }
             Scope::Comm(handle) => of_comm(handle),
             Scope::Win(handle) => {
                 self.windows.find(handle).map(|win| (win.errhandler.borrow().clone(), handle.raw()))
@@ -184,7 +199,8 @@ impl Runtime {
         }
     }
 
-    fn end_job(&self, call: &str, error: &Error) -> ! {
+    /// Ends the job over the failure of the procedure `call`.
+    pub fn end_job(&self, call: &str, error: &Error) -> ! {
         let status = ErrorClass::from_code(error.own_code()).unwrap_or(ErrorClass::Other);
         self.engine.abort(status as i32, &format!("{call}: {error}"))
     }

@@ -6,6 +6,7 @@ use std::rc::Rc;
 
 use crate::error::bail;
 use crate::request::Activity;
+use crate::task::{Signal, Waker};
 use crate::{Error, Handle, Request, Result, Runtime, Status};
 
 /// A generalised request's callbacks, as its binding wraps them. Each returns an error code, or 0.
@@ -25,12 +26,15 @@ pub(crate) struct Unfinished(RefCell<HashMap<u32, Rc<Generalized>>>);
 struct Generalized {
     callbacks: Box<dyn RequestCallbacks>,
     complete: Cell<bool>,
+    completed: Signal,
+    released: Cell<bool>,
 }
 
 impl Runtime {
     /// `MPI_Grequest_start`.
     pub fn grequest_start(&self, callbacks: impl RequestCallbacks) -> Result<Handle<Request>> {
-        let request = Rc::new(Generalized { callbacks: Box::new(callbacks), complete: Cell::new(false) });
+        let (complete, completed, released) = Default::default();
+        let request = Rc::new(Generalized { callbacks: Box::new(callbacks), complete, completed, released });
         let handle = self.add_activity(request.clone())?;
         self.unfinished.0.borrow_mut().insert(handle.raw(), request);
         Ok(handle)
@@ -42,6 +46,7 @@ impl Runtime {
             bail!(Request, "{handle:?} is not a generalised request that is still to be completed");
         };
         request.complete.set(true);
+        request.completed.notify();
         let freed = self.activity::<Generalized>(handle).is_err();
         if freed { request.release(self) } else { Ok(()) }
     }
@@ -79,10 +84,15 @@ impl Activity for Generalized {
     }
 
     fn release(self: Rc<Self>, runtime: &Runtime) -> Result<()> {
-        self.call(runtime, "free", |callbacks| callbacks.free())
+        // One that was freed first is released by `MPI_Grequest_complete`, which reports the result.
+        if self.released.replace(true) {
+            Ok(())
+        } else {
+            self.call(runtime, "free", |callbacks| callbacks.free())
+        }
     }
 
-    fn keeps_slot(&self) -> bool {
-        !self.complete.get()
+    fn register(&self, waker: Waker) {
+        self.completed.register(waker);
     }
 }

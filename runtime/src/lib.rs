@@ -1,6 +1,6 @@
 //! MPI's objects and rules. Every binding translates its arguments and calls this crate.
 //!
-//! A call goes through [`enter`], which takes the one lock when threads need it and lends the
+//! A call goes through [`enter`], which takes the one lock and lends the
 //! [`Runtime`]. Objects are `Rc`s with `Cell`s inside, and never leave the lock. It is let go only
 //! while waiting and around users' callbacks, so no `RefCell` may stay borrowed across either.
 
@@ -34,6 +34,7 @@ mod status;
 mod task;
 pub mod tool;
 mod topology;
+mod turns;
 pub mod user_errors;
 mod waiting;
 mod window;
@@ -58,7 +59,7 @@ pub use group::{Comparison, Group};
 pub use handle::{Handle, Object};
 pub use info::Info;
 pub use lifecycle::{ThreadLevel, is_finalized, is_initialized, is_thread_main, query_thread};
-pub use lock::enter;
+pub use lock::{enter, hand_over};
 pub use op::{Op, UserFunction};
 pub use p2p::{Address, Data, Message, Mode};
 pub use request::{Request, RequestSlot};

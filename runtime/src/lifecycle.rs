@@ -87,7 +87,6 @@ impl Runtime {
         if is_initialized() {
             bail!(Other, "MPI_Init may be called only once, and it has been");
         }
-        let shared_with_sessions = self.engine.is_running() && self.is_threaded();
         self.start_engine()?;
         let job = self.engine.job()?;
         let (me, errhandler) = (job.name().rank, self.initial_errhandler()?);
@@ -101,7 +100,6 @@ impl Runtime {
         }
         Info::note_in_environment("thread_level", level.name())?;
         STARTED.get_or_init(|| (level, thread::current().id()));
-        self.set_threaded(level == ThreadLevel::Multiple || shared_with_sessions);
         Ok(level)
     }
 
@@ -115,19 +113,30 @@ impl Runtime {
         self.comms.define(Comm::WORLD, None);
         self.comms.define(Comm::SELF, None);
         if sessions_remain {
+            // Those with other jobs are left.
+            let is_ending =
+                |comm: &Comm| comm.group().session.is_none() && self.has_strangers(comm.everyone());
+            self.block_on(self.finish_orphans(is_ending));
             self.keep_engine_until_exit();
         } else {
             self.stop_engine()?;
         }
         FINALIZED.store(true, Ordering::Release);
-        self.set_threaded(true);
         self.stop_engine_if_exiting()
     }
 
     /// Waits for `everyone` to get here, and says whether any of them is `staying`.
     pub(crate) fn farewell(&self, everyone: Rc<Group>, staying: bool) -> Result<bool> {
         let team = self.meeting(everyone, b"farewell")?;
-        self.last_meeting(|| team.is_some_and(|team| self.block_on(team.any(self, staying))))
+        let is_ending = |comm: &Comm| comm.group().session.is_none() && !self.has_strangers(comm.everyone());
+        self.last_meeting(|| {
+            team.is_some_and(|team| self.block_on(self.last_barrier(&team, is_ending, staying)))
+        })
+    }
+
+    /// Whether the program may have several threads in MPI at once.
+    pub(crate) fn is_threaded(&self) -> bool {
+        self.sessions_need_engine() || query_thread().is_ok_and(|level| level == ThreadLevel::Multiple)
     }
 
     /// `MPI_Abort`.

@@ -11,7 +11,7 @@ use crate::{Runtime, enter};
 pub(crate) const PROGRESS_THREAD: Param = Param::flag(
     c"mpi_progress_thread",
     c"false",
-    c"Serve one-sided calls and move messages from a thread while the program computes. Every call then takes a lock",
+    c"Serve one-sided calls and move messages from a thread while the program computes",
 );
 
 #[derive(Default)]
@@ -31,6 +31,7 @@ impl Runtime {
     pub(crate) fn start_progress_thread(&self, mca: &Mca) -> Result<(), ferry_core::Error> {
         if mca.catalog.value(&PROGRESS_THREAD)?.number != 0 {
             self.progress_thread.wanted.set(true);
+            crate::hand_over();
             let run = || {
                 enter(|runtime| {
                     // This is not the program's time.

@@ -90,24 +90,26 @@ impl Runtime {
         info: Handle<Info>,
         errhandler: Handle<Errhandler>,
     ) -> Result<Handle<Session>> {
-        self.under_handler(HandlerKind::Session, errhandler, |errhandler| {
-            let info = Info::hints(info)?;
-            let level =
-                info.text("thread_level").map_or(Ok(ThreadLevel::Multiple), ThreadLevel::from_name)?;
-            // A level covers one session, and another thread may use another, so calls always lock.
-            self.set_threaded(true);
-            if !self.engine.is_running() {
-                self.start_engine()?;
-                self.keep_engine_until_exit();
-            }
-            let session = Session { errhandler: errhandler.into(), attachment: Attachment::default(), level };
-            self.sessions.insert(Rc::new(session)).inspect(|_| self.tenancy.open.update(|open| open + 1))
-        })
+        let errhandler = self.given_errhandler(HandlerKind::Session, errhandler)?;
+        let info = Info::hints(info)?;
+        let level = info.text("thread_level").map_or(Ok(ThreadLevel::Multiple), ThreadLevel::from_name)?;
+        if !self.engine.is_running() {
+            self.start_engine()?;
+            self.keep_engine_until_exit();
+        }
+        let session = Session { errhandler: errhandler.into(), attachment: Attachment::default(), level };
+        self.sessions.insert(Rc::new(session)).inspect(|_| self.tenancy.open.update(|open| open + 1))
     }
 
     /// `MPI_Session_finalize`.
     pub fn session_finalize(&self, handle: Handle<Session>) -> Result<()> {
-        self.session(handle)?.attachment.detach(self);
+        let session = self.session(handle)?;
+        session.attachment.detach(self);
+        self.block_on(
+            self.finish_orphans(|comm| {
+                comm.group().session.as_ref().is_some_and(|it| Rc::ptr_eq(it, &session))
+            }),
+        );
         self.sessions.remove(handle)?;
         self.tenancy.open.update(|open| open - 1);
         self.stop_engine_if_exiting()
@@ -195,6 +197,7 @@ impl Runtime {
 extern "C" fn at_exit(status: c_int, process: *mut c_void) {
     // A process that fails waits for nobody, and a forked child is no part of the job.
     if status == 0 && process.addr() == std::process::id() as usize {
+        crate::hand_over();
         // This thread's locals have been destroyed by now, and a transport may need its own.
         match std::thread::Builder::new().spawn(shut_down) {
             Ok(thread) => drop(thread.join()),

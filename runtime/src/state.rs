@@ -24,6 +24,7 @@ pub struct Runtime {
     pub(crate) diagnosis: crate::diagnosis::Diagnosis,
     pub(crate) waiters: Waiters,
     pub(crate) requests: Requests,
+    pub(crate) orphans: crate::request::Orphans,
     pub(crate) unfinished: Unfinished,
     pub(crate) sessions: Table<Session>,
     pub(crate) tenancy: Tenancy,

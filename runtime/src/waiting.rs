@@ -30,6 +30,8 @@ pub(crate) const YIELD_TIME: Param = Param::integer(
 
 /// Reading the clock costs as much as a few polls, so a spinning rank does it this seldom.
 const POLLS_PER_CLOCK: u32 = 128;
+/// Progress costs more than a call that needs none, so only one in this many of those makes it.
+const CALLS_PER_PROGRESS: u8 = 16;
 /// The longest sleep of a wait that nothing will wake.
 const LONGEST_NAP: Duration = Duration::from_millis(10);
 
@@ -58,6 +60,8 @@ pub(crate) struct Waiters {
     watcher_asleep: Cell<bool>,
     followers: Cell<u32>,
     stirred: Cell<bool>,
+    /// Counts the calls that had no need to make progress.
+    unhindered: Cell<u8>,
     /// Changes whenever the followers are roused.
     epoch: AtomicU32,
 }
@@ -66,6 +70,10 @@ impl Waiters {
     #[inline]
     pub fn stir(&self) {
         self.stirred.set(true);
+    }
+
+    pub fn any_asleep(&self) -> bool {
+        self.watcher_asleep.get() || self.followers.get() != 0
     }
 }
 
@@ -94,7 +102,7 @@ impl Runtime {
     #[inline(always)]
     pub fn progress(&self) -> bool {
         let moved = self.engine.try_pml().is_some_and(|mut pml| pml.progress());
-        let moved = self.poll_tasks() | moved;
+        let moved = self.tasks.run_due() | moved;
         // Progress undoes the arming that a sleeping watcher relies on.
         if moved | self.waiters.watcher_asleep.get() {
             self.waiters.stir();
@@ -102,9 +110,20 @@ impl Runtime {
         moved
     }
 
+    /// For a call that ended without waiting. A process that makes only such calls must still serve others.
+    #[inline(always)]
+    pub(crate) fn progress_now_and_then(&self) {
+        let calls = &self.waiters.unhindered;
+        calls.update(|calls| calls.wrapping_add(1));
+        if calls.get().is_multiple_of(CALLS_PER_PROGRESS) {
+            self.progress();
+        }
+    }
+
     /// One attempt of a call such as `MPI_Test`, which programs make in a loop.
     #[inline]
     pub(crate) fn test_once<T>(&self, mut attempt: impl FnMut() -> Option<T>) -> Option<T> {
+        self.progress_now_and_then();
         attempt().or_else(|| {
             if !self.progress() && self.engine.patience.get().crowded {
                 self.unlocked(std::thread::yield_now);
@@ -171,7 +190,7 @@ impl Runtime {
             let following = idle.stage == Stage::Sleep && self.waiters.watcher_asleep.get();
             if !following && self.progress() {
                 *idle = Idle::default();
-                if self.is_threaded() {
+                if self.is_contended() {
                     if done() {
                         return true;
                     }
@@ -239,7 +258,10 @@ impl Runtime {
         let mut sleep = Sleep::default();
         sleep.at_most(limit.unwrap_or(Duration::MAX));
         mca.directory.arm(&mut sleep);
-        if self.collectives.waiting.arm(&mut sleep) && self.engine.pml().arm(&mut sleep) {
+        if !self.tasks.any_woken()
+            && self.collectives.waiting.arm(&mut sleep)
+            && self.engine.pml().arm(&mut sleep)
+        {
             waiters.watcher_asleep.set(true);
             self.unlocked(|| sleep.wait());
             waiters.watcher_asleep.set(false);

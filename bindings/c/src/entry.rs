@@ -1,9 +1,9 @@
-//! What every entry point does around its glue: enter the runtime, stop panics, and raise errors.
+//! What every entry point does around its glue: enter the runtime, end the job on a panic, and raise errors.
 
 use std::any::Any;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use ferry_runtime::{Error, ErrorClass, Result, Runtime, Scope, enter};
+use ferry_runtime::{Error, ErrorClass, HandlerKind, Result, Runtime, Scope, enter};
 
 use crate::args::RawHandle;
 use crate::constants::SUCCESS;
@@ -16,6 +16,8 @@ pub enum Owner {
     Win(RawHandle),
     File(RawHandle),
     Session(RawHandle),
+    /// The call makes an object of this kind, and is given the handler for it.
+    Given(HandlerKind, RawHandle),
     /// The tool interface calls no handler.
     Tool,
 }
@@ -23,9 +25,10 @@ pub enum Owner {
 /// Runs glue inside the runtime. Each use is a copy, so that nothing stands between it and its caller.
 #[inline(always)]
 pub fn call_hot(name: &str, owner: Owner, glue: impl FnOnce(&Runtime) -> Result<()>) -> i32 {
-    enter(|rt| match without_panic(|| glue(rt)) {
-        Ok(()) => SUCCESS,
-        Err(error) => raise(rt, name, owner, error),
+    enter(|rt| match catch_unwind(AssertUnwindSafe(|| glue(rt))) {
+        Ok(Ok(())) => SUCCESS,
+        Ok(Err(error)) => raise(rt, name, owner, error),
+        Err(payload) => panicked(rt, name, payload),
     })
 }
 
@@ -38,19 +41,20 @@ pub fn call(name: &str, owner: Owner, glue: &dyn Fn(&Runtime) -> Result<()>) -> 
 /// Runs glue that needs no runtime, and so may run on any thread at any time.
 #[inline(never)]
 pub fn call_outside(name: &str, owner: Owner, glue: &dyn Fn() -> Result<()>) -> i32 {
-    without_panic(glue).map_or_else(|error| enter(|rt| raise(rt, name, owner, error)), |()| SUCCESS)
+    match catch_unwind(AssertUnwindSafe(glue)) {
+        Ok(Ok(())) => SUCCESS,
+        Ok(Err(error)) => enter(|rt| raise(rt, name, owner, error)),
+        Err(payload) => enter(|rt| panicked(rt, name, payload)),
+    }
 }
 
-#[inline(always)]
-fn without_panic(body: impl FnOnce() -> Result<()>) -> Result<()> {
-    catch_unwind(AssertUnwindSafe(body)).unwrap_or_else(|payload| Err(panicked(payload)))
-}
-
+/// No handler may let the program go on, since unwinding has freed what a transport may still hold.
 #[cold]
-fn panicked(payload: Box<dyn Any + Send>) -> Error {
+fn panicked(rt: &Runtime, name: &str, payload: Box<dyn Any + Send>) -> ! {
     let text =
         payload.downcast_ref::<String>().map(String::as_str).or(payload.downcast_ref::<&str>().copied());
-    Error::new(ErrorClass::Intern, format_args!("a fault in Ferry: {}", text.unwrap_or("a panic")))
+    let cause = format_args!("a fault in Ferry: {}", text.unwrap_or("a panic"));
+    rt.end_job(name, &Error::new(ErrorClass::Intern, cause))
 }
 
 #[cold]
@@ -61,6 +65,7 @@ fn raise(rt: &Runtime, name: &str, owner: Owner, error: Error) -> i32 {
         Owner::Session(session) => Scope::Session(session.typed()),
         Owner::Win(win) => Scope::Win(win.typed()),
         Owner::File(file) => Scope::File(file.typed()),
+        Owner::Given(kind, handler) => Scope::Given(kind, handler.typed()),
         Owner::None => Scope::None,
     };
     rt.raise(scope, name, error)

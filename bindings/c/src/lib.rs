@@ -31,7 +31,7 @@ pub mod callbacks {
 mod entries {
     use std::ffi::{c_char, c_void};
 
-    use ferry_runtime::{ErrorClass, Status};
+    use ferry_runtime::{ErrorClass, HandlerKind, Status};
 
     use crate::args::*;
     use crate::entry::*;

@@ -32,15 +32,14 @@ pub fn init() -> Result<Comm> {
     start(ThreadLevel::Multiple)
 }
 
-/// As [`init`], with no lock around each call. A call from any other thread is an error.
+/// As [`init`], for a program that calls from this thread alone. A call from any other thread is an error.
 pub fn init_single_threaded() -> Result<Comm> {
     start(ThreadLevel::Funneled)
 }
 
 /// Ends every rank of the job, with `code` as its exit status.
 pub fn abort(code: i32) -> ! {
-    let _ = call::<()>(|rt| rt.abort(code));
-    std::process::exit(code)
+    enter(|rt| rt.abort(code))
 }
 
 fn start(level: ThreadLevel) -> Result<Comm> {
@@ -63,6 +62,7 @@ extern "C" fn finish(status: c_int, process: *mut c_void) {
     if status != 0 || process.addr() != std::process::id() as usize || call(|_| Ok(())).is_err() {
         return;
     }
+    ferry_runtime::hand_over();
     // This thread's locals have been destroyed by now, and a transport may need its own.
     let finalize = || enter(|rt| rt.finalize().map_err(Error::copy_of));
     match std::thread::Builder::new().spawn(finalize).map(|thread| thread.join()) {
@@ -73,22 +73,23 @@ extern "C" fn finish(status: c_int, process: *mut c_void) {
 }
 
 /// Whether threads other than the first may make calls.
-pub(crate) fn is_threaded() -> bool {
+fn is_threaded() -> bool {
     ANY_THREAD.load(Ordering::Acquire)
 }
 
 /// Runs `body` inside the runtime. It must run none of the program's code, not even a destructor.
-///
-/// A panic there ends the job before the lock is let go: unwinding would free buffers that are in flight.
 #[inline(always)]
 pub(crate) fn call<T>(body: impl FnOnce(&Runtime) -> ferry_runtime::Result<T>) -> Result<T> {
     if !IS_MAIN.get() && !is_threaded() {
         return Err(refusal());
     }
-    enter(|rt| {
-        let outcome = catch_unwind(AssertUnwindSafe(|| body(rt)));
-        outcome.unwrap_or_else(|_payload| rt.abort(PANICKED)).map_err(Error::copy_of)
-    })
+    call_from_any_thread(|rt| body(rt).map_err(Error::copy_of))
+}
+
+/// A panic in `body` ends the job before the lock is let go: unwinding has freed buffers that are in flight.
+#[inline(always)]
+pub(crate) fn call_from_any_thread<T>(body: impl FnOnce(&Runtime) -> T) -> T {
+    enter(|rt| catch_unwind(AssertUnwindSafe(|| body(rt))).unwrap_or_else(|_payload| rt.abort(PANICKED)))
 }
 
 #[cold]

@@ -8,24 +8,25 @@ use std::sync::OnceLock;
 use std::task::Waker;
 use std::thread::{self, Thread};
 
-use ferry_runtime::{Handle, Runtime};
 use parking_lot::Mutex;
 
 use crate::Result;
 use crate::error::bail;
-use crate::library::{call, is_threaded, without_unwinding};
+use crate::library::{call, call_from_any_thread, without_unwinding};
 use crate::request::RequestHandle;
 
-/// By request. A waker is the program's code, so none is called or dropped while this is locked.
-static WAITING: Mutex<BTreeMap<u32, Waker>> = Mutex::new(BTreeMap::new());
+/// A waker is the program's code, so none is called or dropped while this is locked.
+static WAKERS: Mutex<Wakers> = Mutex::new(Wakers { waiting: BTreeMap::new(), due: Vec::new() });
+
+struct Wakers {
+    /// By request.
+    waiting: BTreeMap<u32, Waker>,
+    /// Those whose requests are complete.
+    due: Vec<Waker>,
+}
 
 pub(crate) fn wake_when_complete(request: RequestHandle, waker: &Waker) -> Result<()> {
     static REACTOR: OnceLock<std::io::Result<Thread>> = OnceLock::new();
-    if !is_threaded() {
-        // No other thread may move messages, so the task must come back to do that.
-        waker.wake_by_ref();
-        return Ok(());
-    }
     let start =
         || thread::Builder::new().name("ferry-reactor".into()).spawn(run).map(|it| it.thread().clone());
     let reactor = match REACTOR.get_or_init(start) {
@@ -33,30 +34,33 @@ pub(crate) fn wake_when_complete(request: RequestHandle, waker: &Waker) -> Resul
         Err(error) => bail!(Other, "cannot start the thread that wakes tasks: {error}"),
     };
     let waker = waker.clone();
-    let _replaced = WAITING.lock().insert(request.raw(), waker);
-    reactor.unpark();
-    // Any call rouses the threads that sleep in the library.
-    call(|_| Ok(()))
+    let replaced = WAKERS.lock().waiting.insert(request.raw(), waker);
+    if replaced.is_none() {
+        let make_due = move || {
+            let wakers = &mut *WAKERS.lock();
+            wakers.due.extend(wakers.waiting.remove(&request.raw()));
+        };
+        call(|rt| {
+            rt.on_completion(request, make_due);
+            Ok(())
+        })?;
+        reactor.unpark();
+    }
+    Ok(())
 }
 
 fn run() {
-    while let Ok(woken) = call(|rt| Ok(next_complete(rt))) {
-        if woken.is_empty() {
+    let has_news = || {
+        let wakers = WAKERS.lock();
+        !wakers.due.is_empty() || wakers.waiting.is_empty()
+    };
+    loop {
+        call_from_any_thread(|rt| rt.wait_until(has_news));
+        let due = std::mem::take(&mut WAKERS.lock().due);
+        if due.is_empty() {
             thread::park();
         }
         // If this thread were to end, every task would wait for ever.
-        without_unwinding(|| woken.into_iter().for_each(Waker::wake));
+        without_unwinding(|| due.into_iter().for_each(Waker::wake));
     }
-}
-
-/// The wakers of the next requests to complete, or none if no task waits.
-fn next_complete(rt: &Runtime) -> Vec<Waker> {
-    let mut woken = Vec::new();
-    rt.wait_until(|| {
-        let mut waiting = WAITING.lock();
-        let is_over = |&request: &u32, _: &mut Waker| rt.is_request_over(Handle::from_raw(request as usize));
-        woken.extend(waiting.extract_if(.., is_over).map(|(_, waker)| waker));
-        !woken.is_empty() || waiting.is_empty()
-    });
-    woken
 }

@@ -98,8 +98,7 @@ impl<B: Send + 'static> Drop for Request<B> {
             if self.cancel_on_drop {
                 rt.cancel(self.handle)?;
             }
-            rt.abandon_request(self.handle, move || drop(std::mem::ManuallyDrop::into_inner(buffers)));
-            Ok(())
+            rt.free_request_then(&mut self.handle, move || drop(std::mem::ManuallyDrop::into_inner(buffers)))
         });
     }
 }

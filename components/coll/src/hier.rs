@@ -67,6 +67,8 @@ pub struct Hosts {
 }
 
 impl Module for Hosts {
+    const WAITS_ONLY_FOR_TRANSFERS: bool = true;
+
     fn start<'c>(&'c self, call: &'c Call) -> Start<'c> {
         let suits = match call.kind() {
             Kind::Barrier | Kind::Bcast => true,

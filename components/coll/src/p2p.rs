@@ -73,6 +73,8 @@ impl Coll for P2p {
 }
 
 impl Module for P2p {
+    const WAITS_ONLY_FOR_TRANSFERS: bool = true;
+
     fn start<'c>(&'c self, call: &'c Call) -> Start<'c> {
         if call.remote_size() == 0 {
             call.schedule(self.run(call))

@@ -1,5 +1,6 @@
 //! The built-in osc components: `shm` for memory that is allocated on one host, and `p2p` for the rest.
 
+mod fairness;
 mod p2p;
 mod shm;
 

@@ -1,13 +1,16 @@
 //! A window in one segment that every rank maps: a pair of locks for each rank, then their memory.
 
+use std::collections::BTreeMap;
 use std::ffi::CStr;
 use std::io;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
-use std::sync::atomic::{AtomicU32, fence};
+use std::sync::atomic::{AtomicU32, AtomicU64, fence};
 
 use ferry_core::osc::{Access, Card, Flavor, Kind, Module, Osc, Refusal, Step, Ticket, Window};
 use ferry_core::segment::{Handle, Mapping, Segment};
 use ferry_core::{Component, Error, Host};
+
+use crate::fairness;
 
 /// The value of a lock that one rank holds alone. Any other is the number of ranks that share it.
 const EXCLUSIVE: u32 = u32::MAX;
@@ -47,7 +50,8 @@ impl Osc for Shm {
         let segment =
             (window.rank() == 0).then(|| Segment::create(len as u64)).transpose().map_err(no_memory)?;
         let card = segment.as_ref().map(|segment| Card(segment.handle().to_bytes())).unwrap_or_default();
-        Ok((Mapped { window, offsets, len, segment, start: std::ptr::null_mut(), _mapping: None }, card))
+        let (start, waiting) = (std::ptr::null_mut(), BTreeMap::new());
+        Ok((Mapped { window, offsets, len, segment, start, _mapping: None, waiting }, card))
     }
 }
 
@@ -60,6 +64,8 @@ pub struct Mapped {
     segment: Option<Segment>,
     start: *mut u8,
     _mapping: Option<Mapping>,
+    /// Since when this rank's requests that were refused have waited, by the ranks that they are for.
+    waiting: BTreeMap<Option<usize>, u64>,
 }
 
 #[repr(C, align(128))]
@@ -68,6 +74,8 @@ struct Locks {
     epoch: AtomicU32,
     /// Held for the length of one update.
     update: AtomicU32,
+    /// Since when the oldest request for `epoch` has waited, or 0.
+    oldest: AtomicU64,
 }
 
 impl Module for Mapped {
@@ -121,12 +129,18 @@ impl Module for Mapped {
     /// A ticket is what its lock adds to the lock's word.
     fn test(&mut self, Ticket(weight): Ticket, rank: Option<usize>) -> bool {
         let (ranks, weight) = (self.ranks(rank), weight as u32);
-        // Shared locks pass an exclusive one that waits, so that no holder waits for a waiter.
-        let take =
-            |holders| (holders == 0 || (holders != EXCLUSIVE && weight == 1)).then(|| holders + weight);
-        let is_refused = |rank: &usize| self.locks(*rank).epoch.fetch_update(SeqCst, Relaxed, take).is_err();
+        let since = self.waiting.get(&rank).copied();
         // All or none, since whoever holds the next lock may be waiting for an earlier one.
-        ranks.clone().find(is_refused).inspect(|&refused| self.unlock(ranks.start..refused, weight)).is_none()
+        let Some(refused) = ranks.clone().find(|&rank| !self.locks(rank).take(weight, since)) else {
+            if let Some(since) = self.waiting.remove(&rank) {
+                ranks.for_each(|rank| self.locks(rank).stop_waiting(since));
+            }
+            return true;
+        };
+        self.unlock(ranks.start..refused, weight);
+        let since = *self.waiting.entry(rank).or_insert_with(fairness::now);
+        self.locks(refused).keep_waiting(since);
+        false
     }
 }
 
@@ -159,6 +173,32 @@ impl Mapped {
         // SAFETY: the window is joined, and its segment starts with a `Locks` for each rank, for which
         // zeros are valid.
         unsafe { &*self.start.cast::<Locks>().add(rank) }
+    }
+}
+
+impl Locks {
+    /// Tries for the lock, for a request that may have been waiting `since`.
+    #[inline]
+    fn take(&self, weight: u32, since: Option<u64>) -> bool {
+        let oldest = self.oldest.load(Relaxed);
+        if oldest != 0 && since.is_none_or(|since| since > oldest) && fairness::gives_way(oldest) {
+            return false;
+        }
+        let take =
+            |holders| (holders == 0 || (holders != EXCLUSIVE && weight == 1)).then(|| holders + weight);
+        self.epoch.fetch_update(SeqCst, Relaxed, take).is_ok()
+    }
+
+    fn keep_waiting(&self, since: u64) {
+        // It fails if an older request waits.
+        let _ = self
+            .oldest
+            .fetch_update(Relaxed, Relaxed, |oldest| (oldest == 0 || since < oldest).then_some(since));
+    }
+
+    fn stop_waiting(&self, since: u64) {
+        // It fails if another request is the oldest.
+        let _ = self.oldest.compare_exchange(since, 0, Relaxed, Relaxed);
     }
 }
 

@@ -42,7 +42,8 @@ enum ferry_coll_form {
 enum ferry_coll_answer {
     FERRY_COLL_PENDING,
     FERRY_COLL_DONE,    /* the call is complete once the transfers that were started are */
-    FERRY_COLL_DECLINED /* it goes to the next module, with its buffers as they were */
+    FERRY_COLL_DECLINED, /* it goes to the next module, with its buffers as they were */
+    FERRY_COLL_PARKED    /* pending, and it need not be advanced until one of its transfers completes */
 };
 
 struct ferry_members {
@@ -119,7 +120,7 @@ struct ferry_coll {
     /* Returns a module for a communicator, or null. It cannot communicate. */
     void *(*attach)(void *self, const struct ferry_members *members);
     void (*detach)(void *module);
-    /* Called until it answers other than FERRY_COLL_PENDING. *state is null at first, and is the module's own. */
+    /* Called until it answers done or declined. *state is null at first, and is the module's own. */
     enum ferry_coll_answer (*advance)(void *module, const struct ferry_coll_call *call, void **state);
     /* Prepares to sleep while a call is pending, or returns false if it could go on already.
      * A module that waits only for its transfers returns true. */

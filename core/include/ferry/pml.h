@@ -44,9 +44,17 @@ enum {
     FERRY_STATE_CANCELLED  /* It was cancelled and had no effect. */
 };
 
+/* Whoever is to be told that an operation is complete. */
+struct ferry_waker {
+    void (*wake)(const struct ferry_waker *waker);
+};
+
+/* The bits of ferry_operation.fields. */
+#define FERRY_OPERATION_WAKER 1
+
 /* A send or a receive, in the library's memory. It comes pending, and it and its buffer stay valid
  * until the layer completes it. The layer does that inside one of its slots, by writing a receive's
- * outcome and then the state, and never touches it afterwards. */
+ * outcome and calling ferry_complete(), and never touches it afterwards. */
 struct ferry_operation {
     struct ferry_envelope envelope;
     struct ferry_buffer buffer;
@@ -54,7 +62,15 @@ struct ferry_operation {
     uint64_t note;  /* The layer's own, for finding the operation when it is cancelled. */
     uint16_t state; /* FERRY_STATE_... */
     uint16_t mode;  /* FERRY_MODE_..., for a send. */
+    uint32_t fields; /* A bit for each of the fields below that is there. */
+    const struct ferry_waker *waker;
 };
+
+/* Sets the final state, and tells whoever waits for that. */
+static inline void ferry_complete(struct ferry_operation *operation, uint16_t state) {
+    operation->state = state;
+    if (operation->fields & FERRY_OPERATION_WAKER) operation->waker->wake(operation->waker);
+}
 
 /* A message that has arrived and has no receive yet. */
 struct ferry_found {
@@ -102,6 +118,12 @@ struct ferry_pml {
     bool (*arm)(void *state, struct ferry_sleep *sleep);
     /* Whether everything that was sent has left. At shutdown it is asked between calls to progress(). */
     bool (*finish)(void *state);
+
+    /* The slots from here on may be null. */
+
+    /* Whether the layer completes every operation with ferry_complete(). If it only writes the state,
+     * the library polls each pending nonblocking collective and file call whenever it makes progress. */
+    bool (*wakes)(void *state);
 };
 
 #ifdef __cplusplus

@@ -51,6 +51,10 @@ pub trait Coll: Component {
 
 /// A component's state for one communicator. It is dropped after the last call has ended.
 pub trait Module: 'static {
+    /// Whether its schedules wait for nothing but their [`Call`]'s own futures. One that waits then costs
+    /// nothing until a transfer completes. Otherwise it is polled whenever the library makes progress.
+    const WAITS_ONLY_FOR_TRANSFERS: bool = false;
+
     /// Declines `call`, carries it out at once, or returns [`Call::schedule`]. It does not block.
     ///
     /// Calls of one [`Form`] start in the same order on every rank, except persistent ones.
@@ -81,7 +85,7 @@ pub enum Verdict {
     Declined,
 }
 
-/// A future that the library polls, without a waker, whenever it makes progress.
+/// A future that the library polls. It is given no waker; see [`Module::WAITS_ONLY_FOR_TRANSFERS`].
 pub struct Schedule<'c>(Pin<&'c mut (dyn Future<Output = Verdict> + 'c)>);
 
 /// The processes of a communicator.

@@ -58,6 +58,8 @@ pub struct Run {
     state: *mut c_void,
     /// Whether the module has done its part, and only transfers are left.
     answered: bool,
+    /// Whether its last answer was that it waits only for transfers.
+    parked: bool,
     shared: Shared,
 }
 
@@ -83,6 +85,7 @@ impl Run {
             turn: 0,
             state: std::ptr::null_mut(),
             answered: false,
+            parked: false,
             shared: Shared {
                 link: Cell::new(None),
                 transfers: RefCell::default(),
@@ -115,7 +118,10 @@ impl Run {
             };
             // SAFETY: the module is this component's, and the state is what it left.
             match unsafe { (component.table().advance)(*module, &self.call, &mut self.state) } {
-                Answer::Pending => return shared.waiting(),
+                answer @ (Answer::Pending | Answer::Parked) => {
+                    self.parked = answer == Answer::Parked;
+                    return shared.waiting();
+                }
                 Answer::Done => self.answered = true,
                 Answer::Declined => (self.turn, self.state) = (self.turn + 1, std::ptr::null_mut()),
             }
@@ -130,6 +136,11 @@ impl Run {
             (true, true) => Step::Truncated,
             (true, false) => Step::Done,
         }
+    }
+
+    /// Whether a call that waits can get further only when one of its transfers completes.
+    pub fn is_parked(&self) -> bool {
+        self.answered || self.parked
     }
 
     /// Prepares to sleep, or returns false if another step would get further.

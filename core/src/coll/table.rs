@@ -55,6 +55,7 @@ pub(super) enum Answer {
     Pending,
     Done,
     Declined,
+    Parked,
 }
 
 impl From<Verdict> for Answer {
@@ -122,7 +123,7 @@ unsafe extern "C" fn advance<M: Module>(module: This, call: &Call, state: &mut *
                 }
                 // SAFETY: the state is scratch of the right size.
                 unsafe { state.cast::<Schedule>().write(schedule) };
-                Answer::Pending
+                if M::WAITS_ONLY_FOR_TRANSFERS { Answer::Parked } else { Answer::Pending }
             }
         }
     })
@@ -150,5 +151,6 @@ crate::layout::matches_c! {
     const FERRY_COLL_NEIGHBOR = super::Kind::Neighbor;
     const FERRY_COLL_PERSISTENT = super::Form::Persistent;
     const FERRY_COLL_DONE = Answer::Done;
+    const FERRY_COLL_PARKED = Answer::Parked;
     const FERRY_COLL_DECLINED = Answer::Declined;
 }

@@ -229,12 +229,12 @@ macro_rules! services {
 }
 
 services! { |library|
-    fn send(transfer: Transfer) -> () { library.messenger().send(transfer) }
-    fn recv(transfer: Transfer) -> () { library.messenger().recv(transfer) }
+    fn send(transfer: Transfer) -> () { library.messenger().send(transfer.plain()) }
+    fn recv(transfer: Transfer) -> () { library.messenger().recv(transfer.plain()) }
     fn claim(pattern: &Envelope, found: &mut Found) -> bool {
         library.messenger().probe(pattern, true).map(|message| *found = message).is_some()
     }
-    fn recv_claimed(claim: u64, transfer: Transfer) -> () { library.messenger().recv_claimed(claim, transfer) }
+    fn recv_claimed(claim: u64, transfer: Transfer) -> () { library.messenger().recv_claimed(claim, transfer.plain()) }
     fn update(code: u64, out: &mut Update) -> bool { library.update(code).map(|update| *out = update).is_some() }
     fn reach(offset: isize, len: usize, map: *const u8, map_len: usize, out: &mut Buffer, hold: &mut This) -> bool {
         let map = if map_len == 0 { &[] } else { slice::from_raw_parts(map, map_len) };

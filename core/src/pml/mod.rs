@@ -7,7 +7,7 @@ mod table;
 mod tap;
 mod transports;
 
-pub use operation::{Envelope, Operation, Outcome, SendMode, State, Transfer};
+pub use operation::{Envelope, Operation, Outcome, SendMode, State, Transfer, Waker};
 pub use table::{Messenger, Table};
 #[doc(hidden)]
 pub use tap::{Observer, Step};

@@ -1,6 +1,7 @@
 //! One send or receive. Its caller owns the memory, so starting one allocates nothing.
 
 use std::cell::Cell;
+use std::mem::MaybeUninit;
 use std::ptr::{NonNull, read_volatile};
 
 use crate::btl::Region;
@@ -75,14 +76,53 @@ pub struct Operation {
     note: Cell<u64>,
     state: Cell<State>,
     mode: SendMode,
+    /// A bit for each of the fields below that is there.
+    fields: Cell<u32>,
+    waker: Cell<MaybeUninit<*const Waker>>,
 }
+
+/// Whoever is to be told that an operation is complete. It lies inside its owner's own state.
+#[derive(Debug)]
+#[repr(C)]
+pub struct Waker {
+    /// Called with the waker's address from inside the messaging layer, which it must not call.
+    pub wake: unsafe extern "C" fn(*const Waker),
+}
+
+const HAS_WAKER: u32 = 1;
 
 impl Operation {
     /// An operation that has not been started. A receive ignores `mode`.
     #[inline(always)]
     pub fn new(envelope: Envelope, buffer: Buffer, mode: SendMode) -> Self {
         let (outcome, note, state) = (Cell::default(), Cell::new(0), Cell::new(State::Done));
-        Self { envelope, buffer, outcome, note, state, mode }
+        let (fields, waker) = (Cell::new(0), Cell::new(MaybeUninit::uninit()));
+        Self { envelope, buffer, outcome, note, state, mode, fields, waker }
+    }
+
+    /// Asks for `waker` to be called each time that the operation completes. Any other that was set is
+    /// called now instead.
+    ///
+    /// # Safety
+    /// The waker is valid for as long as the operation is.
+    #[inline]
+    pub unsafe fn set_waker(&self, waker: *const Waker) {
+        self.wake_unless(waker);
+        self.waker.set(MaybeUninit::new(waker));
+        self.fields.update(|fields| fields | HAS_WAKER);
+    }
+
+    #[inline(always)]
+    fn wake_unless(&self, spared: *const Waker) {
+        if self.fields.get() & HAS_WAKER != 0 {
+            // SAFETY: the bit says that a valid waker is there.
+            unsafe {
+                let waker = self.waker.get().assume_init();
+                if waker != spared {
+                    ((*waker).wake)(waker);
+                }
+            }
+        }
     }
 
     /// Marks the operation pending, and gives the right to complete it. It may be started again
@@ -218,29 +258,45 @@ impl Transfer {
     /// Completes a send.
     #[inline]
     pub fn sent(self) {
-        self.state.set(State::Done);
+        self.complete(State::Done);
     }
 
     /// Completes a receive.
     #[inline(always)]
     pub fn received(self, outcome: Outcome) {
         self.outcome.set(outcome);
-        self.state.set(if outcome.len > self.size() { State::Truncated } else { State::Done });
+        let state = if outcome.len > self.size() { State::Truncated } else { State::Done };
+        self.complete(state);
     }
 
     /// Completes the operation as cancelled.
     pub fn cancelled(self) {
-        self.state.set(State::Cancelled);
+        self.complete(State::Cancelled);
+    }
+
+    /// Drops the optional fields of an operation whose maker does not fill in their mask.
+    pub(crate) fn plain(self) -> Self {
+        self.fields.set(0);
+        self
+    }
+
+    #[inline(always)]
+    fn complete(self, state: State) {
+        self.state.set(state);
+        // Its owner cannot free the operation before the messaging layer's call returns.
+        self.wake_unless(std::ptr::null());
     }
 }
 
 #[cfg(test)]
 crate::layout::matches_c! {
-    struct Operation = ferry_operation { envelope, buffer, outcome, note, state, mode }
+    struct Operation = ferry_operation { envelope, buffer, outcome, note, state, mode, fields, waker }
+    struct Waker = ferry_waker { wake }
     struct Envelope = ferry_envelope { context, source, tag, peer }
     struct Outcome = ferry_outcome { source, tag, len }
     struct Buffer = ferry_buffer { base, len, layout }
     struct crate::Layout = ferry_layout { plan, pack, unpack }
+    const FERRY_OPERATION_WAKER = HAS_WAKER;
     const FERRY_ANY_SOURCE = Envelope::ANY_SOURCE;
     const FERRY_ANY_TAG = Envelope::ANY_TAG;
     const FERRY_MODE_BLOCKING = SendMode::Blocking;

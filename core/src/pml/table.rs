@@ -123,6 +123,12 @@ impl Messenger {
     pub fn finish(&mut self) -> bool {
         call!(self.finish())
     }
+
+    /// Whether the layer calls an operation's [`Waker`](super::Waker).
+    pub fn wakes(&self) -> bool {
+        // SAFETY: the table is that of the open layer.
+        self.pml.table().wakes.is_some_and(|wakes| unsafe { wakes(self.pml.this()) })
+    }
 }
 
 /// `struct ferry_pml`.
@@ -139,12 +145,13 @@ pub struct Table {
     pub(super) progress: unsafe extern "C" fn(This) -> bool,
     pub(super) arm: unsafe extern "C" fn(This, &mut Sleep) -> bool,
     pub(super) finish: unsafe extern "C" fn(This) -> bool,
+    pub(super) wakes: Option<unsafe extern "C" fn(This) -> bool>,
 }
 
 // SAFETY: the table is `repr(C)` and all function pointers.
 unsafe impl Framework for Table {
     const NAME: &'static CStr = c"pml";
-    const REQUIRED: usize = size_of::<Self>();
+    const REQUIRED: usize = std::mem::offset_of!(Self, wakes);
 }
 
 impl Table {
@@ -160,14 +167,15 @@ impl Table {
             fn cancel(operation: &Operation) -> () { pml.cancel(operation) }
             fn progress() -> bool { pml.progress() }
             fn arm(sleep: &mut Sleep) -> bool { pml.arm(sleep) }
-            fn finish() -> bool { pml.finish() }
+            fn finish() -> bool { pml.finish() };
+            fn wakes() -> bool { true }
         }
     }
 }
 
 #[cfg(test)]
 crate::layout::matches_c! {
-    struct Table = ferry_pml { start, send, recv, probe, recv_claimed, cancel, progress, arm, finish }
+    struct Table = ferry_pml { start, send, recv, probe, recv_claimed, cancel, progress, arm, finish, wakes }
     struct Found = ferry_found { outcome, claim }
     struct super::TransportsTable = ferry_transports { this as state, start, next, route }
 }

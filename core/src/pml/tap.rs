@@ -43,7 +43,7 @@ macro_rules! forward {
                 result
             }
         })*
-        Table { $($slot),* }
+        Table { $($slot,)* wakes: None }
     }};
 }
 

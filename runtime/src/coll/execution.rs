@@ -4,18 +4,15 @@ use std::cell::{Cell, RefCell, UnsafeCell};
 
 use ferry_core::Sleep;
 use ferry_core::coll::{Link, Modules, Run, Step};
-use ferry_core::pml::{Envelope, Transfer};
+use ferry_core::pml::{Envelope, Messenger, Transfer};
 use slab::Slab;
 
 use super::Plan;
 use crate::comm::Channel;
 use crate::diagnosis::{Need, title};
 use crate::error::bail;
+use crate::task::Waker;
 use crate::{Comm, Result, Runtime};
-
-/// A process that is always the last to arrive never waits, and so would never move other messages.
-/// It does so once in this many calls.
-const CALLS_PER_PROGRESS: u8 = 16;
 
 /// One run of a plan. From its first step to its last, it must not move or be dropped.
 pub(super) struct Execution<'a> {
@@ -24,8 +21,10 @@ pub(super) struct Execution<'a> {
     modules: &'a Modules,
     plan: &'a Plan,
     tag: i32,
-    /// Its place among the [`Waiting`].
+    /// Its place among the [`Waiting`], unless it waits only for transfers.
     key: Cell<Option<usize>>,
+    /// Whom its transfers wake.
+    waker: Cell<Waker>,
     run: UnsafeCell<Run>,
 }
 
@@ -57,6 +56,7 @@ impl<'a> Execution<'a> {
             plan,
             tag,
             key: Cell::new(None),
+            waker: Cell::default(),
             run: Run::new(plan.what, room).into(),
         }
     }
@@ -69,12 +69,23 @@ impl<'a> Execution<'a> {
             // SAFETY: likewise.
             return unsafe { self.wait() };
         };
-        let calls = &self.runtime.collectives.unhindered;
-        calls.update(|calls| calls.wrapping_add(1));
-        if calls.get().is_multiple_of(CALLS_PER_PROGRESS) {
-            self.runtime.progress();
-        }
+        self.runtime.progress_now_and_then();
         result
+    }
+
+    /// Takes a step for a task, and gives the result if it was the last.
+    pub unsafe fn poll(&self, waker: Waker) -> Option<Result<()>> {
+        self.waker.set(waker);
+        // SAFETY: the caller's promise.
+        if let Progress::Ended(result) = unsafe { self.step() } {
+            return Some(result);
+        }
+        if self.key.get().is_some() {
+            waker.poll_again()
+        } else {
+            waker.keep_watching()
+        }
+        None
     }
 
     /// Takes the call as far as it can go now. It may let go of the lock.
@@ -104,16 +115,21 @@ impl<'a> Execution<'a> {
             }
             progress = Progress::Some;
         }
-        if matches!(step, Step::Idle | Step::Advanced) {
-            if self.key.get().is_none() {
-                self.key.set(Some(waiting.borrow_mut().insert((self.run.get(), self.modules))));
+        let is_waiting = matches!(step, Step::Idle | Step::Advanced);
+        // SAFETY: as in `step`.
+        match (is_waiting && !unsafe { (*self.run.get()).is_parked() }, self.key.get()) {
+            (true, None) => self.key.set(Some(waiting.borrow_mut().insert((self.run.get(), self.modules)))),
+            (false, Some(key)) => {
+                waiting.borrow_mut().remove(key);
+                self.key.take();
             }
-            return if matches!(step, Step::Idle) { progress } else { Progress::Some };
+            _ => {}
         }
-        if let Some(key) = self.key.take() {
-            waiting.borrow_mut().remove(key);
+        match step {
+            Step::Idle => progress,
+            Step::Advanced => Progress::Some,
+            _ => Progress::Ended(self.result(step)),
         }
-        Progress::Ended(self.result(step))
     }
 
     #[inline(never)]
@@ -132,6 +148,11 @@ impl<'a> Execution<'a> {
                 return result;
             }
         }
+    }
+
+    fn start(&self, transfer: Transfer, post: impl FnOnce(&mut Messenger, Transfer)) {
+        self.waker.get().watch(&transfer);
+        post(&mut self.runtime.engine.pml(), transfer);
     }
 
     fn result(&self, last: Step) -> Result<()> {
@@ -162,11 +183,11 @@ impl Link for Execution<'_> {
     }
 
     fn send(&self, transfer: Transfer) {
-        self.runtime.engine.pml().send(transfer);
+        self.start(transfer, Messenger::send);
     }
 
     fn recv(&self, transfer: Transfer) {
-        self.runtime.engine.pml().recv(transfer);
+        self.start(transfer, Messenger::recv);
     }
 
     fn fail(&self, cause: &str) -> ! {

@@ -32,8 +32,6 @@ const STACK_ROOM: usize = 4096;
 pub(crate) struct Collectives {
     components: RefCell<Option<Components>>,
     may_share_memory: Cell<bool>,
-    /// Counts the calls that ended without waiting.
-    unhindered: Cell<u8>,
     pub waiting: Waiting,
 }
 

@@ -3,12 +3,11 @@
 use std::cell::RefCell;
 use std::rc::Rc;
 
-use super::execution::Progress;
 use super::{Execution, Plan};
 use crate::diagnosis::{Awaited, CollectiveWatch, Label, Role};
 use crate::error::bail;
 use crate::request::Activity;
-use crate::task::when;
+use crate::task::{Signal, Waker, when};
 use crate::{Comm, Result, Runtime, Status};
 
 /// A call that progress carries out.
@@ -19,12 +18,13 @@ pub(super) struct Background {
     watch: RefCell<Option<CollectiveWatch>>,
     /// `None` while it runs.
     result: RefCell<Option<Result<()>>>,
+    ended: Signal,
 }
 
 impl Background {
     /// The plan's buffers must be valid whenever the call runs.
     pub fn new(comm: Rc<Comm>, plan: Plan, tag: i32, watch: Option<CollectiveWatch>) -> Self {
-        Self { comm, plan, tag, watch: watch.into(), result: Some(Ok(())).into() }
+        Self { comm, plan, tag, watch: watch.into(), result: Some(Ok(())).into(), ended: Signal::default() }
     }
 
     pub fn launch(self: Rc<Self>, runtime: &Runtime) {
@@ -32,6 +32,7 @@ impl Background {
         runtime.spawn(async move |runtime| {
             let result = self.run(runtime).await.map_err(|error| self.comm.blame(error));
             self.result.replace(Some(result));
+            self.ended.notify();
         });
     }
 
@@ -39,17 +40,17 @@ impl Background {
         let execution =
             Execution::new(runtime, &self.comm, runtime.modules(&self.comm)?, &self.plan, self.tag, &mut []);
         // SAFETY: a task is pinned and is never dropped early, and the program vouched for the buffers.
-        when(|| match unsafe { execution.step() } {
-            Progress::Ended(result) => Some(result),
-            Progress::None | Progress::Some => None,
-        })
-        .await
+        when(|waker| unsafe { execution.poll(waker) }).await
     }
 }
 
 impl Activity for Background {
     fn is_complete(&self, _: &Runtime) -> bool {
         self.result.borrow().is_some()
+    }
+
+    fn register(&self, waker: Waker) {
+        self.ended.register(waker);
     }
 
     fn awaited(&self, runtime: &Runtime) -> Option<Awaited> {

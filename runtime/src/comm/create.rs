@@ -70,14 +70,13 @@ impl Runtime {
         info: Handle<Info>,
         errhandler: Handle<Errhandler>,
     ) -> Result<Handle<Comm>> {
-        self.under_handler(HandlerKind::Comm, errhandler, |errhandler| {
-            let (group, info) = (self.group(group)?, Info::hints(info)?);
-            let Some(team) = self.meeting(group.clone(), &named_purpose(b'G', tag)?)? else {
-                return Ok(Handle::NULL);
-            };
-            let context = self.block_on(team.agree(self))?;
-            self.add_comm(Comm::new(context, group, None, team.rank(), errhandler).with_info(&info))
-        })
+        let errhandler = self.given_errhandler(HandlerKind::Comm, errhandler)?;
+        let (group, info) = (self.group(group)?, Info::hints(info)?);
+        let Some(team) = self.meeting(group.clone(), &named_purpose(b'G', tag)?)? else {
+            return Ok(Handle::NULL);
+        };
+        let context = self.block_on(team.agree(self))?;
+        self.add_comm(Comm::new(context, group, None, team.rank(), errhandler).with_info(&info))
     }
 
     /// The communicator of `group`, if this process is in it. Every process of the intracommunicator
@@ -91,18 +90,6 @@ impl Runtime {
 
     pub(crate) fn add_comm_or_null(&self, comm: Option<Comm>) -> Result<Handle<Comm>> {
         comm.map_or(Ok(Handle::NULL), |comm| self.add_comm(comm))
-    }
-
-    /// Runs a constructor whose errors go to the handler that it was given for the new object.
-    pub(crate) fn under_handler<T: crate::Object>(
-        &self,
-        kind: HandlerKind,
-        errhandler: Handle<Errhandler>,
-        make: impl FnOnce(Rc<Errhandler>) -> Result<Handle<T>>,
-    ) -> Result<Handle<T>> {
-        let errhandler = if errhandler.is_null() { Errhandler::FATAL } else { errhandler };
-        let errhandler = self.errhandler_for(kind, errhandler)?;
-        make(errhandler.clone()).map_err(|error| error.raised_on(errhandler, T::NULL))
     }
 
     fn add_duplicate(&self, comm: &Comm, context: Context, info: &Info) -> Result<Handle<Comm>> {

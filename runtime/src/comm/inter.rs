@@ -46,16 +46,15 @@ impl Runtime {
         info: Handle<Info>,
         errhandler: Handle<Errhandler>,
     ) -> Result<Handle<Comm>> {
-        self.under_handler(HandlerKind::Comm, errhandler, |errhandler| {
-            let (group, info) = (self.group(local)?, Info::hints(info)?);
-            let team = self.meeting(group.clone(), &named_purpose(b'L', tag)?)?;
-            let Some(team) = team.filter(|_| remote != Group::EMPTY) else { return Ok(Handle::NULL) };
-            let side = Side { team, group: &group, leader };
-            let counterpart = || Ok((self.group(remote)?.member(remote_leader)?, named_purpose(b'I', tag)?));
-            let (context, remote) = side.join(self, counterpart)?;
-            let comm = Comm::new(context, group.clone(), Some(remote), side.team.rank(), errhandler);
-            self.add_comm(comm.with_info(&info))
-        })
+        let errhandler = self.given_errhandler(HandlerKind::Comm, errhandler)?;
+        let (group, info) = (self.group(local)?, Info::hints(info)?);
+        let team = self.meeting(group.clone(), &named_purpose(b'L', tag)?)?;
+        let Some(team) = team.filter(|_| remote != Group::EMPTY) else { return Ok(Handle::NULL) };
+        let side = Side { team, group: &group, leader };
+        let counterpart = || Ok((self.group(remote)?.member(remote_leader)?, named_purpose(b'I', tag)?));
+        let (context, remote) = side.join(self, counterpart)?;
+        let comm = Comm::new(context, group.clone(), Some(remote), side.team.rank(), errhandler);
+        self.add_comm(comm.with_info(&info))
     }
 
     /// `MPI_Intercomm_merge`.

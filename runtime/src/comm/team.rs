@@ -17,6 +17,9 @@ use crate::{ANY_SOURCE, Group, Result, Runtime};
 /// What a team's messages are made of.
 pub(crate) type Words = Vec<i64>;
 
+/// A receiver does not know a message's length, so it posts a receive for this many words.
+const FIRST_WORDS: usize = 31;
+
 /// An ordered set of processes, this one among them, with two tags to itself.
 pub(crate) struct Team {
     /// The members of the second group follow those of the first.
@@ -177,6 +180,23 @@ impl Team {
         records
     }
 
+    /// Returns once all that `senders` have sent to this member has come, at least as far as matching.
+    pub async fn flush_from(&self, runtime: &Runtime, senders: impl IntoIterator<Item = PeerId>) {
+        let (first, second) = &self.groups;
+        let rank_of =
+            |peer| first.rank_of(peer).or_else(|| Some(first.size() + second.as_ref()?.rank_of(peer)?));
+        let senders: Vec<i32> = senders.into_iter().filter_map(rank_of).collect();
+        let asking = self.route(runtime, senders.iter().map(|&to| [to, self.rank].map(i64::from)).collect());
+        let markers: Vec<_> =
+            asking.await.iter().map(|&[_, to]| self.send(runtime, to as i32, self.tag, &[])).collect();
+        for sender in senders {
+            self.receive(runtime, sender, self.tag).await;
+        }
+        for marker in markers {
+            marker.done().await;
+        }
+    }
+
     /// Starts telling each of `ranks` the whole list, and a context. They [`hear`](Self::hear) it.
     pub fn announce(
         &self,
@@ -218,17 +238,38 @@ impl Team {
         }
     }
 
+    /// The first message starts with the length. What does not fit there follows in a second.
     fn send(&self, runtime: &Runtime, to: i32, tag: i32, words: &[i64]) -> InFlight {
         let context = self.context.on(Channel::Internal);
         let envelope = Envelope { context, source: self.rank, tag, peer: self.peer(to) };
-        runtime.send_bytes(envelope, words.iter().flat_map(|word| word.to_le_bytes()).collect())
+        let bytes = |words: &[i64]| words.iter().flat_map(|word| word.to_le_bytes()).collect();
+        let (first, rest) = words.split_at(words.len().min(FIRST_WORDS));
+        let first = bytes(&[&[words.len() as i64], first].concat());
+        if rest.is_empty() {
+            return runtime.send_bytes(envelope, first);
+        }
+        runtime.send_detached(envelope, first);
+        runtime.send_bytes(envelope, bytes(rest))
     }
 
     async fn receive(&self, runtime: &Runtime, source: i32, tag: i32) -> Words {
-        let peer = if source == ANY_SOURCE { PeerId(u32::MAX) } else { self.peer(source) };
-        let context = self.context.on(Channel::Internal);
-        let (bytes, _) = runtime.recv_bytes(Envelope { context, source, tag, peer }).await;
-        bytes.as_chunks().0.iter().copied().map(i64::from_le_bytes).collect()
+        let take = async |source: i32, count: usize| {
+            let peer = if source == ANY_SOURCE { PeerId(u32::MAX) } else { self.peer(source) };
+            let context = self.context.on(Channel::Internal);
+            let receive =
+                runtime.post_bytes(Envelope { context, source, tag, peer }, count * size_of::<i64>());
+            receive.clone().done().await;
+            let words: Words =
+                receive.bytes().as_chunks().0.iter().copied().map(i64::from_le_bytes).collect();
+            (words, receive.operation().outcome().source)
+        };
+        let (mut words, source) = take(source, 1 + FIRST_WORDS).await;
+        let len = words.remove(0) as usize;
+        if len > FIRST_WORDS {
+            words.extend(take(source, len - FIRST_WORDS).await.0);
+        }
+        words.truncate(len);
+        words
     }
 
     fn ahead(&self, rank: i32, distance: i32) -> i32 {

@@ -49,6 +49,7 @@ impl Runtime {
             diagnosis.checker.get_or_init(|| Checker::new(job.size()));
         }
         if watch.profile {
+            crate::hand_over();
             diagnosis.meter.get_or_init(profile::Meter::new).attach(self);
         }
         Ok(())

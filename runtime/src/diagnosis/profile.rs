@@ -34,7 +34,7 @@ struct Counts {
 type Use = (Traffic, u64);
 
 impl Diagnosis {
-    /// Whether every call must take the lock, where it is timed.
+    /// Whether every call must take the lock's slow way, where it is timed.
     pub fn is_timing(&self) -> bool {
         self.meter.get().is_some()
     }

@@ -8,7 +8,7 @@ use std::cell::Cell;
 use std::rc::{Rc, Weak};
 
 use crate::comm::Team;
-use crate::task::until;
+use crate::task::polling_until;
 use crate::{Comm, Handle, Result, Runtime};
 
 #[derive(Default)]
@@ -63,8 +63,13 @@ impl Runtime {
     }
 
     async fn part(&self, comm: &Rc<Comm>, team: Team) {
-        until(|| self.dynamic.partings.hurried.get() || !self.requests.any_pending_on(comm)).await;
-        team.any(self, false).await;
+        let mut pending = Some(0);
+        polling_until(|| {
+            pending = pending.and_then(|start| self.requests.pending_on(comm, start));
+            pending.is_none() || self.dynamic.partings.hurried.get()
+        })
+        .await;
+        self.last_barrier(&team, |other| std::ptr::eq(other, &**comm), false).await;
     }
 
     fn forget_if_parent(&self, comm: &Comm) {

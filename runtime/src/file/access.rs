@@ -13,7 +13,7 @@ use super::staged::Staged;
 use super::transfer::Transfer;
 use super::{File, View};
 use crate::error::bail;
-use crate::task::when;
+use crate::task::polling;
 use crate::{Data, Handle, Request, Result, Runtime, Status};
 
 /// A shorter nonblocking transfer is made at once. It takes about as long as a waiting rank spins
@@ -133,7 +133,7 @@ impl Runtime {
         let Some(split) = file.split.borrow_mut().take_if(matches) else {
             bail!(Io, "no split collective of this kind has begun on {:?}", file.name);
         };
-        report(self.block_on(when(|| split.result.take())), status)
+        report(self.block_on(polling(|| split.result.take())), status)
     }
 }
 
@@ -153,7 +153,7 @@ impl File {
             Err(error) => (Err(error), None, (position != FilePosition::Shared || !collective).then_some(0)),
         };
         let prepared = Prepared { staged, view, start, direction, atomic, blocking };
-        let (file, turn) = (self.clone(), collective.then(|| self.queue.join()));
+        let (file, turn) = (self.clone(), collective.then(|| self.queue.collective.join()));
         let counted = usize::from(!collective && !blocking);
         self.queue.independent.update(|count| count + counted);
         (checked, async move |runtime: &Runtime| {

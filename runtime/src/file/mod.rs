@@ -130,8 +130,10 @@ impl Files {
 }
 
 impl Runtime {
-    /// The file that `handle` names.
+    /// The file that `handle` names. This makes progress, since a program may make nothing but file calls
+    /// while other ranks need this one, as for the shared pointer.
     pub fn file(&self, handle: Handle<File>) -> Result<Rc<File>> {
+        self.progress();
         self.open_files.get(handle)
     }
 
@@ -162,7 +164,7 @@ impl Runtime {
     /// The handler of a file, or of the null handle.
     pub(crate) fn file_errhandler(&self, file: Handle<File>) -> Result<Rc<Errhandler>> {
         if !file.is_null() {
-            return Ok(self.file(file)?.errhandler.borrow().clone());
+            return Ok(self.open_files.get(file)?.errhandler.borrow().clone());
         }
         self.files.errhandler.borrow().clone().map_or_else(|| self.errhandler(Errhandler::RETURN), Ok)
     }

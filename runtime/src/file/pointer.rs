@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use ferry_core::segment::{self, Mapping, Segment};
 
 use crate::comm::{Channel, Team};
-use crate::task::until;
+use crate::task::polling_until;
 use crate::{ANY_SOURCE, Comm, Result, Runtime};
 
 /// The tags of a request, which is the distance to advance by, and of its answer. An empty request is the last.
@@ -76,7 +76,7 @@ impl SharedPointer {
     pub async fn release(&self, runtime: &Runtime, comm: &Comm) {
         if let (Self::Kept(value), 2..) = (self, comm.size()) {
             runtime.send_detached(comm.to(CHANNEL, 0, REQUEST), Vec::new());
-            until(|| Rc::strong_count(value) == 1).await;
+            polling_until(|| Rc::strong_count(value) == 1).await;
         }
     }
 

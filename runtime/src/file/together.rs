@@ -1,12 +1,12 @@
 //! The order of a file's collective calls, and how its ranks agree on their outcome.
 
 use std::cell::Cell;
-use std::rc::Rc;
 
 use super::File;
 use crate::comm::{Team, Words};
 use crate::error::bail;
-use crate::task::until;
+use crate::task::polling_until;
+use crate::turns::Turns;
 use crate::{Error, Result, Runtime};
 
 /// A file's operations that are under way.
@@ -15,39 +15,18 @@ use crate::{Error, Result, Runtime};
 /// rank, so they can all use the same tags.
 #[derive(Default)]
 pub(super) struct Queue {
-    started: Cell<u64>,
-    ended: Rc<Cell<u64>>,
+    pub collective: Turns,
     /// How many nonblocking independent accesses are incomplete.
     pub independent: Cell<usize>,
-}
-
-/// A collective call's turn, until it is dropped.
-pub(super) struct Turn(Rc<Cell<u64>>);
-
-impl Queue {
-    /// Takes a place in the queue now. The future must be run to its end.
-    pub fn join(&self) -> impl Future<Output = Turn> + use<> {
-        let (place, ended) = (self.started.replace(self.started.get() + 1), self.ended.clone());
-        async move {
-            until(|| ended.get() == place).await;
-            Turn(ended)
-        }
-    }
-}
-
-impl Drop for Turn {
-    fn drop(&mut self) {
-        self.0.update(|ended| ended + 1);
-    }
 }
 
 impl File {
     /// Runs a blocking collective call once all of this process's earlier accesses are complete.
     pub(super) fn together<T>(&self, runtime: &Runtime, call: impl AsyncFnOnce() -> T) -> T {
-        let turn = self.queue.join();
+        let turn = self.queue.collective.join();
         runtime.block_on(async {
             let _turn = turn.await;
-            until(|| self.queue.independent.get() == 0).await;
+            polling_until(|| self.queue.independent.get() == 0).await;
             call().await
         })
     }

@@ -5,14 +5,19 @@ use std::io;
 use std::sync::mpsc::{self, Sender};
 use std::thread::JoinHandle;
 
-use crate::task::when;
+use crate::task::polling;
+use crate::turns::Turns;
 use crate::{Result, Runtime};
 
 type Job = Box<dyn FnOnce() + Send>;
 
 /// It starts with its first job.
 #[derive(Default)]
-pub(super) struct Worker(RefCell<Option<(Sender<Job>, JoinHandle<()>)>>);
+pub(super) struct Worker {
+    thread: RefCell<Option<(Sender<Job>, JoinHandle<()>)>>,
+    /// Jobs end in order, so only the oldest is polled.
+    turns: Turns,
+}
 
 impl Worker {
     /// Runs `job` after those that came before it.
@@ -30,21 +35,24 @@ impl Worker {
             directory.wake();
         }));
         Ok(match submitted {
-            Ok(()) => when(|| result.try_recv().ok()).await,
+            Ok(()) => {
+                let _turn = self.turns.join().await;
+                polling(|| result.try_recv().ok()).await
+            }
             Err(error) => Err(error),
         })
     }
 
     /// Waits for the jobs that are left.
     pub fn stop(&self) {
-        if let Some((jobs, thread)) = self.0.take() {
+        if let Some((jobs, thread)) = self.thread.take() {
             drop(jobs);
             thread.join().expect("a job's panic is caught");
         }
     }
 
     fn submit(&self, job: Job) -> io::Result<()> {
-        let mut running = self.0.borrow_mut();
+        let mut running = self.thread.borrow_mut();
         let (jobs, _) = match &mut *running {
             Some(running) => running,
             None => {

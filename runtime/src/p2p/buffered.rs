@@ -13,6 +13,7 @@ use super::internal::packed_copy;
 use super::{InFlight, Transmission};
 use crate::error::bail;
 use crate::request::Activity;
+use crate::task::polling_until;
 use crate::{Comm, Handle, Request, Result, Runtime, Status};
 
 /// `MPI_BSEND_OVERHEAD` in MPICH's ABI, which allows less than the standard one.
@@ -130,8 +131,9 @@ impl Attachment {
     pub fn flush(&self) -> impl Future<Output = ()> + use<> {
         let sends = self.sends.borrow().clone();
         async move {
+            // Several flushes may wait for one send.
             for (send, _) in sends {
-                send.done().await;
+                polling_until(|| !send.is_pending()).await;
             }
         }
     }

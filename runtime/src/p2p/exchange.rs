@@ -2,13 +2,13 @@
 
 use std::rc::Rc;
 
-use ferry_core::pml::SendMode;
+use ferry_core::pml::{Operation, SendMode, State};
 
 use super::internal::packed_copy;
 use super::{Address, Data, InFlight, Transmission};
 use crate::diagnosis::Awaited;
 use crate::request::Activity;
-use crate::task::until;
+use crate::task::Waker;
 use crate::{Handle, Request, Result, Runtime, Status};
 
 struct Exchange {
@@ -53,7 +53,7 @@ impl Runtime {
         unsafe { exchange.send_copy_if(self, replaces) }?;
         let exchange = Rc::new(exchange);
         let request = self.add_activity(exchange.clone())?;
-        // SAFETY: the caller's promise; the request, and then its `release`, keep `exchange` alive.
+        // SAFETY: the caller's promise; the request keeps `exchange` alive.
         unsafe { exchange.begin(self) };
         Ok(request)
     }
@@ -82,6 +82,11 @@ impl Exchange {
         Ok(())
     }
 
+    /// What is sent.
+    fn outgoing(&self) -> &Operation {
+        self.copy.as_ref().map_or(self.send.operation(), InFlight::operation)
+    }
+
     /// # Safety
     /// As for [`Transmission::start`].
     #[inline]
@@ -98,9 +103,15 @@ impl Exchange {
 
 impl Activity for Exchange {
     fn is_complete(&self, _: &Runtime) -> bool {
-        !(self.receive.is_pending()
-            || self.send.is_pending()
-            || self.copy.as_ref().is_some_and(InFlight::is_pending))
+        !(self.receive.is_pending() || self.outgoing().is_pending())
+    }
+
+    fn register(&self, waker: Waker) {
+        waker.watch(if self.receive.is_pending() { self.receive.operation() } else { self.outgoing() });
+    }
+
+    fn traffic(&self) -> Option<&Transmission> {
+        Some(&self.receive)
     }
 
     fn report(&self, _: &Runtime, status: &mut Status) -> Result<()> {
@@ -111,9 +122,11 @@ impl Activity for Exchange {
         Some(if self.receive.is_pending() { &self.receive } else { &self.send }.label().awaited(runtime))
     }
 
-    fn release(self: Rc<Self>, runtime: &Runtime) -> Result<()> {
-        if !self.is_complete(runtime) {
-            runtime.spawn(async move |runtime| until(|| self.is_complete(runtime)).await);
+    /// The status tells only of the receive, so the send is withdrawn only if that was.
+    fn cancel(&self, runtime: &Runtime) -> Result<()> {
+        self.receive.cancel(runtime);
+        if self.receive.operation().state() == State::Cancelled {
+            runtime.engine.pml().cancel(self.outgoing());
         }
         Ok(())
     }

@@ -10,7 +10,7 @@ use ferry_core::pml::{Envelope, Found, Messenger, Operation, Outcome, SendMode};
 
 use super::transmission::NOWHERE;
 use crate::error::bail;
-use crate::task::{until, when};
+use crate::task::{completion, polling};
 use crate::{Result, Runtime};
 
 /// An operation with its bytes. Dropping the last copy while it is pending leaks both, so that the
@@ -57,7 +57,7 @@ impl InFlight {
 
     /// Waits for it within a task.
     pub async fn done(self) {
-        until(|| !self.is_pending()).await;
+        completion(self.operation()).await;
     }
 }
 
@@ -125,9 +125,9 @@ impl Runtime {
         receive
     }
 
-    /// Receives a message of any length. Tasks that wait on one pattern may be served in any order.
+    /// Receives a message of any length, for which it polls.
     pub(crate) async fn recv_bytes(&self, from: Envelope) -> (Vec<u8>, Outcome) {
-        let found = when(|| self.engine.pml().probe(&from, true)).await;
+        let found = polling(|| self.engine.pml().probe(&from, true)).await;
         (self.recv_found(found).await, found.outcome)
     }
 
@@ -136,7 +136,7 @@ impl Runtime {
         let mut receive = InFlight::new(NOWHERE, vec![0; found.outcome.len]);
         // SAFETY: as in `send_bytes`.
         self.stirred_pml().recv_claimed(found.claim, unsafe { receive.operation().start() });
-        until(|| !receive.is_pending()).await;
+        completion(receive.operation()).await;
         let parts = Rc::get_mut(&mut receive.0).expect("the receive was never shared");
         std::mem::take(&mut *parts.bytes)
     }

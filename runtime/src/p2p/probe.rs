@@ -7,7 +7,7 @@ use ferry_core::pml::Found;
 use super::transmission::pattern;
 use super::{Address, Data, Transmission};
 use crate::diagnosis::{Checker, Label, Role};
-use crate::task::when;
+use crate::task::polling;
 use crate::{ANY_TAG, Comm, ErrorClass, Handle, Object, PROC_NULL, Request, Result, Runtime, Status};
 
 /// A message that a matched probe has taken out of matching.
@@ -82,7 +82,7 @@ impl Runtime {
         let attempt = || self.engine.pml().probe(&pattern, claim);
         let label = || Label { comm: comm.clone(), role: Role::Probe(from.rank, from.tag), site: None };
         let mut found = match blocking {
-            true => Some(self.block_for(when(attempt), || vec![label().awaited(self)])),
+            true => Some(self.block_for(polling(attempt), || vec![label().awaited(self)])),
             false => self.test_once(attempt),
         };
         if let Some(found) = found.as_mut().filter(|_| self.checker(comm).is_some()) {

@@ -154,6 +154,14 @@ impl Transmission {
         self.is_pending() && Rc::ptr_eq(&self.comm, comm)
     }
 
+    /// The processes that may be at its other end.
+    pub fn possible_peers(&self) -> impl Iterator<Item = PeerId> {
+        let Envelope { source, peer, .. } = *self.operation.envelope();
+        let is_wild = self.kind == Kind::Receive && source == ANY_SOURCE;
+        let named = (matches!(self.kind, Kind::Send | Kind::Receive) && !is_wild).then_some(peer);
+        (0..if is_wild { self.comm.peer_count() } else { 0 }).map(|rank| self.comm.peer(rank)).chain(named)
+    }
+
     pub fn cancel(&self, runtime: &Runtime) {
         runtime.engine.pml().cancel(&self.operation);
     }

@@ -9,7 +9,6 @@ use crate::comm::Channel;
 use crate::error::bail;
 use crate::p2p::InFlight;
 use crate::request::Activity;
-use crate::task::until;
 use crate::{Address, Data, Error, ErrorClass, Handle, PROC_NULL, Request, Result, Runtime, Status};
 
 struct PartitionedReceive {
@@ -54,7 +53,7 @@ impl PartitionedReceive {
             (plan, unsafe { Pieces::new(self.side.buffer, plan, *matching.operation().envelope()) })
         });
         for index in 0..plan.partitions {
-            // SAFETY: the last round is complete, and `release` keeps the pieces while any is pending.
+            // SAFETY: the last round is complete, and the request keeps the pieces while any is pending.
             runtime.engine.pml().recv(unsafe { pieces.start(index) });
         }
     }
@@ -74,10 +73,8 @@ impl Activity for PartitionedReceive {
     fn start(self: Rc<Self>, runtime: &Runtime) -> Result<()> {
         match self.matching.clone() {
             Some(matching) if matching.is_pending() => runtime.spawn(async move |runtime| {
-                until(|| !matching.is_pending()).await;
+                matching.clone().done().await;
                 self.post(runtime, &matching);
-                // The request may have been freed meanwhile, so this task keeps the pieces.
-                until(|| self.is_complete(runtime)).await;
             }),
             Some(matching) => self.post(runtime, &matching),
             None => {}
@@ -108,10 +105,7 @@ impl Activity for PartitionedReceive {
 
     /// A receive that was never started still takes its sender's plan, so later pairs stay in step.
     fn release(self: Rc<Self>, runtime: &Runtime) -> Result<()> {
-        runtime.spawn(async move |_| {
-            until(|| !self.matching.as_ref().is_some_and(InFlight::is_pending)).await;
-            until(|| self.matched.get().is_none_or(|(_, pieces)| pieces.are_idle())).await;
-        });
+        self.matching.clone().into_iter().for_each(|matching| runtime.spawn(async |_| matching.done().await));
         Ok(())
     }
 }

@@ -8,7 +8,6 @@ use super::{Plan, Side};
 use crate::comm::Channel;
 use crate::error::bail;
 use crate::request::Activity;
-use crate::task::until;
 use crate::{Address, Data, Handle, PROC_NULL, Request, Result, Runtime, Status};
 
 struct PartitionedSend {
@@ -35,8 +34,7 @@ impl Runtime {
         let request =
             self.add_persistent(Rc::new(PartitionedSend { side, pieces, ready, unready: 0.into() }))?;
         if let Some(envelope) = envelope {
-            let sending = self.send_bytes(envelope, plan.encode());
-            self.spawn(async |_| sending.done().await);
+            self.send_detached(envelope, plan.encode());
         }
         Ok(request)
     }
@@ -53,7 +51,7 @@ impl Runtime {
         send.mark(active, partitions.clone()).map_err(|error| send.side.comm.blame(error))?;
         if let Some(pieces) = &send.pieces {
             for partition in partitions {
-                // SAFETY: it was not ready in this round, the last round is complete, and `release`
+                // SAFETY: it was not ready in this round, the last round is complete, and the request
                 // keeps the pieces for as long as any is pending.
                 self.engine.pml().send(unsafe { pieces.start(partition as usize) });
             }
@@ -112,11 +110,6 @@ impl Activity for PartitionedSend {
     }
 
     fn report(&self, _: &Runtime, _: &mut Status) -> Result<()> {
-        Ok(())
-    }
-
-    fn release(self: Rc<Self>, runtime: &Runtime) -> Result<()> {
-        runtime.spawn(async move |_| until(|| self.is_idle()).await);
         Ok(())
     }
 }

@@ -234,7 +234,7 @@ impl Runtime {
     }
 
     fn test_request(&self, request: Option<&Request>) -> bool {
-        request.is_none_or(|request| self.test_once(|| request.is_complete(self).then_some(())).is_some())
+        self.test_once(|| request.is_none_or(|request| request.is_complete(self)).then_some(())).is_some()
     }
 
     fn all_complete(&self, slots: &[impl RequestSlot]) -> Result<bool> {
@@ -273,7 +273,7 @@ impl Runtime {
     fn wait_for_any(&self, slots: &[impl RequestSlot]) -> Result<Search> {
         self.check_all(slots)?;
         let awaited = || self.actives(slots).map(|(_, request)| request.awaited(self)).collect();
-        Ok(self.block_for(crate::task::when(|| self.search(slots)), awaited))
+        Ok(self.block_for(crate::task::polling(|| self.search(slots)), awaited))
     }
 
     fn complete_found(
@@ -320,6 +320,7 @@ impl Runtime {
             }
             Some(request) => {
                 slot.clear();
+                request.disown();
                 result.and(self.release_request(request))
             }
         }

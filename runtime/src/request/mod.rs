@@ -1,17 +1,20 @@
 //! Requests: making, starting, cancelling and freeing them.
 
 mod completion;
+mod orphans;
 mod table;
 
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
 pub use completion::RequestSlot;
+pub(crate) use orphans::Orphans;
 pub(crate) use table::{Requests, Vacancy};
 
 use crate::diagnosis::{Awaited, Need};
 use crate::error::bail;
 use crate::p2p::Transmission;
+use crate::task::{Waker, when};
 use crate::{ErrorClass, Handle, Object, Result, Runtime, Status};
 
 /// An operation that the program completes later.
@@ -43,11 +46,20 @@ enum Body {
 
 /// What stands behind a request that is not a plain send or receive.
 ///
-/// These methods may let go of the lock. An activity that is dropped early keeps its own pending
-/// operations alive, as a task does.
+/// These methods may let go of the lock. An active one is kept until it is complete, even if it is freed.
 pub(crate) trait Activity: std::any::Any {
     /// Whether it has finished, since it was last started.
     fn is_complete(&self, runtime: &Runtime) -> bool;
+
+    /// Has `waker` woken when it may have finished.
+    fn register(&self, waker: Waker) {
+        waker.poll_again();
+    }
+
+    /// The program's receive that it carries out or, if there is none, the send.
+    fn traffic(&self) -> Option<&Transmission> {
+        None
+    }
 
     /// The result of a complete activity. `status` starts empty. It may be asked more than once.
     fn report(&self, runtime: &Runtime, status: &mut Status) -> Result<()>;
@@ -67,12 +79,7 @@ pub(crate) trait Activity: std::any::Any {
         None
     }
 
-    /// Whether the program may still name it after freeing it. If so, it is not released then.
-    fn keeps_slot(&self) -> bool {
-        false
-    }
-
-    /// The program's handle has gone, by completion or by `MPI_Request_free`.
+    /// It is not under way, and the program's handle has gone.
     fn release(self: Rc<Self>, _runtime: &Runtime) -> Result<()> {
         Ok(())
     }
@@ -100,6 +107,24 @@ impl Request {
             return !transmission.is_pending();
         }
         self.is_activity_complete(runtime)
+    }
+
+    /// Says whether it is complete. If not, `waker` is woken when it may be.
+    fn poll(&self, runtime: &Runtime, waker: Waker) -> bool {
+        let is_complete = self.is_complete(runtime);
+        match &*self.body.borrow() {
+            Body::Transmission(transmission) if !is_complete => waker.watch(transmission.operation()),
+            Body::Activity(activity) if !is_complete => activity.register(waker),
+            _ => {}
+        }
+        is_complete
+    }
+
+    fn cancel(&self, runtime: &Runtime) -> Result<()> {
+        if let Body::Transmission(transmission) = &*self.body.borrow() {
+            transmission.cancel(runtime);
+        }
+        self.activity().map_or(Ok(()), |activity| activity.cancel(runtime))
     }
 
     #[inline(never)]
@@ -214,26 +239,39 @@ impl Runtime {
         if request.stage.get() != Stage::Active {
             bail!(Request, "the persistent request has not been started");
         }
-        if let Body::Transmission(transmission) = &*request.body.borrow() {
-            transmission.cancel(self);
-        }
-        request.activity().map_or(Ok(()), |activity| activity.cancel(self))
+        request.cancel(self)
     }
 
     /// `MPI_Request_free`. An operation that is under way goes on.
     pub fn free_request(&self, slot: &mut impl RequestSlot) -> Result<()> {
-        let request = self.requests.get(slot.handle())?;
-        slot.clear();
-        self.release_request(request)
+        self.free_request_then(slot, || {})
     }
 
-    /// Lets an active request complete with nobody waiting, and then runs `release` outside the lock.
-    pub fn abandon_request(&self, mut handle: Handle<Request>, release: impl FnOnce() + 'static) {
+    /// The same, and runs `release` outside the lock once the operation is complete.
+    pub fn free_request_then(
+        &self,
+        slot: &mut impl RequestSlot,
+        release: impl FnOnce() + 'static,
+    ) -> Result<()> {
+        let request = self.requests.get(slot.handle())?;
+        let is_under_way = request.stage.get() == Stage::Active && !request.is_complete(self);
+        slot.clear();
+        request.disown();
+        if is_under_way {
+            self.adopt(request, |runtime| runtime.unlocked(release));
+            return Ok(());
+        }
+        let result = self.release_request(request);
+        self.unlocked(release);
+        result
+    }
+
+    /// Runs `then`, with the lock held, once an active request is complete or gone.
+    pub fn on_completion(&self, handle: Handle<Request>, then: impl FnOnce() + 'static) {
         self.spawn(async move |runtime| {
-            crate::task::until(|| runtime.is_request_over(handle)).await;
-            // Nobody is left to hear of a failure.
-            let _ = runtime.wait(&mut handle, None);
-            runtime.unlocked(release);
+            let is_over = |waker| runtime.requests.get(handle).ok().is_none_or(|it| it.poll(runtime, waker));
+            when(|waker| is_over(waker).then_some(())).await;
+            then();
         });
     }
 
@@ -242,11 +280,7 @@ impl Runtime {
         self.requests.active().into_iter().map(|request| request.awaited(self)).collect()
     }
 
-    /// Whether a request is complete or gone. This makes no progress.
-    pub fn is_request_over(&self, handle: Handle<Request>) -> bool {
-        self.requests.get(handle).ok().is_none_or(|request| request.is_complete(self))
-    }
-
+    /// Gives back the place of a request that has no handle and is not under way.
     #[inline]
     fn release_request(&self, request: &'static Request) -> Result<()> {
         self.requests.remove(request).map_or(Ok(()), |activity| activity.release(self))

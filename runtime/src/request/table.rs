@@ -14,8 +14,6 @@ pub(crate) struct Requests {
     all: RefCell<Vec<&'static Request>>,
     /// The first of the free requests, each of which names the next.
     free: Cell<Option<&'static Request>>,
-    /// Freed by the program while the messaging layer still held them.
-    abandoned: RefCell<Vec<&'static Request>>,
 }
 
 /// The first free request.
@@ -97,23 +95,22 @@ impl Requests {
         true
     }
 
-    /// Makes the request's handle stale, and returns its activity if it had one.
+    /// Frees a request that has been disowned, and returns its activity if it had one.
     pub(super) fn remove(&self, request: &'static Request) -> Option<Rc<dyn Activity>> {
-        request.disown();
-        if is_in_use(request) {
-            self.abandoned.borrow_mut().push(request);
-            return None;
-        }
         match request.body.replace(Body::Free { next: self.free.replace(Some(request)) }) {
             Body::Activity(activity) => Some(activity),
             _ => None,
         }
     }
 
-    /// Whether a send or a receive on `comm` is under way, even one whose request was freed.
-    pub fn any_pending_on(&self, comm: &Rc<crate::Comm>) -> bool {
-        let is_it = |body: &Body| matches!(body, Body::Transmission(it) if it.is_pending_on(comm));
-        Rc::strong_count(comm) > 1 && self.all.borrow().iter().any(|request| is_it(&request.body.borrow()))
+    /// The place of the first send or receive on `comm`, from `start` on, that is under way.
+    pub fn pending_on(&self, comm: &Rc<crate::Comm>, start: usize) -> Option<usize> {
+        let is_it = |request: &&'static Request| match &*request.body.borrow() {
+            Body::Transmission(transmission) => transmission.is_pending_on(comm),
+            _ => false,
+        };
+        let all = self.all.borrow();
+        Some(start + all[start..].iter().take_while(|_| Rc::strong_count(comm) > 1).position(is_it)?)
     }
 
     #[inline(always)]
@@ -123,26 +120,15 @@ impl Requests {
         (request.handle.get() == handle).then_some(request)
     }
 
-    /// Takes back the abandoned requests that have completed, and makes more if those are few.
-    /// That keeps the cost of looking through them constant for each request made.
     #[cold]
     fn replenish(&self) -> Result<()> {
-        let abandoned = self.abandoned.take();
-        for request in &abandoned {
-            self.remove(request);
-        }
-        let still_abandoned = self.abandoned.borrow().len();
-        let mut free = abandoned.len().saturating_sub(still_abandoned);
         let mut all = self.all.borrow_mut();
-        while free <= still_abandoned / 2 {
-            let handles = (all.len()..all.len() + BATCH).map(Handle::for_slot);
-            let batch: Box<[_]> = handles.map(|handle| handle.map(Request::new)).collect::<Result<_>>()?;
-            let batch: &'static [Request] = Box::leak(batch);
-            all.extend(batch);
-            for request in batch.iter().rev() {
-                request.body.replace(Body::Free { next: self.free.replace(Some(request)) });
-            }
-            free += BATCH;
+        let handles = (all.len()..all.len() + BATCH).map(Handle::for_slot);
+        let batch: Box<[_]> = handles.map(|handle| handle.map(Request::new)).collect::<Result<_>>()?;
+        let batch: &'static [Request] = Box::leak(batch);
+        all.extend(batch);
+        for request in batch.iter().rev() {
+            request.body.replace(Body::Free { next: self.free.replace(Some(request)) });
         }
         Ok(())
     }
@@ -155,16 +141,8 @@ impl Request {
     }
 
     #[inline(always)]
-    fn disown(&self) {
+    pub(super) fn disown(&self) {
         self.stage.set(Stage::Unheld);
         self.handle.update(Handle::next_generation);
-    }
-}
-
-fn is_in_use(request: &Request) -> bool {
-    match &*request.body.borrow() {
-        Body::Transmission(transmission) => transmission.is_pending(),
-        Body::Activity(activity) => activity.keeps_slot(),
-        Body::Free { .. } => false,
     }
 }

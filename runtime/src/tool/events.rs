@@ -12,7 +12,7 @@ use rustix::time::{ClockId, clock_gettime};
 use super::{Message, at};
 use crate::error::bail;
 use crate::handle::Table;
-use crate::task::until;
+use crate::task::polling_until;
 use crate::{Comm, ErrorClass, Handle, Object, Result, Runtime, ThreadLevel, query_thread};
 
 /// Every type of event. Each is bound to a communicator, and its data is a [`Message`].
@@ -186,7 +186,7 @@ impl Runtime {
         if !events.has_task.replace(true) {
             self.spawn(async |runtime| {
                 let events = &runtime.tool.events;
-                until(|| {
+                polling_until(|| {
                     runtime.deliver_events();
                     !events.is_watching()
                 })

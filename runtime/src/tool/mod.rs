@@ -25,7 +25,6 @@ use crate::{Error, ErrorClass, Result, Runtime, ThreadLevel};
 pub(crate) struct Tool {
     /// How many calls to `MPI_T_init_thread` have not been matched.
     users: Cell<u64>,
-    threaded: Cell<bool>,
     /// Made once, so that indices never change.
     listing: OnceCell<Listing>,
     /// The parameters that were set here, oldest first.
@@ -53,11 +52,6 @@ pub enum Binding {
 }
 
 impl Tool {
-    /// Whether a tool may call from any thread, whatever level the program asks for.
-    pub fn is_threaded(&self) -> bool {
-        self.threaded.get()
-    }
-
     pub fn written(&self) -> Vec<(String, String)> {
         self.written.borrow().clone()
     }
@@ -72,10 +66,7 @@ impl Runtime {
             self.tool.listing.get_or_init(|| listing);
         }
         self.tool.users.update(|users| users + 1);
-        // Once calls take no lock, one may be under way without it.
-        let provided = if self.is_threaded() { required } else { required.min(ThreadLevel::Serialized) };
-        self.tool.threaded.update(|threaded| threaded || provided == ThreadLevel::Multiple);
-        Ok(provided)
+        Ok(required)
     }
 
     /// `MPI_T_finalize`. The last one frees every handle.

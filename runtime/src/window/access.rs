@@ -95,6 +95,7 @@ impl Runtime {
 
 impl Win {
     unsafe fn operate(&self, runtime: &Runtime, operation: Operation, target: Target) -> Result<Ticket> {
+        self.throttle(runtime);
         let datatype = runtime.datatype(target.datatype)?;
         let Some(mut access) = self.place(target, &datatype)? else { return Ok(Ticket::DONE) };
         let mut pair = [0; 2 * size_of::<u128>()];

@@ -1,6 +1,6 @@
 //! Waiting for what a window's component has started.
 
-use std::cell::{OnceCell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::VecDeque;
 use std::rc::Rc;
 use std::sync::atomic::{Ordering, fence};
@@ -14,6 +14,17 @@ use crate::{Datatype, Error, ErrorClass, Handle, Request, Result, Runtime, Statu
 /// Progress costs more than a call that needs none, so only one in this many makes it. That serves
 /// other ranks while a program polls a window, or streams operations.
 const CALLS_PER_PROGRESS: u8 = 64;
+
+/// After this many operations, a window waits until the previous batch has left. So an origin holds
+/// bounded memory however long the epoch, and the transport always has a batch to work on.
+const BATCH: u16 = 4096;
+
+/// How far a window's origin has run ahead of its targets.
+#[derive(Default)]
+pub(super) struct Backlog {
+    in_batch: Cell<u16>,
+    last_batch: Cell<Option<Ticket>>,
+}
 
 /// The types whose layouts operations are using, with their tickets and targets, oldest first.
 #[derive(Default)]
@@ -38,6 +49,18 @@ impl Win {
         let ticket = self.module.synchronize(step, rank);
         if self.is_due() || ticket != Ticket::DONE {
             self.await_ticket(runtime, ticket, rank);
+        }
+    }
+
+    /// Counts an operation that is about to start.
+    #[inline]
+    pub(super) fn throttle(&self, runtime: &Runtime) {
+        let Backlog { in_batch, last_batch } = &self.backlog;
+        in_batch.update(|count| (count + 1) % BATCH);
+        if in_batch.get() == 0
+            && let Some(ticket) = last_batch.replace(Some(self.module.synchronize(Step::FlushLocal, None)))
+        {
+            self.await_ticket(runtime, ticket, None);
         }
     }
 

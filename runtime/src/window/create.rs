@@ -115,8 +115,21 @@ impl Runtime {
         let module = self.select_osc(&comm, shape, &exposure)?;
         let (errhandler, hints) = (self.errhandler(Errhandler::FATAL)?.into(), Win::default_hints().into());
         let mapped = Mapped::all(&module, &exposure.extents);
-        let (handle, epochs, open, loans, unhindered) = Default::default();
-        Ok(Win { handle, comm, errhandler, exposure, module, mapped, epochs, open, loans, unhindered, hints })
+        let (handle, epochs, open, loans, backlog, unhindered) = Default::default();
+        Ok(Win {
+            handle,
+            comm,
+            errhandler,
+            exposure,
+            module,
+            mapped,
+            epochs,
+            open,
+            loans,
+            backlog,
+            unhindered,
+            hints,
+        })
     }
 }
 

@@ -19,7 +19,7 @@ pub use access::{Operation as RmaOperation, Target};
 use ferry_core::osc::{Attached, Extent, Flavor};
 pub(crate) use selection::Providers;
 
-use self::completion::Loans;
+use self::completion::{Backlog, Loans};
 use self::epoch::{Epochs, Open};
 use self::exposure::Exposure;
 use self::shortcut::Mapped;
@@ -58,6 +58,7 @@ pub struct Win {
     epochs: RefCell<Epochs>,
     open: Cell<Open>,
     loans: Loans,
+    backlog: Backlog,
     /// Counts the calls that had no need to make progress.
     unhindered: Cell<u8>,
     hints: RefCell<Info>,

@@ -9,7 +9,7 @@ use ferry_core::osc::{Attached, Card, Flavor, Provider, Refusal, Shape};
 use super::Exposure;
 use crate::comm::{Channel, Context};
 use crate::error::bail;
-use crate::task::until;
+use crate::task::polling_until;
 use crate::{Collective, Comm, Data, Datatype, Error, ErrorClass, Result, Runtime, Spread};
 
 /// The selected components, best first. They are opened for the first window.
@@ -143,7 +143,7 @@ impl Runtime {
         if !candidate.is_polled.replace(true) {
             let candidate = candidate.clone();
             self.spawn(async move |_| {
-                until(|| !(candidate.is_polled.get() && candidate.provider.progress())).await;
+                polling_until(|| !(candidate.is_polled.get() && candidate.provider.progress())).await;
                 candidate.is_polled.set(false);
             });
         }

@@ -42,7 +42,7 @@ static void pass(MPI_Comm comm) {
 int main(int argc, char **argv) {
     int provided, count, listed, category, indices[64];
     MPI_Init(&argc, &argv);
-    CHECK(!MPI_T_init_thread(MPI_THREAD_MULTIPLE, &provided) && provided == MPI_THREAD_SERIALIZED);
+    CHECK(!MPI_T_init_thread(MPI_THREAD_MULTIPLE, &provided) && provided == MPI_THREAD_MULTIPLE);
     int size = world_size();
     left = (world_rank() + size - 1) % size, right = (world_rank() + 1) % size;
     MPI_Comm_dup(MPI_COMM_WORLD, &ring);

@@ -163,8 +163,20 @@ fn owner(procedure: &Procedure) -> String {
     match objects.next() {
         Some(owner) if procedure.name != "File_open" => owner,
         _ if procedure.chapter == "io" => "Owner::File(RawHandle(constants::FILE_NULL))".into(),
-        _ => "Owner::None".into(),
+        _ => given_handler(procedure).unwrap_or("Owner::None".into()),
     }
+}
+
+/// The same for a constructor that has no parent object, and is given the new one's handler.
+fn given_handler(procedure: &Procedure) -> Option<String> {
+    let find = |kind: &str, direction| {
+        procedure
+            .parameters
+            .iter()
+            .find(|it| it.kind.name.eq_ignore_ascii_case(kind) && it.direction == direction)
+    };
+    let made = ["Comm", "Session"].into_iter().find(|object| find(object, Direction::Out).is_some())?;
+    Some(format!("Owner::Given(HandlerKind::{made}, r#{})", find("errhandler", Direction::In)?.name))
 }
 
 fn return_type(procedure: &Procedure, form: Form) -> &'static str {

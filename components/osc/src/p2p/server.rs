@@ -1,6 +1,6 @@
 //! The target's side: serving every window of this process, from whichever call makes progress.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeSet, VecDeque};
 
 use ferry_core::osc::{Reach, Window};
 use ferry_core::pml::Found;
@@ -11,10 +11,13 @@ use slab::Slab;
 use super::message::{Address, Message};
 use super::order::{Order, Verb};
 use super::pieces::{Taking, exchange};
+use crate::fairness;
 
 pub struct Server {
     host: Host,
     windows: Slab<Exposed>,
+    /// The slots in use. Any of their windows will do for taking orders.
+    live: BTreeSet<usize>,
     /// The lanes that wait for something, by window and origin. The first to wait for a lock is first here.
     stalled: Vec<(usize, usize)>,
 }
@@ -25,10 +28,12 @@ struct Exposed {
     lanes: HashMap<usize, Lane>,
 }
 
-#[derive(Default)]
 struct Lock {
+    host: Host,
     holders: u32,
     is_exclusive: bool,
+    /// The origins that have been refused, and since when, oldest first.
+    waiting: VecDeque<(usize, u64)>,
 }
 
 /// One origin's orders to one window.
@@ -55,16 +60,20 @@ struct Malformed;
 
 impl Server {
     pub fn new(host: Host) -> Self {
-        Self { host, windows: Slab::new(), stalled: Vec::new() }
+        Self { host, windows: Slab::new(), live: BTreeSet::new(), stalled: Vec::new() }
     }
 
     pub fn add(&mut self, window: Window) -> usize {
-        self.windows.insert(Exposed { window, lock: Lock::default(), lanes: HashMap::new() })
+        let lock = Lock { host: self.host, holders: 0, is_exclusive: false, waiting: VecDeque::new() };
+        let slot = self.windows.insert(Exposed { window, lock, lanes: HashMap::new() });
+        self.live.insert(slot);
+        slot
     }
 
     pub fn remove(&mut self, slot: usize) {
         self.stalled.retain(|&(window, _)| window != slot);
         self.windows.remove(slot);
+        self.live.remove(&slot);
     }
 
     /// Whether it has finished with all orders to a window.
@@ -76,7 +85,7 @@ impl Server {
 
     /// Says whether there is any window to serve.
     pub fn progress(&mut self) -> bool {
-        let Some(window) = self.windows.iter().next_back().map(|(_, any)| any.window) else { return false };
+        let Some(window) = self.live.first().map(|&any| self.windows[any].window) else { return false };
         let (pattern, mut has_served) = (Message::any_order(&window), false);
         self.resume();
         while let Some(found) = window.claim(&pattern) {
@@ -122,7 +131,7 @@ impl Lane {
             let Some(mut doing) = self.doing.take().or_else(next) else { return Ok(true) };
             let is_over = match &mut doing {
                 Doing::Receiving(message) => !message.is_pending(),
-                Doing::Locking(order) => lock.take(order.verb == Verb::LockExclusive),
+                Doing::Locking(order) => lock.take(rank, order.verb == Verb::LockExclusive),
                 Doing::Flushing(_) => self.forget_done(),
                 Doing::Updating(pieces) => pieces.advance(window, rank),
             };
@@ -200,12 +209,21 @@ impl Lane {
 }
 
 impl Lock {
-    /// Shared locks pass an exclusive one that waits, so that no holder waits for a waiter.
-    fn take(&mut self, exclusive: bool) -> bool {
+    fn take(&mut self, origin: usize, exclusive: bool) -> bool {
         let is_free = self.holders == 0 || !(exclusive || self.is_exclusive);
-        if is_free {
-            *self = Self { holders: self.holders + 1, is_exclusive: exclusive };
+        let gives_way = |&(oldest, since): &(usize, u64)| oldest != origin && fairness::gives_way(since);
+        let is_granted = is_free && !self.waiting.front().is_some_and(gives_way);
+        match self.waiting.iter().position(|&(other, _)| other == origin) {
+            Some(place) if is_granted => drop(self.waiting.remove(place)),
+            None if !is_granted => self.waiting.push_back((origin, fairness::now())),
+            _ => {}
         }
-        is_free
+        if is_granted {
+            (self.holders, self.is_exclusive) = (self.holders + 1, exclusive);
+        } else if is_free {
+            // No message will say when the phase is over, so the process must not sleep.
+            self.host.wake();
+        }
+        is_granted
     }
 }

@@ -15,6 +15,7 @@ use crate::comm::Channel;
 use crate::diagnosis::{Label, Role};
 use crate::p2p::{InFlight, Transmission, packed_copy};
 use crate::request::Activity;
+use crate::task::Waker;
 use crate::{ANY_TAG, Handle, PROC_NULL, Request, Result, Runtime, Status};
 
 /// One send or receive, or the two of an exchange, with the receive first.
@@ -196,14 +197,29 @@ impl Activity for Checked {
     }
 
     fn cancel(&self, rt: &Runtime) -> Result<()> {
-        if let [Some(round)] = &mut self.rounds.borrow_mut()[..]
-            && round.hold != Hold::LetGo
-        {
+        // The send of an exchange is withdrawn only if its receive was.
+        for round in self.rounds.borrow_mut().iter_mut() {
+            let Some(round) = round.as_mut().filter(|round| round.hold != Hold::LetGo) else { break };
             round.hold = Hold::No;
             round.label.peer().inspect(|peer| checker(rt).markers.touch(peer.0));
             rt.engine.pml().cancel(round.flight.operation());
+            if round.flight.operation().state() != State::Cancelled {
+                break;
+            }
         }
         Ok(())
+    }
+
+    fn register(&self, waker: Waker) {
+        let rounds = self.rounds.borrow();
+        match rounds.iter().flatten().find(|round| round.flight.is_pending()) {
+            Some(round) if round.hold == Hold::No => waker.watch(round.flight.operation()),
+            _ => waker.poll_again(),
+        }
+    }
+
+    fn traffic(&self) -> Option<&Transmission> {
+        self.plain.first()
     }
 
     fn release(self: Rc<Self>, rt: &Runtime) -> Result<()> {
