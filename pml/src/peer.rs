@@ -54,6 +54,8 @@ pub struct Peer {
     pub queue: VecDeque<Transfer>,
     /// The names of the messages that were deferred, oldest first. Some may have been answered.
     pub deferred: VecDeque<u64>,
+    /// Whether the transport had no room for one of those that there was credit for.
+    pub is_supplying: bool,
     /// Data that was pulled. It goes after every message.
     pub streams: VecDeque<Stream>,
     /// Operations that complete when the transport has flushed.
@@ -193,7 +195,8 @@ impl Peer {
     }
 
     pub fn has_work(&self) -> bool {
-        !(self.is_clear() && self.chores.is_empty() && self.streams.is_empty() && self.held.is_empty())
+        self.is_supplying
+            || !(self.is_clear() && self.chores.is_empty() && self.streams.is_empty() && self.held.is_empty())
     }
 
     /// Cancels a send that is still in the queue, looking from both ends.

@@ -199,7 +199,9 @@ impl Lane<'_> {
                 self.peer.begun = rest;
                 result?;
             }
+            self.peer.is_supplying = true;
             self.supply(announcements)?;
+            self.peer.is_supplying = false;
             let Some(transfer) = self.peer.queue.pop_front() else { return Ok(()) };
             if let Err(transfer) = self.start_message(transfer, announcements) {
                 self.peer.queue.push_front(transfer);

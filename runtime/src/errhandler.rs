@@ -199,8 +199,7 @@ impl Runtime {
         }
     }
 
-    /// Ends the job over the failure of the procedure `call`.
-    pub fn end_job(&self, call: &str, error: &Error) -> ! {
+    fn end_job(&self, call: &str, error: &Error) -> ! {
         let status = ErrorClass::from_code(error.own_code()).unwrap_or(ErrorClass::Other);
         self.engine.abort(status as i32, &format!("{call}: {error}"))
     }

@@ -25,6 +25,7 @@ mod lock;
 mod memory;
 mod op;
 mod p2p;
+mod panics;
 mod partitioned;
 mod progress_thread;
 mod request;
@@ -62,6 +63,7 @@ pub use lifecycle::{ThreadLevel, is_finalized, is_initialized, is_thread_main, q
 pub use lock::{enter, hand_over};
 pub use op::{Op, UserFunction};
 pub use p2p::{Address, Data, Message, Mode};
+pub use panics::PANIC_STATUS;
 pub use request::{Request, RequestSlot};
 pub use session::Session;
 pub use state::Runtime;

@@ -9,6 +9,7 @@
 
 #![forbid(unsafe_code)]
 
+mod callgrind;
 mod cluster;
 mod guest;
 mod job;
@@ -23,6 +24,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
 
+pub use callgrind::Callgrind;
 pub use cluster::Cluster;
 pub use guest::Guest;
 pub use job::{Job, Transport};

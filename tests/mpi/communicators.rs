@@ -81,6 +81,11 @@ fn sessions_start_again_and_again() {
 }
 
 #[test]
+fn a_session_may_start_on_another_thread_during_a_call() {
+    Program::new("comm/any_thread.c").job(2).passes();
+}
+
+#[test]
 fn a_session_left_open_or_a_failed_exit_ends_the_job() {
     let program = Program::new("comm/sessions.c");
     program.job(2).arg("unfinished").fails();

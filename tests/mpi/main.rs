@@ -9,6 +9,7 @@ mod datatype;
 mod dynamic;
 mod fortran;
 mod functions;
+mod growth;
 mod io;
 mod launch;
 mod mpich;

@@ -44,6 +44,24 @@ fn cancel() {
 }
 
 #[test]
+fn freed_requests_complete_before_mpi_or_their_session_ends() {
+    for model in ["world", "session"] {
+        passes("freed", 4, &[model]);
+    }
+    let program = Program::new("p2p/freed.c");
+    program.job(2).arg("spawn").passes();
+    program.job(2).flags(["--check"]).arg("session").passes();
+}
+
+#[test]
+fn every_call_that_may_be_polled_makes_progress() {
+    let folder = ferry_tests::scratch();
+    for transport in [Transport::SHM, Transport::TCP] {
+        Program::new("p2p/polling.c").job(2).over(transport).arg(folder.path()).passes();
+    }
+}
+
+#[test]
 fn bad_arguments_and_truncation() {
     passes("errors", 2, &[]);
 }

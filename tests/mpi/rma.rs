@@ -40,6 +40,13 @@ fn operations_that_overlap_in_time() {
 }
 
 #[test]
+fn locks_are_fair_and_long_epochs_take_bounded_memory() {
+    for component in ["shm", "p2p"] {
+        Program::new("rma/fairness.c").job(6).mca("osc", component).passes();
+    }
+}
+
+#[test]
 fn more_windows_than_descriptors() {
     let program = Program::new("rma/concurrent.c");
     for component in ["shm", "p2p"] {

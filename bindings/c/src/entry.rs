@@ -1,9 +1,8 @@
 //! What every entry point does around its glue: enter the runtime, end the job on a panic, and raise errors.
 
-use std::any::Any;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use ferry_runtime::{Error, ErrorClass, HandlerKind, Result, Runtime, Scope, enter};
+use ferry_runtime::{Error, HandlerKind, Result, Runtime, Scope, enter};
 
 use crate::args::RawHandle;
 use crate::constants::SUCCESS;
@@ -25,10 +24,10 @@ pub enum Owner {
 /// Runs glue inside the runtime. Each use is a copy, so that nothing stands between it and its caller.
 #[inline(always)]
 pub fn call_hot(name: &str, owner: Owner, glue: impl FnOnce(&Runtime) -> Result<()>) -> i32 {
-    enter(|rt| match catch_unwind(AssertUnwindSafe(|| glue(rt))) {
-        Ok(Ok(())) => SUCCESS,
-        Ok(Err(error)) => raise(rt, name, owner, error),
-        Err(payload) => panicked(rt, name, payload),
+    enter(|rt| {
+        rt.without_unwinding(name, || {
+            glue(rt).map_or_else(|error| raise(rt, name, owner, error), |()| SUCCESS)
+        })
     })
 }
 
@@ -44,17 +43,8 @@ pub fn call_outside(name: &str, owner: Owner, glue: &dyn Fn() -> Result<()>) -> 
     match catch_unwind(AssertUnwindSafe(glue)) {
         Ok(Ok(())) => SUCCESS,
         Ok(Err(error)) => enter(|rt| raise(rt, name, owner, error)),
-        Err(payload) => enter(|rt| panicked(rt, name, payload)),
+        Err(payload) => enter(|rt| rt.panicked(name, payload)),
     }
-}
-
-/// No handler may let the program go on, since unwinding has freed what a transport may still hold.
-#[cold]
-fn panicked(rt: &Runtime, name: &str, payload: Box<dyn Any + Send>) -> ! {
-    let text =
-        payload.downcast_ref::<String>().map(String::as_str).or(payload.downcast_ref::<&str>().copied());
-    let cause = format_args!("a fault in Ferry: {}", text.unwrap_or("a panic"));
-    rt.end_job(name, &Error::new(ErrorClass::Intern, cause))
 }
 
 #[cold]

@@ -5,13 +5,10 @@ use std::ffi::{c_int, c_void};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use ferry_runtime::{Runtime, ThreadLevel, enter, environment};
+use ferry_runtime::{PANIC_STATUS, Runtime, ThreadLevel, enter, environment};
 
 use crate::error::bail;
 use crate::{Comm, Error, Result};
-
-/// The exit status of a Rust program that panics.
-const PANICKED: i32 = 101;
 
 static STARTED: AtomicBool = AtomicBool::new(false);
 static ANY_THREAD: AtomicBool = AtomicBool::new(false);
@@ -86,10 +83,10 @@ pub(crate) fn call<T>(body: impl FnOnce(&Runtime) -> ferry_runtime::Result<T>) -
     call_from_any_thread(|rt| body(rt).map_err(Error::copy_of))
 }
 
-/// A panic in `body` ends the job before the lock is let go: unwinding has freed buffers that are in flight.
+/// The same for the library's own threads.
 #[inline(always)]
 pub(crate) fn call_from_any_thread<T>(body: impl FnOnce(&Runtime) -> T) -> T {
-    enter(|rt| catch_unwind(AssertUnwindSafe(|| body(rt))).unwrap_or_else(|_payload| rt.abort(PANICKED)))
+    enter(|rt| rt.without_unwinding("a call from Rust", || body(rt)))
 }
 
 #[cold]
@@ -103,7 +100,7 @@ fn refusal() -> Error {
 
 /// Runs the program's code where a panic cannot be unwound, and so ends the job.
 pub(crate) fn without_unwinding<T>(body: impl FnOnce() -> T) -> T {
-    catch_unwind(AssertUnwindSafe(body)).unwrap_or_else(|_payload| abort(PANICKED))
+    catch_unwind(AssertUnwindSafe(body)).unwrap_or_else(|_payload| abort(PANIC_STATUS))
 }
 
 /// Frees an object that all its ranks free together. A rank that panics does not wait for the others.

@@ -189,6 +189,25 @@ fn credit_bounds_unexpected_data_and_comes_back() {
 }
 
 #[test]
+fn a_backlog_drains_without_an_answer_to_each_message() {
+    for len in [8, 64] {
+        fastrand::seed(1);
+        let (ranks, message) = (&mut network::start(2, 20_000), vec![1; len]);
+        let sends: Vec<_> =
+            (0..1000).map(|_| Side::send(ranks, (0, 1), &message, SendMode::Nonblocking)).collect();
+        run(ranks, 5000);
+        for _ in &sends {
+            let receive = Side::receive(ranks, (0, 1), len);
+            run(ranks, 10);
+            complete(ranks, [&receive]);
+            receive.check_received(&message);
+        }
+        complete(ranks, &sends);
+        assert!(network::frames_from(1) < 100, "{} answers", network::frames_from(1));
+    }
+}
+
+#[test]
 fn a_synchronous_send_waits_for_its_receive() {
     fastrand::seed(1);
     let ranks = &mut network::start(2, 1 << 20);

@@ -21,6 +21,8 @@ type Lane = VecDeque<(PeerId, Vec<u8>)>;
 thread_local! {
     /// By receiver: the frames on their way, with their senders.
     static LANES: RefCell<HashMap<PeerId, Lane>> = RefCell::default();
+    /// By sender: how many frames there have been.
+    static SENT: RefCell<HashMap<PeerId, usize>> = RefCell::default();
     static OFFERS: RefCell<HashSet<[u64; 4]>> = RefCell::default();
 }
 
@@ -28,6 +30,7 @@ thread_local! {
 pub fn start(size: u32, credit: usize) -> Vec<Messenger> {
     LANES.take();
     OFFERS.take();
+    SENT.take();
     let cards = Arc::new(Mutex::new(Vec::new()));
     let settings = [("pml_ob1_peer_credit".to_string(), credit.to_string())];
     let open = |rank| {
@@ -38,6 +41,10 @@ pub fn start(size: u32, credit: usize) -> Vec<Messenger> {
         messenger
     };
     (0..size).map(open).collect()
+}
+
+pub fn frames_from(rank: u32) -> usize {
+    SENT.with_borrow(|sent| sent[&PeerId(rank)])
 }
 
 pub fn open_offers() -> usize {
@@ -125,6 +132,7 @@ impl Btl for Unsteady {
 
     fn commit(&mut self, peer: PeerId, _: Pace) -> Sent {
         let frame = (self.me, std::mem::take(&mut self.reserved));
+        SENT.with_borrow_mut(|sent| *sent.entry(self.me).or_default() += 1);
         LANES.with_borrow_mut(|lanes| lanes.entry(peer).or_default().push_back(frame));
         if fastrand::bool() { Sent::Done } else { Sent::Queued }
     }

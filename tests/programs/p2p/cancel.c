@@ -90,6 +90,21 @@ static void persistent_starts_again(void) {
     MPI_Request_free(&request);
 }
 
+static void unmatched_exchange(int bytes) {
+    unsigned char *data = filled(bytes, 0);
+    int value = -1, found;
+    MPI_Request request;
+    MPI_Isendrecv(data, bytes, MPI_BYTE, 1 - rank, 20, &value, 1, MPI_INT, 1 - rank, 21, WORLD, &request);
+    CHECK(cancel_and_wait(&request) && value == -1);
+    MPI_Isendrecv_replace(data, bytes, MPI_BYTE, 1 - rank, 20, 1 - rank, 21, WORLD, &request);
+    CHECK(cancel_and_wait(&request) && holds(data, bytes, 0));
+    MPI_Barrier(WORLD);
+    /* A short send has left already. */
+    while (MPI_Iprobe(1 - rank, 20, WORLD, &found, MPI_STATUS_IGNORE), found)
+        MPI_Recv(data, bytes, MPI_BYTE, 1 - rank, 20, WORLD, MPI_STATUS_IGNORE);
+    free(data);
+}
+
 int main(void) {
     start();
     RUN(unmatched_receive(1 - rank, 1));
@@ -102,6 +117,7 @@ int main(void) {
         RUN(unmatched_synchronous_send(sizes[i], rank));
         RUN(too_late(sizes[i]));
         RUN(standard_send(sizes[i]));
+        RUN(unmatched_exchange(sizes[i]));
     }
     RUN(persistent_starts_again());
     return MPI_Finalize();
