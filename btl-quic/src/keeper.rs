@@ -11,9 +11,10 @@ use ferry_core::{Error, Host};
 use parking_lot::{Mutex, MutexGuard};
 use rustix::event::{EventfdFlags, PollFd, PollFlags, eventfd, poll};
 
+use crate::beacon::Beacon;
 use crate::lanes::Lanes;
 
-/// The keeper takes over after one to two of these with no call. Each costs a wake-up.
+/// The keeper takes over after one to two of these with no progress. Each costs a wake-up.
 const WATCH: Duration = Duration::from_millis(10);
 
 pub struct Keeper {
@@ -23,14 +24,14 @@ pub struct Keeper {
 
 struct Shared {
     lanes: Mutex<Lanes>,
-    /// Whether the rank has called since the keeper last looked.
+    /// Whether the rank has made progress since the keeper last looked.
     called: AtomicBool,
     /// Readable once the keeper must end.
     stop: OwnedFd,
 }
 
 impl Keeper {
-    pub fn start(host: Host, lanes: Lanes) -> Result<Self, Error> {
+    pub fn start(host: Host, lanes: Lanes, beacon: Option<Beacon>) -> Result<Self, Error> {
         let socket = lanes.wire().socket.as_fd().try_clone_to_owned()?;
         let shared = Arc::new(Shared {
             lanes: lanes.into(),
@@ -39,18 +40,24 @@ impl Keeper {
         });
         let theirs = shared.clone();
         let thread = spawn_thread("ferry-quic", move || {
-            if std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| theirs.keep(host, &socket))).is_err()
-            {
+            let keep = || theirs.keep(host, &socket, beacon.as_ref());
+            if std::panic::catch_unwind(std::panic::AssertUnwindSafe(keep)).is_err() {
                 host.fail("its thread panicked");
             }
         })?;
         Ok(Self { shared, thread: Some(thread) })
     }
 
-    /// The connections, for a call from the rank.
+    /// The connections, for a call from the rank that receives nothing. However many of those it
+    /// makes, the keeper must still take in acknowledgements and handshakes.
+    pub fn lanes(&self) -> MutexGuard<'_, Lanes> {
+        self.shared.lanes.lock()
+    }
+
+    /// The connections, for a call that drives them.
     pub fn take_over(&self) -> MutexGuard<'_, Lanes> {
         self.shared.called.store(true, Ordering::Relaxed);
-        self.shared.lanes.lock()
+        self.lanes()
     }
 }
 
@@ -63,18 +70,22 @@ impl Drop for Keeper {
 }
 
 impl Shared {
-    fn keep(&self, host: Host, socket: &OwnedFd) {
-        loop {
-            let mut fds = [PollFd::new(&self.stop, PollFlags::IN), PollFd::new(socket, PollFlags::IN)];
+    fn keep(&self, host: Host, socket: &OwnedFd, beacon: Option<&Beacon>) {
+        let always = beacon.map(AsFd::as_fd).into_iter().chain([self.stop.as_fd()]);
+        let mut fds: Vec<_> =
+            always.chain([socket.as_fd()]).map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN)).collect();
+        let stop = fds.len() - 2;
+        while fds[stop].revents().is_empty() {
             let (watched, timeout) = if self.called.swap(false, Ordering::Relaxed) {
-                (1, WATCH)
+                (stop + 1, WATCH)
             } else {
-                (2, self.stand_in(host))
+                (stop + 2, self.stand_in(host))
             };
             // A signal only cuts the wait short.
             let _ = poll(&mut fds[..watched], timeout.try_into().ok().as_ref());
-            if !fds[0].revents().is_empty() {
-                return;
+            // A caller that cannot be accepted, for want of a descriptor, keeps the beacon readable.
+            if beacon.is_some_and(|beacon| !fds[0].revents().is_empty() && beacon.answer().is_err()) {
+                std::thread::sleep(WATCH);
             }
         }
     }
@@ -83,6 +94,7 @@ impl Shared {
     fn stand_in(&self, host: Host) -> Duration {
         let mut lanes = self.lanes.lock();
         let moved = lanes.end_bursts() | lanes.drive();
+        lanes.set_aside();
         // The rank may be asleep on the socket that was just drained.
         if moved && lanes.take_armed() {
             host.wake();

@@ -3,12 +3,15 @@
 //! The caller's progress drives the protocol. A [`keeper`] thread takes over only while the rank
 //! computes, so that acknowledgements, retransmissions and handshakes do not wait for it.
 
+mod assembly;
+mod beacon;
 mod card;
 mod identity;
 mod keeper;
 mod lanes;
 mod records;
 mod settings;
+mod silence;
 mod socket;
 mod wire;
 
@@ -58,9 +61,9 @@ impl Btl for Quic {
     }
 
     fn start(&mut self) -> Result<Vec<u8>, Error> {
-        let wire = Wire::open(self.host, &self.settings)?;
+        let (wire, beacon) = Wire::open(self.host, &self.settings)?;
         let address = wire.card().encode();
-        self.keeper = Some(Keeper::start(self.host, Lanes::new(self.host, wire))?);
+        self.keeper = Some(Keeper::start(self.host, Lanes::new(self.host, wire), beacon)?);
         Ok(address)
     }
 
@@ -80,7 +83,7 @@ impl Btl for Quic {
     }
 
     fn progress(&mut self, inbox: &mut Inbox<'_>) -> bool {
-        let mut lanes = self.lanes();
+        let mut lanes = self.keeper().take_over();
         lanes.end_bursts() | lanes.push_bulk() | lanes.drive() | lanes.read(inbox)
     }
 
@@ -111,7 +114,11 @@ impl Btl for Quic {
 }
 
 impl Quic {
+    fn keeper(&self) -> &Keeper {
+        self.keeper.as_ref().expect("a transport is started before it is used")
+    }
+
     fn lanes(&self) -> MutexGuard<'_, Lanes> {
-        self.keeper.as_ref().expect("a transport is started before it is used").take_over()
+        self.keeper().lanes()
     }
 }

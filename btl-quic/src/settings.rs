@@ -11,7 +11,7 @@ const IF_INCLUDE: Param =
     Param::text(c"btl_quic_if_include", c"", c"Use only these interfaces or subnets, separated by commas");
 const IF_EXCLUDE: Param = Param::text(c"btl_quic_if_exclude", c"", c"Do not use these interfaces or subnets");
 const PORT_MIN: Param =
-    Param::integer(c"btl_quic_port_min", c"0", c"The first UDP port to try; with 0 the kernel chooses")
+    Param::integer(c"btl_quic_port_min", c"0", c"The first port to try; with 0 the kernel chooses")
         .within(0, 65535);
 const PORT_RANGE: Param =
     Param::integer(c"btl_quic_port_range", c"0", c"How many ports to try; with 0, all up to 65535")
@@ -39,7 +39,7 @@ const CONNECT_TIMEOUT: Param = Param::integer(
 const IDLE_TIMEOUT: Param = Param::integer(
     c"btl_quic_idle_timeout",
     c"600",
-    c"Seconds of silence from a connected peer before the job ends. A rank that computes is not silent; one that is stopped is",
+    c"Seconds of silence from a connected peer before the job ends. A rank that computes or is stopped is waited for",
 )
 .within(1, 1 << 30);
 const CERT: Param = Param::text(

@@ -2,7 +2,7 @@
 
 use std::io::{self, IoSliceMut};
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, UdpSocket};
-use std::os::fd::{AsFd, BorrowedFd};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 
 use bytes::BytesMut;
 use ferry_core::net::{Interface, PortRange};
@@ -54,10 +54,7 @@ impl Socket {
             _ if addresses.iter().any(IpAddr::is_ipv6) => Ipv6Addr::UNSPECIFIED.into(),
             _ => Ipv4Addr::UNSPECIFIED.into(),
         };
-        let socket = udp_socket(ip)?;
-        if ip == Ipv6Addr::UNSPECIFIED {
-            sockopt::set_ipv6_v6only(&socket, false)?;
-        }
+        let socket = UdpSocket::from(open(ip, SocketType::DGRAM)?);
         ports.bind(local_rank, |port| Ok(rustix::net::bind(&socket, &SocketAddr::new(ip, port))?))?;
         // Only a privileged process may pass net.core.rmem_max.
         sockopt::set_socket_recv_buffer_size_force(&socket, buffer)
@@ -65,6 +62,10 @@ impl Socket {
         sockopt::set_socket_send_buffer_size(&socket, buffer)?;
         let (state, local) = (UdpSocketState::new((&socket).into())?, socket.local_addr()?);
         Ok(Self { socket, state, local, addresses, room: BytesMut::new(), stalled: None })
+    }
+
+    pub fn ip(&self) -> IpAddr {
+        self.local.ip()
     }
 
     pub fn port(&self) -> u16 {
@@ -150,14 +151,19 @@ impl AsFd for Socket {
 /// The largest UDP payload on the route to `address`, if there is a route. Nothing is sent.
 pub fn route_mtu(address: SocketAddr) -> Option<usize> {
     let ip = address.ip().to_canonical();
-    let probe = udp_socket(ip).ok()?;
+    let probe = UdpSocket::from(open(ip, SocketType::DGRAM).ok()?);
     probe.connect((ip, address.port())).ok()?;
     let (mtu, headers) =
         if ip.is_ipv4() { (sockopt::ip_mtu(&probe), 28) } else { (sockopt::ipv6_mtu(&probe), 48) };
     (mtu.ok()? as usize).checked_sub(headers)
 }
 
-fn udp_socket(ip: IpAddr) -> io::Result<UdpSocket> {
+/// A socket for `ip` that never blocks. One for any IPv6 address serves IPv4 too.
+pub fn open(ip: IpAddr, kind: SocketType) -> io::Result<OwnedFd> {
     let family = if ip.is_ipv4() { AddressFamily::INET } else { AddressFamily::INET6 };
-    Ok(rustix::net::socket_with(family, SocketType::DGRAM, SocketFlags::CLOEXEC, None)?.into())
+    let socket = rustix::net::socket_with(family, kind, SocketFlags::CLOEXEC | SocketFlags::NONBLOCK, None)?;
+    if ip == Ipv6Addr::UNSPECIFIED {
+        sockopt::set_ipv6_v6only(&socket, false)?;
+    }
+    Ok(socket)
 }

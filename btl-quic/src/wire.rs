@@ -15,9 +15,11 @@ use quinn_proto::{
 };
 use rustix::rand::{GetRandomFlags, getrandom};
 
+use crate::beacon::Beacon;
 use crate::card::Card;
 use crate::identity::Identity;
 use crate::settings::Settings;
+use crate::silence::{Patience, Silence, Verdict, Whereabouts};
 use crate::socket::{Batch, MAX_BATCH, Socket, route_mtu};
 
 /// QUIC's own least.
@@ -26,6 +28,8 @@ const MIN_MTU: u16 = 1200;
 const KEEP_ALIVE: Duration = Duration::from_secs(10);
 /// Handshakes that may be open at once for one claimed rank, whoever really sends them.
 const MAX_HANDSHAKES: usize = 64;
+/// A longer round trip than this was measured while one of the two ranks was stopped.
+const LONGEST_RTT: Duration = Duration::from_secs(1);
 
 pub struct Wire {
     host: Host,
@@ -48,10 +52,12 @@ struct Link {
     connection: Connection,
     peer: PeerId,
     is_dirty: bool,
+    silence: Silence,
 }
 
 impl Wire {
-    pub fn open(host: Host, settings: &Settings) -> Result<Self, Error> {
+    /// Binds the socket, and the beacon if there is a port for it.
+    pub fn open(host: Host, settings: &Settings) -> Result<(Self, Option<Beacon>), Error> {
         let identity = Arc::new(settings.site.map_or_else(Identity::generate, Identity::load)?);
         let interfaces = settings.interfaces.interfaces()?;
         let local_rank = host.peer(host.me()).placement.local_rank;
@@ -59,13 +65,17 @@ impl Wire {
             .map_err(|error| format!("cannot bind a UDP port: {error}"))?;
         let bound = interfaces.iter().filter(|interface| socket.listens_at(interface.address));
         let endpoints = bound.map(|interface| Listener::new(interface, socket.port())).collect();
-        let card = Card { fingerprint: identity.fingerprint(), token: random()?, endpoints };
+        let beacon = Beacon::bind(socket.ip(), settings.ports, local_rank)
+            .inspect_err(|error| host.log(1, format_args!("going without a TCP port: {error}")))
+            .ok();
+        let beacon_port = beacon.as_ref().map(Beacon::port).transpose()?;
+        let card = Card { fingerprint: identity.fingerprint(), token: random()?, beacon_port, endpoints };
 
         let mut config = EndpointConfig::default();
         config.max_udp_payload_size(MAX_BATCH as u16)?;
         // Each caller is answered under a configuration made for it. This one admits nobody.
         let closed = ServerConfig::with_crypto(identity.server([0; 32])?);
-        Ok(Self {
+        let wire = Self {
             host,
             settings: Settings { window: settings.window.min(socket.buffer()? / 2), ..settings.clone() },
             identity,
@@ -77,15 +87,12 @@ impl Wire {
             next_timer: None,
             events: VecDeque::new(),
             packet: Vec::new(),
-        })
+        };
+        Ok((wire, beacon))
     }
 
     pub fn card(&self) -> &Card {
         &self.card
-    }
-
-    pub fn card_of(&self, peer: PeerId) -> Option<Card> {
-        Card::decode(&self.host.address(peer)?)
     }
 
     pub fn settings(&self) -> &Settings {
@@ -118,13 +125,10 @@ impl Wire {
 
     /// A connection, for a caller that may give it something to send.
     pub fn connection(&mut self, handle: ConnectionHandle) -> Option<&mut Connection> {
-        let link = self.links.get_mut(&handle)?;
-        if !std::mem::replace(&mut link.is_dirty, true) {
-            self.dirty.push(handle);
-        }
-        Some(&mut link.connection)
+        self.link(handle).map(|link| &mut link.connection)
     }
 
+    /// Ends a connection, whose streams can still be read.
     pub fn close(&mut self, handle: ConnectionHandle) {
         if let Some(connection) = self.connection(handle) {
             connection.close(Instant::now(), VarInt::default(), Default::default());
@@ -132,11 +136,11 @@ impl Wire {
     }
 
     /// Every connection with its peer, but for those that have ended.
-    pub fn live(&self) -> impl Iterator<Item = (ConnectionHandle, PeerId, &Connection)> {
+    pub fn open_links(&self) -> impl Iterator<Item = (ConnectionHandle, PeerId, &Connection)> {
         self.links
             .iter()
             .map(|(&handle, link)| (handle, link.peer, &link.connection))
-            .filter(|link| !link.2.is_drained())
+            .filter(|link| !link.2.is_closed())
     }
 
     /// Sends what the connections have to send, as far as the kernel takes it.
@@ -173,8 +177,9 @@ impl Wire {
             self.packet.clear();
             match self.endpoint.handle(now, from, to, ecn, datagram, &mut self.packet) {
                 Some(DatagramEvent::ConnectionEvent(handle, event)) => {
-                    if let Some(connection) = self.connection(handle) {
-                        connection.handle_event(event);
+                    if let Some(link) = self.link(handle) {
+                        link.silence.reset();
+                        link.connection.handle_event(event);
                     }
                     if let Some(earlier) = last.replace(handle).filter(|&earlier| earlier != handle) {
                         self.collect(earlier);
@@ -191,10 +196,8 @@ impl Wire {
         true
     }
 
-    /// Fires the timers that are due. That is done only when nothing is left to receive, so that
-    /// an acknowledgement waiting in the socket is not taken for a loss.
-    pub fn run_timers(&mut self) {
-        let now = Instant::now();
+    /// Fires the timers that are due.
+    pub fn run_timers(&mut self, now: Instant) {
         if self.next_timer.take_if(|due| *due <= now).is_none() {
             return;
         }
@@ -219,6 +222,38 @@ impl Wire {
         }
     }
 
+    /// Adds a tick to a connection's silence.
+    pub fn tick(&mut self, handle: ConnectionHandle, patience: Patience) -> Option<Verdict> {
+        let Link { connection, peer, silence, .. } = self.links.get_mut(&handle)?;
+        // QUIC would pace its packets and time its retransmissions by that measurement.
+        if connection.rtt() > LONGEST_RTT {
+            connection.path_changed(Instant::now());
+        }
+        let verdict = silence.lengthen(patience, || {
+            // A caller can claim any address, so only those that the peer has published are asked.
+            let (card, ip) = (Card::of(self.host, *peer)?, connection.remote_address().ip().to_canonical());
+            let address = card.endpoints.iter().map(Listener::address).find(|address| address.ip() == ip)?;
+            Some(Whereabouts { address, beacon_port: card.beacon_port })
+        });
+        if patience.may_have_left {
+            self.connection(handle)?.ping();
+        }
+        verdict
+    }
+
+    /// Counts every connection's silence from now.
+    pub fn excuse_silences(&mut self) {
+        self.links.values_mut().for_each(|link| link.silence.reset());
+    }
+
+    fn link(&mut self, handle: ConnectionHandle) -> Option<&mut Link> {
+        let link = self.links.get_mut(&handle)?;
+        if !std::mem::replace(&mut link.is_dirty, true) {
+            self.dirty.push(handle);
+        }
+        Some(link)
+    }
+
     fn answer(&mut self, incoming: Incoming, now: Instant) {
         let Some((peer, config)) = self.caller_of(&incoming) else { return self.endpoint.ignore(incoming) };
         match self.endpoint.accept(incoming, now, &mut self.packet, Some(config)) {
@@ -233,15 +268,15 @@ impl Wire {
         let name =
             ProcessName { job: u64::from_le_bytes(*job), rank: u32::from_le_bytes(rank.try_into().ok()?) };
         let peer = self.host.find_peer(name)?;
-        let handshakes = self.live().filter(|link| link.1 == peer && link.2.is_handshaking()).count();
-        let card = self.card_of(peer).filter(|_| handshakes < MAX_HANDSHAKES)?;
+        let handshakes = self.open_links().filter(|link| link.1 == peer && link.2.is_handshaking()).count();
+        let card = Card::of(self.host, peer).filter(|_| handshakes < MAX_HANDSHAKES)?;
         let mut config = ServerConfig::with_crypto(self.identity.server(card.fingerprint).ok()?);
         config.transport_config(self.transport_to(incoming.remote_address()).ok()?).migration(false);
         Some((peer, Arc::new(config)))
     }
 
     fn add(&mut self, handle: ConnectionHandle, connection: Connection, peer: PeerId) {
-        self.links.insert(handle, Link { connection, peer, is_dirty: true });
+        self.links.insert(handle, Link { connection, peer, is_dirty: true, silence: Silence::default() });
         self.dirty.push(handle);
         self.collect(handle);
     }
@@ -260,11 +295,16 @@ impl Wire {
         self.events.extend(std::iter::from_fn(|| Some((handle, *peer, connection.poll()?))));
     }
 
-    /// Drops a connection that has ended and holds nothing of value.
+    /// Ends a connection, tells the peer once, and drops all that is kept for it.
     pub fn forget(&mut self, handle: ConnectionHandle) {
-        if self.links.remove(&handle).is_some() {
-            self.endpoint.handle_event(handle, quinn_proto::EndpointEvent::drained());
+        self.close(handle);
+        let Some(Link { mut connection, .. }) = self.links.remove(&handle) else { return };
+        self.packet.clear();
+        if let Some(transmit) = connection.poll_transmit(Instant::now(), 1, &mut self.packet) {
+            self.socket.send(transmit, &self.packet);
         }
+        self.endpoint.handle_event(handle, quinn_proto::EndpointEvent::drained());
+        self.events.retain(|event| event.0 != handle);
     }
 
     /// Settings for a cluster: round trips of microseconds, large packets and a wide start.
@@ -292,7 +332,8 @@ impl Wire {
             .max_concurrent_uni_streams(32u32.into())
             .datagram_receive_buffer_size(None)
             .keep_alive_interval(Some(KEEP_ALIVE.min(idle_timeout / 4)))
-            .max_idle_timeout(Some(idle_timeout.try_into()?));
+            // `Silence` does this job, and can tell a stopped peer from a lost one.
+            .max_idle_timeout(None);
         Ok(Arc::new(config))
     }
 }

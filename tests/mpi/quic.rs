@@ -1,12 +1,18 @@
-//! The QUIC transport: privacy, certificates, computing ranks and lossy networks.
+//! The QUIC transport: privacy, certificates, computing and stopped ranks, and lossy networks.
 
 use std::net::UdpSocket;
 use std::time::Duration;
 
-use ferry_tests::{Cluster, Job, Program, Run, TempDir, Transport, have, scratch, tool};
+use ferry_tests::{Cluster, Job, Outcome, Program, Run, TempDir, Transport, have, scratch, tool};
 
 fn computing(seconds: u32) -> Job {
     Program::new("quic/computing.c").job(2).over(Transport::QUIC).arg(seconds.to_string())
+}
+
+fn absent(case: &str, settings: &[(&str, &str)]) -> Outcome {
+    let folder = scratch();
+    let job = Program::new("quic/absent.c").job(2).over(Transport::QUIC).arg(case).arg(folder.path());
+    settings.iter().fold(job, |job, (name, value)| job.mca(name, value)).passes()
 }
 
 /// Two authorities, `a` and `b`, each with `NAME.ca`, and a host's `NAME.cert` and `NAME.key`.
@@ -45,6 +51,33 @@ fn a_relay_sees_no_payload_and_cannot_alter_one() {
 #[test]
 fn a_computing_rank_keeps_its_connections() {
     computing(4).mca("btl_quic_idle_timeout", 3).mca("btl_quic_connect_timeout", 3).passes();
+}
+
+#[test]
+fn short_and_longer_messages_wait_for_a_computing_receiver() {
+    absent("mixed", &[]);
+    absent("mixed", &[("btl_quic_mtu", "1400")]);
+}
+
+#[test]
+fn a_computing_receiver_holds_no_more_than_its_window() {
+    absent("flood", &[("btl_quic_window", "1m"), ("pml_standard_peer_credit", "128m")]);
+}
+
+#[test]
+fn messages_leave_a_rank_that_only_sends() {
+    absent("trickle", &[]);
+}
+
+#[test]
+fn a_stopped_rank_is_waited_for() {
+    absent("stopped-first", &[("btl_quic_connect_timeout", "2")]).stderr_has("still waiting for rank 1");
+    absent("stopped-later", &[("btl_quic_idle_timeout", "2")]).stderr_has("still waiting for rank 1");
+}
+
+#[test]
+fn a_job_that_is_suspended_goes_on() {
+    assert_eq!(absent("suspended", &[("btl_quic_idle_timeout", "2")]).stderr, "");
 }
 
 #[test]
@@ -132,4 +165,15 @@ fn a_firewall_ends_the_job() {
     );
     let Some(run) = dropping("", &command) else { return };
     run.fails().stderr_has("cannot reach rank 1 on node2 (10.77.0.2:6000: no answer");
+}
+
+#[test]
+fn a_firewall_raised_midway_ends_the_job() {
+    // The quota lets the first 10 MB through.
+    let command = format!(
+        "run -n 2 --mca btl_quic_idle_timeout 2 '{}' 1000000",
+        Program::new("tcp/stream.c").path().display()
+    );
+    let Some(run) = dropping("quota over 10 mbytes", &command) else { return };
+    run.fails().stderr_has("is lost: no answer");
 }

@@ -4,7 +4,7 @@ use std::net::SocketAddr;
 use std::time::{Duration, Instant};
 
 use ferry_core::{Host, PeerId};
-use quinn_proto::{ConnectionError, ConnectionHandle};
+use quinn_proto::ConnectionHandle;
 
 use crate::card::Card;
 use crate::wire::Wire;
@@ -32,7 +32,7 @@ impl Dialing {
         }
     }
 
-    /// Tries the next address if that is due, and ends the job if none is left or the time is up.
+    /// Tries the next address if that is due, and ends the job once all have failed.
     pub fn go_on(&mut self, host: Host, wire: &mut Wire) -> bool {
         let (waited, all_failed) = (self.since.elapsed(), self.attempts.iter().all(Result::is_err));
         match self.addresses.get(self.attempts.len()) {
@@ -41,7 +41,7 @@ impl Dialing {
                     .push(wire.dial(self.peer, &self.card, address).map_err(|error| error.to_string()));
                 true
             }
-            _ if all_failed || waited > wire.settings().connect_timeout => self.give_up(host),
+            _ if all_failed => self.give_up(host),
             _ => false,
         }
     }
@@ -50,33 +50,34 @@ impl Dialing {
         self.attempts.contains(&Ok(handle))
     }
 
-    pub fn failed(&mut self, handle: ConnectionHandle, reason: &ConnectionError) {
-        self.attempts
-            .iter_mut()
-            .filter(|attempt| **attempt == Ok(handle))
-            .for_each(|attempt| *attempt = Err(reason.to_string()));
+    pub fn failed(&mut self, handle: ConnectionHandle, reason: String) {
+        if let Some(attempt) = self.attempts.iter_mut().find(|attempt| **attempt == Ok(handle)) {
+            *attempt = Err(reason);
+        }
     }
 
-    pub fn end_others(&self, winner: ConnectionHandle, wire: &mut Wire) {
-        self.attempts
-            .iter()
-            .flatten()
-            .filter(|&&handle| handle != winner)
-            .for_each(|&handle| wire.close(handle));
+    /// Ends every handshake but the `winner`. If the dialing goes on, it starts again.
+    pub fn hang_up(&mut self, winner: Option<ConnectionHandle>, wire: &mut Wire) {
+        let losers = self.attempts.drain(..).flatten().filter(|&handle| Some(handle) != winner);
+        losers.for_each(|handle| wire.forget(handle));
+        self.since = Instant::now();
     }
 
     fn give_up(&self, host: Host) -> ! {
-        let outcome = |(address, attempt): (&SocketAddr, &Result<_, String>)| {
-            format!("{address}: {}", attempt.as_ref().err().map_or("no answer", String::as_str))
-        };
-        let outcomes: Vec<String> = self.addresses.iter().zip(&self.attempts).map(outcome).collect();
+        let reasons = self.attempts.iter().filter_map(|attempt| attempt.as_ref().err());
+        let outcomes: Vec<String> = self
+            .addresses
+            .iter()
+            .zip(reasons)
+            .map(|(address, reason)| format!("{address}: {reason}"))
+            .collect();
         let outcomes = if outcomes.is_empty() {
             "it has no address of an IP version in use here".into()
         } else {
             outcomes.join("; ")
         };
         host.fail(format_args!(
-            "cannot reach {} on {} ({outcomes}); check the firewall's UDP rules, btl_quic_if_include and any certificates",
+            "cannot reach {} on {} ({outcomes}); check that it is running, the firewall's UDP rules, btl_quic_if_include and any certificates",
             self.peer,
             host.host_name(self.peer)
         ))

@@ -3,6 +3,7 @@
 
 mod bulk;
 mod dialing;
+mod ending;
 mod reading;
 mod spool;
 
@@ -16,17 +17,18 @@ use quinn_proto::{ConnectionError, ConnectionHandle, Dir, Event, StreamEvent, St
 
 use self::bulk::Bulk;
 use self::dialing::Dialing;
+use self::ending::Loss;
 use self::reading::Inbound;
 use self::spool::Spool;
+use crate::card::Card;
 use crate::records::Record;
+use crate::silence::TICK;
 use crate::wire::Wire;
 
 /// A lane refuses frames once this much waits for the connection's windows.
 const BACKLOG: usize = 256 << 10;
 /// A burst goes out whenever this much has been gathered.
 const GATHER: usize = 16 << 10;
-/// How long shutdown waits for the last acknowledgements, whose senders may have left.
-const PATIENCE: Duration = Duration::from_secs(10);
 
 pub struct Lanes {
     host: Host,
@@ -37,10 +39,14 @@ pub struct Lanes {
     inbound: HashMap<ConnectionHandle, Inbound>,
     /// Connections with data to read.
     readable: Vec<ConnectionHandle>,
+    /// Those whose data the keeper has set aside.
+    holding: HashSet<ConnectionHandle>,
+    losses: Vec<Loss>,
     bulk: Bulk,
     spool: Spool,
     armed: bool,
-    closing_since: Option<Instant>,
+    next_tick: Instant,
+    is_finishing: bool,
 }
 
 struct Lane {
@@ -50,10 +56,11 @@ struct Lane {
     /// Whether a frame has gone since the last progress, so that the next one is not alone.
     in_burst: bool,
     is_unsettled: bool,
+    has_said_goodbye: bool,
 }
 
 enum Route {
-    Dialing(Dialing),
+    Dialing(Box<Dialing>),
     Open(ConnectionHandle, StreamId),
     /// The peer has finished, or all was delivered and this rank has.
     Closed,
@@ -61,7 +68,7 @@ enum Route {
 
 impl Lanes {
     pub fn new(host: Host, wire: Wire) -> Self {
-        let (lanes, unsettled, inbound, readable, bulk, spool) = Default::default();
+        let (lanes, unsettled, inbound, readable, holding, losses, bulk, spool) = Default::default();
         Self {
             host,
             wire,
@@ -69,10 +76,13 @@ impl Lanes {
             unsettled,
             inbound,
             readable,
+            holding,
+            losses,
             bulk,
             spool,
             armed: false,
-            closing_since: None,
+            next_tick: Instant::now() + TICK,
+            is_finishing: false,
         }
     }
 
@@ -122,10 +132,7 @@ impl Lanes {
     /// Moves packets and timers, and notes what that led to.
     pub fn drive(&mut self) -> bool {
         let (sent, received) = (self.wire.transmit(), self.wire.receive());
-        if !received {
-            self.wire.run_timers();
-        }
-        let eventful = !self.wire.events.is_empty();
+        let eventful = (!received && self.keep_time()) | !self.wire.events.is_empty();
         while let Some((handle, peer, event)) = self.wire.events.pop_front() {
             self.note(handle, peer, event);
         }
@@ -133,7 +140,7 @@ impl Lanes {
     }
 
     pub fn arm(&mut self, sleep: &mut Sleep) -> bool {
-        if self.end_bursts() | self.push_bulk() | self.wire.transmit() || !self.readable.is_empty() {
+        if self.end_bursts() | self.push_bulk() | self.wire.transmit() || self.has_news() {
             return false;
         }
         sleep.until_readable(&self.wire.socket);
@@ -153,29 +160,16 @@ impl Lanes {
         self.wire.idle_for().min(limit)
     }
 
-    /// Closes each connection once all that this rank sent on it is acknowledged, and then stays
-    /// for as long as QUIC repeats the close to a peer that missed it.
-    pub fn finish(&mut self) -> bool {
-        let since = *self.closing_since.get_or_insert_with(Instant::now);
-        let mut unfinished = HashSet::new();
-        for lane in self.lanes.values() {
-            if let Route::Open(handle, stream) = lane.route {
-                unfinished.insert(handle);
-                if let Some(connection) = self.wire.connection(handle).filter(|_| lane.backlog.is_empty()) {
-                    // It fails only if the stream is finished already.
-                    let _ = connection.send_stream(stream).finish();
-                }
-            }
+    /// Does what is due. That is left until nothing more can be received, so that an acknowledgement
+    /// waiting in the socket is not taken for a loss.
+    fn keep_time(&mut self) -> bool {
+        let now = Instant::now();
+        self.wire.run_timers(now);
+        if now < self.next_tick {
+            return false;
         }
-        // A lane that is dialing has frames to deliver, and may settle on any connection.
-        let is_dialing = self.lanes.values().any(|lane| matches!(lane.route, Route::Dialing(_)));
-        let idle = self.wire.live().filter(|link| !link.2.is_closed() && !unfinished.contains(&link.0));
-        let done = idle.filter(|_| !is_dialing);
-        for handle in done.map(|link| link.0).collect::<Vec<_>>() {
-            self.wire.close(handle);
-        }
-        self.wire.transmit();
-        (self.unsettled.is_empty() && self.wire.live().next().is_none()) || since.elapsed() > PATIENCE
+        self.next_tick = now + TICK;
+        self.watch()
     }
 
     /// The lane to `peer`, for a caller that is about to add to its backlog.
@@ -192,19 +186,25 @@ impl Lanes {
 
     #[cold]
     fn open_lane(&mut self, peer: PeerId) {
-        let card = self
-            .wire
-            .card_of(peer)
+        let card = Card::of(self.host, peer)
             .unwrap_or_else(|| self.host.fail(format_args!("{peer} published no address")));
-        let mut backlog = BytesMut::new();
-        Record::Hello(card.token).write(&[], &mut backlog);
-        let theirs =
-            self.inbound.iter().find(|(_, inbound)| inbound.is_from(peer)).map(|(&handle, _)| handle);
+        let hello = Record::Hello(card.token);
+        let is_theirs = |link: &(_, _, _)| self.inbound.get(&link.0).and_then(Inbound::sender) == Some(peer);
+        let theirs = self.wire.open_links().find(is_theirs).map(|link| link.0);
         let route = match theirs {
             Some(handle) => self.route_over(handle),
-            None => Route::Dialing(Dialing::new(&self.wire, peer, card)),
+            None => Route::Dialing(Dialing::new(&self.wire, peer, card).into()),
         };
-        self.lanes.insert(peer, Lane { route, backlog, in_burst: false, is_unsettled: false });
+        hello.write(&[], &mut self.lanes.entry(peer).or_insert(Lane::new(route)).backlog);
+    }
+
+    /// Settles the lane to `peer` on a connection, unless it has one.
+    fn stop_dialing(&mut self, peer: PeerId, handle: ConnectionHandle) {
+        if let Some(Lane { route: Route::Dialing(dialing), .. }) = self.lanes.get_mut(&peer) {
+            dialing.hang_up(Some(handle), &mut self.wire);
+            let route = self.route_over(handle);
+            self.unsettle(peer).route = route;
+        }
     }
 
     fn route_over(&mut self, handle: ConnectionHandle) -> Route {
@@ -232,7 +232,7 @@ impl Lanes {
     }
 
     fn note(&mut self, handle: ConnectionHandle, peer: PeerId, event: Event) {
-        let route = self.lanes.get_mut(&peer).map(|lane| &mut lane.route);
+        let route = self.lanes.get(&peer).map(|lane| &lane.route);
         match (event, route) {
             (Event::Stream(StreamEvent::Opened { .. } | StreamEvent::Readable { .. }), _) => {
                 self.inbound.entry(handle).or_insert_with(|| Inbound::new(peer));
@@ -240,38 +240,39 @@ impl Lanes {
                     self.readable.push(handle);
                 }
             }
-            (Event::Connected, Some(Route::Dialing(dialing))) if dialing.tried(handle) => {
-                dialing.end_others(handle, &mut self.wire);
-                let route = self.route_over(handle);
-                self.unsettle(peer).route = route;
+            (Event::Connected, Some(route)) if route.uses(handle) => self.stop_dialing(peer, handle),
+            (Event::Stream(StreamEvent::Finished { id }), Some(&Route::Open(over, ordered)))
+                if (over, ordered) == (handle, id) =>
+            {
+                self.close_lane(peer)
             }
-            (Event::Stream(StreamEvent::Finished { id }), Some(route)) if route.is(handle, Some(id)) => {
-                *route = Route::Closed
+            (Event::ConnectionLost { reason: ConnectionError::ApplicationClosed(_) }, _) => {
+                self.lose(handle, peer, None)
             }
-            (Event::ConnectionLost { reason }, Some(Route::Dialing(dialing))) if dialing.tried(handle) => {
-                dialing.failed(handle, &reason);
-                self.wire.forget(handle);
-            }
-            (Event::ConnectionLost { reason }, route) => {
-                let mine = route.filter(|route| route.is(handle, None)).map(|route| *route = Route::Closed);
-                let in_use =
-                    mine.is_some() || self.inbound.get(&handle).is_some_and(|inbound| inbound.is_from(peer));
-                let orderly = matches!(reason, ConnectionError::ApplicationClosed(_));
-                if in_use && !orderly && self.closing_since.is_none() {
-                    let host = self.host.host_name(peer);
-                    self.host.fail(format_args!("the connection with {peer} on {host} is lost: {reason}"));
-                }
-                if mine.is_none() && !self.inbound.contains_key(&handle) {
-                    self.wire.forget(handle);
-                }
-            }
+            (Event::ConnectionLost { reason }, _) => self.lose(handle, peer, Some(reason.to_string())),
             _ => {}
         }
     }
 }
 
+impl Lane {
+    fn new(route: Route) -> Self {
+        Self {
+            route,
+            backlog: BytesMut::new(),
+            in_burst: false,
+            is_unsettled: false,
+            has_said_goodbye: false,
+        }
+    }
+}
+
 impl Route {
-    fn is(&self, handle: ConnectionHandle, stream: Option<StreamId>) -> bool {
-        matches!(*self, Self::Open(over, ordered) if over == handle && stream.is_none_or(|stream| stream == ordered))
+    fn uses(&self, handle: ConnectionHandle) -> bool {
+        match self {
+            Self::Dialing(dialing) => dialing.tried(handle),
+            Self::Open(over, _) => *over == handle,
+            Self::Closed => false,
+        }
     }
 }

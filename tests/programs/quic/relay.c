@@ -35,13 +35,14 @@ ssize_t sendmsg(int fd, const struct msghdr *message, int flags) {
     return syscall(SYS_sendmsg, fd, message, flags);
 }
 
-static int internet_sockets(int wanted) {
+static int tcp_connections(void) {
     int count = 0;
     for (int fd = 3; fd < 256; fd++) {
-        int type, domain;
+        int type, domain, listens;
         if (getsockopt(fd, SOL_SOCKET, SO_TYPE, &type, &(socklen_t){sizeof type})) continue;
         getsockopt(fd, SOL_SOCKET, SO_DOMAIN, &domain, &(socklen_t){sizeof domain});
-        count += type == wanted && (domain == AF_INET || domain == AF_INET6);
+        getsockopt(fd, SOL_SOCKET, SO_ACCEPTCONN, &listens, &(socklen_t){sizeof listens});
+        count += type == SOCK_STREAM && !listens && (domain == AF_INET || domain == AF_INET6);
     }
     return count;
 }
@@ -62,6 +63,6 @@ int main(int argc, char **argv) {
     MPI_Barrier(MPI_COMM_WORLD);
     CHECK(relayed > sent);
     CHECK_EQ(in_clear, 0);
-    CHECK_EQ(internet_sockets(SOCK_STREAM), 0);
+    CHECK_EQ(tcp_connections(), 0);
     return MPI_Finalize();
 }
