@@ -104,7 +104,7 @@ impl Btl for Shm {
         self.station().fetch(peer, ticket, target, token)
     }
 
-    fn release(&mut self, peer: PeerId, _: &Ticket) {
-        self.station().release(peer);
+    fn release(&mut self, peer: PeerId, ticket: &Ticket) {
+        self.station().release(peer, ticket);
     }
 }

@@ -124,8 +124,8 @@ impl Station {
         self.incoming.source(peer).is_some_and(|source| self.bulk.fetch(source, ticket, target, token))
     }
 
-    pub fn release(&mut self, peer: PeerId) {
-        self.bulk.release(peer);
+    pub fn release(&mut self, peer: PeerId, ticket: &Ticket) {
+        self.bulk.release(peer, self.outgoing.outlet(peer), ticket);
     }
 
     /// Asks everyone who could bring work to ring, and says whether any of the requests is new.

@@ -23,6 +23,10 @@ impl Source {
         self.0.len
     }
 
+    pub fn fault(&self) -> Option<String> {
+        self.0.why_unreadable()
+    }
+
     pub fn bytes(&self, offset: usize, len: usize) -> &[u8] {
         assert!(offset <= self.0.len && len <= self.0.len - offset);
         // SAFETY: the range is inside the region, which `new` was promised is readable.
@@ -39,6 +43,10 @@ impl Target {
 
     pub fn len(&self) -> usize {
         self.0.len
+    }
+
+    pub fn fault(&self) -> Option<String> {
+        self.0.why_unwritable()
     }
 
     pub fn bytes(&mut self, offset: usize, len: usize) -> &mut [u8] {

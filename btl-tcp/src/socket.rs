@@ -154,6 +154,11 @@ pub fn is_out_of_descriptors(error: &io::Error) -> bool {
     matches!(Errno::from_io_error(error), Some(Errno::MFILE | Errno::NFILE))
 }
 
+/// Whether `error` says that memory given to the kernel is not there. The connection is not at fault.
+pub fn is_bad_address(error: &io::Error) -> bool {
+    Errno::from_io_error(error) == Some(Errno::FAULT)
+}
+
 fn open(address: SocketAddr, settings: &Settings) -> io::Result<OwnedFd> {
     let family = if address.is_ipv4() { AddressFamily::INET } else { AddressFamily::INET6 };
     let fd = with_descriptor(|| net::socket_with(family, SocketType::STREAM, FLAGS, None))?;

@@ -56,7 +56,7 @@ impl Host {
         }
     }
 
-    /// Ends the job. The library adds the component's name, the rank and the host.
+    /// Ends the job. The library adds the component's name, the rank, the host and the MPI call.
     #[cold]
     pub fn fail(self, message: impl Display) -> ! {
         // SAFETY: see `log`.

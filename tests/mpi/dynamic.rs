@@ -81,7 +81,7 @@ fn all_end(outcome: Outcome) {
 
 #[test]
 fn children_that_have_gone_hold_nothing_in_their_parent() {
-    for transport in [Transport::SHM, Transport::TCP] {
+    for transport in [Transport::SHM, Transport::TCP, Transport::QUIC] {
         Program::new("dynamic/many.c").job(1).over(transport).arg("20").passes();
     }
 }
@@ -100,6 +100,25 @@ fn separate_jobs_find_each_other_by_name() {
     let server = named(program.job(2)).args(["server", "1"]).spawn();
     named(program.job(1)).args(["client", "dies"]).run().exited_with(7);
     server.wait().failed().stderr_has("that it is connected to has died");
+}
+
+#[test]
+fn a_server_outlives_a_client_that_dies_once_it_has_disconnected() {
+    let program = Program::new("dynamic/service.c");
+    for transport in [Transport::SHM, Transport::TCP, Transport::QUIC] {
+        let names = scratch();
+        let job = || {
+            let job = program.job(1).over(transport).mca("mpi_name_directory", names.path().display());
+            job.mca("btl_tcp_timeout", 2).mca("btl_quic_idle_timeout", 2)
+        };
+        let server = job().args(["server", "2"]).spawn();
+        job().args(["client", "dies-later"]).run().exited_with(7);
+        if transport != Transport::SHM {
+            std::thread::sleep(Duration::from_secs(3));
+        }
+        job().arg("client").passes();
+        server.wait().exited_with(0);
+    }
 }
 
 #[test]

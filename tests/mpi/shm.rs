@@ -142,3 +142,23 @@ fn a_limit_on_file_sizes_is_kept_or_named() {
 fn a_bad_buffer_size_is_named() {
     rings("lengths", 2).mca("btl_sm_buffer_size", 100).fails().stderr_has("btl_shm_buffer_size");
 }
+
+#[test]
+fn a_buffer_with_a_hole_ends_the_job() {
+    holes_are_named(Transport::SHM);
+}
+
+pub fn holes_are_named(transport: Transport) {
+    for (case, buffer, fault, call) in [
+        ("send", "send", "readable", "MPI_Send"),
+        ("computing", "send", "readable", "MPI_Test"),
+        ("receive", "receive", "writable", "MPI_Recv"),
+        ("read-only", "receive", "writable", "MPI_Recv"),
+    ] {
+        let outcome = Program::new("p2p/unmapped.c").job(2).over(transport).arg(case).fails();
+        outcome
+            .stderr_has(&format!("the {buffer} buffer of 16777216 bytes at 0x"))
+            .stderr_has(&format!("is not {fault} from byte 12582912"))
+            .stderr_has(&format!("(in {call})"));
+    }
+}

@@ -143,3 +143,8 @@ fn a_firewall_raised_midway_ends_the_job() {
 fn a_path_that_loses_large_packets_ends_the_job() {
     ends("large_packets_lost", "check the MTU");
 }
+
+#[test]
+fn a_buffer_with_a_hole_ends_the_job() {
+    crate::shm::holes_are_named(Transport::TCP);
+}

@@ -18,8 +18,8 @@ pub struct Fetcher {
     chunk: u64,
     /// The fetches that are not yet wholly posted.
     waiting: VecDeque<Fetch>,
-    /// The rest, as a token and the number of the piece after the last.
-    posted: VecDeque<(u64, u64)>,
+    /// The rest, each with the number of the piece after its last.
+    posted: VecDeque<(Fetch, u64)>,
     next_piece: u64,
     oldest_piece: u64,
     /// Whether every piece before `oldest_piece` was copied.
@@ -29,8 +29,9 @@ pub struct Fetcher {
 
 struct Fetch {
     source: u64,
-    target: u64,
-    left: u64,
+    target: Region,
+    /// How many bytes have been posted.
+    done: u64,
     piece_len: u64,
     token: u64,
 }
@@ -62,7 +63,7 @@ impl Fetcher {
             pieces => pieces.max(1).next_multiple_of(2),
         };
         let piece_len = left.div_ceil(pieces).next_multiple_of(4096);
-        self.waiting.push_back(Fetch { source, target: target.start as u64, left, piece_len, token });
+        self.waiting.push_back(Fetch { source, target, done: 0, piece_len, token });
         self.post(bell);
     }
 
@@ -87,8 +88,14 @@ impl Fetcher {
             // The kernel may refuse the sender and yet allow the receiver.
             self.whole &= copied || self.read(self.board().piece(self.oldest_piece));
             self.oldest_piece += 1;
-            if let Some((token, _)) = self.posted.pop_front_if(|(_, end)| *end == self.oldest_piece) {
-                inbox.fetched(token, std::mem::replace(&mut self.whole, true));
+            if let Some((fetch, _)) = self.posted.pop_front_if(|(_, end)| *end == self.oldest_piece) {
+                // If the buffer is to blame, copying frames into it would only crash.
+                if !self.whole
+                    && let Some(fault) = fetch.target.why_unwritable()
+                {
+                    self.host.fail(fault);
+                }
+                inbox.fetched(fetch.token, std::mem::replace(&mut self.whole, true));
             }
         }
         self.post(bell);
@@ -110,15 +117,14 @@ impl Fetcher {
         while self.next_piece - self.oldest_piece < Board::CAPACITY
             && let Some(fetch) = self.waiting.front_mut()
         {
-            let len = fetch.left.min(fetch.piece_len);
-            let piece = Piece { source: fetch.source, target: fetch.target, len: len as u32 };
+            let Fetch { source, target, done, piece_len, .. } = *fetch;
+            let len = piece_len.min(target.len as u64 - done);
+            let piece = Piece { source: source + done, target: target.start as u64 + done, len: len as u32 };
             self.source.lane.board.post(self.next_piece, piece);
             self.next_piece += 1;
-            (fetch.source, fetch.target, fetch.left) =
-                (fetch.source + len, fetch.target + len, fetch.left - len);
-            if fetch.left == 0 {
-                self.posted.push_back((fetch.token, self.next_piece));
-                self.waiting.pop_front();
+            fetch.done += len;
+            if fetch.done == target.len as u64 {
+                self.posted.extend(self.waiting.pop_front().map(|fetch| (fetch, self.next_piece)));
             }
         }
         if first != self.next_piece {

@@ -62,7 +62,13 @@ impl Bulk {
         Some(Ticket([source.start as u64, source.len as u64, 0, 0]))
     }
 
-    pub fn release(&mut self, peer: PeerId) {
+    pub fn release(&mut self, peer: PeerId, outlet: Option<&Outlet>, &Ticket([start, len, ..]): &Ticket) {
+        // If the receiver gave up because of this buffer, copying it into frames would only crash.
+        if outlet.is_some_and(|outlet| outlet.lane.board.is_closed())
+            && let Some(fault) = (Region { start: start as *mut u8, len: len as usize }).why_unreadable()
+        {
+            self.host.fail(fault);
+        }
         self.offers.retain_mut(|(holder, count)| {
             *count -= usize::from(*holder == peer);
             *count > 0

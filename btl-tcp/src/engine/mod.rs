@@ -21,6 +21,7 @@ use crate::helper::Mailbox;
 use crate::memory::{Source, Target};
 use crate::protocol::{Block, Fault, MAIN_LANE, Pool, Sink};
 use crate::settings::Settings;
+use crate::socket::is_bad_address;
 use crate::splice::Splicer;
 use crate::switchboard::Order;
 
@@ -45,7 +46,7 @@ pub struct Engine {
     pending: Vec<PeerId>,
     /// Kept for its capacity.
     ready: Vec<(LinkId, EventFlags)>,
-    /// What was read from dying links while there was no inbox.
+    /// What was found, as on dying links, while there was no inbox.
     stash: Vec<(PeerId, Arrival)>,
     /// Counts the calls to `progress`.
     round: u64,
@@ -249,6 +250,8 @@ impl Engine {
     fn write_failed(&mut self, id: LinkId, error: &io::Error) {
         if error.kind() == ErrorKind::WouldBlock {
             self.set_full(id, true);
+        } else if is_bad_address(error) {
+            self.blame_buffer(id.peer);
         } else {
             self.salvage(id);
             self.lose(id, error);
@@ -270,6 +273,10 @@ impl Engine {
                     }
                 }
                 Err(Fault::Io(error)) if error.kind() == ErrorKind::WouldBlock => break,
+                Err(Fault::Io(error)) if is_bad_address(&error) => {
+                    self.blame_buffer(id.peer);
+                    return true;
+                }
                 Err(Fault::Io(error)) => {
                     self.lose(id, &error);
                     return true;

@@ -39,10 +39,12 @@ pub struct Upkeep {
     stall_limit: Duration,
 }
 
-/// Something for the inbox.
+/// Something for the program's next progress.
 pub enum Arrival {
     Frame(Vec<u8>),
     Fetched(u64),
+    /// The kernel could not copy one of the buffers that are lent for this peer.
+    BadBuffer,
 }
 
 struct Stash<'a>(&'a mut Vec<(PeerId, Arrival)>, PeerId);
@@ -136,13 +138,21 @@ impl Engine {
         peer.session.link_down(id.lane);
         if peer.session.peer_has_left() {
             peer.is_gone |= id.lane == MAIN_LANE;
-            return;
+            return peer.session.shed(&mut self.pool);
         }
         self.host.log(1, format_args!("link {} with {} is down: {why}", id.lane, id.peer));
         if id.lane == MAIN_LANE {
             self.dial(id);
         }
         self.postpone(id.peer);
+    }
+
+    /// Has the job ended from the program's own thread, so that the message can name its call.
+    #[cold]
+    pub(super) fn blame_buffer(&mut self, peer: PeerId) {
+        if !matches!(self.stash.last(), Some((_, Arrival::BadBuffer))) {
+            self.stash.push((peer, Arrival::BadBuffer));
+        }
     }
 
     #[cold]
@@ -156,6 +166,11 @@ impl Engine {
             match arrival {
                 Arrival::Frame(frame) => _ = inbox.deliver(peer, &frame),
                 Arrival::Fetched(token) => inbox.fetched(token, true),
+                Arrival::BadBuffer => {
+                    self.host.fail(self.peers.get(peer).session.buffer_fault().unwrap_or_else(|| {
+                        format!("the buffer of a message to or from {peer} is not all in memory")
+                    }))
+                }
             }
         }
     }
@@ -184,7 +199,10 @@ impl Engine {
                 peer.widen(count);
                 self.open_lanes(id);
             }
-            News::Gone => peer.is_gone = true,
+            News::Gone => {
+                peer.is_gone = true;
+                peer.session.shed(&mut self.pool);
+            }
         }
     }
 

@@ -53,6 +53,10 @@ impl Offers {
         span.len == 0 || span.offset.checked_add(span.len).is_none_or(|end| end > len)
     }
 
+    pub fn fault(&self) -> Option<String> {
+        self.sources.values().find_map(Source::fault)
+    }
+
     /// The bytes of `span`, unless its offer was released.
     pub fn bytes(&self, span: Span) -> Option<&[u8]> {
         Some(self.sources.get(&span.offer)?.bytes(span.offset as usize, span.len as usize))
@@ -64,6 +68,10 @@ impl Fetches {
         let missing = target.len();
         let fetch = self.active.insert(Fetch { target, token, missing });
         self.unassigned.push_back(Want { fetch, span: Span { offer, offset: 0, len: missing as u64 } });
+    }
+
+    pub fn fault(&self) -> Option<String> {
+        self.active.iter().find_map(|(_, fetch)| fetch.target.fault())
     }
 
     /// Where the next `len` bytes of `want` go.

@@ -68,6 +68,12 @@ impl Journal {
         }
     }
 
+    /// Frees every block, and the room to list them.
+    pub fn clear(&mut self, pool: &mut Pool) {
+        self.trim(self.end, pool);
+        self.blocks.shrink_to_fit();
+    }
+
     /// The bytes in `range`, which must be kept.
     #[inline]
     pub fn slices(&self, range: Range<u64>) -> impl Iterator<Item = &[u8]> {

@@ -180,6 +180,20 @@ impl Session {
         self.heard_bye
     }
 
+    /// Frees all that is kept for a peer which wants nothing more, unless a link still uses it.
+    pub fn shed(&mut self, pool: &mut Pool) {
+        if self.links.iter().all(Option::is_none) {
+            self.links = Vec::new();
+            self.journal.clear(pool);
+            self.fetches = Fetches::default();
+        }
+    }
+
+    /// What is wrong with one of the user's buffers, if anything is.
+    pub fn buffer_fault(&self) -> Option<String> {
+        self.offers.fault().or_else(|| self.fetches.fault())
+    }
+
     /// Whether the peer has, or does not want, every frame that was pushed.
     pub fn is_delivered(&self) -> bool {
         self.heard_bye || self.acknowledged == self.journal.end()
@@ -246,10 +260,13 @@ impl Session {
                     }
                     link.position = end;
                 }
-                Record::Resume { position } if position > self.received => {
+                // A peer that has heard our goodbye may have shed frames that never came.
+                Record::Resume { position } if position > self.received && !self.said_bye => {
                     return Err(Violation::Sequence.into());
                 }
-                Record::Resume { position } => link.position = position,
+                Record::Resume { position } => {
+                    (link.position, self.received) = (position, self.received.max(position))
+                }
                 Record::Pull(span) if self.offers.refuses(span) => return Err(Violation::Pull.into()),
                 Record::Pull(span) => link.outbound.push_pull(span),
                 Record::Bye => self.heard_bye = true,

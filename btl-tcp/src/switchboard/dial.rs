@@ -10,6 +10,7 @@ use rustix::event::PollFlags;
 use zerocopy::IntoBytes;
 
 use super::{Ready, random, read_message};
+use crate::protocol::MAIN_LANE;
 use crate::protocol::handshake::{Caller, Claim, Key};
 use crate::settings::Settings;
 use crate::socket::{Health, Socket};
@@ -35,7 +36,7 @@ pub struct Dial {
 /// How a search ends.
 pub enum Outcome {
     Linked(Claim, Socket),
-    /// The job is ending, and the peer has stopped listening.
+    /// The peer has stopped listening, and either the job is ending or the peer is of another.
     Gone,
     Failed(String),
 }
@@ -126,7 +127,14 @@ impl Dial {
                 }
             }
         }
+        let Call { host, peer, claim, .. } = self.call;
         if closing && self.is_refused() {
+            return Some(Outcome::Gone);
+        }
+        // It may have disconnected before it died. The runtime sees to a death that matters.
+        let is_of_other_job = || host.peer(peer).name.job != host.peer(host.me()).name.job;
+        if claim.lane == MAIN_LANE && self.proven.is_some() && self.is_refused() && is_of_other_job() {
+            host.warn(format_args!("a process on {} has ended without MPI_Finalize", host.host_name(peer)));
             return Some(Outcome::Gone);
         }
         if now < self.deadline {

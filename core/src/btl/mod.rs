@@ -7,6 +7,7 @@
 //!
 //! No call blocks. A transport that cannot go on ends the job with [`Host::fail`](crate::Host::fail).
 
+mod region;
 mod table;
 
 pub use table::{Inbox, Receiver, Table, Transport};

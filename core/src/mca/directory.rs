@@ -1,5 +1,6 @@
 //! The processes that this one knows: who and where they are, and the addresses they published.
 
+use std::backtrace::Backtrace;
 use std::collections::HashMap;
 use std::os::fd::OwnedFd;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -145,9 +146,10 @@ impl Directory {
         let _ = rustix::io::read(&self.doorbell, &mut [0; 8]);
     }
 
-    /// Ends the job over something that no caller could handle.
+    /// Ends the job over something that no caller could handle, naming the MPI call that this thread is in.
     pub fn fail(&self, cause: &str) -> ! {
-        self.job.abort(1, cause)
+        let call = current_call().map(|call| format!(" (in {call})")).unwrap_or_default();
+        self.job.abort(1, &format!("{cause}{call}"))
     }
 
     pub(super) fn publish(&self, key: &str, address: &[u8]) {
@@ -194,6 +196,17 @@ impl Directory {
         let name = self.job.host_name(self.job.placement(first).host).into();
         Site { name, machine: self.card(PeerId(first)).get(MACHINE).cloned().unwrap_or_default() }
     }
+}
+
+/// Calls record nothing, so this reads the stack. The exported functions jump to private ones, whose
+/// names end in theirs.
+fn current_call() -> Option<String> {
+    let stack = Backtrace::force_capture().to_string();
+    let mut functions = stack.lines().filter_map(|line| line.trim_start().split_once(": "));
+    functions.find_map(|(_, function)| {
+        let name = function.rsplit("::").next()?;
+        Some(name[name.find("MPI_")?..].into())
+    })
 }
 
 pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

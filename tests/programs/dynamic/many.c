@@ -1,6 +1,7 @@
-/* Threads spawn one short-lived child after another, and the parent keeps nothing open for them.
- * Usage: many CHILDREN_PER_THREAD. */
+/* Threads spawn one short-lived child after another, and the parent keeps nothing open for them, and
+ * little memory. Usage: many CHILDREN_PER_THREAD. */
 #include <dirent.h>
+#include <malloc.h>
 #include <pthread.h>
 
 #include "link.h"
@@ -25,6 +26,8 @@ static int shared_mappings(void) {
     return count;
 }
 
+static long allocated(void) { return mallinfo2().uordblks + mallinfo2().hblkhd; }
+
 static void *spawn_many(void *comm) {
     for (int left = atoi(arguments[1]); left > 0; left--) {
         MPI_Comm child;
@@ -45,12 +48,16 @@ int main(int argc, char **argv) {
     }
     MPI_Comm comms[THREADS];
     pthread_t threads[THREADS];
-    for (int i = 0; i < THREADS; i++) {
-        MPI_Comm_dup(MPI_COMM_SELF, &comms[i]);
-        pthread_create(&threads[i], NULL, spawn_many, &comms[i]);
+    for (int i = 0; i < THREADS; i++) MPI_Comm_dup(MPI_COMM_SELF, &comms[i]);
+    /* The first round fills the pools of buffers. */
+    long before = 0;
+    for (int round = 0; round < 2; round++) {
+        before = allocated();
+        for (int i = 0; i < THREADS; i++) pthread_create(&threads[i], NULL, spawn_many, &comms[i]);
+        for (int i = 0; i < THREADS; i++) pthread_join(threads[i], NULL);
     }
-    for (int i = 0; i < THREADS; i++) pthread_join(threads[i], NULL);
-    printf("%d files, %d mappings\n", open_files(), shared_mappings());
-    CHECK(open_files() < 48 && shared_mappings() < 96);
+    long each = (allocated() - before) / (THREADS * atoi(argv[1]));
+    printf("%d files, %d mappings, %ld bytes for each child\n", open_files(), shared_mappings(), each);
+    CHECK(open_files() < 48 && shared_mappings() < 96 && each < 8 << 10);
     return MPI_Finalize();
 }

@@ -1,4 +1,4 @@
-/* One of two jobs that find each other by name. Usage: service (server CLIENTS | client [dies]). */
+/* One of two jobs that find each other by name. Usage: service (server CLIENTS | client [dies | dies-later]). */
 #include <unistd.h>
 
 #include "link.h"
@@ -24,8 +24,9 @@ int main(int argc, char **argv) {
         MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_RETURN);
         while (is_root && MPI_Lookup_name(service, MPI_INFO_NULL, port)) usleep(10000);
         MPI_Comm_connect(port, MPI_INFO_NULL, root, MPI_COMM_WORLD, &other);
-        if (argc > 2) _exit(7);
+        if (argc > 2 && !strcmp(argv[2], "dies")) _exit(7);
         exercise(other, 1);
+        if (argc > 2) MPI_Comm_disconnect(&other), usleep(100000), _exit(7);
     }
     return MPI_Finalize();
 }
