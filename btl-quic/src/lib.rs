@@ -48,6 +48,8 @@ impl Component for Quic {
 }
 
 impl Btl for Quic {
+    const ENCRYPTS: bool = true;
+
     fn limits(&self) -> Limits {
         Limits {
             max_frame: records::MAX_FRAME,

@@ -46,6 +46,20 @@ pub struct Placement {
     pub local_size: u32,
 }
 
+/// A text for each rank, given only for the ranks at which it changes. Where all agree, there is one.
+pub type Runs = Vec<(u32, String)>;
+
+/// Gathers one text for each rank, in order.
+pub fn runs<T: AsRef<str>>(texts: impl IntoIterator<Item = T>) -> Runs {
+    let mut runs = Runs::new();
+    for (rank, text) in (0..).zip(texts) {
+        if runs.last().is_none_or(|(_, last)| last != text.as_ref()) {
+            runs.push((rank, text.as_ref().into()));
+        }
+    }
+    runs
+}
+
 /// A process's link to whatever started it.
 pub trait Job: Send + Sync {
     /// This process.
@@ -67,7 +81,9 @@ pub trait Job: Send + Sync {
     fn crowded(&self) -> bool;
 
     /// Publishes this process's addresses, and returns once every rank has published its own.
-    fn exchange(&self, card: &[u8]) -> Result<(), Error>;
+    ///
+    /// A card is fetched only by those who need it, but every rank learns what each gave as `transports`.
+    fn exchange(&self, card: &[u8], transports: &str) -> Result<Runs, Error>;
 
     /// What `rank` published. Only members of the job can read it, so it may hold keys.
     fn card(&self, rank: u32) -> Result<Vec<u8>, Error>;

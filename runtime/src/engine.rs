@@ -104,11 +104,11 @@ impl Runtime {
         self.attributes.open(&mca)?;
         Info::note_in_environment("maxprocs", job.size())?;
         self.collectives.open(&mca)?;
-        let pml = Messenger::open(&mca)?;
+        let mut pml = Messenger::open(&mca)?;
         for warning in mca.catalog.unknown_settings(&general_params()) {
             job.warn(&warning);
         }
-        mca.directory.exchange()?;
+        pml.exchange()?;
         self.tasks.operations_wake.set(pml.wakes());
         self.engine.pml.replace(Some(pml));
         self.tap_new_engine();

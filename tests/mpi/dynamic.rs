@@ -103,6 +103,18 @@ fn separate_jobs_find_each_other_by_name() {
 }
 
 #[test]
+fn the_death_of_a_joined_job_is_noticed() {
+    let program = Program::new("dynamic/joined.c");
+    for dying in ["listens", "calls"] {
+        let folder = scratch();
+        let side = |role| program.job(1).args([role, dying]).arg(folder.path().join("socket")).spawn();
+        let (dies, lives) = (side(dying), side(if dying == "calls" { "listens" } else { "calls" }));
+        dies.wait().exited_with(7);
+        lives.wait().failed().stderr_has("that it is connected to has died");
+    }
+}
+
+#[test]
 fn a_server_outlives_a_client_that_dies_once_it_has_disconnected() {
     let program = Program::new("dynamic/service.c");
     for transport in [Transport::SHM, Transport::TCP, Transport::QUIC] {
@@ -137,8 +149,9 @@ fn jobs_spawn_and_connect_across_hosts() {
         .script(script)
         .env("SPAWN", spawner().path())
         .env("FERRY_MCA_mpi_name_directory", names.path());
-    run.env("SERVICE", Program::new("dynamic/service.c").path())
-        .passes()
+    let outcome = run.env("SERVICE", Program::new("dynamic/service.c").path()).passes();
+    assert!(!outcome.stderr.contains("warning"), "{outcome}");
+    outcome
         .stdout_has("free slots\nchild 0 on node2\nchild 1 on node3\n")
         .stdout_has("named hosts\nchild 0 on node3\nchild 1 on node")
         .stdout_has("no mpirun\nchild 0 on node2\nchild 1 on node");

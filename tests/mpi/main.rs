@@ -7,6 +7,7 @@ mod collectives;
 mod communicators;
 mod datatype;
 mod dynamic;
+mod fallback;
 mod fortran;
 mod functions;
 mod growth;

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use ferry_tests::{Outcome, Program, Run, TempDir, prefix, scratch, tool};
 
-use crate::plugins::{flawed, ring, ring_with};
+use crate::plugins::ring;
 
 fn info(arguments: &[&str]) -> Outcome {
     tool("ferry-info").args(arguments).run()
@@ -84,9 +84,6 @@ fn a_bad_list_is_an_error() {
 #[test]
 fn a_peer_that_nothing_reaches_is_an_error() {
     ring(2).mca("btl", "self").fails().stderr_has("no selected transport reaches rank");
-    // Each side has a transport, but not the same one.
-    let outcome = ring_with(&flawed("starts-on-rank-0")).fails().stderr_has("no selected transport reaches");
-    outcome.stderr_has("was not started");
 }
 
 #[test]

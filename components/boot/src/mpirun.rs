@@ -8,7 +8,7 @@ use std::time::Duration;
 use ferry_control::note::{Note, Watch};
 use ferry_control::{ByteBuf, Hello, MAX_CARD, Reply, Request, Ticket, Welcome, frame};
 use ferry_core::Error;
-use ferry_core::job::{Job, Placement, ProcessName};
+use ferry_core::job::{Job, Placement, ProcessName, Runs};
 use ferry_core::mca::Params;
 use parking_lot::Mutex;
 
@@ -133,12 +133,12 @@ impl Job for Supervised {
         self.crowded
     }
 
-    fn exchange(&self, card: &[u8]) -> Result<(), Error> {
+    fn exchange(&self, card: &[u8], transports: &str) -> Result<Runs, Error> {
         if card.len() > MAX_CARD {
             return Err(format!("addresses of {} bytes are over the limit of {MAX_CARD}", card.len()).into());
         }
-        match self.ask(&Request::Exchange(ByteBuf::from(card)))? {
-            Reply::Exchanged => Ok(()),
+        match self.ask(&Request::Exchange(ByteBuf::from(card), transports.into()))? {
+            Reply::Exchanged(runs) => Ok(runs),
             _ => Err(OUT_OF_TURN.into()),
         }
     }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use ferry_control::params::BOOT;
 use ferry_core::Error;
-use ferry_core::job::{Job, Placement, ProcessName};
+use ferry_core::job::{Job, Placement, ProcessName, Runs, runs};
 use ferry_core::mca::Params;
 use parking_lot::Mutex;
 
@@ -89,9 +89,9 @@ impl Job for Singleton {
         false
     }
 
-    fn exchange(&self, card: &[u8]) -> Result<(), Error> {
+    fn exchange(&self, card: &[u8], transports: &str) -> Result<Runs, Error> {
         *self.card.lock() = Some(card.to_vec());
-        Ok(())
+        Ok(runs([transports]))
     }
 
     fn card(&self, rank: u32) -> Result<Vec<u8>, Error> {

@@ -12,6 +12,7 @@ pub mod note;
 pub mod params;
 mod ticket;
 
+use ferry_core::job::Runs;
 use serde::{Deserialize, Serialize};
 pub use serde_bytes::ByteBuf;
 
@@ -19,7 +20,7 @@ pub use crate::layout::Layout;
 pub use crate::ticket::{Ticket, TicketError};
 
 /// The release, and a number to raise when any message changes. Both ends must agree on it.
-pub const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "+3");
+pub const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "+4");
 
 /// The environment variable in which a rank finds the installation of its mpirun.
 pub const PREFIX_VARIABLE: &str = "FERRY_PREFIX";
@@ -41,8 +42,8 @@ pub struct Hello {
 /// What a rank tells or asks its supervisor.
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
 pub enum Request {
-    /// Publishes a card. [`Reply::Exchanged`] follows once every rank has done so.
-    Exchange(ByteBuf),
+    /// Publishes a card and a list of transports. [`Reply::Exchanged`] follows once every rank has done so.
+    Exchange(ByteBuf, String),
     /// Asks for a rank's card from the latest exchange.
     Card(u32),
     /// Shows a warning.
@@ -67,8 +68,8 @@ pub enum Reply {
     Welcome(Welcome),
     /// A live process holds that rank, so this one merely inherited its environment.
     Taken,
-    /// Every rank has published its card.
-    Exchanged,
+    /// Every rank has published its card. These are their lists of transports.
+    Exchanged(Runs),
     /// The card that was asked for, if there is one.
     Card(Option<ByteBuf>),
 }

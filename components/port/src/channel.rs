@@ -4,11 +4,12 @@
 //! length in two big-endian bytes, then that much ciphertext.
 
 use std::io;
-use std::os::fd::OwnedFd;
+use std::os::fd::{AsFd, OwnedFd};
 
 use ferry_control::{VERSION, frame};
 use snow::{Builder, TransportState};
 
+use crate::port::{self, Port};
 use crate::socket::Socket;
 
 const PROTOCOL: &str = "Noise_NNpsk0_25519_ChaChaPoly_BLAKE2s";
@@ -68,6 +69,26 @@ impl Channel {
         }
         let theirs = self.receive()?;
         self.send(letter).map(|()| theirs)
+    }
+
+    /// Makes a second connection between the same two processes, which unlike a user's socket can be
+    /// kept. Both sides get one, or else both get the reason why they have none.
+    pub fn duplicate(&mut self) -> io::Result<Result<Self, String>> {
+        let made = if self.keys.is_initiator() {
+            let name = self.receive()?;
+            port::connect(&String::from_utf8_lossy(&name), port::PATIENCE)
+        } else {
+            let port = Port::open(None, 0);
+            self.send(port.as_ref().map_or("", Port::name).as_bytes())?;
+            // A caller that cannot get through says so on this channel.
+            port.and_then(|port| Ok(port.accept_until(Some(self.socket.fd.as_fd()))?))
+        };
+        let made = made.map_err(|error| error.to_string());
+        let theirs = self.swap(made.as_ref().err().map_or(&[][..], String::as_bytes))?;
+        Ok(match String::from_utf8_lossy(&theirs) {
+            why if why.is_empty() || (made.is_err() && self.keys.is_initiator()) => made,
+            why => Err(why.into()),
+        })
     }
 
     fn send(&mut self, letter: &[u8]) -> io::Result<()> {

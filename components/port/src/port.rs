@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::io::{self, ErrorKind};
 use std::net::{IpAddr, SocketAddr, TcpListener, TcpStream};
-use std::os::fd::AsFd;
+use std::os::fd::{AsFd, BorrowedFd};
 use std::time::{Duration, Instant};
 
 use base64ct::{Base64UrlUnpadded, Encoding};
@@ -22,7 +22,7 @@ const LONGEST_NAME: usize = 255;
 /// The most connections that have yet to say anything. Past it the oldest is dropped.
 const MAX_VISITORS: usize = 64;
 /// How long an address may take to answer, and a caller to finish a handshake that it has begun.
-const PATIENCE: Duration = Duration::from_secs(5);
+pub(crate) const PATIENCE: Duration = Duration::from_secs(5);
 
 /// An open port.
 pub struct Port {
@@ -76,9 +76,18 @@ impl Port {
 
     /// Waits for a caller that knows the name.
     pub fn accept(&self) -> io::Result<Channel> {
+        self.accept_until(None)
+    }
+
+    /// The same, but gives up once `interruption` is readable.
+    pub(crate) fn accept_until(&self, interruption: Option<BorrowedFd<'_>>) -> io::Result<Channel> {
         let mut visitors = self.visitors.lock();
         loop {
-            let sockets = visitors.iter().map(AsFd::as_fd).chain(self.listeners.iter().map(AsFd::as_fd));
+            let sockets = visitors
+                .iter()
+                .map(AsFd::as_fd)
+                .chain(self.listeners.iter().map(AsFd::as_fd))
+                .chain(interruption);
             let mut fds: Vec<_> = sockets.map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN)).collect();
             retry_on_intr(|| poll(&mut fds, None))?;
             let Some(ready) = fds.iter().position(|fd| !fd.revents().is_empty()) else { continue };
@@ -89,7 +98,7 @@ impl Port {
                 }
                 continue;
             }
-            match self.listeners[ready - visitors.len()].accept() {
+            match self.listeners.get(ready - visitors.len()).ok_or(ErrorKind::Interrupted)?.accept() {
                 Ok((visitor, _)) => visitors.push_back(visitor),
                 Err(error)
                     if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::ConnectionAborted) => {}

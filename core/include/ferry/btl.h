@@ -110,6 +110,10 @@ struct ferry_btl {
                   struct ferry_region target, uint64_t token);
     /* Ends an offer. The peer's fetch is over or will never start. */
     void (*release)(void *state, ferry_peer peer, const struct ferry_ticket *ticket);
+
+    /* Whether it encrypts what it carries. If it then cannot be used for a peer, no transport that
+     * sends in clear takes its place. It is asked before start(), and may be NULL for false. */
+    bool (*encrypts)(void *state);
 };
 
 #ifdef __cplusplus

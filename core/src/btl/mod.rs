@@ -16,6 +16,10 @@ use crate::{Component, Error, PeerId, Sleep};
 
 /// A transport.
 pub trait Btl: Component {
+    /// Whether it encrypts what it carries. If it then cannot be used for a peer, no transport that
+    /// sends in clear takes its place.
+    const ENCRYPTS: bool = false;
+
     /// The sizes that suit this transport. Asked after [`start`](Self::start).
     fn limits(&self) -> Limits;
 

@@ -42,6 +42,11 @@ impl Transport {
         call!(self.reaches(peer))
     }
 
+    pub(crate) fn encrypts(&self) -> bool {
+        // SAFETY: as in `call!`.
+        unsafe { (*self.table).encrypts.is_some_and(|encrypts| encrypts(self.this)) }
+    }
+
     pub(crate) fn start(&mut self) -> bool {
         call!(self.start())
     }
@@ -171,12 +176,13 @@ pub struct Table {
     offer: unsafe extern "C" fn(This, PeerId, Region, &mut Ticket) -> bool,
     fetch: unsafe extern "C" fn(This, PeerId, &Ticket, Region, u64) -> bool,
     release: unsafe extern "C" fn(This, PeerId, &Ticket),
+    encrypts: Option<unsafe extern "C" fn(This) -> bool>,
 }
 
 // SAFETY: the table is `repr(C)` and all function pointers.
 unsafe impl Framework for Table {
     const NAME: &'static CStr = c"btl";
-    const REQUIRED: usize = size_of::<Self>();
+    const REQUIRED: usize = std::mem::offset_of!(Self, encrypts);
 }
 
 impl Table {
@@ -202,7 +208,8 @@ impl Table {
             fn fetch(peer: PeerId, ticket: &Ticket, target: Region, token: u64) -> bool {
                 btl.fetch(peer, ticket, target, token)
             }
-            fn release(peer: PeerId, ticket: &Ticket) -> () { btl.release(peer, ticket) }
+            fn release(peer: PeerId, ticket: &Ticket) -> () { btl.release(peer, ticket) };
+            fn encrypts() -> bool { B::ENCRYPTS }
         }
     }
 }
@@ -217,7 +224,8 @@ unsafe fn bytes<'a>(start: *const u8, len: usize) -> &'a [u8] {
 #[cfg(test)]
 crate::layout::matches_c! {
     struct Table = ferry_btl {
-        limits, reaches, start, send, reserve, commit, progress, flushed, arm, finish, offer, fetch, release
+        limits, reaches, start, send, reserve, commit, progress, flushed, arm, finish, offer, fetch, release,
+        encrypts
     }
     struct Transport = ferry_transport { this as state, table }
     struct Inbox<'_> = ferry_inbox { this as state, deliver, fetched }

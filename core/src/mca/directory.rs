@@ -9,7 +9,7 @@ use rustix::event::{EventfdFlags, eventfd};
 
 use super::card::{self, Card, MACHINE};
 use super::strangers::{self, Profile, Site, Stranger, Strangers};
-use crate::job::Job;
+use crate::job::{Job, Runs};
 use crate::{Error, PeerId, PeerInfo, Placement, ProcessName, Sleep};
 
 /// The known processes, and the doorbell of this one. Any thread may use it.
@@ -72,10 +72,11 @@ impl Directory {
         lock(&self.cards).contains_key(&peer).then_some(peer)
     }
 
-    /// Publishes the started components' addresses, and waits for every rank to do the same.
-    pub fn exchange(&self) -> Result<(), Error> {
+    /// Publishes the started components' addresses, and waits for every rank to do the same. Returns
+    /// what each gave as `transports`. No card may be read until the last such call.
+    pub fn exchange(&self, transports: &str) -> Result<Runs, Error> {
         self.publish(MACHINE, &strangers::machine());
-        self.job.exchange(&self.own_card())
+        self.job.exchange(&self.own_card(), transports)
     }
 
     /// Who and where this process is, for another job.

@@ -1,5 +1,7 @@
 //! Chooses a transport for each peer.
 
+mod agreement;
+
 use std::cell::{Cell, RefCell};
 use std::ffi::c_void;
 use std::sync::Arc;
@@ -34,6 +36,14 @@ enum Stage {
     Failed,
 }
 
+/// Why a transport is not used for a peer.
+enum Obstacle {
+    Failed,
+    OutOfReach,
+    /// The transport with this name is better, and encrypts.
+    InClear(&'static str),
+}
+
 impl Router {
     pub fn open(mca: &Mca, pml_key: &'static str) -> Result<Box<Self>, Error> {
         let candidates = mca.open_all()?.into_iter().map(|btl| Candidate { btl, stage: Stage::Open.into() });
@@ -56,27 +66,60 @@ impl Router {
 
     /// Starts the best transport that reaches `peer`, unless it has started.
     pub fn start_for(&self, peer: PeerId) -> Result<(), Error> {
-        for (index, candidate) in self.candidates.iter().enumerate() {
-            match candidate.stage.get() {
-                Stage::Failed => {}
-                _ if !candidate.transport().reaches(peer) => {}
-                Stage::Started(_) => return Ok(()),
-                Stage::Open if candidate.transport().start() => {
-                    if candidate.transport().limits().max_frame < Limits::MIN_FRAME {
-                        let (name, least) = (candidate.btl.name(), Limits::MIN_FRAME);
-                        return Err(format!("btl {name} does not carry frames of {least} bytes").into());
-                    }
-                    candidate.stage.set(Stage::Started(self.started.borrow().len()));
-                    self.started.borrow_mut().push(index);
-                    return Ok(());
-                }
-                Stage::Open => {
-                    candidate.stage.set(Stage::Failed);
-                    candidate.btl.unusable()?;
-                }
+        self.start_first(peer, 0..self.candidates.len()).map(drop)
+    }
+
+    /// Starts the first of some candidates that can serve `peer`, unless it has started, and returns it.
+    fn start_first(&self, peer: PeerId, indices: impl Iterator<Item = usize>) -> Result<usize, Error> {
+        for index in indices {
+            if self.obstacle(index, peer).is_none() && self.start(index)? {
+                return Ok(index);
             }
         }
-        Err(self.unreachable(peer, self.candidates.iter().map(Candidate::why_not_here).collect()))
+        let reason = |index| self.why_not(index, peer, "cannot be used there");
+        Err(self.unreachable(peer, (0..self.candidates.len()).map(reason).collect()))
+    }
+
+    /// Says whether a candidate is now running.
+    fn start(&self, index: usize) -> Result<bool, Error> {
+        let candidate = &self.candidates[index];
+        if candidate.stage.get() != Stage::Open {
+            return Ok(!candidate.has_failed());
+        } else if !candidate.transport().start() {
+            candidate.stage.set(Stage::Failed);
+            return candidate.btl.unusable().map(|()| false);
+        } else if candidate.transport().limits().max_frame < Limits::MIN_FRAME {
+            let (name, least) = (candidate.btl.name(), Limits::MIN_FRAME);
+            return Err(format!("btl {name} does not carry frames of {least} bytes").into());
+        }
+        candidate.stage.set(Stage::Started(self.started.borrow().len()));
+        self.started.borrow_mut().push(index);
+        Ok(true)
+    }
+
+    fn obstacle(&self, index: usize, peer: PeerId) -> Option<Obstacle> {
+        let candidate = &self.candidates[index];
+        if candidate.has_failed() {
+            return Some(Obstacle::Failed);
+        } else if !candidate.transport().reaches(peer) {
+            return Some(Obstacle::OutOfReach);
+        }
+        let would_encrypt =
+            |better: &&Candidate| better.transport().encrypts() && better.transport().reaches(peer);
+        let better = self.candidates[..index].iter().find(would_encrypt)?;
+        (!candidate.transport().encrypts()).then(|| Obstacle::InClear(better.btl.name()))
+    }
+
+    /// Why a candidate is not used for `peer`, which is `otherwise` if nothing here is in its way.
+    fn why_not(&self, index: usize, peer: PeerId, otherwise: &str) -> String {
+        let btl = &self.candidates[index].btl;
+        let name = btl.name();
+        match self.obstacle(index, peer) {
+            Some(Obstacle::Failed) => format!("{name} could not start: {}", btl.refusal()),
+            Some(Obstacle::OutOfReach) => format!("{name} does not reach it"),
+            Some(Obstacle::InClear(better)) => format!("{name} would send in clear what {better} encrypts"),
+            None => format!("{name} {otherwise}"),
+        }
     }
 
     fn route(&self, peer: PeerId) -> Result<usize, Error> {
@@ -94,20 +137,16 @@ impl Router {
             );
         }
         let mut passed_over = Vec::new();
-        for candidate in &self.candidates {
-            let btl = &candidate.btl;
-            match candidate.stage.get() {
-                Stage::Started(number) if candidate.transport().reaches(peer) => {
-                    if card.contains_key(btl.key()) {
-                        return Ok((number, btl, passed_over));
-                    }
-                    passed_over.push(format!("{} was not started there", btl.name()));
+        for (index, Candidate { btl, stage }) in self.candidates.iter().enumerate() {
+            passed_over.push(match stage.get() {
+                Stage::Started(number)
+                    if card.contains_key(btl.key()) && self.obstacle(index, peer).is_none() =>
+                {
+                    return Ok((number, btl, passed_over));
                 }
-                Stage::Open if candidate.transport().reaches(peer) => {
-                    passed_over.push(format!("{} was not started here", btl.name()));
-                }
-                _ => passed_over.push(candidate.why_not_here()),
-            }
+                Stage::Started(_) => self.why_not(index, peer, "was not started there"),
+                _ => self.why_not(index, peer, "was not started here"),
+            });
         }
         Err(self.unreachable(peer, passed_over))
     }
@@ -129,17 +168,14 @@ impl Router {
 }
 
 impl Candidate {
+    fn has_failed(&self) -> bool {
+        self.stage.get() == Stage::Failed
+    }
+
     fn transport(&self) -> Transport {
         // SAFETY: the router outlives the messaging layer and runs only when that or its owner calls it,
         // which neither can do from inside a transport.
         unsafe { Transport::new(self.btl.this(), self.btl.table()) }
-    }
-
-    fn why_not_here(&self) -> String {
-        match self.stage.get() {
-            Stage::Failed => format!("{} could not start: {}", self.btl.name(), self.btl.refusal()),
-            _ => format!("{} does not reach it", self.btl.name()),
-        }
     }
 }
 

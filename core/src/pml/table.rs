@@ -41,10 +41,23 @@ impl Messenger {
         Ok(messenger)
     }
 
-    /// Starts transports for processes of other jobs, which the directory has admitted.
-    pub fn reach(&mut self, peers: &[PeerId]) -> Result<(), Error> {
+    /// Exchanges addresses with every rank of the job, and starts whatever that shows to be needed.
+    pub fn exchange(&mut self) -> Result<(), Error> {
+        self.router.exchange()?;
+        self.start()
+    }
+
+    /// Starts transports for processes of other jobs, which the directory has admitted. Returns the
+    /// list to give them for [`agree`](Self::agree).
+    pub fn reach(&mut self, peers: &[PeerId]) -> Result<String, Error> {
         let reached = peers.iter().try_for_each(|&peer| self.router.start_for(peer));
-        self.start().and(reached)
+        self.start().and(reached).map(|()| self.router.list())
+    }
+
+    /// Starts a transport in common with each of those processes, given the list that it made.
+    pub fn agree(&mut self, lists: &[(PeerId, &str)]) -> Result<(), Error> {
+        let agreed = self.router.agree_with_other_job(lists);
+        self.start().and(agreed)
     }
 
     /// Whether this process and `peer`, whose card is known, have a transport in common.

@@ -7,7 +7,7 @@ use std::path::Path;
 use std::sync::{Arc, Mutex};
 
 use ferry_core::btl::{Btl, Inbox, Limits, Pace, Region, Sent, Ticket};
-use ferry_core::job::Job;
+use ferry_core::job::{self, Job};
 use ferry_core::mca::{Catalog, Mca, Params};
 use ferry_core::pml::Messenger;
 use ferry_core::{Component, Error, Host, PeerId, Placement, ProcessName, Sleep};
@@ -37,7 +37,7 @@ pub fn start(size: u32, credit: usize) -> Vec<Messenger> {
         let catalog = Catalog::new(Params::from_settings(&settings, &[]), Path::new("/nonexistent")).unwrap();
         let mca = Mca::new(catalog, Arc::new(Member { rank, size, cards: cards.clone() })).unwrap();
         let messenger = Messenger::open(&mca).unwrap();
-        mca.directory.exchange().unwrap();
+        mca.directory.exchange("").unwrap();
         messenger
     };
     (0..size).map(open).collect()
@@ -76,9 +76,9 @@ impl Job for Member {
     fn crowded(&self) -> bool {
         false
     }
-    fn exchange(&self, card: &[u8]) -> Result<(), Error> {
+    fn exchange(&self, card: &[u8], transports: &str) -> Result<job::Runs, Error> {
         self.cards.lock().unwrap().push(card.into());
-        Ok(())
+        Ok(job::runs([transports]))
     }
     fn card(&self, rank: u32) -> Result<Vec<u8>, Error> {
         Ok(self.cards.lock().unwrap()[rank as usize].clone())

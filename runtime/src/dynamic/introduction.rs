@@ -1,8 +1,9 @@
 //! Making the members of two groups known to each other.
 //!
-//! It takes three rounds. In each, every member says one thing and hears what all of the other group
-//! said: first who it is; then, having started a transport for each of them, its addresses; and last
-//! that it can reach them. A failure anywhere ends the round with an error everywhere.
+//! It takes four rounds. In each, every member says one thing and hears what all of the other group
+//! said: first who it is; then which transports it can use; then, having started one in common with
+//! each of them, its addresses; and last that it can reach them. A failure anywhere ends the round with
+//! an error everywhere.
 
 use std::collections::HashSet;
 
@@ -51,9 +52,13 @@ impl Runtime {
             if peers.iter().any(|peer| ours.contains(peer)) {
                 return Err("a process is in both groups".into());
             }
-            self.engine.pml().reach(&peers).map(|()| directory.own_card())
+            self.engine.pml().reach(&peers).map(String::into_bytes)
         };
-        let (_, cards) = rounds.run(get_ready(), false)?;
+        let (_, lists) = rounds.run(get_ready(), false)?;
+
+        let lists = lists.iter().map(|list| str::from_utf8(list).unwrap_or_default());
+        let agreed = self.engine.pml().agree(&Vec::from_iter(peers.iter().copied().zip(lists)));
+        let (_, cards) = rounds.run(agreed.map(|()| directory.own_card()), false)?;
 
         let own = directory.job().size();
         let mut strangers = peers.iter().zip(&cards).filter(|(peer, _)| peer.0 >= own);

@@ -73,7 +73,17 @@ impl Runtime {
         }
         let (comm, team) = self.rooted(Comm::SELF, 0)?;
         let channel = self.aside(ErrorClass::Other, || Channel::join(socket.try_clone_to_owned()?))?;
-        self.add_comm(self.meet_over(&comm, &team, 0, ErrorClass::Other, &mut Ok(Some(channel)))?)
+        let mut channel = Ok(Some(channel));
+        let mut made = self.meet_over(&comm, &team, 0, ErrorClass::Other, &mut channel)?;
+        let mut channel = channel?.expect("it is only lent");
+        // The socket is the user's again after this.
+        match self.aside(ErrorClass::Other, || channel.duplicate())? {
+            Ok(channel) => self.watch_over(&mut made, channel)?,
+            Err(why) => self.engine.job()?.warn(&format!(
+                "MPI_Comm_join cannot make a connection over which to notice the other job's death: {why}"
+            )),
+        }
+        self.add_comm(made)
     }
 
     /// Connects a group whose root gets its channel from `open`.
@@ -87,20 +97,25 @@ impl Runtime {
         let mut channel = (comm.rank() == root).then(open).transpose();
         let mut made = self.meet_over(&comm, &team, root, ErrorClass::Port, &mut channel)?;
         if let Some(channel) = channel? {
-            let directory = self.engine.mca()?.directory.clone();
-            let host = directory.host_name(made.remote_group()?.member(0)?);
-            let on_loss = move |error| {
-                directory.fail(&format!(
-                    "the group on {host} that it is connected to has died or is cut off: {error}"
-                ))
-            };
-            let lifeline =
-                Lifeline::watch(channel, on_loss).map_err(|error| Error::new(ErrorClass::Other, error))?;
-            let lifelines = &mut *self.dynamic.lifelines.borrow_mut();
-            lifelines.retain(|lifeline| lifeline.strong_count() != 0);
-            lifelines.push(Rc::downgrade(made.lifeline.insert(Rc::new(lifeline))));
+            self.watch_over(&mut made, channel)?;
         }
         self.add_comm(made)
+    }
+
+    /// Ends the job if `channel`, which leads to the other root of `comm`, is lost while `comm` is in use.
+    fn watch_over(&self, comm: &mut Comm, channel: Channel) -> Result<()> {
+        let directory = self.engine.mca()?.directory.clone();
+        let host = directory.host_name(comm.remote_group()?.member(0)?);
+        let on_loss = move |error| {
+            directory
+                .fail(&format!("the group on {host} that it is connected to has died or is cut off: {error}"))
+        };
+        let lifeline =
+            Lifeline::watch(channel, on_loss).map_err(|error| Error::new(ErrorClass::Other, error))?;
+        let lifelines = &mut *self.dynamic.lifelines.borrow_mut();
+        lifelines.retain(|lifeline| lifeline.strong_count() != 0);
+        lifelines.push(Rc::downgrade(comm.lifeline.insert(Rc::new(lifeline))));
+        Ok(())
     }
 
     /// Only the root has a `channel`, or the reason why it has none.

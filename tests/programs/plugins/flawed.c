@@ -139,7 +139,7 @@ __attribute__((visibility("default"))) const struct ferry_component *ferry_plugi
     if (has("magic")) flawed.magic++;
     if (has("version")) flawed.abi_version = 99;
     if (has("short-descriptor")) flawed.size -= 8;
-    if (has("short-table")) flawed.table_size -= 3 * sizeof(void *);
+    if (has("short-table")) flawed.table_size = 10 * sizeof(void *);
     if (has("null-slot")) slots.arm = NULL;
     if (has("bad-default")) param.default_text = "plenty";
     if (has("bad-parameter")) param.name = NULL;

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 use ferry_control::frame;
-use ferry_core::job::Job;
+use ferry_core::job::{self, Job};
 use ferry_core::{Error, Placement, ProcessName};
 use parking_lot::Mutex;
 
@@ -149,9 +149,10 @@ impl Job for Link {
         std::thread::available_parallelism().is_ok_and(|cores| neighbours > cores.get())
     }
 
-    fn exchange(&self, card: &[u8]) -> Result<(), Error> {
+    fn exchange(&self, card: &[u8], transports: &str) -> Result<job::Runs, Error> {
         let cards = self.share(card, || Duration::MAX);
-        Ok(self.cards.set(cards).map_err(|_| "addresses were exchanged twice")?)
+        self.cards.set(cards).map_err(|_| "addresses were exchanged twice")?;
+        Ok(job::runs([transports]))
     }
 
     fn card(&self, rank: u32) -> Result<Vec<u8>, Error> {

@@ -47,7 +47,7 @@ fn take_part(link: &Arc<Link>) -> Result<Finding, Error> {
     };
     let peers = (0..mca.directory.count()).map(PeerId).filter(|&peer| trial.reaches(peer)).collect();
     link.call("start", || trial.start())?;
-    mca.directory.exchange()?;
+    mca.directory.exchange("")?;
     let mut endpoint = Endpoint::new(trial, peers, link, &mca.directory);
     let finding = (check.run)(&mut endpoint);
     endpoint.close();

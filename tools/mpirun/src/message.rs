@@ -67,8 +67,8 @@ pub enum Report {
     Lost(String),
 }
 
-/// A rank and what it published.
-pub type Card = (u32, ByteBuf);
+/// A rank, with the addresses and the list of transports that it published.
+pub type Card = (u32, (ByteBuf, String));
 
 /// An environment variable's name and value.
 pub type Variable = (OsString, OsString);

@@ -1,7 +1,4 @@
 //! Finds out which ranks share a host, since launchers say so in different ways or not at all.
-//!
-//! Rank 0 reads every rank's entry and publishes a summary, so the work grows with the job's size
-//! rather than with its square.
 
 use std::collections::{BTreeSet, HashMap};
 
@@ -10,7 +7,7 @@ use ferry_core::Error;
 use rustix::thread::{CpuSet, sched_getaffinity};
 use serde::{Deserialize, Serialize};
 
-use super::{Identity, Launcher};
+use super::{Identity, Launcher, tally};
 use crate::process;
 
 #[derive(Serialize, Deserialize)]
@@ -47,16 +44,10 @@ struct Tally {
 
 impl Census {
     pub fn take(launcher: &dyn Launcher, identity: &Identity) -> Result<Self, Error> {
-        launcher.put("entry", &frame::encode(&(VERSION, Entry::own()?))?)?;
-        launcher.fence()?;
-        if identity.rank == 0 {
-            let entries = (0..identity.size).map(|rank| Entry::read(&launcher.get(rank, "entry")?, rank));
-            // The others must hear of a failure too, or they would wait for ever.
-            let census = Self::summarise(entries).map_err(|error| error.to_string());
-            launcher.put("census", &frame::encode(&census)?)?;
-        }
-        launcher.fence()?;
-        Ok(frame::read::<Result<Self, String>>(&launcher.get(0, "census")?[..])??)
+        let entry = frame::encode(&(VERSION, Entry::own()?))?;
+        tally(launcher, identity, ["entry", "census"], &entry, |entries| {
+            Self::summarise(entries.iter().zip(0..).map(|(entry, rank)| Entry::read(entry, rank)))
+        })
     }
 
     fn summarise(entries: impl Iterator<Item = Result<Entry, Error>>) -> Result<Self, Error> {

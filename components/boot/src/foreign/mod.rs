@@ -5,11 +5,15 @@ mod claim;
 pub mod pmi1;
 pub mod pmix;
 
-use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
+use ferry_control::frame;
 use ferry_core::Error;
-use ferry_core::job::{Job, Placement, ProcessName};
+use ferry_core::job::{Job, Placement, ProcessName, Runs, runs};
+use parking_lot::Mutex;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 
 use self::census::Census;
 use crate::roster::Roster;
@@ -51,7 +55,8 @@ struct Guest {
     job: u64,
     crowded: bool,
     roster: Roster,
-    exchanges: AtomicU32,
+    /// Locked during an exchange, since a peer that is done first may call and its card be asked for.
+    exchanges: Mutex<u32>,
 }
 
 fn join(launcher: Box<dyn Launcher>, identity: Identity) -> Result<Box<dyn Member>, Error> {
@@ -63,7 +68,28 @@ fn join(launcher: Box<dyn Launcher>, identity: Identity) -> Result<Box<dyn Membe
         process::at_exit(leave);
     }
     let crowded = crowded[roster.placement(identity.rank).host as usize];
-    Ok(Box::new(Guest { link, identity, job, crowded, roster, exchanges: AtomicU32::new(0) }))
+    Ok(Box::new(Guest { link, identity, job, crowded, roster, exchanges: Mutex::new(0) }))
+}
+
+/// Has rank 0 read every rank's `value` and tell the others what it makes of them, so that the work grows
+/// with the job's size rather than with its square. All that was put before can then be read too.
+fn tally<T: Serialize + DeserializeOwned>(
+    launcher: &dyn Launcher,
+    identity: &Identity,
+    [key, summary_key]: [&str; 2],
+    value: &[u8],
+    summarise: impl FnOnce(Vec<Vec<u8>>) -> Result<T, Error>,
+) -> Result<T, Error> {
+    launcher.put(key, value)?;
+    launcher.fence()?;
+    if identity.rank == 0 {
+        let values = (0..identity.size).map(|rank| launcher.get(rank, key)).collect::<Result<_, _>>();
+        // The others must hear of a failure too, or they would wait for ever.
+        let summary = values.and_then(summarise).map_err(|error| error.to_string());
+        launcher.put(summary_key, &frame::encode(&summary)?)?;
+    }
+    launcher.fence()?;
+    Ok(frame::read::<Result<T, String>>(&launcher.get(0, summary_key)?[..])??)
 }
 
 impl Member for Guest {}
@@ -93,17 +119,21 @@ impl Job for Guest {
         self.crowded
     }
 
-    fn exchange(&self, card: &[u8]) -> Result<(), Error> {
-        let number = self.exchanges.load(Relaxed) + 1;
-        self.link.launcher.put(&format!("card{number}"), card)?;
-        self.link.launcher.fence()?;
-        self.exchanges.store(number, Relaxed);
-        Ok(())
+    fn exchange(&self, card: &[u8], transports: &str) -> Result<Runs, Error> {
+        let (launcher, mut exchanges) = (&*self.link.launcher, self.exchanges.lock());
+        let number = *exchanges + 1;
+        launcher.put(&format!("card{number}"), card)?;
+        let keys = [&*format!("btl{number}"), &*format!("btls{number}")];
+        let runs = tally(launcher, &self.identity, keys, transports.as_bytes(), |lists| {
+            Ok(runs(lists.iter().map(|list| String::from_utf8_lossy(list))))
+        })?;
+        *exchanges = number;
+        Ok(runs)
     }
 
     fn card(&self, rank: u32) -> Result<Vec<u8>, Error> {
         // A launcher may wait for ever for a key that nobody will publish.
-        match self.exchanges.load(Relaxed) {
+        match *self.exchanges.lock() {
             number @ 1.. if rank < self.size() => self.link.launcher.get(rank, &format!("card{number}")),
             _ => Err(format!("rank {rank} has published no addresses").into()),
         }

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use ferry_coll as _;
 use ferry_core::coll::{Components, Description, Link, Members, Modules, Run, Step};
-use ferry_core::job::Job;
+use ferry_core::job::{self, Job};
 use ferry_core::mca::{Catalog, Mca, Params};
 use ferry_core::pml::{Envelope, Outcome, Transfer};
 use ferry_core::{Error, PeerId, Placement, ProcessName};
@@ -189,8 +189,8 @@ impl Job for Hosts {
     fn crowded(&self) -> bool {
         true
     }
-    fn exchange(&self, _: &[u8]) -> Result<(), Error> {
-        Ok(())
+    fn exchange(&self, _: &[u8], transports: &str) -> Result<job::Runs, Error> {
+        Ok(job::runs([transports]))
     }
     fn card(&self, _: u32) -> Result<Vec<u8>, Error> {
         Ok(Vec::new())

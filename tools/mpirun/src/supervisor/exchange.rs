@@ -1,9 +1,10 @@
 //! One host's view of the exchange of cards.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::mem::take;
 
 use ferry_control::ByteBuf;
+use ferry_core::job::{Runs, runs};
 
 use crate::message::{Card, Report};
 
@@ -15,8 +16,8 @@ pub struct Exchange {
     size: usize,
     finished: u32,
     outgoing: Vec<Card>,
-    incoming: HashMap<u32, ByteBuf>,
-    latest: HashMap<u32, ByteBuf>,
+    incoming: BTreeMap<u32, (ByteBuf, String)>,
+    latest: BTreeMap<u32, (ByteBuf, String)>,
 }
 
 impl Exchange {
@@ -33,18 +34,17 @@ impl Exchange {
         begun.into_iter().chain(ready)
     }
 
-    /// Takes one host's cards, and says whether they completed the exchange.
-    pub fn receive(&mut self, cards: Vec<Card>) -> bool {
+    /// Takes one host's cards. If they complete the exchange, returns the ranks' lists of transports.
+    pub fn receive(&mut self, cards: Vec<Card>) -> Option<Runs> {
         self.incoming.extend(cards);
-        let complete = self.incoming.len() == self.size;
-        if complete {
+        (self.incoming.len() == self.size).then(|| {
             self.latest = take(&mut self.incoming);
             self.finished += 1;
-        }
-        complete
+            runs(self.latest.values().map(|(_, transports)| transports))
+        })
     }
 
     pub fn card(&self, rank: u32) -> Option<ByteBuf> {
-        self.latest.get(&rank).cloned()
+        self.latest.get(&rank).map(|(card, _)| card.clone())
     }
 }

@@ -110,8 +110,8 @@ impl Supervisor {
     pub fn obey(self: &Rc<Self>, order: Order) {
         match order {
             Order::Cards(cards) => {
-                if self.exchange.borrow_mut().receive(cards) {
-                    self.ranks.values().for_each(|rank| rank.reply(Reply::Exchanged));
+                if let Some(runs) = self.exchange.borrow_mut().receive(cards) {
+                    self.ranks.values().for_each(|rank| rank.reply(Reply::Exchanged(runs.clone())));
                 }
             }
             // If the rank has closed its input, the rest is not wanted.

@@ -116,9 +116,9 @@ async fn serve(
 
 fn handle(supervisor: &Supervisor, rank: &Rank, request: Request) {
     match request {
-        Request::Exchange(card) => {
+        Request::Exchange(card, transports) => {
             rank.exchanges.update(|count| count + 1);
-            let reports = supervisor.exchange.borrow_mut().publish((rank.number, card));
+            let reports = supervisor.exchange.borrow_mut().publish((rank.number, (card, transports)));
             reports.for_each(|report| supervisor.report(report));
         }
         Request::Card(owner) => rank.reply(Reply::Card(supervisor.exchange.borrow().card(owner))),
