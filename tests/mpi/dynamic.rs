@@ -3,7 +3,7 @@
 use std::fs;
 use std::time::{Duration, Instant};
 
-use ferry_tests::{Cluster, Job, Outcome, Plugin, Program, Transport, scratch};
+use ferry_tests::{Cluster, Job, Outcome, Plugin, Program, Transport, have, scratch};
 
 fn spawner() -> Program {
     Program::new("dynamic/spawn.c")
@@ -112,6 +112,21 @@ fn the_death_of_a_joined_job_is_noticed() {
         dies.wait().exited_with(7);
         lives.wait().failed().stderr_has("that it is connected to has died");
     }
+}
+
+#[test]
+fn jobs_join_behind_a_firewall_with_a_warning() {
+    let Some(cluster) = Cluster::new(2).filter(|_| have("nft", "nftables")) else { return };
+    let script = r#"
+        for host in node1 node2; do
+            ip netns exec $host nft 'table inet wall { chain input { type filter hook input priority 0; tcp dport != 22 tcp flags == syn reject; }; }'
+        done
+        ssh node2 FERRY_MCA_btl=quic "$JOINED" listens neither /run/socket &
+        FERRY_MCA_btl=quic "$JOINED" calls neither /run/socket
+        wait $!
+    "#;
+    let run = cluster.script(script).env("JOINED", Program::new("dynamic/joined.c").path());
+    run.passes().stderr_has("MPI_Comm_join cannot make a connection").stderr_has("cannot be reached");
 }
 
 #[test]

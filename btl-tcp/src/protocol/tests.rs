@@ -331,3 +331,18 @@ fn a_released_offer_is_never_read() {
     session.release(1);
     assert!(session.write(MAIN_LANE, pool, |_| unreachable!()).is_err());
 }
+
+#[test]
+fn a_peer_that_has_said_goodbye_is_acknowledged_after_its_frames_were_shed() {
+    let mut pair = Pair::linked(1);
+    pair.sides[1].session.say_bye();
+    pair.settle();
+    pair.take(0, Step::Push(100));
+    pair.take(1, Step::Push(100));
+    pair.take(0, Step::Cut(MAIN_LANE));
+    let Side { session, pool, .. } = &mut pair.sides[0];
+    session.shed(pool);
+    pair.take(0, Step::Link(MAIN_LANE));
+    pair.settle();
+    assert!(pair.sides[1].session.is_delivered() && pair.sides[1].got.frames.is_empty());
+}

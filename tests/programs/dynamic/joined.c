@@ -1,5 +1,5 @@
 /* One of two jobs that join over a Unix socket. The one whose ROLE is DYING then dies, while the other
- * waits for it. Usage: joined ROLE DYING PATH, where a role is `listens` or `calls`. */
+ * waits for it. Usage: joined ROLE DYING PATH, where a role is `listens` or `calls`, and DYING may be `neither`. */
 #include <sys/socket.h>
 #include <sys/un.h>
 #include <unistd.h>
@@ -23,6 +23,6 @@ int main(int argc, char **argv) {
     close(fd);
     talk(other);
     if (!strcmp(argv[1], argv[2])) _exit(7);
-    MPI_Recv(NULL, 0, MPI_INT, 0, 0, other, MPI_STATUS_IGNORE);
+    if (strcmp(argv[2], "neither")) MPI_Recv(NULL, 0, MPI_INT, 0, 0, other, MPI_STATUS_IGNORE);
     return MPI_Finalize();
 }
