@@ -35,6 +35,8 @@ pub(crate) struct Engine {
     job: OnceCell<Arc<dyn Member>>,
     mca: RefCell<Option<Rc<Mca>>>,
     pml: RefCell<Option<Messenger>>,
+    /// Whether a thread is still waiting for the other ranks' addresses.
+    pub is_alone: Cell<bool>,
     pub patience: Cell<Patience>,
     contexts_made: Cell<u64>,
 }
@@ -91,8 +93,9 @@ impl Engine {
 }
 
 impl Runtime {
-    /// Joins the job and opens the components, unless that is done. Every rank takes part.
-    pub(crate) fn start_engine(&self) -> Result<()> {
+    /// Joins the job and opens the components, unless that is done. Every rank takes part, but one
+    /// that is to start `alone` does not wait for the others until it [needs](Self::await_peers) them.
+    pub(crate) fn start_engine(&self, alone: bool) -> Result<()> {
         if self.engine.is_running() {
             return Ok(());
         }
@@ -108,7 +111,11 @@ impl Runtime {
         for warning in mca.catalog.unknown_settings(&general_params()) {
             job.warn(&warning);
         }
-        pml.exchange()?;
+        if alone && job.size() > 1 {
+            self.exchange_aside(&pml)?;
+        } else {
+            pml.exchange()?;
+        }
         self.tasks.operations_wake.set(pml.wakes());
         self.engine.pml.replace(Some(pml));
         self.tap_new_engine();
@@ -116,6 +123,27 @@ impl Runtime {
         self.start_progress_thread(&mca)?;
         self.engine.mca.replace(Some(mca));
         self.start_dynamic()
+    }
+
+    /// Waits until this process can talk to others.
+    pub(crate) fn await_peers(&self) {
+        self.wait_until(|| !self.engine.is_alone.get());
+    }
+
+    fn exchange_aside(&self, pml: &Messenger) -> Result<(), ferry_core::Error> {
+        let exchange = pml.begin_exchange();
+        ferry_core::spawn_thread("ferry-exchange", || {
+            let runs = exchange();
+            crate::enter(|runtime| {
+                if let Err(error) = runs.and_then(|runs| runtime.engine.pml().end_exchange(runs)) {
+                    runtime.engine.abort(1, &format!("MPI_Session_init: {error}"));
+                }
+                runtime.engine.is_alone.set(false);
+            })
+        })?;
+        self.engine.is_alone.set(true);
+        crate::hand_over();
+        Ok(())
     }
 
     /// Closes the components once all that was sent has left. No peer may still need an answer.

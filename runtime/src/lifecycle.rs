@@ -87,7 +87,8 @@ impl Runtime {
         if is_initialized() {
             bail!(Other, "MPI_Init may be called only once, and it has been");
         }
-        self.start_engine()?;
+        self.start_engine(false)?;
+        self.await_peers();
         let job = self.engine.job()?;
         let (me, errhandler) = (job.name().rank, self.initial_errhandler()?);
         let world = (Comm::WORLD, Context::WORLD, Group::range(PeerId(0), job.size()), me, "MPI_COMM_WORLD");

@@ -94,7 +94,7 @@ impl Runtime {
         let info = Info::hints(info)?;
         let level = info.text("thread_level").map_or(Ok(ThreadLevel::Multiple), ThreadLevel::from_name)?;
         if !self.engine.is_running() {
-            self.start_engine()?;
+            self.start_engine(true)?;
             self.keep_engine_until_exit();
         }
         let session = Session { errhandler: errhandler.into(), attachment: Attachment::default(), level };

@@ -86,6 +86,14 @@ fn a_session_may_start_on_another_thread_during_a_call() {
 }
 
 #[test]
+fn starting_a_session_is_local_and_its_constructors_use_the_given_handler() {
+    for transport in Transport::all() {
+        let folder = ferry_tests::scratch();
+        Program::new("comm/lone_session.c").job(2).over(transport).arg(folder.path()).passes();
+    }
+}
+
+#[test]
 fn a_session_left_open_or_a_failed_exit_ends_the_job() {
     let program = Program::new("comm/sessions.c");
     program.job(2).arg("unfinished").fails();

@@ -4,6 +4,7 @@ use std::ffi::{CStr, c_void};
 
 use super::tap::{Observer, Tap};
 use super::{Envelope, Found, Operation, Pml, Transfer, Transports};
+use crate::job::Runs;
 use crate::mca::{Mca, Opened, Router};
 use crate::{Error, Framework, PeerId, Sleep};
 
@@ -43,7 +44,18 @@ impl Messenger {
 
     /// Exchanges addresses with every rank of the job, and starts whatever that shows to be needed.
     pub fn exchange(&mut self) -> Result<(), Error> {
-        self.router.exchange()?;
+        self.end_exchange(self.begin_exchange()()?)
+    }
+
+    /// The part of that which waits for the other ranks to start. Another thread may run it while this
+    /// process talks only to itself.
+    pub fn begin_exchange(&self) -> impl FnOnce() -> Result<Runs, Error> + Send + use<> {
+        self.router.first_round()
+    }
+
+    /// The rest.
+    pub fn end_exchange(&mut self, runs: Runs) -> Result<(), Error> {
+        self.router.other_rounds(runs)?;
         self.start()
     }
 

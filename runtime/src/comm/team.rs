@@ -53,6 +53,9 @@ impl Runtime {
     /// a context that is a hash of who they are and of the `purpose` that they all give.
     pub(crate) fn meeting(&self, group: Rc<Group>, purpose: &[u8]) -> Result<Option<Team>> {
         let Some(rank) = self.rank_in(&group)? else { return Ok(None) };
+        if group.size() > 1 {
+            self.await_peers();
+        }
         let mut hasher = DefaultHasher::new();
         for peer in group.members() {
             self.name_of(peer)?.iter().for_each(|word| hasher.write(&word.to_le_bytes()));

@@ -41,6 +41,7 @@ impl Runtime {
         class: ErrorClass,
         bridge: impl FnMut(Vec<u8>, bool) -> Result<Vec<u8>>,
     ) -> Result<(Context, Vec<PeerId>)> {
+        self.await_peers();
         let directory = self.engine.mca()?.directory.clone();
         let mut rounds = Rounds { runtime: self, team, leader, class, bridge };
         let (context, profiles) = rounds.run(Ok(directory.profile()), false)?;

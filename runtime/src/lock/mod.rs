@@ -119,8 +119,12 @@ fn end_call() {
 }
 
 /// A favoured thread neither rouses sleepers nor times its calls, so there must be no need for that.
+/// Nor is one favoured while the thread that exchanges addresses is yet to have its turn.
 fn acquire() {
-    LOCK.lock(|| !runtime().waiters.any_asleep() && !runtime().diagnosis.is_timing());
+    LOCK.lock(|| {
+        let Runtime { waiters, diagnosis, engine, .. } = runtime();
+        !(waiters.any_asleep() || diagnosis.is_timing() || engine.is_alone.get())
+    });
 }
 
 fn release() {

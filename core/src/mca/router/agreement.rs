@@ -7,6 +7,7 @@
 use std::collections::BTreeSet;
 
 use super::Router;
+use crate::job::Runs;
 use crate::{Error, PeerId};
 
 impl Router {
@@ -16,10 +17,15 @@ impl Router {
         usable.map(|candidate| candidate.btl.name()).collect::<Vec<_>>().join(",")
     }
 
-    /// Exchanges addresses within the job: once if all lists are equal, and otherwise until no
-    /// transport has failed to start in a round. Every rank sees the same lists, so all stop together.
-    pub fn exchange(&self) -> Result<(), Error> {
-        let mut runs = self.directory.exchange(&self.list())?;
+    /// The first round of exchanging addresses within the job. It waits for every rank, on any thread.
+    pub fn first_round(&self) -> impl FnOnce() -> Result<Runs, Error> + Send + use<> {
+        let (directory, list) = (self.directory.clone(), self.list());
+        move || directory.exchange(&list)
+    }
+
+    /// The other rounds: none if all lists are equal, and otherwise until no transport has failed to
+    /// start in one. Every rank sees the same lists, so all stop together.
+    pub fn other_rounds(&self, mut runs: Runs) -> Result<(), Error> {
         if runs.len() == 1 {
             return Ok(());
         }
