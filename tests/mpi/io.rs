@@ -1,6 +1,6 @@
 //! Parallel I/O.
 
-use ferry_tests::{Cluster, Job, Plugin, Program, Run, Transport, prefix, scratch, skip, tool};
+use ferry_tests::{Cluster, Guest, Job, Plugin, Program, Run, Transport, have, prefix, scratch, skip, tool};
 
 /// Runs a job in a folder of its own, in which it must leave nothing.
 #[track_caller]
@@ -86,4 +86,40 @@ fn a_plugin_serves_its_own_names_by_priority() {
     let outranked = job().mca("io_lossy_priority", 1).mca("io_base_verbose", 1);
     outranked.arg(scratch().path()).fails().stderr_has("posix: serves \"lossy:a\"");
     tool("ferry-info").args(["--param", "io", "all"]).passes().stdout_has("io_posix_priority");
+}
+
+/// Each rank has a mount of its own, with its own cache and locks, as it would on a host of its own.
+#[test]
+fn on_network_file_systems() {
+    let Some(guest) = Guest::new().filter(|_| have("bindfs", "bindfs")) else { return };
+    let [mounts, calls] = ["io/mounts.c", "io/calls.c"].map(|source| Program::new(source).path().to_owned());
+    let script = format!(
+        r#"export STORED=/nfs/export
+        pair() {{ echo "on $*"; mpirun ${{flags-}} -n 1 "$2" $1/a ${{3-}} : -n 1 "$2" $1/b ${{3-}}; }}
+        pair /nfs {mounts:?} atomic
+        pair /nfs {calls:?}
+        mount_twice /noac vers=4.1,noac
+        pair /noac {mounts:?} atomic
+        mount_twice /nolock vers=3,nolock
+        pair /nolock {mounts:?} refused
+        load_module fuse
+        for side in a b; do mkdir -p /fuse/$side; bindfs $STORED /fuse/$side; done
+        pair /fuse {mounts:?} refused
+        flags="--mca io_posix_cache unknown"
+        pair /nfs {mounts:?} atomic
+        test -z "$(ls -A $STORED)"
+        pair /nolock {mounts:?} atomic || echo "it was refused""#
+    );
+    let outcome = guest.script(&script).passes().stdout_has("it was refused");
+    outcome.stdout_has("io_posix_cache) needs locks, and those on \"neighbours\" do not hold between hosts");
+}
+
+#[test]
+fn locks_that_are_in_doubt_serve_one_host() {
+    // Every write waits for the storage device, so a disk would be slow.
+    let folder = tempfile::tempdir_in("/dev/shm").unwrap();
+    let job =
+        |source, ranks| Program::new(source).job(ranks).mca("io_posix_cache", "unknown").arg(folder.path());
+    job("io/mounts.c", 2).arg("atomic").passes();
+    job("io/racing.c", 3).passes();
 }

@@ -20,6 +20,13 @@ struct ferry_file_options {
 
 enum { FERRY_LOCK_RELEASED, FERRY_LOCK_SHARED, FERRY_LOCK_EXCLUSIVE };
 
+/* How far a file's locks can be trusted. */
+enum {
+    FERRY_LOCKS_GLOBAL,   /* They keep out the processes of every host, or else fail. */
+    FERRY_LOCKS_DOUBTFUL, /* They may keep out only this host's. */
+    FERRY_LOCKS_VITAL     /* The same, and without them a write may undo another host's write to other bytes. */
+};
+
 /* An open file. Its functions are given `state`. Several threads may call them at once, and they may block. */
 struct ferry_file {
     void *state;
@@ -49,6 +56,16 @@ struct ferry_io {
     /* Fills in `file`. In a collective call, only the first process is asked to create the file. */
     int (*open)(void *state, const char *name, const struct ferry_file_options *options, struct ferry_file *file);
     int (*remove)(void *state, const char *name);
+
+    /* The rest may be NULL. Each is given the `state` of an open file, and is called as that file's functions are. */
+
+    /* Makes later reads show what other processes have synchronised by now. */
+    int (*refresh)(void *file);
+    /* Returns a FERRY_LOCKS_ constant. NULL stands for FERRY_LOCKS_GLOBAL. */
+    uint32_t (*locks)(void *file);
+    /* Sets whether another process is seen to hold a lock on a range that is not empty. It does not wait.
+     * The library tests locks with it when any process's are not FERRY_LOCKS_GLOBAL. */
+    int (*is_locked)(void *file, uint64_t offset, uint64_t len, bool *locked);
 };
 
 #endif

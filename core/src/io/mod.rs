@@ -54,6 +54,22 @@ pub trait File: Send + Sync + 'static {
 
     /// Closes the file, and then deletes it if it is to be `removed`.
     fn close(self, removed: bool) -> Result<()>;
+
+    /// Makes later reads show what other processes have synchronised by now.
+    fn refresh(&self) -> Result<()> {
+        Ok(())
+    }
+
+    /// How far its locks can be trusted.
+    fn locks(&self) -> Locks {
+        Locks::Global
+    }
+
+    /// Whether another process is seen to hold a lock on a range that is not empty. It does not wait.
+    /// The library tests locks with it when any process's are not [`Locks::Global`].
+    fn is_locked(&self, _offset: u64, _len: u64) -> Result<bool> {
+        Ok(true)
+    }
 }
 
 /// How a file is opened.
@@ -82,4 +98,23 @@ pub enum Lock {
     Shared,
     /// A writer's.
     Exclusive,
+}
+
+/// How far a file's locks can be trusted, from best to worst.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u32)]
+pub enum Locks {
+    /// They keep out the processes of every host, or else fail.
+    Global,
+    /// They may keep out only this host's.
+    Doubtful,
+    /// The same, and without them a write may undo another host's write to other bytes.
+    Vital,
+}
+
+impl Locks {
+    #[doc(hidden)]
+    pub fn from_raw(raw: u32) -> Self {
+        [Self::Global, Self::Doubtful].into_iter().find(|&locks| locks as u32 == raw).unwrap_or(Self::Vital)
+    }
 }

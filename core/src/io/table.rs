@@ -10,7 +10,7 @@ use std::slice;
 
 use rustix::io::Errno;
 
-use super::{File, Io, Lock, Options};
+use super::{File, Io, Lock, Locks, Options};
 use crate::component::guard;
 use crate::mca::{Mca, Opened};
 use crate::{Error, Framework, Host};
@@ -23,7 +23,7 @@ pub struct FileSystem(Opened<Table>);
 
 /// A file of a [`FileSystem`]. Dropping it closes it.
 #[doc(hidden)]
-pub struct OpenFile(RawFile);
+pub struct OpenFile(RawFile, Table);
 
 // SAFETY: `ferry/io.h` lets any thread use a file, and several at once.
 unsafe impl Send for OpenFile {}
@@ -50,7 +50,7 @@ impl FileSystem {
         // SAFETY: see `serves`. The component fills in the file if it succeeds.
         unsafe {
             checked((self.0.table().open)(self.0.this(), name.as_ptr(), &options, &mut file))?;
-            Ok(OpenFile(file.assume_init()))
+            Ok(OpenFile(file.assume_init(), *self.0.table()))
         }
     }
 
@@ -102,6 +102,22 @@ impl File for OpenFile {
         let file = ManuallyDrop::new(self);
         call!(file.close(removed))
     }
+
+    fn refresh(&self) -> Result<()> {
+        // SAFETY: the file is open, and the table is its component's; so below.
+        self.1.refresh.map_or(Ok(()), |refresh| checked(unsafe { refresh(self.0.state) }))
+    }
+
+    fn locks(&self) -> Locks {
+        // SAFETY: see `refresh`.
+        self.1.locks.map_or(Locks::Global, |locks| Locks::from_raw(unsafe { locks(self.0.state) }))
+    }
+
+    fn is_locked(&self, offset: u64, len: u64) -> Result<bool> {
+        let (Some(is_locked), mut locked) = (self.1.is_locked, false) else { return Ok(true) };
+        // SAFETY: see `refresh`.
+        checked(unsafe { is_locked(self.0.state, offset, len, &mut locked) }).map(|()| locked)
+    }
 }
 
 impl Drop for OpenFile {
@@ -119,23 +135,50 @@ pub struct Table {
     serves: unsafe extern "C" fn(This, *const c_char) -> bool,
     open: unsafe extern "C" fn(This, *const c_char, &Options, &mut MaybeUninit<RawFile>) -> c_int,
     remove: unsafe extern "C" fn(This, *const c_char) -> c_int,
+    // These take a file's state. They are here because `struct ferry_file` has no size, and cannot grow.
+    refresh: Option<unsafe extern "C" fn(This) -> c_int>,
+    locks: Option<unsafe extern "C" fn(This) -> u32>,
+    is_locked: Option<unsafe extern "C" fn(This, u64, u64, &mut bool) -> c_int>,
 }
 
 // SAFETY: the table is `repr(C)` and all function pointers.
 unsafe impl Framework for Table {
     const NAME: &'static CStr = c"io";
-    const REQUIRED: usize = size_of::<Self>();
+    const REQUIRED: usize = std::mem::offset_of!(Self, refresh);
 }
 
 impl Table {
     pub const fn of<I: Io>() -> Self {
-        crate::component::slots! { I: Io, |io, host|
+        unsafe extern "C" fn refresh<F: File>(state: This) -> c_int {
+            // SAFETY: the library passes an open file; so below.
+            errno(unsafe { with_file(state, F::refresh) })
+        }
+        unsafe extern "C" fn locks<F: File>(state: This) -> u32 {
+            // SAFETY: see `refresh`.
+            unsafe { with_file(state, F::locks) as u32 }
+        }
+        unsafe extern "C" fn is_locked<F: File>(state: This, offset: u64, len: u64, out: &mut bool) -> c_int {
+            // SAFETY: see `refresh`.
+            errno(
+                unsafe { with_file(state, |file: &F| file.is_locked(offset, len)) }
+                    .map(|locked| *out = locked),
+            )
+        }
+        crate::component::slots! { @define I: Io, |io, host|
             fn serves(name: *const c_char) -> bool { io.serves(path(CStr::from_ptr(name))) }
             fn open(name: *const c_char, options: &Options, out: &mut MaybeUninit<RawFile>) -> c_int {
                 let file = io.open_file(path(CStr::from_ptr(name)), *options);
                 errno(file.map(|file| _ = out.write(RawFile::new(file, host))))
             }
             fn remove(name: *const c_char) -> c_int { errno(io.remove(path(CStr::from_ptr(name)))) }
+        }
+        Self {
+            serves: serves::<I>,
+            open: open::<I>,
+            remove: remove::<I>,
+            refresh: Some(refresh::<I::File>),
+            locks: Some(locks::<I::File>),
+            is_locked: Some(is_locked::<I::File>),
         }
     }
 }
@@ -157,10 +200,7 @@ macro_rules! file_slots {
                     unsafe extern "C" fn $slot<F: File>(state: This, $($argument: $type),*) -> c_int {
                         // SAFETY: the library passes an open file, and pointers that are valid as
                         // `ferry/io.h` says.
-                        unsafe {
-                            let ($file, host) = &*state.cast::<(F, Host)>();
-                            errno(guard(*host, || $body))
-                        }
+                        errno(unsafe { with_file(state, |$file: &F| $body) })
                     }
                 )*
                 let state = Box::into_raw(Box::new((file, host))).cast();
@@ -180,6 +220,14 @@ file_slots! { |file|
     fn allocate(size: u64) { file.allocate(size) }
     fn sync() { file.sync() }
     fn lock(offset: u64, len: u64, lock: Lock) { file.lock(offset, len, lock) }
+}
+
+/// # Safety
+/// `state` came from `RawFile::new::<F>`, and the file is open.
+unsafe fn with_file<F: File, R>(state: This, body: impl FnOnce(&F) -> R) -> R {
+    // SAFETY: the caller's promise.
+    let (file, host) = unsafe { &*state.cast::<(F, Host)>() };
+    guard(*host, || body(file))
 }
 
 unsafe extern "C" fn close<F: File>(state: This, removed: bool) -> c_int {
@@ -202,9 +250,11 @@ fn checked(errno: c_int) -> Result<()> {
 
 #[cfg(test)]
 crate::layout::matches_c! {
-    struct Table = ferry_io { serves, open, remove }
+    struct Table = ferry_io { serves, open, remove, refresh, locks, is_locked }
     struct RawFile = ferry_file { state, read, write, size, resize, allocate, sync, lock, close }
     struct Options = ferry_file_options { read, write, create, exclusive, permissions }
     const FERRY_LOCK_SHARED = Lock::Shared;
     const FERRY_LOCK_EXCLUSIVE = Lock::Exclusive;
+    const FERRY_LOCKS_DOUBTFUL = Locks::Doubtful;
+    const FERRY_LOCKS_VITAL = Locks::Vital;
 }

@@ -6,16 +6,21 @@ use std::ops::Range;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use ferry_core::io::{File as _, Lock, OpenFile};
+use ferry_core::io::{File as _, Lock, Locks, OpenFile};
 use parking_lot::{Mutex, RwLock};
 use rustix::io::Errno;
 
 use super::File;
 use crate::{Error, ErrorClass, Result, Runtime};
 
+pub(super) const LOCKS_REMEDY: &str =
+    "Mount NFS without nolock or local_lock, and Lustre with flock; give BeeGFS tuneUseGlobalFileLocks";
+
 pub(super) struct Disk {
     /// Whether every write is made under a lock, so that a [`patch`](Self::patch) undoes none.
     pub sieving: bool,
+    /// Once the file is open, the worst among its ranks.
+    pub locks: Locks,
     /// `None` once it is closed.
     file: RwLock<Option<OpenFile>>,
     /// Whether this process has changed the file since it was last saved.
@@ -27,9 +32,10 @@ pub(super) struct Disk {
 }
 
 impl Disk {
-    pub fn new(file: OpenFile, sieving: bool) -> Self {
+    pub fn new(file: OpenFile) -> Self {
         Self {
-            sieving,
+            sieving: false,
+            locks: file.locks(),
             file: Some(file).into(),
             dirty: false.into(),
             lost: OnceLock::new(),
@@ -80,6 +86,10 @@ impl Disk {
         self.lost.get().map_or(Ok(()), |&errno| Err(errno.into()))
     }
 
+    pub fn refresh(&self) -> io::Result<()> {
+        self.with(OpenFile::refresh)
+    }
+
     pub fn close(&self, removed: bool) -> io::Result<()> {
         self.file.write().take().ok_or(Errno::BADF)?.close(removed)
     }
@@ -92,10 +102,17 @@ impl Disk {
         body: impl FnOnce() -> io::Result<T>,
     ) -> io::Result<T> {
         let _alone = self.locking.lock();
-        let set = |lock| self.with(|file| file.lock(range.start, range.end - range.start, lock));
-        set(lock)?;
-        let (result, released) = (body(), set(Lock::Released));
+        self.lock(range.clone(), lock)?;
+        let (result, released) = (body(), self.lock(range, Lock::Released));
         result.and_then(|value| released.map(|()| value))
+    }
+
+    pub fn lock(&self, range: Range<u64>, lock: Lock) -> io::Result<()> {
+        self.with(|file| file.lock(range.start, range.end - range.start, lock))
+    }
+
+    pub fn is_locked(&self, range: Range<u64>) -> io::Result<bool> {
+        self.with(|file| file.is_locked(range.start, range.end - range.start))
     }
 
     fn change(&self, change: impl FnOnce(&OpenFile) -> io::Result<()>) -> io::Result<()> {
@@ -138,6 +155,11 @@ pub(super) fn failure(verb: &str, name: &CStr, error: &io::Error) -> Error {
         Some(Errno::NAMETOOLONG | Errno::NOTDIR | Errno::ISDIR | Errno::LOOP) => ErrorClass::BadFile,
         Some(Errno::BUSY | Errno::TXTBSY) => ErrorClass::FileInUse,
         Some(Errno::NOMEM) => ErrorClass::NoMem,
+        Some(Errno::NOLCK) => {
+            let cause =
+                format_args!("cannot {verb} {name:?}: its file system gives no locks. {LOCKS_REMEDY}");
+            return Error::new(ErrorClass::Io, cause);
+        }
         _ => ErrorClass::Io,
     };
     Error::new(class, format_args!("cannot {verb} {name:?}: {error}"))

@@ -7,6 +7,7 @@
 mod access;
 mod disk;
 mod hints;
+mod locks;
 mod open;
 mod pattern;
 mod pointer;
@@ -109,6 +110,9 @@ impl File {
     pub fn set_atomic(&self, runtime: &Runtime, atomic: bool) -> Result<()> {
         self.together(runtime, async || {
             self.team.same(runtime, "flag", Ok(atomic.into())).await?;
+            if atomic {
+                self.require_locks(runtime, "atomic mode").await?;
+            }
             self.atomic.set(atomic);
             Ok(())
         })

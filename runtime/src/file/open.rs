@@ -5,10 +5,10 @@ use std::io;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use ferry_core::io::{FileSystem, Options};
+use ferry_core::io::{FileSystem, Locks, Options};
 
 use super::disk::failure;
-use super::{Disk, File, Hints, SharedPointer, View};
+use super::{Disk, File, Hints, SharedPointer, View, locks};
 use crate::error::bail;
 use crate::{Comm, Handle, Info, Result, Runtime};
 
@@ -64,13 +64,17 @@ impl Runtime {
         let comm = parent.child(context, parent.group().clone(), None, parent.rank());
         let team = self.team(&comm)?;
         self.block_on(team.same(self, "access mode", amode.check().map(|()| amode.0.into())))?;
-        let hints = self.block_on(Hints::new(self, &comm, info)?.updated(self, &team, info));
+        let mut hints = self.block_on(Hints::new(self, &comm, info)?.updated(self, &team, info));
 
         // The others open the file once rank 0 has made it.
         let open = |create| self.open_disk(name, amode, create, &hints);
         let first = (comm.rank() == 0).then(|| open(amode.has(Amode::CREATE))).transpose();
         let opened = self.block_on(team.settle(self, first))?.map_or_else(|| open(false), Ok);
-        let (system, disk, start) = self.block_on(team.settle(self, opened))?;
+        let (system, mut disk, start) = self.block_on(team.settle(self, opened))?;
+        disk.locks = self.block_on(locks::agree(self, &team, &disk));
+        // Its locks must also keep out those who open the file apart from this group, and no test shows that.
+        hints.sieving &= disk.locks == Locks::Global;
+        disk.sieving = hints.sieving;
 
         let file = Rc::new(File {
             handle: Default::default(),
@@ -89,6 +93,13 @@ impl Runtime {
             queue: Default::default(),
             split: Default::default(),
         });
+        if file.disk.locks == Locks::Vital {
+            let purpose = "writing to a file system of unknown type (see the parameter io_posix_cache)";
+            if let Err(error) = self.block_on(file.require_locks(self, purpose)) {
+                self.block_on(file.shared.release(self, &file.comm));
+                return Err(error);
+            }
+        }
         self.open_files.share(&file, &file.handle)
     }
 
@@ -130,7 +141,7 @@ impl Runtime {
         let options = Options { read, write, create, exclusive: amode.has(Amode::EXCL), permissions };
         let (system, failed) = (self.file_system(name)?, |error| failure("open", name, &error));
         // SAFETY: the runtime holds the component until the file does.
-        let disk = Disk::new(unsafe { system.open(name, options) }.map_err(failed)?, hints.sieving);
+        let disk = Disk::new(unsafe { system.open(name, options) }.map_err(failed)?);
         let start = if amode.has(Amode::APPEND) { disk.size().map_err(failed)? } else { 0 };
         Ok((system, disk, start))
     }
@@ -166,7 +177,8 @@ impl File {
     /// `MPI_File_sync`. Ranks write each other's data, so a failure is everyone's.
     pub fn sync(&self, runtime: &Runtime) -> Result<()> {
         self.together(runtime, async || {
-            self.team.settle(runtime, self.on_disk(runtime, "save", Disk::sync)).await
+            self.team.settle(runtime, self.on_disk(runtime, "save", Disk::sync)).await?;
+            self.on_disk(runtime, "refresh", Disk::refresh)
         })
     }
 

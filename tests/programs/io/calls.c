@@ -155,6 +155,6 @@ int main(int argc, char **argv) {
     in_the_background();
     in_several_windows();
     MPI_File_close(&file);
-    CHECK(file == MPI_FILE_NULL && access("calls", F_OK) != 0);
+    CHECK(file == MPI_FILE_NULL && access(stored("calls"), F_OK) != 0);
     return MPI_Finalize();
 }

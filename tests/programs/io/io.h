@@ -26,10 +26,17 @@ static inline MPI_File scratch_file(const char *name, MPI_Info info) {
     return file;
 }
 
+/* The way to a file that avoids every cache, if the variable STORED names the server's own folder. */
+static inline const char *stored(const char *name) {
+    static char path[4096];
+    snprintf(path, sizeof path, "%s/%s", getenv("STORED") ? getenv("STORED") : ".", name);
+    return path;
+}
+
 /* Reads a file without MPI, between two barriers, and returns its length. */
 static inline size_t contents(const char *name, void *out, size_t room) {
     MPI_Barrier(WORLD);
-    int descriptor = open(name, O_RDONLY);
+    int descriptor = open(stored(name), O_RDONLY);
     ssize_t len = read(descriptor, out, room);
     CHECK(len >= 0 && close(descriptor) == 0);
     MPI_Barrier(WORLD);

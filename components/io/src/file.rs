@@ -1,0 +1,197 @@
+//! An open file that behaves as a local one does, whatever its host caches.
+
+use std::fs::{self, Metadata};
+use std::io::{ErrorKind, Result};
+use std::ops::Range;
+use std::os::unix::fs::{FileExt, MetadataExt};
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use ferry_core::io::{File, Lock, Locks, Options};
+use parking_lot::Mutex;
+use rustix::fs::{Advice, FallocateFlags, OFlags, SeekFrom};
+use rustix::io::{Errno, retry_on_intr};
+
+use crate::mount::{Cache, Mount};
+use crate::{descriptor, fork};
+
+/// Where a file system cannot reserve space, it is written in pieces of this size.
+const FILL: u64 = 4 << 20;
+
+pub struct PosixFile {
+    file: fs::File,
+    /// Absolute, since the program may change its folder before the file is to be removed.
+    path: PathBuf,
+    mount: Mount,
+    readable: bool,
+    /// Whether the cache may be used. One that is not coherent serves only a file that is open for
+    /// reading, and only until the program could expect to see another's write.
+    cached: AtomicBool,
+    /// The most that an unknown cache is taken to read or write back in one piece.
+    block: u64,
+    /// With an unknown cache: whether the library holds a lock, which then covers all its accesses.
+    locked: Mutex<bool>,
+}
+
+impl PosixFile {
+    pub fn new(
+        file: fs::File,
+        metadata: &Metadata,
+        mount: Mount,
+        options: Options,
+        path: PathBuf,
+    ) -> Result<Self> {
+        let block = metadata.blksize().max(rustix::param::page_size() as u64);
+        let (readable, cached, locked) = (options.read, true.into(), false.into());
+        let file = Self { file, path, mount, readable, cached, block, locked };
+        if options.write {
+            file.refresh()?;
+        } else if mount.cache != Cache::Coherent {
+            // The client's own test for a change goes by timestamps, which can be too coarse.
+            file.forget()?;
+        }
+        Ok(file)
+    }
+
+    /// Drops what the host remembers of the file's size and data.
+    fn forget(&self) -> Result<()> {
+        self.size()?;
+        Ok(rustix::fs::fadvise(&self.file, 0, None, Advice::DontNeed)?)
+    }
+
+    /// Sends a buffer's writes to the server, or drops what it has read ahead.
+    fn empty_buffer(&self) -> Result<()> {
+        if self.mount.cache == Cache::Buffer { descriptor::close(self.file.try_clone()?) } else { Ok(()) }
+    }
+
+    fn read_direct(&self, offset: u64, out: &mut [u8]) -> Result<usize> {
+        self.empty_buffer()?;
+        let read = |offset, out: &mut [u8]| fork::postponed(|| descriptor::read(&self.file, offset, out));
+        let filled = read(offset, out)?;
+        // FUSE stops at the size that it remembers.
+        let end = offset + filled as u64;
+        if filled < out.len() && self.size()? > end {
+            return Ok(filled + read(end, &mut out[filled..])?);
+        }
+        Ok(filled)
+    }
+
+    /// Runs an `access` to `len` bytes through an empty cache, while nobody changes the blocks around them.
+    fn alone<T>(&self, offset: u64, len: usize, lock: Lock, access: impl FnOnce() -> Result<T>) -> Result<T> {
+        let (locked, blocks) = (self.locked.lock(), self.blocks(offset, len as u64));
+        let access = || self.forget().and_then(|()| access());
+        if *locked {
+            return access();
+        }
+        descriptor::lock(&self.file, blocks.clone(), lock)?;
+        let (result, released) = (access(), descriptor::lock(&self.file, blocks, Lock::Released));
+        result.and_then(|value| released.map(|()| value))
+    }
+
+    fn blocks(&self, offset: u64, len: u64) -> Range<u64> {
+        offset / self.block * self.block
+            ..(offset + len.max(1)).next_multiple_of(self.block).min(i64::MAX as u64)
+    }
+
+    /// Reserves space by writing it. Holes in a file that cannot be read are left as they are.
+    fn fill(&self, size: u64) -> Result<()> {
+        let mut room = Vec::new();
+        for offset in (if self.readable { 0 } else { self.size()? }..size).step_by(FILL as usize) {
+            room.clear();
+            room.resize(FILL.min(size - offset) as usize, 0);
+            if self.readable {
+                self.read(offset, &mut room)?;
+            }
+            self.write(offset, &room)?;
+        }
+        Ok(())
+    }
+}
+
+impl File for PosixFile {
+    fn read(&self, offset: u64, out: &mut [u8]) -> Result<usize> {
+        match self.mount.cache {
+            _ if self.cached.load(Ordering::Acquire) => descriptor::read(&self.file, offset, out),
+            Cache::Unknown => {
+                self.alone(offset, out.len(), Lock::Shared, || descriptor::read(&self.file, offset, out))
+            }
+            _ => self.read_direct(offset, out),
+        }
+    }
+
+    fn write(&self, offset: u64, bytes: &[u8]) -> Result<()> {
+        let write = || self.file.write_all_at(bytes, offset);
+        match self.mount.cache {
+            Cache::Unknown => {
+                self.alone(offset, bytes.len(), Lock::Exclusive, || write().and_then(|()| self.sync()))
+            }
+            _ => write().and_then(|()| self.empty_buffer()),
+        }
+    }
+
+    fn size(&self) -> Result<u64> {
+        if self.mount.cache != Cache::Coherent {
+            descriptor::revalidate(&self.file, Path::new(""));
+        }
+        // Unlike `fstat`, this also measures a block device.
+        Ok(rustix::fs::seek(&self.file, SeekFrom::End(0))?)
+    }
+
+    fn resize(&self, size: u64) -> Result<()> {
+        // An NFS client does nothing if it remembers the file to have this size.
+        descriptor::revalidate(&self.file, Path::new(""));
+        self.file.set_len(size)
+    }
+
+    fn allocate(&self, size: u64) -> Result<()> {
+        match retry_on_intr(|| rustix::fs::fallocate(&self.file, FallocateFlags::empty(), 0, size)) {
+            Err(Errno::OPNOTSUPP) => self.fill(size),
+            result => Ok(result?),
+        }
+    }
+
+    fn sync(&self) -> Result<()> {
+        match self.file.sync_data() {
+            // A device such as /dev/null has nothing to synchronise.
+            Err(error) if error.kind() == ErrorKind::InvalidInput => Ok(()),
+            result => result,
+        }
+    }
+
+    fn lock(&self, offset: u64, len: u64, lock: Lock) -> Result<()> {
+        self.refresh()?;
+        if self.mount.cache != Cache::Unknown {
+            return descriptor::lock(&self.file, offset..offset + len, lock);
+        }
+        let mut locked = self.locked.lock();
+        let result = descriptor::lock(&self.file, self.blocks(offset, len), lock);
+        *locked = result.is_ok() && lock != Lock::Released;
+        result
+    }
+
+    fn close(self, removed: bool) -> Result<()> {
+        let closed = descriptor::close(self.file);
+        closed.and(if removed { fs::remove_file(self.path) } else { Ok(()) })
+    }
+
+    fn refresh(&self) -> Result<()> {
+        match self.mount.cache {
+            _ if !self.cached.load(Ordering::Acquire) => return Ok(()),
+            Cache::Coherent => return Ok(()),
+            // Reading ahead would fill the cache with blocks that are not locked.
+            Cache::Unknown => rustix::fs::fadvise(&self.file, 0, None, Advice::Random)?,
+            // Given to `open`, the flag would reach the server's own disk, which wants alignment.
+            Cache::Pages | Cache::Buffer => rustix::fs::fcntl_setfl(&self.file, OFlags::DIRECT)?,
+        }
+        self.cached.store(false, Ordering::Release);
+        Ok(())
+    }
+
+    fn locks(&self) -> Locks {
+        self.mount.locks
+    }
+
+    fn is_locked(&self, offset: u64, len: u64) -> Result<bool> {
+        descriptor::is_locked(&self.file, offset..offset + len)
+    }
+}
