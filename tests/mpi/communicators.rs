@@ -50,6 +50,11 @@ fn attributes() {
 }
 
 #[test]
+fn each_value_of_an_attribute_is_deleted_once() {
+    Program::new("comm/racing_attributes.c").job(1).passes();
+}
+
+#[test]
 fn attributes_in_a_backend_from_a_plugin() {
     let plugin = Plugin::from_c("examples/plugins/attr-list/list.c", "attr_list", &[]);
     let job = Program::new("comm/attributes.c").job(2).mca("mca_base_component_path", plugin.folder());

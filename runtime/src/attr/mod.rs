@@ -2,23 +2,24 @@
 //!
 //! An object is known to the backend by its handle, so its attributes go before its handle does.
 
+mod callbacks;
 mod keys;
 mod predefined;
 
 use std::cell::{RefCell, RefMut};
-use std::collections::HashSet;
 use std::ffi::c_void;
+use std::rc::Rc;
 
+use callbacks::{Remover, Running};
 use ferry_core::attr::Store;
 pub use ferry_core::attr::Value as AttributeValue;
 use ferry_core::mca::Mca;
-use keys::Keys;
 pub use keys::{CopyCallback, DeleteCallback};
+use keys::{Key, Keys};
 
-use crate::error::bail;
-use crate::{Comm, Datatype, Error, Handle, Object, Result, Runtime};
+use crate::{Comm, Datatype, Error, ErrorClass, Handle, Object, Result, Runtime};
 
-/// How many times delete callbacks may set new attributes on an object that is being freed.
+/// How many times delete callbacks may set new attributes on an object in one call.
 const MAX_GENERATIONS: usize = 1000;
 /// Added to an object's handle, it names the object's predefined attributes, which have no callbacks.
 const FIXED: u64 = 1 << 32;
@@ -47,8 +48,7 @@ pub struct Attribute {
 pub(crate) struct Attributes {
     store: RefCell<Option<Store>>,
     keys: Keys,
-    /// The objects and keys of the values whose delete callbacks are running.
-    dying: RefCell<HashSet<(u32, i32)>>,
+    running: Running,
 }
 
 impl Attributed for Comm {
@@ -94,32 +94,28 @@ impl Runtime {
     ) -> Result<()> {
         T::check(self, object)?;
         let definition = self.attributes.keys.get::<T>(key)?;
-        self.delete_attribute(object, key)?;
-        // The callback may have freed the object or the key, or set the attribute again.
-        T::check(self, object)?;
-        self.attributes.discard(object.raw(), key)?;
-        self.attributes.store()?.insert(object.raw().into(), key, value);
-        self.attributes.keys.hold(key, definition);
-        Ok(())
+        let place = (object.raw(), key);
+        for _ in 0..MAX_GENERATIONS {
+            let Some(old) = self.attributes.value(object.raw(), key)? else {
+                return self.attributes.insert(object.raw(), key, definition, value);
+            };
+            let remover = self.delete_value(place, &definition, old)?;
+            // The callback may have freed the object or the key, or set the attribute again.
+            T::check(self, object)?;
+            if remover == Remover::AnotherThread && self.attributes.value(object.raw(), key)?.is_some() {
+                // That thread's call counts as the later one, so that neither has to try again.
+                return self.call_delete(place, &definition, value);
+            }
+        }
+        Err(endless::<T>())
     }
 
     /// `MPI_Comm_delete_attr` and its like. If the callback fails, the value stays.
     pub fn delete_attribute<T: Attributed>(&self, object: Handle<T>, key: i32) -> Result<()> {
         T::check(self, object)?;
-        let (attributes, object) = (&self.attributes, object.raw());
-        let definition = attributes.keys.get::<T>(key)?;
-        let Some(value) = attributes.value(object, key)? else { return Ok(()) };
-        // A callback that deletes or replaces its own attribute is not called again for it.
-        if attributes.dying.borrow_mut().insert((object, key)) {
-            let delete = &definition.delete;
-            let result = self.unlocked(|| delete(object, key, &value));
-            let untouched = attributes.dying.borrow_mut().remove(&(object, key));
-            result.map_err(|code| callback_failed("delete", key, code))?;
-            if !untouched {
-                return Ok(());
-            }
-        }
-        attributes.discard(object, key)
+        let definition = self.attributes.keys.get::<T>(key)?;
+        let Some(value) = self.attributes.value(object.raw(), key)? else { return Ok(()) };
+        self.delete_value((object.raw(), key), &definition, value).map(drop)
     }
 
     /// Deletes all of an object's attributes, the newest first, and then any that the callbacks set.
@@ -135,21 +131,19 @@ impl Runtime {
                 }
             }
         }
-        bail!(
-            Other,
-            "delete callbacks have set new attributes on the {} {MAX_GENERATIONS} times over",
-            T::NOUN
-        )
+        Err(endless::<T>())
     }
 
     /// Gives a duplicate what the copy callbacks make. If one fails, it is left with no attributes.
     pub(crate) fn copy_attributes<T: Attributed>(&self, from: Handle<T>, to: Handle<T>) -> Result<()> {
         let copy_one = |key| {
             let Some(value) = self.attributes.value(from.raw(), key)? else { return Ok(()) };
-            let copy = &self.attributes.keys.get::<T>(key)?.copy;
-            let copied = self.unlocked(|| copy(from.raw(), key, &value));
-            let copied = copied.map_err(|code| callback_failed("copy", key, code))?;
-            copied.map_or(Ok(()), |value| self.set_attribute(to, key, value))
+            let definition = self.attributes.keys.get::<T>(key)?;
+            let (copied, deleted) = self.copy_value((from.raw(), key), &definition, value);
+            if let Some(value) = copied? {
+                self.attributes.insert(to.raw(), key, definition, value)?;
+            }
+            deleted
         };
         let result = self.attributes.keys_of(from.raw()).into_iter().try_for_each(copy_one);
         // The program hears of the first failure, and never sees the duplicate.
@@ -202,17 +196,28 @@ impl Attributes {
         self.store.borrow_mut().as_mut().map_or(Vec::new(), |store| store.keys(object.into()))
     }
 
+    /// Stores a value where there is none.
+    fn insert(&self, object: u32, key: i32, definition: Rc<Key>, value: AttributeValue) -> Result<()> {
+        self.store()?.insert(object.into(), key, value);
+        self.keys.hold(key, definition);
+        Ok(())
+    }
+
     /// Removes a value, if there is one, with no callback.
     fn discard(&self, object: u32, key: i32) -> Result<()> {
         if self.value(object, key)?.is_some() {
             self.store()?.remove(object.into(), key);
-            self.dying.borrow_mut().remove(&(object, key));
+            self.running.removed(object, key);
             self.keys.release(key);
         }
         Ok(())
     }
 }
 
-fn callback_failed(callback: &str, key: i32, code: i32) -> Error {
-    Error::from_code(code, format_args!("the {callback} callback of the attribute key {key} failed"))
+fn endless<T: Object>() -> Error {
+    let cause = format_args!(
+        "delete callbacks have set new attributes on the {} {MAX_GENERATIONS} times over",
+        T::NOUN
+    );
+    Error::new(ErrorClass::Other, cause)
 }
