@@ -40,6 +40,10 @@ fn mistakes_with_buffers_requests_and_types() {
                 "never_received",
                 &["error: a message was never received", r"to world rank 1 with tag 5 on halo\n\u{1b}[2J"],
             ),
+            (
+                "long_forgotten",
+                &["error: a message was never received", "to world rank 1 with tag 5 on early"],
+            ),
             ("types", &[TYPES, "a send of 4 x MPI_INT", "a receive of 4 x MPI_FLOAT"]),
             ("field_order", &[TYPES, "of 28 bytes of mixed types"]),
         ],

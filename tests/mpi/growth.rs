@@ -1,4 +1,4 @@
-//! What progress costs beside many objects.
+//! What progress costs beside many objects, and what they leave behind.
 
 use ferry_tests::{Callgrind, Program, scratch, tool};
 
@@ -16,4 +16,16 @@ fn polling_costs_the_same_beside_few_and_many_objects() {
         });
         assert!(few > 0 && many < 2 * few, "{case}: a poll takes {few} instructions, and then {many}");
     }
+}
+
+#[test]
+fn watching_keeps_nothing_of_objects_that_are_freed() {
+    let (program, folder) = (Program::new("check/churn.c"), scratch());
+    // What the C library keeps for reuse would count as allocated.
+    let job =
+        || program.job(2).arg(folder.path()).arg("300").env("GLIBC_TUNABLES", "glibc.malloc.tcache_count=0");
+    let page = folder.path().join("profile.html");
+    job().flags(["--check"]).passes();
+    job().flags(["--check", "--profile"]).flags([&page]).passes();
+    assert!(std::fs::read_to_string(page).unwrap().contains("other communicators"));
 }

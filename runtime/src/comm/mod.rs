@@ -68,6 +68,11 @@ impl Context {
     pub fn on(self, channel: Channel) -> u64 {
         self.0 << 2 | channel as u64
     }
+
+    /// The reverse of [`on`](Self::on).
+    pub fn of(with_channel: u64) -> Self {
+        Self(with_channel >> 2)
+    }
 }
 
 impl Object for Comm {

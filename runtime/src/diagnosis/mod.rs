@@ -7,6 +7,7 @@ mod check;
 mod label;
 mod profile;
 mod site;
+mod sweep;
 mod vigil;
 
 use std::cell::{Cell, OnceCell, RefCell};
@@ -101,7 +102,7 @@ impl Runtime {
     /// Keeps what a report may need of a communicator that is being freed.
     pub(crate) fn remember_comm(&self, comm: &Comm) {
         self.diagnosis.meter.get().inspect(|meter| meter.retire(comm));
-        self.checker(comm).inspect(|checker| checker.retire(comm));
+        self.checker(comm).inspect(|checker| checker.retire(self, comm));
     }
 
     fn tell_of_pending_requests(&self) {

@@ -1,7 +1,8 @@
 //! A rank's part of `--profile`: its time in calls, and what its messaging layer sends.
 
 use std::cell::{Cell, RefCell};
-use std::collections::BTreeMap;
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, HashSet};
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
@@ -10,8 +11,13 @@ use ferry_core::PeerId;
 
 use super::Diagnosis;
 use super::label::title;
-use crate::comm::Channel;
+use super::sweep::Sweep;
+use crate::comm::{Channel, Context};
 use crate::{Comm, Runtime};
+
+/// A rank keeps the counts of this many names, which is more than the page shows. The rest are added up.
+const MAX_NAMES: usize = 100;
+const OTHER_NAMES: &str = "other communicators";
 
 pub(super) struct Meter {
     started: Instant,
@@ -19,6 +25,7 @@ pub(super) struct Meter {
     calls: Cell<(u32, Instant)>,
     in_calls: Cell<Duration>,
     counts: Rc<RefCell<Counts>>,
+    sweep: Sweep,
 }
 
 #[derive(Default)]
@@ -59,22 +66,61 @@ impl Diagnosis {
     }
 }
 
+impl Runtime {
+    /// Between calls, drops the counts in contexts that are no communicator's, which the page never shows.
+    /// Files, constructors and partitioned requests each leave some.
+    pub(crate) fn tidy_profile(&self) {
+        let Some(Meter { counts, sweep, .. }) = self.diagnosis.meter.get() else { return };
+        let len = counts.borrow().by_context.len();
+        sweep.when_due(len, || {
+            let live: HashSet<_> = self.comms.all().iter().map(|comm| comm.context().0).collect();
+            let by_context = &mut counts.borrow_mut().by_context;
+            by_context.retain(|&context, _| live.contains(&Context::of(context).0));
+            by_context.len().max(live.len())
+        });
+    }
+}
+
+impl Counts {
+    fn add(&mut self, name: String, (traffic, collectives): Use) {
+        let total = self.by_name.entry(name).or_default();
+        total.0 += traffic;
+        total.1 += collectives;
+    }
+
+    fn keep_the_busiest_names(&mut self) {
+        let mut all = Vec::from_iter(std::mem::take(&mut self.by_name));
+        all.sort_by_key(|&(_, (traffic, collectives))| Reverse((traffic.bytes, collectives)));
+        for (place, (name, counts)) in all.into_iter().enumerate() {
+            self.add(if place < MAX_NAMES { name } else { OTHER_NAMES.into() }, counts);
+        }
+    }
+}
+
 impl Meter {
     /// It is made within a call.
     pub fn new() -> Self {
         let now = Instant::now();
-        Self { started: now, calls: Cell::new((1, now)), in_calls: Cell::default(), counts: Rc::default() }
+        Self {
+            started: now,
+            calls: Cell::new((1, now)),
+            in_calls: Cell::default(),
+            counts: Rc::default(),
+            sweep: Sweep::default(),
+        }
     }
 
     pub fn attach(&self, rt: &Runtime) {
-        let counts = self.counts.clone();
+        let (counts, job_size) = (self.counts.clone(), rt.engine.job().map_or(0, |job| job.size()));
         rt.engine.pml().meter(Some(Box::new(move |_, send| {
             let (counts, len) = (&mut *counts.borrow_mut(), send.buffer().len);
             let (one, bits) =
                 (Traffic { messages: 1, bytes: len as u64 }, (usize::BITS - len.leading_zeros()) as usize);
             counts.by_size.resize(counts.by_size.len().max(bits + 1), Traffic::default());
             counts.by_size[bits] += one;
-            *counts.by_peer.entry(send.envelope().peer).or_default() += one;
+            if send.envelope().peer.0 < job_size {
+                *counts.by_peer.entry(send.envelope().peer).or_default() += one;
+            }
             counts.by_context.entry(send.envelope().context).or_default().0 += one;
         })));
     }
@@ -91,10 +137,11 @@ impl Meter {
     pub fn retire(&self, comm: &Comm) {
         let (counts, context) = (&mut *self.counts.borrow_mut(), comm.context());
         let channels = context.on(Channel::PointToPoint)..=context.on(Channel::Internal);
-        for (_, (traffic, collectives)) in counts.by_context.extract_if(channels, |_, _| true) {
-            let total = counts.by_name.entry(title(comm)).or_default();
-            total.0 += traffic;
-            total.1 += collectives;
+        for (_, used) in Vec::from_iter(counts.by_context.extract_if(channels, |_, _| true)) {
+            counts.add(title(comm), used);
+        }
+        if counts.by_name.len() > 2 * MAX_NAMES {
+            counts.keep_the_busiest_names();
         }
     }
 

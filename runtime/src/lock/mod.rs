@@ -107,6 +107,7 @@ fn begin_call() {
     // Any call may complete what another thread is asleep waiting for.
     runtime().waiters.stir();
     runtime().diagnosis.entered();
+    runtime().tidy_profile();
 }
 
 #[cold]

@@ -56,8 +56,12 @@ impl Runtime {
         win.barrier(self)?;
         let closed = win.take_step(self, Step::Close, None);
         self.attributes.unfix(handle.raw(), &KEYS);
-        self.comms.remove(win.comm.handle.get())?;
+        self.drop_window_comm(win.comm.handle.get())?;
         self.windows.remove(handle).and(closed)
+    }
+
+    fn drop_window_comm(&self, comm: Handle<Comm>) -> Result<()> {
+        self.comms.remove(comm).map(|comm| self.remember_comm(&comm))
     }
 
     fn make_window(
@@ -72,7 +76,7 @@ impl Runtime {
         let context = self.block_on(self.team(&parent)?.agree(self))?;
         let copy = self.add_comm(parent.child(context, parent.group().clone(), None, parent.rank()))?;
         let win = self.open_window(flavor, base, mine, info, self.comm(copy)?);
-        let win = Rc::new(win.or_else(|error| self.comms.remove(copy).and(Err(error)))?);
+        let win = Rc::new(win.or_else(|error| self.drop_window_comm(copy).and(Err(error)))?);
         win.set_info(info)?;
         win.take_step(self, Step::Open, None)?;
         let (handle, base) = (self.windows.share(&win, &win.handle)?, win.exposure.base.get());

@@ -63,6 +63,28 @@ static void never_received(void) {
     MPI_Comm_free(&copy);
 }
 
+/* The message is sent once its receiver has freed the communicator and many others, and many more follow. */
+static void long_forgotten(void) {
+    MPI_Comm copy, passing;
+    MPI_Request request;
+    MPI_Comm_dup(WORLD, &copy);
+    MPI_Comm_set_name(copy, "early");
+    if (rank == 0) MPI_Send_init(&rank, 1, MPI_INT, 1, 5, copy, &request);
+    if (rank == 1) MPI_Recv_init(&next, 1, MPI_INT, 0, 5, copy, &request);
+    MPI_Comm_free(&copy);
+    for (int i = 0; i < 600; i++) {
+        if (i == 200 && rank == 0) {
+            MPI_Start(&request); /* AT:long_forgotten */
+            MPI_Request_free(&request);
+        }
+        MPI_Comm_dup(WORLD, &passing);
+        MPI_Sendrecv_replace(&(int){0}, 1, MPI_INT, next, 0, previous, 0, passing, IGNORE);
+        MPI_Comm_free(&passing);
+    }
+    if (rank == 1 && fixed) MPI_Start(&request), MPI_Wait(&request, IGNORE);
+    if (rank == 1) MPI_Request_free(&request);
+}
+
 static void types(void) {
     int out[4] = {0}, in[4];
     MPI_Request request;
@@ -90,5 +112,5 @@ static void field_order(void) {
 int main(int argc, char **argv) {
     return run_case(argc, argv,
                     (struct twins[]){CASE(same_buffer), CASE(strided), CASE(reused_by_collective), CASE(changed),
-                                     CASE(never_completed), CASE(never_received), CASE(types), CASE(field_order), {0}});
+                                     CASE(never_completed), CASE(never_received), CASE(long_forgotten), CASE(types), CASE(field_order), {0}});
 }

@@ -3,15 +3,16 @@
 use std::rc::Rc;
 
 use ferry_control::note::{Call, Mistake};
-use ferry_core::pml::{Envelope, SendMode};
+use ferry_core::pml::SendMode;
 use ferry_core::{Buffer, PeerId};
 
 use super::Checker;
 use super::header::{Framed, Header};
-use crate::comm::{Channel, Context};
+use super::strays::any_message;
+use crate::comm::Context;
 use crate::diagnosis::label::title;
 use crate::p2p::InFlight;
-use crate::{ANY_SOURCE, ANY_TAG, Datatype, Group, Result, Runtime};
+use crate::{Datatype, Group, Result, Runtime};
 
 impl Checker {
     /// Every rank of the job calls it.
@@ -22,6 +23,7 @@ impl Checker {
             return Ok(());
         };
         self.markers.open.borrow_mut().iter_mut().for_each(|(_, transfer)| *transfer = None);
+        self.send_notices(rt, |_| true);
         self.markers.send(rt);
         let sent = self
             .markers
@@ -37,7 +39,7 @@ impl Checker {
             });
         }
         let live = rt.comms.all().into_iter().filter(|comm| self.covers(rt, comm));
-        for (context, title) in live.map(|comm| (comm.context(), title(&comm))).chain(self.freed.take()) {
+        for (context, title) in live.map(|comm| (comm.context(), title(&comm))).chain(self.suspects(rt)) {
             take_strays(rt, context, &title)?;
         }
         // Their senders' help was needed until now.
@@ -47,8 +49,7 @@ impl Checker {
 }
 
 fn take_strays(rt: &Runtime, context: Context, title: &str) -> Result<()> {
-    let context = context.on(Channel::PointToPoint);
-    let pattern = Envelope { context, source: ANY_SOURCE, tag: ANY_TAG, peer: PeerId(u32::MAX) };
+    let pattern = any_message(context);
     let next = || rt.engine.pml().probe(&pattern, true);
     while let Some(found) = next() {
         let framed = Framed::new(Header::default(), Buffer::EMPTY, rt.datatype(Datatype::BYTE)?);

@@ -68,6 +68,6 @@ impl Checker {
     }
 }
 
-fn envelope(source: i32, peer: PeerId) -> Envelope {
+pub(super) fn envelope(source: i32, peer: PeerId) -> Envelope {
     Envelope { context: CONTEXT.on(Channel::Internal), source, tag: 0, peer }
 }

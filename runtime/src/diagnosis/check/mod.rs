@@ -12,6 +12,7 @@ mod header;
 mod holding;
 mod markers;
 mod signature;
+mod strays;
 mod summary;
 mod transfer;
 
@@ -21,7 +22,6 @@ use std::rc::Rc;
 
 pub(crate) use collective::CollectiveWatch;
 
-use crate::comm::Context;
 use crate::{Comm, Runtime};
 
 pub(crate) struct Checker {
@@ -31,14 +31,13 @@ pub(crate) struct Checker {
     markers: markers::Markers,
     /// How many collective calls each communicator has had, by its context.
     collectives: RefCell<HashMap<u64, u32>>,
-    /// The contexts and titles of the communicators that have been freed.
-    freed: RefCell<Vec<(Context, String)>>,
+    strays: strays::Strays,
 }
 
 impl Checker {
     pub(super) fn new(job_size: u32) -> Self {
-        let (claims, holding, markers, collectives, freed) = Default::default();
-        Self { job_size, claims, holding, markers, collectives, freed }
+        let (claims, holding, markers, collectives, strays) = Default::default();
+        Self { job_size, claims, holding, markers, collectives, strays }
     }
 
     pub(super) fn covers(&self, rt: &Runtime, comm: &Comm) -> bool {
@@ -46,8 +45,12 @@ impl Checker {
             || (0..comm.size() + comm.remote_count()).all(|member| comm.member(member).0 < self.job_size)
     }
 
-    pub(super) fn retire(&self, comm: &Comm) {
+    pub(super) fn retire(&self, rt: &Runtime, comm: &Comm) {
         self.collectives.borrow_mut().remove(&comm.context().0);
-        self.freed.borrow_mut().push((comm.context(), super::label::title(comm)));
+        self.retire_strays(rt, comm);
     }
+}
+
+fn checker(rt: &Runtime) -> &Checker {
+    rt.diagnosis.checker.get().expect("only a checker starts checked work")
 }

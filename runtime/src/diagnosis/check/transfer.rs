@@ -7,10 +7,10 @@ use ferry_control::note::{Awaited, Call, Mistake, Need, Open, Site};
 use ferry_core::Buffer;
 use ferry_core::pml::{Outcome, SendMode, State};
 
-use super::Checker;
 use super::claims::{Claim, Usage};
 use super::header::{Framed, Header};
 use super::signature::Signature;
+use super::{Checker, checker};
 use crate::comm::Channel;
 use crate::diagnosis::{Label, Role};
 use crate::p2p::{InFlight, Transmission, packed_copy};
@@ -97,7 +97,7 @@ impl Checker {
     pub(crate) unsafe fn copy(&self, rt: &Runtime, send: &Transmission) -> Result<Vec<u8>> {
         let site = rt.site();
         let label = Label { site: Some(site), ..send.label() };
-        label.peer().inspect(|peer| self.markers.touch(peer.0));
+        label.peer().inspect(|&peer| self.sent(&label.comm, peer));
         // SAFETY: the caller's promise.
         unsafe {
             self.claims.claim(rt, &label, send.memory(), Usage::Reads);
@@ -151,7 +151,7 @@ impl Checked {
         unsafe { plain.start_as(rt, flight.operation()) };
         let (context, peer) =
             (label.comm.context().on(Channel::PointToPoint), label.peer().map(|peer| peer.0));
-        peer.filter(|_| sends).inspect(|&peer| checker.markers.touch(peer));
+        label.peer().filter(|_| sends).inspect(|&peer| checker.sent(&label.comm, peer));
         let open = Open { sends, context, peer, tag: (tag != ANY_TAG).then_some(tag) };
         let key = Some(checker.markers.open.borrow_mut().insert(Some((flight.clone(), open))));
         let hold = if is_held { Hold::Since(None) } else { Hold::No };
@@ -288,8 +288,4 @@ fn frame(rt: &Runtime, plain: &Transmission, site: Site) -> Rc<Framed> {
     let signature =
         if plain.message().is_some() { Signature::of(datatype, buffer.len) } else { Signature::default() };
     Framed::new(Header { signature, rank: rt.world_rank(), site }, buffer, datatype.clone())
-}
-
-fn checker(rt: &Runtime) -> &Checker {
-    rt.diagnosis.checker.get().expect("only a checker makes checked transfers")
 }
