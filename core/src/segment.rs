@@ -9,7 +9,7 @@ use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 use std::ptr::NonNull;
 
 use rustix::fs::{self, FallocateFlags, MemfdFlags, Mode, OFlags, SealFlags};
-use rustix::mm::{self, MapFlags, ProtFlags};
+use rustix::mm::{self, MapFlags, MremapFlags, ProtFlags};
 use rustix::process::{Resource, getrlimit};
 use rustix::rand::{GetRandomFlags, getrandom};
 
@@ -88,6 +88,32 @@ impl Segment {
         let start =
             unsafe { mm::mmap(std::ptr::null_mut(), len, access, MapFlags::SHARED, &self.file, offset) }?;
         Ok(Mapping { start: NonNull::new(start).ok_or(io::ErrorKind::OutOfMemory)?, len })
+    }
+
+    /// Maps the first `len` bytes at a multiple of `alignment`, which is a power of two.
+    pub fn map_aligned(&self, len: usize, alignment: usize) -> io::Result<Mapping> {
+        let (mut mapping, page) = (self.map(0, len)?, rustix::param::page_size());
+        if alignment <= page {
+            return Ok(mapping);
+        }
+        let (pages, none) = (len.next_multiple_of(page), ProtFlags::empty());
+        // SAFETY: the kernel chooses unused addresses. The mapping moves to some, and the rest are given back.
+        unsafe {
+            let room = pages.saturating_add(alignment);
+            let start = mm::mmap_anonymous(std::ptr::null_mut(), room, none, MapFlags::PRIVATE)?;
+            let before = alignment - start.addr() % alignment;
+            let moved = mm::mremap_fixed(
+                mapping.start.as_ptr(),
+                len,
+                len,
+                MremapFlags::MAYMOVE,
+                start.byte_add(before),
+            );
+            mapping.start = NonNull::new_unchecked(moved.inspect_err(|_| _ = mm::munmap(start, room))?);
+            let _ =
+                (mm::munmap(start, before), mm::munmap(start.byte_add(before + pages), alignment - before));
+        }
+        Ok(mapping)
     }
 
     /// Gives a range its pages now, so that a lack of memory is an error here and not a signal later.

@@ -18,6 +18,11 @@ fn rules_and_bad_input() {
 }
 
 #[test]
+fn alignment_above_a_page() {
+    Program::new("rma/aligned.c").job(3).passes();
+}
+
+#[test]
 fn predefined_attributes() {
     Program::new("rma/attributes.c").job(2).passes();
 }

@@ -40,9 +40,6 @@ impl Osc for Shm {
                 Some("the ranks are not all on one host")
             }
             Flavor::Allocate if !window.may_share_memory() => Some("shm is not among the transports"),
-            Flavor::Allocate if window.alignment() > rustix::param::page_size() => {
-                Some("the alignment is more than a page")
-            }
             _ => None,
         };
         obstacle.map_or(Ok(()), |obstacle| Err(Refusal::Unsuitable(obstacle.into())))?;
@@ -87,10 +84,13 @@ impl Module for Mapped {
         let segment = self.segment.insert(segment);
         // Each rank takes its own pages now: near its core, and with an error if there are none.
         let rank = self.window.rank();
-        let start = if rank == 0 { 0 } else { self.offsets[rank] };
-        let end = self.offsets[rank] + self.window.extents()[rank].size;
-        segment.populate(start as u64, (end - start).max(1) as u64).map_err(no_memory)?;
-        self.start = self._mapping.insert(segment.map(0, self.len).map_err(no_memory)?).start();
+        let locks = (rank == 0).then_some((0, self.offsets.len() * size_of::<Locks>()));
+        for (start, len) in locks.into_iter().chain([(self.offsets[rank], self.window.extents()[rank].size)])
+        {
+            segment.populate(start as u64, len.max(1) as u64).map_err(no_memory)?;
+        }
+        let mapping = segment.map_aligned(self.len, self.window.alignment()).map_err(no_memory)?;
+        self.start = self._mapping.insert(mapping).start();
         Ok(())
     }
 
@@ -215,13 +215,15 @@ fn seize(busy: &AtomicU32) {
 fn lay_out(window: &Window) -> Result<(Vec<usize>, usize), Refusal> {
     let system = rustix::system::sysinfo();
     let most = (system.totalram + system.totalswap) as usize * system.mem_unit as usize;
-    let (page, extents) = (rustix::param::page_size(), window.extents());
-    let (mut offsets, mut end) = (Vec::new(), (extents.len() * size_of::<Locks>()).next_multiple_of(page));
+    let (alignment, extents) = (rustix::param::page_size().max(window.alignment()), window.extents());
+    let (mut offsets, mut end, mut total) = (Vec::new(), extents.len() * size_of::<Locks>(), 0);
     for extent in extents {
-        let start = if window.adjacent() { end } else { end.next_multiple_of(page) };
+        let start =
+            if window.adjacent() && !offsets.is_empty() { end } else { end.next_multiple_of(alignment) };
         offsets.push(start);
-        end = start + extent.size;
-        if end > most {
+        // The gaps take no memory.
+        (end, total) = (start.saturating_add(extent.size), total + extent.size);
+        if total > most || end > isize::MAX as usize {
             return Err(Refusal::NoMemory(format!("it is larger than this host's {most} bytes of memory")));
         }
     }

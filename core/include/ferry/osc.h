@@ -34,7 +34,7 @@ struct ferry_window_shape {
     uint32_t size;
     bool may_share_memory; /* Whether the user's choice of transports allows shared memory. */
     bool adjacent;         /* Whether each rank's memory must start where the last one's ends. */
-    size_t alignment;      /* Of this rank's memory, if it is allocated and not adjacent. */
+    size_t alignment;      /* Of each rank's allocated memory, or the first's if adjacent. Alike on all. */
     uint8_t *base;         /* The program's memory, for FERRY_FLAVOR_CREATE. */
     const ferry_peer *peers;            /* By rank. */
     const struct ferry_extent *extents; /* By rank. */

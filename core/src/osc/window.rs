@@ -107,7 +107,8 @@ impl Window {
         self.shape.adjacent
     }
 
-    /// The power of two to which this rank's memory is aligned, if it is allocated and not adjacent.
+    /// The power of two to which allocated memory is aligned: each rank's, or the first's if they are adjacent.
+    /// It is the same on every rank.
     pub fn alignment(&self) -> usize {
         self.shape.alignment
     }

@@ -100,8 +100,9 @@ impl Runtime {
         comm: Rc<Comm>,
     ) -> Result<Win> {
         let may_be_apart = flavor != Flavor::Shared || info.flag("alloc_shared_noncontig") == Some(true);
-        let all = self.gather_words(&comm, [mine.size as u64, mine.unit as u64, may_be_apart.into()])?;
-        let extents = all.iter().map(|&[size, unit, _]| Extent { size: size as usize, unit: unit as isize });
+        let words = [mine.size as u64, mine.unit as u64, alignment(info) as u64, may_be_apart.into()];
+        let all = self.gather_words(&comm, words)?;
+        let extents = all.iter().map(|&[size, unit, ..]| Extent { size: size as usize, unit: unit as isize });
         let (rank, peers) = (comm.rank() as usize, comm.group().members().collect());
         let exposure = Rc::new(Exposure::new(self, flavor, rank, peers, extents.collect()));
         let shape = Shape {
@@ -110,7 +111,7 @@ impl Runtime {
             size: all.len() as u32,
             may_share_memory: self.may_share_memory(),
             adjacent: all.iter().any(|&[.., may_be_apart]| may_be_apart == 0),
-            alignment: alignment(info),
+            alignment: all.iter().fold(1, |most, &[_, _, alignment, _]| most.max(alignment as usize)),
             base,
             peers: exposure.peers.as_ptr(),
             extents: exposure.extents.as_ptr(),
