@@ -37,7 +37,7 @@ pub use inventory;
 pub use job::{PeerId, Placement, ProcessName};
 pub use param::Param;
 pub use sleep::Sleep;
-pub use thread::spawn_thread;
+pub use thread::{spawn_thread, with_signals_blocked};
 
 /// Why a component or a launcher could not do what was asked, in words for the user.
 pub type Error = Box<dyn std::error::Error + Send + Sync>;

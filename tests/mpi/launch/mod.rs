@@ -4,6 +4,7 @@ mod boot;
 mod command_line;
 mod endings;
 mod placement;
+mod pmix;
 mod slurm;
 mod ssh;
 mod streams;

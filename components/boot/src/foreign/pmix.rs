@@ -7,8 +7,8 @@ use std::ffi::{CStr, CString, c_char, c_int};
 use std::ptr::{null, null_mut};
 
 use ferry_control::params::PMIX_LIBRARY;
-use ferry_core::Error;
 use ferry_core::mca::Params;
+use ferry_core::{Error, with_signals_blocked};
 use libloading::Library;
 
 use super::{Identity, Launcher, claim};
@@ -36,8 +36,9 @@ pub fn join(params: &Params) -> Result<Option<Box<dyn Member>>, Error> {
              file in FERRY_MCA_boot_pmix_library"
         )
     })?;
+    // This starts the library's progress thread.
     // SAFETY: `me` is a `pmix_proc_t` to fill in, and there are no directives.
-    let status = unsafe { (client.init)(&mut client.me, null(), 0) };
+    let status = with_signals_blocked(|| unsafe { (client.init)(&mut client.me, null(), 0) });
     client.check("PMIx_Init", status)?;
     let identity = Identity {
         rank: client.me.rank,
