@@ -6,11 +6,14 @@ use std::time::{Duration, Instant};
 use ferry_core::{PeerId, ProcessName};
 
 use crate::fabric::{Address, Buffer, Endpoint, Work};
+use crate::probe::{Probes, Verdict};
 use crate::wire::{self, Prefix};
 
 /// How many packets may be sent that the peer has not taken. Providers buffer without limit what
 /// arrives faster than receives are posted, and `ofi_rxm` spends 16 KiB on each.
 const CREDIT: u32 = 128;
+/// How many packets one peer may hold up.
+pub const WINDOW: usize = 16;
 /// Frames that follow each other more closely than this are one run.
 const RUN_GAP: Duration = Duration::from_micros(20);
 
@@ -30,6 +33,7 @@ pub struct Lane {
     /// Those taken from the peer, and those of them that it has been told of.
     pub taken: u32,
     reported: u32,
+    pub probes: Probes,
     pub said_goodbye: bool,
     pub heard_goodbye: bool,
     /// Whether the transport's list of lanes with a backlog has this one.
@@ -60,6 +64,7 @@ impl Lane {
             confirmed: 0,
             taken: 0,
             reported: 0,
+            probes: Probes::default(),
             said_goodbye: false,
             heard_goodbye: false,
             is_listed: false,
@@ -79,17 +84,34 @@ impl Lane {
         self.backlog.front().is_some_and(|packet| has_credit || wire::is_receipt(packet))
     }
 
-    /// Notes how many packets the peer says that it has taken. An older word may come after a newer.
-    pub fn confirm(&mut self, taken: u32) {
-        if (taken.wrapping_sub(self.confirmed) as i32) > 0 {
-            self.confirmed = taken;
+    /// Notes what a packet's prefix says of the traffic to the peer. An older word may come after a newer.
+    pub fn hear(&mut self, prefix: &Prefix) {
+        if (prefix.taken.get().wrapping_sub(self.confirmed) as i32) > 0 {
+            self.confirmed = prefix.taken.get();
+            self.probes.reset();
         }
+        self.probes.hear(prefix.asked.get(), prefix.answered.get());
     }
 
-    /// Whether a receipt should go to the front of the backlog. None may follow the goodbye.
+    /// Whether a receipt should go to the front of the backlog. None follows the goodbye, but for a probe.
     pub fn owes_receipt(&self) -> bool {
-        self.taken.wrapping_sub(self.reported) >= CREDIT / 2
+        (self.taken.wrapping_sub(self.reported) >= CREDIT / 2 || self.probes.owes_answer())
             && self.backlog.front().map_or(!self.said_goodbye, |packet| !wire::is_receipt(packet))
+    }
+
+    /// Whether a probe needs a receipt to carry it, and there is room for one.
+    pub fn admits_probe(&self) -> bool {
+        self.in_flight <= WINDOW && !self.backlog.front().is_some_and(wire::is_receipt)
+    }
+
+    /// Lets one tick pass for the packets that the peer has not confirmed.
+    pub fn tick(&mut self) -> Verdict {
+        // Nothing depends on the goodbye, which is the last packet with a number.
+        let goodbye_is_sent = self.said_goodbye && self.backlog.iter().all(wire::is_receipt);
+        if self.heard_goodbye || self.sent.wrapping_sub(self.confirmed) <= u32::from(goodbye_is_sent) {
+            return Verdict::Wait;
+        }
+        self.probes.tick()
     }
 
     /// Gives the provider all but the last `keep` packets, as far as there is room. Says whether it took any.
@@ -100,14 +122,16 @@ impl Lane {
             && let Some(mut packet) = self.backlog.pop_front()
         {
             let (key, job, rank) = (self.key.into(), self.me.job.into(), self.me.rank.into());
-            Prefix { key, job, rank, number: self.sent.into(), taken: self.taken.into() }
-                .write_into(&mut packet);
+            let (number, taken) = (self.sent.into(), self.taken.into());
+            let (asked, answered) = (self.probes.asked().into(), self.probes.seen().into());
+            Prefix { key, job, rank, number, taken, asked, answered }.write_into(&mut packet);
             let sent = self.sent.wrapping_add(u32::from(!wire::is_receipt(&packet)));
             if let Err(Work::Send(packet, ..)) = endpoint.post(Work::Send(packet, self.address, self.peer)) {
                 self.backlog.push_front(packet);
                 break;
             }
             (self.sent, self.reported, self.contact) = (sent, self.taken, Contact::Settled);
+            self.probes.told();
             self.in_flight += 1;
         }
         self.in_flight > before

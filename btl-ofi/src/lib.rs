@@ -3,9 +3,13 @@
 //! Frames travel in messages, several to one when they come in a burst, and large blocks by RMA read.
 #![deny(unsafe_code)]
 
+mod adapter;
 mod fabric;
 mod lane;
+mod memory;
+mod probe;
 mod provider;
+mod setup;
 mod started;
 mod wire;
 
@@ -13,13 +17,9 @@ use std::ffi::CStr;
 
 use ferry_core::btl::{Btl, Inbox, Limits, Pace, Region, Sent, Ticket};
 use ferry_core::{Component, Error, Host, Param, PeerId, Sleep};
-use rustix::rand::{GetRandomFlags, getrandom};
-use zerocopy::IntoBytes;
 
-use crate::fabric::{Endpoint, Fabric, Info};
-use crate::provider::{Candidate, Preference};
+use crate::fabric::Endpoint;
 use crate::started::Started;
-use crate::wire::Card;
 
 const LIBRARY: Param =
     Param::text(c"btl_ofi_library", c"libfabric.so.1", c"The libfabric to open: a name or a path");
@@ -87,20 +87,7 @@ impl Btl for Ofi {
     }
 
     fn start(&mut self) -> Result<Vec<u8>, Error> {
-        let (host, packet_size) = (self.host, self.host.size(&PACKET_SIZE));
-        let (info, chosen) = choose_provider(host)?;
-        if packet_size > info.max_message() {
-            host.reject(&PACKET_SIZE, format_args!("{chosen} sends at most {} bytes", info.max_message()));
-        }
-        let receives = host.size(&RECEIVES).min(info.max_receives().max(1));
-        let mut keys = [0u64; 2];
-        getrandom(keys.as_mut_bytes(), GetRandomFlags::empty())?;
-        let started = Endpoint::open(info, host.peer_count() as usize, keys[0]).and_then(|endpoint| {
-            let terms = format!("the provider {} with packets of {packet_size} bytes", chosen.provider);
-            let card = Card { key: keys[1], terms, name: endpoint.name()? };
-            Ok((card.encode(), Started::new(host, endpoint, card, packet_size, receives)?))
-        });
-        let (address, started) = started.map_err(|fault| format!("{chosen}: {fault}"))?;
+        let (address, started) = setup::start(self.host)?;
         self.started = Some(started);
         Ok(address)
     }
@@ -132,19 +119,13 @@ impl Btl for Ofi {
     #[allow(unsafe_code)]
     fn offer(&mut self, _peer: PeerId, source: Region) -> Option<Ticket> {
         // SAFETY: the framework keeps the source readable until the release.
-        let ticket = unsafe { self.started().offer(source) };
-        ticket
-            .inspect_err(|fault| self.host.log(1, format_args!("cannot offer {} bytes: {fault}", source.len)))
-            .ok()
+        unsafe { self.started().offer(source) }
     }
 
     #[allow(unsafe_code)]
     fn fetch(&mut self, peer: PeerId, ticket: &Ticket, target: Region, token: u64) -> bool {
         // SAFETY: the framework keeps the target writable until the token is reported.
-        let result = unsafe { self.started().fetch(peer, ticket, target, token) };
-        result
-            .inspect_err(|fault| self.host.log(1, format_args!("cannot fetch {} bytes: {fault}", target.len)))
-            .is_ok()
+        unsafe { self.started().fetch(peer, ticket, target, token) }
     }
 
     fn release(&mut self, _peer: PeerId, ticket: &Ticket) {
@@ -156,31 +137,4 @@ impl Ofi {
     fn started(&mut self) -> &mut Started {
         self.started.as_mut().expect("a transport is started before it is used")
     }
-}
-
-fn choose_provider(host: Host) -> Result<(Info, Candidate), Error> {
-    let include = provider::names(host.text(&INCLUDE));
-    let hardware_only = !host.requested() && include.is_empty();
-    if hardware_only && !provider::has_adapter() {
-        return Err("this host has no adapter for a hardware provider".into());
-    }
-    let path = host.text(&LIBRARY);
-    let fabric = Fabric::open(path).map_err(|why| {
-        format!("cannot open {path}: {why}; install libfabric, or name it in {}", LIBRARY.name())
-    })?;
-    let has_remote_peers = (0..host.peer_count()).any(|peer| !host.peer(PeerId(peer)).is_local);
-    let preference = Preference {
-        include,
-        exclude: provider::names(host.text(&EXCLUDE)),
-        domain: host.text(&DOMAIN).into(),
-        hardware_only,
-        has_remote_peers,
-    };
-    let mut infos = fabric.providers(has_remote_peers)?;
-    let mut candidates: Vec<Candidate> =
-        infos.iter().map(|info| Candidate { provider: info.provider(), domain: info.domain() }).collect();
-    let index = preference.choose(&candidates)?;
-    let (major, minor) = fabric.version();
-    host.log(1, format_args!("libfabric {major}.{minor}: using the provider {}", candidates[index]));
-    Ok((infos.swap_remove(index), candidates.swap_remove(index)))
 }

@@ -1,15 +1,11 @@
 //! Which of libfabric's providers to use.
 
-use std::path::Path;
-
 /// The providers that drive a fast network's adapter.
 const HARDWARE: &[&str] = &["cxi", "efa", "gni", "opx", "psm2", "psm3", "verbs"];
-/// The software providers that are worth having, best first. Others come last.
-const SOFTWARE: &[&str] = &["shm", "tcp"];
-/// Where the kernel lists the adapters of those providers.
-const DEVICE_CLASSES: &[&str] = &["/sys/class/infiniband", "/sys/class/cxi", "/sys/class/gni"];
+/// The providers that keep one connection to each peer.
+const CONNECTED: &[&str] = &["net", "tcp", "verbs"];
 
-/// What the user's settings and the job's layout allow.
+/// What the user's settings allow.
 pub struct Preference {
     pub include: Vec<String>,
     pub exclude: Vec<String>,
@@ -17,7 +13,6 @@ pub struct Preference {
     pub domain: String,
     /// Whether the user has asked for nothing, so that TCP is better than a software provider.
     pub hardware_only: bool,
-    pub has_remote_peers: bool,
 }
 
 /// A provider on one of its domains.
@@ -26,13 +21,15 @@ pub struct Candidate {
     /// A core provider, and after a `;` any utility provider that is layered on it.
     pub provider: String,
     pub domain: String,
+    /// Whether it drives a fast network's adapter.
+    pub is_hardware: bool,
 }
 
 impl Preference {
     /// The index of the best candidate. Among equals that is the first, which libfabric prefers.
     pub fn choose(&self, candidates: &[Candidate]) -> Result<usize, String> {
         let admitted = candidates.iter().enumerate().filter(|(_, candidate)| self.admits(candidate));
-        admitted.min_by_key(|(_, candidate)| self.rank(candidate)).map(|(index, _)| index).ok_or_else(|| {
+        admitted.min_by_key(|(_, candidate)| candidate.rank()).map(|(index, _)| index).ok_or_else(|| {
             let mut offered: Vec<String> = candidates.iter().map(Candidate::to_string).collect();
             offered.sort();
             offered.dedup();
@@ -46,15 +43,7 @@ impl Preference {
         (self.include.is_empty() || listed(&self.include))
             && !listed(&self.exclude)
             && (self.domain.is_empty() || self.domain == candidate.domain)
-            && (!self.hardware_only || (HARDWARE.contains(&candidate.core()) && !candidate.is_slow()))
-    }
-
-    /// Lower is better.
-    fn rank(&self, candidate: &Candidate) -> impl Ord {
-        let core = candidate.core();
-        let software = SOFTWARE.iter().position(|&name| name == core).unwrap_or(SOFTWARE.len());
-        let wrong_reach = (candidate.domain == "lo") == self.has_remote_peers;
-        (candidate.is_slow(), !HARDWARE.contains(&core), software, wrong_reach, core != candidate.provider)
+            && (!self.hardware_only || (candidate.is_hardware && !candidate.is_slow()))
     }
 
     fn wish(&self) -> String {
@@ -73,6 +62,42 @@ impl Preference {
 }
 
 impl Candidate {
+    /// `adapters` are the names of this host's.
+    pub fn new(provider: String, domain: String, adapters: &[String]) -> Self {
+        let mut candidate = Self { provider, domain, is_hardware: false };
+        // `psm3` also runs over sockets. Its domain is a device, or a list such as `autoselect_one:eth0;eth1`,
+        // and a device with several addresses has a suffix for each.
+        let mut devices = candidate.domain.rsplit(':').next().unwrap_or_default().split(';');
+        let on_adapters = devices.all(|device| adapters.iter().any(|adapter| device.starts_with(adapter)));
+        candidate.is_hardware =
+            HARDWARE.contains(&candidate.core()) && (candidate.core() != "psm3" || on_adapters);
+        candidate
+    }
+
+    /// Whether it sends to each peer over one ordered connection. If that breaks, the provider makes another
+    /// and may not say what was lost. The kernel signals these providers' descriptors, whereas those of others,
+    /// such as `psm3`, may fire only while some thread drives progress.
+    pub fn is_connected(&self) -> bool {
+        CONNECTED.contains(&self.core()) && !self.is_slow()
+    }
+
+    /// Whether it reaches no other host.
+    pub fn is_local(&self) -> bool {
+        self.core() == "shm" || self.domain == "lo"
+    }
+
+    /// Lower is better. The layout of the job plays no part, since it may later meet any other job.
+    fn rank(&self) -> impl Ord {
+        let core = self.core();
+        (
+            self.is_slow(),
+            self.is_local(),
+            !self.is_hardware,
+            core != "tcp" && !self.is_hardware,
+            core != self.provider,
+        )
+    }
+
     fn core(&self) -> &str {
         self.provider.split(';').next().unwrap_or_default()
     }
@@ -93,14 +118,6 @@ impl std::fmt::Display for Candidate {
     }
 }
 
-/// Whether a hardware provider might find an adapter. This takes microseconds, and asking libfabric
-/// up to a second.
-pub fn has_adapter() -> bool {
-    DEVICE_CLASSES
-        .iter()
-        .any(|class| Path::new(class).read_dir().is_ok_and(|mut devices| devices.next().is_some()))
-}
-
 /// The names in a list that commas separate.
 pub fn names(list: &str) -> Vec<String> {
     list.split(',').map(|name| name.trim().to_lowercase()).filter(|name| !name.is_empty()).collect()
@@ -110,17 +127,16 @@ pub fn names(list: &str) -> Vec<String> {
 mod tests {
     use super::*;
 
-    const HOST: &str = "verbs;ofi_rxd mlx5_0-dgram,tcp;ofi_rxm lo,tcp;ofi_rxm eth0,verbs;ofi_rxm mlx5_0,verbs;ofi_rxm mlx5_1,sockets eth0,tcp eth0,tcp lo";
+    const HOST: &str = "psm3 eth0,shm shm,verbs;ofi_rxd mlx5_0-dgram,tcp;ofi_rxm lo,tcp;ofi_rxm eth0,verbs;ofi_rxm mlx5_0,verbs;ofi_rxm mlx5_1,sockets eth0,tcp eth0,tcp lo";
 
     fn chosen(change: impl FnOnce(&mut Preference)) -> String {
         let candidate = |text: &str| {
-            text.split_once(' ')
-                .map(|(provider, domain)| Candidate { provider: provider.into(), domain: domain.into() })
+            let (provider, domain) = text.split_once(' ')?;
+            Some(Candidate::new(provider.into(), domain.into(), &names("mlx5_0,mlx5_1")))
         };
         let candidates: Vec<Candidate> = HOST.split(',').filter_map(candidate).collect();
         let (include, exclude, domain) = Default::default();
-        let mut preference =
-            Preference { include, exclude, domain, hardware_only: false, has_remote_peers: true };
+        let mut preference = Preference { include, exclude, domain, hardware_only: false };
         change(&mut preference);
         preference.choose(&candidates).map_or_else(|why| why, |index| candidates[index].to_string())
     }
@@ -134,10 +150,18 @@ mod tests {
     }
 
     #[test]
-    fn lists_and_the_layout_narrow_the_choice() {
+    fn psm3_is_hardware_only_on_adapters() {
+        let on =
+            |domain: &str| Candidate::new("psm3".into(), domain.into(), &names("irdma0,irdma1")).is_hardware;
+        assert!(on("irdma0") && on("irdma1-0") && on("autoselect_one:irdma0;irdma1"));
+        assert!(!on("eth0") && !on("autoselect_one:eth0;eth1") && !on(""));
+    }
+
+    #[test]
+    fn lists_narrow_the_choice() {
         assert_eq!(chosen(|it| it.exclude = names(" Verbs, ")), "tcp on eth0");
         assert_eq!(chosen(|it| it.include = names("tcp;ofi_rxm")), "tcp;ofi_rxm on eth0");
-        assert_eq!(chosen(|it| (it.include, it.has_remote_peers) = (names("tcp"), false)), "tcp on lo");
+        assert_eq!(chosen(|it| it.include = names("shm,tcp")), "tcp on eth0");
         assert_eq!(chosen(|it| it.domain = "mlx5_1".into()), "verbs;ofi_rxm on mlx5_1");
     }
 }

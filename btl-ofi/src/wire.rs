@@ -4,7 +4,7 @@
 //! frame is its sender's goodbye. A packet with no frames is a receipt: only its prefix matters.
 
 use ferry_core::ProcessName;
-use zerocopy::little_endian::{U32, U64};
+use zerocopy::little_endian::{U16, U32, U64};
 use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
 
 use crate::fabric::Buffer;
@@ -24,6 +24,9 @@ pub struct Prefix {
     pub number: U32,
     /// How many packets the sender has taken from the receiver.
     pub taken: U32,
+    /// The number of the sender's latest probe, and of the latest that it has seen of the receiver's.
+    pub asked: U16,
+    pub answered: U16,
 }
 
 /// A rank's address.

@@ -28,14 +28,29 @@ impl Transport {
         if Self::have_libfabric() {
             all.extend([ofi!("libfabric.so.1", "tcp" on "lo"), ofi!("libfabric.so.1", "shm" on "shm")]);
         }
-        if Path::new(LIBFABRIC_2).exists() {
+        if Self::libfabric_2().is_some() {
             all.extend([ofi!(LIBFABRIC_2, "tcp" on "lo"), ofi!(LIBFABRIC_2, "shm" on "shm")]);
-        } else {
+        }
+        all
+    }
+
+    /// The `tcp` providers among [`ofi`](Self::ofi).
+    pub fn ofi_tcp() -> Vec<Self> {
+        Self::ofi()
+            .into_iter()
+            .filter(|it| it.settings.contains(&("btl_ofi_provider_include", "tcp")))
+            .collect()
+    }
+
+    /// The file of libfabric 2. If it is missing, this [`skip`]s the test.
+    pub fn libfabric_2() -> Option<&'static str> {
+        let found = Path::new(LIBFABRIC_2).exists();
+        if !found {
             skip(
                 "libfabric 2 is missing; run `micromamba create -p $PWD/target/libfabric2 -c conda-forge libfabric`",
             );
         }
-        all
+        found.then_some(LIBFABRIC_2)
     }
 
     /// Whether the system has libfabric and its headers. If not, this [`skip`]s the test.

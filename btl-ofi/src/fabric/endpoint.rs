@@ -91,7 +91,8 @@ impl Endpoint {
     pub const MAX_RECEIVES: usize = FOR_RECEIVES;
 
     /// Opens an endpoint for about `peers` peers. The keys of its memory count up from `first_key`.
-    pub fn open(info: Info, peers: usize, first_key: u64) -> Result<Self, Fault> {
+    /// It has a [descriptor](Self::wait_fd) only if `wants_fd`.
+    pub fn open(info: Info, peers: usize, first_key: u64, wants_fd: bool) -> Result<Self, Fault> {
         let (domain, null) = (Domain::open(info)?, null_mut());
         let (library, parent) = (domain.info.fabric, domain.domain.as_ptr());
         // SAFETY: the objects are open, and attributes that are zero ask for the provider's defaults.
@@ -111,12 +112,11 @@ impl Endpoint {
                     |new| call!(parent => ops.cq_open(&mut attributes, new, null)),
                 )
             };
-            let waitable = open_queue(FI_WAIT_FD).ok().and_then(|queue| {
+            let waitable = wants_fd.then(|| open_queue(FI_WAIT_FD).ok()).flatten().and_then(|queue| {
                 let mut fd: RawFd = -1;
                 let result = call!(queue.fid() => ops.control(FI_GETWAIT as c_int, (&raw mut fd).cast()));
                 (result == 0 && fd >= 0).then_some((queue, Some(fd)))
             });
-            // Some providers, such as `shm` and `efa`, have nothing to wait on.
             let (queue, wait_fd) = waitable.map_or_else(|| Ok((open_queue(FI_WAIT_NONE)?, None)), Ok)?;
             let endpoint = Object::open(
                 library,
@@ -378,6 +378,11 @@ impl Drop for Endpoint {
 impl Read {
     pub fn is_complete(&self) -> bool {
         self.target.len == 0
+    }
+
+    /// The part that has not been read.
+    pub fn rest(&self) -> Region {
+        self.target
     }
 
     fn advance(&mut self, most: usize) {

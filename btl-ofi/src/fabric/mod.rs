@@ -1,17 +1,21 @@
-//! Safe types over libfabric. All of the crate's `unsafe` is here, but for users' memory.
+//! Safe types over libfabric and libibverbs. All of the crate's `unsafe` is here, but for users' memory.
 #![allow(unsafe_code)]
 
 mod domain;
 mod endpoint;
+mod environment;
 mod info;
+mod verbs;
 
 use std::ffi::{CStr, c_char, c_int};
 use std::ptr::NonNull;
 
 pub use domain::Registration;
 pub use endpoint::{Address, Buffer, Completion, Endpoint, Read, Remote, Work};
+pub use environment::Defaults;
 pub use info::{Fabric, Info};
 use libfabric_sys::fid;
+pub use verbs::Verbs;
 
 /// A failed call or operation.
 #[derive(Debug)]

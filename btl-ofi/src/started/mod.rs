@@ -1,25 +1,30 @@
 //! The transport once it has an endpoint.
 
+mod bulk;
+mod faults;
+
 use std::collections::VecDeque;
+use std::fmt::Display;
 use std::time::{Duration, Instant};
 
-use ferry_core::btl::{Inbox, Pace, Region, Sent, Ticket};
+use ferry_core::btl::{Inbox, Pace, Sent};
 use ferry_core::{Host, PeerId, Sleep};
-use libfabric_sys::{FI_ECANCELED, FI_ETRUNC};
 use slab::Slab;
 
-use crate::fabric::{Buffer, Completion, Endpoint, Fault, Read, Registration, Remote, Work};
-use crate::lane::{Contact, Lane};
+use crate::fabric::{Buffer, Completion, Endpoint, Fault, Read, Registration, Work};
+use crate::lane::{Contact, Lane, WINDOW};
+use crate::provider::Candidate;
 use crate::wire::{self, Card};
+use crate::{adapter, probe};
 
-/// How many packets one peer may hold up.
-const WINDOW: usize = 16;
 /// The first and the longest sleep while the provider refuses work, since nothing signals that it has room.
 /// It does so for as long as a peer computes without having accepted the connection.
 const FIRST_RETRY: Duration = Duration::from_micros(200);
 const LONGEST_RETRY: Duration = Duration::from_millis(20);
 /// The longest sleep with a provider that has nothing to wait on.
 const NAP: Duration = Duration::from_millis(1);
+/// The same while a block may be moving. `psm3` moves it in steps that need both sides, and reports none of them.
+const BULK_NAP: Duration = Duration::from_micros(50);
 /// How long a peer may be out of reach before the user is told.
 const PATIENCE: Duration = Duration::from_secs(30);
 /// How long shutdown waits for a peer's goodbye, which a peer that has already gone never sends.
@@ -28,6 +33,7 @@ const LINGER: Duration = Duration::from_secs(5);
 /// The endpoint comes last, since registrations must close before it.
 pub struct Started {
     host: Host,
+    provider: Candidate,
     card: Card,
     packet_size: usize,
     lanes: Vec<Option<Box<Lane>>>,
@@ -41,7 +47,10 @@ pub struct Started {
     offers: Slab<Registration>,
     /// Reads that the provider has not taken.
     reads: VecDeque<Read>,
+    /// How many fetches are under way.
+    fetches: usize,
     polls: u64,
+    tick: u64,
     /// The next such sleep. It grows by an eighth each time, so it adds about that share to a wait.
     retry: Duration,
     finishing_since: Option<Instant>,
@@ -51,6 +60,7 @@ pub struct Started {
 impl Started {
     pub fn new(
         host: Host,
+        provider: Candidate,
         endpoint: Endpoint,
         card: Card,
         packet_size: usize,
@@ -58,6 +68,7 @@ impl Started {
     ) -> Result<Self, Fault> {
         let mut started = Self {
             host,
+            provider,
             card,
             packet_size,
             lanes: Vec::new(),
@@ -67,7 +78,9 @@ impl Started {
             early: Vec::new(),
             offers: Slab::new(),
             reads: VecDeque::new(),
+            fetches: 0,
             polls: 0,
+            tick: 0,
             retry: FIRST_RETRY,
             finishing_since: None,
             endpoint,
@@ -128,6 +141,12 @@ impl Started {
         if active {
             self.retry = FIRST_RETRY;
         }
+        if self.provider.is_connected() {
+            let tick = probe::current_tick();
+            if std::mem::replace(&mut self.tick, tick) != tick {
+                self.probe();
+            }
+        }
         active
     }
 
@@ -142,8 +161,10 @@ impl Started {
         }
         match self.endpoint.wait_fd() {
             Some(fd) => sleep.until_readable(fd),
+            None if self.fetches > 0 || !self.offers.is_empty() => sleep.at_most(BULK_NAP),
             None => sleep.at_most(NAP),
         }
+        sleep.at_most(probe::TICK);
         let refused = self.backlogged.iter().any(|&peer| self.known(peer).is_some_and(Lane::can_push));
         if refused || !self.reads.is_empty() || self.receives_wanted > 0 {
             sleep.at_most(self.retry);
@@ -172,68 +193,24 @@ impl Started {
         out_of_patience
     }
 
-    /// # Safety
-    /// `source` stays readable until the ticket is released.
-    #[allow(unsafe_code)]
-    pub unsafe fn offer(&mut self, source: Region) -> Result<Ticket, Fault> {
-        // SAFETY: the registration lasts until the release.
-        let (registration, Remote { address, key }) = unsafe { self.endpoint.expose(source) }?;
-        Ok(Ticket([address, key, self.offers.insert(registration) as u64, 0]))
-    }
-
-    /// # Safety
-    /// `target` stays writable until `token` is reported.
-    #[allow(unsafe_code)]
-    pub unsafe fn fetch(
-        &mut self,
-        peer: PeerId,
-        ticket: &Ticket,
-        target: Region,
-        token: u64,
-    ) -> Result<(), Fault> {
-        let ((lane, endpoint), &Ticket([address, key, ..])) = (self.lane(peer), ticket);
-        // SAFETY: the read is dropped before its token is reported.
-        let read = unsafe { endpoint.read(lane.address, Remote { address, key }, target, token) }?;
-        self.reads.push_back(read);
-        self.post_reads();
-        Ok(())
-    }
-
-    pub fn release(&mut self, ticket: &Ticket) {
-        self.offers.remove(ticket.0[2] as usize);
-    }
-
     fn complete(&mut self, Completion { work, result }: Completion, inbox: &mut Inbox<'_>) {
         match (work, result) {
             (Work::Send(packet, _, peer), result) => {
-                self.spare.push(packet);
-                let lane = self.lane(peer).0;
-                lane.in_flight -= 1;
+                self.lane(peer).0.in_flight -= 1;
                 if let Err(fault) = result {
-                    self.lose(peer, &fault);
+                    self.send_failed(peer, &packet, &fault);
                 }
+                self.spare.push(packet);
             }
             (Work::Receive(packet), result) => {
                 self.receives_wanted += 1;
                 match result {
                     Ok(()) => return self.receive(packet, inbox),
-                    // Members send nothing too long, and a closing connection returns its buffers.
-                    Err(fault) if [FI_ETRUNC, FI_ECANCELED].contains(&fault.code) => self.host.log(2, fault),
-                    Err(fault) => self.trouble(format_args!("cannot receive: {fault}")),
+                    Err(fault) => self.receive_failed(&fault),
                 }
                 self.spare.push(packet);
             }
-            (Work::Read(read), Ok(())) if !read.is_complete() => self.reads.push_front(read),
-            (Work::Read(read), result) => {
-                let token = read.token;
-                drop(read);
-                inbox.fetched(
-                    token,
-                    result
-                        .inspect_err(|fault| self.host.log(1, format_args!("cannot read: {fault}")))
-                        .is_ok(),
-                );
-            }
+            (Work::Read(read), result) => self.complete_read(read, result, inbox),
         }
     }
 
@@ -245,7 +222,7 @@ impl Started {
         let Some(peer) = self.sender_if_due(&packet) else { return self.early.push(packet) };
         if let Some((prefix, frames)) = wire::parse(&packet) {
             let lane = self.lane(peer).0;
-            lane.confirm(prefix.taken.get());
+            lane.hear(prefix);
             lane.taken = lane.taken.wrapping_add(u32::from(!wire::is_receipt(&packet)));
             for frame in frames {
                 if frame.is_empty() {
@@ -256,11 +233,15 @@ impl Started {
                 }
             }
         }
-        let (lane, endpoint) = self.lane(peer);
-        if !lane.owes_receipt() {
-            return self.spare.push(packet);
+        self.spare.push(packet);
+        if self.lane(peer).0.owes_receipt() {
+            self.send_receipt(peer);
         }
-        lane.backlog.push_front(wire::empty(packet));
+    }
+
+    fn send_receipt(&mut self, peer: PeerId) {
+        let (packet, (lane, endpoint)) = (wire::empty(self.buffer()), self.lane(peer));
+        lane.backlog.push_front(packet);
         lane.push(endpoint, 0);
         self.note_backlog(peer);
     }
@@ -281,23 +262,6 @@ impl Started {
             lane.push(endpoint, 0);
             self.note_backlog(peer);
         }
-    }
-
-    /// Gives up on a peer, which ends the job unless one of the two is shutting down.
-    #[cold]
-    fn lose(&mut self, peer: PeerId, fault: &Fault) {
-        let (host, lane) = (self.host, self.lane(peer).0);
-        if !lane.said_goodbye {
-            host.fail(format_args!("cannot send to {peer} on {}: {fault}", host.host_name(peer)));
-        }
-        lane.backlog.clear();
-        lane.heard_goodbye = true;
-    }
-
-    /// Ends the job over a fault that concerns no known peer, unless this process is shutting down.
-    #[cold]
-    fn trouble(&self, message: std::fmt::Arguments<'_>) {
-        if self.finishing_since.is_none() { self.host.fail(message) } else { self.host.log(1, message) }
     }
 
     fn begin_packet(&mut self, peer: PeerId) -> &mut Buffer {
@@ -322,28 +286,16 @@ impl Started {
             if matches!(lane.contact, Contact::AwaitedSince(start) if start.elapsed() > PATIENCE) {
                 lane.contact = Contact::Settled;
                 host.warn(format_args!(
-                    "no connection to {peer} on {} after {} s; unless it is computing, check btl_ofi_domain and the firewall",
+                    "no connection to {peer} on {} after {} s; unless it is computing, check btl_ofi_domain and the firewall{}",
                     host.host_name(peer),
-                    PATIENCE.as_secs()
+                    PATIENCE.as_secs(),
+adapter::locked_memory_note(&self.provider)
                 ));
             }
             lane.is_listed = !lane.backlog.is_empty();
             lane.is_listed
         });
         active
-    }
-
-    fn post_reads(&mut self) -> bool {
-        let before = self.reads.len();
-        // Each is tried once, so that a peer with no room does not hold up the others.
-        for _ in 0..before.min(WINDOW) {
-            if let Some(Err(Work::Read(read))) =
-                self.reads.pop_front().map(|read| self.endpoint.post(Work::Read(read)))
-            {
-                self.reads.push_back(read);
-            }
-        }
-        self.reads.len() < before
     }
 
     fn post_receives(&mut self) {
@@ -359,7 +311,7 @@ impl Started {
     fn buffer(&mut self) -> Buffer {
         self.spare.pop().unwrap_or_else(|| {
             let new = self.endpoint.buffer(self.packet_size);
-            new.unwrap_or_else(|fault| self.host.fail(format_args!("{fault}; check `ulimit -l`")))
+            new.unwrap_or_else(|fault| self.fail(fault))
         })
     }
 
@@ -374,14 +326,14 @@ impl Started {
             self.lanes.resize_with(peer.index() + 1, || None);
         }
         let lane = self.lanes[peer.index()]
-            .get_or_insert_with(|| meet(self.host, &self.card, &mut self.endpoint, peer));
+            .get_or_insert_with(|| meet(self.host, &self.provider, &self.card, &mut self.endpoint, peer));
         (lane, &mut self.endpoint)
     }
 }
 
 #[cold]
-fn meet(host: Host, own: &Card, endpoint: &mut Endpoint, peer: PeerId) -> Box<Lane> {
-    let fail = |why: &dyn std::fmt::Display| -> ! {
+fn meet(host: Host, provider: &Candidate, own: &Card, endpoint: &mut Endpoint, peer: PeerId) -> Box<Lane> {
+    let fail = |why: &dyn Display| -> ! {
         host.fail(format_args!("cannot reach {peer} on {}: {why}", host.host_name(peer)))
     };
     let card = host
@@ -390,6 +342,9 @@ fn meet(host: Host, own: &Card, endpoint: &mut Endpoint, peer: PeerId) -> Box<La
         .unwrap_or_else(|| fail(&"it has no address"));
     if card.terms != own.terms {
         fail(&format_args!("it uses {}, and this rank {}", card.terms, own.terms));
+    }
+    if provider.is_local() && !host.peer(peer).is_local {
+        fail(&format_args!("the provider {provider} reaches only this host"));
     }
     let address = endpoint.insert(&card.name).unwrap_or_else(|fault| fail(&fault));
     Box::new(Lane::new(peer, address, card.key, host.peer(host.me()).name))

@@ -1,0 +1,95 @@
+//! The host's network adapters, and what the process must arrange before libfabric opens one.
+
+use std::path::Path;
+
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+
+use crate::fabric::{Defaults, Verbs};
+use crate::provider::Candidate;
+
+/// Where the kernel lists the adapters of the hardware providers.
+const VERBS: &str = "/sys/class/infiniband";
+const CXI: &str = "/sys/class/cxi";
+const GNI: &str = "/sys/class/gni";
+/// libfabric's own number of peers. A smaller job keeps it, as room for those that it spawns or connects to.
+const USUAL_UNIVERSE: usize = 1024;
+
+/// What `verbs` locks. `ofi_rxm` has two pools that grow by 17 MiB, and a completion queue of up to 16 MiB for
+/// that many peers. Each connection takes 128 buffers of 17 KiB from a pool, and up to 16 of this transport's.
+const LOCKED_AT_FIRST: usize = 52 << 20;
+const LOCKED_PER_PEER: usize = 3 << 20;
+
+/// Bytes of locked memory.
+pub struct Shortage {
+    pub limit: usize,
+    pub needed: usize,
+}
+
+/// The adapters' names. Finding them takes microseconds, and asking libfabric up to a second.
+pub fn names() -> Vec<String> {
+    [VERBS, CXI, GNI].into_iter().flat_map(devices).collect()
+}
+
+/// Sets what libfabric, once loaded, and the drivers' libraries read only from the environment.
+/// `domain` is the adapter to be used, or empty for any.
+pub fn prepare(peers: usize, domain: &str) -> Defaults {
+    let mut defaults = Defaults::default();
+    if devices(CXI).next().is_some() {
+        defaults.set("CXI_FORK_SAFE", "1");
+    }
+    if let Some(verbs) = devices(VERBS).next().and_then(|_| Verbs::open()) {
+        if !verbs.kernel_copies_on_fork() {
+            defaults.set("RDMAV_FORK_SAFE", "1");
+        }
+        if let Some(entries) = verbs.longest_queue(domain) {
+            // `ofi_rxm` makes one completion queue, with room for all the queues of so many connections.
+            let depth =
+                |name| std::env::var(name).ok().and_then(|text| text.parse().ok()).filter(|&size| size > 0);
+            let each: usize = ["FI_OFI_RXM_MSG_RX_SIZE", "FI_OFI_RXM_MSG_TX_SIZE"]
+                .map(|name| depth(name).unwrap_or(128))
+                .iter()
+                .sum();
+            defaults.set("FI_UNIVERSE_SIZE", peers.max(USUAL_UNIVERSE).min(entries / each).max(1));
+        }
+    }
+    defaults
+}
+
+/// Raises the soft limit on locked memory to the hard one, since an adapter's queues and buffers count against it.
+pub fn allow_locked_memory() {
+    let maximum = getrlimit(Resource::Memlock).maximum;
+    // What this leaves too low is reported when it is reached.
+    let _ = setrlimit(Resource::Memlock, Rlimit { current: maximum, maximum });
+}
+
+/// The limit on locked memory, if it is too low for `provider` to connect to so many peers. `ofi_rxm` would
+/// then try again without end, and not say why.
+pub fn short_locked_memory(provider: &Candidate, peers: usize) -> Option<Shortage> {
+    // With a shared receive queue, its buffers are those of 32 connections.
+    let shares = std::env::var("FI_OFI_RXM_USE_SRX")
+        .is_ok_and(|value| !["0", "no", "off", "false"].contains(&&*value));
+    let needed = LOCKED_AT_FIRST + LOCKED_PER_PEER * if shares { 32 } else { peers };
+    let limit = usize::try_from(getrlimit(Resource::Memlock).current?).ok()?;
+    (provider.is_hardware && provider.is_connected() && limit < needed).then_some(Shortage { limit, needed })
+}
+
+/// Words to add to a failure of `provider`, if the limit on locked memory may be its cause.
+pub fn locked_memory_note(provider: &Candidate) -> String {
+    if provider.is_hardware { locked_memory_limit() } else { String::new() }
+}
+
+/// The same for a failure of any adapter.
+pub fn locked_memory_limit() -> String {
+    getrlimit(Resource::Memlock).current.map_or_else(String::new, |bytes| {
+        format!("; locked memory is limited to {} KiB, so try raising `ulimit -l`", bytes >> 10)
+    })
+}
+
+fn devices(class: &str) -> impl Iterator<Item = String> + use<> {
+    Path::new(class)
+        .read_dir()
+        .into_iter()
+        .flatten()
+        .flatten()
+        .map(|it| it.file_name().to_string_lossy().into())
+}
