@@ -144,7 +144,7 @@ impl Hosts {
         let block = |mate: usize| out.span.slice(parts.get(self.mates[mate] as usize));
         if let Some(across) = across {
             (1..local.size).for_each(|mate| local.recv_any(mate, block(mate)));
-            call.copy(block(0), call.input().get(0));
+            local.copy(block(0), call.input().get(0));
             local.settle().await;
             let firsts = self.leaders.iter().map(|&rank| rank as usize).chain([call.size()]);
             let by_host = Parts::Listed(firsts.map(|rank| parts.run(0..rank).end).collect());

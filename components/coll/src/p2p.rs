@@ -101,13 +101,13 @@ impl P2p {
             Kind::Scatterv => gather::linear_scatter(team).await,
             Kind::Allgather | Kind::Allgatherv => {
                 let (out, parts) = (Landing::new(call), Parts::of(call.output()));
-                call.copy(out.span.slice(parts.get(team.rank)), call.input().get(0));
+                team.copy(out.span.slice(parts.get(team.rank)), call.input().get(0));
                 allgather::allgather(team, self.allgather, out.span, &parts, team.rank).await;
                 out.deliver();
             }
             Kind::Alltoall => alltoall::alltoall(team, self.alltoall).await,
             Kind::Alltoallv => alltoall::alltoallv(team, self.alltoall).await,
-            Kind::Neighbor => alltoall::neighbors(call).await,
+            Kind::Neighbor => alltoall::neighbors(team).await,
             Kind::Reduce | Kind::Allreduce | Kind::ReduceScatter | Kind::Scan | Kind::Exscan => {
                 self.reduction(team).await;
             }

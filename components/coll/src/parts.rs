@@ -36,6 +36,14 @@ impl Parts {
         Self::Listed([0].into_iter().chain(ends).collect())
     }
 
+    /// The length of every part, if that is one unit.
+    pub fn common_length(&self) -> Option<usize> {
+        match *self {
+            Self::Even { unit, each: 1, longer: 0 } => Some(unit),
+            _ => None,
+        }
+    }
+
     /// One part.
     pub fn get(&self, index: usize) -> Range<usize> {
         self.run(index..index + 1)
@@ -63,4 +71,10 @@ pub fn pieces(len: usize, piece: usize) -> impl Iterator<Item = Range<usize>> {
         start = range.end;
         (!range.is_empty()).then_some(range)
     })
+}
+
+/// The same for a pipeline of messages. The last is always shorter, even if it is then empty, so that a rank that
+/// expects another number of them finds out.
+pub fn segments(len: usize, segment: usize) -> impl Iterator<Item = Range<usize>> {
+    (0..=len).step_by(segment).map(move |start| start..len.min(start + segment))
 }

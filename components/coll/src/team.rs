@@ -1,6 +1,9 @@
 //! The processes that one algorithm runs among.
+//!
+//! Every message must have the length that its receiver expects. A rank that finds one that does not keeps to its
+//! schedule, but sends only empty messages, so that each rank that depends on it fails too.
 
-use ferry_core::coll::{Call, Data, Span, Ticket};
+use ferry_core::coll::{Call, Data, Kind, Span, Ticket};
 
 /// Some members of a call's communicator, ranked from 0.
 #[derive(Clone, Copy)]
@@ -29,23 +32,29 @@ impl<'c> Team<'c> {
         Self { call, rank: usize::MAX, size: call.remote_size(), members: Members::From(call.size()) }
     }
 
+    /// Every member of both groups, as the call numbers them.
+    pub fn members(call: &'c Call) -> Self {
+        Self { size: call.size() + call.remote_size(), ..Self::local(call) }
+    }
+
     /// The listed ranks, of which this process is at `rank`.
     pub fn listed(call: &'c Call, members: &'c [u32], rank: usize) -> Self {
         Self { call, rank, size: members.len(), members: Members::Listed(members) }
     }
 
     pub fn send(&self, to: usize, data: impl Into<Data<'c>>) -> Ticket {
-        self.call.send(self.member(to), data)
+        self.call
+            .send(self.member(to), if self.call.has_mismatch() { Span::EMPTY.into() } else { data.into() })
     }
 
     pub fn recv(&self, from: usize, data: impl Into<Data<'c>>) -> Ticket {
-        self.call.recv(self.member(from), data)
+        self.call.recv_exact(self.member(from), data)
     }
 
     /// Sends unless there is nothing to send. The receiver must know the length too.
     pub fn send_any(&self, to: usize, data: impl Into<Data<'c>>) {
         let data = data.into();
-        if !data.is_empty() {
+        if self.must_move(data) {
             self.send(to, data);
         }
     }
@@ -53,9 +62,25 @@ impl<'c> Team<'c> {
     /// The counterpart of [`send_any`](Self::send_any).
     pub fn recv_any(&self, from: usize, data: impl Into<Data<'c>>) {
         let data = data.into();
-        if !data.is_empty() {
+        if self.must_move(data) {
             self.recv(from, data);
         }
+    }
+
+    /// Whether `data` needs a message. A reduction of nothing still sends its own, since others may have more.
+    pub fn must_move(&self, data: Data<'c>) -> bool {
+        let is_reduction =
+            || matches!(self.call.kind(), Kind::Reduce | Kind::Allreduce | Kind::ReduceScatter);
+        !data.is_empty() || is_reduction() && self.call.input().total() == 0
+    }
+
+    /// Copies between two of this rank's blocks, which must be equally long.
+    pub fn copy(&self, to: impl Into<Data<'c>>, from: impl Into<Data<'c>>) {
+        let (to, from) = (to.into(), from.into());
+        if from.len() < to.len() {
+            self.call.report_mismatch();
+        }
+        self.call.copy(to, from);
     }
 
     /// Waits for every transfer that has been started.

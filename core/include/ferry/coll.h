@@ -111,6 +111,10 @@ struct ferry_coll_services {
     void (*mismatch)(const struct ferry_coll_call *call);
     /* Says that the call got further by other means than transfers, so the process is not idle. */
     void (*advanced)(const struct ferry_coll_call *call);
+    /* As `recv`, but a message that is too short is a mismatch too, and not only one that is too long. */
+    uint64_t (*recv_exact)(const struct ferry_coll_call *call, uint32_t from, const struct ferry_buffer *data);
+    /* Whether there has been a mismatch. A few seconds after one, the library cancels what the call waits for. */
+    bool (*has_mismatch)(const struct ferry_coll_call *call);
 };
 
 /* The table of a coll component. No slot blocks. */

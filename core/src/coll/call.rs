@@ -103,6 +103,12 @@ impl Call {
         unsafe { (self.services.recv)(self, from as u32, &data.into().buffer) }
     }
 
+    /// The same, but the call will also fail if the message is too short.
+    pub fn recv_exact<'c>(&'c self, from: usize, data: impl Into<Data<'c>>) -> Ticket {
+        // SAFETY: see `send`.
+        unsafe { (self.services.recv_exact)(self, from as u32, &data.into().buffer) }
+    }
+
     /// Waits for one transfer.
     pub fn until(&self, ticket: Ticket) -> impl Future<Output = ()> {
         poll_fn(move |_| {
@@ -153,6 +159,14 @@ impl Call {
     pub fn report_mismatch(&self) {
         // SAFETY: the services belong to this call; so below.
         unsafe { (self.services.mismatch)(self) }
+    }
+
+    /// Whether the call is bound to fail in that way, by a report or by a transfer that has been waited for. What it
+    /// holds may then be garbage. After a few seconds more, the library cancels any transfer that it waits for.
+    #[inline]
+    pub fn has_mismatch(&self) -> bool {
+        // SAFETY: see `report_mismatch`.
+        unsafe { (self.services.has_mismatch)(self) }
     }
 
     /// Tells the library that a schedule has advanced by other means than transfers, so that the
@@ -339,4 +353,6 @@ pub(super) struct Services {
     pub allocate: unsafe extern "C" fn(&Call, usize) -> *mut u8,
     pub mismatch: unsafe extern "C" fn(&Call),
     pub advanced: unsafe extern "C" fn(&Call),
+    pub recv_exact: unsafe extern "C" fn(&Call, u32, &Buffer) -> Ticket,
+    pub has_mismatch: unsafe extern "C" fn(&Call) -> bool,
 }

@@ -5,6 +5,7 @@ use std::collections::VecDeque;
 use std::ffi::c_void;
 use std::mem::MaybeUninit;
 use std::rc::Rc;
+use std::time::{Duration, Instant};
 
 use super::arena::Arena;
 use super::call::Services;
@@ -14,12 +15,17 @@ use super::{Call, Description, Modules, Ticket};
 use crate::pml::{Envelope, Operation, SendMode, State, Transfer};
 use crate::{Buffer, Sleep};
 
+/// How long a call that is bound to fail waits for its transfers. Ranks that disagree on a length may have
+/// chosen different algorithms, and then some of those never complete.
+const PATIENCE: Duration = Duration::from_secs(3);
+
 /// What a call needs of the runtime.
 pub trait Link {
     /// The envelope of this call's messages to or from a member.
     fn envelope(&self, member: usize, incoming: bool) -> Envelope;
     fn send(&self, transfer: Transfer);
     fn recv(&self, transfer: Transfer);
+    fn cancel(&self, operation: &Operation);
     /// Ends the job.
     fn fail(&self, cause: &str) -> !;
 }
@@ -34,7 +40,7 @@ pub enum Step {
     /// It needs the user's operation applied before the next step.
     Combine(Combination),
     Done,
-    /// It has ended, but a rank gave more than another had room for.
+    /// It has ended, but ranks disagree on a length.
     Truncated,
     /// Every module declined it.
     Unsupported,
@@ -67,12 +73,13 @@ pub struct Run {
 struct Shared {
     /// Set during a step.
     link: Cell<Option<*const dyn Link>>,
-    /// From the oldest that may be pending.
-    transfers: RefCell<VecDeque<Rc<Operation>>>,
+    /// From the oldest that may be pending. Each says whether it is a receive that must be filled.
+    transfers: RefCell<VecDeque<(Rc<Operation>, bool)>>,
     first_ticket: Cell<u64>,
     combination: Cell<Option<Combination>>,
     advanced: Cell<bool>,
-    truncated: Cell<bool>,
+    /// When lengths were first found to differ.
+    mismatch: Cell<Option<Instant>>,
     arena: Arena,
 }
 
@@ -92,7 +99,7 @@ impl Run {
                 first_ticket: Cell::new(0),
                 combination: Cell::new(None),
                 advanced: Cell::new(false),
-                truncated: Cell::new(false),
+                mismatch: Cell::new(None),
                 arena: Arena::new(room),
             },
         }
@@ -110,6 +117,9 @@ impl Run {
         self.call.library = std::ptr::from_ref(shared).cast();
         // SAFETY: only the lifetime changes, and the services use the link only during this step.
         shared.link.set(Some(unsafe { std::mem::transmute::<&dyn Link, *const dyn Link>(link) }));
+        if shared.mismatch.get().is_some() {
+            shared.give_up_if_overdue(link);
+        }
         let mut supported = true;
         while !self.answered {
             let Some(Attachment { component, module, .. }) = self.call.holder(modules, &mut self.turn) else {
@@ -131,7 +141,7 @@ impl Run {
         }
         shared.arena.clear();
         (self.turn, self.state, self.answered) = (0, std::ptr::null_mut(), false);
-        match (supported, shared.truncated.take()) {
+        match (supported, shared.mismatch.take().is_some()) {
             (false, _) => Step::Unsupported,
             (true, true) => Step::Truncated,
             (true, false) => Step::Done,
@@ -140,7 +150,7 @@ impl Run {
 
     /// Whether a call that waits can get further only when one of its transfers completes.
     pub fn is_parked(&self) -> bool {
-        self.answered || self.parked
+        (self.answered || self.parked) && self.shared.mismatch.get().is_none()
     }
 
     /// Prepares to sleep, or returns false if another step would get further.
@@ -149,6 +159,9 @@ impl Run {
     /// The last step, with the same `modules`, left the call waiting.
     pub unsafe fn arm(&mut self, modules: &Modules, sleep: &mut Sleep) -> bool {
         self.shared.link.set(None);
+        if self.shared.mismatch.get().is_some() {
+            sleep.at_most(PATIENCE / 10);
+        }
         self.answered
             || self.call.holder(modules, &mut self.turn).is_none_or(
                 |Attachment { component, module, .. }| {
@@ -187,7 +200,7 @@ impl Call {
 
     /// # Safety
     /// The buffer is valid until the call ends.
-    unsafe fn transfer(&self, member: u32, buffer: Buffer, incoming: bool) -> Ticket {
+    unsafe fn transfer(&self, member: u32, buffer: Buffer, incoming: bool, exact: bool) -> Ticket {
         let (shared, link, member) = (self.shared(), self.link(), member as usize);
         if member >= self.size() + self.remote_size() {
             link.fail(&format!("a coll component addressed member {member}, which does not exist"));
@@ -197,7 +210,7 @@ impl Call {
         // SAFETY: the operation is on the heap, and is kept until it is complete.
         let transfer = unsafe { operation.start() };
         let mut transfers = shared.transfers.borrow_mut();
-        transfers.push_back(operation);
+        transfers.push_back((operation, exact));
         if incoming {
             link.recv(transfer)
         } else {
@@ -221,32 +234,74 @@ impl Shared {
     #[inline]
     fn settled(&self) -> bool {
         let mut transfers = self.transfers.borrow_mut();
-        while let Some(transfer) = transfers.pop_front_if(|transfer| !transfer.is_pending()) {
-            self.truncated.update(|truncated| truncated || transfer.state() == State::Truncated);
+        while transfers.pop_front_if(|transfer| self.is_complete(transfer)).is_some() {
             self.first_ticket.update(|ticket| ticket + 1);
         }
         transfers.is_empty()
     }
+
+    /// If it is, this also checks its length.
+    #[inline]
+    fn is_complete(&self, (transfer, exact): &(Rc<Operation>, bool)) -> bool {
+        match transfer.state() {
+            State::Pending => return false,
+            State::Done if !exact || transfer.outcome().len == transfer.buffer().len => {}
+            _ => self.note_mismatch(),
+        }
+        true
+    }
+
+    #[cold]
+    fn note_mismatch(&self) {
+        self.mismatch.update(|since| since.or_else(|| Some(Instant::now())));
+    }
+
+    #[cold]
+    fn give_up_if_overdue(&self, link: &dyn Link) {
+        if self.mismatch.get().is_some_and(|since| since.elapsed() > PATIENCE) {
+            let transfers = self.transfers.borrow();
+            transfers
+                .iter()
+                .filter(|(it, _)| it.is_pending())
+                .for_each(|(transfer, _)| link.cancel(transfer));
+        }
+    }
 }
 
-static SERVICES: Services =
-    Services { size: size_of::<Services>(), send, recv, test, copy, combine, allocate, mismatch, advanced };
+static SERVICES: Services = Services {
+    size: size_of::<Services>(),
+    send,
+    recv,
+    test,
+    copy,
+    combine,
+    allocate,
+    mismatch,
+    advanced,
+    recv_exact,
+    has_mismatch,
+};
 
 unsafe extern "C" fn send(call: &Call, to: u32, buffer: &Buffer) -> Ticket {
     // SAFETY: a module passes buffers that are valid for the call.
-    unsafe { call.transfer(to, *buffer, false) }
+    unsafe { call.transfer(to, *buffer, false, false) }
 }
 
 unsafe extern "C" fn recv(call: &Call, from: u32, buffer: &Buffer) -> Ticket {
     // SAFETY: see `send`.
-    unsafe { call.transfer(from, *buffer, true) }
+    unsafe { call.transfer(from, *buffer, true, false) }
+}
+
+unsafe extern "C" fn recv_exact(call: &Call, from: u32, buffer: &Buffer) -> Ticket {
+    // SAFETY: see `send`.
+    unsafe { call.transfer(from, *buffer, true, true) }
 }
 
 extern "C" fn test(call: &Call, ticket: Ticket) -> bool {
     let shared = call.shared();
     shared.settled()
         || ticket.0.checked_sub(shared.first_ticket.get()).is_none_or(|index| {
-            shared.transfers.borrow().get(index as usize).is_some_and(|transfer| !transfer.is_pending())
+            shared.transfers.borrow().get(index as usize).is_some_and(|transfer| shared.is_complete(transfer))
         })
 }
 
@@ -305,7 +360,11 @@ extern "C" fn allocate(call: &Call, len: usize) -> *mut u8 {
 }
 
 extern "C" fn mismatch(call: &Call) {
-    call.shared().truncated.set(true);
+    call.shared().note_mismatch();
+}
+
+extern "C" fn has_mismatch(call: &Call) -> bool {
+    call.shared().mismatch.get().is_some()
 }
 
 extern "C" fn advanced(call: &Call) {

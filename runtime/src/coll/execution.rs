@@ -4,7 +4,7 @@ use std::cell::{Cell, RefCell, UnsafeCell};
 
 use ferry_core::Sleep;
 use ferry_core::coll::{Link, Modules, Run, Step};
-use ferry_core::pml::{Envelope, Messenger, Transfer};
+use ferry_core::pml::{Envelope, Messenger, Operation, Transfer};
 use slab::Slab;
 
 use super::Plan;
@@ -188,6 +188,10 @@ impl Link for Execution<'_> {
 
     fn recv(&self, transfer: Transfer) {
         self.start(transfer, Messenger::recv);
+    }
+
+    fn cancel(&self, operation: &Operation) {
+        self.runtime.engine.pml().cancel(operation);
     }
 
     fn fail(&self, cause: &str) -> ! {

@@ -39,9 +39,8 @@ pub(crate) struct Collectives {
 #[derive(Default)]
 pub(crate) struct CommCollectives {
     modules: OnceCell<Modules>,
-    /// How many nonblocking calls were started, and how many persistent ones were made.
-    nonblocking: Cell<u32>,
-    persistent: Cell<u32>,
+    /// How many calls of each [`Form`] were made.
+    calls: [Cell<u32>; 3],
 }
 
 impl Runtime {
@@ -57,7 +56,8 @@ impl Runtime {
             if self.diagnosis.is_watching() {
                 self.watch_collective(&comm, collective, Form::Blocking)?;
             }
-            Execution::new(self, &comm, self.modules(&comm)?, &plan, 0, room.as_mut_ptr()).block()
+            let tag = comm.collectives.next_tag(Form::Blocking);
+            Execution::new(self, &comm, self.modules(&comm)?, &plan, tag, room.as_mut_ptr()).block()
         }
     }
 
@@ -141,12 +141,12 @@ impl Collectives {
 }
 
 impl CommCollectives {
-    /// Blocking calls follow one another, so all have the tag 0. The others have a tag each: the count,
-    /// then a bit for being persistent, then a bit that [`Execution`] uses.
+    /// Each call has a tag: the count, then two bits for the form, then a bit that [`Execution`] uses. Even a
+    /// blocking one has, so that it cannot be given what a failed call left behind.
+    #[inline(always)]
     fn next_tag(&self, form: Form) -> i32 {
-        let persistent = form == Form::Persistent;
-        let count = if persistent { &self.persistent } else { &self.nonblocking };
-        count.update(|count| count % ((1 << 29) - 1) + 1);
-        (count.get() << 2 | u32::from(persistent) << 1) as i32
+        let count = &self.calls[form as usize];
+        count.update(|count| count.wrapping_add(1));
+        (count.get() << 3 | (form as u32) << 1) as i32 & i32::MAX
     }
 }

@@ -23,7 +23,10 @@ pub async fn allgather<'c>(
                 // A run that wraps around the end of the vector goes as two messages.
                 let run = |first: usize| {
                     let ranges = [first..size.min(first + count), 0..(first + count).saturating_sub(size)];
-                    ranges.map(|indices| span.slice(parts.run(indices)))
+                    ranges
+                        .into_iter()
+                        .filter(|indices| !indices.is_empty())
+                        .map(|indices| span.slice(parts.run(indices)))
                 };
                 for piece in run((own + distance) % size) {
                     team.recv_any(team.after(distance), piece);

@@ -1,7 +1,5 @@
 //! All-to-all exchanges, and those between a topology's neighbours.
 
-use ferry_core::coll::Call;
-
 use crate::rules::Alltoall;
 use crate::team::Team;
 
@@ -41,19 +39,20 @@ pub async fn exchange(team: &Team<'_>, window: usize) {
             team.send_any(to, call.input().get(to));
         }
         if first == 0 && call.remote_size() == 0 {
-            call.copy(call.output().get(team.rank), call.input().get(team.rank));
+            team.copy(call.output().get(team.rank), call.input().get(team.rank));
         }
         team.settle().await;
     }
 }
 
 /// The exchange between a topology's neighbours.
-pub async fn neighbors(call: &Call) {
+pub async fn neighbors(team: &Team<'_>) {
+    let call = team.call;
     for (block, &from) in call.output().iter().zip(call.output().neighbors()) {
-        call.recv(from as usize, block);
+        team.recv(from as usize, block);
     }
     for (block, &to) in call.input().iter().zip(call.input().neighbors()) {
-        call.send(to as usize, block);
+        team.send(to as usize, block);
     }
     call.settle().await;
 }
@@ -81,7 +80,7 @@ async fn bruck(team: &Team<'_>, block: usize) {
     let [held, outgoing, incoming] = [size, size / 2, size / 2].map(|blocks| call.scratch(blocks * block));
     let at = |index: usize| index * block..(index + 1) * block;
     for distance in 0..size {
-        call.copy(held.slice(at(distance)), call.input().get(team.after(distance)));
+        team.copy(held.slice(at(distance)), call.input().get(team.after(distance)));
     }
     for hop in team.distances() {
         let moving = || (0..size).filter(move |distance| distance & hop != 0).enumerate();
@@ -97,6 +96,6 @@ async fn bruck(team: &Team<'_>, block: usize) {
         }
     }
     for distance in 0..size {
-        call.copy(call.output().get(team.before(distance)), held.slice(at(distance)));
+        team.copy(call.output().get(team.before(distance)), held.slice(at(distance)));
     }
 }

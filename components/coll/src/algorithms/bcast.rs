@@ -4,12 +4,12 @@ use ferry_core::coll::{Data, Span};
 
 use super::allgather::allgather;
 use super::binomial::Binomial;
-use crate::parts::{Parts, pieces};
+use crate::parts::{Parts, segments};
 use crate::rules::{Bcast, SEGMENT};
 use crate::team::Team;
 
 pub async fn bcast<'c>(team: &Team<'c>, forced: Option<Bcast>, data: Data<'c>, root: usize) {
-    if data.is_empty() || team.size == 1 {
+    if !team.must_move(data) || team.size == 1 {
         return;
     }
     let algorithm = forced.unwrap_or_else(|| Bcast::choose(team.size, data.len()));
@@ -66,7 +66,7 @@ async fn scatter_allgather<'c>(team: &Team<'c>, span: Span<'c>, root: usize) {
 
 /// A pipeline through all ranks in turn: n bytes from each, after p steps to fill it.
 async fn chain<'c>(team: &Team<'c>, span: Span<'c>, root: usize) {
-    let segments = || pieces(span.len(), SEGMENT).map(|range| span.slice(range));
+    let segments = || segments(span.len(), SEGMENT).map(|range| span.slice(range));
     let arrivals: Vec<_> =
         segments().filter(|_| team.rank != root).map(|segment| team.recv(team.before(1), segment)).collect();
     if team.after(1) != root {

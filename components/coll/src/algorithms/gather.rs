@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use ferry_core::coll::{Call, Span};
+use ferry_core::coll::{Call, Kind, Span};
 
 use super::binomial::Binomial;
 use crate::rules::Rooted;
@@ -34,10 +34,10 @@ pub async fn linear_gather(team: &Team<'_>) {
             team.recv_any(rank, block);
         }
         if let Some(own) = call.input().iter().next() {
-            call.copy(call.output().get(team.rank), own);
+            team.copy(call.output().get(team.rank), own);
         }
     } else if !call.input().get(0).is_empty() {
-        call.send(call.root(), call.input().get(0));
+        Team::members(call).send(call.root(), call.input().get(0));
     }
     team.settle().await;
 }
@@ -45,15 +45,18 @@ pub async fn linear_gather(team: &Team<'_>) {
 /// The root, which may be outside `team`, sends straight to each of its ranks.
 pub async fn linear_scatter(team: &Team<'_>) {
     let call = team.call;
+    // Many programs give Scatterv the size of their buffer, and other libraries let them. The rest stays as it was.
+    let has_slack = call.kind() == Kind::Scatterv;
     if call.rank() == call.root() {
         for (rank, block) in call.input().iter().enumerate().filter(|&(rank, _)| rank != team.rank) {
             team.send_any(rank, block);
         }
         if let Some(own) = call.output().iter().next() {
-            call.copy(own, call.input().get(team.rank));
+            let block = call.input().get(team.rank);
+            if has_slack { call.copy(own, block) } else { team.copy(own, block) }
         }
-    } else if !call.output().get(0).is_empty() {
-        call.recv(call.root(), call.output().get(0));
+    } else if let Some(own) = Some(call.output().get(0)).filter(|own| !own.is_empty()) {
+        _ = if has_slack { call.recv(call.root(), own) } else { call.recv_exact(call.root(), own) };
     }
     team.settle().await;
 }
@@ -65,14 +68,14 @@ async fn binomial_gather(team: &Team<'_>, block: usize) {
     for (child, subtree) in tree.children() {
         team.recv(child, held.blocks(subtree));
     }
-    call.copy(held.block(tree.subtree().start), call.input().get(0));
+    team.copy(held.block(tree.subtree().start), call.input().get(0));
     team.settle().await;
     if let Some(parent) = tree.parent() {
         team.send(parent, held.span);
         return team.settle().await;
     }
     for position in tree.subtree() {
-        call.copy(call.output().get(tree.rank(position)), held.block(position));
+        team.copy(call.output().get(tree.rank(position)), held.block(position));
     }
 }
 
@@ -85,7 +88,7 @@ async fn binomial_scatter(team: &Team<'_>, block: usize) {
         team.settle().await;
     } else {
         for position in tree.subtree() {
-            call.copy(held.block(position), call.input().get(tree.rank(position)));
+            team.copy(held.block(position), call.input().get(tree.rank(position)));
         }
     }
     for (child, subtree) in tree.children() {
@@ -93,7 +96,7 @@ async fn binomial_scatter(team: &Team<'_>, block: usize) {
     }
     // A root's own block is in its send buffer, which may be read-only.
     if !call.in_place() {
-        call.copy(call.output().get(0), held.block(tree.subtree().start));
+        team.copy(call.output().get(0), held.block(tree.subtree().start));
     }
     team.settle().await;
 }

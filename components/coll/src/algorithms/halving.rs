@@ -14,16 +14,18 @@ pub struct Shares<'t, 'c> {
     tree: Tree,
     /// The whole vector, in which only this rank's share is filled in.
     work: Span<'c>,
+    /// The bytes that no cut divides.
+    unit: usize,
     /// This rank's leaf, unless its twin stands for it.
     leaf: Option<usize>,
 }
 
 impl<'t, 'c> Shares<'t, 'c> {
     /// Reduces `input` into `work`, which may be the same.
-    pub async fn reduce(team: &'t Team<'c>, input: Span<'c>, work: Span<'c>) -> Self {
+    pub async fn reduce(team: &'t Team<'c>, input: Span<'c>, work: Span<'c>, unit: usize) -> Self {
         let tree = Tree::new(team.size);
         let (mut mine, leaf, twin) = (input, tree.leaf(team.rank), tree.twin(team.rank));
-        let mut shares = Self { team, tree, work, leaf: None };
+        let mut shares = Self { team, tree, work, unit, leaf: None };
         if let Some(twin) = twin.filter(|&twin| twin < team.rank) {
             team.send(twin, input);
             team.settle().await;
@@ -43,7 +45,9 @@ impl<'t, 'c> Shares<'t, 'c> {
                 work.slice(kept.clone())
             };
             team.recv_any(partner, theirs);
-            team.send_any(partner, mine.slice(given));
+            if Some(partner) != twin {
+                team.send_any(partner, mine.slice(given));
+            }
             team.settle().await;
             team.combine_with(partner, work.slice(kept.clone()), mine.slice(kept), theirs).await;
             mine = work;
@@ -54,7 +58,7 @@ impl<'t, 'c> Shares<'t, 'c> {
 
     /// Retraces the levels, until every rank's `work` holds the whole result.
     pub async fn spread(&self) {
-        let Self { team, tree, work, leaf } = *self;
+        let Self { team, tree, work, leaf, .. } = *self;
         if let Some(leaf) = leaf {
             for level in tree.levels().rev() {
                 let partner = tree.rank(leaf ^ level);
@@ -94,6 +98,6 @@ impl<'t, 'c> Shares<'t, 'c> {
     }
 
     fn share(&self, leaf: usize, distance: usize) -> Range<usize> {
-        self.tree.share(leaf, distance, self.work.len(), self.team.call.element())
+        self.tree.share(leaf, distance, self.work.len(), self.unit)
     }
 }

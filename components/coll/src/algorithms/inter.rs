@@ -50,13 +50,18 @@ pub async fn run(call: &Call) {
             out.deliver();
         }
         Kind::Alltoall | Kind::Alltoallv => exchange(remote, WINDOW).await,
-        Kind::Reduce if is_root => remote.recv_any(0, call.output().get(0)),
-        Kind::Reduce => remote.send_any(call.root() - call.size(), reduce_at_leader(local).await),
+        Kind::Reduce if is_root => _ = remote.recv(0, call.output().get(0)),
+        Kind::Reduce => {
+            let ours = reduce_at_leader(local).await;
+            if is_leader {
+                remote.send(call.root() - call.size(), ours);
+            }
+        }
         Kind::Allreduce => {
             let ours = reduce_at_leader(local).await;
             if is_leader {
-                remote.recv_any(0, call.output().get(0));
-                remote.send_any(0, ours);
+                remote.recv(0, call.output().get(0));
+                remote.send(0, ours);
                 call.settle().await;
             }
             bcast(local, None, call.output().get(0), 0).await;

@@ -20,11 +20,10 @@ pub async fn reduce<'c>(
 ) {
     let len = input.len();
     match forced.unwrap_or_else(|| Reduce::choose(team.size, len)) {
-        _ if len == 0 => {}
         Reduce::Binomial => binomial(team, out, input, root).await,
         Reduce::Halving => {
             let work = if team.rank == root { out } else { team.call.scratch(len) };
-            let shares = Shares::reduce(team, input, work).await;
+            let shares = Shares::reduce(team, input, work, team.call.element()).await;
             shares.deliver(out, |rank| if rank == root { 0..len } else { 0..0 }).await;
         }
     }
@@ -32,9 +31,8 @@ pub async fn reduce<'c>(
 
 pub async fn allreduce<'c>(team: &Team<'c>, forced: Option<Allreduce>, out: Span<'c>, input: Span<'c>) {
     match forced.unwrap_or_else(|| Allreduce::choose(team.size, input.len())) {
-        _ if input.is_empty() => {}
         Allreduce::Doubling => doubling(team, out, input).await,
-        Allreduce::Halving => Shares::reduce(team, input, out).await.spread().await,
+        Allreduce::Halving => Shares::reduce(team, input, out, team.call.element()).await.spread().await,
         Allreduce::Direct => {
             let parts = Parts::even(input.len(), team.call.element(), team.size);
             direct(team, out.slice(parts.get(team.rank)), input, &parts).await;
@@ -53,10 +51,11 @@ pub async fn reduce_scatter<'c>(
 ) {
     let longest = || (0..team.size).map(|rank| parts.get(rank).len()).max().unwrap_or(0);
     match forced.unwrap_or_else(|| ReduceScatter::choose(team.size, input.len(), longest())) {
-        _ if input.is_empty() => {}
         ReduceScatter::Direct => direct(team, out, input, parts).await,
         ReduceScatter::Halving => {
-            let shares = Shares::reduce(team, input, team.call.scratch(input.len())).await;
+            // Cuts between equal parts give messages that do not depend on their length, and fewer of them.
+            let unit = parts.common_length().unwrap_or(0).max(team.call.element());
+            let shares = Shares::reduce(team, input, team.call.scratch(input.len()), unit).await;
             shares.deliver(out, |rank| parts.get(rank)).await;
         }
     }

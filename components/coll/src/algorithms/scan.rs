@@ -2,7 +2,7 @@
 
 use ferry_core::coll::Span;
 
-use crate::parts::pieces;
+use crate::parts::segments;
 use crate::rules::{SEGMENT, Scan};
 use crate::team::Team;
 
@@ -18,7 +18,6 @@ pub async fn scan<'c>(
     let (call, len) = (team.call, input.len());
     through.copy_from(input);
     match forced.unwrap_or_else(|| Scan::choose(team.size, len)) {
-        _ if len == 0 => {}
         // log p rounds of n bytes, each of which doubles the run of ranks that `through` covers.
         Scan::Doubling => {
             let earlier = call.scratch(len);
@@ -43,7 +42,7 @@ pub async fn scan<'c>(
         Scan::Chain => {
             let segment = SEGMENT.next_multiple_of(call.element());
             let spare = call.scratch(segment.min(len));
-            for range in pieces(len, segment) {
+            for range in segments(len, segment) {
                 let through = through.slice(range.clone());
                 if team.rank > 0 {
                     let earlier = before.map_or(spare.slice(0..range.len()), |before| before.slice(range));

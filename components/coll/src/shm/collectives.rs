@@ -84,7 +84,6 @@ fn schedule<'c>(board: &'c Board, call: &'c Call) -> Start<'c> {
                 call.schedule(reduce_in_parts(board, call))
             }
         }
-        Kind::Bcast if ranks == 2 && call.input().get(0).len() >= LONG_BCAST => Start::Now(Verdict::Declined),
         Kind::Bcast if call.rank() == call.root() => call.schedule(bcast_from(board, call)),
         Kind::Bcast => call.schedule(bcast_to(board, call)),
         Kind::Allgather => call.schedule(allgather(board, call)),
@@ -106,6 +105,14 @@ async fn barrier(board: &Board, call: &Call) -> Verdict {
 
 async fn bcast_from(board: &Board, call: &Call) -> Verdict {
     let data = call.input().get(0);
+    if is_left_to_a_message(call, data.len()) {
+        // The other rank goes by this length, in case its own differs.
+        let step = board.begin();
+        board.room(call, step, 0).await;
+        board.post(step, data.len());
+        board.finish(step);
+        return Verdict::Declined;
+    }
     for piece in steps(data.len(), piece_size(board)) {
         let step = board.begin();
         board.fill(board.room(call, step, piece.len()).await, data, piece.start);
@@ -118,7 +125,11 @@ async fn bcast_from(board: &Board, call: &Call) -> Verdict {
 async fn bcast_to(board: &Board, call: &Call) -> Verdict {
     let (data, root, first) = (call.output().get(0), call.root(), board.begin());
     let total = board.posted(call, root, first).await;
-    if total > data.len() {
+    if is_left_to_a_message(call, total) {
+        board.finish(first);
+        return Verdict::Declined;
+    }
+    if total != data.len() {
         call.report_mismatch();
     }
     for piece in steps(total, piece_size(board)) {
@@ -131,6 +142,10 @@ async fn bcast_to(board: &Board, call: &Call) -> Verdict {
         board.finish(step);
     }
     Verdict::Done
+}
+
+fn is_left_to_a_message(call: &Call, len: usize) -> bool {
+    len >= LONG_BCAST && call.size() == 2
 }
 
 async fn allgather(board: &Board, call: &Call) -> Verdict {

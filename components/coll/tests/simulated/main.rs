@@ -156,6 +156,44 @@ fn shared_memory_stays_in_step_when_lengths_differ() {
     }
 }
 
+/// Gives each rank in turn a count that is off by one, or by half, with any root.
+fn vary_one_count(world: &World, ranks: usize, kind: Kind) {
+    // Where blocks vary, some are empty whatever the count.
+    let counts = |rank: usize| kind != Gatherv && kind != Allgatherv || !(rank + 1).is_multiple_of(3);
+    for odd in (0..ranks).filter(|&odd| counts(odd)) {
+        for (count, other) in [(40, 39), (41, 40), (40, 41), (40, 20), (20, 40)] {
+            let (root, gaps) = (fastrand::usize(..ranks), fastrand::bool());
+            let case = Case { root, gaps, op: Op::Sum, ..Case::new(kind, ranks, count) };
+            if kind != Gatherv || odd != root {
+                case.check_with_odd_count(world, odd, other);
+            }
+        }
+    }
+}
+
+#[test]
+fn a_count_that_differs_fails_and_leaves_no_garbage() {
+    fastrand::seed(9);
+    for ranks in 2..=9 {
+        for &(collective, algorithm, kinds, _) in ALGORITHMS {
+            let world = forcing(ranks, collective, algorithm);
+            for &kind in kinds.iter().filter(|kind| !matches!(kind, Barrier | Scatterv | ReduceScatter)) {
+                vary_one_count(&world, ranks, kind);
+            }
+        }
+        let (shared, two_levels) =
+            (World::new(ranks, |_| 0, &[("coll_shm_warm_up", "0")]), World::new(ranks, |rank| rank / 2, &[]));
+        for world in [shared, two_levels] {
+            for kind in [Bcast, Reduce, Allreduce, Allgather, Alltoall] {
+                vary_one_count(&world, ranks, kind);
+            }
+            for (odd, kind) in (0..ranks).flat_map(|odd| [(odd, Reduce), (odd, Allreduce)]) {
+                Case { op: Op::Sum, ..Case::new(kind, ranks, 3) }.check_with_odd_count(&world, odd, 0);
+            }
+        }
+    }
+}
+
 #[test]
 fn two_levels_at_3_to_17_ranks() {
     fastrand::seed(5);

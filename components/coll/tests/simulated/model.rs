@@ -58,6 +58,26 @@ impl Case {
         traffic
     }
 
+    /// Runs it with another count at the rank `odd`. Some rank must fail, and every other must have the result of a
+    /// call in which all ranks gave its own count.
+    pub fn check_with_odd_count(self, world: &World, odd: usize, count: usize) {
+        let models = [self, Self { count, ..self }].map(|case| {
+            let inputs: Vec<Row> = (0..self.ranks).map(|rank| case.input(rank)).collect();
+            (case.outputs(&inputs), inputs)
+        });
+        let model = |rank: usize| &models[usize::from(rank == odd)];
+        let prepare = |rank| self.prepare(rank, &model(rank).1[rank], &model(rank).0[rank]);
+        let (calls, memories): (Vec<_>, Vec<_>) = (0..self.ranks).map(prepare).unzip();
+        let what = format!("{self:?} with {count} at rank {odd}");
+        let (ends, _) = world.run(&calls, self.op.kernel());
+        assert!(ends.iter().any(|end| matches!(end, Step::Truncated)), "no rank failed in {what}");
+        for (rank, (_, output)) in
+            memories.iter().enumerate().filter(|&(rank, _)| matches!(ends[rank], Step::Done))
+        {
+            assert!(output.starts_with(&model(rank).0[rank]), "rank {rank} has garbage in {what}");
+        }
+    }
+
     /// Describes it with no buffers.
     pub fn description(self, rank: usize) -> Description {
         Description {

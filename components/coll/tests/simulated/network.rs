@@ -10,7 +10,7 @@ use ferry_coll as _;
 use ferry_core::coll::{Components, Description, Link, Members, Modules, Run, Step};
 use ferry_core::job::{self, Job};
 use ferry_core::mca::{Catalog, Mca, Params};
-use ferry_core::pml::{Envelope, Outcome, Transfer};
+use ferry_core::pml::{Envelope, Operation, Outcome, Transfer};
 use ferry_core::{Error, PeerId, Placement, ProcessName};
 use hashbrown::HashMap;
 
@@ -158,6 +158,10 @@ impl Link for Port<'_> {
         let lane = network.lanes.entry(pair).or_default();
         lane.receives.push_back(transfer);
         network.ready.extend((lane.receives.len() <= lane.sends.len()).then_some(pair));
+    }
+
+    fn cancel(&self, _: &Operation) {
+        panic!("a call that should have ended by itself was given up");
     }
 
     fn fail(&self, cause: &str) -> ! {
