@@ -22,6 +22,7 @@ pub const PARAMS: &[Param] = &[
     crate::progress_thread::PROGRESS_THREAD,
     crate::errhandler::COMPAT_MPI3,
     crate::datatype::CHECK_COUNTS,
+    crate::datatype::CHECK_TYPES,
     crate::file::SIEVE_WRITES,
 ];
 

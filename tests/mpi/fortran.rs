@@ -97,6 +97,29 @@ fn an_overrun_is_explained_and_can_be_allowed() {
 }
 
 #[test]
+fn a_receive_may_name_more_room_than_it_has() {
+    if have_fortran() {
+        for flags in [DIALECTS[0], DIALECTS[3]] {
+            program("room.F90", flags).job(1).passes();
+        }
+    }
+}
+
+#[test]
+fn numbers_of_another_size_are_refused() {
+    if have_fortran() {
+        for flags in &DIALECTS[..2] {
+            let promoted =
+                program("promoted.F90", &[flags, &["-fdefault-real-8", "-fdefault-double-8"][..]].concat());
+            let cause = "the buffer holds numbers of 8 bytes, but the datatype is for numbers of 4";
+            promoted.job(2).passes();
+            promoted.job(2).arg("halves").fails().stderr_has(cause);
+            promoted.job(2).arg("halves").mca("mpi_fortran_check_types", false).passes();
+        }
+    }
+}
+
+#[test]
 fn heat_gives_the_result_of_c() {
     if have_fortran() {
         let run =

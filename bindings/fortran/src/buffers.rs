@@ -32,7 +32,9 @@ impl Call<'_> {
         if !self.entry.descriptors || base.is_null() {
             return Ok(base as usize);
         }
-        match shape(self.fortran[at].cast()) {
+        let array = self.fortran[at].cast();
+        match shape(array) {
+            _ if self.has_misfit(array, usage) => self.section(at, usage),
             Shape::Open => Ok(base as usize),
             Shape::Contiguous(bytes) if self.surely_fits(usage, bytes) => Ok(base as usize),
             _ => self.section(at, usage),
@@ -61,7 +63,10 @@ impl Call<'_> {
     #[inline]
     unsafe fn surely_fits(&self, usage: Usage, bytes: usize) -> bool {
         let (instances, datatype) = match usage {
-            Usage::Address | Usage::Memory | Usage::Blocks { reach: Reach::Unknown, .. } => return true,
+            Usage::Address
+            | Usage::Memory
+            | Usage::Single { .. }
+            | Usage::Blocks { reach: Reach::Unknown, .. } => return true,
             Usage::Typed { count, datatype, .. } => (self.c[count].get() as i64, datatype),
             Usage::Blocks { datatype, reach: Reach::Even { count, blocks } } => {
                 ((self.c[count].get() as i64).saturating_mul(self.length(blocks) as i64), datatype)
@@ -77,6 +82,10 @@ impl Call<'_> {
             Some(size) => size,
             // One instance of a derived type may rightly reach an array's neighbours, as in a common block.
             None if datatype >= SIZES.len() && instances <= 1 => return true,
+            // Its size says nothing of its gaps.
+            None if datatype >= SIZES.len() && matches!(usage, Usage::Typed { is_room: true, .. }) => {
+                return false;
+            }
             None => learn_size(datatype),
         };
         instances <= 0 || (instances as usize).saturating_mul(size) <= bytes
@@ -86,20 +95,35 @@ impl Call<'_> {
     unsafe fn section(&self, at: At, usage: Usage) -> Result<usize, Refusal> {
         let array = self.fortran[at].cast::<Descriptor>();
         let refuse = |fault| Err(Refusal::Raised(self.raise(ERR_BUFFER, at, format_args!("{fault}"))));
-        let mut placed = Placed { base: (*array).base as usize, count: 0, datatype: 0 };
+        let is_open = matches!(shape(array), Shape::Open);
+        let mut placed = Placed {
+            base: (*array).base as usize,
+            count: 1,
+            datatype: 0,
+            is_open,
+            is_room: false,
+            misfit: [0; 2],
+        };
+        let misfit =
+            |datatype: At, index| self.misfit(array, self.number(datatype, index)).unwrap_or_default();
+        let place = |placed: &mut Placed| ferry_fortran_place(&self.site(), array, placed);
         match usage {
             Usage::Address => {}
-            Usage::Typed { unless, .. }
+            Usage::Typed { unless, .. } | Usage::Single { unless, .. }
                 if unless.iter().any(|&(at, value)| self.c[at].get() as i64 == value) => {}
+            Usage::Single { datatype, .. } => {
+                (placed.is_open, placed.misfit) = (true, misfit(datatype, 0));
+                self.replace(self.c[datatype].get(), &mut placed, place)?;
+            }
             _ if overlaps(array) => {
                 return refuse(
                     "is polymorphic, and the compiler does not give its elements' size; pass it inside SELECT TYPE",
                 );
             }
             Usage::Memory => return refuse("must be contiguous, but is a strided array section"),
-            Usage::Typed { count, datatype, .. } => {
-                placed.count = self.c[count].get() as i64;
-                let place = |placed: &mut Placed| ferry_fortran_place(&self.site(), array, placed);
+            Usage::Typed { count, datatype, is_room, .. } => {
+                (placed.count, placed.is_room, placed.misfit) =
+                    (self.c[count].get() as i64, is_room, misfit(datatype, 0));
                 self.c[datatype].set(self.replace(self.c[datatype].get(), &mut placed, place)?);
                 self.c[count].set(placed.count as usize);
             }
@@ -109,10 +133,12 @@ impl Call<'_> {
                     let (given, count) = (self.c[datatype].get() as *const usize, self.length(length));
                     let views = self.scratch(count * size_of::<usize>()).cast::<usize>();
                     for index in 0..count {
+                        placed.misfit = misfit(datatype, index);
                         views.add(index).write(self.replace(*given.add(index), &mut placed, view)?);
                     }
                     self.c[datatype].set(views as usize);
                 } else {
+                    placed.misfit = misfit(datatype, 0);
                     self.c[datatype].set(self.replace(self.c[datatype].get(), &mut placed, view)?);
                 }
             }
@@ -129,7 +155,8 @@ impl Call<'_> {
     ) -> Result<usize, Refusal> {
         placed.datatype = datatype;
         match describe(placed) {
-            SUCCESS if placed.datatype == datatype => {}
+            // The low handles are those of named datatypes.
+            SUCCESS if placed.datatype == datatype || placed.datatype < SIZES.len() => {}
             SUCCESS => self.with_heap(|heap| heap.datatypes.push(placed.datatype)),
             code => return Err(Refusal::Raised(code)),
         }

@@ -3,6 +3,7 @@
 use crate::abi::{FERRY_FORTRAN_ABI as ABI, special};
 use crate::buffers::{Shape, known_size, shape};
 use crate::call::{Entry, Word, enter};
+use crate::numbers::surely_suits;
 use crate::procedure::{At, Guard, Length, Number, Parameter, Procedure, Reach, Rule, Usage};
 use crate::protocol::{Descriptor, load, store};
 
@@ -66,7 +67,7 @@ unsafe fn pass(
     }
 }
 
-/// The address of an array that is contiguous and plainly large enough.
+/// The address of an array that is contiguous, and plainly large enough and of the right type.
 #[inline(always)]
 unsafe fn checked_base(array: *const Descriptor, usage: Usage, arguments: &[Word]) -> Option<*mut u8> {
     let (Usage::Typed { count, datatype, .. }
@@ -76,6 +77,9 @@ unsafe fn checked_base(array: *const Descriptor, usage: Usage, arguments: &[Word
         return None;
     };
     let (count, datatype) = (load(arguments[count], 4), load(arguments[datatype], 4));
+    if !surely_suits(array, datatype as usize) {
+        return None;
+    }
     match shape(array) {
         Shape::Open => Some((*array).base),
         Shape::Contiguous(bytes) => {

@@ -15,6 +15,7 @@ mod call;
 mod callbacks;
 mod hot;
 mod library;
+mod numbers;
 mod predefined;
 mod procedure;
 mod profilers;

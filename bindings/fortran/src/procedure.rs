@@ -125,7 +125,10 @@ pub enum Usage {
     /// It is used as plain memory.
     Memory,
     /// It has a count and a datatype of its own. It is not used if an argument has the value beside it.
-    Typed { count: At, datatype: At, unless: &'static [(At, i64)] },
+    /// The count of a receive `is_room`: the message may be shorter.
+    Typed { count: At, datatype: At, unless: &'static [(At, i64)], is_room: bool },
+    /// The same, but it is one instance of a datatype that it shares.
+    Single { datatype: At, unless: &'static [(At, i64)] },
     /// It is cut into blocks, or shares its datatype.
     Blocks { datatype: At, reach: Reach },
 }

@@ -30,7 +30,7 @@ pub(crate) use kinds::FortranKinds;
 pub(crate) use lifecycle::Convertors;
 pub use pack::Packed;
 pub use section::Section;
-pub(crate) use section::{CHECK_COUNTS, Recent};
+pub(crate) use section::{CHECK_COUNTS, CHECK_TYPES, Recent};
 
 use self::measure::{Makeup, Measure, Ruler};
 use crate::error::bail;

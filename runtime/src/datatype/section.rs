@@ -20,6 +20,12 @@ pub(crate) const CHECK_COUNTS: Param = Param::flag(
     c"Refuse a count that reaches past the end of a contiguous Fortran array. Strided sections are always checked",
 );
 
+pub(crate) const CHECK_TYPES: Param = Param::flag(
+    c"mpi_fortran_check_types",
+    c"true",
+    c"Refuse a named datatype whose numbers are not the size of a Fortran buffer's, such as MPI_REAL for 8-byte reals",
+);
+
 /// Enough for the six faces of a few three-dimensional arrays.
 const REMEMBERED: usize = 32;
 
@@ -28,6 +34,8 @@ const REMEMBERED: usize = 32;
 pub struct Section {
     base: *mut u8,
     shape: Shape,
+    /// The bytes in one of its numbers and in one of the datatype's, if it is an error to use the two together.
+    pub misfit: Option<[usize; 2]>,
 }
 
 /// Runs of contiguous bytes, at the points of a grid.
@@ -73,7 +81,7 @@ impl Section {
                 _ => shape.axes.push(Axis { count, stride }),
             }
         }
-        Self { base, shape }
+        Self { base, shape, misfit: None }
     }
 }
 
@@ -100,6 +108,27 @@ impl Shape {
 }
 
 impl Runtime {
+    /// As [`data_in_section`](Self::data_in_section), for a receive: room past the section's end is left out.
+    pub fn room_in_section(&self, section: &Section, count: i64, datatype: Handle<Datatype>) -> Result<Data> {
+        let usable = |old: &Rc<Datatype>| count > 0 && old.committed.get() && old.extent() > 0;
+        let Some(old) = self.datatypes.find(datatype).filter(usable) else {
+            return self.data_in_section(section, count, datatype);
+        };
+        let (Footprint { low, high, .. }, len) = (old.measure.footprint, section.shape.len() as isize);
+        let fitting = if high > len { 0 } else { (len - high.max(1)) / old.extent() + 1 } as i64;
+        if count <= fitting || section.shape.axes.is_empty() && !self.checks(&CHECK_COUNTS)? {
+            return self.data_in_section(section, count, datatype);
+        }
+        let is_dense = low == 0 && old.extent() == old.size() as isize && old.measure.footprint.contiguous;
+        match old.uniform() {
+            // A message may end within an instance.
+            Some(named) if is_dense => {
+                self.data_in_section(section, (len / self.datatype(named)?.extent()) as i64, named)
+            }
+            _ => self.data_in_section(section, fitting, datatype),
+        }
+    }
+
     /// `count` instances of `datatype` in `section`. If another datatype comes back, the caller frees it.
     pub fn data_in_section(&self, section: &Section, count: i64, datatype: Handle<Datatype>) -> Result<Data> {
         // The call that takes these refuses them, or does not look at them.
@@ -117,13 +146,23 @@ impl Runtime {
     /// The address, count and datatype of `count` instances that start `offset` bytes into `section`.
     pub(super) fn place(
         &self,
-        Section { base, shape }: &Section,
+        Section { base, shape, misfit }: &Section,
         offset: isize,
         count: i64,
         datatype: &Rc<Datatype>,
     ) -> Result<(*mut u8, i64, Rc<Datatype>)> {
         let Footprint { size, low, high, contiguous } = datatype.footprint(count)?;
         let (low, high, len) = (low.saturating_add(offset), high.saturating_add(offset), shape.len());
+        if let Some([held, named]) = misfit.filter(|_| size != 0)
+            && self.checks(&CHECK_TYPES)?
+        {
+            bail!(
+                Type,
+                "the buffer holds numbers of {held} bytes, but the datatype is for numbers of {named}. Flags such as \
+                 -fdefault-real-8 do not change MPI_REAL. If this is meant, use --mca {} false",
+                CHECK_TYPES.name()
+            );
+        }
         if size != 0 && (low < 0 || high as usize > len) {
             if !shape.axes.is_empty() {
                 bail!(
@@ -131,7 +170,7 @@ impl Runtime {
                     "the count and datatype reach bytes {low} to {high} of an array section that holds {len}"
                 );
             }
-            if self.engine.mca()?.catalog.value(&CHECK_COUNTS).map_err(ferry_core::Error::from)?.number != 0 {
+            if self.checks(&CHECK_COUNTS)? {
                 bail!(
                     Count,
                     "the count and datatype reach bytes {low} to {high} of an array that holds {len}. To go on \
@@ -159,6 +198,10 @@ impl Runtime {
             self.place_each_element(shape, offset, size, datatype)?
         };
         Ok((*base, 1, placed))
+    }
+
+    fn checks(&self, param: &Param) -> Result<bool> {
+        Ok(self.engine.mca()?.catalog.value(param).map_err(ferry_core::Error::from)?.number != 0)
     }
 
     /// A datatype whose description grows with the rank of the section alone.

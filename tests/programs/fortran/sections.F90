@@ -266,7 +266,7 @@ contains
     b = 2
     small = 0
     call MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_RETURN, e)
-    call MPI_Irecv(b(1, :), 5, MPI_INTEGER, 0, 0, MPI_COMM_SELF, requests(1), e)
+    call MPI_Isend(b(1, :), 5, MPI_INTEGER, 0, 0, MPI_COMM_SELF, requests(1), e)
     CHECK(e == MPI_ERR_COUNT)
     call MPI_Isend(a(:, 1), 5, MPI_INTEGER, 0, 0, MPI_COMM_SELF, requests(1), e)
     CHECK(e == MPI_ERR_COUNT)

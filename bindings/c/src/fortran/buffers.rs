@@ -15,10 +15,11 @@ extern "C" fn ferry_fortran_size(datatype: RawHandle) -> usize {
 #[unsafe(no_mangle)]
 unsafe extern "C" fn ferry_fortran_place(site: &Site, array: *const Descriptor, placed: *mut Placed) -> i32 {
     site.call(&|rt| {
-        let Placed { count, datatype, .. } = *placed;
-        let data = rt.data_in_section(&section(array), count, RawHandle(datatype).typed())?;
-        *placed =
-            Placed { base: data.base as usize, count: data.count, datatype: data.datatype.raw() as usize };
+        let placed = &mut *placed;
+        let place = if placed.is_room { Runtime::room_in_section } else { Runtime::data_in_section };
+        let data = place(rt, &section(array, placed), placed.count, RawHandle(placed.datatype).typed())?;
+        (placed.base, placed.count, placed.datatype) =
+            (data.base as usize, data.count, data.datatype.raw() as usize);
         Ok(())
     })
 }
@@ -33,7 +34,9 @@ unsafe extern "C" fn ferry_fortran_view(
 ) -> i32 {
     site.call(&|rt| {
         (*placed).base = Runtime::view_address(second).addr();
-        if let Some(view) = rt.view(section(array), second, RawHandle((*placed).datatype).typed())? {
+        if let Some(view) =
+            rt.view(section(array, &*placed), second, RawHandle((*placed).datatype).typed())?
+        {
             (*placed).datatype = view.raw() as usize;
         }
         Ok(())
@@ -47,7 +50,13 @@ extern "C" fn ferry_fortran_release(datatype: RawHandle) {
     enter(|rt| drop(rt.type_free(&mut datatype.typed())));
 }
 
-unsafe fn section(array: *const Descriptor) -> Section {
+unsafe fn section(array: *const Descriptor, placed: &Placed) -> Section {
     let dimensions = Descriptor::dimensions(array).iter().map(|it| (it.extent.max(0) as usize, it.stride));
-    Section::new((*array).base, (*array).element, dimensions)
+    let mut section = if placed.is_open {
+        Section::new((*array).base, isize::MAX as usize, [])
+    } else {
+        Section::new((*array).base, (*array).element, dimensions)
+    };
+    section.misfit = Some(placed.misfit).filter(|&sizes| sizes != [0; 2]);
+    section
 }

@@ -64,6 +64,13 @@ pub struct Placed {
     pub base: usize,
     pub count: i64,
     pub datatype: usize,
+    /// Whether the buffer's length is unknown, whatever its descriptor says.
+    pub is_open: bool,
+    /// Whether the count is only the most that may be received.
+    pub is_room: bool,
+    /// The bytes in one of the buffer's numbers and in one of the datatype's, if they must not be used together.
+    /// Otherwise zeros.
+    pub misfit: [usize; 2],
 }
 
 /// An integer of 4 or 8 bytes, for a Fortran callback to take by reference.

@@ -9,6 +9,7 @@ use crate::{Direction, Form, Length, Parameter, Procedure, Shape};
 
 /// The values with which a call does not use its buffer.
 const PROC_NULL: &str = "crate::constants::PROC_NULL as i64";
+const ROOT: &str = "crate::constants::ROOT as i64";
 const NO_OP: &str = "crate::constants::NO_OP as i64";
 
 pub(super) struct Description<'a> {
@@ -188,6 +189,10 @@ impl<'a> Description<'a> {
     fn usage(&self, at: usize) -> String {
         let (buffer, later) = (self.parameters[at], &self.parameters[at + 1..]);
         match (self.procedure.chapter, later) {
+            ("collectives", _) if self.is_kind_of("scatterv") && buffer.name == "recvbuf" => {
+                let root = self.at("root");
+                typed(at, &format!("({root}, {ROOT}), ({root}, {PROC_NULL})"), true)
+            }
             ("collectives" | "topologies", _) => self.usage_in_collective(buffer),
             ("partitioned", _) => format!(
                 "Usage::Blocks {{ datatype: {}, reach: Reach::Even {{ count: {}, blocks: Length(Given({}), Always) }} }}",
@@ -196,21 +201,29 @@ impl<'a> Description<'a> {
                 self.at("partitions")
             ),
             (_, [count, datatype, ..]) if count.kind.name == "count" && datatype.kind.name == "datatype" => {
-                let peers: &[_] = match buffer.name {
-                    "recvbuf" => &["source"],
-                    // With one buffer for both directions, neither rank decides.
-                    _ if self.procedure.name.ends_with("_replace") => &[],
-                    _ => &["dest", "source", "target_rank"],
-                };
-                let op = self.find(&["op"]).filter(|_| buffer.name == "origin_addr");
-                let unless = [(self.find(peers), PROC_NULL), (op, NO_OP)];
-                let unless =
-                    list(unless.into_iter().filter_map(|(at, value)| Some(format!("({}, {value})", at?))));
-                format!("Usage::Typed {{ count: {}, datatype: {}, unless: &[{unless}] }}", at + 1, at + 2)
+                let is_room = self.procedure.chapter == "p2p" && buffer.direction == Direction::Out;
+                typed(at, &self.unless(buffer), is_room)
+            }
+            ("rma", _) if self.find(&["datatype"]).is_some() => {
+                let datatype = self.at("datatype");
+                format!("Usage::Single {{ datatype: {datatype}, unless: &[{}] }}", self.unless(buffer))
             }
             (_, [size, ..]) if size.name.ends_with("size") => "Usage::Memory".into(),
             _ => "Usage::Address".into(),
         }
+    }
+
+    /// The arguments, each with a value, with which the call does not use `buffer`.
+    fn unless(&self, buffer: &Parameter) -> String {
+        let peers: &[_] = match buffer.name {
+            "recvbuf" => &["source"],
+            // With one buffer for both directions, neither rank decides.
+            _ if self.procedure.name.ends_with("_replace") => &[],
+            _ => &["dest", "source", "target_rank"],
+        };
+        let op = self.find(&["op"]).filter(|_| buffer.name == "origin_addr");
+        let unless = [(self.find(peers), PROC_NULL), (op, NO_OP)];
+        list(unless.into_iter().filter_map(|(at, value)| Some(format!("({}, {value})", at?))))
     }
 
     fn usage_in_collective(&self, buffer: &Parameter) -> String {
@@ -249,6 +262,15 @@ impl<'a> Description<'a> {
     fn at(&self, name: &str) -> usize {
         self.find(&[name]).unwrap_or_else(|| panic!("MPI_{} has no parameter `{name}`", self.procedure.name))
     }
+}
+
+/// The usage of the buffer at `at`, which its count and its datatype follow.
+fn typed(at: usize, unless: &str, is_room: bool) -> String {
+    format!(
+        "Usage::Typed {{ count: {}, datatype: {}, unless: &[{unless}], is_room: {is_room} }}",
+        at + 1,
+        at + 2
+    )
 }
 
 /// `sendbuf`, `sendcounts`, `sendtypes` and `sdispls`, as against their counterparts.
