@@ -7,17 +7,25 @@ use rustix::io::Errno;
 use rustix::mm::{MsyncFlags, msync};
 use rustix::param::page_size;
 
-/// Ends the job if some of `block` is not mapped. `role` is "send" or "receive".
-pub fn require_mapped(host: Host, role: &str, block: Region) {
+/// [`Region::why_unreadable`] or [`Region::why_unwritable`].
+pub type Diagnosis = fn(Region) -> Option<String>;
+
+/// Ends the job if the diagnosis, which is slow, finds a fault in `block`.
+#[cold]
+pub fn require_usable(host: Host, block: Region, diagnosis: Diagnosis) {
+    if let Some(cause) = diagnosis(block) {
+        host.fail(cause);
+    }
+}
+
+/// The same, but it takes one quick system call and notices only memory that is not mapped at all.
+pub fn require_mapped(host: Host, block: Region, diagnosis: Diagnosis) {
     let before = block.start.addr() % page_size();
     // SAFETY: with this flag, Linux only looks the range up.
     let result =
         unsafe { msync(block.start.wrapping_sub(before).cast(), before + block.len, MsyncFlags::ASYNC) };
     if result == Err(Errno::NOMEM) {
-        let Region { start, len } = block;
-        host.fail(format_args!(
-            "the {role} buffer of {len} bytes at {start:p} is not all mapped; check the count and the datatype"
-        ));
+        require_usable(host, block, diagnosis);
     }
 }
 

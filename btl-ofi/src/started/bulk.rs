@@ -6,7 +6,7 @@ use ferry_core::btl::{Inbox, Region, Ticket};
 use super::Started;
 use crate::fabric::{Fault, Read, Remote, Work};
 use crate::lane::WINDOW;
-use crate::memory;
+use crate::memory::{self, Diagnosis};
 
 impl Started {
     /// # Safety
@@ -16,14 +16,15 @@ impl Started {
         // Nothing pins the memory here, and when `tcp` cannot read a page it silently sends what comes next
         // in its place. So the check cannot wait for a failure.
         if !self.provider.is_hardware {
-            memory::require_mapped(self.host, "send", source);
+            memory::require_mapped(self.host, source, Region::why_unreadable);
             // SAFETY: the caller's promise.
             unsafe { memory::touch(source) };
         }
         // SAFETY: the registration lasts until the release.
         let exposed = unsafe { self.endpoint.expose(source) };
-        let (registration, Remote { address, key }) =
-            exposed.inspect_err(|fault| self.fall_back("offer", "send", source, fault)).ok()?;
+        let (registration, Remote { address, key }) = exposed
+            .inspect_err(|fault| self.fall_back("offer", source, Region::why_unreadable, fault))
+            .ok()?;
         Some(Ticket([address, key, self.offers.insert(registration) as u64, 0]))
     }
 
@@ -32,12 +33,14 @@ impl Started {
     #[allow(unsafe_code)]
     pub unsafe fn fetch(&mut self, peer: PeerId, ticket: &Ticket, target: Region, token: u64) -> bool {
         if !self.provider.is_hardware {
-            memory::require_mapped(self.host, "receive", target);
+            memory::require_mapped(self.host, target, Region::why_unwritable);
         }
         let ((lane, endpoint), &Ticket([address, key, ..])) = (self.lane(peer), ticket);
         // SAFETY: the read is dropped before its token is reported.
         let read = unsafe { endpoint.read(lane.address, Remote { address, key }, target, token) };
-        let Ok(read) = read.inspect_err(|fault| self.fall_back("fetch", "receive", target, fault)) else {
+        let Ok(read) =
+            read.inspect_err(|fault| self.fall_back("fetch", target, Region::why_unwritable, fault))
+        else {
             return false;
         };
         self.fetches += 1;
@@ -57,7 +60,7 @@ impl Started {
         let (token, rest) = (read.token, read.rest());
         drop(read);
         self.fetches -= 1;
-        let result = result.inspect_err(|fault| self.fall_back("read", "receive", rest, fault));
+        let result = result.inspect_err(|fault| self.fall_back("read", rest, Region::why_unwritable, fault));
         inbox.fetched(token, result.is_ok());
     }
 
@@ -76,8 +79,8 @@ impl Started {
 
     /// Notes that a block will go in frames, unless copying it would crash.
     #[cold]
-    fn fall_back(&self, step: &str, role: &str, block: Region, fault: &Fault) {
-        memory::require_mapped(self.host, role, block);
+    fn fall_back(&self, step: &str, block: Region, diagnosis: Diagnosis, fault: &Fault) {
+        memory::require_usable(self.host, block, diagnosis);
         self.host.log(1, format_args!("cannot {step} {} bytes: {fault}", block.len));
     }
 }

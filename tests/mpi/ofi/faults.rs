@@ -49,10 +49,10 @@ fn a_peer_that_computes_or_is_stopped_is_waited_for() {
 #[test]
 fn a_buffer_with_a_hole_ends_the_job() {
     for transport in Transport::ofi() {
-        for role in ["send", "receive"] {
+        for (role, quality) in [("send", "readable"), ("receive", "writable")] {
             let outcome = case(&format!("unmapped_{role}")).over(transport).fails();
             let address = outcome.stdout.lines().next().unwrap().to_owned();
-            outcome.stderr_has(&format!("the {role} buffer of 1048576 bytes at {address} is not all mapped"));
+            outcome.stderr_has(&format!("the {role} buffer of 1048576 bytes at {address} is not {quality}"));
         }
         case("protected_send").over(transport).fails().stderr_has("signal 11");
     }
