@@ -8,7 +8,7 @@ use crate::adapter::Shortage;
 use crate::fabric::{Endpoint, Fabric, Info};
 use crate::provider::{self, Candidate, Preference};
 use crate::started::Started;
-use crate::wire::Card;
+use crate::wire::ModexEntry;
 use crate::{DOMAIN, EXCLUDE, INCLUDE, LIBRARY, PACKET_SIZE, RECEIVES, adapter};
 
 /// Returns the transport's address too.
@@ -63,10 +63,10 @@ fn open(host: Host, preference: &Preference, adapters: &[String]) -> Result<(Vec
         return Err(format!("{chosen} may need to lock {needed} KiB for this job{note}").into());
     }
     let terms = format!("the provider {} with packets of {packet_size} bytes", chosen.provider);
-    let card = Card { key: keys[1], terms, name: endpoint.name().map_err(explain)? };
+    let modex = ModexEntry { key: keys[1], terms, name: endpoint.name().map_err(explain)? };
     Ok((
-        card.encode(),
-        Started::new(host, chosen.clone(), endpoint, card, packet_size, receives).map_err(explain)?,
+        modex.encode(),
+        Started::new(host, chosen.clone(), endpoint, modex, packet_size, receives).map_err(explain)?,
     ))
 }
 

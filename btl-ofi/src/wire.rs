@@ -15,7 +15,7 @@ pub const OVERHEAD: usize = size_of::<Prefix>() + size_of::<U32>();
 #[derive(FromBytes, IntoBytes, Immutable, KnownLayout)]
 #[repr(C)]
 pub struct Prefix {
-    /// The receiver's [`Card::key`].
+    /// The receiver's [`ModexEntry::key`].
     pub key: U64,
     pub job: U64,
     pub rank: U32,
@@ -31,7 +31,7 @@ pub struct Prefix {
 
 /// A rank's address.
 #[derive(Debug, PartialEq)]
-pub struct Card {
+pub struct ModexEntry {
     /// Known only to the job, so that strangers' messages are ignored.
     pub key: u64,
     /// What two ranks must have in common, in words.
@@ -50,7 +50,7 @@ impl Prefix {
     }
 }
 
-impl Card {
+impl ModexEntry {
     pub fn encode(&self) -> Vec<u8> {
         [&self.key.to_le_bytes(), self.terms.as_bytes(), b"\n", &self.name].concat()
     }

@@ -21,7 +21,7 @@ use rustls::server::{ClientHello, ParsedCertificate, ResolvesServerCert};
 use rustls::sign::CertifiedKey;
 use rustls::{CertificateError, DigitallySignedStruct, DistinguishedName, RootCertStore, SignatureScheme};
 
-use crate::card::Fingerprint;
+use crate::modex::Fingerprint;
 
 /// The paths of a site's PEM files.
 #[derive(Clone, Copy)]

@@ -1,14 +1,14 @@
 //! An encrypted transport: QUIC with mutual TLS 1.3, on one UDP port for each rank.
 //!
-//! The caller's progress drives the protocol. A [`keeper`] thread takes over only while the rank
+//! The caller's progress drives the protocol. A [`helper`] thread takes over only while the rank
 //! computes, so that acknowledgements, retransmissions and handshakes do not wait for it.
 
 mod assembly;
 mod beacon;
-mod card;
+mod helper;
 mod identity;
-mod keeper;
 mod lanes;
+mod modex;
 mod records;
 mod settings;
 mod silence;
@@ -21,7 +21,7 @@ use ferry_core::btl::{Btl, Inbox, Limits, Pace, Region, Sent, Ticket};
 use ferry_core::{Component, Error, Host, Param, PeerId, Sleep};
 use parking_lot::MutexGuard;
 
-use crate::keeper::Keeper;
+use crate::helper::Helper;
 use crate::lanes::Lanes;
 use crate::settings::Settings;
 use crate::wire::Wire;
@@ -29,7 +29,7 @@ use crate::wire::Wire;
 struct Quic {
     host: Host,
     settings: Settings,
-    keeper: Option<Keeper>,
+    helper: Option<Helper>,
     /// The reserved frame.
     scratch: Vec<u8>,
 }
@@ -43,7 +43,7 @@ impl Component for Quic {
     const PARAMS: &'static [Param] = settings::PARAMS;
 
     fn open(host: Host) -> Result<Self, Error> {
-        Ok(Self { host, settings: Settings::read(host), keeper: None, scratch: Vec::new() })
+        Ok(Self { host, settings: Settings::read(host), helper: None, scratch: Vec::new() })
     }
 }
 
@@ -64,8 +64,8 @@ impl Btl for Quic {
 
     fn start(&mut self) -> Result<Vec<u8>, Error> {
         let (wire, beacon) = Wire::open(self.host, &self.settings)?;
-        let address = wire.card().encode();
-        self.keeper = Some(Keeper::start(self.host, Lanes::new(self.host, wire), beacon)?);
+        let address = wire.modex().encode();
+        self.helper = Some(Helper::start(self.host, Lanes::new(self.host, wire), beacon)?);
         Ok(address)
     }
 
@@ -85,7 +85,7 @@ impl Btl for Quic {
     }
 
     fn progress(&mut self, inbox: &mut Inbox<'_>) -> bool {
-        let mut lanes = self.keeper().take_over();
+        let mut lanes = self.helper().take_over();
         lanes.end_bursts() | lanes.push_bulk() | lanes.drive() | lanes.read(inbox)
     }
 
@@ -116,11 +116,11 @@ impl Btl for Quic {
 }
 
 impl Quic {
-    fn keeper(&self) -> &Keeper {
-        self.keeper.as_ref().expect("a transport is started before it is used")
+    fn helper(&self) -> &Helper {
+        self.helper.as_ref().expect("a transport is started before it is used")
     }
 
     fn lanes(&self) -> MutexGuard<'_, Lanes> {
-        self.keeper().lanes()
+        self.helper().lanes()
     }
 }

@@ -3,7 +3,7 @@
 
 use bytes::{BufMut, BytesMut};
 
-use crate::card::Token;
+use crate::modex::Token;
 
 /// Room for 64 KiB and a messaging layer's header.
 pub const MAX_FRAME: usize = (64 << 10) + 128;

@@ -16,8 +16,8 @@ use quinn_proto::{
 use rustix::rand::{GetRandomFlags, getrandom};
 
 use crate::beacon::Beacon;
-use crate::card::Card;
 use crate::identity::Identity;
+use crate::modex::ModexEntry;
 use crate::settings::Settings;
 use crate::silence::{Patience, Silence, Verdict, Whereabouts};
 use crate::socket::{Batch, MAX_BATCH, Socket, route_mtu};
@@ -35,7 +35,7 @@ pub struct Wire {
     host: Host,
     settings: Settings,
     identity: Arc<Identity>,
-    card: Card,
+    modex: ModexEntry,
     pub socket: Socket,
     endpoint: Endpoint,
     links: HashMap<ConnectionHandle, Link>,
@@ -69,7 +69,8 @@ impl Wire {
             .inspect_err(|error| host.log(1, format_args!("going without a TCP port: {error}")))
             .ok();
         let beacon_port = beacon.as_ref().map(Beacon::port).transpose()?;
-        let card = Card { fingerprint: identity.fingerprint(), token: random()?, beacon_port, endpoints };
+        let modex =
+            ModexEntry { fingerprint: identity.fingerprint(), token: random()?, beacon_port, endpoints };
 
         let mut config = EndpointConfig::default();
         config.max_udp_payload_size(MAX_BATCH as u16)?;
@@ -79,7 +80,7 @@ impl Wire {
             host,
             settings: Settings { window: settings.window.min(socket.buffer()? / 2), ..settings.clone() },
             identity,
-            card,
+            modex,
             socket,
             endpoint: Endpoint::new(Arc::new(config), Some(Arc::new(closed)), true, None),
             links: HashMap::new(),
@@ -91,8 +92,8 @@ impl Wire {
         Ok((wire, beacon))
     }
 
-    pub fn card(&self) -> &Card {
-        &self.card
+    pub fn modex(&self) -> &ModexEntry {
+        &self.modex
     }
 
     pub fn settings(&self) -> &Settings {
@@ -100,8 +101,8 @@ impl Wire {
     }
 
     /// The addresses at which `peer` may answer, best first.
-    pub fn paths_to(&self, peer: PeerId, card: &Card) -> Vec<SocketAddr> {
-        Paths::new(&self.card.endpoints, &card.endpoints, self.host.peer(peer).is_local).all().into()
+    pub fn paths_to(&self, peer: PeerId, modex: &ModexEntry) -> Vec<SocketAddr> {
+        Paths::new(&self.modex.endpoints, &modex.endpoints, self.host.peer(peer).is_local).all().into()
     }
 
     /// Starts a handshake. The first connection ID names the caller, so that the other side knows
@@ -109,13 +110,13 @@ impl Wire {
     pub fn dial(
         &mut self,
         peer: PeerId,
-        card: &Card,
+        modex: &ModexEntry,
         address: SocketAddr,
     ) -> Result<ConnectionHandle, Error> {
         let me = self.host.peer(self.host.me()).name;
         let id =
             ConnectionId::new(&[&random::<8>()?[..], &me.job.to_le_bytes(), &me.rank.to_le_bytes()].concat());
-        let mut config = ClientConfig::new(self.identity.client(card.fingerprint)?);
+        let mut config = ClientConfig::new(self.identity.client(modex.fingerprint)?);
         config.transport_config(self.transport_to(address)?).initial_dst_cid_provider(Arc::new(move || id));
         let (handle, connection) =
             self.endpoint.connect(Instant::now(), config, self.socket.spelling_of(address), "ferry")?;
@@ -231,9 +232,10 @@ impl Wire {
         }
         let verdict = silence.lengthen(patience, || {
             // A caller can claim any address, so only those that the peer has published are asked.
-            let (card, ip) = (Card::of(self.host, *peer)?, connection.remote_address().ip().to_canonical());
-            let address = card.endpoints.iter().map(Listener::address).find(|address| address.ip() == ip)?;
-            Some(Whereabouts { address, beacon_port: card.beacon_port })
+            let (modex, ip) =
+                (ModexEntry::of(self.host, *peer)?, connection.remote_address().ip().to_canonical());
+            let address = modex.endpoints.iter().map(Listener::address).find(|address| address.ip() == ip)?;
+            Some(Whereabouts { address, beacon_port: modex.beacon_port })
         });
         if patience.may_have_left {
             self.connection(handle)?.ping();
@@ -269,8 +271,8 @@ impl Wire {
             ProcessName { job: u64::from_le_bytes(*job), rank: u32::from_le_bytes(rank.try_into().ok()?) };
         let peer = self.host.find_peer(name)?;
         let handshakes = self.open_links().filter(|link| link.1 == peer && link.2.is_handshaking()).count();
-        let card = Card::of(self.host, peer).filter(|_| handshakes < MAX_HANDSHAKES)?;
-        let mut config = ServerConfig::with_crypto(self.identity.server(card.fingerprint).ok()?);
+        let modex = ModexEntry::of(self.host, peer).filter(|_| handshakes < MAX_HANDSHAKES)?;
+        let mut config = ServerConfig::with_crypto(self.identity.server(modex.fingerprint).ok()?);
         config.transport_config(self.transport_to(incoming.remote_address()).ok()?).migration(false);
         Some((peer, Arc::new(config)))
     }

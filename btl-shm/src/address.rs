@@ -2,8 +2,8 @@
 
 use std::os::unix::fs::MetadataExt;
 
-use ferry_core::segment::Handle;
 use ferry_core::{Host, PeerId};
+use ferry_sys::segment::Handle;
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 use crate::doorbell::BellName;
@@ -43,7 +43,7 @@ impl Address {
     }
 
     /// Whether the two processes can ring each other's doorbells.
-    pub fn in_earshot_of(&self, other: &Self) -> bool {
+    pub fn can_ring(&self, other: &Self) -> bool {
         self.network_namespace == other.network_namespace
     }
 }

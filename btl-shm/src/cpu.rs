@@ -2,7 +2,7 @@
 
 use std::ops::Deref;
 
-pub use ferry_core::cache::LINE;
+pub use ferry_sys::cache::LINE;
 
 /// Keeps a value away from its neighbours' cache lines, which processors fetch in pairs.
 #[derive(Default)]

@@ -11,7 +11,7 @@ use crate::outgoing::Outgoing;
 /// The processes of other jobs that may still be there.
 pub struct Departures {
     host: Host,
-    guests: Vec<PeerId>,
+    remotes: Vec<PeerId>,
     /// How many peers have been looked at.
     seen: u32,
     /// They are rung when there are this many, which keeps the cost for each constant.
@@ -22,7 +22,7 @@ impl Departures {
     const FEWEST: usize = 8;
 
     pub fn new(host: Host) -> Self {
-        Self { host, guests: Vec::new(), seen: 0, due: Self::FEWEST }
+        Self { host, remotes: Vec::new(), seen: 0, due: Self::FEWEST }
     }
 
     /// Closes the lanes of those that have gone, if it is time.
@@ -37,21 +37,21 @@ impl Departures {
         let is_guest = |&peer: &PeerId| {
             host.peer(peer).is_local && host.peer(peer).name.job != host.peer(host.me()).name.job
         };
-        self.guests.extend((std::mem::replace(&mut self.seen, count)..count).map(PeerId).filter(is_guest));
-        if self.guests.len() < self.due {
+        self.remotes.extend((std::mem::replace(&mut self.seen, count)..count).map(PeerId).filter(is_guest));
+        if self.remotes.len() < self.due {
             return;
         }
-        self.guests.retain(|&peer| {
+        self.remotes.retain(|&peer| {
             let address = incoming
                 .source(peer)
                 .map(|source| source.address)
                 .or(outgoing.outlet(peer).map(|it| it.address));
-            if address.is_none_or(|address| !address.in_earshot_of(own) || bell.ring(address.bell)) {
+            if address.is_none_or(|address| !address.can_ring(own) || bell.ring(address.bell)) {
                 return true;
             }
             outgoing.close(peer);
             !incoming.close(peer)
         });
-        self.due = Self::FEWEST.max(2 * self.guests.len());
+        self.due = Self::FEWEST.max(2 * self.remotes.len());
     }
 }

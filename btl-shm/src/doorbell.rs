@@ -7,7 +7,7 @@ use std::io::{self, IoSlice, IoSliceMut};
 use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 
-use ferry_core::segment::Handle;
+use ferry_sys::segment::Handle;
 use rustix::io::Errno;
 use rustix::net::{
     self, AddressFamily, RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer,
@@ -23,7 +23,7 @@ pub struct Doorbell {
 }
 
 /// What came to a doorbell.
-pub enum Visit {
+pub enum Datagram {
     /// A wake-up, or junk.
     Ring,
     /// A process asks for the inbox that has this handle.
@@ -62,7 +62,7 @@ impl Doorbell {
     }
 
     /// Takes the next thing that came.
-    pub fn answer(&self) -> Option<Visit> {
+    pub fn answer(&self) -> Option<Datagram> {
         let mut note = Note::new_zeroed();
         let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
         let mut control = RecvAncillaryBuffer::new(&mut space);
@@ -74,9 +74,9 @@ impl Doorbell {
         });
         let inbox = Handle::from_bytes(note.inbox);
         Some(match file {
-            _ if len != size_of::<Note>() => Visit::Ring,
-            Some(file) => Visit::Grant { inbox, file },
-            None => Visit::Request { inbox, from: note.from },
+            _ if len != size_of::<Note>() => Datagram::Ring,
+            Some(file) => Datagram::Grant { inbox, file },
+            None => Datagram::Request { inbox, from: note.from },
         })
     }
 

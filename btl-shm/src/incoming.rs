@@ -6,8 +6,8 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use ferry_core::btl::Inbox;
-use ferry_core::segment::Segment;
 use ferry_core::{Host, PeerId};
+use ferry_sys::segment::Segment;
 
 use crate::address::Address;
 use crate::doorbell::Doorbell;
@@ -24,7 +24,7 @@ pub struct Incoming {
     /// By number.
     lanes: Vec<Slot>,
     /// The lanes that called before their senders' jobs were known here.
-    strangers: Vec<u32>,
+    unknown_senders: Vec<u32>,
     by_peer: HashMap<PeerId, Arc<Source>>,
     pub segment: Segment,
     host: Host,
@@ -66,7 +66,7 @@ impl Incoming {
             turn: 0,
             header: Shared::header(&segment)?,
             lanes: Vec::new(),
-            strangers: Vec::new(),
+            unknown_senders: Vec::new(),
             by_peer: HashMap::new(),
             segment,
             host,
@@ -155,11 +155,11 @@ impl Incoming {
     }
 
     /// Looks again at the lanes whose senders were unknown, and says whether any still is.
-    pub fn greet_strangers(&mut self) -> bool {
-        for number in std::mem::take(&mut self.strangers) {
+    pub fn retry_unknown_senders(&mut self) -> bool {
+        for number in std::mem::take(&mut self.unknown_senders) {
             self.warm(number);
         }
-        !self.strangers.is_empty()
+        !self.unknown_senders.is_empty()
     }
 
     #[cold]
@@ -196,8 +196,8 @@ impl Incoming {
             return None;
         }
         let Some(peer) = self.host.find_peer(lane.signature()) else {
-            if !self.strangers.contains(&number) {
-                self.strangers.push(number);
+            if !self.unknown_senders.contains(&number) {
+                self.unknown_senders.push(number);
             }
             return None;
         };

@@ -7,12 +7,12 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
 
 use ferry_core::ProcessName;
-use ferry_core::segment::{Mapping, Segment};
+use ferry_sys::segment::{Mapping, Segment};
 
-use crate::attention::{Calls, Sleeper, Watch};
 use crate::bulk::Board;
 use crate::cpu::Padded;
 use crate::ring::Ring;
+use crate::wakeup::{Calls, Sleeper, Watch};
 
 /// The start of an inbox.
 #[repr(C)]
@@ -23,7 +23,7 @@ pub struct Header {
     /// How many lanes have been claimed.
     pub lanes: AtomicU32,
     /// Some sender cannot ring the owner's doorbell.
-    pub out_of_earshot: AtomicBool,
+    pub has_silent_sender: AtomicBool,
 }
 
 /// All that one sender shares with the owner.

@@ -1,23 +1,23 @@
 //! The shared-memory transport.
 //!
-//! Each process has one sparse [segment](ferry_core::segment), its inbox. A peer that first sends to
+//! Each process has one sparse [segment](ferry_sys::segment), its inbox. A peer that first sends to
 //! it claims a lane there: a `ring` of frames, and a board on which the two share the copying of
 //! large blocks (`bulk`). The owner polls only the lanes in use, and sleeps on a `doorbell`
-//! (`attention`). `layout` shows all that is shared.
+//! (`wakeup`). `layout` shows all that is shared.
 
 mod address;
 mod arena;
-mod attention;
 mod bulk;
 mod cpu;
 mod departures;
 mod doorbell;
+mod endpoint;
 mod incoming;
 mod layout;
 mod outgoing;
 mod ring;
 mod settings;
-mod station;
+mod wakeup;
 
 #[cfg(feature = "model")]
 use loom::sync::atomic;
@@ -27,8 +27,8 @@ use std::sync::atomic;
 use ferry_core::btl::{Btl, Inbox, Limits, Pace, Region, Sent, Ticket};
 use ferry_core::{Component, Error, Host, Param, PeerId, Sleep};
 
+use endpoint::Endpoint;
 use settings::Settings;
-use station::Station;
 
 ferry_core::component!(btl, Shm);
 
@@ -36,13 +36,13 @@ ferry_core::component!(btl, Shm);
 pub struct Shm {
     host: Host,
     settings: Settings,
-    station: Option<Station>,
+    endpoint: Option<Endpoint>,
 }
 
 impl Shm {
     #[inline(always)]
-    fn station(&mut self) -> &mut Station {
-        self.station.as_mut().expect("the transport is started before it is used")
+    fn endpoint(&mut self) -> &mut Endpoint {
+        self.endpoint.as_mut().expect("the transport is started before it is used")
     }
 }
 
@@ -54,11 +54,13 @@ impl Component for Shm {
     const PARAMS: &'static [Param] = settings::PARAMS;
 
     fn open(host: Host) -> Result<Self, Error> {
-        Ok(Self { host, settings: Settings::read(host), station: None })
+        Ok(Self { host, settings: Settings::read(host), endpoint: None })
     }
 }
 
 impl Btl for Shm {
+    const SHARES_MEMORY: bool = true;
+
     fn limits(&self) -> Limits {
         self.settings.limits
     }
@@ -68,43 +70,43 @@ impl Btl for Shm {
     }
 
     fn start(&mut self) -> Result<Vec<u8>, Error> {
-        Ok(self.station.insert(Station::new(self.host, self.settings)?).address().to_vec())
+        Ok(self.endpoint.insert(Endpoint::new(self.host, self.settings)?).address().to_vec())
     }
 
     #[inline]
     fn send(&mut self, peer: PeerId, header: &[u8], payload: &[u8], _: Pace) -> Sent {
-        self.station().outgoing.send(peer, header, payload)
+        self.endpoint().outgoing.send(peer, header, payload)
     }
 
     #[inline]
     fn reserve(&mut self, peer: PeerId, len: usize) -> Option<&mut [u8]> {
-        self.station().outgoing.reserve(peer, len)
+        self.endpoint().outgoing.reserve(peer, len)
     }
 
     #[inline]
     fn commit(&mut self, peer: PeerId, _: Pace) -> Sent {
-        self.station().outgoing.commit(peer);
+        self.endpoint().outgoing.commit(peer);
         Sent::Done
     }
 
     #[inline]
     fn progress(&mut self, inbox: &mut Inbox<'_>) -> bool {
-        self.station().progress(inbox)
+        self.endpoint().progress(inbox)
     }
 
     fn arm(&mut self, sleep: &mut Sleep) -> bool {
-        self.station().arm(sleep)
+        self.endpoint().arm(sleep)
     }
 
     fn offer(&mut self, peer: PeerId, source: Region) -> Option<Ticket> {
-        self.station().offer(peer, source)
+        self.endpoint().offer(peer, source)
     }
 
     fn fetch(&mut self, peer: PeerId, ticket: &Ticket, target: Region, token: u64) -> bool {
-        self.station().fetch(peer, ticket, target, token)
+        self.endpoint().fetch(peer, ticket, target, token)
     }
 
     fn release(&mut self, peer: PeerId, ticket: &Ticket) {
-        self.station().release(peer, ticket);
+        self.endpoint().release(peer, ticket);
     }
 }

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use ferry_core::btl::Sent;
-use ferry_core::segment::{Handle, Segment};
 use ferry_core::{Host, PeerId};
+use ferry_sys::segment::{Handle, Segment};
 
 use crate::address::Address;
 use crate::cpu::{LINE, copy_short};
@@ -191,18 +191,18 @@ impl Outgoing {
     }
 
     /// Asks to be woken when there is room, and says whether any of the requests is new.
-    pub fn lie_down(&self) -> bool {
+    pub fn request_wakeup(&self) -> bool {
         let outlets = self.stalled.iter().filter_map(|&peer| self.outlet(peer));
-        outlets.fold(false, |fresh, outlet| outlet.lane.sender.lie_down() | fresh)
+        outlets.fold(false, |fresh, outlet| outlet.lane.sender.request_wakeup() | fresh)
     }
 
     /// Repeats requests that may have been lost, and gives up on the stalled peers that have gone.
-    pub fn chase(&mut self) {
+    pub fn check_peers(&mut self) {
         for &peer in &self.stalled {
             let route = &mut self.routes[peer.index()];
             let is_there = match route {
                 Route::Open(outlet) => {
-                    !outlet.address.in_earshot_of(&self.own) || self.bell.ring(outlet.address.bell)
+                    !outlet.address.can_ring(&self.own) || self.bell.ring(outlet.address.bell)
                 }
                 Route::Requested(address) => self.bell.request(address.bell, address.handle()),
                 Route::Unused | Route::Gone => true,
@@ -221,7 +221,7 @@ impl Outgoing {
             Err(error) if is_shortage(&error) => {
                 self.host.fail(format_args!("cannot open the shared memory of {peer}: {error}"))
             }
-            Err(error) if !address.in_earshot_of(&self.own) => self.host.fail(format_args!(
+            Err(error) if !address.can_ring(&self.own) => self.host.fail(format_args!(
                 "cannot open the shared memory of {peer} ({error}), nor ask for it across network \
                  namespaces; try --mca btl ^shm"
             )),
@@ -252,8 +252,8 @@ impl Outgoing {
         let lane = Shared::lane(inbox, number)
             .unwrap_or_else(|error| host.fail(format_args!("cannot map a lane to {peer}: {error}")));
         lane.sign(host.peer(host.me()).name);
-        if !address.in_earshot_of(&self.own) {
-            header.out_of_earshot.store(true, Relaxed);
+        if !address.can_ring(&self.own) {
+            header.has_silent_sender.store(true, Relaxed);
         }
         let producer = Producer::new(self.settings.buffer, self.settings.distance);
         Route::Open(Box::new(Outlet { lane, header, producer, number, stalled: false, address }))
@@ -264,7 +264,7 @@ impl Outlet {
     /// Makes sure that the peer notices what was just published.
     #[inline(always)]
     pub fn announce(&self, bell: &Doorbell) {
-        if !self.lane.watch.is_kept() || self.header.owner.is_down() {
+        if !self.lane.watch.is_kept() || self.header.owner.wants_wakeup() {
             self.call(bell);
         }
     }

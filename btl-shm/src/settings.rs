@@ -1,8 +1,8 @@
 //! The parameters.
 
 use ferry_core::btl::Limits;
-use ferry_core::cache::Distance;
 use ferry_core::{Host, Param};
+use ferry_sys::cache::Distance;
 
 use crate::ring::DATA_LEN;
 

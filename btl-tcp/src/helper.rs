@@ -1,4 +1,4 @@
-//! The helper thread. It runs the switchboard, and tends the engine while the program is computing.
+//! The helper thread. It runs the connection manager, and tends the engine while the program is computing.
 //! It carries no message of a program that is waiting in MPI.
 
 use std::os::fd::{AsFd, OwnedFd};
@@ -17,8 +17,8 @@ use rustix::time::{
     Itimerspec, TimerfdClockId, TimerfdFlags, TimerfdTimerFlags, timerfd_create, timerfd_settime,
 };
 
+use crate::connection_manager::{Command, ConnectionManager, Event};
 use crate::engine::Engine;
-use crate::switchboard::{News, Order, Switchboard};
 
 /// How soon to look again at an engine that was in use, in case its user has left without tending it.
 const RETRY: Duration = Duration::from_millis(2);
@@ -31,8 +31,8 @@ pub struct Helper {
 
 /// What passes between the engine and the thread.
 pub struct Mailbox {
-    orders: Mutex<Vec<Order>>,
-    news: Mutex<Vec<(PeerId, News)>>,
+    commands: Mutex<Vec<Command>>,
+    events: Mutex<Vec<(PeerId, Event)>>,
     /// The engine needs tending, by whichever thread holds it first.
     due: AtomicBool,
     stopping: AtomicBool,
@@ -43,16 +43,14 @@ pub struct Mailbox {
 impl Helper {
     pub fn spawn(
         host: Host,
-        switchboard: Switchboard,
+        manager: ConnectionManager,
         engine: Arc<Mutex<Engine>>,
         mailbox: Arc<Mailbox>,
         interval: Duration,
     ) -> io::Result<Self> {
         let theirs = mailbox.clone();
         let body = move || {
-            if catch_unwind(AssertUnwindSafe(|| serve(host, switchboard, &engine, &theirs, interval)))
-                .is_err()
-            {
+            if catch_unwind(AssertUnwindSafe(|| serve(host, manager, &engine, &theirs, interval))).is_err() {
                 host.fail("its helper thread panicked");
             }
         };
@@ -73,8 +71,8 @@ impl Drop for Helper {
 impl Mailbox {
     pub fn new() -> io::Result<Self> {
         Ok(Self {
-            orders: Mutex::default(),
-            news: Mutex::default(),
+            commands: Mutex::default(),
+            events: Mutex::default(),
             due: AtomicBool::new(false),
             stopping: AtomicBool::new(false),
             bell: eventfd(0, EventfdFlags::CLOEXEC | EventfdFlags::NONBLOCK)?,
@@ -82,8 +80,8 @@ impl Mailbox {
         })
     }
 
-    pub fn order(&self, order: Order) {
-        self.orders.lock().push(order);
+    pub fn command(&self, command: Command) {
+        self.commands.lock().push(command);
         self.ring();
     }
 
@@ -101,9 +99,9 @@ impl Mailbox {
     }
 
     /// Takes the news, and with it the duty to tend.
-    pub fn collect(&self) -> Vec<(PeerId, News)> {
+    pub fn collect(&self) -> Vec<(PeerId, Event)> {
         self.due.swap(false, Ordering::AcqRel);
-        mem::take(&mut self.news.lock())
+        mem::take(&mut self.events.lock())
     }
 
     fn make_due(&self) {
@@ -118,7 +116,7 @@ impl Mailbox {
 
 fn serve(
     host: Host,
-    mut switchboard: Switchboard,
+    mut manager: ConnectionManager,
     engine: &Mutex<Engine>,
     mailbox: &Mailbox,
     interval: Duration,
@@ -126,18 +124,18 @@ fn serve(
     let mut next_check = Instant::now() + interval;
     while !mailbox.stopping.load(Ordering::Acquire) {
         let deadline = if mailbox.is_due() { Instant::now() + RETRY } else { next_check };
-        let ready = switchboard.wait(&[mailbox.bell.as_fd(), mailbox.alarm.as_fd()], deadline);
+        let ready = manager.wait(&[mailbox.bell.as_fd(), mailbox.alarm.as_fd()], deadline);
         let now = Instant::now();
         let has_rung = |fd: &OwnedFd| ready.has(fd) && rustix::io::read(fd, &mut [0; 8]).is_ok();
-        let mut tell = |peer, news| {
-            mailbox.news.lock().push((peer, news));
+        let mut tell = |peer, events| {
+            mailbox.events.lock().push((peer, events));
             mailbox.make_due();
         };
         if has_rung(&mailbox.bell) {
-            let orders = mem::take(&mut *mailbox.orders.lock());
-            orders.into_iter().for_each(|order| switchboard.obey(order, now, &mut tell));
+            let commands = mem::take(&mut *mailbox.commands.lock());
+            commands.into_iter().for_each(|command| manager.execute(command, now, &mut tell));
         }
-        switchboard.step(&ready, now, &mut tell);
+        manager.step(&ready, now, &mut tell);
         if has_rung(&mailbox.alarm) {
             mailbox.make_due();
         }

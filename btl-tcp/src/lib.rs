@@ -1,10 +1,11 @@
 //! The `tcp` transport.
 //!
 //! `protocol` says what is sent, and does no I/O. `engine` moves its bytes, on the caller's thread.
-//! `switchboard` makes the connections, on the `helper` thread.
+//! `connection_manager` makes the connections, on the `helper` thread.
 
 #![deny(unsafe_code)]
 
+mod connection_manager;
 mod engine;
 mod helper;
 mod memory;
@@ -12,7 +13,6 @@ mod protocol;
 mod settings;
 mod socket;
 mod splice;
-mod switchboard;
 mod sys;
 
 use std::ffi::CStr;
@@ -22,12 +22,12 @@ use ferry_core::btl::{Btl, Inbox, Limits, Pace, Region, Sent, Ticket};
 use ferry_core::{Component, Error, Host, Param, PeerId, Sleep};
 use parking_lot::{Mutex, MutexGuard};
 
+use crate::connection_manager::ConnectionManager;
 use crate::engine::Engine;
 use crate::helper::{Helper, Mailbox};
 use crate::memory::{Source, Target};
 use crate::protocol::{Block, MAX_FRAME};
 use crate::settings::Settings;
-use crate::switchboard::Switchboard;
 
 /// Below this, copying a block through frames costs less than asking for it.
 const MIN_BULK: usize = 16 << 10;
@@ -72,11 +72,11 @@ impl Btl for Tcp {
 
     fn start(&mut self) -> Result<Vec<u8>, Error> {
         let Self { host, ref settings, .. } = *self;
-        let switchboard = Switchboard::open(host, settings)?;
-        let address = switchboard.address();
+        let manager = ConnectionManager::open(host, settings)?;
+        let address = manager.address();
         let mailbox = Arc::new(Mailbox::new()?);
         let engine = Arc::new(Mutex::new(Engine::new(host, settings, mailbox.clone())?));
-        let helper = Helper::spawn(host, switchboard, engine.clone(), mailbox, settings.check_interval())?;
+        let helper = Helper::spawn(host, manager, engine.clone(), mailbox, settings.check_interval())?;
         self.started = Some(Started { _helper: helper, engine, draft: Block::default() });
         Ok(address)
     }

@@ -60,20 +60,20 @@ pub const ABI_VERSION: u32 = 1;
 /// `struct ferry_component`.
 #[repr(C)]
 pub struct Descriptor {
-    pub(crate) magic: u64,
-    pub(crate) abi_version: u32,
-    pub(crate) size: u32,
-    pub(crate) framework: *const c_char,
-    pub(crate) name: *const c_char,
-    pub(crate) aliases: *const c_char,
-    pub(crate) about: *const c_char,
-    pub(crate) priority: i32,
-    pub(crate) param_count: u32,
-    pub(crate) params: *const Param,
-    pub(crate) open: Option<unsafe extern "C" fn(*const HostTable) -> *mut c_void>,
-    pub(crate) close: Option<unsafe extern "C" fn(*mut c_void)>,
-    pub(crate) table: *const c_void,
-    pub(crate) table_size: usize,
+    pub magic: u64,
+    pub abi_version: u32,
+    pub size: u32,
+    pub framework: *const c_char,
+    pub name: *const c_char,
+    pub aliases: *const c_char,
+    pub about: *const c_char,
+    pub priority: i32,
+    pub param_count: u32,
+    pub params: *const Param,
+    pub open: Option<unsafe extern "C" fn(*const HostTable) -> *mut c_void>,
+    pub close: Option<unsafe extern "C" fn(*mut c_void)>,
+    pub table: *const c_void,
+    pub table_size: usize,
 }
 
 // SAFETY: a descriptor and all that it points to are immutable and live for ever.

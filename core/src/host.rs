@@ -160,7 +160,7 @@ pub struct PeerInfo {
 
 /// `struct ferry_host`.
 #[repr(C)]
-pub(crate) struct HostTable {
+pub struct HostTable {
     pub size: u32,
     pub me: PeerId,
     pub verbosity: i32,
@@ -186,13 +186,14 @@ unsafe impl Sync for HostTable {}
 
 /// `struct ferry_value`.
 #[repr(C)]
-pub(crate) struct ParamValue {
+pub struct ParamValue {
     pub number: i64,
     pub text: *const c_char,
     pub source: *const c_char,
 }
 
-pub(crate) fn c_text(text: impl Display) -> CString {
+/// Text for C, in which a space stands for each null byte.
+pub fn c_text(text: impl Display) -> CString {
     CString::new(text.to_string().replace('\0', " ")).unwrap_or_default()
 }
 

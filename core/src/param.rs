@@ -12,9 +12,12 @@ pub struct Param {
     default: *const c_char,
     help: *const c_char,
     choices: *const c_char,
-    pub(crate) min: i64,
-    pub(crate) max: i64,
-    pub(crate) kind: u32,
+    #[doc(hidden)]
+    pub min: i64,
+    #[doc(hidden)]
+    pub max: i64,
+    #[doc(hidden)]
+    pub kind: u32,
 }
 
 // SAFETY: the pointers are to immutable strings that live for ever.
@@ -23,10 +26,10 @@ unsafe impl Sync for Param {}
 unsafe impl Send for Param {}
 
 impl Param {
-    pub(crate) const TEXT: u32 = 0;
-    pub(crate) const FLAG: u32 = 1;
-    pub(crate) const INTEGER: u32 = 2;
-    pub(crate) const SIZE: u32 = 3;
+    pub const TEXT: u32 = 0;
+    pub const FLAG: u32 = 1;
+    pub const INTEGER: u32 = 2;
+    pub const SIZE: u32 = 3;
 
     /// Free text.
     pub const fn text(name: &'static CStr, default: &'static CStr, help: &'static CStr) -> Self {
@@ -72,7 +75,8 @@ impl Param {
         unsafe { static_text(self.name) }
     }
 
-    pub(crate) fn default(&self) -> &'static str {
+    /// Its default, as a user would type it.
+    pub fn default(&self) -> &'static str {
         // SAFETY: see `name`.
         unsafe { static_text(self.default) }
     }
@@ -83,7 +87,8 @@ impl Param {
         unsafe { static_text(self.help) }
     }
 
-    pub(crate) fn choices(&self) -> &'static str {
+    /// The words that it is limited to, if any, separated by commas.
+    pub fn choices(&self) -> &'static str {
         // SAFETY: see `name`.
         unsafe { static_text(self.choices) }
     }
@@ -93,7 +98,7 @@ impl Param {
 ///
 /// # Safety
 /// `text` is null or a C string that is never changed or freed.
-pub(crate) unsafe fn static_text(text: *const c_char) -> &'static str {
+pub unsafe fn static_text(text: *const c_char) -> &'static str {
     if text.is_null() {
         return "";
     }

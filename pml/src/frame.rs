@@ -21,25 +21,25 @@ pub enum Header {
     Begin { key: Key, len: u64 },
     /// The payload continues that message.
     More,
-    /// The payload is a whole message, whose sender waits for `Taken`.
+    /// The payload is a whole message, whose sender waits for `Fin`.
     Sync { key: Key, send: u64 },
-    /// A message whose data is still with its sender.
-    Announce { key: Key, send: u64, len: u64 },
+    /// Request to send: a message whose data is still with its sender.
+    Rts { key: Key, send: u64, len: u64 },
     /// The same, and the transport can fetch the data.
-    Offer { key: Key, send: u64, len: u64, ticket: Ticket },
-    /// Asks for the first `len` bytes of an announced message.
-    Pull { send: u64, receive: u64, len: u64 },
-    /// The payload is the next part of what was pulled.
+    RtsTicket { key: Key, send: u64, len: u64, ticket: Ticket },
+    /// Clear to send: asks for the first `len` bytes of that message.
+    Cts { send: u64, receive: u64, len: u64 },
+    /// The payload is the next part of what was cleared.
     Data { receive: u64 },
     /// The message is matched, and nothing more is needed from its sender.
-    Taken { send: u64 },
+    Fin { send: u64 },
     /// Asks that a message be dropped if it is not matched yet.
     Retract { key: Key, send: u64 },
     /// It was dropped.
     Retracted { send: u64 },
     /// Carries nothing but its credit.
     Credit,
-    /// Announces a message that would have been a `Short` if its sender had had the credit. The payload
+    /// The RTS of a message that would have been a `Short` if its sender had had the credit. The payload
     /// is all of a tiny one, or else nothing.
     Deferred { key: Key, send: u64, len: u64 },
     /// Pays for a deferred message, whose sender then wants no answer. The payload is what was left out.
@@ -62,13 +62,13 @@ impl Header {
             Self::Begin { key, len } => Encoded::of([first(1), key.context, who(key), len]),
             Self::More => Encoded::of([first(2)]),
             Self::Sync { key, send } => Encoded::of([first(3), key.context, who(key), send]),
-            Self::Announce { key, send, len } => Encoded::of([first(4), key.context, who(key), send, len]),
-            Self::Offer { key, send, len, ticket: Ticket([a, b, c, d]) } => {
+            Self::Rts { key, send, len } => Encoded::of([first(4), key.context, who(key), send, len]),
+            Self::RtsTicket { key, send, len, ticket: Ticket([a, b, c, d]) } => {
                 Encoded::of([first(5), key.context, who(key), send, len, a, b, c, d])
             }
-            Self::Pull { send, receive, len } => Encoded::of([first(6), send, receive, len]),
+            Self::Cts { send, receive, len } => Encoded::of([first(6), send, receive, len]),
             Self::Data { receive } => Encoded::of([first(7), receive]),
-            Self::Taken { send } => Encoded::of([first(8), send]),
+            Self::Fin { send } => Encoded::of([first(8), send]),
             Self::Retract { key, send } => Encoded::of([first(9), key.context, who(key), send]),
             Self::Retracted { send } => Encoded::of([first(10), send]),
             Self::Credit => Encoded::of([first(11)]),
@@ -87,16 +87,16 @@ impl Header {
             1 => Self::Begin { key: rest.key()?, len: rest.word()? },
             2 => Self::More,
             3 => Self::Sync { key: rest.key()?, send: rest.word()? },
-            4 => Self::Announce { key: rest.key()?, send: rest.word()?, len: rest.word()? },
-            5 => Self::Offer {
+            4 => Self::Rts { key: rest.key()?, send: rest.word()?, len: rest.word()? },
+            5 => Self::RtsTicket {
                 key: rest.key()?,
                 send: rest.word()?,
                 len: rest.word()?,
                 ticket: rest.ticket()?,
             },
-            6 => Self::Pull { send: rest.word()?, receive: rest.word()?, len: rest.word()? },
+            6 => Self::Cts { send: rest.word()?, receive: rest.word()?, len: rest.word()? },
             7 => Self::Data { receive: rest.word()? },
-            8 => Self::Taken { send: rest.word()? },
+            8 => Self::Fin { send: rest.word()? },
             9 => Self::Retract { key: rest.key()?, send: rest.word()? },
             10 => Self::Retracted { send: rest.word()? },
             11 => Self::Credit,

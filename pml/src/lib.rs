@@ -1,10 +1,11 @@
 //! The standard messaging layer.
 //!
 //! A message up to its transport's eager limit is sent at once, if the sender has credit. Any other
-//! is only announced; once it is matched, the receiver fetches it through the transport or pulls it
-//! in frames. So unexpected data is bounded, and no envelope waits behind data that nobody wants yet.
-//! A short message that was announced for lack of credit is supplied as soon as credit comes back, so a
-//! backlog drains without a round trip for each.
+//! begins a rendezvous with a request to send (RTS). Once that is matched, the receiver either fetches the
+//! data through the transport and answers FIN, or has it sent in frames with a clear to send (CTS). So
+//! unexpected data is bounded, and no envelope waits behind data that nobody wants yet. A short message that
+//! was deferred for lack of credit is supplied as soon as credit comes back, so a backlog drains without a
+//! round trip for each.
 #![deny(unsafe_code)]
 
 mod frame;
@@ -21,7 +22,7 @@ use ferry_core::{Component, Error, Host, Param, Sleep};
 
 use crate::peer::Peers;
 use crate::receiving::{Delivery, Receives};
-use crate::sending::Announcements;
+use crate::sending::PendingSends;
 
 const PEER_CREDIT: Param = Param::size(
     c"pml_standard_peer_credit",
@@ -40,7 +41,7 @@ struct Standard {
     host: Host,
     links: Links,
     peers: Peers,
-    announcements: Announcements,
+    pending_sends: PendingSends,
     receives: Receives,
     /// Set at shutdown, from when the peers may be gone.
     closing: bool,
@@ -61,7 +62,7 @@ enum Note {
     Queued,
     /// The number means nothing until the receive has been given one.
     Posted(usize),
-    Announced(usize),
+    Pending(usize),
 }
 
 ferry_core::component!(pml, Standard);
@@ -80,7 +81,7 @@ impl Component for Standard {
             host,
             links: Links::default(),
             peers: Peers::new(host.size(&PEER_CREDIT).min(share)),
-            announcements: Announcements::default(),
+            pending_sends: PendingSends::default(),
             receives: Receives::default(),
             closing: false,
         })
@@ -122,7 +123,7 @@ impl Pml for Standard {
             Note::Committed => {}
             Note::Queued => self.peers.get(operation.envelope().peer).withdraw(operation),
             Note::Posted(_) => self.receives.cancel(operation),
-            Note::Announced(index) => {
+            Note::Pending(index) => {
                 self.retract(index);
                 // A process need not wait for its own answer, and programs count on that.
                 while operation.envelope().peer == self.host.me() && operation.is_pending() && self.progress()
@@ -134,8 +135,8 @@ impl Pml for Standard {
 
     #[inline(always)]
     fn progress(&mut self) -> bool {
-        let Self { host, links, peers, announcements, receives, .. } = self;
-        let mut delivery = Delivery { host: *host, transport: 0, peers, announcements, receives };
+        let Self { host, links, peers, pending_sends, receives, .. } = self;
+        let mut delivery = Delivery { host: *host, transport: 0, peers, pending_sends, receives };
         let mut moved = false;
         for (index, transport) in links.transports.iter_mut().enumerate() {
             delivery.transport = index;
@@ -170,7 +171,7 @@ impl Note {
             Self::Committed => 0,
             Self::Queued => 1,
             Self::Posted(id) => (id as u64) << 2 | 2,
-            Self::Announced(index) => (index as u64) << 2 | 3,
+            Self::Pending(index) => (index as u64) << 2 | 3,
         });
     }
 
@@ -180,7 +181,7 @@ impl Note {
             0 => Self::Committed,
             1 => Self::Queued,
             2 => Self::Posted(number),
-            _ => Self::Announced(number),
+            _ => Self::Pending(number),
         }
     }
 }

@@ -12,7 +12,7 @@ use crate::frame::Header;
 const RECORD_BYTES: usize = 128;
 
 /// The most data that such a record holds in itself. This much costs the receiver no more than an
-/// announcement does, so a message whose sender waits for the match carries it without credit.
+/// RTS does, so a message whose sender waits for the match carries it without credit.
 pub const RECORD_DATA: usize = 32;
 
 /// The credit that sending `len` bytes eagerly takes.
@@ -47,16 +47,16 @@ pub struct Peer {
     pub is_starved: bool,
     pub is_busy: bool,
     /// What arrivals have asked for. It goes before any message.
-    pub chores: VecDeque<Chore>,
+    pub tasks: VecDeque<Task>,
     /// The eager message that is partly sent.
     pub begun: Option<Stream>,
-    /// Messages that are not sent or announced yet, in order.
+    /// Messages of which no frame is sent yet, in order.
     pub queue: VecDeque<Transfer>,
     /// The names of the messages that were deferred, oldest first. Some may have been answered.
     pub deferred: VecDeque<u64>,
     /// Whether the transport had no room for one of those that there was credit for.
     pub is_supplying: bool,
-    /// Data that was pulled. It goes after every message.
+    /// Data that a CTS has asked for. It goes after every message.
     pub streams: VecDeque<Stream>,
     /// Operations that complete when the transport has flushed.
     pub held: Vec<Completion>,
@@ -72,7 +72,7 @@ pub struct Route {
     pub short_limit: usize,
 }
 
-pub enum Chore {
+pub enum Task {
     /// A frame with no payload, and the operation that completes once it has left.
     Reply(Header, Option<Completion>),
     Fetch {
@@ -135,7 +135,7 @@ impl Peers {
     }
 
     pub fn reply(&mut self, id: PeerId, header: Header, then: Option<Completion>) {
-        self.occupy(id).chores.push_back(Chore::Reply(header, then));
+        self.occupy(id).tasks.push_back(Task::Reply(header, then));
     }
 
     /// Takes in the credit that a frame carried, and returns `freed` credit to its sender. That
@@ -196,7 +196,7 @@ impl Peer {
 
     pub fn has_work(&self) -> bool {
         self.is_supplying
-            || !(self.is_clear() && self.chores.is_empty() && self.streams.is_empty() && self.held.is_empty())
+            || !(self.is_clear() && self.tasks.is_empty() && self.streams.is_empty() && self.held.is_empty())
     }
 
     /// Cancels a send that is still in the queue, looking from both ends.

@@ -10,8 +10,8 @@ use smallvec::SmallVec;
 use crate::Note;
 use crate::frame::Header;
 use crate::matching::{Key, Posted, Receive, Unexpected};
-use crate::peer::{Assembly, Chore, Completion, Peers, RECORD_DATA, Stream, cost, sync_cost};
-use crate::sending::{Announcement, Announcements};
+use crate::peer::{Assembly, Completion, Peers, RECORD_DATA, Stream, Task, cost, sync_cost};
+use crate::sending::{PendingSend, PendingSends};
 
 #[derive(Default)]
 pub struct Receives {
@@ -57,7 +57,7 @@ struct Waiting {
     bytes: SmallVec<[u8; RECORD_DATA]>,
 }
 
-/// A receive that has matched an announced message.
+/// A receive that has matched an RTS.
 struct Rendezvous {
     transfer: Transfer,
     peer: PeerId,
@@ -71,7 +71,7 @@ pub struct Delivery<'a> {
     pub host: Host,
     pub transport: usize,
     pub peers: &'a mut Peers,
-    pub announcements: &'a mut Announcements,
+    pub pending_sends: &'a mut PendingSends,
     pub receives: &'a mut Receives,
 }
 
@@ -117,7 +117,7 @@ impl Receives {
         }
     }
 
-    /// Starts a fetch, or returns the frame that pulls the data instead.
+    /// Starts a fetch, or returns the CTS that asks for the data instead.
     pub fn fetch(&mut self, receive: usize, transport: &mut Transport, ticket: &Ticket) -> Option<Header> {
         let rendezvous = &self.rendezvous[receive];
         let target = rendezvous.transfer.region().map(|region| Region { len: rendezvous.wanted(), ..region });
@@ -126,7 +126,7 @@ impl Receives {
         let started = target.is_some_and(|target| unsafe {
             transport.fetch(rendezvous.peer, ticket, target, receive as u64)
         });
-        (!started).then(|| rendezvous.pull(receive))
+        (!started).then(|| rendezvous.cts(receive))
     }
 
     #[inline]
@@ -144,7 +144,7 @@ impl Receives {
             Protocol::Deferred { send } if bytes.len() < outcome.len.min(transfer.size()) => {
                 let receive = self.rendezvous.insert(Rendezvous { transfer, peer, outcome, send, offset: 0 });
                 self.deferred.insert((peer, send), Place::Rendezvous(receive));
-                peers.reply(peer, self.rendezvous[receive].pull(receive), None);
+                peers.reply(peer, self.rendezvous[receive].cts(receive), None);
             }
             Protocol::Eager if bytes.len() == outcome.len => transfer.received(outcome),
             Protocol::Eager => {
@@ -152,14 +152,14 @@ impl Receives {
             }
             Protocol::Rendezvous { send, offer } if outcome.len.min(transfer.size()) != 0 => {
                 let receive = self.rendezvous.insert(Rendezvous { transfer, peer, outcome, send, offset: 0 });
-                peers.occupy(peer).chores.push_back(match offer.as_deref() {
-                    Some(&(transport, ticket)) => Chore::Fetch { receive, transport, ticket },
-                    None => Chore::Reply(self.rendezvous[receive].pull(receive), None),
+                peers.occupy(peer).tasks.push_back(match offer.as_deref() {
+                    Some(&(transport, ticket)) => Task::Fetch { receive, transport, ticket },
+                    None => Task::Reply(self.rendezvous[receive].cts(receive), None),
                 });
             }
             Protocol::Sync { send } | Protocol::Deferred { send } | Protocol::Rendezvous { send, .. } => {
                 self.forget_deferred(peer, send);
-                peers.reply(peer, Header::Taken { send }, Some(Completion::Received(transfer, outcome)));
+                peers.reply(peer, Header::Fin { send }, Some(Completion::Received(transfer, outcome)));
             }
         }
     }
@@ -201,8 +201,8 @@ impl Rendezvous {
         self.outcome.len.min(self.transfer.size())
     }
 
-    fn pull(&self, receive: usize) -> Header {
-        Header::Pull { send: self.send, receive: receive as u64, len: self.wanted() as u64 }
+    fn cts(&self, receive: usize) -> Header {
+        Header::Cts { send: self.send, receive: receive as u64, len: self.wanted() as u64 }
     }
 }
 
@@ -233,10 +233,10 @@ impl Receiver for Delivery<'_> {
             self.host.fail("a transport reported a fetch that was not under way")
         };
         if !whole {
-            return self.peers.reply(rendezvous.peer, rendezvous.pull(receive), None);
+            return self.peers.reply(rendezvous.peer, rendezvous.cts(receive), None);
         }
         let Rendezvous { transfer, peer, outcome, send, .. } = self.receives.rendezvous.remove(receive);
-        self.peers.reply(peer, Header::Taken { send }, Some(Completion::Received(transfer, outcome)));
+        self.peers.reply(peer, Header::Fin { send }, Some(Completion::Received(transfer, outcome)));
     }
 }
 
@@ -268,10 +268,10 @@ impl Delivery<'_> {
             Header::Short { key } => self.arrive(peer, key, whole, Protocol::Eager, payload),
             Header::Begin { key, len } => self.arrive(peer, key, len, Protocol::Eager, payload),
             Header::Sync { key, send } => self.arrive(peer, key, whole, Protocol::Sync { send }, payload),
-            Header::Announce { key, send, len } => {
+            Header::Rts { key, send, len } => {
                 self.arrive(peer, key, len, Protocol::Rendezvous { send, offer: None }, &[])
             }
-            Header::Offer { key, send, len, ticket } => {
+            Header::RtsTicket { key, send, len, ticket } => {
                 let offer = Some(Box::new((self.transport, ticket)));
                 self.arrive(peer, key, len, Protocol::Rendezvous { send, offer }, &[])
             }
@@ -281,19 +281,18 @@ impl Delivery<'_> {
             Header::Supply { send, len } => self.supplied(peer, send, len as usize, payload),
             Header::More => self.assemble(peer, payload),
             Header::Data { receive } => self.store(peer, receive as usize, payload),
-            Header::Pull { send, receive, len } => {
+            Header::Cts { send, receive, len } => {
                 // It has been supplied if it is gone.
-                let Some(Announcement { transfer, ticket, .. }) = self.announcements.answer(send, peer)
-                else {
+                let Some(PendingSend { transfer, ticket, .. }) = self.pending_sends.answer(send, peer) else {
                     return Some(());
                 };
                 let end = Some(len as usize).filter(|&end| end <= transfer.size())?;
                 let peer = self.peers.occupy(peer);
-                peer.chores.extend(ticket.map(|ticket| Chore::Release(ticket, None)));
+                peer.tasks.extend(ticket.map(|ticket| Task::Release(ticket, None)));
                 peer.streams.push_back(Stream { transfer, header: Header::Data { receive }, offset: 0, end });
                 Some(())
             }
-            Header::Taken { send } => self.conclude(peer, send, Completion::Sent),
+            Header::Fin { send } => self.conclude(peer, send, Completion::Sent),
             Header::Retracted { send } => self.conclude(peer, send, Completion::Cancelled),
             Header::Retract { key, send } => {
                 self.retract(peer, key, send);
@@ -380,12 +379,12 @@ impl Delivery<'_> {
 
     /// Ends a send whose data is not needed in frames, unless it has been supplied.
     fn conclude(&mut self, peer: PeerId, send: u64, ending: fn(Transfer) -> Completion) -> Option<()> {
-        let Some(Announcement { transfer, ticket, .. }) = self.announcements.answer(send, peer) else {
+        let Some(PendingSend { transfer, ticket, .. }) = self.pending_sends.answer(send, peer) else {
             return Some(());
         };
         match ticket {
             Some(ticket) => {
-                self.peers.occupy(peer).chores.push_back(Chore::Release(ticket, Some(ending(transfer))))
+                self.peers.occupy(peer).tasks.push_back(Task::Release(ticket, Some(ending(transfer))))
             }
             None => ending(transfer).complete(),
         }

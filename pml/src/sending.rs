@@ -1,4 +1,4 @@
-//! Everything that is handed to a transport: messages, pulled data and replies.
+//! Everything that is handed to a transport: messages, rendezvous data and replies.
 
 use ferry_core::PeerId;
 use ferry_core::btl::{Pace, Sent, Ticket, Transport};
@@ -7,36 +7,36 @@ use slab::Slab;
 
 use crate::frame::{Header, SHORT_LEN, SYNC_LEN};
 use crate::matching::Key;
-use crate::peer::{Chore, Completion, Peer, RECORD_DATA, Route, Stream, cost, sync_cost};
+use crate::peer::{Completion, Peer, RECORD_DATA, Route, Stream, Task, cost, sync_cost};
 use crate::{Links, Note, Standard};
 
-/// Pulled data yields to arrivals and to other peers after this many frames.
+/// Rendezvous data yields to arrivals and to other peers after this many frames.
 const FRAMES_PER_TURN: usize = 32;
 
 /// Sends that wait for their receiver's answer.
 #[derive(Default)]
-pub struct Announcements {
-    entries: Slab<Announcement>,
+pub struct PendingSends {
+    entries: Slab<PendingSend>,
     /// Goes into each name, so that a late retraction cannot hit the next user of an entry.
     serial: u32,
 }
 
-pub struct Announcement {
+pub struct PendingSend {
     name: u64,
     pub transfer: Transfer,
     pub ticket: Option<Ticket>,
 }
 
-impl Announcements {
+impl PendingSends {
     /// Takes the send that `peer` has answered.
-    pub fn answer(&mut self, name: u64, peer: PeerId) -> Option<Announcement> {
+    pub fn answer(&mut self, name: u64, peer: PeerId) -> Option<PendingSend> {
         self.get(name).filter(|entry| entry.transfer.envelope().peer == peer)?;
-        let mut announcement = self.entries.remove(name as u32 as usize);
-        Note::Committed.leave_on(&mut announcement.transfer);
-        Some(announcement)
+        let mut pending = self.entries.remove(name as u32 as usize);
+        Note::Committed.leave_on(&mut pending.transfer);
+        Some(pending)
     }
 
-    fn get(&self, name: u64) -> Option<&Announcement> {
+    fn get(&self, name: u64) -> Option<&PendingSend> {
         self.entries.get(name as u32 as usize).filter(|entry| entry.name == name)
     }
 
@@ -45,8 +45,8 @@ impl Announcements {
     }
 
     fn push(&mut self, mut transfer: Transfer, ticket: Option<Ticket>) {
-        Note::Announced(self.entries.vacant_key()).leave_on(&mut transfer);
-        self.entries.insert(Announcement { name: self.next_name(), transfer, ticket });
+        Note::Pending(self.entries.vacant_key()).leave_on(&mut transfer);
+        self.entries.insert(PendingSend { name: self.next_name(), transfer, ticket });
         self.serial = self.serial.wrapping_add(1);
     }
 }
@@ -108,9 +108,9 @@ impl Standard {
         self.serve(id);
     }
 
-    /// Asks the receiver to drop an announced message.
+    /// Asks the receiver to drop a message that waits for its answer.
     pub(crate) fn retract(&mut self, index: usize) {
-        let Announcement { name, transfer, .. } = &mut self.announcements.entries[index];
+        let PendingSend { name, transfer, .. } = &mut self.pending_sends.entries[index];
         Note::Committed.leave_on(transfer);
         let envelope = transfer.envelope();
         self.peers.reply(envelope.peer, Header::Retract { key: envelope.into(), send: *name }, None);
@@ -144,18 +144,18 @@ impl Standard {
         let peer = self.peers.get(id);
         let route = self.links.route(id, peer);
         let mut moved = false;
-        while let Some(chore) = peer.chores.pop_front() {
-            match chore {
-                Chore::Fetch { receive, transport, ticket } => {
+        while let Some(task) = peer.tasks.pop_front() {
+            match task {
+                Task::Fetch { receive, transport, ticket } => {
                     let refused =
                         self.receives.fetch(receive, &mut self.links.transports[transport], &ticket);
-                    peer.chores.extend(refused.map(|pull| Chore::Reply(pull, None)));
+                    peer.tasks.extend(refused.map(|cts| Task::Reply(cts, None)));
                 }
-                Chore::Release(ticket, then) => {
+                Task::Release(ticket, then) => {
                     self.links.transports[route.transport].release(id, &ticket);
                     then.into_iter().for_each(Completion::complete);
                 }
-                Chore::Reply(header, then) => {
+                Task::Reply(header, then) => {
                     let mut lane = Lane {
                         id,
                         peer,
@@ -164,7 +164,7 @@ impl Standard {
                         moved,
                     };
                     let Ok(sent) = lane.send(header, None, Pace::Now) else {
-                        peer.chores.push_front(Chore::Reply(header, then));
+                        peer.tasks.push_front(Task::Reply(header, then));
                         return moved;
                     };
                     then.into_iter().for_each(|completion| lane.complete_after(sent, completion));
@@ -175,7 +175,7 @@ impl Standard {
         let mut lane =
             Lane { id, peer, route, transport: &mut self.links.transports[route.transport], moved };
         // What a full transport refused stays queued.
-        let _ = lane.send_messages(&mut self.announcements).and_then(|()| lane.send_pulled_data());
+        let _ = lane.send_messages(&mut self.pending_sends).and_then(|()| lane.send_cleared_data());
         lane.release_held();
         lane.moved
     }
@@ -192,7 +192,7 @@ impl Links {
 }
 
 impl Lane<'_> {
-    fn send_messages(&mut self, announcements: &mut Announcements) -> Result<(), Full> {
+    fn send_messages(&mut self, pending_sends: &mut PendingSends) -> Result<(), Full> {
         loop {
             while let Some(stream) = self.peer.begun.take() {
                 let (rest, result) = self.advance(stream);
@@ -200,10 +200,10 @@ impl Lane<'_> {
                 result?;
             }
             self.peer.is_supplying = true;
-            self.supply(announcements)?;
+            self.supply(pending_sends)?;
             self.peer.is_supplying = false;
             let Some(transfer) = self.peer.queue.pop_front() else { return Ok(()) };
-            if let Err(transfer) = self.start_message(transfer, announcements) {
+            if let Err(transfer) = self.start_message(transfer, pending_sends) {
                 self.peer.queue.push_front(transfer);
                 return Err(Full);
             }
@@ -211,11 +211,11 @@ impl Lane<'_> {
     }
 
     /// Spends credit on the messages that were deferred.
-    fn supply(&mut self, announcements: &mut Announcements) -> Result<(), Full> {
+    fn supply(&mut self, pending_sends: &mut PendingSends) -> Result<(), Full> {
         while let Some(&send) = self.peer.deferred.front() {
-            let transfer = announcements.get(send).map(|entry| &entry.transfer);
+            let transfer = pending_sends.get(send).map(|entry| &entry.transfer);
             // One that is being retracted waits for its answer.
-            if let Some(transfer) = transfer.filter(|it| matches!(Note::of(it), Note::Announced(_))) {
+            if let Some(transfer) = transfer.filter(|it| matches!(Note::of(it), Note::Pending(_))) {
                 let len = transfer.size();
                 if cost(len) > self.peer.credit {
                     break;
@@ -223,7 +223,7 @@ impl Lane<'_> {
                 let rest = (len > RECORD_DATA).then_some((transfer, 0, len));
                 let sent = self.send(Header::Supply { send, len: len as u64 }, rest, Pace::Burst)?;
                 self.peer.credit -= cost(len);
-                let supplied = announcements.answer(send, self.id).expect("it was found above");
+                let supplied = pending_sends.answer(send, self.id).expect("it was found above");
                 self.complete_after(sent, Completion::Sent(supplied.transfer));
             }
             self.peer.deferred.pop_front();
@@ -231,22 +231,22 @@ impl Lane<'_> {
         Ok(())
     }
 
-    fn defer(&mut self, transfer: Transfer, announcements: &mut Announcements) -> Result<(), Transfer> {
-        let (key, send, len) = (transfer.envelope().into(), announcements.next_name(), transfer.size());
+    fn defer(&mut self, transfer: Transfer, pending_sends: &mut PendingSends) -> Result<(), Transfer> {
+        let (key, send, len) = (transfer.envelope().into(), pending_sends.next_name(), transfer.size());
         let tiny = (len <= RECORD_DATA).then_some((&transfer, 0, len));
         if self.send(Header::Deferred { key, send, len: len as u64 }, tiny, pace(&transfer)).is_err() {
             return Err(transfer);
         }
         // Answered ones pile up behind one that has neither credit nor a receive.
-        if self.peer.deferred.len() > 2 * announcements.entries.len() {
-            self.peer.deferred.retain(|&name| announcements.get(name).is_some());
+        if self.peer.deferred.len() > 2 * pending_sends.entries.len() {
+            self.peer.deferred.retain(|&name| pending_sends.get(name).is_some());
         }
         self.peer.deferred.push_back(send);
-        announcements.push(transfer, None);
+        pending_sends.push(transfer, None);
         Ok(())
     }
 
-    fn send_pulled_data(&mut self) -> Result<(), Full> {
+    fn send_cleared_data(&mut self) -> Result<(), Full> {
         for _ in 0..FRAMES_PER_TURN {
             let Some(stream) = self.peer.streams.pop_front() else { break };
             let (rest, result) = self.advance(stream);
@@ -260,20 +260,20 @@ impl Lane<'_> {
     fn start_message(
         &mut self,
         mut transfer: Transfer,
-        announcements: &mut Announcements,
+        pending_sends: &mut PendingSends,
     ) -> Result<(), Transfer> {
         let (key, len, limits) = (Key::from(transfer.envelope()), transfer.size(), self.route.limits);
         let synchronous = transfer.mode() == SendMode::Synchronous;
         if !synchronous && len <= self.route.short_limit && cost(len) > self.peer.credit {
-            return self.defer(transfer, announcements);
+            return self.defer(transfer, pending_sends);
         }
         let charge = if synchronous { sync_cost(len) } else { cost(len) };
         let eager = len <= limits.eager_limit && charge <= self.peer.credit;
         if !eager || (synchronous && len + SYNC_LEN > limits.max_frame) {
-            return self.announce(transfer, announcements);
+            return self.send_rts(transfer, pending_sends);
         }
         let header = match () {
-            () if synchronous => Header::Sync { key, send: announcements.next_name() },
+            () if synchronous => Header::Sync { key, send: pending_sends.next_name() },
             () if len <= self.route.short_limit => Header::Short { key },
             () => Header::Begin { key, len: len as u64 },
         };
@@ -281,21 +281,21 @@ impl Lane<'_> {
         self.peer.credit -= charge;
         Note::Committed.leave_on(&mut transfer);
         match () {
-            () if synchronous => announcements.push(transfer, None),
+            () if synchronous => pending_sends.push(transfer, None),
             () if offset == len => self.complete_after(sent, Completion::Sent(transfer)),
             () => self.peer.begun = Some(Stream { transfer, header: Header::More, offset, end: len }),
         }
         Ok(())
     }
 
-    fn announce(&mut self, transfer: Transfer, announcements: &mut Announcements) -> Result<(), Transfer> {
+    fn send_rts(&mut self, transfer: Transfer, pending_sends: &mut PendingSends) -> Result<(), Transfer> {
         let (key, send, len) =
-            (transfer.envelope().into(), announcements.next_name(), transfer.size() as u64);
+            (transfer.envelope().into(), pending_sends.next_name(), transfer.size() as u64);
         let region = transfer.region().filter(|region| region.len >= self.route.limits.min_bulk.max(1));
         #[allow(unsafe_code)]
         // SAFETY: the send completes only after its ticket is released.
         let ticket = region.and_then(|region| unsafe { self.transport.offer(self.id, region) });
-        let header = ticket.map_or(Header::Announce { key, send, len }, |ticket| Header::Offer {
+        let header = ticket.map_or(Header::Rts { key, send, len }, |ticket| Header::RtsTicket {
             key,
             send,
             len,
@@ -305,7 +305,7 @@ impl Lane<'_> {
             ticket.inspect(|ticket| self.transport.release(self.id, ticket));
             return Err(transfer);
         }
-        announcements.push(transfer, ticket);
+        pending_sends.push(transfer, ticket);
         Ok(())
     }
 

@@ -8,8 +8,8 @@ use std::sync::Arc;
 use ferry_boot::Member;
 use ferry_builtin as _;
 use ferry_core::Param;
-use ferry_core::mca::{Catalog, Mca, Params};
-use ferry_core::pml::Messenger;
+use ferry_mca::pml::Pml;
+use ferry_mca::{Catalog, Mca, Params};
 
 use crate::error::bail;
 use crate::waiting::{Patience, SPIN_TIME, YIELD_TIME};
@@ -35,7 +35,7 @@ pub fn general_params() -> Vec<Param> {
 pub(crate) struct Engine {
     job: OnceCell<Arc<dyn Member>>,
     mca: RefCell<Option<Rc<Mca>>>,
-    pml: RefCell<Option<Messenger>>,
+    pml: RefCell<Option<Pml>>,
     /// Whether a thread is still waiting for the other ranks' addresses.
     pub is_alone: Cell<bool>,
     pub patience: Cell<Patience>,
@@ -66,13 +66,13 @@ impl Engine {
 
     /// The messaging layer, while the engine runs.
     #[inline(always)]
-    pub fn try_pml(&self) -> Option<RefMut<'_, Messenger>> {
+    pub fn try_pml(&self) -> Option<RefMut<'_, Pml>> {
         RefMut::filter_map(self.pml.borrow_mut(), Option::as_mut).ok()
     }
 
     /// The messaging layer, for a caller that holds a live communicator or request.
     #[inline(always)]
-    pub fn pml(&self) -> RefMut<'_, Messenger> {
+    pub fn pml(&self) -> RefMut<'_, Pml> {
         self.try_pml()
             .unwrap_or_else(|| self.abort(1, "a communicator or request was used after MPI_Finalize"))
     }
@@ -107,8 +107,8 @@ impl Runtime {
         self.define_datatypes(&mca)?;
         self.attributes.open(&mca)?;
         Info::note_in_environment("maxprocs", job.size())?;
-        self.collectives.open(&mca)?;
-        let mut pml = Messenger::open(&mca)?;
+        let mut pml = Pml::open(&mca)?;
+        self.collectives.open(&mca, pml.shares_memory())?;
         for warning in mca.catalog.unknown_settings(&general_params()) {
             job.warn(&warning);
         }
@@ -131,7 +131,7 @@ impl Runtime {
         self.wait_until(|| !self.engine.is_alone.get());
     }
 
-    fn exchange_aside(&self, pml: &Messenger) -> Result<(), ferry_core::Error> {
+    fn exchange_aside(&self, pml: &Pml) -> Result<(), ferry_core::Error> {
         let exchange = pml.begin_exchange();
         ferry_core::spawn_thread("ferry-exchange", || {
             let runs = exchange();

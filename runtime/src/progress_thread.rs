@@ -4,7 +4,7 @@ use std::cell::{Cell, RefCell};
 use std::thread::JoinHandle;
 
 use ferry_core::Param;
-use ferry_core::mca::Mca;
+use ferry_mca::Mca;
 
 use crate::{Runtime, enter};
 

@@ -8,8 +8,8 @@ use std::cell::Cell;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::{Duration, Instant};
 
-use ferry_core::mca::Mca;
 use ferry_core::{Param, Sleep};
+use ferry_mca::Mca;
 use rustix::thread::futex;
 
 use crate::Runtime;

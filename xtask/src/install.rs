@@ -3,6 +3,7 @@
 mod fortran;
 mod mpich;
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
@@ -156,10 +157,7 @@ impl Build {
 
 fn install_text(workspace: &Workspace, prefix: &Prefix) -> Result<()> {
     prefix.write("include/mpi.h", ferry_table::c::header(&Table::load()).as_bytes(), 0o644)?;
-    for header in fs::read_dir(workspace.root.join("core/include/ferry"))? {
-        let header = header?;
-        prefix.copy(&format!("include/ferry/{}", header.file_name().display()), &header.path())?;
-    }
+    prefix.mirror("include/ferry", &workspace.root.join("core/include/ferry"))?;
     let pkg_config = include_str!("../../etc/ferry.pc.in").replace("@VERSION@", env!("CARGO_PKG_VERSION"));
     for name in PKG_CONFIG_NAMES {
         prefix.write(&format!("lib/pkgconfig/{name}.pc"), pkg_config.as_bytes(), 0o644)?;
@@ -172,30 +170,34 @@ fn install_text(workspace: &Workspace, prefix: &Prefix) -> Result<()> {
     Ok(())
 }
 
-/// Installs the source of `ferry-core` and of the example plugins, laid out as in the checkout.
+/// Installs the source of `ferry-core`, of `ferry-sys` below it and of the example plugins, laid out as in
+/// the checkout.
 fn install_plugin_kit(workspace: &Workspace, prefix: &Prefix) -> Result<()> {
-    prefix.write(
-        "share/ferry/core/Cargo.toml",
-        workspace.standalone_manifest("ferry-core")?.as_bytes(),
-        0o644,
-    )?;
-    for folder in ["core/src", "examples/plugins"] {
-        prefix.copy_sources(&format!("share/ferry/{folder}"), &workspace.root.join(folder))?;
+    for name in ["core", "sys"] {
+        let manifest = workspace.standalone_manifest(&format!("ferry-{name}"))?;
+        prefix.write(&format!("share/ferry/{name}/Cargo.toml"), manifest.as_bytes(), 0o644)?;
+    }
+    for folder in ["core/src", "sys/src", "examples/plugins"] {
+        prefix.mirror(&format!("share/ferry/{folder}"), &workspace.root.join(folder))?;
     }
     Ok(())
 }
 
 impl Prefix<'_> {
-    /// Copies a folder, without what Cargo has made in it.
-    fn copy_sources(&self, name: &str, folder: &Path) -> Result<()> {
-        for entry in fs::read_dir(folder).with_context(|| format!("cannot read {}", folder.display()))? {
-            let entry = entry?;
-            let (path, name) = (entry.path(), format!("{name}/{}", entry.file_name().display()));
-            if !path.ends_with("target") && !path.ends_with("Cargo.lock") {
-                if path.is_dir() { self.copy_sources(&name, &path)? } else { self.copy(&name, &path)? }
-            }
+    /// Makes `name` a copy of `source`, or removes it if there is none. What Cargo has made is left alone.
+    fn mirror(&self, name: &str, source: &Path) -> Result<()> {
+        if source.is_file() {
+            return self.copy(name, source);
+        } else if !source.exists() {
+            return self.remove(name);
         }
-        Ok(())
+        let context = || format!("cannot read {}", source.display());
+        let present = fs::read_dir(self.0.join(name)).into_iter().flatten();
+        let entries = fs::read_dir(source).with_context(context)?.chain(present);
+        let files: BTreeSet<_> =
+            entries.map(|entry| entry.map(|it| it.file_name())).collect::<Result<_, _>>()?;
+        let mut files = files.iter().filter(|&file| file != "target" && file != "Cargo.lock");
+        files.try_for_each(|file| self.mirror(&format!("{name}/{}", file.display()), &source.join(file)))
     }
 
     fn copy(&self, name: &str, source: &Path) -> Result<()> {
@@ -221,7 +223,8 @@ impl Prefix<'_> {
     fn remove(&self, name: &str) -> Result<()> {
         let path = self.0.join(name);
         if path.exists() {
-            fs::remove_file(&path).with_context(|| format!("cannot remove {}", path.display()))?;
+            let removed = if path.is_dir() { fs::remove_dir_all(&path) } else { fs::remove_file(&path) };
+            removed.with_context(|| format!("cannot remove {}", path.display()))?;
         }
         Ok(())
     }

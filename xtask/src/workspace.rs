@@ -47,7 +47,7 @@ impl Workspace {
         cargo(&self.root, verb)
     }
 
-    /// A manifest with which a library that needs only published crates builds outside the workspace.
+    /// A manifest with which a library builds outside the workspace, beside those of its crates that it needs.
     pub fn standalone_manifest(&self, name: &str) -> Result<String> {
         let package =
             self.packages.iter().find(|package| package["name"] == name).context("no such package")?;
@@ -58,11 +58,15 @@ impl Workspace {
         }
         manifest += "\n[dependencies]\n";
         for it in package["dependencies"].as_array().into_iter().flatten().filter(|it| it["kind"].is_null()) {
-            let (name, version, defaults, features) =
-                (&it["name"], &it["req"], &it["uses_default_features"], &it["features"]);
-            manifest += &format!(
-                "{name} = {{ version = {version}, default-features = {defaults}, features = {features} }}\n"
-            );
+            let (name, defaults, features) = (&it["name"], &it["uses_default_features"], &it["features"]);
+            let source = match it["path"].as_str() {
+                Some(path) => {
+                    format!("path = \"../{}\"", Path::new(path).strip_prefix(&self.root)?.display())
+                }
+                None => format!("version = {}", it["req"]),
+            };
+            manifest +=
+                &format!("{name} = {{ {source}, default-features = {defaults}, features = {features} }}\n");
         }
         Ok(manifest + "\n[workspace]\n")
     }

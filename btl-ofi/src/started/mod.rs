@@ -14,7 +14,7 @@ use slab::Slab;
 use crate::fabric::{Buffer, Completion, Endpoint, Fault, Read, Registration, Work};
 use crate::lane::{Contact, Lane, WINDOW};
 use crate::provider::Candidate;
-use crate::wire::{self, Card};
+use crate::wire::{self, ModexEntry};
 use crate::{adapter, probe};
 
 /// The first and the longest sleep while the provider refuses work, since nothing signals that it has room.
@@ -34,7 +34,7 @@ const LINGER: Duration = Duration::from_secs(5);
 pub struct Started {
     host: Host,
     provider: Candidate,
-    card: Card,
+    modex: ModexEntry,
     packet_size: usize,
     lanes: Vec<Option<Box<Lane>>>,
     /// The peers whose lanes have a backlog.
@@ -62,14 +62,14 @@ impl Started {
         host: Host,
         provider: Candidate,
         endpoint: Endpoint,
-        card: Card,
+        modex: ModexEntry,
         packet_size: usize,
         receives: usize,
     ) -> Result<Self, Fault> {
         let mut started = Self {
             host,
             provider,
-            card,
+            modex,
             packet_size,
             lanes: Vec::new(),
             backlogged: Vec::new(),
@@ -215,7 +215,7 @@ impl Started {
     }
 
     fn receive(&mut self, packet: Buffer, inbox: &mut Inbox<'_>) {
-        if wire::parse(&packet).is_none_or(|(prefix, _)| prefix.key != self.card.key) {
+        if wire::parse(&packet).is_none_or(|(prefix, _)| prefix.key != self.modex.key) {
             self.host.log(2, "ignoring a message from outside the job");
             return self.spare.push(packet);
         }
@@ -326,26 +326,32 @@ adapter::locked_memory_note(&self.provider)
             self.lanes.resize_with(peer.index() + 1, || None);
         }
         let lane = self.lanes[peer.index()]
-            .get_or_insert_with(|| meet(self.host, &self.provider, &self.card, &mut self.endpoint, peer));
+            .get_or_insert_with(|| meet(self.host, &self.provider, &self.modex, &mut self.endpoint, peer));
         (lane, &mut self.endpoint)
     }
 }
 
 #[cold]
-fn meet(host: Host, provider: &Candidate, own: &Card, endpoint: &mut Endpoint, peer: PeerId) -> Box<Lane> {
+fn meet(
+    host: Host,
+    provider: &Candidate,
+    own: &ModexEntry,
+    endpoint: &mut Endpoint,
+    peer: PeerId,
+) -> Box<Lane> {
     let fail = |why: &dyn Display| -> ! {
         host.fail(format_args!("cannot reach {peer} on {}: {why}", host.host_name(peer)))
     };
-    let card = host
+    let modex = host
         .address(peer)
-        .and_then(|bytes| Card::decode(&bytes))
+        .and_then(|bytes| ModexEntry::decode(&bytes))
         .unwrap_or_else(|| fail(&"it has no address"));
-    if card.terms != own.terms {
-        fail(&format_args!("it uses {}, and this rank {}", card.terms, own.terms));
+    if modex.terms != own.terms {
+        fail(&format_args!("it uses {}, and this rank {}", modex.terms, own.terms));
     }
     if provider.is_local() && !host.peer(peer).is_local {
         fail(&format_args!("the provider {provider} reaches only this host"));
     }
-    let address = endpoint.insert(&card.name).unwrap_or_else(|fault| fail(&fault));
-    Box::new(Lane::new(peer, address, card.key, host.peer(host.me()).name))
+    let address = endpoint.insert(&modex.name).unwrap_or_else(|fault| fail(&fault));
+    Box::new(Lane::new(peer, address, modex.key, host.peer(host.me()).name))
 }

@@ -1,6 +1,6 @@
 //! Bulk data: a stream for each fetch, which holds the fetch's token and then the bytes.
 //!
-//! Users' memory is touched only in the rank's own calls, never by the keeper.
+//! Users' memory is touched only in the rank's own calls, never by the helper thread.
 
 use std::collections::VecDeque;
 

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use ferry_core::{Host, PeerId};
 use quinn_proto::ConnectionHandle;
 
-use crate::card::Card;
+use crate::modex::ModexEntry;
 use crate::wire::Wire;
 
 /// How long an address has to itself before the next is tried beside it.
@@ -14,7 +14,7 @@ pub const STAGGER: Duration = Duration::from_millis(250);
 
 pub struct Dialing {
     peer: PeerId,
-    card: Card,
+    modex: ModexEntry,
     addresses: Vec<SocketAddr>,
     /// One for each address tried so far: its handshake, or why that failed.
     attempts: Vec<Result<ConnectionHandle, String>>,
@@ -22,11 +22,11 @@ pub struct Dialing {
 }
 
 impl Dialing {
-    pub fn new(wire: &Wire, peer: PeerId, card: Card) -> Self {
+    pub fn new(wire: &Wire, peer: PeerId, modex: ModexEntry) -> Self {
         Self {
-            addresses: wire.paths_to(peer, &card),
+            addresses: wire.paths_to(peer, &modex),
             peer,
-            card,
+            modex,
             attempts: Vec::new(),
             since: Instant::now(),
         }
@@ -38,7 +38,7 @@ impl Dialing {
         match self.addresses.get(self.attempts.len()) {
             Some(&address) if all_failed || waited >= STAGGER * self.attempts.len() as u32 => {
                 self.attempts
-                    .push(wire.dial(self.peer, &self.card, address).map_err(|error| error.to_string()));
+                    .push(wire.dial(self.peer, &self.modex, address).map_err(|error| error.to_string()));
                 true
             }
             _ if all_failed => self.give_up(host),

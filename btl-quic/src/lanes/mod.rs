@@ -20,7 +20,7 @@ use self::dialing::Dialing;
 use self::ending::Loss;
 use self::reading::Inbound;
 use self::spool::Spool;
-use crate::card::Card;
+use crate::modex::ModexEntry;
 use crate::records::Record;
 use crate::silence::TICK;
 use crate::wire::Wire;
@@ -39,7 +39,7 @@ pub struct Lanes {
     inbound: HashMap<ConnectionHandle, Inbound>,
     /// Connections with data to read.
     readable: Vec<ConnectionHandle>,
-    /// Those whose data the keeper has set aside.
+    /// Those whose data the helper thread has set aside.
     holding: HashSet<ConnectionHandle>,
     losses: Vec<Loss>,
     bulk: Bulk,
@@ -98,7 +98,7 @@ impl Lanes {
         self.lanes.get(&peer).is_none_or(|lane| !lane.in_burst || lane.backlog.is_empty())
     }
 
-    /// Whatever is not gathered is as good as sent, since the keeper sees it through.
+    /// Whatever is not gathered is as good as sent, since the helper thread sees it through.
     pub fn send(&mut self, peer: PeerId, header: &[u8], payload: &[u8], pace: Pace) -> Sent {
         let lane = self.unsettle(peer);
         Record::Frame(header).write(payload, &mut lane.backlog);
@@ -186,14 +186,14 @@ impl Lanes {
 
     #[cold]
     fn open_lane(&mut self, peer: PeerId) {
-        let card = Card::of(self.host, peer)
+        let modex = ModexEntry::of(self.host, peer)
             .unwrap_or_else(|| self.host.fail(format_args!("{peer} published no address")));
-        let hello = Record::Hello(card.token);
+        let hello = Record::Hello(modex.token);
         let is_theirs = |link: &(_, _, _)| self.inbound.get(&link.0).and_then(Inbound::sender) == Some(peer);
         let theirs = self.wire.open_links().find(is_theirs).map(|link| link.0);
         let route = match theirs {
             Some(handle) => self.route_over(handle),
-            None => Route::Dialing(Dialing::new(&self.wire, peer, card).into()),
+            None => Route::Dialing(Dialing::new(&self.wire, peer, modex).into()),
         };
         hello.write(&[], &mut self.lanes.entry(peer).or_insert(Lane::new(route)).backlog);
     }

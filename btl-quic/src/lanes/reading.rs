@@ -7,7 +7,7 @@ use quinn_proto::{Connection, ConnectionHandle, Dir, ReadError, StreamId, VarInt
 use super::Lanes;
 use super::bulk::{Arriving, Bulk};
 use crate::assembly::Assembly;
-use crate::card::Token;
+use crate::modex::Token;
 use crate::records::{Malformed, Reader, Record};
 
 /// The streams that come in on one connection.
@@ -61,7 +61,7 @@ impl Lanes {
     }
 
     fn read_from(&mut self, handle: ConnectionHandle, inbox: &mut Inbox<'_>) {
-        let (token, window) = (self.wire.card().token, self.wire.settings().window);
+        let (token, window) = (self.wire.modex().token, self.wire.settings().window);
         let (Some(inbound), Some(connection)) = (self.inbound.get_mut(&handle), self.wire.connection(handle))
         else {
             return;

@@ -124,16 +124,16 @@ impl Bulk {
     }
 
     /// Asks to be woken when there are pieces to help with, and says whether any of the requests is new.
-    pub fn lie_down(&self, outgoing: &Outgoing) -> bool {
+    pub fn request_wakeup(&self, outgoing: &Outgoing) -> bool {
         let outlets = self.offers.iter().filter_map(|&(peer, _)| outgoing.outlet(peer));
-        outlets.fold(false, |fresh, outlet| outlet.lane.sender.lie_down() | fresh)
+        outlets.fold(false, |fresh, outlet| outlet.lane.sender.request_wakeup() | fresh)
     }
 
     /// Stops waiting for the pieces of helpers that have died.
-    pub fn chase(&mut self, own: &Address) {
+    pub fn check_peers(&mut self, own: &Address) {
         for fetcher in &mut self.fetchers {
             let address = &fetcher.source.address;
-            if !fetcher.is_ready() && address.in_earshot_of(own) && !self.bell.ring(address.bell) {
+            if !fetcher.is_ready() && address.can_ring(own) && !self.bell.ring(address.bell) {
                 fetcher.take_back_pieces();
             }
         }

@@ -2,7 +2,7 @@
 
 use std::io;
 
-use ferry_core::segment::Handle;
+use ferry_sys::segment::Handle;
 
 use crate::address::Address;
 

@@ -10,7 +10,7 @@ use std::ops::Range;
 use std::slice;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
-use ferry_core::cache::{Distance, copy_past_caches};
+use ferry_sys::cache::{Distance, copy_past_caches};
 
 use crate::arena::Arena;
 use crate::atomic::AtomicU64;

@@ -1,4 +1,4 @@
-//! The ring and the two handshakes of `attention`, under every interleaving and reordering that loom finds.
+//! The ring and the two handshakes of `wakeup`, under every interleaving and reordering that loom finds.
 //!
 //! Loom cannot see raw bytes, so each place that a frame takes has a shadow, on which it reports any
 //! access that the ring's atomics leave unordered.
@@ -9,7 +9,7 @@ use loom::sync::atomic::{Ordering::SeqCst, fence};
 use loom::thread;
 
 use super::*;
-use crate::attention::{Calls, Sleeper, Watch};
+use crate::wakeup::{Calls, Sleeper, Watch};
 
 /// A long frame, of which the data area holds two.
 const LONG: usize = LINE;
@@ -133,7 +133,7 @@ fn a_receiver_that_lies_down_sees_the_frame_or_is_woken() {
             lane.owner.needs_waking()
         },
         |lane| {
-            lane.owner.lie_down();
+            lane.owner.request_wakeup();
             Consumer::default().is_ready(&lane.ring)
         },
         |_, rang, saw| assert!(rang || saw),
@@ -145,7 +145,7 @@ fn a_sender_that_lies_down_sees_the_room_or_is_woken() {
     model(
         |lane, producer| while lane.send(producer, LONG, 1) {},
         |lane, producer| {
-            lane.sender.lie_down();
+            lane.sender.request_wakeup();
             !producer.is_still_full(&lane.ring)
         },
         |lane| {

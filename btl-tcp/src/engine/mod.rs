@@ -17,13 +17,13 @@ use rustix::event::epoll::EventFlags;
 use self::peer::{Peers, State};
 use self::poller::{LinkId, Poller};
 use self::upkeep::{Arrival, Upkeep};
+use crate::connection_manager::Command;
 use crate::helper::Mailbox;
 use crate::memory::{Source, Target};
 use crate::protocol::{Block, Fault, MAIN_LANE, Pool, Sink};
 use crate::settings::Settings;
 use crate::socket::is_bad_address;
 use crate::splice::Splicer;
-use crate::switchboard::Order;
 
 /// A payload this long is written before it is copied to the journal, which the peer need not wait for.
 const MIN_WRITE_THROUGH: usize = 4 << 10;
@@ -34,7 +34,7 @@ const MIN_STRIPED: usize = 512 << 10;
 /// The most reads or writes of one link in a row.
 const TURN: usize = 8;
 
-/// The started transport, but for the switchboard.
+/// The started transport, but for the connection manager.
 pub struct Engine {
     host: Host,
     mailbox: Arc<Mailbox>,
@@ -173,7 +173,7 @@ impl Engine {
 
     pub fn finish(&mut self) -> bool {
         if !mem::replace(&mut self.is_finishing, true) {
-            self.mailbox.order(Order::Closing);
+            self.mailbox.command(Command::Closing);
         }
         let mut is_done = true;
         for id in self.peers.ids() {

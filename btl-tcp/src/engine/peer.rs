@@ -22,7 +22,7 @@ pub struct Peer {
     pub run: Run,
     /// Whether it is in the engine's list of peers with output to write.
     pub is_pending: bool,
-    /// Whether the switchboard has been asked how many lanes it could have.
+    /// Whether the connection manager has been asked how many lanes it could have.
     pub is_surveyed: bool,
     /// Whether it has finished and closed, so that nothing more is sent.
     pub is_gone: bool,

@@ -11,11 +11,11 @@ use rustix::event::epoll::EventFlags;
 use super::Engine;
 use super::peer::{Connection, State};
 use super::poller::LinkId;
+use crate::connection_manager::{Command, Event};
 use crate::helper::Mailbox;
 use crate::protocol::{Fault, MAIN_LANE, Sink, Violation};
 use crate::settings::Settings;
 use crate::socket::Health;
-use crate::switchboard::{News, Order};
 
 /// How long output waits for the program before the helper thread writes it. Each wake-up takes
 /// some tens of microseconds from a program that is sending all the time.
@@ -80,11 +80,11 @@ impl Engine {
     #[cold]
     pub fn tend(&mut self) -> bool {
         let now = Instant::now();
-        let news = self.mailbox.collect();
+        let events = self.mailbox.collect();
         self.upkeep.is_alarm_set = false;
-        let mut changed = !news.is_empty();
-        for (peer, news) in news {
-            self.learn(peer, news, now);
+        let mut changed = !events.is_empty();
+        for (peer, events) in events {
+            self.learn(peer, events, now);
         }
         if now - self.upkeep.last_check >= self.upkeep.check_interval / 2 {
             self.upkeep.last_check = now;
@@ -99,13 +99,13 @@ impl Engine {
     pub(super) fn dial(&mut self, id: LinkId) {
         let lane = &mut self.peers.get(id.peer).lanes[id.lane];
         lane.state = State::Dialing;
-        self.mailbox.order(Order::Dial { peer: id.peer, lane: id.lane, lost: lane.generation });
+        self.mailbox.command(Command::Dial { peer: id.peer, lane: id.lane, lost: lane.generation });
     }
 
     /// Asks for a link in each lane that could carry bulk data from `id` and has none.
     pub(super) fn open_lanes(&mut self, id: PeerId) {
         if !mem::replace(&mut self.peers.get(id).is_surveyed, true) {
-            return self.mailbox.order(Order::Survey { peer: id });
+            return self.mailbox.command(Command::Survey { peer: id });
         }
         for lane in MAIN_LANE + 1..self.peers.get(id).lanes.len() {
             match self.peers.get(id).lanes[lane].state {
@@ -175,10 +175,10 @@ impl Engine {
         }
     }
 
-    fn learn(&mut self, id: PeerId, news: News, now: Instant) {
+    fn learn(&mut self, id: PeerId, events: Event, now: Instant) {
         let peer = self.peers.get(id);
-        match news {
-            News::Linked { lane, generation, socket } => {
+        match events {
+            Event::Linked { lane, generation, socket } => {
                 peer.widen(lane + 1);
                 self.close(LinkId { peer: id, lane });
                 let peer = self.peers.get(id);
@@ -194,12 +194,12 @@ impl Engine {
                 self.rewatch(LinkId { peer: id, lane });
                 self.flush(id);
             }
-            News::Unlinked { lane } => peer.lanes[lane].state = State::Resting(now + REST),
-            News::Lanes(count) => {
+            Event::Unlinked { lane } => peer.lanes[lane].state = State::Resting(now + REST),
+            Event::Lanes(count) => {
                 peer.widen(count);
                 self.open_lanes(id);
             }
-            News::Gone => {
+            Event::Gone => {
                 peer.is_gone = true;
                 peer.session.shed(&mut self.pool);
             }

@@ -3,7 +3,7 @@
 //! Every message must have the length that its receiver expects. A rank that finds one that does not keeps to its
 //! schedule, but sends only empty messages, so that each rank that depends on it fails too.
 
-use ferry_core::coll::{Call, Data, Kind, Span, Ticket};
+use ferry_core::coll::{Call, Data, Kind, Span, TransferId};
 
 /// Some members of a call's communicator, ranked from 0.
 #[derive(Clone, Copy)]
@@ -42,12 +42,12 @@ impl<'c> Team<'c> {
         Self { call, rank, size: members.len(), members: Members::Listed(members) }
     }
 
-    pub fn send(&self, to: usize, data: impl Into<Data<'c>>) -> Ticket {
+    pub fn send(&self, to: usize, data: impl Into<Data<'c>>) -> TransferId {
         self.call
             .send(self.member(to), if self.call.has_mismatch() { Span::EMPTY.into() } else { data.into() })
     }
 
-    pub fn recv(&self, from: usize, data: impl Into<Data<'c>>) -> Ticket {
+    pub fn recv(&self, from: usize, data: impl Into<Data<'c>>) -> TransferId {
         self.call.recv_exact(self.member(from), data)
     }
 

@@ -6,9 +6,9 @@ use std::io;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use std::sync::atomic::{AtomicU32, AtomicU64, fence};
 
-use ferry_core::osc::{Access, Card, Flavor, Kind, Module, Osc, Refusal, Step, Ticket, Window};
-use ferry_core::segment::{Handle, Mapping, Segment};
+use ferry_core::osc::{Access, Flavor, Kind, ModexEntry, Module, Osc, Refusal, RequestId, Step, Window};
 use ferry_core::{Component, Error, Host};
+use ferry_sys::segment::{Handle, Mapping, Segment};
 
 use crate::fairness;
 
@@ -33,22 +33,23 @@ impl Component for Shm {
 impl Osc for Shm {
     type Module = Mapped;
 
-    fn attach(&mut self, window: Window) -> Result<(Mapped, Card), Refusal> {
+    fn attach(&mut self, window: Window) -> Result<(Mapped, ModexEntry), Refusal> {
         let obstacle = match window.flavor() {
             Flavor::Create | Flavor::Dynamic => Some("the memory is the program's own"),
             _ if !window.peers().iter().all(|&peer| self.0.peer(peer).is_local) => {
                 Some("the ranks are not all on one host")
             }
-            Flavor::Allocate if !window.may_share_memory() => Some("shm is not among the transports"),
+            Flavor::Allocate if !window.may_share_memory() => Some("no selected transport shares memory"),
             _ => None,
         };
         obstacle.map_or(Ok(()), |obstacle| Err(Refusal::Unsuitable(obstacle.into())))?;
         let (offsets, len) = lay_out(&window)?;
         let segment =
             (window.rank() == 0).then(|| Segment::create(len as u64)).transpose().map_err(no_memory)?;
-        let card = segment.as_ref().map(|segment| Card(segment.handle().to_bytes())).unwrap_or_default();
+        let modex =
+            segment.as_ref().map(|segment| ModexEntry(segment.handle().to_bytes())).unwrap_or_default();
         let (start, waiting) = (std::ptr::null_mut(), BTreeMap::new());
-        Ok((Mapped { window, offsets, len, segment, start, _mapping: None, waiting }, card))
+        Ok((Mapped { window, offsets, len, segment, start, _mapping: None, waiting }, modex))
     }
 }
 
@@ -76,9 +77,9 @@ struct Locks {
 }
 
 impl Module for Mapped {
-    fn join(&mut self, cards: &[Card]) -> Result<(), Refusal> {
+    fn join(&mut self, modex_entries: &[ModexEntry]) -> Result<(), Refusal> {
         let segment =
-            self.segment.take().map_or_else(|| Segment::attach(&Handle::from_bytes(cards[0].0)), Ok);
+            self.segment.take().map_or_else(|| Segment::attach(&Handle::from_bytes(modex_entries[0].0)), Ok);
         let segment = segment
             .map_err(|error| Refusal::Unsuitable(format!("cannot attach rank 0's shared memory: {error}")))?;
         let segment = self.segment.insert(segment);
@@ -100,7 +101,7 @@ impl Module for Mapped {
     }
 
     #[inline]
-    unsafe fn access(&mut self, access: &Access) -> Ticket {
+    unsafe fn access(&mut self, access: &Access) -> RequestId {
         let rank = access.rank as usize;
         let busy = (access.kind == Kind::Update).then(|| &self.locks(rank).update);
         if let Some(busy) = busy
@@ -111,11 +112,11 @@ impl Module for Mapped {
         // SAFETY: the caller's promise.
         unsafe { access.perform(self.start.wrapping_add(self.offsets[rank])) };
         busy.inspect(|busy| busy.store(0, Release));
-        Ticket::DONE
+        RequestId::DONE
     }
 
     #[inline]
-    fn synchronize(&mut self, step: Step, rank: Option<usize>) -> Ticket {
+    fn synchronize(&mut self, step: Step, rank: Option<usize>) -> RequestId {
         match step {
             Step::Flush => fence(SeqCst),
             // This completes a get, so no later load or store may pass its loads.
@@ -123,11 +124,11 @@ impl Module for Mapped {
             Step::Close => {}
             _ => return self.change(step, rank),
         }
-        Ticket::DONE
+        RequestId::DONE
     }
 
-    /// A ticket is what its lock adds to the lock's word.
-    fn test(&mut self, Ticket(weight): Ticket, rank: Option<usize>) -> bool {
+    /// A request ID is what its lock adds to the lock's word.
+    fn test(&mut self, RequestId(weight): RequestId, rank: Option<usize>) -> bool {
         let (ranks, weight) = (self.ranks(rank), weight as u32);
         let since = self.waiting.get(&rank).copied();
         // All or none, since whoever holds the next lock may be waiting for an earlier one.
@@ -146,15 +147,15 @@ impl Module for Mapped {
 
 impl Mapped {
     #[inline(never)]
-    fn change(&mut self, step: Step, rank: Option<usize>) -> Ticket {
+    fn change(&mut self, step: Step, rank: Option<usize>) -> RequestId {
         match step {
-            Step::LockShared => return Ticket(1),
-            Step::LockExclusive => return Ticket(EXCLUSIVE.into()),
+            Step::LockShared => return RequestId(1),
+            Step::LockExclusive => return RequestId(EXCLUSIVE.into()),
             Step::UnlockShared => self.unlock(self.ranks(rank), 1),
             Step::UnlockExclusive => self.unlock(self.ranks(rank), EXCLUSIVE),
             _ => self.segment = None,
         }
-        Ticket::DONE
+        RequestId::DONE
     }
 
     fn unlock(&self, ranks: std::ops::Range<usize>, weight: u32) {

@@ -111,9 +111,14 @@ struct ferry_btl {
     /* Ends an offer. The peer's fetch is over or will never start. */
     void (*release)(void *state, ferry_peer peer, const struct ferry_ticket *ticket);
 
+    /* The slots from here on may be NULL, which stands for false. They are asked before start(). */
+
     /* Whether it encrypts what it carries. If it then cannot be used for a peer, no transport that
-     * sends in clear takes its place. It is asked before start(), and may be NULL for false. */
+     * sends in clear takes its place. */
     bool (*encrypts)(void *state);
+    /* Whether it works through memory that the processes of a host share. Collectives, windows and
+     * files use shared memory of their own only if one of the selected transports does. */
+    bool (*shares_memory)(void *state);
 };
 
 #ifdef __cplusplus

@@ -6,7 +6,7 @@
 mod table;
 mod value;
 
-pub use table::{Store, Table};
+pub use table::Table;
 pub use value::{Stored, Value};
 
 use crate::Component;

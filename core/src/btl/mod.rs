@@ -19,6 +19,9 @@ pub trait Btl: Component {
     /// Whether it encrypts what it carries. If it then cannot be used for a peer, no transport that
     /// sends in clear takes its place.
     const ENCRYPTS: bool = false;
+    /// Whether it works through memory that the processes of a host share. Collectives, windows and
+    /// files use shared memory of their own only if one of the selected transports does.
+    const SHARES_MEMORY: bool = false;
 
     /// The sizes that suit this transport. Asked after [`start`](Self::start).
     fn limits(&self) -> Limits;

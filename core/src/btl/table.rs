@@ -30,25 +30,13 @@ macro_rules! call {
 impl Transport {
     /// # Safety
     /// `this` is open, `table` is its table, and no two calls on it overlap while the result is used.
-    pub(crate) unsafe fn new(this: This, table: *const Table) -> Self {
+    #[doc(hidden)]
+    pub unsafe fn new(this: This, table: *const Table) -> Self {
         Self { this, table }
     }
 
     pub fn limits(&self) -> Limits {
         call!(self.limits())
-    }
-
-    pub(crate) fn reaches(&self, peer: PeerId) -> bool {
-        call!(self.reaches(peer))
-    }
-
-    pub(crate) fn encrypts(&self) -> bool {
-        // SAFETY: as in `call!`.
-        unsafe { (*self.table).encrypts.is_some_and(|encrypts| encrypts(self.this)) }
-    }
-
-    pub(crate) fn start(&mut self) -> bool {
-        call!(self.start())
     }
 
     #[inline]
@@ -163,20 +151,21 @@ impl<'a> Inbox<'a> {
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Table {
-    limits: unsafe extern "C" fn(This) -> Limits,
-    reaches: unsafe extern "C" fn(This, PeerId) -> bool,
-    start: unsafe extern "C" fn(This) -> bool,
-    send: unsafe extern "C" fn(This, PeerId, *const u8, usize, *const u8, usize, Pace) -> Sent,
-    reserve: unsafe extern "C" fn(This, PeerId, usize) -> *mut u8,
-    commit: unsafe extern "C" fn(This, PeerId, Pace) -> Sent,
-    progress: unsafe extern "C" fn(This, &mut Inbox<'_>) -> bool,
-    flushed: unsafe extern "C" fn(This, PeerId) -> bool,
-    arm: unsafe extern "C" fn(This, &mut Sleep) -> bool,
-    finish: unsafe extern "C" fn(This) -> bool,
-    offer: unsafe extern "C" fn(This, PeerId, Region, &mut Ticket) -> bool,
-    fetch: unsafe extern "C" fn(This, PeerId, &Ticket, Region, u64) -> bool,
-    release: unsafe extern "C" fn(This, PeerId, &Ticket),
-    encrypts: Option<unsafe extern "C" fn(This) -> bool>,
+    pub limits: unsafe extern "C" fn(This) -> Limits,
+    pub reaches: unsafe extern "C" fn(This, PeerId) -> bool,
+    pub start: unsafe extern "C" fn(This) -> bool,
+    pub send: unsafe extern "C" fn(This, PeerId, *const u8, usize, *const u8, usize, Pace) -> Sent,
+    pub reserve: unsafe extern "C" fn(This, PeerId, usize) -> *mut u8,
+    pub commit: unsafe extern "C" fn(This, PeerId, Pace) -> Sent,
+    pub progress: unsafe extern "C" fn(This, &mut Inbox<'_>) -> bool,
+    pub flushed: unsafe extern "C" fn(This, PeerId) -> bool,
+    pub arm: unsafe extern "C" fn(This, &mut Sleep) -> bool,
+    pub finish: unsafe extern "C" fn(This) -> bool,
+    pub offer: unsafe extern "C" fn(This, PeerId, Region, &mut Ticket) -> bool,
+    pub fetch: unsafe extern "C" fn(This, PeerId, &Ticket, Region, u64) -> bool,
+    pub release: unsafe extern "C" fn(This, PeerId, &Ticket),
+    pub encrypts: Option<unsafe extern "C" fn(This) -> bool>,
+    pub shares_memory: Option<unsafe extern "C" fn(This) -> bool>,
 }
 
 // SAFETY: the table is `repr(C)` and all function pointers.
@@ -210,6 +199,7 @@ impl Table {
             }
             fn release(peer: PeerId, ticket: &Ticket) -> () { btl.release(peer, ticket) };
             fn encrypts() -> bool { B::ENCRYPTS }
+            fn shares_memory() -> bool { B::SHARES_MEMORY }
         }
     }
 }
@@ -225,7 +215,7 @@ unsafe fn bytes<'a>(start: *const u8, len: usize) -> &'a [u8] {
 crate::layout::matches_c! {
     struct Table = ferry_btl {
         limits, reaches, start, send, reserve, commit, progress, flushed, arm, finish, offer, fetch, release,
-        encrypts
+        encrypts, shares_memory
     }
     struct Transport = ferry_transport { this as state, table }
     struct Inbox<'_> = ferry_inbox { this as state, deliver, fetched }

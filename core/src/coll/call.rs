@@ -1,5 +1,6 @@
 //! One collective call, as a component sees it.
 
+use std::cell::Cell;
 use std::ffi::c_void;
 use std::future::poll_fn;
 use std::pin::Pin;
@@ -8,16 +9,42 @@ use std::task::Poll;
 use super::{Blocks, Data, Schedule, Span, Start, Verdict};
 use crate::Buffer;
 
+/// The alignment of [`Call::scratch`].
+pub const SCRATCH_ALIGN: usize = 64;
+
 /// A call's description, and the library's services for carrying it out: `struct ferry_coll_call`.
 #[repr(C)]
 pub struct Call {
-    pub(super) what: Description,
-    pub(super) services: &'static Services,
+    what: Description,
+    services: &'static Services,
     /// The library's own state for this call.
-    pub(super) library: *const c_void,
+    library: Cell<*const c_void>,
 }
 
 impl Call {
+    /// # Safety
+    /// While a module has the call, all that `what` points to is valid, and so is [`library`](Self::library)
+    /// for the services.
+    #[doc(hidden)]
+    #[inline(always)]
+    pub unsafe fn new(what: Description, services: &'static Services) -> Self {
+        Self { what, services, library: Cell::new(std::ptr::null()) }
+    }
+
+    /// # Safety
+    /// Only the library may change it.
+    #[doc(hidden)]
+    #[inline(always)]
+    pub unsafe fn library(&self) -> &Cell<*const c_void> {
+        &self.library
+    }
+
+    #[doc(hidden)]
+    #[inline(always)]
+    pub fn description(&self) -> &Description {
+        &self.what
+    }
+
     /// Which collective it is.
     #[inline]
     pub fn kind(&self) -> Kind {
@@ -92,34 +119,34 @@ impl Call {
     }
 
     /// Starts sending `data` to a member. Only this call's receives match it, in the order sent.
-    pub fn send<'c>(&'c self, to: usize, data: impl Into<Data<'c>>) -> Ticket {
+    pub fn send<'c>(&'c self, to: usize, data: impl Into<Data<'c>>) -> TransferId {
         // SAFETY: the data is valid for the call, which does not end before its transfers.
         unsafe { (self.services.send)(self, to as u32, &data.into().buffer) }
     }
 
     /// Starts receiving from a member. If the message is too long, the call will fail.
-    pub fn recv<'c>(&'c self, from: usize, data: impl Into<Data<'c>>) -> Ticket {
+    pub fn recv<'c>(&'c self, from: usize, data: impl Into<Data<'c>>) -> TransferId {
         // SAFETY: see `send`.
         unsafe { (self.services.recv)(self, from as u32, &data.into().buffer) }
     }
 
     /// The same, but the call will also fail if the message is too short.
-    pub fn recv_exact<'c>(&'c self, from: usize, data: impl Into<Data<'c>>) -> Ticket {
+    pub fn recv_exact<'c>(&'c self, from: usize, data: impl Into<Data<'c>>) -> TransferId {
         // SAFETY: see `send`.
         unsafe { (self.services.recv_exact)(self, from as u32, &data.into().buffer) }
     }
 
     /// Waits for one transfer.
-    pub fn until(&self, ticket: Ticket) -> impl Future<Output = ()> {
+    pub fn until(&self, id: TransferId) -> impl Future<Output = ()> {
         poll_fn(move |_| {
-            // SAFETY: the services take any ticket.
-            if unsafe { (self.services.test)(self, ticket) } { Poll::Ready(()) } else { Poll::Pending }
+            // SAFETY: the services take any ID.
+            if unsafe { (self.services.test)(self, id) } { Poll::Ready(()) } else { Poll::Pending }
         })
     }
 
     /// Waits for every transfer that has been started.
     pub fn settle(&self) -> impl Future<Output = ()> {
-        self.until(Ticket::ALL)
+        self.until(TransferId::ALL)
     }
 
     /// Copies `from` to the start of `to`, unless they are the same. If it is too long, the call will fail.
@@ -180,7 +207,7 @@ impl Call {
     /// Answers the call with `future`. A small one takes no allocation.
     #[inline]
     pub fn schedule<'c, F: Future<Output = Verdict> + 'c>(&'c self, future: F) -> Start<'c> {
-        const { assert!(align_of::<F>() <= super::arena::ALIGN) };
+        const { assert!(align_of::<F>() <= SCRATCH_ALIGN) };
         let place = self.scratch(size_of::<F>()).start().cast::<F>();
         // SAFETY: the place is large and aligned enough, and stays until the call ends. The future
         // is dropped there once it is ready, and a pending call's memory is never reused.
@@ -267,9 +294,9 @@ pub enum Form {
 /// Names a transfer of one call.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(transparent)]
-pub struct Ticket(pub(super) u64);
+pub struct TransferId(#[doc(hidden)] pub u64);
 
-impl Ticket {
+impl TransferId {
     pub(super) const ALL: Self = Self(u64::MAX);
 }
 
@@ -343,16 +370,21 @@ impl RawBlocks {
 
 /// `struct ferry_coll_services`.
 #[repr(C)]
-pub(super) struct Services {
+pub struct Services {
     pub size: usize,
-    pub send: unsafe extern "C" fn(&Call, u32, &Buffer) -> Ticket,
-    pub recv: unsafe extern "C" fn(&Call, u32, &Buffer) -> Ticket,
-    pub test: unsafe extern "C" fn(&Call, Ticket) -> bool,
+    pub send: unsafe extern "C" fn(&Call, u32, &Buffer) -> TransferId,
+    pub recv: unsafe extern "C" fn(&Call, u32, &Buffer) -> TransferId,
+    pub test: unsafe extern "C" fn(&Call, TransferId) -> bool,
     pub copy: unsafe extern "C" fn(&Call, &Buffer, &Buffer),
     pub combine: unsafe extern "C" fn(&Call, *mut u8, *const u8, *const u8, usize) -> bool,
     pub allocate: unsafe extern "C" fn(&Call, usize) -> *mut u8,
     pub mismatch: unsafe extern "C" fn(&Call),
     pub advanced: unsafe extern "C" fn(&Call),
-    pub recv_exact: unsafe extern "C" fn(&Call, u32, &Buffer) -> Ticket,
+    pub recv_exact: unsafe extern "C" fn(&Call, u32, &Buffer) -> TransferId,
     pub has_mismatch: unsafe extern "C" fn(&Call) -> bool,
+}
+
+#[cfg(test)]
+crate::layout::matches_c! {
+    struct Call = ferry_coll_call { what, services, library }
 }

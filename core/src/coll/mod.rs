@@ -9,21 +9,16 @@
 //! **Every rank must make the same choice.** Attach, decline and pick algorithms only by what all
 //! ranks know, and never by a buffer's address or layout.
 
-mod arena;
 mod call;
 mod data;
-mod driver;
-mod run;
 mod table;
 
-pub use call::{Call, Form, Kernel, Kind, Kinds, Ticket};
+pub use call::{Call, Form, Kernel, Kind, Kinds, TransferId};
 pub use data::{Blocks, Data, Span};
 #[doc(hidden)]
 pub use {
-    call::{Description, RawBlocks},
-    driver::{Components, Modules},
-    run::{Combination, Link, Run, Step},
-    table::Table,
+    call::{Description, RawBlocks, SCRATCH_ALIGN, Services},
+    table::{Answer, RawMembers, Table},
 };
 
 use std::pin::Pin;

@@ -13,11 +13,11 @@ type This = *mut c_void;
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Table {
-    pub(super) forced: unsafe extern "C" fn(This) -> Kinds,
-    pub(super) attach: unsafe extern "C" fn(This, &RawMembers) -> This,
-    pub(super) detach: unsafe extern "C" fn(This),
-    pub(super) advance: unsafe extern "C" fn(This, &Call, &mut *mut c_void) -> Answer,
-    pub(super) arm: unsafe extern "C" fn(This, &Call, &mut Sleep) -> bool,
+    pub forced: unsafe extern "C" fn(This) -> Kinds,
+    pub attach: unsafe extern "C" fn(This, &RawMembers) -> This,
+    pub detach: unsafe extern "C" fn(This),
+    pub advance: unsafe extern "C" fn(This, &Call, &mut *mut c_void) -> Answer,
+    pub arm: unsafe extern "C" fn(This, &Call, &mut Sleep) -> bool,
 }
 
 // SAFETY: the table is `repr(C)` and all function pointers.
@@ -40,7 +40,7 @@ impl Table {
 
 /// `struct ferry_members`.
 #[repr(C)]
-pub(super) struct RawMembers {
+pub struct RawMembers {
     pub rank: u32,
     pub size: u32,
     pub remote_size: u32,
@@ -51,7 +51,7 @@ pub(super) struct RawMembers {
 /// `enum ferry_coll_answer`.
 #[derive(Clone, Copy, PartialEq, Eq)]
 #[repr(u32)]
-pub(super) enum Answer {
+pub enum Answer {
     Pending,
     Done,
     Declined,
@@ -143,7 +143,6 @@ crate::layout::matches_c! {
     struct super::call::Services = ferry_coll_services {
         size, send, recv, test, copy, combine, allocate, mismatch, advanced, recv_exact, has_mismatch
     }
-    struct Call = ferry_coll_call { what, services, library }
     struct super::Description = ferry_coll_description {
         kind, form, rank, size, remote_size, root, in_place, commutative, element, kernel, input, output
     }

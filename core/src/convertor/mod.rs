@@ -13,7 +13,8 @@ use std::ffi::CStr;
 
 pub use footprint::{Footprint, Overflow};
 pub use map::{Block, Builder, Class, Element, Node, NodeId, Repeat, TypeMap};
-pub use table::{Compiled, Compiler, Table};
+#[doc(hidden)]
+pub use table::{RawMap, RawPlan, Table};
 pub use walk::{Run, Span, Stripe};
 
 use crate::{Component, Error};

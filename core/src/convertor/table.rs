@@ -1,107 +1,22 @@
-//! Both sides of `struct ferry_convertor`: the slots made from a [`Convertor`], and the calls through them.
+//! `struct ferry_convertor`, and the slots that are made from a [`Convertor`].
 
 use std::ffi::{CStr, c_char, c_void};
 use std::mem::MaybeUninit;
-use std::rc::Rc;
 use std::slice;
 
-use super::{Block, Convertor, NATIVE, Node, Plan, TypeMap};
+use super::{Block, Convertor, Node, Plan, TypeMap};
 use crate::component::guard;
-use crate::mca::{Mca, Opened};
-use crate::param::static_text;
-use crate::{Error, Framework, Host, Layout};
+use crate::{Framework, Host, Layout};
 
 type This = *mut c_void;
-
-/// An open convertor.
-#[doc(hidden)]
-#[derive(Clone)]
-pub struct Compiler(Rc<Opened<Table>>);
-
-/// A type that a [`Compiler`] has compiled. It keeps the convertor open.
-#[doc(hidden)]
-pub struct Compiled {
-    plan: RawPlan,
-    _owner: Compiler,
-}
-
-impl Compiler {
-    /// Opens the best selected convertor of the native representation.
-    pub fn native(mca: &Mca) -> Result<Self, Error> {
-        let mut all = mca.open_all::<Table>()?.into_iter().map(|opened| Self(Rc::new(opened)));
-        all.find(|compiler| compiler.representation().as_bytes() == NATIVE.to_bytes()).ok_or_else(|| {
-            "no selected convertor can pack messages; see `ferry-info --param convertor all`".into()
-        })
-    }
-
-    /// Opens the convertor of another representation, if there is one, whatever is selected for messages.
-    pub fn of(mca: &Mca, representation: &str) -> Result<Option<Self>, Error> {
-        let named = mca.open_named::<Table>(representation)?.map(|opened| Self(Rc::new(opened)));
-        Ok(named.filter(|compiler| compiler.representation() == representation))
-    }
-
-    /// Compiles a type that holds at least one byte.
-    pub fn compile(&self, map: &TypeMap) -> Result<Compiled, Error> {
-        let raw = RawMap {
-            nodes: map.nodes.as_ptr(),
-            node_count: map.nodes.len(),
-            blocks: map.blocks.as_ptr(),
-            block_count: map.blocks.len(),
-            extent: map.extent(),
-        };
-        let mut plan = MaybeUninit::zeroed();
-        // SAFETY: the table is that of the open component, which `Rc` keeps to one thread at a
-        // time. It fills in the plan if it succeeds.
-        unsafe {
-            if (self.0.table().compile)(self.0.this(), &raw, &mut plan) {
-                return Ok(Compiled { plan: plan.assume_init(), _owner: self.clone() });
-            }
-        }
-        Err(format!("convertor {} could not compile a datatype: {}", self.0.name(), self.0.refusal()).into())
-    }
-
-    fn representation(&self) -> &'static str {
-        // SAFETY: as in `compile`. The name lives for ever.
-        unsafe { static_text((self.0.table().representation)(self.0.this())) }
-    }
-}
-
-impl Compiled {
-    /// The packing functions, which are valid while `self` is.
-    #[inline]
-    pub fn layout(&self) -> &Layout {
-        &self.plan.layout
-    }
-
-    /// See [`Plan::size`].
-    pub fn size(&self) -> usize {
-        self.plan.size
-    }
-
-    /// See [`Plan::fits`].
-    ///
-    /// # Safety
-    /// As there.
-    pub unsafe fn fits(&self, base: *const u8, len: usize) -> bool {
-        // SAFETY: the caller's promise.
-        self.plan.fits.is_none_or(|fits| unsafe { fits(self.plan.layout.plan, base, len) })
-    }
-}
-
-impl Drop for Compiled {
-    fn drop(&mut self) {
-        // SAFETY: the plan is released once, by the component that made it, which is still open.
-        unsafe { (self.plan.release)(self.plan.layout.plan) }
-    }
-}
 
 /// `struct ferry_convertor`.
 #[doc(hidden)]
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Table {
-    representation: unsafe extern "C" fn(This) -> *const c_char,
-    compile: unsafe extern "C" fn(This, &RawMap, &mut MaybeUninit<RawPlan>) -> bool,
+    pub representation: unsafe extern "C" fn(This) -> *const c_char,
+    pub compile: unsafe extern "C" fn(This, &RawMap, &mut MaybeUninit<RawPlan>) -> bool,
 }
 
 // SAFETY: the table is `repr(C)` and all function pointers.
@@ -124,12 +39,19 @@ impl Table {
 
 /// `struct ferry_type_map`.
 #[repr(C)]
-struct RawMap {
+pub struct RawMap {
     nodes: *const Node,
     node_count: usize,
     blocks: *const Block,
     block_count: usize,
     extent: isize,
+}
+
+impl From<&TypeMap> for RawMap {
+    fn from(map @ TypeMap { nodes, blocks, .. }: &TypeMap) -> Self {
+        let (node_count, block_count, extent) = (nodes.len(), blocks.len(), map.extent());
+        Self { nodes: nodes.as_ptr(), node_count, blocks: blocks.as_ptr(), block_count, extent }
+    }
 }
 
 impl RawMap {
@@ -149,11 +71,11 @@ impl RawMap {
 
 /// `struct ferry_plan`.
 #[repr(C)]
-struct RawPlan {
-    layout: Layout,
-    size: usize,
-    fits: Option<unsafe extern "C" fn(*const c_void, *const u8, usize) -> bool>,
-    release: unsafe extern "C" fn(*const c_void),
+pub struct RawPlan {
+    pub layout: Layout,
+    pub size: usize,
+    pub fits: Option<unsafe extern "C" fn(*const c_void, *const u8, usize) -> bool>,
+    pub release: unsafe extern "C" fn(*const c_void),
 }
 
 impl RawPlan {

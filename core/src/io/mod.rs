@@ -9,7 +9,8 @@ mod table;
 use std::io::Result;
 use std::path::Path;
 
-pub use table::{FileSystem, OpenFile, Table};
+#[doc(hidden)]
+pub use table::{RawFile, Table};
 
 use crate::Component;
 

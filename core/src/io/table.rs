@@ -1,144 +1,30 @@
-//! Both sides of `struct ferry_io` and `struct ferry_file`: the slots made from an [`Io`], and the
-//! calls through them.
+//! `struct ferry_io` and `struct ferry_file`, and the slots that are made from an [`Io`].
 
 use std::ffi::{CStr, OsStr, c_char, c_int, c_void};
-use std::io::{self, Result};
-use std::mem::{ManuallyDrop, MaybeUninit};
+use std::io::Result;
+use std::mem::MaybeUninit;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::slice;
 
-use rustix::io::Errno;
-
-use super::{File, Io, Lock, Locks, Options};
+use super::{File, Io, Lock, Options};
 use crate::component::guard;
-use crate::mca::{Mca, Opened};
-use crate::{Error, Framework, Host};
+use crate::{Framework, Host};
 
 type This = *mut c_void;
-
-/// An open io component. The methods are those of [`Io`].
-#[doc(hidden)]
-pub struct FileSystem(Opened<Table>);
-
-/// A file of a [`FileSystem`]. Dropping it closes it.
-#[doc(hidden)]
-pub struct OpenFile(RawFile, Table);
-
-// SAFETY: `ferry/io.h` lets any thread use a file, and several at once.
-unsafe impl Send for OpenFile {}
-// SAFETY: as for `Send`.
-unsafe impl Sync for OpenFile {}
-
-impl FileSystem {
-    /// Opens the selected components, best first.
-    pub fn open_all(mca: &Mca) -> std::result::Result<Vec<Self>, Error> {
-        Ok(mca.open_all()?.into_iter().map(Self).collect())
-    }
-
-    pub fn serves(&self, name: &CStr) -> bool {
-        // SAFETY: the table is that of the open component, which is not `Sync`; so below.
-        let serves = unsafe { (self.0.table().serves)(self.0.this(), name.as_ptr()) };
-        self.0.log(1, || format!("{} {name:?}", if serves { "serves" } else { "does not serve" }));
-        serves
-    }
-
-    /// # Safety
-    /// The file is not used, or dropped, once `self` has been dropped.
-    pub unsafe fn open(&self, name: &CStr, options: Options) -> Result<OpenFile> {
-        let mut file = MaybeUninit::zeroed();
-        // SAFETY: see `serves`. The component fills in the file if it succeeds.
-        unsafe {
-            checked((self.0.table().open)(self.0.this(), name.as_ptr(), &options, &mut file))?;
-            Ok(OpenFile(file.assume_init(), *self.0.table()))
-        }
-    }
-
-    pub fn remove(&self, name: &CStr) -> Result<()> {
-        // SAFETY: see `serves`.
-        checked(unsafe { (self.0.table().remove)(self.0.this(), name.as_ptr()) })
-    }
-}
-
-macro_rules! call {
-    ($self:ident.$slot:ident($($argument:expr),*)) => {
-        // SAFETY: the file is open, and each pointer comes with its length.
-        checked(unsafe { ($self.0.$slot)($self.0.state, $($argument),*) })
-    };
-}
-
-impl File for OpenFile {
-    fn read(&self, offset: u64, out: &mut [u8]) -> Result<usize> {
-        let mut filled = 0;
-        call!(self.read(offset, out.as_mut_ptr(), out.len(), &mut filled)).map(|()| filled.min(out.len()))
-    }
-
-    fn write(&self, offset: u64, bytes: &[u8]) -> Result<()> {
-        call!(self.write(offset, bytes.as_ptr(), bytes.len()))
-    }
-
-    fn size(&self) -> Result<u64> {
-        let mut size = 0;
-        call!(self.size(&mut size)).map(|()| size)
-    }
-
-    fn resize(&self, size: u64) -> Result<()> {
-        call!(self.resize(size))
-    }
-
-    fn allocate(&self, size: u64) -> Result<()> {
-        call!(self.allocate(size))
-    }
-
-    fn sync(&self) -> Result<()> {
-        call!(self.sync())
-    }
-
-    fn lock(&self, offset: u64, len: u64, lock: Lock) -> Result<()> {
-        call!(self.lock(offset, len, lock))
-    }
-
-    fn close(self, removed: bool) -> Result<()> {
-        let file = ManuallyDrop::new(self);
-        call!(file.close(removed))
-    }
-
-    fn refresh(&self) -> Result<()> {
-        // SAFETY: the file is open, and the table is its component's; so below.
-        self.1.refresh.map_or(Ok(()), |refresh| checked(unsafe { refresh(self.0.state) }))
-    }
-
-    fn locks(&self) -> Locks {
-        // SAFETY: see `refresh`.
-        self.1.locks.map_or(Locks::Global, |locks| Locks::from_raw(unsafe { locks(self.0.state) }))
-    }
-
-    fn is_locked(&self, offset: u64, len: u64) -> Result<bool> {
-        let (Some(is_locked), mut locked) = (self.1.is_locked, false) else { return Ok(true) };
-        // SAFETY: see `refresh`.
-        checked(unsafe { is_locked(self.0.state, offset, len, &mut locked) }).map(|()| locked)
-    }
-}
-
-impl Drop for OpenFile {
-    fn drop(&mut self) {
-        // An owner that needs the result calls `close`.
-        let _ = call!(self.close(false));
-    }
-}
 
 /// `struct ferry_io`.
 #[doc(hidden)]
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Table {
-    serves: unsafe extern "C" fn(This, *const c_char) -> bool,
-    open: unsafe extern "C" fn(This, *const c_char, &Options, &mut MaybeUninit<RawFile>) -> c_int,
-    remove: unsafe extern "C" fn(This, *const c_char) -> c_int,
+    pub serves: unsafe extern "C" fn(This, *const c_char) -> bool,
+    pub open: unsafe extern "C" fn(This, *const c_char, &Options, &mut MaybeUninit<RawFile>) -> c_int,
+    pub remove: unsafe extern "C" fn(This, *const c_char) -> c_int,
     // These take a file's state. They are here because `struct ferry_file` has no size, and cannot grow.
-    refresh: Option<unsafe extern "C" fn(This) -> c_int>,
-    locks: Option<unsafe extern "C" fn(This) -> u32>,
-    is_locked: Option<unsafe extern "C" fn(This, u64, u64, &mut bool) -> c_int>,
+    pub refresh: Option<unsafe extern "C" fn(This) -> c_int>,
+    pub locks: Option<unsafe extern "C" fn(This) -> u32>,
+    pub is_locked: Option<unsafe extern "C" fn(This, u64, u64, &mut bool) -> c_int>,
 }
 
 // SAFETY: the table is `repr(C)` and all function pointers.
@@ -188,10 +74,10 @@ macro_rules! file_slots {
     (|$file:ident| $(fn $slot:ident($($argument:ident: $type:ty),*) $body:block)*) => {
         /// `struct ferry_file`.
         #[repr(C)]
-        struct RawFile {
-            state: This,
-            $($slot: unsafe extern "C" fn(This, $($type),*) -> c_int,)*
-            close: unsafe extern "C" fn(This, bool) -> c_int,
+        pub struct RawFile {
+            pub state: This,
+            $(pub $slot: unsafe extern "C" fn(This, $($type),*) -> c_int,)*
+            pub close: unsafe extern "C" fn(This, bool) -> c_int,
         }
 
         impl RawFile {
@@ -241,11 +127,7 @@ fn path(name: &CStr) -> &Path {
 }
 
 fn errno(result: Result<()>) -> c_int {
-    result.map_or_else(|error| Errno::from_io_error(&error).unwrap_or(Errno::IO).raw_os_error(), |()| 0)
-}
-
-fn checked(errno: c_int) -> Result<()> {
-    if errno == 0 { Ok(()) } else { Err(io::Error::from_raw_os_error(errno)) }
+    result.map_or_else(|error| error.raw_os_error().filter(|&errno| errno > 0).unwrap_or(libc::EIO), |()| 0)
 }
 
 #[cfg(test)]
@@ -255,6 +137,6 @@ crate::layout::matches_c! {
     struct Options = ferry_file_options { read, write, create, exclusive, permissions }
     const FERRY_LOCK_SHARED = Lock::Shared;
     const FERRY_LOCK_EXCLUSIVE = Lock::Exclusive;
-    const FERRY_LOCKS_DOUBTFUL = Locks::Doubtful;
-    const FERRY_LOCKS_VITAL = Locks::Vital;
+    const FERRY_LOCKS_DOUBTFUL = super::Locks::Doubtful;
+    const FERRY_LOCKS_VITAL = super::Locks::Vital;
 }

@@ -7,7 +7,6 @@
 //! rank can both [attach](Osc::attach) and [join](Module::join).
 
 mod access;
-mod driver;
 mod table;
 mod window;
 
@@ -15,9 +14,8 @@ pub use access::{Access, Action, Kind, Update};
 pub use window::{Extent, Flavor, Reach, Window};
 #[doc(hidden)]
 pub use {
-    driver::{Attached, Provider},
-    table::Table,
-    window::{Library, Shape},
+    table::{Answer, EVERY_RANK, Table},
+    window::{Services, Shape},
 };
 
 use crate::Component;
@@ -31,8 +29,8 @@ pub trait Osc: Component {
     type Module: Module;
 
     /// Offers it a window, which is valid for as long as the module lives. This is local. The other
-    /// ranks are given the card.
-    fn attach(&mut self, window: Window) -> Result<(Self::Module, Card), Refusal>;
+    /// ranks are given the modex entry.
+    fn attach(&mut self, window: Window) -> Result<(Self::Module, ModexEntry), Refusal>;
 
     /// Serves other ranks' operations. From when it is given a window, this is called whenever the
     /// library makes progress, until it returns false.
@@ -43,8 +41,8 @@ pub trait Osc: Component {
 
 /// A component's state for one window. A `rank` of `None` stands for every rank.
 pub trait Module: 'static {
-    /// Gets ready, given every rank's card. If the flavour says so, it allocates the memory.
-    fn join(&mut self, cards: &[Card]) -> Result<(), Refusal>;
+    /// Gets ready, given every rank's modex entry. If the flavour says so, it allocates the memory.
+    fn join(&mut self, modex_entries: &[ModexEntry]) -> Result<(), Refusal>;
 
     /// Where loads and stores reach the memory of `rank`, or null. Unless it is empty, this rank's own
     /// is always reached, and so is every rank's in a [`Flavor::Shared`] window. The library may carry
@@ -56,29 +54,29 @@ pub trait Module: 'static {
     ///
     /// # Safety
     /// `access` is valid as its fields say.
-    unsafe fn access(&mut self, access: &Access) -> Ticket;
+    unsafe fn access(&mut self, access: &Access) -> RequestId;
 
     /// Starts a step.
-    fn synchronize(&mut self, step: Step, rank: Option<usize>) -> Ticket;
+    fn synchronize(&mut self, step: Step, rank: Option<usize>) -> RequestId;
 
-    /// Whether what was started for `rank` is done. A ticket may be tested again after that, unless
+    /// Whether what was started for `rank` is done. A request ID may be tested again after that, unless
     /// it is a lock's, and an operation's may never be tested.
     ///
     /// A lock is polled. For anything else that no message ends, call [`Host::wake`](crate::Host::wake).
-    fn test(&mut self, ticket: Ticket, rank: Option<usize>) -> bool;
+    fn test(&mut self, id: RequestId, rank: Option<usize>) -> bool;
 }
 
-/// What one rank's module tells the others', such as an address and a key.
+/// What one rank's module tells the others', such as an address and a key: `struct ferry_card`.
 #[derive(Clone, Copy, Debug, Default)]
 #[repr(C)]
-pub struct Card(pub [u8; 32]);
+pub struct ModexEntry(pub [u8; 32]);
 
 /// A module's own name for something that it has started.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(transparent)]
-pub struct Ticket(pub u64);
+pub struct RequestId(pub u64);
 
-impl Ticket {
+impl RequestId {
     /// It is done already.
     pub const DONE: Self = Self(0);
 }

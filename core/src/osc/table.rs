@@ -3,26 +3,26 @@
 use std::ffi::{CStr, c_void};
 use std::slice;
 
-use super::{Access, Card, Module, Osc, Refusal, Step, Ticket, Window};
+use super::{Access, ModexEntry, Module, Osc, Refusal, RequestId, Step, Window};
 use crate::{Framework, Host};
 
 type This = *mut c_void;
 
 /// `FERRY_EVERY_RANK`.
-pub(super) const EVERY_RANK: u32 = u32::MAX;
+pub const EVERY_RANK: u32 = u32::MAX;
 
 /// `struct ferry_osc`.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Table {
-    pub(super) attach: unsafe extern "C" fn(This, &Window, &mut This, &mut Card) -> Answer,
-    pub(super) progress: unsafe extern "C" fn(This) -> bool,
-    pub(super) join: unsafe extern "C" fn(This, This, *const Card, u32) -> Answer,
-    pub(super) memory: unsafe extern "C" fn(This, This, u32) -> *mut u8,
-    pub(super) access: unsafe extern "C" fn(This, This, &Access) -> Ticket,
-    pub(super) synchronize: unsafe extern "C" fn(This, This, Step, u32) -> Ticket,
-    pub(super) test: unsafe extern "C" fn(This, This, Ticket, u32) -> bool,
-    pub(super) detach: unsafe extern "C" fn(This, This),
+    pub attach: unsafe extern "C" fn(This, &Window, &mut This, &mut ModexEntry) -> Answer,
+    pub progress: unsafe extern "C" fn(This) -> bool,
+    pub join: unsafe extern "C" fn(This, This, *const ModexEntry, u32) -> Answer,
+    pub memory: unsafe extern "C" fn(This, This, u32) -> *mut u8,
+    pub access: unsafe extern "C" fn(This, This, &Access) -> RequestId,
+    pub synchronize: unsafe extern "C" fn(This, This, Step, u32) -> RequestId,
+    pub test: unsafe extern "C" fn(This, This, RequestId, u32) -> bool,
+    pub detach: unsafe extern "C" fn(This, This),
 }
 
 // SAFETY: the table is `repr(C)` and all function pointers.
@@ -34,7 +34,7 @@ unsafe impl Framework for Table {
 /// `enum ferry_osc_answer`.
 #[derive(Clone, Copy)]
 #[repr(u32)]
-pub(super) enum Answer {
+pub enum Answer {
     Yes,
     Unsuitable,
     NoMemory,
@@ -43,21 +43,21 @@ pub(super) enum Answer {
 impl Table {
     pub const fn of<C: Osc>() -> Self {
         crate::component::slots! { C: Osc, |osc, host|
-            fn attach(window: &Window, module: &mut This, card: &mut Card) -> Answer {
+            fn attach(window: &Window, module: &mut This, modex: &mut ModexEntry) -> Answer {
                 let made = osc.attach(*window);
-                answer(host, made.map(|(made, mine)| (*module, *card) = (Box::into_raw(Box::new(made)).cast(), mine)))
+                answer(host, made.map(|(made, mine)| (*module, *modex) = (Box::into_raw(Box::new(made)).cast(), mine)))
             }
             fn progress() -> bool { osc.progress() }
-            fn join(module: This, cards: *const Card, count: u32) -> Answer {
-                answer(host, (*module.cast::<C::Module>()).join(slice::from_raw_parts(cards, count as usize)))
+            fn join(module: This, modex_entries: *const ModexEntry, count: u32) -> Answer {
+                answer(host, (*module.cast::<C::Module>()).join(slice::from_raw_parts(modex_entries, count as usize)))
             }
             fn memory(module: This, rank: u32) -> *mut u8 { (*module.cast::<C::Module>()).memory(rank as usize) }
-            fn access(module: This, access: &Access) -> Ticket { (*module.cast::<C::Module>()).access(access) }
-            fn synchronize(module: This, step: Step, rank: u32) -> Ticket {
+            fn access(module: This, access: &Access) -> RequestId { (*module.cast::<C::Module>()).access(access) }
+            fn synchronize(module: This, step: Step, rank: u32) -> RequestId {
                 (*module.cast::<C::Module>()).synchronize(step, one_or_all(rank))
             }
-            fn test(module: This, ticket: Ticket, rank: u32) -> bool {
-                (*module.cast::<C::Module>()).test(ticket, one_or_all(rank))
+            fn test(module: This, id: RequestId, rank: u32) -> bool {
+                (*module.cast::<C::Module>()).test(id, one_or_all(rank))
             }
             fn detach(module: This) -> () { drop(Box::from_raw(module.cast::<C::Module>())) }
         }
@@ -84,7 +84,7 @@ crate::layout::matches_c! {
     struct Table = ferry_osc { attach, progress, join, memory, access, synchronize, test, detach }
     struct Access = ferry_access { kind, rank, offset, len, layout, map, map_len, source, sink, update }
     struct super::Update = ferry_update { action, size, kernel, code }
-    struct Card = ferry_card {}
+    struct ModexEntry = ferry_card {}
     const FERRY_EVERY_RANK = EVERY_RANK;
     const FERRY_OSC_NO_MEMORY = Answer::NoMemory;
     const FERRY_ACCESS_UPDATE = super::Kind::Update;

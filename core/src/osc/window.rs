@@ -1,13 +1,10 @@
 //! A window as a component sees it, and what the library does for the component.
 
-use std::cell::RefMut;
 use std::ffi::c_void;
-use std::rc::Rc;
 use std::slice;
 
 use super::Update;
-use crate::convertor::Compiled;
-use crate::pml::{Envelope, Found, Messenger, Transfer};
+use crate::pml::{Envelope, Found, Transfer};
 use crate::{Buffer, PeerId};
 
 type This = *const c_void;
@@ -16,10 +13,10 @@ type This = *const c_void;
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Window {
-    pub(super) shape: Shape,
-    pub(super) common_context: u64,
-    pub(super) services: &'static Services,
-    pub(super) library: This,
+    shape: Shape,
+    common_context: u64,
+    services: &'static Services,
+    library: This,
 }
 
 /// `struct ferry_window_shape`. The fields are explained at the methods of [`Window`].
@@ -70,6 +67,13 @@ pub struct Reach {
 }
 
 impl Window {
+    /// # Safety
+    /// The arrays of `shape`, and `library` for the services, are valid until the module is detached.
+    #[doc(hidden)]
+    pub unsafe fn new(shape: Shape, common_context: u64, services: &'static Services, library: This) -> Self {
+        Self { shape, common_context, services, library }
+    }
+
     /// How it is made.
     pub fn flavor(&self) -> Flavor {
         self.shape.flavor
@@ -185,72 +189,19 @@ impl Drop for Reach {
     }
 }
 
-/// The library's side of one window. The methods are those of [`Window`].
-pub trait Library {
-    fn messenger(&self) -> RefMut<'_, Messenger>;
-    fn update(&self, code: u64) -> Option<Update>;
-    fn reach(&self, offset: isize, len: usize, map: &[u8]) -> Option<(Buffer, Option<Rc<Compiled>>)>;
-    fn strayed(&self, rank: usize);
-}
-
 /// `struct ferry_window_services`.
 #[derive(Clone, Copy)]
 #[repr(C)]
-pub(super) struct Services {
-    size: usize,
-    send: unsafe extern "C" fn(This, Transfer),
-    recv: unsafe extern "C" fn(This, Transfer),
-    claim: unsafe extern "C" fn(This, &Envelope, &mut Found) -> bool,
-    recv_claimed: unsafe extern "C" fn(This, u64, Transfer),
-    update: unsafe extern "C" fn(This, u64, &mut Update) -> bool,
-    reach: unsafe extern "C" fn(This, isize, usize, *const u8, usize, &mut Buffer, &mut This) -> bool,
-    strayed: unsafe extern "C" fn(This, u32),
-    release: unsafe extern "C" fn(This),
-}
-
-macro_rules! services {
-    (|$library:ident| $(fn $slot:ident($($argument:ident: $type:ty),*) -> $result:ty $body:block)*) => {
-        impl Services {
-            pub(super) const fn of<L: Library>() -> Self {
-                $(
-                    #[allow(clippy::unused_unit)]
-                    unsafe extern "C" fn $slot<L: Library>(this: This, $($argument: $type),*) -> $result {
-                        // SAFETY: the component passes a valid window's `library`, and pointers that
-                        // are valid as `ferry/osc.h` says.
-                        unsafe {
-                            let $library = &*this.cast::<L>();
-                            $body
-                        }
-                    }
-                )*
-                Self { size: size_of::<Self>(), release, $($slot: $slot::<L>),* }
-            }
-        }
-    };
-}
-
-services! { |library|
-    fn send(transfer: Transfer) -> () { library.messenger().send(transfer.plain()) }
-    fn recv(transfer: Transfer) -> () { library.messenger().recv(transfer.plain()) }
-    fn claim(pattern: &Envelope, found: &mut Found) -> bool {
-        library.messenger().probe(pattern, true).map(|message| *found = message).is_some()
-    }
-    fn recv_claimed(claim: u64, transfer: Transfer) -> () { library.messenger().recv_claimed(claim, transfer.plain()) }
-    fn update(code: u64, out: &mut Update) -> bool { library.update(code).map(|update| *out = update).is_some() }
-    fn reach(offset: isize, len: usize, map: *const u8, map_len: usize, out: &mut Buffer, hold: &mut This) -> bool {
-        let map = if map_len == 0 { &[] } else { slice::from_raw_parts(map, map_len) };
-        let Some((buffer, plan)) = library.reach(offset, len, map) else { return false };
-        (*out, *hold) = (buffer, plan.map_or(std::ptr::null(), |plan| Rc::into_raw(plan).cast()));
-        true
-    }
-    fn strayed(rank: u32) -> () { library.strayed(rank as usize) }
-}
-
-unsafe extern "C" fn release(hold: This) {
-    if !hold.is_null() {
-        // SAFETY: it came from `reach`, and the component releases it once.
-        drop(unsafe { Rc::from_raw(hold.cast::<Compiled>()) });
-    }
+pub struct Services {
+    pub size: usize,
+    pub send: unsafe extern "C" fn(This, Transfer),
+    pub recv: unsafe extern "C" fn(This, Transfer),
+    pub claim: unsafe extern "C" fn(This, &Envelope, &mut Found) -> bool,
+    pub recv_claimed: unsafe extern "C" fn(This, u64, Transfer),
+    pub update: unsafe extern "C" fn(This, u64, &mut Update) -> bool,
+    pub reach: unsafe extern "C" fn(This, isize, usize, *const u8, usize, &mut Buffer, &mut This) -> bool,
+    pub strayed: unsafe extern "C" fn(This, u32),
+    pub release: unsafe extern "C" fn(This),
 }
 
 #[cfg(test)]

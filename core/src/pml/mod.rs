@@ -4,15 +4,12 @@
 
 mod operation;
 mod table;
-mod tap;
 mod transports;
 
 pub use operation::{Envelope, Operation, Outcome, SendMode, State, Transfer, Waker};
-pub use table::{Messenger, Table};
-#[doc(hidden)]
-pub use tap::{Observer, Step};
 pub use transports::Transports;
-pub(crate) use transports::TransportsTable;
+#[doc(hidden)]
+pub use {table::Table, transports::TransportsTable};
 
 use crate::{Component, Error, Sleep};
 

@@ -275,7 +275,8 @@ impl Transfer {
     }
 
     /// Drops the optional fields of an operation whose maker does not fill in their mask.
-    pub(crate) fn plain(self) -> Self {
+    #[doc(hidden)]
+    pub fn plain(self) -> Self {
         self.fields.set(0);
         self
     }

@@ -1,176 +1,27 @@
-//! Both sides of `struct ferry_pml`: the slots made from a [`Pml`], and the calls through them.
+//! `struct ferry_pml`, and the slots that are made from a [`Pml`].
 
 use std::ffi::{CStr, c_void};
 
-use super::tap::{Observer, Tap};
 use super::{Envelope, Found, Operation, Pml, Transfer, Transports};
-use crate::job::Runs;
-use crate::mca::{Mca, Opened, Router};
-use crate::{Error, Framework, PeerId, Sleep};
+use crate::{Framework, Sleep};
 
-pub(super) type This = *mut c_void;
-
-/// The selected messaging layer, with its transports. The methods are those of [`Pml`].
-#[doc(hidden)]
-pub struct Messenger {
-    /// Where calls go: to the layer, or to a tap in front of it.
-    this: This,
-    table: Table,
-    /// One that sees only sends, next to the layer, and one in front of that which sees everything.
-    meter: Option<Box<Tap>>,
-    tap: Option<Box<Tap>>,
-    // The layer is dropped first, since it holds the transports.
-    pml: Opened<Table>,
-    router: Box<Router>,
-}
-
-macro_rules! call {
-    ($self:ident.$slot:ident($($argument:expr),*)) => {
-        // SAFETY: the table is that of `this`, and `&mut self` keeps calls apart.
-        unsafe { ($self.table.$slot)($self.this, $($argument),*) }
-    };
-}
-
-impl Messenger {
-    /// Selects and starts the messaging layer. Addresses are exchanged after this.
-    pub fn open(mca: &Mca) -> Result<Self, Error> {
-        let pml = mca.open_best::<Table>()?;
-        let router = Router::open(mca, pml.key())?;
-        let mut messenger =
-            Self { this: pml.this(), table: *pml.table(), meter: None, tap: None, pml, router };
-        messenger.start()?;
-        Ok(messenger)
-    }
-
-    /// Exchanges addresses with every rank of the job, and starts whatever that shows to be needed.
-    pub fn exchange(&mut self) -> Result<(), Error> {
-        self.end_exchange(self.begin_exchange()()?)
-    }
-
-    /// The part of that which waits for the other ranks to start. Another thread may run it while this
-    /// process talks only to itself.
-    pub fn begin_exchange(&self) -> impl FnOnce() -> Result<Runs, Error> + Send + use<> {
-        self.router.first_round()
-    }
-
-    /// The rest.
-    pub fn end_exchange(&mut self, runs: Runs) -> Result<(), Error> {
-        self.router.other_rounds(runs)?;
-        self.start()
-    }
-
-    /// Starts transports for processes of other jobs, which the directory has admitted. Returns the
-    /// list to give them for [`agree`](Self::agree).
-    pub fn reach(&mut self, peers: &[PeerId]) -> Result<String, Error> {
-        let reached = peers.iter().try_for_each(|&peer| self.router.start_for(peer));
-        self.start().and(reached).map(|()| self.router.list())
-    }
-
-    /// Starts a transport in common with each of those processes, given the list that it made.
-    pub fn agree(&mut self, lists: &[(PeerId, &str)]) -> Result<(), Error> {
-        let agreed = self.router.agree_with_other_job(lists);
-        self.start().and(agreed)
-    }
-
-    /// Whether this process and `peer`, whose card is known, have a transport in common.
-    pub fn check_route(&mut self, peer: PeerId) -> Result<(), Error> {
-        self.router.choose(peer).map(drop)
-    }
-
-    /// Shows every later send and receive to `observer`. With none, calls go straight to the layer.
-    pub fn observe(&mut self, observer: Option<Observer>) {
-        self.tap = observer.map(|observer| Box::new(Tap::new(self.this, self.table, observer, true)));
-        self.link();
-    }
-
-    /// As [`observe`](Self::observe), for a second observer that is shown only the sends.
-    pub fn meter(&mut self, observer: Option<Observer>) {
-        self.meter = observer.map(|observer| Box::new(Tap::new(self.this, self.table, observer, false)));
-        self.link();
-    }
-
-    /// The name of the transport that reaches `peer`, whose card is known.
-    pub fn transport_of(&mut self, peer: PeerId) -> &str {
-        self.router.choose(peer).map_or("none", |(_, btl, _)| btl.name())
-    }
-
-    fn link(&mut self) {
-        (self.this, self.table) = (self.pml.this(), *self.pml.table());
-        for tap in [&mut self.meter, &mut self.tap].into_iter().flatten() {
-            (tap.this, tap.table) = (self.this, self.table);
-            (self.this, self.table) = (std::ptr::from_mut::<Tap>(tap).cast(), Tap::TABLE);
-        }
-    }
-
-    fn start(&mut self) -> Result<(), Error> {
-        let transports = self.router.transports();
-        if call!(self.start(transports)) {
-            return Ok(());
-        }
-        Err(format!("pml {} could not start: {}", self.pml.name(), self.pml.refusal()).into())
-    }
-
-    #[inline]
-    pub fn send(&mut self, transfer: Transfer) {
-        call!(self.send(transfer))
-    }
-
-    #[inline]
-    pub fn recv(&mut self, transfer: Transfer) {
-        call!(self.recv(transfer))
-    }
-
-    #[inline]
-    pub fn probe(&mut self, pattern: &Envelope, claim: bool) -> Option<Found> {
-        let mut found = Found::default();
-        call!(self.probe(pattern, claim, &mut found)).then_some(found)
-    }
-
-    pub fn recv_claimed(&mut self, claim: u64, transfer: Transfer) {
-        call!(self.recv_claimed(claim, transfer))
-    }
-
-    pub fn cancel(&mut self, operation: &Operation) {
-        if operation.is_pending() {
-            call!(self.cancel(operation))
-        }
-    }
-
-    #[inline]
-    pub fn progress(&mut self) -> bool {
-        call!(self.progress())
-    }
-
-    pub fn arm(&mut self, sleep: &mut Sleep) -> bool {
-        call!(self.arm(sleep))
-    }
-
-    pub fn finish(&mut self) -> bool {
-        call!(self.finish())
-    }
-
-    /// Whether the layer calls an operation's [`Waker`](super::Waker).
-    pub fn wakes(&self) -> bool {
-        // SAFETY: the table is that of the open layer.
-        self.pml.table().wakes.is_some_and(|wakes| unsafe { wakes(self.pml.this()) })
-    }
-}
+type This = *mut c_void;
 
 /// `struct ferry_pml`.
 #[doc(hidden)]
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Table {
-    pub(super) start: unsafe extern "C" fn(This, Transports) -> bool,
-    pub(super) send: unsafe extern "C" fn(This, Transfer),
-    pub(super) recv: unsafe extern "C" fn(This, Transfer),
-    pub(super) probe: unsafe extern "C" fn(This, &Envelope, bool, &mut Found) -> bool,
-    pub(super) recv_claimed: unsafe extern "C" fn(This, u64, Transfer),
-    pub(super) cancel: unsafe extern "C" fn(This, &Operation),
-    pub(super) progress: unsafe extern "C" fn(This) -> bool,
-    pub(super) arm: unsafe extern "C" fn(This, &mut Sleep) -> bool,
-    pub(super) finish: unsafe extern "C" fn(This) -> bool,
-    pub(super) wakes: Option<unsafe extern "C" fn(This) -> bool>,
+    pub start: unsafe extern "C" fn(This, Transports) -> bool,
+    pub send: unsafe extern "C" fn(This, Transfer),
+    pub recv: unsafe extern "C" fn(This, Transfer),
+    pub probe: unsafe extern "C" fn(This, &Envelope, bool, &mut Found) -> bool,
+    pub recv_claimed: unsafe extern "C" fn(This, u64, Transfer),
+    pub cancel: unsafe extern "C" fn(This, &Operation),
+    pub progress: unsafe extern "C" fn(This) -> bool,
+    pub arm: unsafe extern "C" fn(This, &mut Sleep) -> bool,
+    pub finish: unsafe extern "C" fn(This) -> bool,
+    pub wakes: Option<unsafe extern "C" fn(This) -> bool>,
 }
 
 // SAFETY: the table is `repr(C)` and all function pointers.

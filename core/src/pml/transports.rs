@@ -7,12 +7,19 @@ use crate::btl::Transport;
 
 /// The selected transports.
 #[repr(transparent)]
-pub struct Transports(pub(crate) *const TransportsTable);
+pub struct Transports(*const TransportsTable);
 
 // SAFETY: the library calls its messaging layer from one thread at a time.
 unsafe impl Send for Transports {}
 
 impl Transports {
+    /// # Safety
+    /// The table is valid, and stays so until the messaging layer is closed.
+    #[doc(hidden)]
+    pub unsafe fn new(table: *const TransportsTable) -> Self {
+        Self(table)
+    }
+
     /// Starts the best transport for each known peer, and returns those that were not started
     /// before. Over all calls they are numbered from 0, in order. A peer that none reaches ends the job.
     pub fn start(&mut self) -> Vec<Transport> {
@@ -39,7 +46,7 @@ impl Transports {
 
 /// `struct ferry_transports`.
 #[repr(C)]
-pub(crate) struct TransportsTable {
+pub struct TransportsTable {
     pub this: *const c_void,
     pub start: unsafe extern "C" fn(*const c_void),
     pub next: unsafe extern "C" fn(*const c_void, *mut Transport) -> bool,

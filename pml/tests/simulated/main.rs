@@ -4,8 +4,9 @@ mod network;
 
 use std::ffi::c_void;
 
-use ferry_core::pml::{Envelope, Messenger, Operation, SendMode, State};
+use ferry_core::pml::{Envelope, Operation, SendMode, State};
 use ferry_core::{Buffer, Layout, PeerId};
+use ferry_mca::pml::Pml;
 use network::EAGER_LIMIT;
 
 const UNTOUCHED: u8 = 0xEE;
@@ -46,7 +47,7 @@ impl Side {
         Self { operation: Box::new(Operation::new(envelope, buffer, mode)), memory, step }
     }
 
-    fn send(ranks: &mut [Messenger], (from, to): (usize, usize), message: &[u8], mode: SendMode) -> Self {
+    fn send(ranks: &mut [Pml], (from, to): (usize, usize), message: &[u8], mode: SendMode) -> Self {
         let side = Self::new(
             Envelope { context: 7, source: from as i32, tag: 5, peer: PeerId(to as u32) },
             message,
@@ -57,7 +58,7 @@ impl Side {
         side
     }
 
-    fn receive(ranks: &mut [Messenger], (from, to): (usize, usize), room: usize) -> Self {
+    fn receive(ranks: &mut [Pml], (from, to): (usize, usize), room: usize) -> Self {
         let tag = if fastrand::bool() { 5 } else { Envelope::ANY_TAG };
         let pattern = Envelope { context: 7, source: from as i32, tag, peer: PeerId(from as u32) };
         let side = Self::new(pattern, &vec![UNTOUCHED; room], SendMode::Blocking);
@@ -97,13 +98,13 @@ fn random_mode() -> SendMode {
     fastrand::choice([SendMode::Blocking, SendMode::Nonblocking, SendMode::Synchronous]).unwrap()
 }
 
-fn run(ranks: &mut [Messenger], steps: usize) {
+fn run(ranks: &mut [Pml], steps: usize) {
     for _ in 0..steps {
         ranks[fastrand::usize(..ranks.len())].progress();
     }
 }
 
-fn complete<'a>(ranks: &mut [Messenger], sides: impl IntoIterator<Item = &'a Side>) {
+fn complete<'a>(ranks: &mut [Pml], sides: impl IntoIterator<Item = &'a Side>) {
     for side in sides {
         let completed = (0..100_000).any(|_| {
             run(ranks, 1);

@@ -7,10 +7,10 @@ use std::path::Path;
 use std::sync::{Arc, Mutex};
 
 use ferry_core::btl::{Btl, Inbox, Limits, Pace, Region, Sent, Ticket};
-use ferry_core::job::{self, Job};
-use ferry_core::mca::{Catalog, Mca, Params};
-use ferry_core::pml::Messenger;
 use ferry_core::{Component, Error, Host, PeerId, Placement, ProcessName, Sleep};
+use ferry_mca::job::{self, Job};
+use ferry_mca::pml::Pml;
+use ferry_mca::{Catalog, Mca, Params};
 use ferry_pml as _;
 
 pub const EAGER_LIMIT: usize = 1000;
@@ -27,18 +27,19 @@ thread_local! {
 }
 
 /// Starts `size` ranks, each of which gives each other `credit`.
-pub fn start(size: u32, credit: usize) -> Vec<Messenger> {
+pub fn start(size: u32, credit: usize) -> Vec<Pml> {
     LANES.take();
     OFFERS.take();
     SENT.take();
-    let cards = Arc::new(Mutex::new(Vec::new()));
+    let modex_entries = Arc::new(Mutex::new(Vec::new()));
     let settings = [("pml_ob1_peer_credit".to_string(), credit.to_string())];
     let open = |rank| {
         let catalog = Catalog::new(Params::from_settings(&settings, &[]), Path::new("/nonexistent")).unwrap();
-        let mca = Mca::new(catalog, Arc::new(Member { rank, size, cards: cards.clone() })).unwrap();
-        let messenger = Messenger::open(&mca).unwrap();
+        let mca =
+            Mca::new(catalog, Arc::new(Member { rank, size, modex_entries: modex_entries.clone() })).unwrap();
+        let pml = Pml::open(&mca).unwrap();
         mca.directory.exchange("").unwrap();
-        messenger
+        pml
     };
     (0..size).map(open).collect()
 }
@@ -54,7 +55,7 @@ pub fn open_offers() -> usize {
 struct Member {
     rank: u32,
     size: u32,
-    cards: Arc<Mutex<Vec<Vec<u8>>>>,
+    modex_entries: Arc<Mutex<Vec<Vec<u8>>>>,
 }
 
 impl Job for Member {
@@ -76,12 +77,12 @@ impl Job for Member {
     fn crowded(&self) -> bool {
         false
     }
-    fn exchange(&self, card: &[u8], transports: &str) -> Result<job::Runs, Error> {
-        self.cards.lock().unwrap().push(card.into());
+    fn exchange(&self, modex: &[u8], transports: &str) -> Result<job::Runs, Error> {
+        self.modex_entries.lock().unwrap().push(modex.into());
         Ok(job::runs([transports]))
     }
-    fn card(&self, rank: u32) -> Result<Vec<u8>, Error> {
-        Ok(self.cards.lock().unwrap()[rank as usize].clone())
+    fn modex_entry(&self, rank: u32) -> Result<Vec<u8>, Error> {
+        Ok(self.modex_entries.lock().unwrap()[rank as usize].clone())
     }
     fn warn(&self, message: &str) {
         panic!("{message}");

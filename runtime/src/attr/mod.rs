@@ -11,9 +11,9 @@ use std::ffi::c_void;
 use std::rc::Rc;
 
 use callbacks::{Remover, Running};
-use ferry_core::attr::Store;
 pub use ferry_core::attr::Value as AttributeValue;
-use ferry_core::mca::Mca;
+use ferry_mca::Mca;
+use ferry_mca::attr::Store;
 pub use keys::{CopyCallback, DeleteCallback};
 use keys::{Key, Keys};
 

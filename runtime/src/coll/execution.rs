@@ -1,10 +1,11 @@
 //! Running a planned call: stepping it, linking it to the messaging layer, and letting it sleep.
 
-use std::cell::{Cell, RefCell, UnsafeCell};
+use std::cell::{Cell, RefCell};
 
 use ferry_core::Sleep;
-use ferry_core::coll::{Link, Modules, Run, Step};
-use ferry_core::pml::{Envelope, Messenger, Operation, Transfer};
+use ferry_core::pml::{Envelope, Operation, Transfer};
+use ferry_mca::coll::{Link, Modules, Run, Step};
+use ferry_mca::pml::Pml;
 use slab::Slab;
 
 use super::Plan;
@@ -25,7 +26,7 @@ pub(super) struct Execution<'a> {
     key: Cell<Option<usize>>,
     /// Whom its transfers wake.
     waker: Cell<Waker>,
-    run: UnsafeCell<Run>,
+    run: Run,
 }
 
 /// How far a step got.
@@ -37,7 +38,7 @@ pub(super) enum Progress {
 
 /// The calls that are waiting, which whichever thread sleeps must arm.
 #[derive(Default)]
-pub(crate) struct Waiting(RefCell<Slab<(*mut Run, *const Modules)>>);
+pub(crate) struct Waiting(RefCell<Slab<(*const Run, *const Modules)>>);
 
 impl<'a> Execution<'a> {
     #[inline(always)]
@@ -57,7 +58,7 @@ impl<'a> Execution<'a> {
             tag,
             key: Cell::new(None),
             waker: Cell::default(),
-            run: Run::new(plan.what, room).into(),
+            run: Run::new(plan.what, room),
         }
     }
 
@@ -95,8 +96,8 @@ impl<'a> Execution<'a> {
             return Progress::Ended(Ok(()));
         }
         // SAFETY: the plan holds what the description points to, and the caller vouches for the
-        // buffers and for staying in place. Nothing else uses the run while the lock is held here.
-        match unsafe { (*self.run.get()).step(self.modules, self) } {
+        // buffers and for staying in place.
+        match unsafe { self.run.step(self.modules, self) } {
             Step::Done if self.key.get().is_none() => Progress::Ended(Ok(())),
             // SAFETY: as above.
             step => unsafe { self.follow(step) },
@@ -111,14 +112,13 @@ impl<'a> Execution<'a> {
             // SAFETY: the streams are the call's own, and otherwise as in `step`.
             unsafe {
                 user.combine(self.runtime, combination);
-                step = (*self.run.get()).step(self.modules, self);
+                step = self.run.step(self.modules, self);
             }
             progress = Progress::Some;
         }
         let is_waiting = matches!(step, Step::Idle | Step::Advanced);
-        // SAFETY: as in `step`.
-        match (is_waiting && !unsafe { (*self.run.get()).is_parked() }, self.key.get()) {
-            (true, None) => self.key.set(Some(waiting.borrow_mut().insert((self.run.get(), self.modules)))),
+        match (is_waiting && !self.run.is_parked(), self.key.get()) {
+            (true, None) => self.key.set(Some(waiting.borrow_mut().insert((&self.run, self.modules)))),
             (false, Some(key)) => {
                 waiting.borrow_mut().remove(key);
                 self.key.take();
@@ -150,7 +150,7 @@ impl<'a> Execution<'a> {
         }
     }
 
-    fn start(&self, transfer: Transfer, post: impl FnOnce(&mut Messenger, Transfer)) {
+    fn start(&self, transfer: Transfer, post: impl FnOnce(&mut Pml, Transfer)) {
         self.waker.get().watch(&transfer);
         post(&mut self.runtime.engine.pml(), transfer);
     }
@@ -183,11 +183,11 @@ impl Link for Execution<'_> {
     }
 
     fn send(&self, transfer: Transfer) {
-        self.start(transfer, Messenger::send);
+        self.start(transfer, Pml::send);
     }
 
     fn recv(&self, transfer: Transfer) {
-        self.start(transfer, Messenger::recv);
+        self.start(transfer, Pml::recv);
     }
 
     fn cancel(&self, operation: &Operation) {

@@ -14,8 +14,9 @@ use std::cell::{Cell, OnceCell, RefCell};
 use std::mem::MaybeUninit;
 use std::rc::Rc;
 
-use ferry_core::coll::{Components, Form, Members, Modules};
-use ferry_core::mca::Mca;
+use ferry_core::coll::{Form, Members};
+use ferry_mca::Mca;
+use ferry_mca::coll::{Components, Modules};
 
 pub use arguments::{Collective, Column, IN_PLACE, ROOT, Reduce, Spread};
 use execution::{Execution, Waiting};
@@ -128,8 +129,8 @@ impl Runtime {
 
 impl Collectives {
     /// Opens the components.
-    pub fn open(&self, mca: &Mca) -> Result<(), ferry_core::Error> {
-        self.may_share_memory.set(mca.catalog.selected("btl")?.contains(&"shm"));
+    pub fn open(&self, mca: &Mca, may_share_memory: bool) -> Result<(), ferry_core::Error> {
+        self.may_share_memory.set(may_share_memory);
         self.components.replace(Some(Components::open(mca)?));
         Ok(())
     }

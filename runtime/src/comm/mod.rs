@@ -41,7 +41,7 @@ pub struct Comm {
     pub(crate) collectives: CommCollectives,
     pub(crate) topology: Option<Rc<Topology>>,
     /// At a root of `MPI_Comm_accept` or `MPI_Comm_connect`, for as long as it or a descendant lives.
-    pub(crate) lifeline: Option<Rc<ferry_port::Lifeline>>,
+    pub(crate) liveness: Option<Rc<ferry_port::LivenessMonitor>>,
     pub(crate) name: RefCell<Box<[u8]>>,
     hints: Cell<Hints>,
     teams_made: Cell<u32>,
@@ -105,7 +105,7 @@ impl Comm {
             attachment: Attachment::default(),
             collectives: CommCollectives::default(),
             topology: None,
-            lifeline: None,
+            liveness: None,
             name: RefCell::default(),
             hints: Cell::default(),
             teams_made: Cell::new(0),
@@ -196,7 +196,7 @@ impl Comm {
         rank: i32,
     ) -> Self {
         let errhandler = self.errhandler.borrow().clone();
-        Self { lifeline: self.lifeline.clone(), ..Self::new(context, group, remote, rank, errhandler) }
+        Self { liveness: self.liveness.clone(), ..Self::new(context, group, remote, rank, errhandler) }
     }
 
     #[inline(always)]

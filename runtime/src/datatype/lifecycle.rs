@@ -4,8 +4,9 @@ use std::cell::{OnceCell, RefCell};
 use std::collections::HashMap;
 use std::rc::Rc;
 
-use ferry_core::convertor::{Compiled, Compiler, TypeMap};
-use ferry_core::mca::Mca;
+use ferry_core::convertor::TypeMap;
+use ferry_mca::Mca;
+use ferry_mca::convertor::{Compiled, Compiler};
 
 use super::{Constructor, Counts, Datatype};
 use crate::error::bail;

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use std::slice;
 
 use ferry_core::Buffer;
-use ferry_core::convertor::Compiled;
+use ferry_mca::convertor::Compiled;
 
 use super::Datatype;
 use crate::error::bail;

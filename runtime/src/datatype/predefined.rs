@@ -4,7 +4,7 @@ use std::ffi::{c_int, c_long, c_longlong, c_short};
 use std::rc::Rc;
 
 use ferry_core::convertor::{Class, Element};
-use ferry_core::mca::Mca;
+use ferry_mca::Mca;
 
 use super::constructor::Assembler;
 use super::flatten::pair;

@@ -107,7 +107,7 @@ impl Runtime {
 
     fn tell_of_pending_requests(&self) {
         let pending = self.pending_requests();
-        let is_heard = self.engine.job().is_ok_and(|job| job.ticket().is_some());
+        let is_heard = self.engine.job().is_ok_and(|job| job.contact().is_some());
         if let Some(first) = pending.first().filter(|_| !is_heard) {
             let warning = format!("MPI_Finalize was called before {} was completed", first.call.text);
             return self.engine.job().map_or((), |job| job.warn(&warning));

@@ -39,7 +39,7 @@ pub(crate) struct Excuse<'a>(&'a Vigils);
 impl Runtime {
     /// The vigil of this thread's wait, if it is the program's thread and mpirun is there to tell.
     pub(crate) fn vigil(&self) -> Option<Vigil<'_>> {
-        let is_heard = self.engine.is_running() && self.engine.job().is_ok_and(|job| job.ticket().is_some());
+        let is_heard = self.engine.is_running() && self.engine.job().is_ok_and(|job| job.contact().is_some());
         (is_heard && !is_own_thread("/proc/thread-self".as_ref())).then(|| {
             let wait = Wait { site: self.site(), awaited: Vec::new(), beats: 0 };
             Vigil { rt: self, key: self.diagnosis.vigils.waits.borrow_mut().insert(wait) }

@@ -59,12 +59,12 @@ impl Runtime {
 
         let lists = lists.iter().map(|list| str::from_utf8(list).unwrap_or_default());
         let agreed = self.engine.pml().agree(&Vec::from_iter(peers.iter().copied().zip(lists)));
-        let (_, cards) = rounds.run(agreed.map(|()| directory.own_card()), false)?;
+        let (_, modex_entries) = rounds.run(agreed.map(|()| directory.own_modex_entry()), false)?;
 
         let own = directory.job().size();
-        let mut strangers = peers.iter().zip(&cards).filter(|(peer, _)| peer.0 >= own);
-        let reached = strangers.try_for_each(|(&peer, card)| {
-            directory.file_card(peer, card)?;
+        let mut strangers = peers.iter().zip(&modex_entries).filter(|(peer, _)| peer.0 >= own);
+        let reached = strangers.try_for_each(|(&peer, modex)| {
+            directory.store_modex_entry(peer, modex)?;
             self.engine.pml().check_route(peer)
         });
         rounds.run(reached.map(|()| Vec::new()), true)?;

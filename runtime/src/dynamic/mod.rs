@@ -16,11 +16,11 @@ use std::rc::{Rc, Weak};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use ferry_boot::Errands;
-use ferry_control::errand::Errand;
-use ferry_core::mca::{Directory, Value};
+use ferry_boot::LauncherClient;
+use ferry_control::launcher_request::LauncherRequest;
 use ferry_core::{Param, PeerId};
-use ferry_port::{Lifeline, Port};
+use ferry_mca::{Directory, Value};
+use ferry_port::{LivenessMonitor, Port};
 pub(crate) use introduction::{from_words, to_words};
 pub use spawn::{Program, Spawned};
 
@@ -46,12 +46,12 @@ pub(crate) const PARAMS: &[Param] =
 
 #[derive(Default)]
 pub(crate) struct Dynamic {
-    errands: RefCell<Option<Errands>>,
+    launcher: RefCell<Option<LauncherClient>>,
     /// Whether the parent, if there is one, has been met.
     started: Cell<bool>,
     parent: Cell<Handle<Comm>>,
     ports: RefCell<HashMap<String, Arc<Port>>>,
-    lifelines: RefCell<Vec<Weak<Lifeline>>>,
+    monitors: RefCell<Vec<Weak<LivenessMonitor>>>,
     name_files: names::Files,
     partings: parting::Partings,
 }
@@ -101,8 +101,8 @@ impl Runtime {
     pub(crate) fn stop_dynamic(&self) {
         self.dynamic.ports.take();
         self.dynamic.name_files.withdraw_all();
-        if let Some(errands) = self.dynamic.errands.take() {
-            self.unlocked(|| errands.close());
+        if let Some(launcher) = self.dynamic.launcher.take() {
+            self.unlocked(|| launcher.close());
         }
     }
 
@@ -121,12 +121,12 @@ impl Runtime {
     }
 
     /// Has mpirun do something. If it cannot, the error is of `class`.
-    fn errand(&self, errand: Errand, class: ErrorClass) -> Result<Vec<u8>> {
-        let call = match &mut *self.dynamic.errands.borrow_mut() {
-            Some(errands) => errands.prepare(errand),
+    fn ask_launcher(&self, request: LauncherRequest, class: ErrorClass) -> Result<Vec<u8>> {
+        let call = match &mut *self.dynamic.launcher.borrow_mut() {
+            Some(launcher) => launcher.prepare(request),
             none => {
-                let opened = Errands::open(&**self.engine.job()?, &environment::prefix());
-                none.insert(opened.map_err(|error| Error::new(class, error))?).prepare(errand)
+                let opened = LauncherClient::open(&**self.engine.job()?, &environment::prefix());
+                none.insert(opened.map_err(|error| Error::new(class, error))?).prepare(request)
             }
         };
         self.aside(class, call)

@@ -6,7 +6,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use blake2::{Blake2s256, Digest};
-use ferry_control::errand::Errand;
+use ferry_control::launcher_request::LauncherRequest;
 use ferry_core::Param;
 
 use crate::error::bail;
@@ -31,41 +31,43 @@ impl Runtime {
         if port.len() > MAX_PORT_NAME {
             bail!(Port, "the port name has {} bytes, and the limit is {MAX_PORT_NAME}", port.len());
         }
-        let errand = Errand::Publish { service: service.to_vec().into(), port: port.to_vec().into() };
+        let request =
+            LauncherRequest::Publish { service: service.to_vec().into(), port: port.to_vec().into() };
         let write = |file: &Path| self.dynamic.name_files.publish(file, port);
-        self.name_service("publish", service, ErrorClass::Service, errand, write).map(drop)
+        self.name_service("publish", service, ErrorClass::Service, request, write).map(drop)
     }
 
     /// `MPI_Unpublish_name`.
     pub fn unpublish_name(&self, service: &[u8], port: &[u8]) -> Result<()> {
-        let errand = Errand::Unpublish { service: service.to_vec().into(), port: port.to_vec().into() };
+        let request =
+            LauncherRequest::Unpublish { service: service.to_vec().into(), port: port.to_vec().into() };
         let remove = |file: &Path| withdraw(file, port).map(|()| self.dynamic.name_files.forget(file));
-        self.name_service("unpublish", service, ErrorClass::Service, errand, remove).map(drop)
+        self.name_service("unpublish", service, ErrorClass::Service, request, remove).map(drop)
     }
 
     /// `MPI_Lookup_name`.
     pub fn lookup_name(&self, service: &[u8]) -> Result<Vec<u8>> {
-        let errand = Errand::Lookup { service: service.to_vec().into() };
-        self.name_service("look up", service, ErrorClass::Name, errand, |file| std::fs::read(file))
+        let request = LauncherRequest::Lookup { service: service.to_vec().into() };
+        self.name_service("look up", service, ErrorClass::Name, request, |file| std::fs::read(file))
     }
 
-    /// Runs `errand` or, where names are files, `on_file`.
+    /// Runs `request` or, where names are files, `on_file`.
     fn name_service(
         &self,
         verb: &str,
         service: &[u8],
         class: ErrorClass,
-        errand: Errand,
+        request: LauncherRequest,
         on_file: impl FnOnce(&Path) -> io::Result<Vec<u8>>,
     ) -> Result<Vec<u8>> {
         let (folder, job) = (self.setting(&DIRECTORY)?.text, self.engine.job()?);
         let result = if !folder.is_empty() {
             let file = Path::new(&folder).join(hex::encode(Blake2s256::digest(service)));
             on_file(&file).map_err(|error| format!("in {folder}: {error}"))
-        } else if job.ticket().is_none() && job.size() > 1 {
+        } else if job.contact().is_none() && job.size() > 1 {
             Err(format!("under this launcher, names need a folder in {}", DIRECTORY.name()))
         } else {
-            self.errand(errand, class).map_err(|error| error.cause().into())
+            self.ask_launcher(request, class).map_err(|error| error.cause().into())
         };
         result.map_err(|why| {
             Error::new(class, format_args!("cannot {verb} \"{}\": {why}", service.escape_ascii()))

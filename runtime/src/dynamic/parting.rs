@@ -53,12 +53,7 @@ impl Runtime {
         }
         self.wait_until(|| partings.under_way.get() == 0);
         partings.hurried.set(false);
-        self.dynamic
-            .lifelines
-            .take()
-            .iter()
-            .filter_map(Weak::upgrade)
-            .for_each(|lifeline| lifeline.release());
+        self.dynamic.monitors.take().iter().filter_map(Weak::upgrade).for_each(|liveness| liveness.release());
         Ok(())
     }
 

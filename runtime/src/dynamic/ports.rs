@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use ferry_core::Param;
-use ferry_port::{Channel, Lifeline, Port};
+use ferry_port::{Channel, LivenessMonitor, Port};
 use rustix::net::SocketType;
 
 use crate::comm::Team;
@@ -110,11 +110,11 @@ impl Runtime {
             directory
                 .fail(&format!("the group on {host} that it is connected to has died or is cut off: {error}"))
         };
-        let lifeline =
-            Lifeline::watch(channel, on_loss).map_err(|error| Error::new(ErrorClass::Other, error))?;
-        let lifelines = &mut *self.dynamic.lifelines.borrow_mut();
-        lifelines.retain(|lifeline| lifeline.strong_count() != 0);
-        lifelines.push(Rc::downgrade(comm.lifeline.insert(Rc::new(lifeline))));
+        let liveness =
+            LivenessMonitor::watch(channel, on_loss).map_err(|error| Error::new(ErrorClass::Other, error))?;
+        let monitors = &mut *self.dynamic.monitors.borrow_mut();
+        monitors.retain(|liveness| liveness.strong_count() != 0);
+        monitors.push(Rc::downgrade(comm.liveness.insert(Rc::new(liveness))));
         Ok(())
     }
 

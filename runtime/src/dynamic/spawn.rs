@@ -4,7 +4,7 @@ use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::rc::Rc;
 
-use ferry_control::errand::{Errand, Spawn, SpawnProgram};
+use ferry_control::launcher_request::{LauncherRequest, Spawn, SpawnProgram};
 use ferry_core::PeerId;
 
 use super::INITIAL_ERRHANDLER;
@@ -66,7 +66,7 @@ impl Runtime {
                     .zip(&spawn.programs)
                     .flat_map(|(ours, its)| [i64::from(ours.maxprocs), its.ranks.into()]),
             );
-            self.errand(Errand::Spawn(spawn), ErrorClass::Spawn)
+            self.ask_launcher(LauncherRequest::Spawn(spawn), ErrorClass::Spawn)
         };
         let started = (comm.rank() == root).then(start).transpose();
         let counts = self.block_on(team.broadcast(self, root, counts)).as_chunks().0.into();
@@ -98,7 +98,10 @@ impl Runtime {
     }
 
     fn swap_at(&self, meeting: u64, letter: Vec<u8>, last: bool) -> Result<Vec<u8>> {
-        self.errand(Errand::Swap { meeting, letter: letter.into(), last }, ErrorClass::Spawn)
+        self.ask_launcher(
+            LauncherRequest::Swap { id: meeting, message: letter.into(), last },
+            ErrorClass::Spawn,
+        )
     }
 }
 
@@ -109,7 +112,7 @@ fn describe(meeting: u64, programs: &[Program]) -> Result<Spawn> {
         bail!(Arg, "maxprocs, or the info key \"soft\", leaves no process to spawn");
     }
     let directory = std::env::current_dir().ok().map(Into::into);
-    Ok(Spawn { meeting, directory, programs: described, timeout: time_limit(&first.info)? })
+    Ok(Spawn { id: meeting, directory, programs: described, timeout: time_limit(&first.info)? })
 }
 
 impl Program {

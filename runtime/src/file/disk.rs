@@ -6,7 +6,8 @@ use std::ops::Range;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use ferry_core::io::{File as _, Lock, Locks, OpenFile};
+use ferry_core::io::{File as _, Lock, Locks};
+use ferry_mca::io::OpenFile;
 use parking_lot::{Mutex, RwLock};
 use rustix::io::Errno;
 

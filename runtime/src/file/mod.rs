@@ -29,7 +29,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 pub use access::{Direction, FileAccess, FilePosition};
-use ferry_core::io::FileSystem;
+use ferry_mca::io::FileSystem;
 pub(crate) use hints::SIEVE_WRITES;
 pub use open::Amode;
 pub use representation::{Conversion, ConversionCallback, Datarep, ExtentCallback};

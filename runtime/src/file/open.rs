@@ -5,7 +5,8 @@ use std::io;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use ferry_core::io::{FileSystem, Locks, Options};
+use ferry_core::io::{Locks, Options};
+use ferry_mca::io::FileSystem;
 
 use super::disk::failure;
 use super::{Disk, File, Hints, SharedPointer, View, locks};

@@ -7,7 +7,7 @@ use std::cell::Cell;
 use std::rc::Rc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use ferry_core::segment::{self, Mapping, Segment};
+use ferry_sys::segment::{self, Mapping, Segment};
 
 use crate::comm::{Channel, Team};
 use crate::task::polling_until;

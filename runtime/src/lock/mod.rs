@@ -1,13 +1,12 @@
 //! The one lock around the runtime. Every call takes it, whatever the thread level, and a program that
 //! calls from one thread pays next to nothing for that.
 
-mod biased;
-
 use std::cell::UnsafeCell;
 use std::mem::MaybeUninit;
 use std::sync::Once;
 
-use self::biased::BiasedLock;
+use ferry_sys::BiasedLock;
+
 use crate::Runtime;
 
 struct Shared(UnsafeCell<MaybeUninit<Runtime>>);

@@ -7,7 +7,7 @@ mod reduction;
 
 use std::rc::Rc;
 
-use ferry_core::coll::Combination;
+use ferry_mca::coll::Combination;
 pub(crate) use predefined::Operator;
 pub(crate) use reduction::{Reduction, UserReduction};
 

@@ -3,7 +3,8 @@
 use std::rc::Rc;
 
 use ferry_core::Buffer;
-use ferry_core::coll::{Combination, Kernel};
+use ferry_core::coll::Kernel;
+use ferry_mca::coll::Combination;
 
 use super::{Op, Operator};
 use crate::error::bail;

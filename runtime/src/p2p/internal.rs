@@ -6,7 +6,8 @@ use std::mem::ManuallyDrop;
 use std::rc::Rc;
 
 use ferry_core::Buffer;
-use ferry_core::pml::{Envelope, Found, Messenger, Operation, Outcome, SendMode};
+use ferry_core::pml::{Envelope, Found, Operation, Outcome, SendMode};
+use ferry_mca::pml::Pml;
 
 use super::transmission::NOWHERE;
 use crate::error::bail;
@@ -143,7 +144,7 @@ impl Runtime {
 
     /// The messaging layer, for starting a transfer. That undoes the arming of a sleeping watcher, and
     /// the caller may be a follower's future, which makes no progress before it sleeps again.
-    fn stirred_pml(&self) -> RefMut<'_, Messenger> {
+    fn stirred_pml(&self) -> RefMut<'_, Pml> {
         self.waiters.stir();
         self.engine.pml()
     }

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use ferry_core::mca::Domain;
+use ferry_mca::Domain;
 
 use super::{ControlInfo, Scope, at};
 use crate::error::bail;

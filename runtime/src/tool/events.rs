@@ -6,7 +6,8 @@ use std::collections::{BTreeMap, VecDeque};
 use std::rc::Rc;
 use std::sync::Arc;
 
-use ferry_core::pml::{Operation, Step};
+use ferry_core::pml::Operation;
+use ferry_mca::pml::Step;
 use rustix::time::{ClockId, clock_gettime};
 
 use super::{Message, at};

@@ -1,6 +1,6 @@
 //! The control variables, categories and enumerations, which depend on the components there are.
 
-use ferry_core::mca::{Catalog, Declared, Domain, Params};
+use ferry_mca::{Catalog, Declared, Domain, Params};
 
 use super::{EVENTS, Message, PERFORMANCE, Verbosity};
 use crate::error::bail;

@@ -3,7 +3,8 @@
 use std::cell::RefCell;
 use std::rc::Rc;
 
-use ferry_core::pml::{Operation, Step};
+use ferry_core::pml::Operation;
+use ferry_mca::pml::Step;
 
 use super::traffic::length;
 use super::{Binding, Message, at};

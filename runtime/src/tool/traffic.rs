@@ -2,7 +2,8 @@
 
 use std::mem::offset_of;
 
-use ferry_core::pml::{Observer, Operation, Step};
+use ferry_core::pml::Operation;
+use ferry_mca::pml::{Observer, Step};
 
 use crate::comm::Channel;
 use crate::{Comm, Datatype, Handle, Runtime};

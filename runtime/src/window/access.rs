@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use ferry_core::Buffer;
-use ferry_core::osc::{Access, Extent, Flavor, Kind, Ticket, Update};
+use ferry_core::osc::{Access, Extent, Flavor, Kind, RequestId, Update};
 
 use super::{Win, update};
 use crate::error::bail;
@@ -76,8 +76,8 @@ impl Runtime {
             win.epochs.borrow().check_passive(rank)?;
         }
         // SAFETY: the caller's promise.
-        let ticket = unsafe { win.operate(self, operation, target) }?;
-        win.request(self, ticket, rank)
+        let id = unsafe { win.operate(self, operation, target) }?;
+        win.request(self, id, rank)
     }
 
     #[inline(never)]
@@ -94,10 +94,10 @@ impl Runtime {
 }
 
 impl Win {
-    unsafe fn operate(&self, runtime: &Runtime, operation: Operation, target: Target) -> Result<Ticket> {
+    unsafe fn operate(&self, runtime: &Runtime, operation: Operation, target: Target) -> Result<RequestId> {
         self.throttle(runtime);
         let datatype = runtime.datatype(target.datatype)?;
-        let Some(mut access) = self.place(target, &datatype)? else { return Ok(Ticket::DONE) };
+        let Some(mut access) = self.place(target, &datatype)? else { return Ok(RequestId::DONE) };
         let mut pair = [0; 2 * size_of::<u128>()];
         let (source, sink) = match operation {
             Operation::Put(data) => (Some(runtime.local(data)?), None),
@@ -135,16 +135,16 @@ impl Win {
             None => access.len = access.source.len,
         }
         if access.len == 0 {
-            return Ok(Ticket::DONE);
+            return Ok(RequestId::DONE);
         }
         // SAFETY: the caller vouches for the origin's buffers, whose types are lent below. The target
         // and the lengths are checked.
-        let ticket = unsafe { self.module.access(&access) };
-        if ticket != Ticket::DONE {
+        let id = unsafe { self.module.access(&access) };
+        if id != RequestId::DONE {
             let scattered = [source, sink].map(|local| local.filter(|it| !it.buffer.layout.is_null()));
-            self.lend(runtime, ticket, access.rank as usize, scattered.map(|local| Some(local?.datatype)));
+            self.lend(runtime, id, access.rank as usize, scattered.map(|local| Some(local?.datatype)));
         }
-        Ok(ticket)
+        Ok(id)
     }
 
     /// Checks the target, and returns a put of nothing to it, or `None` for `MPI_PROC_NULL`. Only the

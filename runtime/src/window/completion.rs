@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use std::rc::Rc;
 use std::sync::atomic::{Ordering, fence};
 
-use ferry_core::osc::{Step, Ticket};
+use ferry_core::osc::{RequestId, Step};
 
 use super::Win;
 use crate::request::Activity;
@@ -23,17 +23,17 @@ const BATCH: u16 = 4096;
 #[derive(Default)]
 pub(super) struct Backlog {
     in_batch: Cell<u16>,
-    last_batch: Cell<Option<Ticket>>,
+    last_batch: Cell<Option<RequestId>>,
 }
 
-/// The types whose layouts operations are using, with their tickets and targets, oldest first.
+/// The types whose layouts operations are using, with their request IDs and targets, oldest first.
 #[derive(Default)]
-pub(super) struct Loans(RefCell<VecDeque<(Ticket, usize, Rc<Datatype>)>>);
+pub(super) struct Loans(RefCell<VecDeque<(RequestId, usize, Rc<Datatype>)>>);
 
 /// What stands behind the request of `MPI_Rput` and its like.
 struct Started {
     win: Rc<Win>,
-    ticket: Ticket,
+    id: RequestId,
     rank: Option<usize>,
     result: OnceCell<Result<()>>,
 }
@@ -46,9 +46,9 @@ impl Win {
     }
 
     pub(super) fn await_step(&self, runtime: &Runtime, step: Step, rank: Option<usize>) {
-        let ticket = self.module.synchronize(step, rank);
-        if self.is_due() || ticket != Ticket::DONE {
-            self.await_ticket(runtime, ticket, rank);
+        let id = self.module.synchronize(step, rank);
+        if self.is_due() || id != RequestId::DONE {
+            self.await_request(runtime, id, rank);
         }
     }
 
@@ -58,9 +58,9 @@ impl Win {
         let Backlog { in_batch, last_batch } = &self.backlog;
         in_batch.update(|count| (count + 1) % BATCH);
         if in_batch.get() == 0
-            && let Some(ticket) = last_batch.replace(Some(self.module.synchronize(Step::FlushLocal, None)))
+            && let Some(id) = last_batch.replace(Some(self.module.synchronize(Step::FlushLocal, None)))
         {
-            self.await_ticket(runtime, ticket, None);
+            self.await_request(runtime, id, None);
         }
     }
 
@@ -68,14 +68,11 @@ impl Win {
     pub(super) fn lend(
         &self,
         runtime: &Runtime,
-        ticket: Ticket,
+        id: RequestId,
         rank: usize,
         types: [Option<Rc<Datatype>>; 2],
     ) {
-        self.loans
-            .0
-            .borrow_mut()
-            .extend(types.into_iter().flatten().map(|datatype| (ticket, rank, datatype)));
+        self.loans.0.borrow_mut().extend(types.into_iter().flatten().map(|datatype| (id, rank, datatype)));
         if self.is_due() {
             runtime.progress();
             self.end_loans();
@@ -85,7 +82,7 @@ impl Win {
     pub(super) fn request(
         self: Rc<Self>,
         runtime: &Runtime,
-        ticket: Ticket,
+        id: RequestId,
         rank: Option<usize>,
     ) -> Result<Handle<Request>> {
         // A get from mapped memory is complete already, so no later load or store may pass its loads.
@@ -93,14 +90,14 @@ impl Win {
         if self.is_due() {
             runtime.test_once(|| None::<()>);
         }
-        runtime.add_activity(Rc::new(Started { win: self, ticket, rank, result: OnceCell::new() }))
+        runtime.add_activity(Rc::new(Started { win: self, id, rank, result: OnceCell::new() }))
     }
 
-    fn await_ticket(&self, runtime: &Runtime, ticket: Ticket, rank: Option<usize>) {
-        if ticket == Ticket::DONE {
+    fn await_request(&self, runtime: &Runtime, id: RequestId, rank: Option<usize>) {
+        if id == RequestId::DONE {
             runtime.test_once(|| None::<()>);
         } else {
-            runtime.wait_polling(|| self.module.test(ticket, rank));
+            runtime.wait_polling(|| self.module.test(id, rank));
         }
         self.end_loans();
     }
@@ -122,7 +119,7 @@ impl Win {
 
     fn end_loans(&self) {
         let mut loans = self.loans.0.borrow_mut();
-        while loans.pop_front_if(|(ticket, rank, _)| self.module.test(*ticket, Some(*rank))).is_some() {}
+        while loans.pop_front_if(|(id, rank, _)| self.module.test(*id, Some(*rank))).is_some() {}
     }
 
     fn check_refusals(&self) -> Result<()> {
@@ -141,7 +138,7 @@ impl Win {
 
 impl Activity for Started {
     fn is_complete(&self, _: &Runtime) -> bool {
-        self.win.module.test(self.ticket, self.rank)
+        self.win.module.test(self.id, self.rank)
     }
 
     fn report(&self, _: &Runtime, _: &mut Status) -> Result<()> {

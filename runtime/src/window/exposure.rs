@@ -4,10 +4,12 @@ use std::cell::{Cell, RefCell, RefMut};
 use std::collections::btree_map::{BTreeMap, Entry};
 use std::rc::Rc;
 
-use ferry_core::convertor::{Compiled, TypeMap};
-use ferry_core::osc::{Extent, Flavor, Library, Update};
-use ferry_core::pml::Messenger;
+use ferry_core::convertor::TypeMap;
+use ferry_core::osc::{Extent, Flavor, Update};
 use ferry_core::{Buffer, PeerId};
+use ferry_mca::convertor::Compiled;
+use ferry_mca::osc::Library;
+use ferry_mca::pml::Pml;
 
 use super::update;
 use crate::error::bail;
@@ -117,7 +119,7 @@ impl Exposure {
 }
 
 impl Library for Exposure {
-    fn messenger(&self) -> RefMut<'_, Messenger> {
+    fn pml(&self) -> RefMut<'_, Pml> {
         self.runtime.engine.pml()
     }
 

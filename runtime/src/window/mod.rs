@@ -16,7 +16,8 @@ use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
 pub use access::{Operation as RmaOperation, Target};
-use ferry_core::osc::{Attached, Extent, Flavor};
+use ferry_core::osc::{Extent, Flavor};
+use ferry_mca::osc::Attached;
 pub(crate) use selection::Providers;
 
 use self::completion::{Backlog, Loans};

@@ -4,7 +4,8 @@ use std::cell::{Cell, RefCell};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::rc::Rc;
 
-use ferry_core::osc::{Attached, Card, Flavor, Provider, Refusal, Shape};
+use ferry_core::osc::{Flavor, ModexEntry, Refusal, Shape};
+use ferry_mca::osc::{Attached, Provider};
 
 use super::Exposure;
 use crate::comm::{Channel, Context};
@@ -68,7 +69,7 @@ impl Runtime {
             }
         }
         // Another rank may have more components to try.
-        drop(self.compare_notes(comm, 0, None, Card::default())?);
+        drop(self.compare_notes(comm, 0, None, ModexEntry::default())?);
         let class = match shape.flavor {
             _ if lacks_memory => ErrorClass::NoMem,
             Flavor::Shared => ErrorClass::RmaShared,
@@ -101,28 +102,28 @@ impl Runtime {
         let common_context = Context(candidate.identity).on(Channel::Internal);
         // SAFETY: the shape's arrays are the exposure's.
         let attached = unsafe { candidate.provider.attach(shape, common_context, exposure) };
-        let card = attached.as_ref().map_or(Card::default(), |(_, card)| *card);
-        let cards = self.compare_notes(comm, candidate.identity, attached.as_ref().err(), card)?;
-        let (module, cards) = match attached.and_then(|(module, _)| Ok((module, cards?))) {
+        let modex = attached.as_ref().map_or(ModexEntry::default(), |(_, modex)| *modex);
+        let modex_entries = self.compare_notes(comm, candidate.identity, attached.as_ref().err(), modex)?;
+        let (module, modex_entries) = match attached.and_then(|(module, _)| Ok((module, modex_entries?))) {
             Ok(both) => both,
             Err(refusal) => return Ok(Err(refusal)),
         };
-        let joined = module.join(&cards).map(|()| exposure.base.set(module.memory(exposure.rank)));
-        let verdict = self.compare_notes(comm, candidate.identity, joined.as_ref().err(), card)?;
+        let joined = module.join(&modex_entries).map(|()| exposure.base.set(module.memory(exposure.rank)));
+        let verdict = self.compare_notes(comm, candidate.identity, joined.as_ref().err(), modex)?;
         Ok(joined.and(verdict).map(|_| module))
     }
 
-    /// Every rank's card, or the worst refusal.
+    /// Every rank's modex entry, or the worst refusal.
     fn compare_notes(
         &self,
         comm: &Comm,
         identity: u64,
         refusal: Option<&Refusal>,
-        card: Card,
-    ) -> Result<Result<Vec<Card>, Refusal>> {
+        modex: ModexEntry,
+    ) -> Result<Result<Vec<ModexEntry>, Refusal>> {
         let answer =
             refusal.map_or(YES, |it| if let Refusal::NoMemory(_) = it { NO_MEMORY } else { UNSUITABLE });
-        let [a, b, c, d] = std::array::from_fn(|index| u64::from_le_bytes(card.0.as_chunks().0[index]));
+        let [a, b, c, d] = std::array::from_fn(|index| u64::from_le_bytes(modex.0.as_chunks().0[index]));
         let notes = self.gather_words(comm, [identity, answer, a, b, c, d])?;
         if let Some(rank) = notes.iter().position(|note| note[0] != identity) {
             bail!(NotSame, "rank {rank} has other osc components or priorities than this rank");
@@ -132,9 +133,10 @@ impl Runtime {
             (Some(rank), _) => Err(Refusal::NoMemory(format!("rank {rank} cannot get the memory"))),
             (_, Some(rank)) => Err(Refusal::Unsuitable(format!("rank {rank} cannot use it"))),
             _ => {
-                let card =
-                    |note: &[u64; 6]| Card(std::array::from_fn(|at| note[2 + at / 8].to_le_bytes()[at % 8]));
-                Ok(notes.iter().map(card).collect())
+                let modex = |note: &[u64; 6]| {
+                    ModexEntry(std::array::from_fn(|at| note[2 + at / 8].to_le_bytes()[at % 8]))
+                };
+                Ok(notes.iter().map(modex).collect())
             }
         })
     }

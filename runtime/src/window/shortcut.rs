@@ -4,7 +4,8 @@
 use std::slice;
 
 use ferry_core::Buffer;
-use ferry_core::osc::{Access, Action, Attached, Extent, Kind, Step, Ticket};
+use ferry_core::osc::{Access, Action, Extent, Kind, RequestId, Step};
+use ferry_mca::osc::Attached;
 
 use super::{RmaOperation, Target, Win, update};
 use crate::{Data, Handle, Result, Runtime};
@@ -35,7 +36,7 @@ impl Runtime {
         if let Some(win) = unsafe { self.windows.peek(handle) }
             && win.open.get().is_locked(rank)
             && win.may_skip_progress()
-            && win.module.synchronize(step, Some(rank as usize)) == Ticket::DONE
+            && win.module.synchronize(step, Some(rank as usize)) == RequestId::DONE
             && win.exposure.refuser.get().is_none()
         {
             return Ok(());

@@ -1,6 +1,6 @@
 //! The example plugins, and the choice among components.
 
-use ferry_tests::{Plugin, Run, prefix, tool};
+use ferry_tests::{Plugin, Program, Run, prefix, tool};
 
 use super::{c_transport, flawed, ring, ring_with, rust_transport};
 
@@ -32,7 +32,7 @@ fn a_messaging_layer_wins_or_loses_by_priority() {
         job.passes().stdout_has("the ring is whole").stderr_has("pml simple: chosen");
     }
 
-    let program = ferry_tests::Program::new("plugins/ring.c");
+    let program = Program::new("plugins/ring.c");
     let mixed =
         tool("mpirun").args(["--mca", "mca_base_component_path", &path, "-n", "1"]).arg(program.path());
     let mixed = mixed.args([":", "-n", "1", "env", "FERRY_MCA_pml=simple"]).arg(program.path());
@@ -50,6 +50,20 @@ fn a_transport_that_is_unusable_gives_way_unless_it_was_asked_for() {
             .stderr_has(&format!("btl flawed: not used: {reason}"));
         let refusal = format!("btl flawed was asked for, but cannot be used: {reason}");
         ring_with(&plugin).mca("btl", "flawed,shm").fails().stderr_has(&refusal);
+    }
+}
+
+#[test]
+fn windows_and_collectives_share_memory_if_a_transport_of_any_name_does() {
+    for (flaw, btl, shares) in
+        [("shares-memory", "flawed", true), ("none", "^shm", false), ("none", "sm", true)]
+    {
+        let plugin = flawed(flaw);
+        let job = Program::new("rma/attributes.c").job(2).mca("mca_base_component_path", plugin.folder());
+        let outcome = job.mca("btl", btl).mca("osc_base_verbose", 1).mca("coll_base_verbose", 1).passes();
+        for line in ["osc shm: serves a window", "coll shm: serves a communicator"] {
+            assert_eq!(outcome.stderr.contains(line), shares, "{line}, over {btl}: {outcome}");
+        }
     }
 }
 

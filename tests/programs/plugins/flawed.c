@@ -10,6 +10,8 @@
 
 static bool has(const char *flaw) { return !strcmp(FLAW, flaw); }
 
+static bool yes(void *state) { return true; }
+
 /* ---- Flaws in behaviour ---- */
 
 static bool flawed_reaches(void *state, ferry_peer peer) {
@@ -136,6 +138,7 @@ __attribute__((visibility("default"))) const struct ferry_component *ferry_plugi
     flawed.params = &param;
     flawed.open = has("no-open") ? NULL : flawed_open;
     flawed.table = &slots;
+    if (has("shares-memory")) slots.shares_memory = yes;
     if (has("magic")) flawed.magic++;
     if (has("version")) flawed.abi_version = 99;
     if (has("short-descriptor")) flawed.size -= 8;

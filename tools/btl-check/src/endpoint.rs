@@ -6,8 +6,8 @@ use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
 use ferry_core::btl::{Limits, Pace, Receiver, Sent, Transport};
-use ferry_core::mca::{Directory, Trial};
 use ferry_core::{PeerId, Sleep};
+use ferry_mca::{Directory, Standalone};
 
 use crate::link::Link;
 use crate::pattern::{Lane, Pattern};
@@ -28,7 +28,7 @@ pub struct Endpoint<'a> {
     /// Whether waiting uses `arm`, rather than polling.
     pub sleepy: bool,
     pub arrivals: Arrivals,
-    trial: Trial,
+    standalone: Standalone,
     link: &'a Link,
     directory: &'a Directory,
     pattern: Pattern,
@@ -55,9 +55,14 @@ struct Counts {
 }
 
 impl<'a> Endpoint<'a> {
-    pub fn new(mut trial: Trial, peers: Vec<PeerId>, link: &'a Link, directory: &'a Directory) -> Self {
+    pub fn new(
+        mut standalone: Standalone,
+        peers: Vec<PeerId>,
+        link: &'a Link,
+        directory: &'a Directory,
+    ) -> Self {
         let (me, count) = (directory.me(), directory.count());
-        let mut limits = link.call("limits", || trial.transport().limits());
+        let mut limits = link.call("limits", || standalone.transport().limits());
         if limits.max_frame < Limits::MIN_FRAME {
             link.fail(format!(
                 "max_frame is {}, but must be at least {}",
@@ -74,7 +79,7 @@ impl<'a> Endpoint<'a> {
             limits,
             sleepy: false,
             arrivals: Arrivals { wants_more: true, fetched: VecDeque::new(), frames, stranger: None },
-            trial,
+            standalone,
             link,
             directory,
             pattern: Pattern::new(limits.max_frame),
@@ -99,7 +104,7 @@ impl<'a> Endpoint<'a> {
 
     /// Calls the transport's `slot`.
     pub fn call<R>(&mut self, slot: &'static str, call: impl FnOnce(&mut Transport) -> R) -> R {
-        self.link.call(slot, || call(self.trial.transport()))
+        self.link.call(slot, || call(self.standalone.transport()))
     }
 
     /// Offers the lane's next frame once, and says whether it was taken. Frames go in turn
@@ -107,7 +112,7 @@ impl<'a> Endpoint<'a> {
     pub fn try_send(&mut self, peer: PeerId, len: usize, pace: Pace) -> bool {
         let number = self.lanes[peer.index()].sent;
         let frame = self.pattern.frame(Lane { from: self.me, to: peer }, number, len);
-        let transport = self.trial.transport();
+        let transport = self.standalone.transport();
         let sent = match number.is_multiple_of(2).then_some([16, 0, 41, 100, 1][number % 5]) {
             Some(header_len) => {
                 self.scratch.clear();
@@ -179,7 +184,7 @@ impl<'a> Endpoint<'a> {
     }
 
     pub fn progress(&mut self) -> bool {
-        let active = self.link.call("progress", || self.trial.transport().progress(&mut self.arrivals));
+        let active = self.link.call("progress", || self.standalone.transport().progress(&mut self.arrivals));
         if let Some(peer) = self.arrivals.stranger {
             self.fail(format!("a frame was delivered from {peer}, which does not exist"));
         }
@@ -259,7 +264,7 @@ impl<'a> Endpoint<'a> {
     /// Shuts the transport down.
     pub fn close(mut self) {
         self.wait("finish() to be true", |this| this.call("finish", Transport::finish).then_some(()));
-        self.link.call("close", || drop(self.trial));
+        self.link.call("close", || drop(self.standalone));
     }
 }
 

@@ -9,8 +9,8 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 use ferry_control::frame;
-use ferry_core::job::{self, Job};
 use ferry_core::{Error, Placement, ProcessName};
+use ferry_mca::job::{self, Job};
 use parking_lot::Mutex;
 
 use crate::protocol::{self, Order, Report, Setup};
@@ -24,7 +24,7 @@ pub struct Link {
     pub activity: Mutex<Activity>,
     output: Mutex<File>,
     shared: Mutex<Receiver<Vec<Vec<u8>>>>,
-    cards: OnceLock<Vec<Vec<u8>>>,
+    modex_entries: OnceLock<Vec<Vec<u8>>>,
     host_names: Vec<String>,
 }
 
@@ -53,7 +53,7 @@ impl Link {
             activity: Mutex::default(),
             output: output.into(),
             shared: shared.into(),
-            cards: OnceLock::new(),
+            modex_entries: OnceLock::new(),
         });
         let listener = link.clone();
         std::thread::spawn(move || listener.listen(&sender));
@@ -149,15 +149,16 @@ impl Job for Link {
         std::thread::available_parallelism().is_ok_and(|cores| neighbours > cores.get())
     }
 
-    fn exchange(&self, card: &[u8], transports: &str) -> Result<job::Runs, Error> {
-        let cards = self.share(card, || Duration::MAX);
-        self.cards.set(cards).map_err(|_| "addresses were exchanged twice")?;
+    fn exchange(&self, modex: &[u8], transports: &str) -> Result<job::Runs, Error> {
+        let modex_entries = self.share(modex, || Duration::MAX);
+        self.modex_entries.set(modex_entries).map_err(|_| "addresses were exchanged twice")?;
         Ok(job::runs([transports]))
     }
 
-    fn card(&self, rank: u32) -> Result<Vec<u8>, Error> {
-        let cards = self.cards.get().ok_or("addresses are exchanged only after start() has returned")?;
-        Ok(cards.get(rank as usize).ok_or("there is no such rank")?.clone())
+    fn modex_entry(&self, rank: u32) -> Result<Vec<u8>, Error> {
+        let modex_entries =
+            self.modex_entries.get().ok_or("addresses are exchanged only after start() has returned")?;
+        Ok(modex_entries.get(rank as usize).ok_or("there is no such rank")?.clone())
     }
 
     fn warn(&self, message: &str) {

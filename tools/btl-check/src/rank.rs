@@ -4,8 +4,8 @@ use std::process::ExitCode;
 use std::sync::Arc;
 
 use anyhow::Result;
-use ferry_core::mca::{Catalog, Mca, Params, Trial};
 use ferry_core::{Error, PeerId};
+use ferry_mca::{Catalog, Mca, Params, Standalone};
 
 use crate::checks::CHECKS;
 use crate::endpoint::Endpoint;
@@ -29,7 +29,7 @@ fn take_part(link: &Arc<Link>) -> Result<Finding, Error> {
         Subject::Name(name) => catalog.find("btl", name)?,
     };
     let mca = Mca::new(catalog, link.clone())?;
-    let mut trial = link.call("open", || Trial::open(&mca, entry))?;
+    let mut standalone = link.call("open", || Standalone::open(&mca, entry))?;
 
     let Some(check) = CHECKS.iter().find(|check| Some(check.name) == setup.check.as_deref()) else {
         // The files and the environment also hold settings for the parts of the library that are not here.
@@ -42,13 +42,13 @@ fn take_part(link: &Arc<Link>) -> Result<Finding, Error> {
                 .filter(is_argument)
                 .for_each(|warning| mca.directory.job().warn(warning));
         }
-        let [itself, other] = [setup.rank, setup.rank ^ 1].map(|rank| trial.reaches(PeerId(rank)));
+        let [itself, other] = [setup.rank, setup.rank ^ 1].map(|rank| standalone.reaches(PeerId(rank)));
         return Ok(Finding::Reaches { itself, other });
     };
-    let peers = (0..mca.directory.count()).map(PeerId).filter(|&peer| trial.reaches(peer)).collect();
-    link.call("start", || trial.start())?;
+    let peers = (0..mca.directory.count()).map(PeerId).filter(|&peer| standalone.reaches(peer)).collect();
+    link.call("start", || standalone.start())?;
     mca.directory.exchange("")?;
-    let mut endpoint = Endpoint::new(trial, peers, link, &mca.directory);
+    let mut endpoint = Endpoint::new(standalone, peers, link, &mca.directory);
     let finding = (check.run)(&mut endpoint);
     endpoint.close();
     Ok(finding)

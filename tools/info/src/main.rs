@@ -12,7 +12,7 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 use clap::Parser;
-use ferry_core::mca::{Catalog, Params};
+use ferry_mca::{Catalog, Params};
 
 use crate::report::{Report, Scope};
 

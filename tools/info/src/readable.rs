@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use ferry_core::mca::Source;
+use ferry_mca::Source;
 
 use crate::report::{Component, Group, Report};
 

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow, bail};
 use ferry_core::Param;
-use ferry_core::mca::{Catalog, Declared, Entry, ParamError, Rejected, Value};
+use ferry_mca::{Catalog, Declared, Entry, ParamError, Rejected, Value};
 
 /// The part of the installation that was asked about.
 pub struct Report {

@@ -23,7 +23,7 @@ mod wire;
 
 use std::process::ExitCode;
 
-use ferry_control::errand::SERVE_FLAG;
+use ferry_control::launcher_request::SERVE_FLAG;
 
 use crate::agent::Daemon;
 use crate::plan::Plan;

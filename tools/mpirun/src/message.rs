@@ -5,7 +5,7 @@
 use std::ffi::OsString;
 use std::time::Duration;
 
-use ferry_control::errand::{Answer, Errand};
+use ferry_control::launcher_request::{Answer, LauncherRequest};
 use ferry_control::note::{Note, Watch};
 use ferry_control::{ByteBuf, Layout};
 use serde::{Deserialize, Serialize};
@@ -19,8 +19,8 @@ pub enum Order {
     Survey(Level),
     /// Start your share of this job.
     Start(Box<JobSpec>),
-    /// One host's part of an exchange, which is complete once every rank's card has come.
-    Cards(Vec<Card>),
+    /// One host's part of an exchange, which is complete once every rank's modex entry has come.
+    ModexEntries(Vec<ModexEntry>),
     /// Standard input, answered with [`Report::InputTaken`]. No bytes mean its end.
     Input(ByteBuf),
     /// This many bytes of your output have been dealt with, so you may send as many more.
@@ -29,7 +29,7 @@ pub enum Order {
     Signal(i32),
     /// Send this signal to every rank, and kill those that outlast [`JobSpec::grace`].
     Stop(i32),
-    /// The answer to the [`Report::Errand`] that had this number.
+    /// The answer to the [`Report::LauncherRequest`] that had this number.
     Answer(u64, Answer),
 }
 
@@ -39,16 +39,16 @@ pub enum Report {
     Objects(u32),
     /// A rank has begun the exchange with this number, counting from 1.
     Exchanging(u32),
-    /// Every rank on the host has published its card.
-    Cards(Vec<Card>),
+    /// Every rank on the host has published its modex entry.
+    ModexEntries(Vec<ModexEntry>),
     Output {
         rank: u32,
         stream: Stream,
         bytes: ByteBuf,
     },
     InputTaken,
-    /// A rank's errand, with a number of the host's choice.
-    Errand(u64, Errand),
+    /// A rank's launcher request, with a number of the host's choice.
+    LauncherRequest(u64, LauncherRequest),
     /// A line that the user asked for.
     Notice(String),
     Warning(String),
@@ -68,7 +68,7 @@ pub enum Report {
 }
 
 /// A rank, with the addresses and the list of transports that it published.
-pub type Card = (u32, (ByteBuf, String));
+pub type ModexEntry = (u32, (ByteBuf, String));
 
 /// An environment variable's name and value.
 pub type Variable = (OsString, OsString);
@@ -132,7 +132,7 @@ pub struct JobSpec {
     pub load: Vec<u32>,
     /// The slots on all of mpirun's hosts.
     pub universe: u32,
-    /// For a job that is spawned, the meeting at which its parent waits.
+    /// For a job that is spawned, the ID of that spawn.
     pub parent: Option<u64>,
     pub watch: Watch,
 }

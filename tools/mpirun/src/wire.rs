@@ -5,8 +5,8 @@ use std::os::linux::net::SocketAddrExt;
 use std::os::unix::net::{self, SocketAddr};
 use std::time::Duration;
 
-use ferry_control::errand::{Answer, Errand};
 use ferry_control::frame;
+use ferry_control::launcher_request::{Answer, LauncherRequest};
 use serde::de::DeserializeOwned;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::net::unix::UCred;
@@ -27,11 +27,14 @@ pub async fn read<T: DeserializeOwned>(stream: &mut (impl AsyncRead + Unpin), li
     frame::decode(&body)
 }
 
-/// Reads an errand, has `run` start it, and writes its answer.
-pub async fn serve_errand(mut stream: UnixStream, run: impl FnOnce(Errand, oneshot::Sender<Answer>)) {
-    let Ok(errand) = read(&mut stream, frame::MAX_LENGTH).await else { return };
-    let (asker, answer) = oneshot::channel();
-    run(errand, asker);
+/// Reads a launcher request, has `run` start it, and writes its answer.
+pub async fn serve_request(
+    mut stream: UnixStream,
+    run: impl FnOnce(LauncherRequest, oneshot::Sender<Answer>),
+) {
+    let Ok(request) = read(&mut stream, frame::MAX_LENGTH).await else { return };
+    let (requester, answer) = oneshot::channel();
+    run(request, requester);
     if let Ok(Ok(frame)) = answer.await.map(|answer| frame::encode(&answer)) {
         // A process that has gone needs no answer.
         let _ = stream.write_all(&frame).await;

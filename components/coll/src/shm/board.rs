@@ -18,9 +18,9 @@ use std::task::Poll;
 use std::time::Duration;
 
 use ferry_core::Sleep;
-use ferry_core::cache::{Distance, copy_past_caches};
 use ferry_core::coll::{Call, Data, Span};
-use ferry_core::segment::Mapping;
+use ferry_sys::cache::{Distance, copy_past_caches};
+use ferry_sys::segment::Mapping;
 
 use super::doorbell;
 use super::setup::Permit;

@@ -4,8 +4,8 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
 use ferry_core::coll::Call;
-use ferry_core::segment::{Handle, Segment};
 use ferry_core::{Error, Host};
+use ferry_sys::segment::{Handle, Segment};
 
 use super::board::{Board, Geometry};
 use super::doorbell::{self, Doorbell};

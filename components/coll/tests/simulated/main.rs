@@ -5,7 +5,8 @@ mod network;
 
 use ferry_core::Buffer;
 use ferry_core::coll::Kind::{self, *};
-use ferry_core::coll::{RawBlocks, Step};
+use ferry_core::coll::RawBlocks;
+use ferry_mca::coll::Step;
 use model::{Case, Op};
 use network::World;
 

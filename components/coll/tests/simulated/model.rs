@@ -3,8 +3,9 @@
 use std::ffi::c_void;
 use std::ptr::null;
 
-use ferry_core::coll::{Description, Form, Kernel, Kind, RawBlocks, Step};
+use ferry_core::coll::{Description, Form, Kernel, Kind, RawBlocks};
 use ferry_core::{Buffer, Layout};
+use ferry_mca::coll::Step;
 
 use crate::network::{Traffic, World};
 

@@ -7,11 +7,12 @@ use std::path::Path;
 use std::sync::Arc;
 
 use ferry_coll as _;
-use ferry_core::coll::{Components, Description, Link, Members, Modules, Run, Step};
-use ferry_core::job::{self, Job};
-use ferry_core::mca::{Catalog, Mca, Params};
+use ferry_core::coll::{Description, Members};
 use ferry_core::pml::{Envelope, Operation, Outcome, Transfer};
 use ferry_core::{Error, PeerId, Placement, ProcessName};
+use ferry_mca::coll::{Components, Link, Modules, Run, Step};
+use ferry_mca::job::{self, Job};
+use ferry_mca::{Catalog, Mca, Params};
 use hashbrown::HashMap;
 
 /// One communicator, with every rank's modules.
@@ -54,7 +55,7 @@ impl World {
             ready: Vec::new(),
             traffic,
         });
-        let mut runs: Vec<_> = calls.iter().map(|&call| Run::new(call, &mut [])).collect();
+        let runs: Vec<_> = calls.iter().map(|&call| Run::new(call, &mut [])).collect();
         let (mut ends, mut running, mut stalled) = (vec![Step::Idle; size], Vec::from_iter(0..size), 0);
         let mut late = self.late;
         while !running.is_empty() {
@@ -196,7 +197,7 @@ impl Job for Hosts {
     fn exchange(&self, _: &[u8], transports: &str) -> Result<job::Runs, Error> {
         Ok(job::runs([transports]))
     }
-    fn card(&self, _: u32) -> Result<Vec<u8>, Error> {
+    fn modex_entry(&self, _: u32) -> Result<Vec<u8>, Error> {
         Ok(Vec::new())
     }
     fn warn(&self, message: &str) {

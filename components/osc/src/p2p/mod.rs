@@ -15,14 +15,14 @@ use std::cell::RefCell;
 use std::ffi::CStr;
 use std::rc::Rc;
 
-use ferry_core::osc::{Access, Card, Flavor, Module, Osc, Refusal, Step, Ticket, Window};
+use ferry_core::osc::{Access, Flavor, ModexEntry, Module, Osc, Refusal, RequestId, Step, Window};
 use ferry_core::{Component, Error, Host};
 
 use self::origin::Origin;
 use self::server::Server;
 
-/// What [`Step::Close`] gives, which is beyond the origin's own tickets.
-const CLOSING: Ticket = Ticket(u64::MAX);
+/// What [`Step::Close`] gives, which is beyond the origin's own request IDs.
+const CLOSING: RequestId = RequestId(u64::MAX);
 
 pub struct P2p(Rc<RefCell<Server>>);
 
@@ -44,14 +44,14 @@ impl Component for P2p {
 impl Osc for P2p {
     type Module = Served;
 
-    fn attach(&mut self, window: Window) -> Result<(Served, Card), Refusal> {
+    fn attach(&mut self, window: Window) -> Result<(Served, ModexEntry), Refusal> {
         if window.flavor() == Flavor::Shared && window.peers().len() > 1 {
             return Err(Refusal::Unsuitable("it shares no memory".into()));
         }
-        let (slot, mut card) = (self.0.borrow_mut().add(window), Card::default());
-        card.0[..4].copy_from_slice(&(slot as i32).to_le_bytes());
+        let (slot, mut modex) = (self.0.borrow_mut().add(window), ModexEntry::default());
+        modex.0[..4].copy_from_slice(&(slot as i32).to_le_bytes());
         let (server, origin, base) = (self.0.clone(), Origin::new(window), window.base());
-        Ok((Served { window, server, slot, origin, base, allocation: None }, card))
+        Ok((Served { window, server, slot, origin, base, allocation: None }, modex))
     }
 
     fn progress(&mut self) -> bool {
@@ -70,8 +70,9 @@ pub struct Served {
 }
 
 impl Module for Served {
-    fn join(&mut self, cards: &[Card]) -> Result<(), Refusal> {
-        self.origin.slots = cards.iter().map(|card| i32::from_le_bytes(card.0.as_chunks().0[0])).collect();
+    fn join(&mut self, modex_entries: &[ModexEntry]) -> Result<(), Refusal> {
+        self.origin.slots =
+            modex_entries.iter().map(|modex| i32::from_le_bytes(modex.0.as_chunks().0[0])).collect();
         if let Flavor::Allocate | Flavor::Shared = self.window.flavor() {
             let size = self.window.extents()[self.window.rank()].size;
             let layout = Layout::from_size_align(size.max(1), self.window.alignment());
@@ -88,7 +89,7 @@ impl Module for Served {
         if rank == self.window.rank() { self.base } else { std::ptr::null_mut() }
     }
 
-    unsafe fn access(&mut self, access: &Access) -> Ticket {
+    unsafe fn access(&mut self, access: &Access) -> RequestId {
         // SAFETY: the caller's promise. The server's updates are made by the same thread, or under
         // the library's lock.
         unsafe {
@@ -97,15 +98,15 @@ impl Module for Served {
             }
             access.perform(self.base);
         }
-        Ticket::DONE
+        RequestId::DONE
     }
 
-    fn synchronize(&mut self, step: Step, rank: Option<usize>) -> Ticket {
+    fn synchronize(&mut self, step: Step, rank: Option<usize>) -> RequestId {
         if step == Step::Close { CLOSING } else { self.origin.synchronize(step, rank) }
     }
 
-    fn test(&mut self, ticket: Ticket, rank: Option<usize>) -> bool {
-        self.origin.test(ticket, rank) && (ticket != CLOSING || self.server.borrow_mut().is_idle(self.slot))
+    fn test(&mut self, id: RequestId, rank: Option<usize>) -> bool {
+        self.origin.test(id, rank) && (id != CLOSING || self.server.borrow_mut().is_idle(self.slot))
     }
 }
 

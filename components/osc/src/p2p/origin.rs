@@ -1,11 +1,11 @@
 //! The origin's side: sending orders, and knowing when they are done.
 //!
-//! A ticket is a count of the orders sent so far. It is done when nothing that old is pending.
+//! A request ID is a count of the orders sent so far. It is done when nothing that old is pending.
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::slice;
 
-use ferry_core::osc::{Access, Kind, Step, Ticket, Window};
+use ferry_core::osc::{Access, Kind, RequestId, Step, Window};
 use ferry_core::pml::SendMode;
 
 use super::message::{Address, Message, append};
@@ -27,7 +27,7 @@ pub struct Origin {
 
 #[derive(Default)]
 struct Target {
-    /// With their orders' tickets, oldest first.
+    /// With their orders' request IDs, oldest first.
     pending: VecDeque<(u64, Pending)>,
     /// Whether an operation that has no answer has been ordered since the last flush.
     unconfirmed: bool,
@@ -47,7 +47,7 @@ impl Origin {
 
     /// # Safety
     /// `access` is valid as its fields say.
-    pub unsafe fn access(&mut self, access: &Access) -> Ticket {
+    pub unsafe fn access(&mut self, access: &Access) -> RequestId {
         let &Access { offset, len, source, sink, .. } = access;
         let rank = access.rank as usize;
         if self.locked.as_mut().is_some_and(|locked| locked.insert(rank)) {
@@ -63,7 +63,7 @@ impl Origin {
         let address = Address { window: &self.window, rank, tag };
         let target = self.targets.entry(rank).or_default();
         target.unconfirmed |= !answered;
-        // SAFETY: the caller's promise. The ticket is not done while a message holds a buffer.
+        // SAFETY: the caller's promise. The request ID is not done while a message holds a buffer.
         unsafe {
             let map =
                 if access.map_len == 0 { &[] } else { slice::from_raw_parts(access.map, access.map_len) };
@@ -81,11 +81,11 @@ impl Origin {
             let is_copied = rest.is_none();
             target.pending.extend([Pending::Send(send)].into_iter().chain(rest).map(|it| (self.count, it)));
             target.advance(&self.window, rank);
-            if is_copied { Ticket::DONE } else { Ticket(self.count) }
+            if is_copied { RequestId::DONE } else { RequestId(self.count) }
         }
     }
 
-    pub fn synchronize(&mut self, step: Step, rank: Option<usize>) -> Ticket {
+    pub fn synchronize(&mut self, step: Step, rank: Option<usize>) -> RequestId {
         match (step, rank) {
             (Step::LockShared, None) => {
                 self.locked = Some(BTreeSet::from([self.window.rank()]));
@@ -106,17 +106,17 @@ impl Origin {
             }
             _ => {}
         }
-        if self.test(Ticket(self.count), rank) { Ticket::DONE } else { Ticket(self.count) }
+        if self.test(RequestId(self.count), rank) { RequestId::DONE } else { RequestId(self.count) }
     }
 
-    pub fn test(&mut self, Ticket(ticket): Ticket, rank: Option<usize>) -> bool {
+    pub fn test(&mut self, RequestId(id): RequestId, rank: Option<usize>) -> bool {
         if rank.is_none() && !self.giving.is_empty() {
             self.advance_long_updates();
         }
         let (mut first, last) = rank.map_or((0, usize::MAX), |rank| (rank, rank + 1));
         while let Some((&rank, target)) = self.targets.range_mut(first..last).next() {
             match target.advance(&self.window, rank) {
-                Some(oldest) if oldest <= ticket => return false,
+                Some(oldest) if oldest <= id => return false,
                 None if !target.unconfirmed => drop(self.targets.remove(&rank)),
                 _ => {}
             }
@@ -152,16 +152,16 @@ impl Origin {
 }
 
 impl Target {
-    /// Forgets what is done, and returns the ticket of the oldest thing that is not.
+    /// Forgets what is done, and returns the request ID of the oldest thing that is not.
     fn advance(&mut self, window: &Window, rank: usize) -> Option<u64> {
         loop {
-            let (ticket, oldest) = self.pending.front_mut()?;
+            let (id, oldest) = self.pending.front_mut()?;
             let is_done = match oldest {
                 Pending::Send(message) | Pending::Answer(message) => !message.is_pending(),
                 Pending::Pieces(pieces) => pieces.advance(window, rank),
             };
             if !is_done {
-                return Some(*ticket);
+                return Some(*id);
             }
             if matches!(self.pending.pop_front(), Some((_, Pending::Answer(answer))) if answer.is_empty()) {
                 window.strayed(rank);

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use async_trait::async_trait;
 use ferry_control::params::AGENT;
-use ferry_core::mca::{Filter, Params};
+use ferry_mca::{Filter, Params};
 use serde::{Deserialize, Serialize};
 use tokio::process::{Child, Command};
 

@@ -12,7 +12,7 @@ use anyhow::{Context, Result};
 use async_trait::async_trait;
 use ferry_control::params;
 use ferry_core::Param;
-use ferry_core::mca::Params;
+use ferry_mca::Params;
 use serde::{Deserialize, Serialize};
 use tokio::process::{Child, Command};
 

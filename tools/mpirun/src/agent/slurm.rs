@@ -3,7 +3,7 @@
 use anyhow::{Context, Result, ensure};
 use async_trait::async_trait;
 use ferry_control::params::SLURM_ARGS;
-use ferry_core::mca::Params;
+use ferry_mca::Params;
 use serde::{Deserialize, Serialize};
 use tokio::process::{Child, Command};
 

@@ -6,7 +6,7 @@ use std::os::unix::ffi::OsStrExt;
 use anyhow::{Result, ensure};
 use async_trait::async_trait;
 use ferry_control::params::{RSH_AGENT, RSH_ARGS, SSH_AGENT, SSH_ARGS};
-use ferry_core::mca::Params;
+use ferry_mca::Params;
 use serde::{Deserialize, Serialize};
 use tokio::io::AsyncWriteExt;
 use tokio::process::{Child, Command};

@@ -11,8 +11,8 @@ use addr2line::Loader;
 use ferry_control::note::{Frame, Site};
 
 /// The crates between a Rust program and the runtime that is linked into it.
-const LIBRARY_CRATES: [&str; 6] =
-    ["ferry_runtime::", "ferry_core::", "ferry_mpi::", "core::", "alloc::", "std::"];
+const LIBRARY_CRATES: [&str; 7] =
+    ["ferry_runtime::", "ferry_core::", "ferry_mca::", "ferry_mpi::", "core::", "alloc::", "std::"];
 
 #[derive(Default)]
 pub struct Places {

@@ -27,8 +27,8 @@ pub enum Failure {
     TimedOut(Duration),
     /// The reader of mpirun's output has gone, as `head` does.
     OutputClosed,
-    /// The process that started this mpirun for its errands has died, which its own launcher or shell reports.
-    PatronDied,
+    /// The process that started this mpirun for its launcher requests has died, which its own launcher or shell reports.
+    SingletonParentDied,
     Other(String),
 }
 
@@ -46,7 +46,7 @@ impl Failure {
             Self::Interrupted(signal) => 128 + *signal as u8,
             Self::TimedOut(_) => TIMED_OUT,
             Self::OutputClosed => 128 + libc::SIGPIPE as u8,
-            Self::PatronDied | Self::Other(_) => 1,
+            Self::SingletonParentDied | Self::Other(_) => 1,
         }
     }
 
@@ -60,7 +60,7 @@ impl Failure {
             }
             Self::Interrupted(signal) => format!("ended the job on {}", describe_signal(*signal)),
             Self::TimedOut(limit) => format!("ended the job at its time limit of {} s", limit.as_secs()),
-            Self::OutputClosed | Self::PatronDied => return None,
+            Self::OutputClosed | Self::SingletonParentDied => return None,
             Self::Other(message) => message.clone(),
         })
     }

@@ -13,7 +13,7 @@ use super::input::Input;
 use super::progress::Progress;
 use crate::diagnosis::Diagnosis;
 use crate::message::{Cause, JobSpec, Order, Stdin};
-use crate::plan::{Census, Plan};
+use crate::plan::{NodeMap, Plan};
 use crate::tree::{Node, Subtree, To};
 use crate::{mapping, system};
 
@@ -70,12 +70,12 @@ impl Job {
     pub fn start(
         &mut self,
         objects: &[u32],
-        census: &Census,
+        node_map: &NodeMap,
         universe: &mut Option<u32>,
         events: &UnboundedSender<Event>,
     ) -> Result<()> {
         let (plan, settings) = (&self.plan, &self.plan.universe.settings);
-        let load = census.load(&plan.hosts);
+        let load = node_map.load(&plan.hosts);
         let placed = mapping::assign(&plan.demands, &plan.map_by, objects, &load)?;
         let ends = placed.iter().scan(0, |end, hosts| {
             *end += hosts.len() as u32;
@@ -104,7 +104,7 @@ impl Job {
             id: u64::from_ne_bytes(system::random()?),
             universe: layout
                 .size()
-                .max(*universe.get_or_insert_with(|| layout.size().max(plan.universe.slots(census)))),
+                .max(*universe.get_or_insert_with(|| layout.size().max(plan.universe.slots(node_map)))),
             layout,
             programs: plan.programs.iter().cloned().zip(ends).collect(),
             directory: plan.directory.clone(),

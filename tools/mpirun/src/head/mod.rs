@@ -1,14 +1,14 @@
 //! The part of mpirun that decides: where ranks go, when the job is over, and what the user is told.
 
 mod console;
-mod errands;
 mod failure;
 mod input;
 mod job;
 mod lines;
-mod patron;
 mod progress;
 mod reports;
+mod requests;
+mod singleton_parent;
 mod watching;
 
 use std::collections::{BTreeMap, HashSet};
@@ -16,7 +16,7 @@ use std::io;
 use std::time::Duration;
 
 use anyhow::Result;
-use ferry_control::errand::{Answer, Errand};
+use ferry_control::launcher_request::{Answer, LauncherRequest};
 use libc::{SIGCONT, SIGHUP, SIGINT, SIGQUIT, SIGSTOP, SIGTERM, SIGTSTP, SIGUSR1, SIGUSR2};
 use rustix::process::{Signal, getpid, kill_process};
 use tokio::signal::unix::{SignalKind, signal};
@@ -25,12 +25,12 @@ use tokio::sync::oneshot;
 use tokio::task::{JoinSet, spawn_local};
 
 use self::console::{Console, Item};
-use self::errands::{Asker, Desk};
 use self::failure::Failure;
 use self::job::{FIRST, Job};
 use self::progress::Progress;
+use self::requests::{Registry, Requester};
 use crate::message::{Order, Report};
-use crate::plan::{Census, Plan, Universe};
+use crate::plan::{NodeMap, Plan, Universe};
 use crate::system;
 use crate::tree::To;
 
@@ -50,8 +50,8 @@ pub async fn run(plan: Plan) -> Result<u8> {
 /// The same for a process that has no mpirun, which takes the place of the job in `plan`.
 pub async fn serve(plan: Plan) -> Result<u8> {
     let (mut head, events) = Head::new(&plan)?;
-    patron::attend(head.events.clone()).await?;
-    head.has_patron = true;
+    singleton_parent::serve(head.events.clone()).await?;
+    head.has_singleton_parent = true;
     Ok(head.run(events).await)
 }
 
@@ -62,9 +62,9 @@ enum Event {
         host: u32,
         report: Report,
     },
-    /// The patron's errand.
-    Errand(Errand, oneshot::Sender<Answer>),
-    PatronLeft {
+    /// The singleton parent's launcher request.
+    LauncherRequest(LauncherRequest, oneshot::Sender<Answer>),
+    SingletonParentLeft {
         finalized: bool,
     },
     Signal(i32),
@@ -98,12 +98,12 @@ struct Head {
     last_job: u32,
     /// The tasks that see off the daemons of the jobs that are.
     closing: JoinSet<()>,
-    /// Whether the process that started this mpirun may still bring errands.
-    has_patron: bool,
-    desk: Desk,
+    /// Whether the process that started this mpirun may still bring launcher requests.
+    has_singleton_parent: bool,
+    registry: Registry,
     universe: Universe,
     universe_size: Option<u32>,
-    census: Census,
+    node_map: NodeMap,
     console: Console,
     warnings: HashSet<String>,
     /// How many `--check` has found in the jobs that are over.
@@ -121,11 +121,11 @@ impl Head {
             jobs: BTreeMap::new(),
             last_job: FIRST,
             closing: JoinSet::new(),
-            has_patron: false,
-            desk: Desk::default(),
+            has_singleton_parent: false,
+            registry: Registry::default(),
             universe: plan.universe.clone(),
             universe_size: None,
-            census: Census::default(),
+            node_map: NodeMap::default(),
             console: Console::start(plan.tag, plan.stdin, sender.clone())?,
             warnings: HashSet::new(),
             mistakes: 0,
@@ -140,7 +140,7 @@ impl Head {
     }
 
     async fn run(mut self, mut events: UnboundedReceiver<Event>) -> u8 {
-        while (!self.jobs.is_empty() || (self.has_patron && self.failure.is_none()))
+        while (!self.jobs.is_empty() || (self.has_singleton_parent && self.failure.is_none()))
             && let Some(event) = events.recv().await
         {
             self.on_event(event);
@@ -152,9 +152,11 @@ impl Head {
     fn on_event(&mut self, event: Event) {
         match event {
             Event::Report { job, host, report } => self.on_report(job, host, report),
-            Event::Errand(errand, asker) => self.run_errand(errand, Asker::Patron(asker)),
-            Event::PatronLeft { finalized: true } => self.has_patron = false,
-            Event::PatronLeft { finalized: false } => self.fail(Failure::PatronDied),
+            Event::LauncherRequest(request, requester) => {
+                self.run_request(request, Requester::SingletonParent(requester))
+            }
+            Event::SingletonParentLeft { finalized: true } => self.has_singleton_parent = false,
+            Event::SingletonParentLeft { finalized: false } => self.fail(Failure::SingletonParentDied),
             Event::Signal(signal @ (SIGUSR1 | SIGUSR2 | SIGCONT)) => self.order_all(&Order::Signal(signal)),
             Event::Signal(SIGTSTP) => {
                 self.order_all(&Order::Signal(SIGSTOP));
@@ -200,10 +202,10 @@ impl Head {
         self.jobs.values_mut().for_each(|job| job.tree.send(To::All, order.clone()));
     }
 
-    /// Brings the census of ranks up to date.
+    /// Brings the node map's ranks up to date.
     fn count_ranks(&mut self) {
-        let ranks = &mut self.census.ranks;
-        *ranks = [(system::host_name(), self.has_patron.into())].into();
+        let ranks = &mut self.node_map.ranks;
+        *ranks = [(system::host_name(), self.has_singleton_parent.into())].into();
         for job in self.jobs.values() {
             for host in job.progress().into_iter().flat_map(Progress::occupied) {
                 *ranks.entry(job.plan.hosts[host as usize].clone()).or_default() += 1;
@@ -229,7 +231,7 @@ impl Head {
         let Job { tree, plan, .. } = job;
         while self.closing.try_join_next().is_some() {}
         self.closing.spawn_local(tree.close());
-        plan.parent.into_iter().for_each(|meeting| self.adjourn(meeting));
+        plan.parent.into_iter().for_each(|pending| self.report_failed_spawn(pending));
     }
 
     /// Ends every job. Only the first failure is shown, since the rest tend to follow from it.

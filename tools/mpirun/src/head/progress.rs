@@ -67,7 +67,7 @@ impl Progress {
         self.unended < before
     }
 
-    /// A rank that has ended although others wait for its card.
+    /// A rank that has ended although others wait for its modex entry.
     pub fn absent(&self) -> Option<u32> {
         self.laggard.filter(|&(exchanges, _)| exchanges < self.exchange).map(|(_, rank)| rank)
     }

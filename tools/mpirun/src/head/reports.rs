@@ -2,10 +2,10 @@
 
 use super::Head;
 use super::console::Item;
-use super::errands::Asker;
 use super::failure::Failure;
 use super::job::Stage;
 use super::progress::Progress;
+use super::requests::Requester;
 use crate::message::{Cause, Order, Report};
 use crate::tree::To;
 
@@ -15,20 +15,22 @@ impl Head {
         match (report, &mut job.stage) {
             (Report::Objects(count), _) => {
                 if job.plan.map_by.per_object.is_none() {
-                    self.census.cores.insert(job.plan.hosts[host as usize].clone(), count);
+                    self.node_map.cores.insert(job.plan.hosts[host as usize].clone(), count);
                 }
                 if let Some(objects) = job.counted(host, count) {
                     self.start(number, &objects);
                 }
             }
             (Report::Exchanging(exchange), Stage::Running(progress)) => progress.exchanging(exchange),
-            (Report::Cards(cards), _) => job.tree.send(To::All, Order::Cards(cards)),
+            (Report::ModexEntries(modex_entries), _) => {
+                job.tree.send(To::All, Order::ModexEntries(modex_entries))
+            }
             (Report::Output { rank, stream, bytes }, _) => {
                 self.console.send(Item::Output { job: number, host, rank, stream, bytes });
             }
             (Report::InputTaken, _) => job.input.iter().for_each(|(input, _)| input.taken()),
-            (Report::Errand(id, errand), _) => {
-                self.run_errand(errand, Asker::Rank { job: number, host, number: id })
+            (Report::LauncherRequest(id, request), _) => {
+                self.run_request(request, Requester::Rank { job: number, host, number: id })
             }
             (Report::Note(rank, note), _) => return job.diagnosis.take_note(rank, note),
             (Report::Notice(text), _) => self.console.send(Item::Message(text)),
@@ -68,7 +70,7 @@ impl Head {
     fn start(&mut self, number: u32, objects: &[u32]) {
         self.count_ranks();
         if let Some(job) = self.jobs.get_mut(&number)
-            && let Err(error) = job.start(objects, &self.census, &mut self.universe_size, &self.events)
+            && let Err(error) = job.start(objects, &self.node_map, &mut self.universe_size, &self.events)
         {
             self.fail_job(number, Failure::Other(format!("{error:#}")));
         }

@@ -11,9 +11,9 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use ferry_control::note::Watch;
 use ferry_control::params::{AGENT, FANOUT, HOST_TIMEOUT, KILL_GRACE, SSH_AGENT};
-use ferry_core::mca::Params;
+use ferry_mca::Params;
 
-pub use self::universe::{Census, Universe};
+pub use self::universe::{NodeMap, Universe};
 use crate::abi::Abi;
 use crate::agent::{self, Daemon};
 use crate::cli::{self, CommandLine, JobOptions, ProgramOptions};
@@ -41,7 +41,7 @@ pub struct Plan {
     pub timeout: Option<Duration>,
     /// Where relative paths start, if it still exists.
     pub directory: Option<OsString>,
-    /// For a job that is spawned, the meeting at which its parent waits.
+    /// For a job that is spawned, the ID of that spawn.
     pub parent: Option<u64>,
     /// Where to write the page of `--profile`.
     pub profile: Option<PathBuf>,
@@ -105,7 +105,7 @@ impl Plan {
             });
         }
         Ok(Self {
-            hosts: without_idle_hosts(hosts.names, &mut demands, &map_by, &Census::default()),
+            hosts: without_idle_hosts(hosts.names, &mut demands, &map_by, &NodeMap::default()),
             programs: specs,
             demands,
             binding: binding(&job, &map_by),
@@ -157,9 +157,9 @@ fn without_idle_hosts(
     names: Vec<String>,
     demands: &mut [Demand],
     map_by: &MapBy,
-    census: &Census,
+    node_map: &NodeMap,
 ) -> Vec<String> {
-    let (cores, load) = (census.cores(&names), census.load(&names));
+    let (cores, load) = (node_map.cores(&names), node_map.load(&names));
     let Ok(placed) = mapping::assign(demands, map_by, &cores, &load) else { return names };
     let used: BTreeSet<u32> = placed.into_iter().flatten().chain([0]).collect();
     let numbers: HashMap<u32, u32> = used.iter().copied().zip(0..).collect();

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::path::Path;
 
 use anyhow::Result;
-use ferry_control::errand::Spawn;
+use ferry_control::launcher_request::Spawn;
 
 use super::{HostTable, Plan, Tag, entries, exports, without_idle_hosts};
 use crate::hosts::Entry;
@@ -27,7 +27,7 @@ pub struct Universe {
 
 /// What is known of the hosts, by name.
 #[derive(Default)]
-pub struct Census {
+pub struct NodeMap {
     /// For those that have counted them.
     pub cores: HashMap<String, u32>,
     /// The ranks that have not ended.
@@ -36,10 +36,10 @@ pub struct Census {
 
 impl Universe {
     /// The slots on all hosts.
-    pub fn slots(&self, census: &Census) -> u32 {
+    pub fn slots(&self, node_map: &NodeMap) -> u32 {
         let mut table = HostTable::new();
         let offers: Vec<_> = self.hosts.iter().map(|entry| table.offer(entry)).collect();
-        let cores = census.cores(&table.names);
+        let cores = node_map.cores(&table.names);
         offers
             .iter()
             .map(|offer| offer.slots.unwrap_or(cores[offer.host as usize]))
@@ -47,7 +47,7 @@ impl Universe {
     }
 
     /// The plan of a job that a rank asks for.
-    pub fn plan(&self, spawn: Spawn, census: &Census) -> Result<Plan> {
+    pub fn plan(&self, spawn: Spawn, node_map: &NodeMap) -> Result<Plan> {
         let map_by = if self.map_by.per_object.is_some() { MapBy::default() } else { self.map_by };
         let origin = Path::new(spawn.directory.as_deref().unwrap_or_default());
         let (mut table, mut demands, mut programs) = (HostTable::new(), Vec::new(), Vec::new());
@@ -66,7 +66,7 @@ impl Universe {
         // Bound from the first core on, they would share the cores of their parents.
         let level = Some(Level::Host);
         Ok(Plan {
-            hosts: without_idle_hosts(table.names, &mut demands, &map_by, census),
+            hosts: without_idle_hosts(table.names, &mut demands, &map_by, node_map),
             programs,
             demands,
             map_by,
@@ -75,14 +75,14 @@ impl Universe {
             tag: Tag::None,
             timeout: spawn.timeout,
             directory: spawn.directory,
-            parent: Some(spawn.meeting),
+            parent: Some(spawn.id),
             profile: None,
             universe: self.clone(),
         })
     }
 }
 
-impl Census {
+impl NodeMap {
     /// The cores of each of `hosts`, taking one where they are not known.
     pub fn cores(&self, hosts: &[String]) -> Vec<u32> {
         hosts.iter().map(|host| self.cores.get(host).copied().unwrap_or(1)).collect()

@@ -14,7 +14,7 @@ use std::num::NonZero;
 use std::rc::Rc;
 
 use anyhow::{Context, Result, ensure};
-use ferry_control::errand::{Answer, Errand};
+use ferry_control::launcher_request::{Answer, LauncherRequest};
 use ferry_control::{ByteBuf, Reply};
 use rustix::process::Signal;
 use tokio::sync::{Notify, Semaphore, mpsc, oneshot};
@@ -49,9 +49,9 @@ pub struct Supervisor {
     notes: RefCell<notes::Kept>,
     /// Closes the ranks' socket.
     killed: Notify,
-    /// Who waits for the answer to each errand, by its number.
-    errands: RefCell<HashMap<u64, oneshot::Sender<Answer>>>,
-    errands_begun: Cell<u64>,
+    /// Who waits for the answer to each launcher request, by its number.
+    requests: RefCell<HashMap<u64, oneshot::Sender<Answer>>>,
+    requests_begun: Cell<u64>,
 }
 
 impl Supervisor {
@@ -88,8 +88,8 @@ impl Supervisor {
             stopping: Cell::new(false),
             notes: RefCell::default(),
             killed: Notify::new(),
-            errands: RefCell::default(),
-            errands_begun: Cell::new(0),
+            requests: RefCell::default(),
+            requests_begun: Cell::new(0),
             spec,
             reporter,
         });
@@ -109,8 +109,8 @@ impl Supervisor {
 
     pub fn obey(self: &Rc<Self>, order: Order) {
         match order {
-            Order::Cards(cards) => {
-                if let Some(runs) = self.exchange.borrow_mut().receive(cards) {
+            Order::ModexEntries(modex_entries) => {
+                if let Some(runs) = self.exchange.borrow_mut().receive(modex_entries) {
                     self.ranks.values().for_each(|rank| rank.reply(Reply::Exchanged(runs.clone())));
                 }
             }
@@ -131,7 +131,7 @@ impl Supervisor {
                 });
             }
             Order::Answer(number, answer) => {
-                drop(self.errands.borrow_mut().remove(&number).map(|asker| asker.send(answer)));
+                drop(self.requests.borrow_mut().remove(&number).map(|requester| requester.send(answer)));
             }
             Order::Survey(_) | Order::Start(_) => unreachable!("the host handles these"),
         }
@@ -141,13 +141,13 @@ impl Supervisor {
     pub fn kill(&self) {
         self.ranks.values().for_each(|rank| rank.kill());
         self.killed.notify_one();
-        self.errands.take();
+        self.requests.take();
     }
 
-    fn forward(&self, errand: Errand, asker: oneshot::Sender<Answer>) {
-        let number = self.errands_begun.replace(self.errands_begun.get() + 1);
-        self.errands.borrow_mut().insert(number, asker);
-        self.report(Report::Errand(number, errand));
+    fn forward(&self, request: LauncherRequest, requester: oneshot::Sender<Answer>) {
+        let number = self.requests_begun.replace(self.requests_begun.get() + 1);
+        self.requests.borrow_mut().insert(number, requester);
+        self.report(Report::LauncherRequest(number, request));
     }
 
     fn signal(&self, signal: i32) {

@@ -52,8 +52,9 @@ async fn greet(
     let Some(rank) = supervisor.ranks.get(&hello.rank).filter(|_| hello.token == supervisor.token) else {
         return;
     };
-    if hello.errand {
-        return wire::serve_errand(stream, |errand, asker| supervisor.forward(errand, asker)).await;
+    if hello.for_request {
+        return wire::serve_request(stream, |request, requester| supervisor.forward(request, requester))
+            .await;
     }
 
     let earlier = rank.holder.borrow().as_ref().map(|holder| holder.pid);
@@ -116,12 +117,14 @@ async fn serve(
 
 fn handle(supervisor: &Supervisor, rank: &Rank, request: Request) {
     match request {
-        Request::Exchange(card, transports) => {
+        Request::Exchange(modex, transports) => {
             rank.exchanges.update(|count| count + 1);
-            let reports = supervisor.exchange.borrow_mut().publish((rank.number, (card, transports)));
+            let reports = supervisor.exchange.borrow_mut().publish((rank.number, (modex, transports)));
             reports.for_each(|report| supervisor.report(report));
         }
-        Request::Card(owner) => rank.reply(Reply::Card(supervisor.exchange.borrow().card(owner))),
+        Request::ModexEntry(owner) => {
+            rank.reply(Reply::ModexEntry(supervisor.exchange.borrow().modex_entry(owner)))
+        }
         Request::Warn(text) => supervisor.report(Report::Warning(text)),
         Request::Note(note) => supervisor.take_note(rank.number, note),
         Request::Active(active) => rank.phase.set(if active { Phase::Active } else { Phase::Finalized }),

@@ -7,7 +7,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 
-use ferry_control::Ticket;
+use ferry_control::ContactInfo;
 use rustix::fs::Access;
 use rustix::pty::{self, OpenptFlags};
 use rustix::termios::{self, OptionalActions, OutputModes};
@@ -76,8 +76,9 @@ fn start(mut command: Command, terminal: bool) -> io::Result<Spawned> {
 
 /// Tells the process which rank it is, in Ferry's words and in those that job scripts know.
 fn describe(command: &mut Command, supervisor: &Supervisor, rank: &Rank) {
-    let ticket = Ticket { socket: supervisor.socket.clone(), token: supervisor.token, rank: rank.number };
-    command.env(Ticket::VARIABLE, ticket.to_string());
+    let contact =
+        ContactInfo { socket: supervisor.socket.clone(), token: supervisor.token, rank: rank.number };
+    command.env(ContactInfo::VARIABLE, contact.to_string());
     if let Some(prefix) = std::env::current_exe().unwrap_or_default().ancestors().nth(2) {
         command.env(ferry_control::PREFIX_VARIABLE, prefix);
     }

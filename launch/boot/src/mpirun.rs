@@ -1,0 +1,198 @@
+//! A rank that Ferry's own mpirun started.
+
+use std::io::{self, Read};
+use std::os::linux::net::SocketAddrExt;
+use std::os::unix::net::{SocketAddr, UnixStream};
+use std::time::Duration;
+
+use ferry_control::note::{Note, Watch};
+use ferry_control::{ByteBuf, ContactInfo, Hello, MAX_MODEX_ENTRY, Reply, Request, Welcome, frame};
+use ferry_core::{Error, Placement, ProcessName};
+use ferry_mca::Params;
+use ferry_mca::job::{Job, Runs};
+use parking_lot::Mutex;
+
+use crate::node_map::NodeMap;
+use crate::{Member, process, singleton};
+
+/// How long an aborting rank waits for mpirun to take note.
+const ABORT_PATIENCE: Duration = Duration::from_secs(3);
+
+pub fn join(_: &Params) -> Result<Option<Box<dyn Member>>, Error> {
+    let Some(contact) = std::env::var_os(ContactInfo::VARIABLE) else { return Ok(None) };
+    let contact: ContactInfo = contact.to_string_lossy().parse()?;
+    let (stream, reply) = greet(&contact).map_err(|error| {
+        format!(
+            "rank {} on {} cannot reach mpirun ({error}); either its job has ended, or it runs in a \
+             container that does not share mpirun's network namespace",
+            contact.rank,
+            process::host_name()
+        )
+    })?;
+    process::flush_output_by_line();
+    match reply {
+        Reply::Welcome(Welcome { job, app_number, crowded, layout, universe, parent, watch }) => {
+            Ok(Some(Box::new(Supervised {
+                name: ProcessName { job, rank: contact.rank },
+                contact,
+                universe,
+                parent,
+                watch,
+                app_number,
+                crowded,
+                node_map: NodeMap::new(layout),
+                pid: std::process::id(),
+                stream,
+                sending: Mutex::new(()),
+                asking: Mutex::new(()),
+            })))
+        }
+        Reply::Taken => singleton::alone().map(Some),
+        _ => Err(OUT_OF_TURN.into()),
+    }
+}
+
+struct Supervised {
+    name: ProcessName,
+    contact: ContactInfo,
+    universe: u32,
+    parent: Option<u64>,
+    watch: Watch,
+    app_number: u32,
+    crowded: bool,
+    node_map: NodeMap,
+    /// A child made by `fork` shares the socket, but must not speak for the rank.
+    pid: u32,
+    stream: UnixStream,
+    sending: Mutex<()>,
+    /// Held until the reply comes. Other threads can still warn and abort meanwhile.
+    asking: Mutex<()>,
+}
+
+impl Supervised {
+    fn tell(&self, request: &Request) -> io::Result<()> {
+        if std::process::id() != self.pid {
+            return Err(io::Error::other("this process is a child of the rank"));
+        }
+        let _turn = self.sending.lock();
+        process::send_all(&self.stream, &frame::encode(request)?)
+    }
+
+    fn ask(&self, request: &Request) -> Result<Reply, Error> {
+        let _turn = self.asking.lock();
+        let reply = self.tell(request).and_then(|()| frame::read(&self.stream));
+        reply.map_err(|error| format!("lost contact with mpirun: {error}").into())
+    }
+}
+
+impl Member for Supervised {
+    fn contact(&self) -> Option<&ContactInfo> {
+        Some(&self.contact)
+    }
+
+    fn parent(&self) -> Option<u64> {
+        self.parent
+    }
+
+    fn watch(&self) -> Watch {
+        self.watch
+    }
+
+    fn note(&self, note: Note) {
+        // If mpirun is gone, the kernel is already ending this process.
+        let _ = self.tell(&Request::Note(note));
+    }
+
+    fn universe(&self) -> Option<u32> {
+        Some(self.universe)
+    }
+}
+
+impl Job for Supervised {
+    fn name(&self) -> ProcessName {
+        self.name
+    }
+
+    fn size(&self) -> u32 {
+        self.node_map.size()
+    }
+
+    fn app_number(&self) -> Option<u32> {
+        Some(self.app_number)
+    }
+
+    fn placement(&self, rank: u32) -> Placement {
+        self.node_map.placement(rank)
+    }
+
+    fn host_name(&self, host: u32) -> &str {
+        self.node_map.host_name(host)
+    }
+
+    fn crowded(&self) -> bool {
+        self.crowded
+    }
+
+    fn exchange(&self, modex: &[u8], transports: &str) -> Result<Runs, Error> {
+        if modex.len() > MAX_MODEX_ENTRY {
+            return Err(format!(
+                "addresses of {} bytes are over the limit of {MAX_MODEX_ENTRY}",
+                modex.len()
+            )
+            .into());
+        }
+        match self.ask(&Request::Exchange(ByteBuf::from(modex), transports.into()))? {
+            Reply::Exchanged(runs) => Ok(runs),
+            _ => Err(OUT_OF_TURN.into()),
+        }
+    }
+
+    fn modex_entry(&self, rank: u32) -> Result<Vec<u8>, Error> {
+        match self.ask(&Request::ModexEntry(rank))? {
+            Reply::ModexEntry(Some(modex)) => Ok(modex.into_vec()),
+            Reply::ModexEntry(None) => Err(format!("rank {rank} has published no addresses").into()),
+            _ => Err(OUT_OF_TURN.into()),
+        }
+    }
+
+    fn warn(&self, message: &str) {
+        if self.tell(&Request::Warn(message.to_owned())).is_err() {
+            process::report(&format!("warning: {message}"));
+        }
+    }
+
+    fn set_active(&self, active: bool) {
+        // If mpirun is gone, the kernel is already ending this process.
+        let _ = self.tell(&Request::Active(active));
+    }
+
+    fn abort(&self, status: i32, cause: &str) -> ! {
+        process::flush_output();
+        if self.tell(&Request::Abort { status, cause: cause.to_owned() }).is_ok() {
+            // Were this rank to vanish first, its peers' complaints could overtake the real cause.
+            let _ = self.stream.set_read_timeout(Some(ABORT_PATIENCE));
+            let _ = (&self.stream).read_to_end(&mut Vec::new());
+        } else {
+            process::report(&format!("rank {} on {}: {cause}", self.name.rank, process::host_name()));
+        }
+        process::exit(status)
+    }
+}
+
+const OUT_OF_TURN: &str = "mpirun answered a question that was not asked";
+
+/// Connects to the mpirun that gave `contact`, as the rank or only for a launcher request.
+pub fn call(contact: &ContactInfo, for_request: bool) -> io::Result<UnixStream> {
+    let stream = UnixStream::connect_addr(&SocketAddr::from_abstract_name(&contact.socket)?)?;
+    process::send_all(
+        &stream,
+        &frame::encode(&Hello { token: contact.token, rank: contact.rank, for_request })?,
+    )?;
+    Ok(stream)
+}
+
+fn greet(contact: &ContactInfo) -> io::Result<(UnixStream, Reply)> {
+    let stream = call(contact, false)?;
+    let reply = frame::read(&stream)?;
+    Ok((stream, reply))
+}

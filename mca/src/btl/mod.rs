@@ -1,0 +1,42 @@
+//! Calls to transports, and the choice of one for each peer.
+
+mod router;
+mod standalone;
+
+use ferry_core::PeerId;
+use ferry_core::btl::{Table, Transport};
+
+pub(crate) use router::Router;
+pub use standalone::Standalone;
+
+use crate::Opened;
+
+/// The slots that only the library calls. The messaging layer is not inside the transport meanwhile.
+impl Opened<Table> {
+    fn reaches(&self, peer: PeerId) -> bool {
+        // SAFETY: the table is that of the open component, which is not `Sync`; so below.
+        unsafe { (self.table().reaches)(self.this(), peer) }
+    }
+
+    fn encrypts(&self) -> bool {
+        // SAFETY: see `reaches`.
+        self.table().encrypts.is_some_and(|slot| unsafe { slot(self.this()) })
+    }
+
+    fn shares_memory(&self) -> bool {
+        // SAFETY: see `reaches`.
+        self.table().shares_memory.is_some_and(|slot| unsafe { slot(self.this()) })
+    }
+
+    fn start(&self) -> bool {
+        // SAFETY: see `reaches`.
+        unsafe { (self.table().start)(self.this()) }
+    }
+
+    /// # Safety
+    /// `self` stays in place while the result is used, and no other way to the transport is in use then.
+    unsafe fn transport(&self) -> Transport {
+        // SAFETY: the caller's promise.
+        unsafe { Transport::new(self.this(), self.table()) }
+    }
+}

@@ -1,0 +1,368 @@
+//! The library's side of one call: offering it to the modules, and serving the one that takes it.
+
+use std::cell::{Cell, RefCell};
+use std::collections::VecDeque;
+use std::ffi::c_void;
+use std::mem::MaybeUninit;
+use std::rc::Rc;
+use std::time::{Duration, Instant};
+
+use ferry_core::coll::{Answer, Call, Description, Services, TransferId};
+use ferry_core::pml::{Envelope, Operation, SendMode, State, Transfer};
+use ferry_core::{Buffer, Sleep};
+
+use super::arena::Arena;
+use super::{Attachment, Modules};
+
+/// How long a call that is bound to fail waits for its transfers. Ranks that disagree on a length may have
+/// chosen different algorithms, and then some of those never complete.
+const PATIENCE: Duration = Duration::from_secs(3);
+
+/// What a call needs of the runtime.
+pub trait Link {
+    /// The envelope of this call's messages to or from a member.
+    fn envelope(&self, member: usize, incoming: bool) -> Envelope;
+    fn send(&self, transfer: Transfer);
+    fn recv(&self, transfer: Transfer);
+    fn cancel(&self, operation: &Operation);
+    /// Ends the job.
+    fn fail(&self, cause: &str) -> !;
+}
+
+/// How far a call has come.
+#[derive(Clone, Copy, Debug)]
+pub enum Step {
+    /// It waits for others, and nothing has happened since the last step.
+    Idle,
+    /// It waits for others.
+    Advanced,
+    /// It needs the user's operation applied before the next step.
+    Combine(Combination),
+    Done,
+    /// It has ended, but ranks disagree on a length.
+    Truncated,
+    /// Every module declined it.
+    Unsupported,
+}
+
+/// `out = left op right`, on packed streams of `len` bytes. `out` may be either operand.
+#[derive(Clone, Copy, Debug)]
+pub struct Combination {
+    pub out: *mut u8,
+    pub left: *const u8,
+    pub right: *const u8,
+    pub len: usize,
+}
+
+/// One call in progress. Once it has ended, the next step starts it again.
+///
+/// A suspended schedule borrows the call, so the run is only ever shared, and what changes is in cells.
+pub struct Run {
+    call: Call,
+    /// Which module has the call. Counting twice over the modules, the first pass is for those
+    /// that force its kind.
+    turn: Cell<usize>,
+    state: Cell<*mut c_void>,
+    /// Whether the module has done its part, and only transfers are left.
+    answered: Cell<bool>,
+    /// Whether its last answer was that it waits only for transfers.
+    parked: Cell<bool>,
+    /// Set during a step.
+    link: Cell<Option<*const dyn Link>>,
+    /// From the oldest that may be pending. Each says whether it is a receive that must be filled.
+    transfers: RefCell<VecDeque<(Rc<Operation>, bool)>>,
+    first_id: Cell<u64>,
+    combination: Cell<Option<Combination>>,
+    advanced: Cell<bool>,
+    /// When lengths were first found to differ.
+    mismatch: Cell<Option<Instant>>,
+    arena: Arena,
+}
+
+impl Run {
+    /// `room`, which may be empty, serves as scratch before the heap does.
+    #[inline(always)]
+    pub fn new(what: Description, room: *mut [u8]) -> Self {
+        Self {
+            // SAFETY: a module has the call only during a step, whose caller vouches for it.
+            call: unsafe { Call::new(what, &SERVICES) },
+            turn: Cell::new(0),
+            state: Cell::new(std::ptr::null_mut()),
+            answered: Cell::new(false),
+            parked: Cell::new(false),
+            link: Cell::new(None),
+            transfers: RefCell::default(),
+            first_id: Cell::new(0),
+            combination: Cell::new(None),
+            advanced: Cell::new(false),
+            mismatch: Cell::new(None),
+            arena: Arena::new(room),
+        }
+    }
+
+    /// Takes the call as far as it can go now.
+    ///
+    /// # Safety
+    /// From the first step until the call has ended, the run neither moves nor is dropped, `modules`
+    /// are the same, and the room and all that the description points to are valid. Steps are taken by one thread
+    /// at a time in the whole process.
+    #[inline(always)]
+    pub unsafe fn step(&self, modules: &Modules, link: &dyn Link) -> Step {
+        // SAFETY: the services expect the run. Of the link only the lifetime changes, and they use it only
+        // during this step.
+        unsafe {
+            self.call.library().set(std::ptr::from_ref(self).cast());
+            self.link.set(Some(std::mem::transmute::<&dyn Link, *const dyn Link>(link)));
+        }
+        if self.mismatch.get().is_some() {
+            self.give_up_if_overdue(link);
+        }
+        let mut supported = true;
+        while !self.answered.get() {
+            let Some(Attachment { component, module, .. }) = self.holder(modules) else {
+                supported = false;
+                break;
+            };
+            // SAFETY: the module is this component's, and the state is what it left, which no service uses.
+            match unsafe { (component.table().advance)(*module, &self.call, &mut *self.state.as_ptr()) } {
+                answer @ (Answer::Pending | Answer::Parked) => {
+                    self.parked.set(answer == Answer::Parked);
+                    return self.waiting();
+                }
+                Answer::Done => self.answered.set(true),
+                Answer::Declined => self.offer_from(self.turn.get() + 1),
+            }
+        }
+        if !self.settled() {
+            return self.waiting();
+        }
+        self.arena.clear();
+        self.offer_from(0);
+        self.answered.set(false);
+        match (supported, self.mismatch.take().is_some()) {
+            (false, _) => Step::Unsupported,
+            (true, true) => Step::Truncated,
+            (true, false) => Step::Done,
+        }
+    }
+
+    /// Whether a call that waits can get further only when one of its transfers completes.
+    pub fn is_parked(&self) -> bool {
+        (self.answered.get() || self.parked.get()) && self.mismatch.get().is_none()
+    }
+
+    /// Prepares to sleep, or returns false if another step would get further.
+    ///
+    /// # Safety
+    /// The last step, with the same `modules`, left the call waiting.
+    pub unsafe fn arm(&self, modules: &Modules, sleep: &mut Sleep) -> bool {
+        self.link.set(None);
+        if self.mismatch.get().is_some() {
+            sleep.at_most(PATIENCE / 10);
+        }
+        self.answered.get()
+            || self.holder(modules).is_none_or(|Attachment { component, module, .. }| {
+                // SAFETY: the module is this component's, and has the call.
+                unsafe { (component.table().arm)(*module, &self.call, sleep) }
+            })
+    }
+
+    #[inline]
+    fn of(call: &Call) -> &Self {
+        // SAFETY: a module has the call only while its run is in place.
+        unsafe { &*call.library().get().cast() }
+    }
+
+    #[inline(always)]
+    fn offer_from(&self, turn: usize) {
+        self.turn.set(turn);
+        self.state.set(std::ptr::null_mut());
+    }
+
+    /// The first module from the current turn on that is to be offered this call.
+    #[inline]
+    fn holder<'m>(&self, Modules(modules): &'m Modules) -> Option<&'m Attachment> {
+        loop {
+            let turn = self.turn.get();
+            let first_pass = turn < modules.len();
+            let attachment = modules.get(if first_pass { turn } else { turn - modules.len() })?;
+            if attachment.forced.contains(self.call.kind()) == first_pass {
+                return Some(attachment);
+            }
+            self.turn.set(turn + 1);
+        }
+    }
+
+    fn link(&self) -> &dyn Link {
+        let link = self.link.get().expect("a coll module used a service while it was being armed");
+        // SAFETY: it is set for the step that is under way.
+        unsafe { &*link }
+    }
+
+    /// # Safety
+    /// The buffer is valid until the call ends.
+    unsafe fn transfer(&self, member: u32, buffer: Buffer, incoming: bool, exact: bool) -> TransferId {
+        let (link, member) = (self.link(), member as usize);
+        if member >= self.call.size() + self.call.remote_size() {
+            link.fail(&format!("a coll component addressed member {member}, which does not exist"));
+        }
+        // Schedules start few transfers to one peer before they wait, so there is nothing to gather.
+        let operation = Rc::new(Operation::new(link.envelope(member, incoming), buffer, SendMode::Blocking));
+        // SAFETY: the operation is on the heap, and is kept until it is complete.
+        unsafe { if incoming { link.recv(operation.start()) } else { link.send(operation.start()) } }
+        let mut transfers = self.transfers.borrow_mut();
+        transfers.push_back((operation, exact));
+        self.advanced.set(true);
+        TransferId(self.first_id.get() + transfers.len() as u64 - 1)
+    }
+
+    fn waiting(&self) -> Step {
+        match self.combination.take() {
+            Some(combination) => Step::Combine(combination),
+            None if self.advanced.take() => Step::Advanced,
+            None => Step::Idle,
+        }
+    }
+
+    /// Forgets the oldest transfers while they are complete, and says whether that was all of them.
+    #[inline]
+    fn settled(&self) -> bool {
+        let mut transfers = self.transfers.borrow_mut();
+        while transfers.pop_front_if(|transfer| self.is_complete(transfer)).is_some() {
+            self.first_id.update(|id| id + 1);
+        }
+        transfers.is_empty()
+    }
+
+    /// If it is, this also checks its length.
+    #[inline]
+    fn is_complete(&self, (transfer, exact): &(Rc<Operation>, bool)) -> bool {
+        match transfer.state() {
+            State::Pending => return false,
+            State::Done if !exact || transfer.outcome().len == transfer.buffer().len => {}
+            _ => self.note_mismatch(),
+        }
+        true
+    }
+
+    #[cold]
+    fn note_mismatch(&self) {
+        self.mismatch.update(|since| since.or_else(|| Some(Instant::now())));
+    }
+
+    #[cold]
+    fn give_up_if_overdue(&self, link: &dyn Link) {
+        if self.mismatch.get().is_some_and(|since| since.elapsed() > PATIENCE) {
+            let transfers = self.transfers.borrow();
+            transfers
+                .iter()
+                .filter(|(it, _)| it.is_pending())
+                .for_each(|(transfer, _)| link.cancel(transfer));
+        }
+    }
+}
+
+static SERVICES: Services = Services {
+    size: size_of::<Services>(),
+    send,
+    recv,
+    test,
+    copy,
+    combine,
+    allocate,
+    mismatch,
+    advanced,
+    recv_exact,
+    has_mismatch,
+};
+
+unsafe extern "C" fn send(call: &Call, to: u32, buffer: &Buffer) -> TransferId {
+    // SAFETY: a module passes buffers that are valid for the call.
+    unsafe { Run::of(call).transfer(to, *buffer, false, false) }
+}
+
+unsafe extern "C" fn recv(call: &Call, from: u32, buffer: &Buffer) -> TransferId {
+    // SAFETY: see `send`.
+    unsafe { Run::of(call).transfer(from, *buffer, true, false) }
+}
+
+unsafe extern "C" fn recv_exact(call: &Call, from: u32, buffer: &Buffer) -> TransferId {
+    // SAFETY: see `send`.
+    unsafe { Run::of(call).transfer(from, *buffer, true, true) }
+}
+
+extern "C" fn test(call: &Call, id: TransferId) -> bool {
+    let run = Run::of(call);
+    run.settled()
+        || id.0.checked_sub(run.first_id.get()).is_none_or(|index| {
+            run.transfers.borrow().get(index as usize).is_some_and(|transfer| run.is_complete(transfer))
+        })
+}
+
+unsafe extern "C" fn copy(call: &Call, to: &Buffer, from: &Buffer) {
+    if from.len > to.len {
+        mismatch(call);
+    }
+    let len = from.len.min(to.len);
+    if len == 0 || (to.base, to.layout) == (from.base, from.layout) {
+        return;
+    }
+    // SAFETY: a module passes valid buffers, and both hold `len` bytes.
+    unsafe {
+        match (to.layout.is_null(), from.layout.is_null()) {
+            (true, true) => std::ptr::copy(from.base, to.base, len),
+            (true, false) => from.pack(0, std::slice::from_raw_parts_mut(to.base, len)),
+            (false, true) => to.unpack(0, std::slice::from_raw_parts(from.base, len)),
+            (false, false) => {
+                const PIECE: usize = 16 << 10;
+                let mut room = MaybeUninit::<[u8; PIECE]>::uninit();
+                for offset in (0..len).step_by(PIECE) {
+                    let piece =
+                        std::slice::from_raw_parts_mut(room.as_mut_ptr().cast(), PIECE.min(len - offset));
+                    from.pack(offset, piece);
+                    to.unpack(offset, piece);
+                }
+            }
+        }
+    }
+}
+
+unsafe extern "C" fn combine(
+    call: &Call,
+    out: *mut u8,
+    left: *const u8,
+    right: *const u8,
+    len: usize,
+) -> bool {
+    match call.description().kernel {
+        _ if len == 0 => {}
+        // SAFETY: a module passes three valid streams of `len` bytes.
+        Some(kernel) => unsafe { kernel(out, left, right, len) },
+        None => {
+            if Run::of(call).combination.replace(Some(Combination { out, left, right, len })).is_some() {
+                Run::of(call).link().fail("a coll component began a reduction before the last was done");
+            }
+            return false;
+        }
+    }
+    true
+}
+
+extern "C" fn allocate(call: &Call, len: usize) -> *mut u8 {
+    let memory = Run::of(call).arena.allocate(len);
+    memory.unwrap_or_else(|| {
+        Run::of(call).link().fail(&format!("out of memory: a collective needs {len} more bytes"))
+    })
+}
+
+extern "C" fn mismatch(call: &Call) {
+    Run::of(call).note_mismatch();
+}
+
+extern "C" fn has_mismatch(call: &Call) -> bool {
+    Run::of(call).mismatch.get().is_some()
+}
+
+extern "C" fn advanced(call: &Call) {
+    Run::of(call).advanced.set(true);
+}

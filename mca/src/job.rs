@@ -1,0 +1,55 @@
+//! What a launcher does for the processes of a job.
+
+use ferry_core::{Error, Placement, ProcessName};
+
+/// A text for each rank, given only for the ranks at which it changes. Where all agree, there is one.
+pub type Runs = Vec<(u32, String)>;
+
+/// Gathers one text for each rank, in order.
+pub fn runs<T: AsRef<str>>(texts: impl IntoIterator<Item = T>) -> Runs {
+    let mut runs = Runs::new();
+    for (rank, text) in (0..).zip(texts) {
+        if runs.last().is_none_or(|(_, last)| last != text.as_ref()) {
+            runs.push((rank, text.as_ref().into()));
+        }
+    }
+    runs
+}
+
+/// A process's link to whatever started it.
+pub trait Job: Send + Sync {
+    /// This process.
+    fn name(&self) -> ProcessName;
+
+    /// The number of ranks.
+    fn size(&self) -> u32;
+
+    /// Which of the launcher's programs this process runs, if it had a launcher.
+    fn app_number(&self) -> Option<u32>;
+
+    /// Where `rank` runs. This is called for every rank, so it does no I/O.
+    fn placement(&self, rank: u32) -> Placement;
+
+    /// The name of a [`Placement::host`].
+    fn host_name(&self, host: u32) -> &str;
+
+    /// Whether the ranks on this host outnumber the cores that they may use between them.
+    fn crowded(&self) -> bool;
+
+    /// Publishes this process's addresses, and returns once every rank has published its own.
+    ///
+    /// A modex entry is fetched only by those who need it, but every rank learns what each gave as `transports`.
+    fn exchange(&self, modex: &[u8], transports: &str) -> Result<Runs, Error>;
+
+    /// What `rank` published. Only members of the job can read it, so it may hold keys.
+    fn modex_entry(&self, rank: u32) -> Result<Vec<u8>, Error>;
+
+    /// Shows a warning. The same text from many ranks is shown once.
+    fn warn(&self, message: &str);
+
+    /// Says whether MPI is in use. A process that exits while it is has failed.
+    fn set_active(&self, active: bool);
+
+    /// Ends the whole job with `status`, giving `cause` as the reason.
+    fn abort(&self, status: i32, cause: &str) -> !;
+}

@@ -1,0 +1,126 @@
+//! Calls to osc components and to their modules.
+
+mod services;
+
+use std::any::Any;
+use std::ffi::c_void;
+use std::rc::Rc;
+
+use ferry_core::Error;
+use ferry_core::osc::{
+    Access, Answer, EVERY_RANK, ModexEntry, Refusal, RequestId, Shape, Step, Table, Window,
+};
+pub use services::Library;
+
+use crate::{Mca, Opened};
+
+/// An open component.
+#[derive(Clone)]
+pub struct Provider {
+    opened: Rc<Opened<Table>>,
+    /// Copies of the component's, one load nearer.
+    table: Table,
+    this: *mut c_void,
+}
+
+/// A module. The methods are those of [`Module`](ferry_core::osc::Module).
+pub struct Attached {
+    provider: Provider,
+    module: *mut c_void,
+    _library: Rc<dyn Any>,
+}
+
+macro_rules! call {
+    ($provider:expr, $slot:ident($($argument:expr),*)) => {{
+        let Provider { table, this, .. } = &$provider;
+        // SAFETY: the table is that of the open component, which `Rc` keeps to one thread at a time,
+        // and no service calls back into it. A module came from its `attach`.
+        unsafe { (table.$slot)(*this, $($argument),*) }
+    }};
+}
+
+impl Provider {
+    /// The selected components, best first.
+    pub fn open_all(mca: &Mca) -> Result<Vec<Self>, Error> {
+        Ok(mca
+            .open_all()?
+            .into_iter()
+            .map(|opened: Opened<Table>| Self {
+                table: *opened.table(),
+                this: opened.this(),
+                opened: opened.into(),
+            })
+            .collect())
+    }
+
+    pub fn name(&self) -> &'static str {
+        self.opened.name()
+    }
+
+    pub fn log(&self, message: impl FnOnce() -> String) {
+        self.opened.log(1, message);
+    }
+
+    /// # Safety
+    /// The arrays of `shape` live as long as `library`.
+    pub unsafe fn attach<L: Library + 'static>(
+        &self,
+        shape: Shape,
+        common_context: u64,
+        library: &Rc<L>,
+    ) -> Result<(Attached, ModexEntry), Refusal> {
+        let services = const { &services::table::<L>() };
+        // SAFETY: the caller's promise, and the result keeps `library`.
+        let window = unsafe { Window::new(shape, common_context, services, Rc::as_ptr(library).cast()) };
+        let (mut module, mut modex) = (std::ptr::null_mut(), ModexEntry::default());
+        self.heed(call!(self, attach(&window, &mut module, &mut modex)))?;
+        Ok((Attached { provider: self.clone(), module, _library: library.clone() }, modex))
+    }
+
+    pub fn progress(&self) -> bool {
+        call!(self, progress())
+    }
+
+    fn heed(&self, answer: Answer) -> Result<(), Refusal> {
+        match answer {
+            Answer::Yes => Ok(()),
+            Answer::Unsuitable => Err(Refusal::Unsuitable(self.opened.refusal())),
+            Answer::NoMemory => Err(Refusal::NoMemory(self.opened.refusal())),
+        }
+    }
+}
+
+impl Attached {
+    pub fn join(&self, modex_entries: &[ModexEntry]) -> Result<(), Refusal> {
+        self.provider
+            .heed(call!(self.provider, join(self.module, modex_entries.as_ptr(), modex_entries.len() as u32)))
+    }
+
+    pub fn memory(&self, rank: usize) -> *mut u8 {
+        call!(self.provider, memory(self.module, rank as u32))
+    }
+
+    /// # Safety
+    /// `access` is valid as its fields say.
+    #[inline(always)]
+    pub unsafe fn access(&self, access: &Access) -> RequestId {
+        call!(self.provider, access(self.module, access))
+    }
+
+    #[inline(always)]
+    pub fn synchronize(&self, step: Step, rank: Option<usize>) -> RequestId {
+        call!(self.provider, synchronize(self.module, step, rank.map_or(EVERY_RANK, |rank| rank as u32)))
+    }
+
+    #[inline]
+    pub fn test(&self, id: RequestId, rank: Option<usize>) -> bool {
+        let rank = rank.map_or(EVERY_RANK, |rank| rank as u32);
+        id == RequestId::DONE || call!(self.provider, test(self.module, id, rank))
+    }
+}
+
+impl Drop for Attached {
+    fn drop(&mut self) {
+        call!(self.provider, detach(self.module))
+    }
+}
