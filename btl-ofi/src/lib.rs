@@ -117,13 +117,13 @@ impl Btl for Ofi {
     }
 
     #[allow(unsafe_code)]
-    fn offer(&mut self, _peer: PeerId, source: Region) -> Option<Ticket> {
+    unsafe fn offer(&mut self, _peer: PeerId, source: Region) -> Option<Ticket> {
         // SAFETY: the framework keeps the source readable until the release.
         unsafe { self.started().offer(source) }
     }
 
     #[allow(unsafe_code)]
-    fn fetch(&mut self, peer: PeerId, ticket: &Ticket, target: Region, token: u64) -> bool {
+    unsafe fn fetch(&mut self, peer: PeerId, ticket: &Ticket, target: Region, token: u64) -> bool {
         // SAFETY: the framework keeps the target writable until the token is reported.
         unsafe { self.started().fetch(peer, ticket, target, token) }
     }

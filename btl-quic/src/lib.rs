@@ -101,11 +101,11 @@ impl Btl for Quic {
         self.lanes().finish()
     }
 
-    fn offer(&mut self, _: PeerId, source: Region) -> Option<Ticket> {
+    unsafe fn offer(&mut self, _: PeerId, source: Region) -> Option<Ticket> {
         Some(Ticket([self.lanes().offer(source), 0, 0, 0]))
     }
 
-    fn fetch(&mut self, peer: PeerId, ticket: &Ticket, target: Region, token: u64) -> bool {
+    unsafe fn fetch(&mut self, peer: PeerId, ticket: &Ticket, target: Region, token: u64) -> bool {
         self.lanes().fetch(peer, ticket.0[0], target, token);
         true
     }

@@ -98,11 +98,11 @@ impl Btl for Shm {
         self.endpoint().arm(sleep)
     }
 
-    fn offer(&mut self, peer: PeerId, source: Region) -> Option<Ticket> {
+    unsafe fn offer(&mut self, peer: PeerId, source: Region) -> Option<Ticket> {
         self.endpoint().offer(peer, source)
     }
 
-    fn fetch(&mut self, peer: PeerId, ticket: &Ticket, target: Region, token: u64) -> bool {
+    unsafe fn fetch(&mut self, peer: PeerId, ticket: &Ticket, target: Region, token: u64) -> bool {
         self.endpoint().fetch(peer, ticket, target, token)
     }
 

@@ -112,14 +112,14 @@ impl Btl for Tcp {
     }
 
     #[allow(unsafe_code)]
-    fn offer(&mut self, peer: PeerId, source: Region) -> Option<Ticket> {
+    unsafe fn offer(&mut self, peer: PeerId, source: Region) -> Option<Ticket> {
         // SAFETY: the library keeps the region readable until `release`, which drops it.
         let source = unsafe { Source::new(source) };
         Some(Ticket([self.engine().offer(peer, source), 0, 0, 0]))
     }
 
     #[allow(unsafe_code)]
-    fn fetch(&mut self, peer: PeerId, ticket: &Ticket, target: Region, token: u64) -> bool {
+    unsafe fn fetch(&mut self, peer: PeerId, ticket: &Ticket, target: Region, token: u64) -> bool {
         // SAFETY: the library lends the region until `token` is reported, before which it is dropped.
         let target = unsafe { Target::new(target) };
         self.engine().fetch(peer, ticket.0[0], target, token);

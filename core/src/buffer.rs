@@ -1,6 +1,7 @@
 //! A user's buffer, seen as the stream of bytes that it packs into.
 
 use std::ffi::c_void;
+use std::mem::MaybeUninit;
 
 /// The piece in which one scattered buffer is copied to another. It stays in the first-level cache.
 const RELAY: usize = 8192;
@@ -75,7 +76,11 @@ impl Buffer {
             } else if self.layout.is_null() {
                 to.unpack(0, std::slice::from_raw_parts(self.base, len));
             } else {
-                let mut relay = [0; RELAY];
+                // A short copy clears only what it uses.
+                let mut room = [MaybeUninit::uninit(); RELAY];
+                let room = &mut room[..len.min(RELAY)];
+                room.fill(MaybeUninit::new(0));
+                let relay = room.assume_init_mut();
                 for offset in (0..len).step_by(relay.len()) {
                     let piece = &mut relay[..(len - offset).min(RELAY)];
                     self.pack(offset, piece);

@@ -10,7 +10,7 @@ use crate::{Error, Host, Param};
 /// The part of a component that is the same in every framework.
 ///
 /// The library calls a component from one thread at a time, and drops it at shutdown.
-pub trait Component: Sized + Send + 'static {
+pub trait Component: Sized + 'static {
     /// The name that users select it by: lower-case letters and digits.
     const NAME: &'static CStr;
     /// One line for `ferry-info`.
@@ -35,7 +35,8 @@ macro_rules! component {
         const _: () = {
             static TABLE: $crate::$framework::Table = $crate::$framework::Table::of::<$component>();
             static DESCRIPTOR: $crate::Descriptor = $crate::Descriptor::of::<$component, _>(&TABLE);
-            $crate::inventory::submit!($crate::Registration(&DESCRIPTOR));
+            // SAFETY: the table was made for the same component.
+            $crate::inventory::submit!(unsafe { $crate::Registration::new(&DESCRIPTOR) });
         };
     };
 }
@@ -102,14 +103,27 @@ impl Descriptor {
 }
 
 /// An entry in the registry of the shared object or program that holds it.
-pub struct Registration(pub &'static Descriptor);
+pub struct Registration(&'static Descriptor);
+
+impl Registration {
+    /// # Safety
+    /// The descriptor is valid as `ferry/component.h` says, and its table suits what `open` returns.
+    pub const unsafe fn new(descriptor: &'static Descriptor) -> Self {
+        Self(descriptor)
+    }
+
+    /// The descriptors that are registered.
+    pub fn all() -> impl Iterator<Item = &'static Descriptor> {
+        inventory::iter::<Self>().map(|registration| registration.0)
+    }
+}
 
 inventory::collect!(Registration);
 
 /// A plugin's one export: its descriptors by index, then null.
 #[unsafe(no_mangle)]
 extern "C" fn ferry_plugin_component(index: usize) -> *const Descriptor {
-    inventory::iter::<Registration>().nth(index).map_or(std::ptr::null(), |found| found.0)
+    Registration::all().nth(index).map_or(std::ptr::null(), std::ptr::from_ref)
 }
 
 /// What a Rust component's `this` pointer points to.

@@ -61,9 +61,7 @@ impl Catalog {
             rejected: RefCell::default(),
             bad_folders,
         };
-        for registration in ferry_core::inventory::iter::<Registration> {
-            catalog.add(Entry { descriptor: registration.0, file: None });
-        }
+        Registration::all().for_each(|descriptor| catalog.add(Entry { descriptor, file: None }));
         Ok(catalog)
     }
 

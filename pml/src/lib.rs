@@ -17,7 +17,7 @@ mod sending;
 use std::ffi::CStr;
 
 use ferry_core::btl::Transport;
-use ferry_core::pml::{Envelope, Found, Operation, Pml, Transfer, Transports};
+use ferry_core::pml::{Envelope, Found, Operation, Pml, Rx, Transfer, Transports, Tx};
 use ferry_core::{Component, Error, Host, Param, Sleep};
 
 use crate::peer::Peers;
@@ -96,14 +96,14 @@ impl Pml for Standard {
     }
 
     #[inline(always)]
-    fn send(&mut self, transfer: Transfer) {
+    fn send(&mut self, transfer: Transfer<Tx>) {
         if let Err(transfer) = self.send_short(transfer) {
             self.enqueue(transfer);
         }
     }
 
     #[inline(always)]
-    fn recv(&mut self, transfer: Transfer) {
+    fn recv(&mut self, transfer: Transfer<Rx>) {
         if self.receives.post(transfer, &mut self.peers) {
             self.follow_up();
         }
@@ -113,7 +113,7 @@ impl Pml for Standard {
         self.receives.probe(pattern, claim)
     }
 
-    fn recv_claimed(&mut self, claim: u64, transfer: Transfer) {
+    fn recv_claimed(&mut self, claim: u64, transfer: Transfer<Rx>) {
         self.receives.take(claim as usize, transfer, &mut self.peers);
         self.follow_up();
     }
@@ -166,7 +166,7 @@ impl Standard {
 
 impl Note {
     #[inline(always)]
-    fn leave_on(self, transfer: &mut Transfer) {
+    fn leave_on<D>(self, transfer: &mut Transfer<D>) {
         transfer.set_note(match self {
             Self::Committed => 0,
             Self::Queued => 1,

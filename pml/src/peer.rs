@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use ferry_core::PeerId;
 use ferry_core::btl::{Limits, Ticket};
-use ferry_core::pml::{Operation, Outcome, Transfer};
+use ferry_core::pml::{Operation, Outcome, Rx, Transfer, Tx};
 
 use crate::frame::Header;
 
@@ -51,7 +51,7 @@ pub struct Peer {
     /// The eager message that is partly sent.
     pub begun: Option<Stream>,
     /// Messages of which no frame is sent yet, in order.
-    pub queue: VecDeque<Transfer>,
+    pub queue: VecDeque<Transfer<Tx>>,
     /// The names of the messages that were deferred, oldest first. Some may have been answered.
     pub deferred: VecDeque<u64>,
     /// Whether the transport had no room for one of those that there was credit for.
@@ -86,20 +86,20 @@ pub enum Task {
 
 /// A send whose bytes from `offset` to `end` are still to go in frames like `header`.
 pub struct Stream {
-    pub transfer: Transfer,
+    pub transfer: Transfer<Tx>,
     pub header: Header,
     pub offset: usize,
     pub end: usize,
 }
 
 pub enum Completion {
-    Sent(Transfer),
-    Received(Transfer, Outcome),
-    Cancelled(Transfer),
+    Sent(Transfer<Tx>),
+    Received(Transfer<Rx>, Outcome),
+    Cancelled(Transfer<Tx>),
 }
 
 pub enum Assembly {
-    Receive { transfer: Transfer, outcome: Outcome, offset: usize },
+    Receive { transfer: Transfer<Rx>, outcome: Outcome, offset: usize },
     Unexpected(usize),
 }
 

@@ -1,7 +1,7 @@
 //! Everything that a transport hands over, and the receives that it is matched with.
 
 use ferry_core::btl::{Receiver, Region, Ticket, Transport};
-use ferry_core::pml::{Envelope, Found, Operation, Outcome, Transfer};
+use ferry_core::pml::{Envelope, Found, Operation, Outcome, Rx, Transfer, Tx};
 use ferry_core::{Host, PeerId};
 use hashbrown::HashMap;
 use slab::Slab;
@@ -15,7 +15,7 @@ use crate::sending::{PendingSend, PendingSends};
 
 #[derive(Default)]
 pub struct Receives {
-    posted: Posted<Transfer>,
+    posted: Posted<Transfer<Rx>>,
     unexpected: Unexpected<Waiting>,
     rendezvous: Slab<Rendezvous>,
     /// Where the deferred messages that are not complete are, by their senders' names for them.
@@ -59,7 +59,7 @@ struct Waiting {
 
 /// A receive that has matched an RTS.
 struct Rendezvous {
-    transfer: Transfer,
+    transfer: Transfer<Rx>,
     peer: PeerId,
     outcome: Outcome,
     send: u64,
@@ -78,7 +78,7 @@ pub struct Delivery<'a> {
 impl Receives {
     /// Says whether the receive matched a message that was waiting.
     #[inline(always)]
-    pub fn post(&mut self, mut transfer: Transfer, peers: &mut Peers) -> bool {
+    pub fn post(&mut self, mut transfer: Transfer<Rx>, peers: &mut Peers) -> bool {
         if !self.unexpected.is_empty()
             && let Some(id) = self.first_unexpected(&transfer)
         {
@@ -91,7 +91,7 @@ impl Receives {
     }
 
     #[inline(never)]
-    fn first_unexpected(&mut self, transfer: &Transfer) -> Option<usize> {
+    fn first_unexpected(&mut self, transfer: &Transfer<Rx>) -> Option<usize> {
         self.unexpected.first((&transfer.fresh_envelope()).into())
     }
 
@@ -105,7 +105,7 @@ impl Receives {
 
     /// Gives the unexpected message `id` to a receive.
     #[inline(never)]
-    pub fn take(&mut self, id: usize, transfer: Transfer, peers: &mut Peers) {
+    pub fn take(&mut self, id: usize, transfer: Transfer<Rx>, peers: &mut Peers) {
         let Waiting { arrival, bytes } = self.unexpected.remove(id);
         self.join(arrival, &bytes, transfer, peers);
     }
@@ -135,7 +135,7 @@ impl Receives {
     }
 
     /// Joins a message, of which `bytes` have come, with the receive that it matched.
-    fn join(&mut self, arrival: Arrival, bytes: &[u8], mut transfer: Transfer, peers: &mut Peers) {
+    fn join(&mut self, arrival: Arrival, bytes: &[u8], mut transfer: Transfer<Rx>, peers: &mut Peers) {
         let Arrival { peer, outcome, protocol } = arrival;
         Note::Committed.leave_on(&mut transfer);
         transfer.unpack(0, bytes);
@@ -165,7 +165,7 @@ impl Receives {
     }
 }
 
-impl Receive for Transfer {
+impl Receive for Transfer<Rx> {
     #[inline(always)]
     fn pattern(&self) -> Key {
         self.envelope().into()
@@ -378,7 +378,7 @@ impl Delivery<'_> {
     }
 
     /// Ends a send whose data is not needed in frames, unless it has been supplied.
-    fn conclude(&mut self, peer: PeerId, send: u64, ending: fn(Transfer) -> Completion) -> Option<()> {
+    fn conclude(&mut self, peer: PeerId, send: u64, ending: fn(Transfer<Tx>) -> Completion) -> Option<()> {
         let Some(PendingSend { transfer, ticket, .. }) = self.pending_sends.answer(send, peer) else {
             return Some(());
         };
@@ -406,13 +406,13 @@ impl Delivery<'_> {
 
 /// Completes a receive with a short message, and passes `result` on.
 #[inline(always)]
-fn fill(mut transfer: Transfer, source: i32, tag: i32, payload: &[u8], result: bool) -> bool {
+fn fill(mut transfer: Transfer<Rx>, source: i32, tag: i32, payload: &[u8], result: bool) -> bool {
     transfer.unpack(0, payload);
     transfer.received(Outcome { source, tag, len: payload.len() });
     result
 }
 
 #[inline(never)]
-fn fill_any(transfer: Transfer, source: i32, tag: i32, payload: &[u8], result: bool) -> bool {
+fn fill_any(transfer: Transfer<Rx>, source: i32, tag: i32, payload: &[u8], result: bool) -> bool {
     fill(transfer, source, tag, payload, result)
 }

@@ -2,7 +2,7 @@
 
 use ferry_core::PeerId;
 use ferry_core::btl::{Pace, Sent, Ticket, Transport};
-use ferry_core::pml::{Pml, SendMode, Transfer};
+use ferry_core::pml::{Pml, SendMode, Transfer, Tx};
 use slab::Slab;
 
 use crate::frame::{Header, SHORT_LEN, SYNC_LEN};
@@ -23,7 +23,7 @@ pub struct PendingSends {
 
 pub struct PendingSend {
     name: u64,
-    pub transfer: Transfer,
+    pub transfer: Transfer<Tx>,
     pub ticket: Option<Ticket>,
 }
 
@@ -44,7 +44,7 @@ impl PendingSends {
         u64::from(self.serial) << 32 | self.entries.vacant_key() as u64
     }
 
-    fn push(&mut self, mut transfer: Transfer, ticket: Option<Ticket>) {
+    fn push(&mut self, mut transfer: Transfer<Tx>, ticket: Option<Ticket>) {
         Note::Pending(self.entries.vacant_key()).leave_on(&mut transfer);
         self.entries.insert(PendingSend { name: self.next_name(), transfer, ticket });
         self.serial = self.serial.wrapping_add(1);
@@ -66,7 +66,7 @@ struct Full;
 impl Standard {
     /// Sends a message that is one contiguous eager frame with nothing ahead of it, or gives it back.
     #[inline(always)]
-    pub(crate) fn send_short(&mut self, transfer: Transfer) -> Result<(), Transfer> {
+    pub(crate) fn send_short(&mut self, transfer: Transfer<Tx>) -> Result<(), Transfer<Tx>> {
         let (id, len) = (transfer.envelope().peer, transfer.size());
         let Some(peer) = self.peers.known(id) else { return Err(transfer) };
         let (Some(route), Some(payload)) = (&peer.route, transfer.bytes()) else { return Err(transfer) };
@@ -91,7 +91,7 @@ impl Standard {
     }
 
     #[inline(never)]
-    pub(crate) fn enqueue(&mut self, mut transfer: Transfer) {
+    pub(crate) fn enqueue(&mut self, mut transfer: Transfer<Tx>) {
         let id = transfer.envelope().peer;
         let peer = self.peers.get(id);
         if transfer.size() <= self.links.route(id, peer).limits.eager_limit
@@ -134,7 +134,7 @@ impl Standard {
     }
 
     #[inline(never)]
-    fn hold(&mut self, mut transfer: Transfer) {
+    fn hold(&mut self, mut transfer: Transfer<Tx>) {
         Note::Committed.leave_on(&mut transfer);
         self.peers.occupy(transfer.envelope().peer).held.push(Completion::Sent(transfer));
     }
@@ -152,7 +152,11 @@ impl Standard {
                     peer.tasks.extend(refused.map(|cts| Task::Reply(cts, None)));
                 }
                 Task::Release(ticket, then) => {
-                    self.links.transports[route.transport].release(id, &ticket);
+                    #[allow(unsafe_code)]
+                    // SAFETY: the ticket was taken from its send, which is answered once.
+                    unsafe {
+                        self.links.transports[route.transport].release(id, &ticket)
+                    };
                     then.into_iter().for_each(Completion::complete);
                 }
                 Task::Reply(header, then) => {
@@ -231,7 +235,11 @@ impl Lane<'_> {
         Ok(())
     }
 
-    fn defer(&mut self, transfer: Transfer, pending_sends: &mut PendingSends) -> Result<(), Transfer> {
+    fn defer(
+        &mut self,
+        transfer: Transfer<Tx>,
+        pending_sends: &mut PendingSends,
+    ) -> Result<(), Transfer<Tx>> {
         let (key, send, len) = (transfer.envelope().into(), pending_sends.next_name(), transfer.size());
         let tiny = (len <= RECORD_DATA).then_some((&transfer, 0, len));
         if self.send(Header::Deferred { key, send, len: len as u64 }, tiny, pace(&transfer)).is_err() {
@@ -259,9 +267,9 @@ impl Lane<'_> {
     /// Sends a message's first frame, or gives the message back if there is no room.
     fn start_message(
         &mut self,
-        mut transfer: Transfer,
+        mut transfer: Transfer<Tx>,
         pending_sends: &mut PendingSends,
-    ) -> Result<(), Transfer> {
+    ) -> Result<(), Transfer<Tx>> {
         let (key, len, limits) = (Key::from(transfer.envelope()), transfer.size(), self.route.limits);
         let synchronous = transfer.mode() == SendMode::Synchronous;
         if !synchronous && len <= self.route.short_limit && cost(len) > self.peer.credit {
@@ -288,11 +296,15 @@ impl Lane<'_> {
         Ok(())
     }
 
-    fn send_rts(&mut self, transfer: Transfer, pending_sends: &mut PendingSends) -> Result<(), Transfer> {
+    #[allow(unsafe_code)]
+    fn send_rts(
+        &mut self,
+        transfer: Transfer<Tx>,
+        pending_sends: &mut PendingSends,
+    ) -> Result<(), Transfer<Tx>> {
         let (key, send, len) =
             (transfer.envelope().into(), pending_sends.next_name(), transfer.size() as u64);
         let region = transfer.region().filter(|region| region.len >= self.route.limits.min_bulk.max(1));
-        #[allow(unsafe_code)]
         // SAFETY: the send completes only after its ticket is released.
         let ticket = region.and_then(|region| unsafe { self.transport.offer(self.id, region) });
         let header = ticket.map_or(Header::Rts { key, send, len }, |ticket| Header::RtsTicket {
@@ -302,7 +314,8 @@ impl Lane<'_> {
             ticket,
         });
         if self.send(header, None, pace(&transfer)).is_err() {
-            ticket.inspect(|ticket| self.transport.release(self.id, ticket));
+            // SAFETY: nobody else has had the ticket.
+            ticket.inspect(|ticket| unsafe { self.transport.release(self.id, ticket) });
             return Err(transfer);
         }
         pending_sends.push(transfer, ticket);
@@ -325,7 +338,7 @@ impl Lane<'_> {
     fn send_part(
         &mut self,
         header: Header,
-        transfer: &Transfer,
+        transfer: &Transfer<Tx>,
         offset: usize,
         end: usize,
     ) -> Result<(Sent, usize), Full> {
@@ -337,7 +350,7 @@ impl Lane<'_> {
     fn send(
         &mut self,
         header: Header,
-        part: Option<(&Transfer, usize, usize)>,
+        part: Option<(&Transfer<Tx>, usize, usize)>,
         pace: Pace,
     ) -> Result<Sent, Full> {
         let header = header.encode(self.peer.owed);
@@ -376,6 +389,6 @@ impl Lane<'_> {
 }
 
 #[inline]
-fn pace(transfer: &Transfer) -> Pace {
+fn pace(transfer: &Transfer<Tx>) -> Pace {
     if transfer.mode() == SendMode::Nonblocking { Pace::Burst } else { Pace::Now }
 }

@@ -61,7 +61,11 @@ impl Started {
         drop(read);
         self.fetches -= 1;
         let result = result.inspect_err(|fault| self.fall_back("read", rest, Region::why_unwritable, fault));
-        inbox.fetched(token, result.is_ok());
+        #[allow(unsafe_code)]
+        // SAFETY: the read that held the target has been dropped.
+        unsafe {
+            inbox.fetched(token, result.is_ok())
+        };
     }
 
     pub(super) fn post_reads(&mut self) -> bool {

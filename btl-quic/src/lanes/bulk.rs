@@ -128,7 +128,8 @@ impl Bulk {
         arriving.read += data.len();
         if offset + data.len() == target.len {
             self.targets.remove(&(peer, token));
-            inbox.fetched(token, true);
+            // SAFETY: the target has just been forgotten.
+            unsafe { inbox.fetched(token, true) };
         }
         Ok(())
     }

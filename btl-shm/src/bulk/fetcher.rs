@@ -95,7 +95,8 @@ impl Fetcher {
                 {
                     self.host.fail(fault);
                 }
-                inbox.fetched(fetch.token, std::mem::replace(&mut self.whole, true));
+                // SAFETY: both sides have finished the pieces that they claimed.
+                unsafe { inbox.fetched(fetch.token, std::mem::replace(&mut self.whole, true)) };
             }
         }
         self.post(bell);

@@ -339,7 +339,9 @@ impl Sink for Delivery<'_, '_> {
         self.inbox.deliver(self.peer, frame);
     }
 
+    #[allow(unsafe_code)]
     fn fetched(&mut self, token: u64) {
-        self.inbox.fetched(token, true);
+        // SAFETY: a session reports a fetch once it has dropped the target.
+        unsafe { self.inbox.fetched(token, true) };
     }
 }

@@ -165,7 +165,9 @@ impl Engine {
         for (peer, arrival) in mem::take(&mut self.stash) {
             match arrival {
                 Arrival::Frame(frame) => _ = inbox.deliver(peer, &frame),
-                Arrival::Fetched(token) => inbox.fetched(token, true),
+                #[allow(unsafe_code)]
+                // SAFETY: a session reports a fetch once it has dropped the target.
+                Arrival::Fetched(token) => unsafe { inbox.fetched(token, true) },
                 Arrival::BadBuffer => {
                     self.host.fail(self.peers.get(peer).session.buffer_fault().unwrap_or_else(|| {
                         format!("the buffer of a message to or from {peer} is not all in memory")

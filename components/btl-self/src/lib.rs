@@ -75,7 +75,8 @@ impl Btl for Loopback {
             start = end;
         }
         for token in self.fetched.drain(..) {
-            inbox.fetched(token, true);
+            // SAFETY: `fetch` has made the whole copy.
+            unsafe { inbox.fetched(token, true) };
         }
         true
     }
@@ -84,11 +85,11 @@ impl Btl for Loopback {
         self.is_idle()
     }
 
-    fn offer(&mut self, _: PeerId, source: Region) -> Option<Ticket> {
+    unsafe fn offer(&mut self, _: PeerId, source: Region) -> Option<Ticket> {
         Some(Ticket([source.start.expose_provenance() as u64, 0, 0, 0]))
     }
 
-    fn fetch(&mut self, _: PeerId, ticket: &Ticket, target: Region, token: u64) -> bool {
+    unsafe fn fetch(&mut self, _: PeerId, ticket: &Ticket, target: Region, token: u64) -> bool {
         let source = std::ptr::with_exposed_provenance(ticket.0[0] as usize);
         // SAFETY: the ticket is this process's own live offer, and a fetch is no longer than that.
         unsafe { std::ptr::copy(source, target.start, target.len) };

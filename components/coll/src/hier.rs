@@ -120,7 +120,7 @@ impl Hosts {
                 let subtotal = across.map_or(Span::EMPTY, |_| call.scratch(input.len()));
                 reduce(local, None, subtotal, input, leader).await;
                 if let Some(across) = &across {
-                    reduce(across, None, out.span, subtotal, root_host).await;
+                    reduce(across, None, out.span, subtotal.read_only(), root_host).await;
                 }
                 out.deliver();
             }
@@ -128,7 +128,7 @@ impl Hosts {
                 let (input, out) = (packed_input(call), Landing::new(call));
                 reduce(local, None, out.span, input, leader).await;
                 if let Some(across) = &across {
-                    allreduce(across, None, out.span, out.span).await;
+                    allreduce(across, None, out.span, out.span.read_only()).await;
                 }
                 bcast(local, None, out.span.into(), leader).await;
                 out.deliver();

@@ -20,7 +20,7 @@ impl Parts {
     }
 
     /// The places that `blocks` have when they are packed end to end.
-    pub fn of(blocks: Blocks<'_>) -> Self {
+    pub fn of<const W: bool>(blocks: Blocks<'_, W>) -> Self {
         let unit = blocks.get(0).len();
         if blocks.iter().all(|block| block.len() == unit) {
             return Self::Even { unit, each: 1, longer: 0 };

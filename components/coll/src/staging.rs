@@ -1,10 +1,10 @@
 //! Contiguous stand-ins for a user's blocks, for algorithms that cut or combine them.
 
-use ferry_core::coll::{Blocks, Call, Span};
+use ferry_core::coll::{Blocks, Call, ReadSpan, Span};
 
 /// The call's input, packed end to end. It is the user's own memory if that is already so.
 #[inline]
-pub fn packed_input(call: &Call) -> Span<'_> {
+pub fn packed_input(call: &Call) -> ReadSpan<'_> {
     let blocks = call.input();
     blocks.span().unwrap_or_else(|| {
         let span = call.scratch(blocks.total());
@@ -12,7 +12,7 @@ pub fn packed_input(call: &Call) -> Span<'_> {
             block.pack(0, span.slice(start..start + block.len()));
             start + block.len()
         });
-        span
+        span.read_only()
     })
 }
 

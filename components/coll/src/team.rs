@@ -3,7 +3,7 @@
 //! Every message must have the length that its receiver expects. A rank that finds one that does not keeps to its
 //! schedule, but sends only empty messages, so that each rank that depends on it fails too.
 
-use ferry_core::coll::{Call, Data, Kind, Span, TransferId};
+use ferry_core::coll::{Call, Data, Kind, ReadData, ReadSpan, Span, TransferId};
 
 /// Some members of a call's communicator, ranked from 0.
 #[derive(Clone, Copy)]
@@ -42,7 +42,7 @@ impl<'c> Team<'c> {
         Self { call, rank, size: members.len(), members: Members::Listed(members) }
     }
 
-    pub fn send(&self, to: usize, data: impl Into<Data<'c>>) -> TransferId {
+    pub fn send(&self, to: usize, data: impl Into<ReadData<'c>>) -> TransferId {
         self.call
             .send(self.member(to), if self.call.has_mismatch() { Span::EMPTY.into() } else { data.into() })
     }
@@ -52,7 +52,7 @@ impl<'c> Team<'c> {
     }
 
     /// Sends unless there is nothing to send. The receiver must know the length too.
-    pub fn send_any(&self, to: usize, data: impl Into<Data<'c>>) {
+    pub fn send_any(&self, to: usize, data: impl Into<ReadData<'c>>) {
         let data = data.into();
         if self.must_move(data) {
             self.send(to, data);
@@ -68,14 +68,14 @@ impl<'c> Team<'c> {
     }
 
     /// Whether `data` needs a message. A reduction of nothing still sends its own, since others may have more.
-    pub fn must_move(&self, data: Data<'c>) -> bool {
+    pub fn must_move<const W: bool>(&self, data: Data<'c, W>) -> bool {
         let is_reduction =
             || matches!(self.call.kind(), Kind::Reduce | Kind::Allreduce | Kind::ReduceScatter);
         !data.is_empty() || is_reduction() && self.call.input().total() == 0
     }
 
     /// Copies between two of this rank's blocks, which must be equally long.
-    pub fn copy(&self, to: impl Into<Data<'c>>, from: impl Into<Data<'c>>) {
+    pub fn copy(&self, to: impl Into<Data<'c>>, from: impl Into<ReadData<'c>>) {
         let (to, from) = (to.into(), from.into());
         if from.len() < to.len() {
             self.call.report_mismatch();
@@ -93,10 +93,11 @@ impl<'c> Team<'c> {
         &self,
         other: usize,
         out: Span<'c>,
-        mine: Span<'c>,
+        mine: ReadSpan<'c>,
         theirs: Span<'c>,
     ) -> impl Future<Output = ()> + use<'c> {
-        let (left, right) = if self.rank < other { (mine, theirs) } else { (theirs, mine) };
+        let (left, right) =
+            if self.rank < other { (mine, theirs.read_only()) } else { (theirs.read_only(), mine) };
         self.call.combine(out, left, right)
     }
 

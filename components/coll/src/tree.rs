@@ -9,7 +9,7 @@
 
 use std::ops::Range;
 
-use ferry_core::coll::{Call, Span};
+use ferry_core::coll::{Call, ReadSpan, Span};
 
 use crate::team::powers_below;
 
@@ -70,7 +70,7 @@ impl Tree {
         call: &'c Call,
         out: Span<'c>,
         spare: Span<'c>,
-        operand: impl Fn(usize) -> Span<'c>,
+        operand: impl Fn(usize) -> ReadSpan<'c>,
     ) {
         if self.leaves == 1 {
             return out.copy_from(operand(0));
@@ -82,14 +82,18 @@ impl Tree {
             let mut right = operand(rank);
             if leaf < self.pairs {
                 call.combine(stack(depth), right, operand(rank + 1)).await;
-                right = stack(depth);
+                right = stack(depth).read_only();
             }
             for level in 0..leaf.trailing_ones() {
                 depth -= 1;
-                let left = if level == 0 && leaf > self.pairs { operand(rank - 1) } else { stack(depth) };
+                let left = if level == 0 && leaf > self.pairs {
+                    operand(rank - 1)
+                } else {
+                    stack(depth).read_only()
+                };
                 let joined = if 2 << level == self.leaves { out } else { stack(depth) };
                 call.combine(joined, left, right).await;
-                right = joined;
+                right = joined.read_only();
             }
         }
     }

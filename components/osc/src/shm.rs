@@ -33,7 +33,7 @@ impl Component for Shm {
 impl Osc for Shm {
     type Module = Mapped;
 
-    fn attach(&mut self, window: Window) -> Result<(Mapped, ModexEntry), Refusal> {
+    fn attach(&mut self, window: &Window) -> Result<(Mapped, ModexEntry), Refusal> {
         let obstacle = match window.flavor() {
             Flavor::Create | Flavor::Dynamic => Some("the memory is the program's own"),
             _ if !window.peers().iter().all(|&peer| self.0.peer(peer).is_local) => {
@@ -43,12 +43,13 @@ impl Osc for Shm {
             _ => None,
         };
         obstacle.map_or(Ok(()), |obstacle| Err(Refusal::Unsuitable(obstacle.into())))?;
-        let (offsets, len) = lay_out(&window)?;
+        let (offsets, len) = lay_out(window)?;
         let segment =
             (window.rank() == 0).then(|| Segment::create(len as u64)).transpose().map_err(no_memory)?;
         let modex =
             segment.as_ref().map(|segment| ModexEntry(segment.handle().to_bytes())).unwrap_or_default();
-        let (start, waiting) = (std::ptr::null_mut(), BTreeMap::new());
+        // SAFETY: only the module has it.
+        let (window, start, waiting) = (unsafe { window.keep() }, std::ptr::null_mut(), BTreeMap::new());
         Ok((Mapped { window, offsets, len, segment, start, _mapping: None, waiting }, modex))
     }
 }
@@ -76,7 +77,8 @@ struct Locks {
     oldest: AtomicU64,
 }
 
-impl Module for Mapped {
+// SAFETY: each rank's extent lies in the mapping, which the module keeps.
+unsafe impl Module for Mapped {
     fn join(&mut self, modex_entries: &[ModexEntry]) -> Result<(), Refusal> {
         let segment =
             self.segment.take().map_or_else(|| Segment::attach(&Handle::from_bytes(modex_entries[0].0)), Ok);

@@ -93,7 +93,7 @@ struct ferry_transports {
      * They are numbered from 0, in this order. */
     bool (*next)(const void *state, struct ferry_transport *transport);
     /* The number of the transport for peer, once addresses have been exchanged. If the two sides
-     * have none in common, this ends the job. */
+     * have none in common, this ends the job. It calls no transport, so an inbox may call it. */
     size_t (*route)(const void *state, ferry_peer peer);
 };
 

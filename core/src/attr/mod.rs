@@ -12,7 +12,7 @@ pub use value::{Stored, Value};
 use crate::Component;
 
 /// A map from an object and a key to a value. An object is any number, and starts with no values.
-pub trait Attr: Component {
+pub trait Attr: Component + Send {
     /// Keeps `value` under a key that `object` does not have.
     fn insert(&mut self, object: u64, key: i32, value: Stored);
 

@@ -15,7 +15,7 @@ pub use table::{Inbox, Receiver, Table, Transport};
 use crate::{Component, Error, PeerId, Sleep};
 
 /// A transport.
-pub trait Btl: Component {
+pub trait Btl: Component + Send {
     /// Whether it encrypts what it carries. If it then cannot be used for a peer, no transport that
     /// sends in clear takes its place.
     const ENCRYPTS: bool = false;
@@ -72,16 +72,21 @@ pub trait Btl: Component {
         true
     }
 
-    /// Lets `peer` fetch `source`, which stays readable until the ticket is released.
-    /// With `None`, the data goes in frames.
-    fn offer(&mut self, _peer: PeerId, _source: Region) -> Option<Ticket> {
+    /// Lets `peer` fetch `source`. With `None`, the data goes in frames.
+    ///
+    /// # Safety
+    /// `source` stays readable until the ticket is released.
+    unsafe fn offer(&mut self, _peer: PeerId, _source: Region) -> Option<Ticket> {
         None
     }
 
     /// Starts copying the first `target.len` bytes of what `peer` offered, and later reports
-    /// `token` to [`Inbox::fetched`], until when `target` stays writable. With false, nothing was
-    /// started and the data goes in frames.
-    fn fetch(&mut self, _peer: PeerId, _ticket: &Ticket, _target: Region, _token: u64) -> bool {
+    /// `token` to [`Inbox::fetched`]. With false, nothing was started and the data goes in frames.
+    ///
+    /// # Safety
+    /// The ticket is of an open offer from `peer` that is no shorter than `target`, which stays writable
+    /// until `token` is reported.
+    unsafe fn fetch(&mut self, _peer: PeerId, _ticket: &Ticket, _target: Region, _token: u64) -> bool {
         false
     }
 

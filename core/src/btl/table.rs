@@ -16,9 +16,6 @@ pub struct Transport {
     table: *const Table,
 }
 
-// SAFETY: components may be called from any thread, and `&mut self` keeps it to one at a time.
-unsafe impl Send for Transport {}
-
 macro_rules! call {
     ($self:ident.$slot:ident($($argument:expr),*)) => {
         // SAFETY: the table is that of the open component `this`, and the arguments outlive the call.
@@ -75,19 +72,21 @@ impl Transport {
     }
 
     /// # Safety
-    /// `source` stays readable until the ticket is released.
+    /// As for [`Btl::offer`].
     pub unsafe fn offer(&mut self, peer: PeerId, source: Region) -> Option<Ticket> {
         let mut ticket = Ticket::default();
         call!(self.offer(peer, source, &mut ticket)).then_some(ticket)
     }
 
     /// # Safety
-    /// `target` stays writable until `token` is reported.
+    /// As for [`Btl::fetch`].
     pub unsafe fn fetch(&mut self, peer: PeerId, ticket: &Ticket, target: Region, token: u64) -> bool {
         call!(self.fetch(peer, ticket, target, token))
     }
 
-    pub fn release(&mut self, peer: PeerId, ticket: &Ticket) {
+    /// # Safety
+    /// The ticket is of an open offer to `peer`.
+    pub unsafe fn release(&mut self, peer: PeerId, ticket: &Ticket) {
         call!(self.release(peer, ticket))
     }
 }
@@ -138,9 +137,11 @@ impl<'a> Inbox<'a> {
         unsafe { (self.deliver)(self.this, peer, frame.as_ptr(), frame.len()) }
     }
 
-    /// Ends a [fetch](Btl::fetch): neither side touches its target any more. If it is not `whole`,
-    /// the data is sent again in frames.
-    pub fn fetched(&mut self, token: u64, whole: bool) {
+    /// Ends a [fetch](Btl::fetch). If it is not `whole`, the data is sent again in frames.
+    ///
+    /// # Safety
+    /// `token` is of a fetch that this transport has started, whose target neither side touches any more.
+    pub unsafe fn fetched(&mut self, token: u64, whole: bool) {
         // SAFETY: as in `deliver`.
         unsafe { (self.fetched)(self.this, token, whole) }
     }

@@ -6,7 +6,7 @@ use std::future::poll_fn;
 use std::pin::Pin;
 use std::task::Poll;
 
-use super::{Blocks, Data, Schedule, Span, Start, Verdict};
+use super::{Blocks, Data, ReadData, Schedule, Span, Start, Verdict};
 use crate::Buffer;
 
 /// The alignment of [`Call::scratch`].
@@ -90,7 +90,7 @@ impl Call {
 
     /// What this process gives. [`Kind`] says how many blocks there are.
     #[inline]
-    pub fn input(&self) -> Blocks<'_> {
+    pub fn input(&self) -> Blocks<'_, false> {
         Blocks(&self.what.input)
     }
 
@@ -119,7 +119,7 @@ impl Call {
     }
 
     /// Starts sending `data` to a member. Only this call's receives match it, in the order sent.
-    pub fn send<'c>(&'c self, to: usize, data: impl Into<Data<'c>>) -> TransferId {
+    pub fn send<'c>(&'c self, to: usize, data: impl Into<ReadData<'c>>) -> TransferId {
         // SAFETY: the data is valid for the call, which does not end before its transfers.
         unsafe { (self.services.send)(self, to as u32, &data.into().buffer) }
     }
@@ -150,14 +150,19 @@ impl Call {
     }
 
     /// Copies `from` to the start of `to`, unless they are the same. If it is too long, the call will fail.
-    pub fn copy<'c>(&'c self, to: impl Into<Data<'c>>, from: impl Into<Data<'c>>) {
+    pub fn copy<'c>(&'c self, to: impl Into<Data<'c>>, from: impl Into<ReadData<'c>>) {
         // SAFETY: both are valid for the call.
         unsafe { (self.services.copy)(self, &to.into().buffer, &from.into().buffer) }
     }
 
     /// Sets each element of `out` to `left op right`. `out` may be either operand, or apart from both.
     #[inline]
-    pub fn combine<'c>(&'c self, out: Span<'c>, left: Span<'c>, right: Span<'c>) -> impl Future<Output = ()> {
+    pub fn combine<'c, const L: bool, const R: bool>(
+        &'c self,
+        out: Span<'c>,
+        left: Span<'c, L>,
+        right: Span<'c, R>,
+    ) -> impl Future<Output = ()> {
         assert!(left.len() == out.len() && right.len() == out.len(), "combining unequal lengths");
         let mut asked = false;
         poll_fn(move |_| {

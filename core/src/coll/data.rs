@@ -1,5 +1,7 @@
 //! Handles on the memory of a call. They are addresses that stay valid for `'c`, and never lend
 //! references, since transfers and other processes use the same memory.
+//!
+//! Each says whether it is `WRITABLE`. A call's input is not, since it is the user's send buffer.
 
 use std::marker::PhantomData;
 use std::ops::Range;
@@ -9,9 +11,9 @@ use crate::Buffer;
 
 /// The input or the output of a call: a row of blocks.
 #[derive(Clone, Copy, Debug)]
-pub struct Blocks<'c>(pub(super) &'c RawBlocks);
+pub struct Blocks<'c, const WRITABLE: bool = true>(pub(super) &'c RawBlocks);
 
-impl<'c> Blocks<'c> {
+impl<'c, const W: bool> Blocks<'c, W> {
     /// How many there are.
     #[inline]
     pub fn count(self) -> usize {
@@ -20,13 +22,13 @@ impl<'c> Blocks<'c> {
 
     /// One block.
     #[inline]
-    pub fn get(self, index: usize) -> Data<'c> {
+    pub fn get(self, index: usize) -> Data<'c, W> {
         // SAFETY: a call's lists are valid while it lasts.
         Data { buffer: unsafe { self.0.get(index) }, call: PhantomData }
     }
 
     /// Every block in turn.
-    pub fn iter(self) -> impl Iterator<Item = Data<'c>> + Clone {
+    pub fn iter(self) -> impl Iterator<Item = Data<'c, W>> + Clone {
         (0..self.count()).map(move |index| self.get(index))
     }
 
@@ -37,13 +39,13 @@ impl<'c> Blocks<'c> {
 
     /// All the blocks, if they lie end to end.
     #[inline]
-    pub fn span(self) -> Option<Span<'c>> {
+    pub fn span(self) -> Option<Span<'c, W>> {
         if self.count() == 1 { self.get(0).span() } else { self.joined() }
     }
 
-    fn joined(self) -> Option<Span<'c>> {
+    fn joined(self) -> Option<Span<'c, W>> {
         let mut blocks = self.iter().filter(|block| !block.is_empty());
-        let first = blocks.next().map_or(Some(Span::EMPTY), Data::span)?;
+        let first = blocks.next().map_or(Some(Span::at(std::ptr::null_mut(), 0)), Data::span)?;
         blocks.try_fold(first, |all, block| {
             let next = block.span().filter(|next| next.start == all.start.wrapping_add(all.len))?;
             Some(Span { len: all.len + next.len, ..all })
@@ -62,12 +64,15 @@ impl<'c> Blocks<'c> {
 
 /// A stream of bytes, which may be scattered in memory.
 #[derive(Clone, Copy, Debug)]
-pub struct Data<'c> {
+pub struct Data<'c, const WRITABLE: bool = true> {
     pub(super) buffer: Buffer,
     call: PhantomData<&'c ()>,
 }
 
-impl<'c> Data<'c> {
+/// [`Data`] that may only be read.
+pub type ReadData<'c> = Data<'c, false>;
+
+impl<'c, const W: bool> Data<'c, W> {
     /// Its length.
     #[inline]
     pub fn len(self) -> usize {
@@ -82,9 +87,9 @@ impl<'c> Data<'c> {
 
     /// The same bytes, if they are contiguous.
     #[inline]
-    pub fn span(self) -> Option<Span<'c>> {
+    pub fn span(self) -> Option<Span<'c, W>> {
         let Buffer { base, len, layout } = self.buffer;
-        (layout.is_null() || len == 0).then_some(Span { start: base, len, call: PhantomData })
+        (layout.is_null() || len == 0).then_some(Span::at(base, len))
     }
 
     /// Fills `out` from the stream, starting at `offset`.
@@ -99,10 +104,12 @@ impl<'c> Data<'c> {
             None => {}
         }
     }
+}
 
+impl Data<'_> {
     /// Copies `bytes` into the stream, starting at `offset`.
     #[inline]
-    pub fn unpack(self, offset: usize, bytes: Span<'_>) {
+    pub fn unpack<const W: bool>(self, offset: usize, bytes: Span<'_, W>) {
         match self.span() {
             Some(span) => span.slice(offset..offset + bytes.len).copy_from(bytes),
             // SAFETY: as in `pack`.
@@ -121,25 +128,41 @@ impl<'c> From<Span<'c>> for Data<'c> {
     }
 }
 
+impl<'c, const W: bool> From<Span<'c, W>> for ReadData<'c> {
+    #[inline]
+    fn from(span: Span<'c, W>) -> Self {
+        Self { buffer: Buffer::contiguous(span.start, span.len), call: PhantomData }
+    }
+}
+
+impl<'c> From<Data<'c>> for ReadData<'c> {
+    #[inline]
+    fn from(data: Data<'c>) -> Self {
+        Self { buffer: data.buffer, call: PhantomData }
+    }
+}
+
 /// Contiguous bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Span<'c> {
+pub struct Span<'c, const WRITABLE: bool = true> {
     start: *mut u8,
     len: usize,
     call: PhantomData<&'c ()>,
 }
 
-impl Span<'_> {
-    /// No bytes.
-    pub const EMPTY: Self = Self { start: std::ptr::null_mut(), len: 0, call: PhantomData };
+/// A [`Span`] that may only be read.
+pub type ReadSpan<'c> = Span<'c, false>;
 
-    /// The `len` bytes at `start`.
-    ///
-    /// # Safety
-    /// They may be read and written for the span's lifetime, and no reference to them is alive.
+impl<'c, const W: bool> Span<'c, W> {
     #[inline]
-    pub unsafe fn from_raw(start: *mut u8, len: usize) -> Self {
+    const fn at(start: *mut u8, len: usize) -> Self {
         Self { start, len, call: PhantomData }
+    }
+
+    /// The same bytes, to be read only.
+    #[inline]
+    pub fn read_only(self) -> ReadSpan<'c> {
+        Span::at(self.start, self.len)
     }
 
     /// The address of the first byte.
@@ -168,9 +191,29 @@ impl Span<'_> {
         Self { start: self.start.wrapping_add(range.start), len: range.end - range.start, ..self }
     }
 
+    /// Copies it to `out`, which is as long.
+    #[inline]
+    pub fn read(self, out: &mut [u8]) {
+        <Span>::at(out.as_mut_ptr(), out.len()).copy_from(self);
+    }
+}
+
+impl Span<'_> {
+    /// No bytes.
+    pub const EMPTY: Self = Self::at(std::ptr::null_mut(), 0);
+
+    /// The `len` bytes at `start`.
+    ///
+    /// # Safety
+    /// They may be read and written for the span's lifetime, and no reference to them is alive.
+    #[inline]
+    pub unsafe fn from_raw(start: *mut u8, len: usize) -> Self {
+        Self::at(start, len)
+    }
+
     /// Copies a span of the same length into it. The two may overlap.
     #[inline]
-    pub fn copy_from(self, from: Span<'_>) {
+    pub fn copy_from<const W: bool>(self, from: Span<'_, W>) {
         assert!(from.len == self.len, "copying between unequal lengths");
         // SAFETY: both are valid for that length.
         unsafe {
@@ -187,12 +230,6 @@ impl Span<'_> {
     /// Copies `bytes`, which are as many, into it.
     #[inline]
     pub fn write(self, bytes: &[u8]) {
-        self.copy_from(Span { start: bytes.as_ptr().cast_mut(), len: bytes.len(), call: PhantomData });
-    }
-
-    /// Copies it to `out`, which is as long.
-    #[inline]
-    pub fn read(self, out: &mut [u8]) {
-        Span { start: out.as_mut_ptr(), len: out.len(), call: PhantomData }.copy_from(self);
+        self.copy_from(ReadSpan::at(bytes.as_ptr().cast_mut(), bytes.len()));
     }
 }

@@ -14,7 +14,7 @@ mod data;
 mod table;
 
 pub use call::{Call, Form, Kernel, Kind, Kinds, TransferId};
-pub use data::{Blocks, Data, Span};
+pub use data::{Blocks, Data, ReadData, ReadSpan, Span};
 #[doc(hidden)]
 pub use {
     call::{Description, RawBlocks, SCRATCH_ALIGN, Services},
@@ -29,7 +29,7 @@ use crate::{Component, PeerId, Sleep};
 ///
 /// The component, its modules and their schedules are called by one thread at a time, but not
 /// always the same one, so they keep nothing in thread-local storage.
-pub trait Coll: Component {
+pub trait Coll: Component + Send {
     /// What it keeps for one communicator.
     type Module: Module;
 

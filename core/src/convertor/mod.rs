@@ -26,7 +26,7 @@ pub const NATIVE: &CStr = c"native";
 ///
 /// The selected native convertor with the highest priority serves all messages. A convertor for
 /// another representation has that representation's name, and is opened when a call asks for it.
-pub trait Convertor: Component {
+pub trait Convertor: Component + Send {
     /// What a type is compiled into.
     type Plan: Plan;
 

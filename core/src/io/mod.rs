@@ -15,7 +15,7 @@ pub use table::{RawFile, Table};
 use crate::Component;
 
 /// A kind of file system. Each name goes to the component of the highest priority that serves it.
-pub trait Io: Component {
+pub trait Io: Component + Send {
     /// One of its open files.
     type File: File;
 

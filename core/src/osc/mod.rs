@@ -22,15 +22,15 @@ use crate::Component;
 
 /// A way to reach windows.
 ///
-/// The component and its modules are called by one thread at a time, but not always the same one.
-/// No call blocks.
+/// The component and its modules are called by one thread at a time, but not always the same one,
+/// so they keep nothing in thread-local storage. No call blocks.
 pub trait Osc: Component {
     /// What it keeps for one window.
     type Module: Module;
 
-    /// Offers it a window, which is valid for as long as the module lives. This is local. The other
+    /// Offers it a window, which the module may [keep](Window::keep). This is local. The other
     /// ranks are given the modex entry.
-    fn attach(&mut self, window: Window) -> Result<(Self::Module, ModexEntry), Refusal>;
+    fn attach(&mut self, window: &Window) -> Result<(Self::Module, ModexEntry), Refusal>;
 
     /// Serves other ranks' operations. From when it is given a window, this is called whenever the
     /// library makes progress, until it returns false.
@@ -40,7 +40,11 @@ pub trait Osc: Component {
 }
 
 /// A component's state for one window. A `rank` of `None` stands for every rank.
-pub trait Module: 'static {
+///
+/// # Safety
+/// Once it has joined, what [`memory`](Self::memory) returns is null or the start of that rank's whole
+/// extent, which may be read and written until the module is dropped.
+pub unsafe trait Module: 'static {
     /// Gets ready, given every rank's modex entry. If the flavour says so, it allocates the memory.
     fn join(&mut self, modex_entries: &[ModexEntry]) -> Result<(), Refusal>;
 

@@ -44,7 +44,7 @@ impl Table {
     pub const fn of<C: Osc>() -> Self {
         crate::component::slots! { C: Osc, |osc, host|
             fn attach(window: &Window, module: &mut This, modex: &mut ModexEntry) -> Answer {
-                let made = osc.attach(*window);
+                let made = osc.attach(window);
                 answer(host, made.map(|(made, mine)| (*module, *modex) = (Box::into_raw(Box::new(made)).cast(), mine)))
             }
             fn progress() -> bool { osc.progress() }

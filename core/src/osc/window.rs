@@ -4,13 +4,12 @@ use std::ffi::c_void;
 use std::slice;
 
 use super::Update;
-use crate::pml::{Envelope, Found, Transfer};
+use crate::pml::{Envelope, Found, Rx, Transfer, Tx};
 use crate::{Buffer, PeerId};
 
 type This = *const c_void;
 
-/// `struct ferry_window`.
-#[derive(Clone, Copy)]
+/// A window that is being offered or served: `struct ferry_window`.
 #[repr(C)]
 pub struct Window {
     shape: Shape,
@@ -74,6 +73,14 @@ impl Window {
         Self { shape, common_context, services, library }
     }
 
+    /// A copy that outlasts [`attach`](super::Osc::attach).
+    ///
+    /// # Safety
+    /// It is not used after the window is refused or its module is dropped.
+    pub unsafe fn keep(&self) -> Self {
+        Self { ..*self }
+    }
+
     /// How it is made.
     pub fn flavor(&self) -> Flavor {
         self.shape.flavor
@@ -128,13 +135,13 @@ impl Window {
     }
 
     /// See [`Pml::send`](crate::pml::Pml::send).
-    pub fn send(&self, transfer: Transfer) {
+    pub fn send(&self, transfer: Transfer<Tx>) {
         // SAFETY: the services are the library's own, and the window is valid; so below.
         unsafe { (self.services.send)(self.library, transfer) }
     }
 
     /// See [`Pml::recv`](crate::pml::Pml::recv).
-    pub fn recv(&self, transfer: Transfer) {
+    pub fn recv(&self, transfer: Transfer<Rx>) {
         // SAFETY: see `send`.
         unsafe { (self.services.recv)(self.library, transfer) }
     }
@@ -147,7 +154,7 @@ impl Window {
     }
 
     /// See [`Pml::recv_claimed`](crate::pml::Pml::recv_claimed).
-    pub fn recv_claimed(&self, claim: u64, transfer: Transfer) {
+    pub fn recv_claimed(&self, claim: u64, transfer: Transfer<Rx>) {
         // SAFETY: see `send`.
         unsafe { (self.services.recv_claimed)(self.library, claim, transfer) }
     }
@@ -194,10 +201,10 @@ impl Drop for Reach {
 #[repr(C)]
 pub struct Services {
     pub size: usize,
-    pub send: unsafe extern "C" fn(This, Transfer),
-    pub recv: unsafe extern "C" fn(This, Transfer),
+    pub send: unsafe extern "C" fn(This, Transfer<Tx>),
+    pub recv: unsafe extern "C" fn(This, Transfer<Rx>),
     pub claim: unsafe extern "C" fn(This, &Envelope, &mut Found) -> bool,
-    pub recv_claimed: unsafe extern "C" fn(This, u64, Transfer),
+    pub recv_claimed: unsafe extern "C" fn(This, u64, Transfer<Rx>),
     pub update: unsafe extern "C" fn(This, u64, &mut Update) -> bool,
     pub reach: unsafe extern "C" fn(This, isize, usize, *const u8, usize, &mut Buffer, &mut This) -> bool,
     pub strayed: unsafe extern "C" fn(This, u32),

@@ -6,7 +6,7 @@ mod operation;
 mod table;
 mod transports;
 
-pub use operation::{Envelope, Operation, Outcome, SendMode, State, Transfer, Waker};
+pub use operation::{Envelope, Operation, Outcome, Rx, SendMode, State, Transfer, Tx, Waker};
 pub use transports::Transports;
 #[doc(hidden)]
 pub use {table::Table, transports::TransportsTable};
@@ -14,23 +14,26 @@ pub use {table::Table, transports::TransportsTable};
 use crate::{Component, Error, Sleep};
 
 /// A messaging layer. Every process of a job uses the same one. No call blocks.
+///
+/// What it is given is not `Send`, since only the library's calls may use it. Those come from one thread
+/// at a time but not always the same one, so it keeps nothing in thread-local storage.
 pub trait Pml: Component {
     /// Gets ready to reach every known peer, and returns its own address, if it needs one.
     /// It is called again whenever more peers become known.
     fn start(&mut self, transports: Transports) -> Result<Vec<u8>, Error>;
 
     /// Starts a send. Messages to one peer are matched in the order of these calls.
-    fn send(&mut self, transfer: Transfer);
+    fn send(&mut self, transfer: Transfer<Tx>);
 
     /// Posts a receive.
-    fn recv(&mut self, transfer: Transfer);
+    fn recv(&mut self, transfer: Transfer<Rx>);
 
     /// Finds the message that a receive for `pattern` would take now. With `claim`, that message is
     /// taken out of matching and kept for [`recv_claimed`](Self::recv_claimed).
     fn probe(&mut self, pattern: &Envelope, claim: bool) -> Option<Found>;
 
     /// Receives the message whose [`Found::claim`] is given.
-    fn recv_claimed(&mut self, claim: u64, transfer: Transfer);
+    fn recv_claimed(&mut self, claim: u64, transfer: Transfer<Rx>);
 
     /// Tries to cancel an operation that is not complete. Either way, it then completes as usual.
     fn cancel(&mut self, operation: &Operation);

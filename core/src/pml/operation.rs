@@ -1,6 +1,7 @@
 //! One send or receive. Its caller owns the memory, so starting one allocates nothing.
 
 use std::cell::Cell;
+use std::marker::PhantomData;
 use std::mem::MaybeUninit;
 use std::ptr::{NonNull, read_volatile};
 
@@ -129,12 +130,12 @@ impl Operation {
     /// once it is complete.
     ///
     /// # Safety
-    /// It is not pending now. Until it is complete it stays where it is, its buffer stays valid, and
-    /// it is used by one thread at a time.
+    /// It is not pending now. Until it is complete it stays where it is and is used by one thread at a time,
+    /// and its buffer stays readable for [`Tx`] or writable for [`Rx`].
     #[inline]
-    pub unsafe fn start(&self) -> Transfer {
+    pub unsafe fn start<D>(&self) -> Transfer<D> {
         self.state.set(State::Pending);
-        Transfer(self.into())
+        Transfer(self.into(), PhantomData)
     }
 
     /// What it is matched by.
@@ -192,15 +193,27 @@ impl Operation {
 }
 
 /// A pending operation in a messaging layer's hands: the right to use its buffer, and the duty to
-/// complete it.
+/// complete it. The library polls the operation without a lock, so this cannot go to another thread.
+///
+/// A send's buffer may only be read, and a receive's only written:
+///
+/// ```compile_fail,E0599
+/// use ferry_core::pml::{Transfer, Tx};
+/// fn scribble(mut send: Transfer<Tx>) { send.unpack(0, b"x") }
+/// ```
 #[derive(Debug)]
 #[repr(transparent)]
-pub struct Transfer(NonNull<Operation>);
+pub struct Transfer<D>(NonNull<Operation>, PhantomData<D>);
 
-// SAFETY: whoever starts an operation keeps it to one thread at a time.
-unsafe impl Send for Transfer {}
+/// Makes a [`Transfer`] a send.
+#[derive(Debug)]
+pub enum Tx {}
 
-impl std::ops::Deref for Transfer {
+/// Makes a [`Transfer`] a receive.
+#[derive(Debug)]
+pub enum Rx {}
+
+impl<D> std::ops::Deref for Transfer<D> {
     type Target = Operation;
 
     #[inline]
@@ -210,7 +223,7 @@ impl std::ops::Deref for Transfer {
     }
 }
 
-impl Transfer {
+impl<D> Transfer<D> {
     /// The length of a send's message, or the room in a receive's buffer.
     #[inline]
     pub fn size(&self) -> usize {
@@ -223,50 +236,10 @@ impl Transfer {
         self.buffer.layout.is_null().then_some(Region { start: self.buffer.base, len: self.buffer.len })
     }
 
-    /// A send's message, if it is one block of memory.
-    #[inline(always)]
-    pub fn bytes(&self) -> Option<&[u8]> {
-        self.region().map(|Region { start, len }| match len {
-            0 => &[][..],
-            // SAFETY: the buffer is valid while the operation is pending.
-            _ => unsafe { std::slice::from_raw_parts(start, len) },
-        })
-    }
-
-    /// Copies a send's message, from `offset` on, into `out`.
-    #[inline]
-    pub fn pack(&self, offset: usize, out: &mut [u8]) {
-        // SAFETY: the buffer is valid while the operation is pending.
-        unsafe { self.buffer.pack(offset, out) }
-    }
-
-    /// Stores the part of a message that starts at `offset`, dropping what the buffer has no room for.
-    #[inline(always)]
-    pub fn unpack(&mut self, offset: usize, bytes: &[u8]) {
-        if let Some(room) = self.size().checked_sub(offset) {
-            // SAFETY: the buffer is valid while the operation is pending.
-            unsafe { self.buffer.unpack(offset, &bytes[..bytes.len().min(room)]) }
-        }
-    }
-
     /// Leaves a number by which to find the operation when it is cancelled.
     #[inline]
     pub fn set_note(&mut self, note: u64) {
         self.note.set(note);
-    }
-
-    /// Completes a send.
-    #[inline]
-    pub fn sent(self) {
-        self.complete(State::Done);
-    }
-
-    /// Completes a receive.
-    #[inline(always)]
-    pub fn received(self, outcome: Outcome) {
-        self.outcome.set(outcome);
-        let state = if outcome.len > self.size() { State::Truncated } else { State::Done };
-        self.complete(state);
     }
 
     /// Completes the operation as cancelled.
@@ -286,6 +259,50 @@ impl Transfer {
         self.state.set(state);
         // Its owner cannot free the operation before the messaging layer's call returns.
         self.wake_unless(std::ptr::null());
+    }
+}
+
+impl Transfer<Tx> {
+    /// A send's message, if it is one block of memory.
+    #[inline(always)]
+    pub fn bytes(&self) -> Option<&[u8]> {
+        self.region().map(|Region { start, len }| match len {
+            0 => &[][..],
+            // SAFETY: the buffer is valid while the operation is pending.
+            _ => unsafe { std::slice::from_raw_parts(start, len) },
+        })
+    }
+
+    /// Copies a send's message, from `offset` on, into `out`.
+    #[inline]
+    pub fn pack(&self, offset: usize, out: &mut [u8]) {
+        // SAFETY: the buffer is valid while the operation is pending.
+        unsafe { self.buffer.pack(offset, out) }
+    }
+
+    /// Completes a send.
+    #[inline]
+    pub fn sent(self) {
+        self.complete(State::Done);
+    }
+}
+
+impl Transfer<Rx> {
+    /// Stores the part of a message that starts at `offset`, dropping what the buffer has no room for.
+    #[inline(always)]
+    pub fn unpack(&mut self, offset: usize, bytes: &[u8]) {
+        if let Some(room) = self.size().checked_sub(offset) {
+            // SAFETY: the buffer is valid while the operation is pending.
+            unsafe { self.buffer.unpack(offset, &bytes[..bytes.len().min(room)]) }
+        }
+    }
+
+    /// Completes a receive.
+    #[inline(always)]
+    pub fn received(self, outcome: Outcome) {
+        self.outcome.set(outcome);
+        let state = if outcome.len > self.size() { State::Truncated } else { State::Done };
+        self.complete(state);
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::ffi::{CStr, c_void};
 
-use super::{Envelope, Found, Operation, Pml, Transfer, Transports};
+use super::{Envelope, Found, Operation, Pml, Rx, Transfer, Transports, Tx};
 use crate::{Framework, Sleep};
 
 type This = *mut c_void;
@@ -13,10 +13,10 @@ type This = *mut c_void;
 #[repr(C)]
 pub struct Table {
     pub start: unsafe extern "C" fn(This, Transports) -> bool,
-    pub send: unsafe extern "C" fn(This, Transfer),
-    pub recv: unsafe extern "C" fn(This, Transfer),
+    pub send: unsafe extern "C" fn(This, Transfer<Tx>),
+    pub recv: unsafe extern "C" fn(This, Transfer<Rx>),
     pub probe: unsafe extern "C" fn(This, &Envelope, bool, &mut Found) -> bool,
-    pub recv_claimed: unsafe extern "C" fn(This, u64, Transfer),
+    pub recv_claimed: unsafe extern "C" fn(This, u64, Transfer<Rx>),
     pub cancel: unsafe extern "C" fn(This, &Operation),
     pub progress: unsafe extern "C" fn(This) -> bool,
     pub arm: unsafe extern "C" fn(This, &mut Sleep) -> bool,
@@ -34,12 +34,12 @@ impl Table {
     pub const fn of<P: Pml>() -> Self {
         crate::component::slots! { P: Pml, |pml, host|
             fn start(transports: Transports) -> bool { host.started(pml.start(transports)) }
-            fn send(transfer: Transfer) -> () { pml.send(transfer) }
-            fn recv(transfer: Transfer) -> () { pml.recv(transfer) }
+            fn send(transfer: Transfer<Tx>) -> () { pml.send(transfer) }
+            fn recv(transfer: Transfer<Rx>) -> () { pml.recv(transfer) }
             fn probe(pattern: &Envelope, claim: bool, found: &mut Found) -> bool {
                 pml.probe(pattern, claim).map(|message| *found = message).is_some()
             }
-            fn recv_claimed(claim: u64, transfer: Transfer) -> () { pml.recv_claimed(claim, transfer) }
+            fn recv_claimed(claim: u64, transfer: Transfer<Rx>) -> () { pml.recv_claimed(claim, transfer) }
             fn cancel(operation: &Operation) -> () { pml.cancel(operation) }
             fn progress() -> bool { pml.progress() }
             fn arm(sleep: &mut Sleep) -> bool { pml.arm(sleep) }

@@ -9,9 +9,6 @@ use crate::btl::Transport;
 #[repr(transparent)]
 pub struct Transports(*const TransportsTable);
 
-// SAFETY: the library calls its messaging layer from one thread at a time.
-unsafe impl Send for Transports {}
-
 impl Transports {
     /// # Safety
     /// The table is valid, and stays so until the messaging layer is closed.

@@ -4,6 +4,7 @@ mod agreement;
 
 use std::cell::{Cell, RefCell};
 use std::ffi::c_void;
+use std::ops::Range;
 use std::sync::Arc;
 
 use ferry_core::btl::{self, Limits, Transport};
@@ -20,6 +21,8 @@ pub(crate) struct Router {
     handed_over: Cell<usize>,
     /// Whether every rank of this job has a started transport. Other jobs' get one as they are met.
     covered: Cell<bool>,
+    /// How many peers the candidates have been asked about.
+    surveyed: Cell<u32>,
     pml_key: &'static str,
     directory: Arc<Directory>,
     table: TransportsTable,
@@ -28,6 +31,10 @@ pub(crate) struct Router {
 struct Candidate {
     btl: Opened<btl::Table>,
     stage: Cell<Stage>,
+    encrypts: bool,
+    /// The peers at which the answer of `reaches` changes, starting from false. A messaging layer may ask
+    /// for a route from inside a transport, which must not be called again then.
+    reach_changes: RefCell<Vec<PeerId>>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -47,12 +54,13 @@ enum Obstacle {
 
 impl Router {
     pub fn open(mca: &Mca, pml_key: &'static str) -> Result<Box<Self>, Error> {
-        let candidates = mca.open_all()?.into_iter().map(|btl| Candidate { btl, stage: Stage::Open.into() });
+        let candidates = mca.open_all()?.into_iter().map(Candidate::new);
         Ok(Box::new(Self {
             candidates: candidates.collect(),
             started: RefCell::default(),
             handed_over: Cell::new(0),
             covered: Cell::new(false),
+            surveyed: Cell::new(0),
             pml_key,
             directory: mca.directory.clone(),
             table: TransportsTable { this: std::ptr::null(), start, next, route },
@@ -78,6 +86,11 @@ impl Router {
 
     /// Starts the first of some candidates that can serve `peer`, unless it has started, and returns it.
     fn start_first(&self, peer: PeerId, indices: impl Iterator<Item = usize>) -> Result<usize, Error> {
+        if peer.0 >= self.surveyed.get() {
+            let count = self.directory.count();
+            let new_peers = self.surveyed.replace(count)..count;
+            self.candidates.iter().for_each(|candidate| candidate.survey(new_peers.clone()));
+        }
         for index in indices {
             if self.obstacle(index, peer).is_none() && self.start(index)? {
                 return Ok(index);
@@ -108,12 +121,12 @@ impl Router {
         let candidate = &self.candidates[index];
         if candidate.has_failed() {
             return Some(Obstacle::Failed);
-        } else if !candidate.btl.reaches(peer) {
+        } else if !candidate.reaches(peer) {
             return Some(Obstacle::OutOfReach);
         }
-        let would_encrypt = |better: &&Candidate| better.btl.encrypts() && better.btl.reaches(peer);
+        let would_encrypt = |better: &&Candidate| better.encrypts && better.reaches(peer);
         let better = self.candidates[..index].iter().find(would_encrypt)?;
-        (!candidate.btl.encrypts()).then(|| Obstacle::InClear(better.btl.name()))
+        (!candidate.encrypts).then(|| Obstacle::InClear(better.btl.name()))
     }
 
     /// Why a candidate is not used for `peer`, which is `otherwise` if nothing here is in its way.
@@ -143,7 +156,7 @@ impl Router {
             );
         }
         let mut passed_over = Vec::new();
-        for (index, Candidate { btl, stage }) in self.candidates.iter().enumerate() {
+        for (index, Candidate { btl, stage, .. }) in self.candidates.iter().enumerate() {
             passed_over.push(match stage.get() {
                 Stage::Started(number)
                     if modex.contains_key(btl.key()) && self.obstacle(index, peer).is_none() =>
@@ -174,13 +187,27 @@ impl Router {
 }
 
 impl Candidate {
+    fn new(btl: Opened<btl::Table>) -> Self {
+        Self { encrypts: btl.encrypts(), btl, stage: Stage::Open.into(), reach_changes: RefCell::default() }
+    }
+
+    fn survey(&self, peers: Range<u32>) {
+        for peer in peers.map(PeerId).filter(|&peer| self.btl.reaches(peer) != self.reaches(peer)) {
+            self.reach_changes.borrow_mut().push(peer);
+        }
+    }
+
+    fn reaches(&self, peer: PeerId) -> bool {
+        self.reach_changes.borrow().partition_point(|&change| change <= peer) % 2 == 1
+    }
+
     fn has_failed(&self) -> bool {
         self.stage.get() == Stage::Failed
     }
 
     fn transport(&self) -> Transport {
-        // SAFETY: the router outlives the messaging layer and runs only when that or its owner calls it,
-        // which neither can do from inside a transport.
+        // SAFETY: the router outlives the messaging layer. It calls a transport only before the layer has
+        // any, and for the layer's owner, which is then not inside the layer.
         unsafe { self.btl.transport() }
     }
 }

@@ -3,12 +3,11 @@
 use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
 use std::ffi::c_void;
-use std::mem::MaybeUninit;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use ferry_core::coll::{Answer, Call, Description, Services, TransferId};
-use ferry_core::pml::{Envelope, Operation, SendMode, State, Transfer};
+use ferry_core::pml::{Envelope, Operation, Rx, SendMode, State, Transfer, Tx};
 use ferry_core::{Buffer, Sleep};
 
 use super::arena::Arena;
@@ -22,8 +21,8 @@ const PATIENCE: Duration = Duration::from_secs(3);
 pub trait Link {
     /// The envelope of this call's messages to or from a member.
     fn envelope(&self, member: usize, incoming: bool) -> Envelope;
-    fn send(&self, transfer: Transfer);
-    fn recv(&self, transfer: Transfer);
+    fn send(&self, transfer: Transfer<Tx>);
+    fn recv(&self, transfer: Transfer<Rx>);
     fn cancel(&self, operation: &Operation);
     /// Ends the job.
     fn fail(&self, cause: &str) -> !;
@@ -136,6 +135,8 @@ impl Run {
         if !self.settled() {
             return self.waiting();
         }
+        // A module may have ended without waiting for a reduction in that memory.
+        self.combination.set(None);
         self.arena.clear();
         self.offer_from(0);
         self.answered.set(false);
@@ -309,20 +310,11 @@ unsafe extern "C" fn copy(call: &Call, to: &Buffer, from: &Buffer) {
     }
     // SAFETY: a module passes valid buffers, and both hold `len` bytes.
     unsafe {
-        match (to.layout.is_null(), from.layout.is_null()) {
-            (true, true) => std::ptr::copy(from.base, to.base, len),
-            (true, false) => from.pack(0, std::slice::from_raw_parts_mut(to.base, len)),
-            (false, true) => to.unpack(0, std::slice::from_raw_parts(from.base, len)),
-            (false, false) => {
-                const PIECE: usize = 16 << 10;
-                let mut room = MaybeUninit::<[u8; PIECE]>::uninit();
-                for offset in (0..len).step_by(PIECE) {
-                    let piece =
-                        std::slice::from_raw_parts_mut(room.as_mut_ptr().cast(), PIECE.min(len - offset));
-                    from.pack(offset, piece);
-                    to.unpack(offset, piece);
-                }
-            }
+        if to.layout.is_null() && from.layout.is_null() {
+            // In place, they may overlap.
+            std::ptr::copy(from.base, to.base, len)
+        } else {
+            from.copy_to(to, len)
         }
     }
 }

@@ -7,7 +7,7 @@ use std::slice;
 
 use ferry_core::Buffer;
 use ferry_core::osc::{Services, Update};
-use ferry_core::pml::{Envelope, Found, Transfer};
+use ferry_core::pml::{Envelope, Found, Rx, Transfer, Tx};
 
 use crate::convertor::Compiled;
 use crate::pml::Pml;
@@ -42,12 +42,12 @@ macro_rules! services {
 }
 
 services! { |library|
-    fn send(transfer: Transfer) -> () { library.pml().send(transfer.plain()) }
-    fn recv(transfer: Transfer) -> () { library.pml().recv(transfer.plain()) }
+    fn send(transfer: Transfer<Tx>) -> () { library.pml().send(transfer.plain()) }
+    fn recv(transfer: Transfer<Rx>) -> () { library.pml().recv(transfer.plain()) }
     fn claim(pattern: &Envelope, found: &mut Found) -> bool {
         library.pml().probe(pattern, true).map(|message| *found = message).is_some()
     }
-    fn recv_claimed(claim: u64, transfer: Transfer) -> () { library.pml().recv_claimed(claim, transfer.plain()) }
+    fn recv_claimed(claim: u64, transfer: Transfer<Rx>) -> () { library.pml().recv_claimed(claim, transfer.plain()) }
     fn update(code: u64, out: &mut Update) -> bool { library.update(code).map(|update| *out = update).is_some() }
     fn reach(offset: isize, len: usize, map: *const u8, map_len: usize, out: &mut Buffer, hold: &mut This) -> bool {
         let map = if map_len == 0 { &[] } else { slice::from_raw_parts(map, map_len) };

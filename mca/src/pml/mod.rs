@@ -4,7 +4,7 @@ mod tap;
 
 use std::ffi::c_void;
 
-use ferry_core::pml::{Envelope, Found, Operation, Table, Transfer};
+use ferry_core::pml::{Envelope, Found, Operation, Rx, Table, Transfer, Tx};
 use ferry_core::{Error, PeerId, Sleep};
 
 use self::tap::Tap;
@@ -114,12 +114,12 @@ impl Pml {
     }
 
     #[inline]
-    pub fn send(&mut self, transfer: Transfer) {
+    pub fn send(&mut self, transfer: Transfer<Tx>) {
         call!(self.send(transfer))
     }
 
     #[inline]
-    pub fn recv(&mut self, transfer: Transfer) {
+    pub fn recv(&mut self, transfer: Transfer<Rx>) {
         call!(self.recv(transfer))
     }
 
@@ -129,7 +129,7 @@ impl Pml {
         call!(self.probe(pattern, claim, &mut found)).then_some(found)
     }
 
-    pub fn recv_claimed(&mut self, claim: u64, transfer: Transfer) {
+    pub fn recv_claimed(&mut self, claim: u64, transfer: Transfer<Rx>) {
         call!(self.recv_claimed(claim, transfer))
     }
 

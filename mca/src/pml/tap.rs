@@ -2,7 +2,7 @@
 //! nothing while nobody watches.
 
 use ferry_core::Sleep;
-use ferry_core::pml::{Envelope, Found, Operation, State, Table, Transfer, Transports};
+use ferry_core::pml::{Envelope, Found, Operation, Rx, State, Table, Transfer, Transports, Tx};
 
 use super::This;
 
@@ -51,10 +51,10 @@ macro_rules! forward {
 impl Tap {
     pub const TABLE: Table = forward! { |tap|
         fn start(transports: Transports) -> bool {}
-        fn send(transfer: Transfer) -> () { (tap.observer)(Step::Sent, &transfer) }
-        fn recv(transfer: Transfer) -> () { tap.watch(&transfer) }
+        fn send(transfer: Transfer<Tx>) -> () { (tap.observer)(Step::Sent, &transfer) }
+        fn recv(transfer: Transfer<Rx>) -> () { tap.watch(&transfer) }
         fn probe(pattern: &Envelope, claim: bool, found: &mut Found) -> bool {}
-        fn recv_claimed(claim: u64, transfer: Transfer) -> () { tap.watch(&transfer) }
+        fn recv_claimed(claim: u64, transfer: Transfer<Rx>) -> () { tap.watch(&transfer) }
         fn cancel(operation: &Operation) -> () {}
         fn progress() -> bool {}
         fn arm(sleep: &mut Sleep) -> bool {}

@@ -153,7 +153,8 @@ impl Btl for Unsteady {
             unsafe {
                 std::ptr::copy(ticket.0[0] as *const u8, target.start, if whole { target.len } else { 1 })
             };
-            inbox.fetched(token, whole);
+            // SAFETY: the copy is over.
+            unsafe { inbox.fetched(token, whole) };
         }
         true
     }
@@ -166,13 +167,13 @@ impl Btl for Unsteady {
         false
     }
 
-    fn offer(&mut self, _: PeerId, source: Region) -> Option<Ticket> {
+    unsafe fn offer(&mut self, _: PeerId, source: Region) -> Option<Ticket> {
         let ticket = [source.start as u64, source.len as u64, 0, 0];
         (fastrand::u8(..4) != 0 && OFFERS.with_borrow_mut(|offers| offers.insert(ticket)))
             .then_some(Ticket(ticket))
     }
 
-    fn fetch(&mut self, _: PeerId, ticket: &Ticket, target: Region, token: u64) -> bool {
+    unsafe fn fetch(&mut self, _: PeerId, ticket: &Ticket, target: Region, token: u64) -> bool {
         let accepted = fastrand::u8(..4) != 0;
         self.fetches.extend(accepted.then_some((*ticket, target, token)));
         accepted

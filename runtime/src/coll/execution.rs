@@ -3,7 +3,7 @@
 use std::cell::{Cell, RefCell};
 
 use ferry_core::Sleep;
-use ferry_core::pml::{Envelope, Operation, Transfer};
+use ferry_core::pml::{Envelope, Operation, Rx, Transfer, Tx};
 use ferry_mca::coll::{Link, Modules, Run, Step};
 use ferry_mca::pml::Pml;
 use slab::Slab;
@@ -150,7 +150,7 @@ impl<'a> Execution<'a> {
         }
     }
 
-    fn start(&self, transfer: Transfer, post: impl FnOnce(&mut Pml, Transfer)) {
+    fn start<D>(&self, transfer: Transfer<D>, post: impl FnOnce(&mut Pml, Transfer<D>)) {
         self.waker.get().watch(&transfer);
         post(&mut self.runtime.engine.pml(), transfer);
     }
@@ -182,11 +182,11 @@ impl Link for Execution<'_> {
         Envelope { source, peer: comm.member(member), ..comm.to(Channel::Collective, 0, tag) }
     }
 
-    fn send(&self, transfer: Transfer) {
+    fn send(&self, transfer: Transfer<Tx>) {
         self.start(transfer, Pml::send);
     }
 
-    fn recv(&self, transfer: Transfer) {
+    fn recv(&self, transfer: Transfer<Rx>) {
         self.start(transfer, Pml::recv);
     }
 

@@ -119,17 +119,17 @@ impl Transmission {
     #[inline(always)]
     pub unsafe fn start_as(&self, runtime: &Runtime, operation: &Operation) {
         // SAFETY: the caller's promise.
-        let transfer = || unsafe { operation.start() };
+        let (send, receive) = unsafe { (|| operation.start(), || operation.start()) };
         if self.kind == Kind::Send {
-            runtime.engine.pml().send(transfer());
+            runtime.engine.pml().send(send());
         } else if self.kind == Kind::Receive {
-            runtime.engine.pml().recv(transfer());
+            runtime.engine.pml().recv(receive());
         } else if self.kind == Kind::Claimed {
             let Envelope { source, tag, .. } = *self.operation.envelope();
             runtime
                 .engine
                 .pml()
-                .recv_claimed(u64::from(source as u32) | u64::from(tag as u32) << 32, transfer());
+                .recv_claimed(u64::from(source as u32) | u64::from(tag as u32) << 32, receive());
         }
     }
 

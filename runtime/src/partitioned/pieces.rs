@@ -58,7 +58,7 @@ impl Pieces {
     ///
     /// # Safety
     /// It is not pending. Until it is complete, `self` is not dropped and the buffer stays valid.
-    pub unsafe fn start(&self, index: usize) -> Transfer {
+    pub unsafe fn start<D>(&self, index: usize) -> Transfer<D> {
         self.complete.update(|complete| complete.min(index));
         // SAFETY: the caller's promise; the operations are on the heap.
         unsafe { self.operations[index].start() }

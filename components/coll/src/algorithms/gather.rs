@@ -10,7 +10,7 @@ use crate::team::Team;
 
 pub async fn gather(team: &Team<'_>, forced: Option<Rooted>) {
     let call = team.call;
-    let block = if team.rank == call.root() { call.output() } else { call.input() }.get(0).len();
+    let block = if team.rank == call.root() { call.output().get(0).len() } else { call.input().get(0).len() };
     match forced.unwrap_or_else(|| Rooted::choose(team.size, block)) {
         Rooted::Binomial if block != 0 => binomial_gather(team, block).await,
         _ => linear_gather(team).await,
@@ -19,7 +19,7 @@ pub async fn gather(team: &Team<'_>, forced: Option<Rooted>) {
 
 pub async fn scatter(team: &Team<'_>, forced: Option<Rooted>) {
     let call = team.call;
-    let block = if team.rank == call.root() { call.input() } else { call.output() }.get(0).len();
+    let block = if team.rank == call.root() { call.input().get(0).len() } else { call.output().get(0).len() };
     match forced.unwrap_or_else(|| Rooted::choose(team.size, block)) {
         Rooted::Binomial if block != 0 => binomial_scatter(team, block).await,
         _ => linear_scatter(team).await,

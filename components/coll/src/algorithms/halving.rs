@@ -3,7 +3,7 @@
 
 use std::ops::Range;
 
-use ferry_core::coll::Span;
+use ferry_core::coll::{ReadSpan, Span};
 
 use crate::team::Team;
 use crate::tree::Tree;
@@ -22,7 +22,7 @@ pub struct Shares<'t, 'c> {
 
 impl<'t, 'c> Shares<'t, 'c> {
     /// Reduces `input` into `work`, which may be the same.
-    pub async fn reduce(team: &'t Team<'c>, input: Span<'c>, work: Span<'c>, unit: usize) -> Self {
+    pub async fn reduce(team: &'t Team<'c>, input: ReadSpan<'c>, work: Span<'c>, unit: usize) -> Self {
         let tree = Tree::new(team.size);
         let (mut mine, leaf, twin) = (input, tree.leaf(team.rank), tree.twin(team.rank));
         let mut shares = Self { team, tree, work, unit, leaf: None };
@@ -39,7 +39,7 @@ impl<'t, 'c> Shares<'t, 'c> {
         });
         let mut spare = None;
         for (partner, kept, given) in first.into_iter().chain(rest) {
-            let theirs = if mine == work {
+            let theirs = if mine == work.read_only() {
                 spare.get_or_insert_with(|| team.call.scratch(kept.len())).slice(0..kept.len())
             } else {
                 work.slice(kept.clone())
@@ -50,7 +50,7 @@ impl<'t, 'c> Shares<'t, 'c> {
             }
             team.settle().await;
             team.combine_with(partner, work.slice(kept.clone()), mine.slice(kept), theirs).await;
-            mine = work;
+            mine = work.read_only();
         }
         work.copy_from(mine);
         shares

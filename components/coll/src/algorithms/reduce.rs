@@ -1,6 +1,6 @@
 //! Reduce, Allreduce and Reduce_scatter. All evaluate the [`Tree`], and `out` may be the input.
 
-use ferry_core::coll::Span;
+use ferry_core::coll::{ReadSpan, Span};
 
 use super::allgather::allgather;
 use super::alltoall::WINDOW;
@@ -15,7 +15,7 @@ pub async fn reduce<'c>(
     team: &Team<'c>,
     forced: Option<Reduce>,
     out: Span<'c>,
-    input: Span<'c>,
+    input: ReadSpan<'c>,
     root: usize,
 ) {
     let len = input.len();
@@ -29,7 +29,7 @@ pub async fn reduce<'c>(
     }
 }
 
-pub async fn allreduce<'c>(team: &Team<'c>, forced: Option<Allreduce>, out: Span<'c>, input: Span<'c>) {
+pub async fn allreduce<'c>(team: &Team<'c>, forced: Option<Allreduce>, out: Span<'c>, input: ReadSpan<'c>) {
     match forced.unwrap_or_else(|| Allreduce::choose(team.size, input.len())) {
         Allreduce::Doubling => doubling(team, out, input).await,
         Allreduce::Halving => Shares::reduce(team, input, out, team.call.element()).await.spread().await,
@@ -46,7 +46,7 @@ pub async fn reduce_scatter<'c>(
     team: &Team<'c>,
     forced: Option<ReduceScatter>,
     out: Span<'c>,
-    input: Span<'c>,
+    input: ReadSpan<'c>,
     parts: &Parts,
 ) {
     let longest = || (0..team.size).map(|rank| parts.get(rank).len()).max().unwrap_or(0);
@@ -62,7 +62,7 @@ pub async fn reduce_scatter<'c>(
 }
 
 /// log p rounds of n bytes. A subtree's value is held by the root if that is in it, or else by its first rank.
-async fn binomial<'c>(team: &Team<'c>, out: Span<'c>, input: Span<'c>, root: usize) {
+async fn binomial<'c>(team: &Team<'c>, out: Span<'c>, input: ReadSpan<'c>, root: usize) {
     let tree = Tree::new(team.size);
     let holder = |leaf: usize, width: usize| {
         let first = leaf & !(width - 1);
@@ -79,17 +79,17 @@ async fn binomial<'c>(team: &Team<'c>, out: Span<'c>, input: Span<'c>, root: usi
             return team.settle().await;
         }
         let work = *work.get_or_insert_with(scratch);
-        let theirs = if mine == work { *spare.get_or_insert_with(scratch) } else { work };
+        let theirs = if mine == work.read_only() { *spare.get_or_insert_with(scratch) } else { work };
         team.recv(partner, theirs);
         team.settle().await;
         team.combine_with(partner, work, mine, theirs).await;
-        mine = work;
+        mine = work.read_only();
     }
     out.copy_from(mine);
 }
 
 /// Recursive doubling: log p rounds of n bytes, in which both partners do the same sum.
-async fn doubling<'c>(team: &Team<'c>, out: Span<'c>, input: Span<'c>) {
+async fn doubling<'c>(team: &Team<'c>, out: Span<'c>, input: ReadSpan<'c>) {
     let tree = Tree::new(team.size);
     let (leaf, twin) = (tree.leaf(team.rank), tree.twin(team.rank));
     if let Some(twin) = twin.filter(|&twin| twin < team.rank) {
@@ -106,7 +106,7 @@ async fn doubling<'c>(team: &Team<'c>, out: Span<'c>, input: Span<'c>) {
         team.recv(partner, theirs);
         team.settle().await;
         team.combine_with(partner, out, mine, theirs).await;
-        mine = out;
+        mine = out.read_only();
     }
     out.copy_from(mine);
     if let Some(twin) = twin {
@@ -116,7 +116,7 @@ async fn doubling<'c>(team: &Team<'c>, out: Span<'c>, input: Span<'c>) {
 }
 
 /// Each part's operands go straight to its owner: p - 1 messages and n bytes at any p.
-async fn direct<'c>(team: &Team<'c>, out: Span<'c>, input: Span<'c>, parts: &Parts) {
+async fn direct<'c>(team: &Team<'c>, out: Span<'c>, input: ReadSpan<'c>, parts: &Parts) {
     let (call, tree, len) = (team.call, Tree::new(team.size), out.len());
     let operands = call.scratch(len * team.size);
     let operand = |rank: usize| operands.slice(rank * len..(rank + 1) * len);
@@ -130,5 +130,5 @@ async fn direct<'c>(team: &Team<'c>, out: Span<'c>, input: Span<'c>, parts: &Par
         }
     }
     team.settle().await;
-    tree.evaluate(call, out, call.scratch(len * tree.spares()), operand).await;
+    tree.evaluate(call, out, call.scratch(len * tree.spares()), |rank| operand(rank).read_only()).await;
 }

@@ -1,6 +1,6 @@
 //! Scan and Exscan.
 
-use ferry_core::coll::Span;
+use ferry_core::coll::{ReadSpan, Span};
 
 use crate::parts::segments;
 use crate::rules::{SEGMENT, Scan};
@@ -13,7 +13,7 @@ pub async fn scan<'c>(
     forced: Option<Scan>,
     through: Span<'c>,
     before: Option<Span<'c>>,
-    input: Span<'c>,
+    input: ReadSpan<'c>,
 ) {
     let (call, len) = (team.call, input.len());
     through.copy_from(input);

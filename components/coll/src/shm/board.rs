@@ -18,7 +18,7 @@ use std::task::Poll;
 use std::time::Duration;
 
 use ferry_core::Sleep;
-use ferry_core::coll::{Call, Data, Span};
+use ferry_core::coll::{Call, ReadData, Span};
 use ferry_sys::cache::{Distance, copy_past_caches};
 use ferry_sys::segment::Mapping;
 
@@ -103,7 +103,7 @@ impl Board {
 
     /// Fills a part of this rank's room from `data`, starting at `offset`.
     #[inline]
-    pub fn fill<'c>(&self, room: Span<'_>, data: impl Into<Data<'c>>, offset: usize) {
+    pub fn fill<'c>(&self, room: Span<'_>, data: impl Into<ReadData<'c>>, offset: usize) {
         let data = data.into();
         match data.span() {
             Some(span) if room.len() >= LEAST_BYPASS && self.readers_are_far() => {

@@ -7,7 +7,7 @@ use std::ops::Range;
 use std::pin::pin;
 use std::task::{Context, Waker};
 
-use ferry_core::coll::{Call, Kind, Span, Start, Verdict};
+use ferry_core::coll::{Call, Kind, ReadSpan, Span, Start, Verdict};
 
 use super::board::{Board, QUARTERS, SHORT};
 use crate::parts::{Parts, pieces};
@@ -25,7 +25,7 @@ const LONG_BCAST: usize = 256 << 10;
 pub fn start<'c>(board: &'c Board, call: &'c Call) -> Start<'c> {
     if board.has_short_room() {
         if call.kind() == Kind::Barrier {
-            return meet(board, call, Span::EMPTY, Span::EMPTY);
+            return meet(board, call, Span::EMPTY, Span::EMPTY.read_only());
         }
         if call.kind() == Kind::Allreduce
             && call.is_predefined()
@@ -41,11 +41,12 @@ pub fn start<'c>(board: &'c Board, call: &'c Call) -> Start<'c> {
 /// The one step of a [`barrier`] or a short [`reduce_whole`], with no schedule unless a rank is late. It
 /// posts just what they do, so ranks need not agree on taking this way.
 #[inline(always)]
-fn meet<'c>(board: &'c Board, call: &'c Call, out: Span<'c>, input: Span<'c>) -> Start<'c> {
+fn meet<'c>(board: &'c Board, call: &'c Call, out: Span<'c>, input: ReadSpan<'c>) -> Start<'c> {
     let (step, len, tree) = (board.begin(), input.len(), Tree::new(call.size()));
     board.bytes(call.rank(), step, len).copy_from(input);
     board.post(step, len);
-    let operand = move |rank| if rank == call.rank() { input } else { board.bytes(rank, step, len) };
+    let operand =
+        move |rank| if rank == call.rank() { input } else { board.bytes(rank, step, len).read_only() };
     let sum = move || tree.evaluate(call, out, spare(call, tree, len), operand);
     if !board.all_posted_soon(step, len) {
         return call.schedule(async move {
@@ -220,7 +221,9 @@ async fn reduce_whole(board: &Board, call: &Call) -> Verdict {
             return disagree(board, call, step);
         }
         if wanted {
-            let operand = |rank| if rank == call.rank() { mine } else { board.bytes(rank, step, mine.len()) };
+            let operand = |rank| {
+                if rank == call.rank() { mine } else { board.bytes(rank, step, mine.len()).read_only() }
+            };
             tree.evaluate(call, out.span.slice(piece), spare, operand).await;
         }
         board.finish(step);
@@ -251,7 +254,8 @@ async fn reduce_in_parts(board: &Board, call: &Call) -> Verdict {
         let room = board.room(call, results, part.len()).await;
         let result =
             if call.output().count() != 0 { out.span.slice(piece.clone()).slice(part.clone()) } else { room };
-        let operand = |rank| if rank == me { mine } else { board.bytes(rank, operands, mine.len()) };
+        let operand =
+            |rank| if rank == me { mine } else { board.bytes(rank, operands, mine.len()).read_only() };
         tree.evaluate(call, result, spare, |rank| operand(rank).slice(part.clone())).await;
         if result != room {
             board.fill(room, result, 0);

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use ferry_coll as _;
 use ferry_core::coll::{Description, Members};
-use ferry_core::pml::{Envelope, Operation, Outcome, Transfer};
+use ferry_core::pml::{Envelope, Operation, Outcome, Rx, Transfer, Tx};
 use ferry_core::{Error, PeerId, Placement, ProcessName};
 use ferry_mca::coll::{Components, Link, Modules, Run, Step};
 use ferry_mca::job::{self, Job};
@@ -101,8 +101,8 @@ struct Network {
 
 #[derive(Default)]
 struct Lane {
-    sends: VecDeque<Result<Vec<u8>, Transfer>>,
-    receives: VecDeque<Transfer>,
+    sends: VecDeque<Result<Vec<u8>, Transfer<Tx>>>,
+    receives: VecDeque<Transfer<Rx>>,
 }
 
 impl Network {
@@ -123,7 +123,7 @@ impl Network {
 }
 
 /// Completes a send.
-fn take(send: Transfer) -> Vec<u8> {
+fn take(send: Transfer<Tx>) -> Vec<u8> {
     let mut bytes = vec![0; send.size()];
     send.pack(0, &mut bytes);
     send.sent();
@@ -141,7 +141,7 @@ impl Link for Port<'_> {
         Envelope { context: 0, source: 0, tag: 0, peer: PeerId(member as u32) }
     }
 
-    fn send(&self, transfer: Transfer) {
+    fn send(&self, transfer: Transfer<Tx>) {
         let (network, pair) =
             (&mut *self.network.borrow_mut(), (self.rank as u32, transfer.envelope().peer.0));
         network.traffic.messages[self.rank] += 1;
@@ -152,7 +152,7 @@ impl Link for Port<'_> {
         network.ready.extend((lane.sends.len() <= lane.receives.len()).then_some(pair));
     }
 
-    fn recv(&self, transfer: Transfer) {
+    fn recv(&self, transfer: Transfer<Rx>) {
         let (network, pair) =
             (&mut *self.network.borrow_mut(), (transfer.envelope().peer.0, self.rank as u32));
         network.traffic.messages[self.rank] += 1;

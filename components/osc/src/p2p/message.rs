@@ -1,7 +1,7 @@
 //! Sends and receives that own what the messaging layer points to.
 
 use ferry_core::osc::Window;
-use ferry_core::pml::{Envelope, Found, Operation, SendMode, Transfer};
+use ferry_core::pml::{Envelope, Found, Operation, Rx, SendMode, Transfer, Tx};
 use ferry_core::{Buffer, PeerId};
 
 /// Dropping one that is pending leaks it, so that the messaging layer never holds freed memory.
@@ -101,13 +101,18 @@ impl Message {
         unsafe { &*self.operation }
     }
 
-    fn owning(envelope: Envelope, mut bytes: Vec<u8>, mode: SendMode, post: impl FnOnce(Transfer)) -> Self {
+    fn owning(
+        envelope: Envelope,
+        mut bytes: Vec<u8>,
+        mode: SendMode,
+        post: impl FnOnce(Transfer<Tx>),
+    ) -> Self {
         let operation = Operation::new(envelope, Buffer::contiguous(bytes.as_mut_ptr(), bytes.len()), mode);
         // SAFETY: the message keeps the bytes.
         unsafe { Self::start(operation, bytes, post) }
     }
 
-    fn with_room(envelope: Envelope, len: usize, post: impl FnOnce(Transfer)) -> Self {
+    fn with_room(envelope: Envelope, len: usize, post: impl FnOnce(Transfer<Rx>)) -> Self {
         let mut room = Vec::with_capacity(len);
         let operation =
             Operation::new(envelope, Buffer::contiguous(room.as_mut_ptr(), len), SendMode::Blocking);
@@ -115,7 +120,7 @@ impl Message {
         unsafe { Self::start(operation, room, post) }
     }
 
-    unsafe fn start(operation: Operation, bytes: Vec<u8>, post: impl FnOnce(Transfer)) -> Self {
+    unsafe fn start<D>(operation: Operation, bytes: Vec<u8>, post: impl FnOnce(Transfer<D>)) -> Self {
         let message = Self { operation: Box::into_raw(Box::new(operation)), bytes };
         // SAFETY: the operation is on the heap until it is complete, and the caller vouches for its buffer.
         post(unsafe { message.operation().start() });

@@ -26,9 +26,6 @@ const CLOSING: RequestId = RequestId(u64::MAX);
 
 pub struct P2p(Rc<RefCell<Server>>);
 
-// SAFETY: only its modules share the server, and the library calls them all from one thread at a time.
-unsafe impl Send for P2p {}
-
 impl Component for P2p {
     const NAME: &'static CStr = c"p2p";
     const ABOUT: &'static CStr =
@@ -44,13 +41,15 @@ impl Component for P2p {
 impl Osc for P2p {
     type Module = Served;
 
-    fn attach(&mut self, window: Window) -> Result<(Served, ModexEntry), Refusal> {
+    fn attach(&mut self, window: &Window) -> Result<(Served, ModexEntry), Refusal> {
         if window.flavor() == Flavor::Shared && window.peers().len() > 1 {
             return Err(Refusal::Unsuitable("it shares no memory".into()));
         }
-        let (slot, mut modex) = (self.0.borrow_mut().add(window), ModexEntry::default());
+        // SAFETY: the module has two, and takes the server's away when it is dropped.
+        let [window, exposed, origin] = [(); 3].map(|()| unsafe { window.keep() });
+        let (slot, mut modex) = (self.0.borrow_mut().add(exposed), ModexEntry::default());
         modex.0[..4].copy_from_slice(&(slot as i32).to_le_bytes());
-        let (server, origin, base) = (self.0.clone(), Origin::new(window), window.base());
+        let (server, origin, base) = (self.0.clone(), Origin::new(origin), window.base());
         Ok((Served { window, server, slot, origin, base, allocation: None }, modex))
     }
 
@@ -69,7 +68,8 @@ pub struct Served {
     allocation: Option<Layout>,
 }
 
-impl Module for Served {
+// SAFETY: the memory is the program's, or an allocation of the extent's size that the module keeps.
+unsafe impl Module for Served {
     fn join(&mut self, modex_entries: &[ModexEntry]) -> Result<(), Refusal> {
         self.origin.slots =
             modex_entries.iter().map(|modex| i32::from_le_bytes(modex.0.as_chunks().0[0])).collect();

@@ -85,10 +85,10 @@ impl Server {
 
     /// Says whether there is any window to serve.
     pub fn progress(&mut self) -> bool {
-        let Some(window) = self.live.first().map(|&any| self.windows[any].window) else { return false };
-        let (pattern, mut has_served) = (Message::any_order(&window), false);
+        let Some(&any) = self.live.first() else { return false };
+        let (pattern, mut has_served) = (Message::any_order(&self.windows[any].window), false);
         self.resume();
-        while let Some(found) = window.claim(&pattern) {
+        while let Some(found) = self.windows[any].window.claim(&pattern) {
             let (slot, origin) = (found.outcome.tag as usize, found.outcome.source as usize);
             let Some(exposed) = self.windows.get_mut(slot).filter(|it| origin < it.window.peers().len())
             else {

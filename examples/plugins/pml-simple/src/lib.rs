@@ -10,7 +10,7 @@ mod link;
 use std::collections::{HashMap, VecDeque};
 use std::ffi::CStr;
 
-use ferry_core::pml::{Envelope, Found, Operation, Outcome, Pml, SendMode, Transfer, Transports};
+use ferry_core::pml::{Envelope, Found, Operation, Outcome, Pml, SendMode, Transfer, Transports, Rx, Tx};
 use ferry_core::{Component, Error, Host, Sleep};
 
 use crate::link::{Header, Links, Message};
@@ -18,11 +18,11 @@ use crate::link::{Header, Links, Message};
 #[derive(Default)]
 struct Simple {
     links: Links,
-    posted: VecDeque<Transfer>,
+    posted: VecDeque<Transfer<Rx>>,
     unexpected: VecDeque<Message>,
     claimed: HashMap<u64, Message>,
     /// Synchronous sends, by the receipt that will complete each.
-    unmatched: HashMap<u64, Transfer>,
+    unmatched: HashMap<u64, Transfer<Tx>>,
     last_id: u64,
 }
 
@@ -44,7 +44,7 @@ impl Pml for Simple {
         Ok(Vec::new())
     }
 
-    fn send(&mut self, transfer: Transfer) {
+    fn send(&mut self, transfer: Transfer<Tx>) {
         let Envelope { context, source, tag, peer } = *transfer.envelope();
         let mut body = vec![0; transfer.size()];
         transfer.pack(0, &mut body);
@@ -57,7 +57,7 @@ impl Pml for Simple {
         }
     }
 
-    fn recv(&mut self, transfer: Transfer) {
+    fn recv(&mut self, transfer: Transfer<Rx>) {
         match self.find(transfer.envelope()).and_then(|index| self.unexpected.remove(index)) {
             Some(message) => self.complete(transfer, message),
             None => self.posted.push_back(transfer),
@@ -73,7 +73,7 @@ impl Pml for Simple {
         Some(found)
     }
 
-    fn recv_claimed(&mut self, claim: u64, transfer: Transfer) {
+    fn recv_claimed(&mut self, claim: u64, transfer: Transfer<Rx>) {
         let message = self.claimed.remove(&claim).expect("a claim is received once");
         self.complete(transfer, message);
     }
@@ -117,7 +117,7 @@ impl Simple {
         }
     }
 
-    fn complete(&mut self, mut transfer: Transfer, message: Message) {
+    fn complete(&mut self, mut transfer: Transfer<Rx>, message: Message) {
         transfer.unpack(0, &message.body);
         transfer.received(outcome(&message));
         if message.header.receipt != 0 {

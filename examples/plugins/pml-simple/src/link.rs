@@ -3,7 +3,7 @@
 use std::collections::{HashMap, VecDeque};
 
 use ferry_core::btl::{Pace, Receiver, Sent, Transport};
-use ferry_core::pml::{Transfer, Transports};
+use ferry_core::pml::{Transfer, Transports, Tx};
 use ferry_core::{PeerId, Sleep};
 
 #[derive(Default)]
@@ -36,7 +36,7 @@ struct Outgoing {
     transport: usize,
     bytes: VecDeque<u8>,
     /// The sends that are complete once `bytes` have all left.
-    sends: Vec<Transfer>,
+    sends: Vec<Transfer<Tx>>,
 }
 
 #[derive(Default)]
@@ -52,7 +52,7 @@ impl Links {
     }
 
     /// Sends a message, and completes `send` once it no longer needs this process.
-    pub fn send(&mut self, peer: PeerId, header: Header, body: &[u8], send: Option<Transfer>) {
+    pub fn send(&mut self, peer: PeerId, header: Header, body: &[u8], send: Option<Transfer<Tx>>) {
         let outgoing = self.outgoing.entry(peer).or_insert_with(|| {
             let transport = self.router.as_mut().expect("the layer is started first").route(peer);
             Outgoing { transport, bytes: VecDeque::new(), sends: Vec::new() }

@@ -64,7 +64,7 @@ impl Router {
             let chosen = self.candidates[self.start_first(peer, theirs())?].btl.name();
             let is_lacking = |name: &&str| {
                 let mine = self.find(name).map(|index| &self.candidates[index]);
-                mine.is_none_or(|mine| mine.has_failed() && mine.btl.reaches(peer))
+                mine.is_none_or(|mine| mine.has_failed() && mine.reaches(peer))
             };
             missed.extend(list.split(',').take_while(|&name| name != chosen).filter(is_lacking));
         }

@@ -85,7 +85,8 @@ fn run(end: &mut Endpoint, plan: impl FnOnce(usize) -> Vec<Batch>) -> Finding {
             let peer = end.partner;
             end.next_frame(peer, format_args!("word that {peer} has fetched"));
             for (_source, ticket) in offers {
-                end.call("release", |transport| transport.release(peer, &ticket));
+                // SAFETY: each offer is released once.
+                end.call("release", |transport| unsafe { transport.release(peer, &ticket) });
             }
         }
         first_token += blocks.len() as u64;
