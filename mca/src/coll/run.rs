@@ -62,20 +62,28 @@ pub struct Run {
     /// that force its kind.
     turn: Cell<usize>,
     state: Cell<*mut c_void>,
-    /// Whether the module has done its part, and only transfers are left.
-    answered: Cell<bool>,
-    /// Whether its last answer was that it waits only for transfers.
-    parked: Cell<bool>,
+    phase: Cell<Phase>,
     /// Set during a step.
     link: Cell<Option<*const dyn Link>>,
     /// From the oldest that may be pending. Each says whether it is a receive that must be filled.
     transfers: RefCell<VecDeque<(Rc<Operation>, bool)>>,
     first_id: Cell<u64>,
-    combination: Cell<Option<Combination>>,
     advanced: Cell<bool>,
     /// When lengths were first found to differ.
     mismatch: Cell<Option<Instant>>,
     arena: Arena,
+}
+
+/// Where the module that has the call stands.
+#[derive(Clone, Copy)]
+enum Phase {
+    Pending,
+    /// It waits only for transfers.
+    Parked,
+    /// It waits for the user's operation. That is forgotten if it answers instead, and frees the operands.
+    Combining(Combination),
+    /// It has done its part, and only transfers are left.
+    Answered,
 }
 
 impl Run {
@@ -87,12 +95,10 @@ impl Run {
             call: unsafe { Call::new(what, &SERVICES) },
             turn: Cell::new(0),
             state: Cell::new(std::ptr::null_mut()),
-            answered: Cell::new(false),
-            parked: Cell::new(false),
+            phase: Cell::new(Phase::Pending),
             link: Cell::new(None),
             transfers: RefCell::default(),
             first_id: Cell::new(0),
-            combination: Cell::new(None),
             advanced: Cell::new(false),
             mismatch: Cell::new(None),
             arena: Arena::new(room),
@@ -117,7 +123,7 @@ impl Run {
             self.give_up_if_overdue(link);
         }
         let mut supported = true;
-        while !self.answered.get() {
+        while !matches!(self.phase.get(), Phase::Answered) {
             let Some(Attachment { component, module, .. }) = self.holder(modules) else {
                 supported = false;
                 break;
@@ -125,21 +131,20 @@ impl Run {
             // SAFETY: the module is this component's, and the state is what it left, which no service uses.
             match unsafe { (component.table().advance)(*module, &self.call, &mut *self.state.as_ptr()) } {
                 answer @ (Answer::Pending | Answer::Parked) => {
-                    self.parked.set(answer == Answer::Parked);
-                    return self.waiting();
+                    let phase = if answer == Answer::Parked { Phase::Parked } else { Phase::Pending };
+                    let Phase::Combining(operands) = self.phase.replace(phase) else { return self.waiting() };
+                    return Step::Combine(operands);
                 }
-                Answer::Done => self.answered.set(true),
+                Answer::Done => self.phase.set(Phase::Answered),
                 Answer::Declined => self.offer_from(self.turn.get() + 1),
             }
         }
         if !self.settled() {
             return self.waiting();
         }
-        // A module may have ended without waiting for a reduction in that memory.
-        self.combination.set(None);
         self.arena.clear();
         self.offer_from(0);
-        self.answered.set(false);
+        self.phase.set(Phase::Pending);
         match (supported, self.mismatch.take().is_some()) {
             (false, _) => Step::Unsupported,
             (true, true) => Step::Truncated,
@@ -149,7 +154,7 @@ impl Run {
 
     /// Whether a call that waits can get further only when one of its transfers completes.
     pub fn is_parked(&self) -> bool {
-        (self.answered.get() || self.parked.get()) && self.mismatch.get().is_none()
+        matches!(self.phase.get(), Phase::Parked | Phase::Answered) && self.mismatch.get().is_none()
     }
 
     /// Prepares to sleep, or returns false if another step would get further.
@@ -161,7 +166,7 @@ impl Run {
         if self.mismatch.get().is_some() {
             sleep.at_most(PATIENCE / 10);
         }
-        self.answered.get()
+        matches!(self.phase.get(), Phase::Answered)
             || self.holder(modules).is_none_or(|Attachment { component, module, .. }| {
                 // SAFETY: the module is this component's, and has the call.
                 unsafe { (component.table().arm)(*module, &self.call, sleep) }
@@ -218,11 +223,7 @@ impl Run {
     }
 
     fn waiting(&self) -> Step {
-        match self.combination.take() {
-            Some(combination) => Step::Combine(combination),
-            None if self.advanced.take() => Step::Advanced,
-            None => Step::Idle,
-        }
+        if self.advanced.take() { Step::Advanced } else { Step::Idle }
     }
 
     /// Forgets the oldest transfers while they are complete, and says whether that was all of them.
@@ -331,7 +332,8 @@ unsafe extern "C" fn combine(
         // SAFETY: a module passes three valid streams of `len` bytes.
         Some(kernel) => unsafe { kernel(out, left, right, len) },
         None => {
-            if Run::of(call).combination.replace(Some(Combination { out, left, right, len })).is_some() {
+            let combining = Phase::Combining(Combination { out, left, right, len });
+            if let Phase::Combining(_) = Run::of(call).phase.replace(combining) {
                 Run::of(call).link().fail("a coll component began a reduction before the last was done");
             }
             return false;
