@@ -28,6 +28,7 @@ use crate::helper::{Helper, Mailbox};
 use crate::memory::{Source, Target};
 use crate::protocol::{Block, MAX_FRAME};
 use crate::settings::Settings;
+pub use crate::settings::{PORT_MIN_V4, PORT_RANGE_V4};
 
 /// Below this, copying a block through frames costs less than asking for it.
 const MIN_BULK: usize = 16 << 10;

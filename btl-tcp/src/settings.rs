@@ -15,10 +15,12 @@ const IF_INCLUDE: Param = Param::text(
 );
 const IF_EXCLUDE: Param =
     Param::text(c"btl_tcp_if_exclude", c"", c"Never use these interfaces: names or subnets");
-const PORT_MIN_V4: Param =
+/// The lowest port to listen on.
+pub const PORT_MIN_V4: Param =
     Param::integer(c"btl_tcp_port_min_v4", c"0", c"The lowest port to listen on; with 0 the kernel chooses")
         .within(0, 65535);
-const PORT_RANGE_V4: Param = Param::integer(
+/// How many ports may be used.
+pub const PORT_RANGE_V4: Param = Param::integer(
     c"btl_tcp_port_range_v4",
     c"0",
     c"How many ports from btl_tcp_port_min_v4 may be used; 0 means all",

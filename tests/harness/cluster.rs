@@ -25,7 +25,7 @@ impl Cluster {
         ready.then_some(Self { hosts, slurm: false })
     }
 
-    /// Hosts that also run Slurm, with two CPUs each.
+    /// Hosts that also run Slurm, with four CPUs and four made-up GPUs each.
     #[track_caller]
     pub fn with_slurm(hosts: usize) -> Option<Self> {
         let ready = have("srun", "slurm-client")

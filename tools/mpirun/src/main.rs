@@ -25,7 +25,7 @@ use std::process::ExitCode;
 
 use ferry_control::launcher_request::SERVE_FLAG;
 
-use crate::agent::Daemon;
+use crate::agent::{Daemon, slurm};
 use crate::plan::Plan;
 
 fn main() -> ExitCode {
@@ -42,6 +42,9 @@ async fn run() -> anyhow::Result<u8> {
     let mut arguments = std::env::args_os().skip(1).peekable();
     if arguments.next_if(|first| first == Daemon::FLAG).is_some() {
         return tree::daemon::run().await;
+    }
+    if arguments.next_if(|first| first == slurm::task::FLAG).is_some() {
+        return slurm::task::run(arguments).await;
     }
     if arguments.next_if(|first| first == SERVE_FLAG).is_some() {
         return head::serve(Plan::new(cli::defaults()?).await?).await;

@@ -2,7 +2,7 @@
 
 mod isolated;
 mod local;
-mod slurm;
+pub mod slurm;
 mod ssh;
 
 use std::ffi::OsString;
@@ -14,6 +14,7 @@ use ferry_control::params;
 use ferry_core::Param;
 use ferry_mca::Params;
 use serde::{Deserialize, Serialize};
+use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncReadExt};
 use tokio::process::{Child, Command};
 
 use self::isolated::Isolated;
@@ -24,6 +25,8 @@ use crate::hosts::Entry;
 use crate::message::Variable;
 use crate::system;
 use crate::tree::Secret;
+
+const MAX_LINE: u64 = 1 << 10;
 
 /// A way to run a command on a host, with its standard streams led back here.
 #[async_trait(?Send)]
@@ -92,6 +95,13 @@ fn spawn(command: &mut Command) -> Result<Child> {
     system::detach(command);
     let child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
     child.with_context(|| format!("cannot run {}", command.as_std().get_program().display()))
+}
+
+/// The next line that an agent prints, or the next piece of a long one.
+pub async fn read_line(stream: &mut (impl AsyncBufRead + Unpin)) -> Option<String> {
+    let mut line = Vec::new();
+    stream.take(MAX_LINE).read_until(b'\n', &mut line).await.ok().filter(|&length| length > 0)?;
+    Some(String::from_utf8_lossy(&line).into_owned())
 }
 
 /// Splits a parameter into words as a shell would.

@@ -1,5 +1,6 @@
 //! One job, from the survey of its hosts to the end of its last rank.
 
+use std::collections::HashMap;
 use std::io::{self, IsTerminal};
 
 use anyhow::{Result, ensure};
@@ -14,7 +15,7 @@ use super::progress::Progress;
 use crate::diagnosis::Diagnosis;
 use crate::message::{Cause, JobSpec, Order, Stdin};
 use crate::plan::{NodeMap, Plan};
-use crate::tree::{Node, Subtree, To};
+use crate::tree::{Contact, Host, Node, Subtree, To};
 use crate::{mapping, system};
 
 /// The number of the command line's job. Those that are spawned follow.
@@ -42,20 +43,25 @@ pub enum Stage {
 }
 
 impl Job {
-    /// Begins to reach the job's hosts, whose reports become `events`.
-    pub fn survey(number: u32, plan: Plan, events: UnboundedSender<Event>) -> Self {
+    /// A job whose hosts' reports will become `events`.
+    pub fn new(number: u32, plan: Plan, events: UnboundedSender<Event>) -> Self {
         let (reporter, mut reports) = mpsc::unbounded_channel();
         spawn_local(async move {
             while let Some((host, report)) = reports.recv().await
                 && events.send(Event::Report { job: number, host, report }).is_ok()
             {}
         });
-        let subtree =
-            Subtree { first: 0, names: plan.hosts.clone(), settings: plan.universe.settings.clone() };
-        let mut tree = Node::new(subtree, reporter);
-        tree.send(To::All, Order::Survey(plan.map_by.counted()));
+        let tree = Node::new(0, plan.hosts[0].clone(), reporter);
         let stage = Stage::Surveying { objects: vec![0; plan.hosts.len()], awaited: plan.hosts.len() };
         Self { number, diagnosis: Diagnosis::new(plan.watch()), plan, tree, stage, input: None }
+    }
+
+    /// Begins to reach the hosts, given the way to those whose daemons are already running.
+    pub fn survey(&mut self, contacts: &HashMap<String, Contact>) {
+        let host = |name: &String| Host { name: name.clone(), contact: contacts.get(name).cloned() };
+        let hosts = self.plan.hosts.iter().map(host).collect();
+        self.tree.branch_out(&Subtree { first: 0, hosts, settings: self.plan.universe.settings.clone() });
+        self.tree.send(To::All, Order::Survey(self.plan.map_by.counted()));
     }
 
     /// Takes one host's count, and returns them all if it was the last.
@@ -92,7 +98,7 @@ impl Job {
                     layout.size() - 1
                 );
                 // A rank is not in the terminal's foreground group, so it could not read from one.
-                if progress.host(rank) == 0 && !io::stdin().is_terminal() {
+                if progress.host(rank) == 0 && !self.tree.is_delegated() && !io::stdin().is_terminal() {
                     Stdin::Inherited(rank)
                 } else {
                     self.input = Some((Input::start(events.clone())?, progress.host(rank)));
@@ -108,7 +114,11 @@ impl Job {
             layout,
             programs: plan.programs.iter().cloned().zip(ends).collect(),
             directory: plan.directory.clone(),
-            environment: if plan.hosts.len() > 1 { settings.agent.agent().environment() } else { Vec::new() },
+            environment: if plan.hosts.len() > 1 || self.tree.is_delegated() {
+                settings.agent.agent().environment()
+            } else {
+                Vec::new()
+            },
             binding: plan.binding,
             stdin,
             terminal: io::stdout().is_terminal(),

@@ -4,6 +4,7 @@ mod console;
 mod failure;
 mod input;
 mod job;
+mod launch;
 mod lines;
 mod progress;
 mod reports;
@@ -11,8 +12,9 @@ mod requests;
 mod singleton_parent;
 mod watching;
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::io;
+use std::rc::Rc;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -21,7 +23,7 @@ use libc::{SIGCONT, SIGHUP, SIGINT, SIGQUIT, SIGSTOP, SIGTERM, SIGTSTP, SIGUSR1,
 use rustix::process::{Signal, getpid, kill_process};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::mpsc::{self, UnboundedReceiver, UnboundedSender};
-use tokio::sync::oneshot;
+use tokio::sync::{Mutex, oneshot};
 use tokio::task::{JoinSet, spawn_local};
 
 use self::console::{Console, Item};
@@ -29,10 +31,11 @@ use self::failure::Failure;
 use self::job::{FIRST, Job};
 use self::progress::Progress;
 use self::requests::{Registry, Requester};
+use crate::agent::slurm::Steps;
 use crate::message::{Order, Report};
 use crate::plan::{NodeMap, Plan, Universe};
 use crate::system;
-use crate::tree::To;
+use crate::tree::{Contact, To};
 
 /// How long past their grace killed ranks may take to go, and unread output to be read.
 const LAST_WAIT: Duration = Duration::from_secs(1);
@@ -43,7 +46,7 @@ const SUSPEND_DELAY: Duration = Duration::from_millis(100);
 /// Runs the job and those that it spawns, and returns mpirun's exit status.
 pub async fn run(plan: Plan) -> Result<u8> {
     let (mut head, events) = Head::new(&plan)?;
-    head.jobs.insert(FIRST, Job::survey(FIRST, plan, head.events.clone()));
+    head.launch(FIRST, plan);
     Ok(head.run(events).await)
 }
 
@@ -62,6 +65,10 @@ enum Event {
         host: u32,
         report: Report,
     },
+    /// The daemons that start before this job's tree have done so.
+    Launched(u32, Result<HashMap<String, Contact>>),
+    /// A line from the scheduler.
+    Notice(String),
     /// The singleton parent's launcher request.
     LauncherRequest(LauncherRequest, oneshot::Sender<Answer>),
     SingletonParentLeft {
@@ -98,6 +105,9 @@ struct Head {
     last_job: u32,
     /// The tasks that see off the daemons of the jobs that are.
     closing: JoinSet<()>,
+    steps: Rc<Mutex<Steps>>,
+    /// The tasks that start Slurm's steps, or wait their turn.
+    launching: JoinSet<()>,
     /// Whether the process that started this mpirun may still bring launcher requests.
     has_singleton_parent: bool,
     registry: Registry,
@@ -120,6 +130,8 @@ impl Head {
         let head = Self {
             jobs: BTreeMap::new(),
             last_job: FIRST,
+            steps: Rc::default(),
+            launching: JoinSet::new(),
             closing: JoinSet::new(),
             has_singleton_parent: false,
             registry: Registry::default(),
@@ -152,6 +164,8 @@ impl Head {
     fn on_event(&mut self, event: Event) {
         match event {
             Event::Report { job, host, report } => self.on_report(job, host, report),
+            Event::Launched(job, contacts) => self.launched(job, contacts),
+            Event::Notice(text) => self.console.send(Item::Message(text)),
             Event::LauncherRequest(request, requester) => {
                 self.run_request(request, Requester::SingletonParent(requester))
             }
@@ -257,6 +271,8 @@ impl Head {
     async fn finish(mut self, events: &mut UnboundedReceiver<Event>) -> u8 {
         self.console.send(Item::Finish(self.failure.as_ref().and_then(Failure::message)));
         while self.closing.join_next().await.is_some() {}
+        self.launching.shutdown().await;
+        self.steps.lock().await.close().await;
         // A slow reader is waited for, unless the user has asked for the job to end.
         let mut hurried = matches!(self.failure, Some(Failure::Interrupted(_) | Failure::TimedOut(_)));
         let mut flushes = 1;

@@ -95,7 +95,7 @@ impl Head {
     }
 
     /// Until a spawn has succeeded, the new job's failure is only an error for its parent.
-    fn fail_job(&mut self, number: u32, failure: Failure) {
+    pub(super) fn fail_job(&mut self, number: u32, failure: Failure) {
         if !self.fail_spawn(number, || failure.message().unwrap_or_default()) {
             self.fail(failure);
         }

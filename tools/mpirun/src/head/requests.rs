@@ -6,7 +6,6 @@ use ferry_control::ByteBuf;
 use ferry_control::launcher_request::{Answer, LauncherRequest, Spawn};
 use tokio::sync::oneshot;
 
-use super::job::Job;
 use super::{Event, Head};
 use crate::message::Order;
 use crate::tree::To;
@@ -91,7 +90,7 @@ impl Head {
             self.after(limit, Event::SpawnTimeUp { job, limit });
         }
         self.registry.spawns.insert(key, PendingSpawn { job, waiting: None, failure: None });
-        self.jobs.insert(job, Job::survey(job, plan, self.events.clone()));
+        self.launch(job, plan);
         Ok(())
     }
 

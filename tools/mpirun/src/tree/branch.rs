@@ -10,15 +10,17 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow, bail};
 use ferry_control::VERSION;
 use rustix::process::{Pid, Signal, kill_process_group};
-use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncReadExt, BufReader};
-use tokio::process::{Child, ChildStderr, ChildStdin, ChildStdout};
+use tokio::io::{AsyncBufRead, AsyncRead, AsyncWrite, BufReader};
+use tokio::net::TcpStream;
+use tokio::process::{Child, ChildStderr};
 use tokio::sync::mpsc::{self, UnboundedReceiver, UnboundedSender};
 use tokio::sync::oneshot;
 use tokio::task::{JoinHandle, spawn_local};
 use tokio::time::timeout;
 
 use super::channel::{self, Closed, Secret, Side};
-use super::{GREETING, Reports, Subtree, To, link};
+use super::{Contact, GREETING, Reports, Subtree, To, link};
+use crate::agent::read_line;
 use crate::message::{Order, Report};
 
 /// How long an agent gets to exit once its daemon's streams are closed.
@@ -28,10 +30,11 @@ const EXIT_PATIENCE: Duration = Duration::from_secs(1);
 const LAST_WORDS_PATIENCE: Duration = Duration::from_millis(100);
 
 const LAST_WORDS: usize = 3;
-const MAX_LINE: u64 = 1 << 10;
 
 /// The most that a login script may print before the daemon starts.
 const MAX_CHATTER: usize = 1 << 20;
+
+const ENDED: &str = "its daemon has ended";
 
 type Orders = UnboundedReceiver<(To, Order)>;
 
@@ -44,20 +47,27 @@ pub struct Branch {
 }
 
 impl Branch {
-    /// Starts the daemon at the top of `subtree`. If it is lost, every host there is reported lost.
+    /// Starts or calls the daemon at the top of `subtree`. If it is lost, every host there is reported lost.
     ///
     /// `via` names this host, unless it is mpirun's.
     pub fn start(subtree: Subtree, via: Option<&str>, reports: Reports) -> Self {
-        let hosts = subtree.hosts();
+        let hosts = subtree.numbers();
         let (orders, mut queue) = mpsc::unbounded_channel();
         let (wanted, unwanted) = oneshot::channel();
         let via = via.map(|name| format!(" (from {name})")).unwrap_or_default();
         let task = spawn_local(async move {
             let account = Rc::default();
-            if let Err(error) = run(&subtree, &mut queue, &reports, &account, unwanted).await {
+            let result = match &subtree.hosts[0].contact {
+                Some(contact) => tokio::select! {
+                    result = call(contact, &subtree, &mut queue, &reports, &account) => result,
+                    _ = unwanted => Ok(()),
+                },
+                None => run(&subtree, &mut queue, &reports, &account, unwanted).await,
+            };
+            if let Err(error) = result {
                 let what = if account.reached.get() { "lost" } else { "cannot start on" };
-                let message = format!("{what} host {}{via}: {error:#}", subtree.names[0]);
-                subtree.hosts().for_each(|host| drop(reports.send((host, Report::Lost(message.clone())))));
+                let message = format!("{what} host {}{via}: {error:#}", subtree.hosts[0].name);
+                subtree.numbers().for_each(|host| drop(reports.send((host, Report::Lost(message.clone())))));
             }
         });
         Self { hosts, orders, wanted, task }
@@ -91,6 +101,24 @@ impl Account {
     }
 }
 
+/// Talks to a daemon that listens.
+async fn call(
+    Contact { address, secret }: &Contact,
+    subtree: &Subtree,
+    orders: &mut Orders,
+    reports: &Reports,
+    account: &Account,
+) -> Result<()> {
+    let connected = timeout(subtree.settings.timeout, TcpStream::connect(address)).await;
+    let stream = connected.unwrap_or_else(|elapsed| Err(elapsed.into())).with_context(|| {
+        format!("cannot connect to its daemon at {address} (behind a firewall, set btl_tcp_port_min_v4)")
+    })?;
+    stream.set_nodelay(true)?;
+    let result = talk(subtree, stream.into_split(), secret, orders, reports, account).await;
+    result.map_err(|error| if error.is::<Closed>() { anyhow!(ENDED) } else { error })
+}
+
+/// Has the agent start a daemon, and talks to it.
 async fn run(
     subtree: &Subtree,
     orders: &mut Orders,
@@ -99,7 +127,7 @@ async fn run(
     unwanted: oneshot::Receiver<()>,
 ) -> Result<()> {
     let (settings, secret) = (&subtree.settings, Secret::new()?);
-    let mut agent = settings.agent.agent().start(&subtree.names[0], &settings.daemon, &secret).await?;
+    let mut agent = settings.agent.agent().start(&subtree.hosts[0].name, &settings.daemon, &secret).await?;
     let streams = agent.stdout.take().zip(agent.stdin.take()).zip(agent.stderr.take());
     let ((stdout, stdin), stderr) = streams.context("the agent has no standard streams")?;
 
@@ -115,10 +143,7 @@ async fn run(
     let _ = timeout(LAST_WORDS_PATIENCE, listening).await;
     let mut words = Vec::from(account.last_words.take());
     if words.is_empty() {
-        words.push(
-            if account.reached.get() { "its daemon has ended" } else { "the daemon ended at once" }
-                .to_owned(),
-        );
+        words.push(if account.reached.get() { ENDED } else { "the daemon ended at once" }.to_owned());
         words.extend(status.map(|status| format!("({status})")));
     }
     let not_found = !account.reached.get() && status.is_some_and(|status| status.code() == Some(127));
@@ -128,7 +153,7 @@ async fn run(
 
 async fn talk(
     subtree: &Subtree,
-    (stdout, stdin): (ChildStdout, ChildStdin),
+    (stdout, stdin): (impl AsyncRead + Unpin, impl AsyncWrite + Unpin),
     secret: &Secret,
     orders: &mut Orders,
     reports: &Reports,
@@ -169,12 +194,6 @@ async fn listen(stderr: ChildStderr, account: Rc<Account>) {
     while let Some(line) = read_line(&mut stderr).await {
         account.note(&line);
     }
-}
-
-async fn read_line(stream: &mut (impl AsyncBufRead + Unpin)) -> Option<String> {
-    let mut line = Vec::new();
-    stream.take(MAX_LINE).read_until(b'\n', &mut line).await.ok().filter(|&length| length > 0)?;
-    Some(String::from_utf8_lossy(&line).into_owned())
 }
 
 /// The agent's status, unless it had to be killed.

@@ -1,4 +1,4 @@
-//! An authenticated, encrypted stream of messages, on the standard streams of a launch agent.
+//! An authenticated, encrypted stream of messages, on a launch agent's standard streams or on a socket.
 //!
 //! After a Noise handshake, each message is a control frame cut into records. A record is its
 //! length in two big-endian bytes, then that much ciphertext.
@@ -8,8 +8,8 @@ use std::rc::Rc;
 
 use anyhow::{Context, Result, anyhow};
 use ferry_control::frame;
-use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 use snow::StatelessTransportState;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 
@@ -22,6 +22,7 @@ const TAG: usize = 16;
 const MAX_PLAIN: usize = u16::MAX as usize - TAG;
 
 /// What the two ends of one channel prove to each other that they know.
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Secret([u8; 32]);
 
 impl Secret {

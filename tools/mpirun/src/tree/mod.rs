@@ -6,8 +6,10 @@
 mod branch;
 mod channel;
 pub mod daemon;
+pub mod envelope;
 mod link;
 
+use std::net::SocketAddr;
 use std::ops::Range;
 use std::rc::Rc;
 use std::time::Duration;
@@ -31,13 +33,27 @@ const GREETING: &str = "ferry daemon ";
 type Reports = UnboundedSender<(u32, Report)>;
 
 /// A host and those that it is to reach.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Subtree {
     /// The number of the host at the top.
     pub first: u32,
-    /// The names of that host and the next ones.
-    pub names: Vec<String>,
+    /// That host and the next ones.
+    pub hosts: Vec<Host>,
     pub settings: Settings,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Host {
+    pub name: String,
+    /// Without one, the agent starts the host's daemon.
+    pub contact: Option<Contact>,
+}
+
+/// The way to a daemon that is already running.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Contact {
+    pub address: SocketAddr,
+    pub secret: Secret,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -53,18 +69,18 @@ pub struct Settings {
 }
 
 impl Subtree {
-    fn hosts(&self) -> Range<u32> {
-        self.first..self.first + self.names.len() as u32
+    fn numbers(&self) -> Range<u32> {
+        self.first..self.first + self.hosts.len() as u32
     }
 
     /// Divides the hosts below the top evenly.
     fn branches(&self) -> impl Iterator<Item = Self> {
-        let below = self.names.len() - 1;
+        let below = self.hosts.len() - 1;
         let count = below.min(self.settings.fanout);
         let start = move |branch: usize| 1 + branch * below / count;
         (0..count).map(move |branch| Self {
             first: self.first + start(branch) as u32,
-            names: self.names[start(branch)..start(branch + 1)].to_vec(),
+            hosts: self.hosts[start(branch)..start(branch + 1)].to_vec(),
             settings: self.settings.clone(),
         })
     }
@@ -99,21 +115,36 @@ impl Reporter {
 pub struct Node {
     name: String,
     reporter: Reporter,
+    /// Whether a daemon runs this host's ranks, although this process is on the host.
+    delegated: bool,
     supervisor: Option<Rc<Supervisor>>,
     branches: Vec<Branch>,
 }
 
 impl Node {
-    /// Begins to start the daemons below. Orders for them wait until they are there.
-    pub fn new(subtree: Subtree, reports: Reports) -> Self {
+    /// A node that has no branches yet.
+    pub fn new(host: u32, name: String, reports: Reports) -> Self {
         system::raise_file_limit();
-        let via = (subtree.first != 0).then_some(subtree.names[0].as_str());
-        Self {
-            branches: subtree.branches().map(|branch| Branch::start(branch, via, reports.clone())).collect(),
-            name: subtree.names[0].clone(),
-            reporter: Reporter { host: subtree.first, reports },
-            supervisor: None,
-        }
+        let reporter = Reporter { host, reports };
+        Self { name, reporter, delegated: false, supervisor: None, branches: Vec::new() }
+    }
+
+    /// Begins to reach the daemons of `subtree`, whose top is this host. Orders wait until they are there.
+    pub fn branch_out(&mut self, subtree: &Subtree) {
+        let (Subtree { first, hosts, settings }, reports) = (subtree, &self.reporter.reports);
+        self.delegated = hosts[0].contact.is_some();
+        let own = self.delegated.then(|| Subtree {
+            first: 0,
+            hosts: hosts[..1].to_vec(),
+            settings: settings.clone(),
+        });
+        let via = (*first != 0).then_some(self.name.as_str());
+        let start = |branch| Branch::start(branch, via, reports.clone());
+        self.branches = own.into_iter().chain(subtree.branches()).map(start).collect();
+    }
+
+    pub fn is_delegated(&self) -> bool {
+        self.delegated
     }
 
     pub fn send(&mut self, to: To, order: Order) {
@@ -122,7 +153,8 @@ impl Node {
             // A branch that has ended has reported its hosts lost.
             let _ = branch.orders.send((to, order.clone()));
         }
-        if wanted(&(self.reporter.host..self.reporter.host + 1))
+        if !self.delegated
+            && wanted(&(self.reporter.host..self.reporter.host + 1))
             && let Err(error) = self.obey(order)
         {
             self.reporter.send(Report::Lost(format!("cannot start on host {}: {error:#}", self.name)));
