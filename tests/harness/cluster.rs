@@ -1,8 +1,6 @@
 //! Private hosts, made by `tests/testbed/with-hosts`.
 
-use std::path::Path;
-
-use crate::{Run, have, prefix, root, skip};
+use crate::{Run, have, have_file, prefix, root, skip};
 
 /// Hosts named `node1` and up, which last for one command. It starts on `node1`.
 pub struct Cluster {
@@ -14,6 +12,9 @@ impl Cluster {
     /// Hosts that reach each other by ssh. Where they cannot be made, this [`skip`]s the test.
     #[track_caller]
     pub fn new(hosts: usize) -> Option<Self> {
+        if !have("unshare", "util-linux") {
+            return None;
+        }
         if !Run::new("unshare").args(["--net", "--mount", "--pid", "--fork", "true"]).run().status.success() {
             skip("private hosts need root, with the right to make namespaces");
             return None;
@@ -52,13 +53,4 @@ impl Cluster {
             Run::new(root().join("tests/testbed/with-hosts")).arg("--hosts").arg(self.hosts.to_string());
         run.args(self.slurm.then_some("--slurm"))
     }
-}
-
-#[track_caller]
-fn have_file(path: &str, package: &str) -> bool {
-    let found = Path::new(path).exists();
-    if !found {
-        skip(&format!("{path} is missing; install {package}"));
-    }
-    found
 }

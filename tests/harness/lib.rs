@@ -94,3 +94,31 @@ pub fn have(program: &str, package: &str) -> bool {
     }
     found
 }
+
+/// Whether there is a file at `path`. If not, [`skip`]s and names the system `package` that has it.
+#[track_caller]
+#[must_use]
+pub fn have_file(path: impl AsRef<Path>, package: &str) -> bool {
+    let found = path.as_ref().exists();
+    if !found {
+        skip(&format!("{} is missing; install {package}", path.as_ref().display()));
+    }
+    found
+}
+
+/// Whether the C compiler finds a library such as `libz.so`. If not, [`skip`]s and names its `package`.
+#[track_caller]
+#[must_use]
+pub fn have_library(name: &str, package: &str) -> bool {
+    // It prints the name unchanged if it does not.
+    have_file(Run::new("cc").arg(format!("-print-file-name={name}")).passes().stdout.trim_end(), package)
+}
+
+/// The folder of another MPI library, in `MPI_PEERS`. Without it, [`skip`]s and names conda-forge's `package`.
+#[track_caller]
+pub fn peer(name: &str, package: &str) -> Option<PathBuf> {
+    let usual = || env::home_dir().unwrap_or_default().join(".cache/mpi-peers");
+    let folder = env::var_os("MPI_PEERS").map_or_else(usual, PathBuf::from).join(name);
+    let how = format!("it with micromamba create -c conda-forge {package} -p {}", folder.display());
+    have_file(folder.join("bin/mpicc"), &how).then_some(folder)
+}

@@ -3,7 +3,7 @@
 use std::env;
 use std::path::{Path, PathBuf};
 
-use ferry_tests::{Job, Run, have, prefix, root, scratch};
+use ferry_tests::{Job, Run, have, have_file, prefix, root, scratch};
 
 fn have_all(program: &str, package: &str) -> bool {
     have(program, package) && have("c++", "g++") && have("gfortran", "gfortran")
@@ -39,7 +39,7 @@ fn cmake() {
 
 #[test]
 fn meson() {
-    if !have_all("meson", "meson") {
+    if !(have_all("meson", "meson") && have("ninja", "ninja-build")) {
         return;
     }
     let folder = scratch();
@@ -50,7 +50,11 @@ fn meson() {
 
 #[test]
 fn autoconf() {
-    if !(have_all("autoconf", "autoconf and autoconf-archive") && have("aclocal", "automake")) {
+    if !(have_all("autoconf", "autoconf") && have("aclocal", "automake")) {
+        return;
+    }
+    let macros = Run::new("aclocal").arg("--print-ac-dir").passes().stdout;
+    if !have_file(Path::new(macros.trim_end()).join("ax_prog_cc_mpi.m4"), "autoconf-archive") {
         return;
     }
     let folder = scratch();

@@ -1,9 +1,9 @@
 //! Programs built by MPICH's own wrappers, with an rpath that names MPICH, run on Ferry.
 
+use std::fs;
 use std::path::{Path, PathBuf};
-use std::{env, fs};
 
-use ferry_tests::{Job, Program, Run, TempDir, have, prefix, root, scratch, skip, tool};
+use ferry_tests::{Job, Program, Run, TempDir, have, peer, prefix, root, scratch, tool};
 
 /// conda-forge's MPICH, and a folder for what it builds.
 struct Mpich {
@@ -13,16 +13,7 @@ struct Mpich {
 
 impl Mpich {
     fn find() -> Option<Self> {
-        let peers = env::var_os("MPI_PEERS").map(PathBuf::from);
-        let prefix = peers.or_else(|| Some(env::home_dir()?.join(".cache/mpi-peers")))?.join("mpich");
-        if !prefix.join("bin/mpicc").exists() {
-            skip(&format!(
-                "MPICH is missing; run micromamba create -c conda-forge mpich -p {}",
-                prefix.display()
-            ));
-            return None;
-        }
-        Some(Self { prefix, folder: scratch() })
+        Some(Self { prefix: peer("mpich", "mpich")?, folder: scratch() })
     }
 
     fn build(&self, source: impl AsRef<Path>, flags: &[&str]) -> PathBuf {
@@ -75,7 +66,7 @@ fn the_constants_are_those_of_its_header() {
 
 #[test]
 fn every_public_name_of_its_library_links() {
-    let Some(mpich) = Mpich::find() else { return };
+    let Some(mpich) = Mpich::find().filter(|_| have("nm", "binutils")) else { return };
     let names = |prefix: &Path, library: &str| {
         let nm = Run::new("nm").args(["--dynamic", "--defined-only", "--just-symbols"]);
         nm.arg(prefix.join("lib").join(library)).passes().stdout
@@ -91,7 +82,9 @@ fn every_public_name_of_its_library_links() {
 fn the_flag_overrides_the_rpath() {
     let Some(mpich) = Mpich::find() else { return };
     mpich.job("mpich/version.c", 2).passes().stdout_has("Ferry");
-    on_ferry(mpich.build("abi/hello.cpp", &["-Wl,--no-as-needed"]), 2).passes().stdout_has("2 ranks");
+    if have("c++", "g++") {
+        on_ferry(mpich.build("abi/hello.cpp", &["-Wl,--no-as-needed"]), 2).passes().stdout_has("2 ranks");
+    }
     tool("mpirun").args(["--abi", "intel", "true"]).fails().stderr_has("intel");
 }
 
