@@ -3,6 +3,7 @@
 mod boot;
 mod command_line;
 mod endings;
+mod foreign;
 mod placement;
 mod pmix;
 mod slurm;

@@ -72,6 +72,15 @@ fn on_a_terminal_the_ranks_have_one_too_and_read_from_it() {
 }
 
 #[test]
+fn python_keeps_its_last_lines_when_it_is_killed() {
+    if have("python3", "python3") {
+        let job = r#"mpirun -n 1 python3 -c 'import os; print("last words"); os.kill(os.getpid(), 9)'"#;
+        bash(&format!("unset PYTHONUNBUFFERED; {job}")).run().exited_with(137).stdout_has("last words");
+        assert_eq!(bash(job).env("PYTHONUNBUFFERED", "").run().exited_with(137).stdout, "");
+    }
+}
+
+#[test]
 fn output_that_cannot_be_written_ends_the_job() {
     let outcome = bash("mpirun -n 2 yes | head -n 1; echo ${PIPESTATUS[0]}").passes();
     assert_eq!((outcome.stdout.as_str(), outcome.stderr.as_str()), ("y\n141\n", ""));

@@ -137,6 +137,14 @@ pub struct JobSpec {
     pub watch: Watch,
 }
 
+impl JobSpec {
+    /// The value that a rank of `program` is to have for a variable.
+    pub fn variable(&self, program: &Program, name: &str) -> Option<OsString> {
+        let given = self.environment.iter().chain(&program.variables).rfind(|(given, _)| given == name);
+        given.map(|(_, value)| value.clone()).or_else(|| std::env::var_os(name))
+    }
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Program {
     /// The program and its arguments; never empty.

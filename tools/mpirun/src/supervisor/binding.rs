@@ -56,10 +56,8 @@ fn choose(binding: &Binding, widths: &[u32], groups: impl Fn(Level) -> Vec<Cpus>
 
 /// A rank that is going to run OpenMP threads needs a core for each.
 fn openmp_threads(spec: &JobSpec, rank: u32) -> Option<u32> {
-    const NAME: &str = "OMP_NUM_THREADS";
     let (program, _) = spec.programs.iter().find(|&&(_, end)| rank < end)?;
-    let given = spec.environment.iter().chain(&program.variables).rfind(|(name, _)| name == NAME);
-    let value = given.map(|(_, value)| value.clone()).or_else(|| std::env::var_os(NAME))?;
+    let value = spec.variable(program, "OMP_NUM_THREADS")?;
     value.to_str()?.split(',').next()?.trim().parse().ok().filter(|&threads| threads > 0)
 }
 

@@ -2,6 +2,7 @@
 
 mod binding;
 mod exchange;
+mod foreign;
 mod notes;
 mod output;
 mod rank;
@@ -40,6 +41,7 @@ pub struct Supervisor {
     socket: String,
     token: u128,
     crowded: bool,
+    guard: Option<foreign::Guard>,
     exchange: RefCell<Exchange>,
     output_window: Semaphore,
     input: mpsc::UnboundedSender<ByteBuf>,
@@ -81,6 +83,7 @@ impl Supervisor {
             // This counts the affinity mask and the cgroup's quota.
             crowded: seats.shared
                 || neighbours > std::thread::available_parallelism().map_or(1, NonZero::get),
+            guard: foreign::Guard::new(&spec, &reporter)?,
             exchange: RefCell::new(Exchange::new(numbers.len(), spec.layout.size() as usize)),
             output_window: Semaphore::new(OUTPUT_WINDOW),
             input,

@@ -20,6 +20,8 @@ use crate::system;
 use crate::topology::Cpus;
 use crate::tree::Secret;
 
+const PYTHON_UNBUFFERED: &str = "PYTHONUNBUFFERED";
+
 /// A process, and the ends from which its standard output and error are read.
 pub struct Spawned {
     pub child: Child,
@@ -48,6 +50,11 @@ pub fn spawn(supervisor: &Supervisor, rank: &Rank, cpus: Option<&Cpus>) -> Resul
     let preload = crate::abi::preload(spec.environment.iter().chain(&program.variables));
     command.envs(preload.map_err(|error| Cause::NotStarted { status: 1, reason: format!("{error:#}") })?);
     command.env("PWD", &directory);
+    // On a pipe, Python would keep its last lines back, and lose them if the job failed.
+    if !spec.terminal && spec.variable(program, PYTHON_UNBUFFERED).is_none() {
+        command.env(PYTHON_UNBUFFERED, "1");
+    }
+    command.envs(supervisor.guard.iter().flat_map(|guard| guard.variables(spec, program, rank.number)));
     describe(&mut command, supervisor, rank);
     command.stdin(match spec.stdin {
         Stdin::Inherited(reader) if reader == rank.number => Stdio::inherit(),
@@ -105,8 +112,7 @@ fn locate(spec: &JobSpec, program: &Program, directories: &[&Path]) -> Option<Pa
     let name = &program.command[0];
     let mut folders = Vec::new();
     if !name.as_bytes().contains(&b'/') {
-        let given = spec.environment.iter().chain(&program.variables).rfind(|(name, _)| name == "PATH");
-        let path = given.map(|(_, value)| value.clone()).or_else(|| std::env::var_os("PATH"));
+        let path = spec.variable(program, "PATH");
         let lists = program.search_path.as_deref().into_iter();
         let lists = lists.chain([path.as_deref().unwrap_or(OsStr::new("/usr/bin:/bin"))]);
         folders.extend(lists.flat_map(std::env::split_paths).map(|folder| directories[0].join(folder)));
