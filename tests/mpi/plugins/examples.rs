@@ -1,6 +1,8 @@
 //! The example plugins, and the choice among components.
 
-use ferry_tests::{Plugin, Program, Run, prefix, tool};
+use std::iter::once;
+
+use ferry_tests::{Plugin, Program, Run, have, prefix, tool};
 
 use super::{c_transport, flawed, ring, ring_with, rust_transport};
 
@@ -92,7 +94,7 @@ fn the_installation_holds_the_examples_and_a_header_for_c_and_cxx() {
     assert!(
         kit.join("btl-dgram/../../../core/Cargo.toml").exists() && kit.join("btl-cdgram/cdgram.c").exists()
     );
-    for (compiler, language) in [("cc", "-xc"), ("c++", "-xc++")] {
+    for (compiler, language) in once(("cc", "-xc")).chain(have("c++", "g++").then_some(("c++", "-xc++"))) {
         let run =
             Run::new(compiler).args(["-Wall", "-Wextra", "-Werror", "-fsyntax-only", language, "-", "-I"]);
         run.arg(prefix().join("include")).stdin("#include <ferry/plugin.h>\n").passes();
