@@ -1,6 +1,6 @@
 //! Private hosts, made by `tests/testbed/with-hosts`.
 
-use crate::{Run, have, have_file, prefix, root, skip};
+use crate::{Run, have, have_file, have_library, prefix, root, skip};
 
 /// Hosts named `node1` and up, which last for one command. It starts on `node1`.
 pub struct Cluster {
@@ -32,7 +32,8 @@ impl Cluster {
         let ready = have("srun", "slurm-client")
             && have_file("/usr/sbin/slurmctld", "slurmctld")
             && have_file("/usr/sbin/slurmd", "slurmd")
-            && have_file("/usr/sbin/munged", "munge");
+            && have_file("/usr/sbin/munged", "munge")
+            && have_library("libpmix.so", "libpmix-dev");
         Some(Self { slurm: true, ..ready.then(|| Self::new(hosts))?? })
     }
 

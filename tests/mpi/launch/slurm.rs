@@ -1,4 +1,4 @@
-use ferry_tests::{Cluster, Program, have_library};
+use ferry_tests::{Cluster, Program};
 
 use super::fate;
 
@@ -17,7 +17,7 @@ const HELPERS: &str = r#"
 /// A few long tests, because Slurm takes seconds to start.
 #[test]
 fn jobs_run_under_srun_and_inside_an_allocation() {
-    let Some(cluster) = Cluster::with_slurm(3).filter(|_| have_library("libpmix.so", "libpmix-dev")) else {
+    let Some(cluster) = Cluster::with_slurm(3) else {
         return;
     };
     let script = r#"
