@@ -95,7 +95,7 @@ fn hosts_may_differ_under_any_launcher() {
         rank='[ $(hostname) = node1 ] || export FERRY_MCA_btl_tcp_if_include=absent0; exec "$RING"'
         export FERRY_MCA_btl=^ofi
         mpirun --host node1:2,node2:2,node3:2 --bind-to none sh -c "$rank"
-        for mpi in pmi2 pmix; do srun -N3 -n6 --mpi=$mpi sh -c "$rank"; done
+        for mpi in pmi2 pmix; do srun -N3 --ntasks-per-node=2 --mpi=$mpi sh -c "$rank"; done
     "#;
     let outcome = cluster.script(script).env("RING", Program::new("plugins/ring.c").path()).passes();
     let expected = "btl tcp cannot be used by rank 2 on node2, nor by 3 more";
