@@ -3,8 +3,8 @@
 use std::fs::File;
 use std::io;
 use std::os::fd::AsFd;
+use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, Sender};
-use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use anyhow::{Result, bail};
@@ -24,7 +24,8 @@ pub struct Link {
     pub activity: Mutex<Activity>,
     output: Mutex<File>,
     shared: Mutex<Receiver<Vec<Vec<u8>>>>,
-    modex_entries: OnceLock<Vec<Vec<u8>>>,
+    /// Locked during the exchange, since a quicker peer may already be calling a transport's own thread.
+    modex_entries: Mutex<Option<Vec<Vec<u8>>>>,
     host_names: Vec<String>,
 }
 
@@ -53,7 +54,7 @@ impl Link {
             activity: Mutex::default(),
             output: output.into(),
             shared: shared.into(),
-            modex_entries: OnceLock::new(),
+            modex_entries: Mutex::default(),
         });
         let listener = link.clone();
         std::thread::spawn(move || listener.listen(&sender));
@@ -150,14 +151,17 @@ impl Job for Link {
     }
 
     fn exchange(&self, modex: &[u8], transports: &str) -> Result<job::Runs, Error> {
-        let modex_entries = self.share(modex, || Duration::MAX);
-        self.modex_entries.set(modex_entries).map_err(|_| "addresses were exchanged twice")?;
+        let mut modex_entries = self.modex_entries.lock();
+        if modex_entries.replace(self.share(modex, || Duration::MAX)).is_some() {
+            return Err("addresses were exchanged twice".into());
+        }
         Ok(job::runs([transports]))
     }
 
     fn modex_entry(&self, rank: u32) -> Result<Vec<u8>, Error> {
+        let modex_entries = self.modex_entries.lock();
         let modex_entries =
-            self.modex_entries.get().ok_or("addresses are exchanged only after start() has returned")?;
+            modex_entries.as_ref().ok_or("addresses are exchanged only after start() has returned")?;
         Ok(modex_entries.get(rank as usize).ok_or("there is no such rank")?.clone())
     }
 
