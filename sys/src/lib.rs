@@ -5,6 +5,7 @@ pub mod cache;
 pub mod net;
 pub mod segment;
 mod thread;
+pub mod topology;
 
 pub use biased_lock::BiasedLock;
 pub use thread::{spawn_thread, with_signals_blocked};
