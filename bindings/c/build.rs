@@ -18,6 +18,6 @@ fn main() -> io::Result<()> {
     };
     let table = Table::load();
     write("entries.rs", c::entry_points(&table, &c::Glue::scan(Path::new(GLUE), &table)?))?;
-    write("constants.rs", c::rust_constants(&table))?;
+
     write("callbacks.rs", c::callback_types(&table))
 }

@@ -3,8 +3,8 @@
 //! The Fortran datatypes are always defined, with gfortran's default sizes and logical values. The
 //! standard lets a program set those only where the library does not know them.
 
-use crate::error::bail;
-use crate::{Error, ErrorClass, Info, Result};
+use crate::error::{Error, ErrorClass, Result, bail};
+use crate::info::Info;
 
 const LOGICAL_SIZES: [usize; 5] = [1, 2, 4, 8, 16];
 

@@ -6,13 +6,18 @@ use std::os::unix::ffi::OsStringExt;
 use indexmap::IndexMap;
 use parking_lot::Mutex;
 
-use crate::error::bail;
-use crate::{ErrorClass, Handle, Object, Result, environment};
+use crate::constants;
+use crate::environment;
+use crate::error::{ErrorClass, Result, bail};
+use crate::handle::{Handle, Object};
 
 /// The longest key, which with its terminator fills `MPI_MAX_INFO_KEY`.
-const MAX_KEY: usize = 255;
-/// `MPI_MAX_INFO_VAL`.
-const MAX_VALUE: usize = 1024;
+const MAX_KEY: usize = constants::MAX_INFO_KEY as usize - 1;
+
+const MAX_VALUE: usize = constants::MAX_INFO_VAL as usize;
+
+/// What communicators, sessions, windows and files report of the memory that they can use.
+pub(crate) const MEMORY_KINDS: (&str, &str) = ("mpi_memory_alloc_kinds", "mpi,system");
 
 static HELD: Mutex<Held> = Mutex::new(Held { objects: BTreeMap::new(), free: Vec::new(), slots: 0 });
 
@@ -29,14 +34,14 @@ struct Held {
 
 impl Object for Info {
     const KIND: u32 = 8;
-    const NULL: u32 = 304;
+    const NULL: usize = constants::INFO_NULL;
     const CLASS: ErrorClass = ErrorClass::Info;
     const NOUN: &'static str = "info object";
 }
 
 impl Info {
     /// `MPI_INFO_ENV`.
-    pub const ENV: Handle<Self> = Handle::from_raw(305);
+    pub const ENV: Handle<Self> = Handle::from_raw(constants::INFO_ENV);
 
     /// `MPI_Info_set`.
     pub fn set(&mut self, key: impl AsRef<[u8]>, value: impl AsRef<[u8]>) -> Result<()> {

@@ -1,13 +1,30 @@
 //! MPI's objects and rules. Every binding translates its arguments and calls this crate.
 //!
-//! A call goes through [`enter`], which takes the one lock and lends the
-//! [`Runtime`]. Objects are `Rc`s with `Cell`s inside, and never leave the lock. It is let go only
-//! while waiting and around users' callbacks, so no `RefCell` may stay borrowed across either.
+//! A call goes through [`enter`], which takes the one lock and lends the [`Runtime`]. That owns the
+//! subsystems, which look up handles; the objects that they give have the methods. Objects are `Rc`s with
+//! `Cell`s inside, and never leave the lock. It is let go only while waiting and around users' callbacks,
+//! so no `RefCell` may stay borrowed across either.
+//!
+//! # Layers
+//!
+//! A module uses only those that come before it in this list, and a test checks that. Where a lower one
+//! must call a higher one, it declares a trait for the hook.
+//!
+//! 1. Values: `constants`, `error`, `state`, `handle`, `status`, `environment`, `info`, `abi`, `memory`,
+//!    `errhandler`
+//! 2. The messaging layer, requests, tasks and waiting: `engine`
+//! 3. Local objects: `attr`, `datatype`, `op`, `attachment`, `session`, `group`
+//! 4. Communicators: `comm`
+//! 5. Communication: `p2p`, `partitioned`, `coll`, `window`, `file`, `dynamic`
+//! 6. What looks on: `params`, `tool`, `diagnosis`
+//! 7. The root: `runtime`
 
 pub mod abi;
+mod attachment;
 mod attr;
 mod coll;
 mod comm;
+pub mod constants;
 mod datatype;
 mod diagnosis;
 mod dynamic;
@@ -16,68 +33,48 @@ pub mod environment;
 mod errhandler;
 mod error;
 mod file;
-mod generalized;
 mod group;
 mod handle;
 mod info;
-mod lifecycle;
-mod lock;
 mod memory;
 mod op;
 mod p2p;
-mod panics;
+mod params;
 mod partitioned;
-mod progress_thread;
-mod request;
+mod runtime;
 mod session;
 mod state;
 mod status;
-mod task;
 pub mod tool;
-mod topology;
-mod turns;
-pub mod user_errors;
-mod waiting;
 mod window;
 
-pub use attr::{Attribute, AttributeValue, Attributed, CopyCallback, DeleteCallback};
-pub use coll::{Collective, Column, IN_PLACE, ROOT, Reduce, Spread};
-pub use comm::{Comm, SplitType};
+pub use attachment::Attachment;
+pub use attr::{Attribute, AttributeValue, Attributed, Attributes, CopyCallback, DeleteCallback};
+pub use coll::{Collective, Collectives, Column, IN_PLACE, Reduce, Spread};
+pub use comm::{Axis, Cart, Comm, Comms, DistGraph, Edge, Graph, SplitType, Topology, dims_create};
+pub use constants::{ANY_SOURCE, ANY_TAG, PROC_NULL, ROOT, UNDEFINED};
 pub use datatype::{
-    Combiner, Constructor, Contents, Counts, Darray, Datatype, Distribution, FortranKind, Order, Packed,
-    Section, Subarray,
+    Combiner, Constructor, Contents, Counts, Darray, Data, Datatype, Datatypes, Distribution, FortranKind,
+    Order, Packed, Section, Subarray, TypeClass,
 };
-pub use dynamic::{Program, Spawned};
-pub use engine::{PARAMS, general_params};
-pub use errhandler::{Errhandler, ErrorCallback, HandlerKind, Scope};
-pub use error::{Error, ErrorClass, Result};
+pub use dynamic::{Dynamic, Program, Spawned};
+pub use engine::request::{Request, RequestCallbacks, Requests};
+pub use engine::{Engine, hand_over};
+pub use errhandler::{Errhandler, Errhandlers, ErrorCallback, HandlerKind};
+pub use error::{Error, ErrorClass, Result, user as user_errors};
 pub use file::{
     Amode, Conversion, ConversionCallback, Datarep, Direction, ExtentCallback, File, FileAccess,
-    FilePosition, FileView, Whence,
+    FilePosition, FileView, Files, Whence,
 };
-pub use generalized::RequestCallbacks;
-pub use group::{Comparison, Group};
-pub use handle::{Handle, Object};
+pub use group::{Comparison, Group, Groups};
+pub use handle::{Handle, Object, Table};
 pub use info::Info;
-pub use lifecycle::{ThreadLevel, is_finalized, is_initialized, is_thread_main, query_thread};
-pub use lock::{enter, hand_over};
-pub use op::{Op, UserFunction};
-pub use p2p::{Address, Data, Message, Mode};
-pub use panics::PANIC_STATUS;
-pub use request::{Request, RequestSlot};
-pub use session::Session;
-pub use state::Runtime;
+pub use memory::Allocations;
+pub use op::{Op, Ops, UserFunction};
+pub use p2p::{Address, Message, Messages, Mode};
+pub use params::general_params;
+pub use runtime::{PANIC_STATUS, Runtime, Scope, enter};
+pub use session::{Session, Sessions};
+pub use state::{ThreadLevel, is_finalized, is_initialized, is_thread_main, query_thread};
 pub use status::Status;
-pub use topology::{Axis, Cart, DistGraph, Edge, Graph, Topology, dims_create};
-pub use window::{RmaOperation, Target, Win};
-
-/// `MPI_ANY_SOURCE`.
-pub const ANY_SOURCE: i32 = ferry_core::pml::Envelope::ANY_SOURCE;
-/// `MPI_ANY_TAG`.
-pub const ANY_TAG: i32 = ferry_core::pml::Envelope::ANY_TAG;
-/// `MPI_PROC_NULL`.
-pub const PROC_NULL: i32 = -3;
-/// `MPI_UNDEFINED`.
-pub const UNDEFINED: i32 = -32766;
-/// The value of the attribute `MPI_TAG_UB`.
-pub const TAG_UB: i32 = i32::MAX;
+pub use window::{LockType, Rma, Target, Win, Windows};

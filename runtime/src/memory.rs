@@ -4,19 +4,19 @@ use std::alloc::{self, Layout};
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 
-use crate::error::bail;
-use crate::{Info, Result, Runtime};
+use crate::error::{Result, bail};
+use crate::info::Info;
 
 /// A cache line, which also suits every vector instruction.
 const ALIGNMENT: usize = 64;
 
 /// The blocks that the program holds, by address, so that freeing anything else is an error.
 #[derive(Default)]
-pub(crate) struct Allocations(RefCell<BTreeMap<*mut u8, Layout>>);
+pub struct Allocations(RefCell<BTreeMap<*mut u8, Layout>>);
 
-impl Runtime {
+impl Allocations {
     /// `MPI_Alloc_mem`.
-    pub fn alloc_mem(&self, size: i64, hints: &Info) -> Result<*mut u8> {
+    pub fn allocate(&self, size: i64, hints: &Info) -> Result<*mut u8> {
         let Ok(len) = usize::try_from(size) else { bail!(Size, "the size {size} is negative") };
         let block = Layout::from_size_align(len.max(1), alignment(hints)).map(|layout| {
             // SAFETY: the size is not zero.
@@ -25,7 +25,7 @@ impl Runtime {
         let Some((base, layout)) = block.ok().filter(|(base, _)| !base.is_null()) else {
             bail!(NoMem, "cannot allocate {size} bytes");
         };
-        self.allocations.0.borrow_mut().insert(base, layout);
+        self.0.borrow_mut().insert(base, layout);
         Ok(base)
     }
 
@@ -33,8 +33,8 @@ impl Runtime {
     ///
     /// # Safety
     /// Nothing uses the block afterwards.
-    pub unsafe fn free_mem(&self, base: *mut u8) -> Result<()> {
-        match self.allocations.0.borrow_mut().remove(&base) {
+    pub unsafe fn free(&self, base: *mut u8) -> Result<()> {
+        match self.0.borrow_mut().remove(&base) {
             // SAFETY: it was allocated with this layout, and is freed once.
             Some(layout) => unsafe { alloc::dealloc(base, layout) },
             None if base.is_null() => {}

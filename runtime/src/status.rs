@@ -2,7 +2,7 @@
 
 use ferry_core::pml::Outcome;
 
-use crate::{ANY_SOURCE, ANY_TAG, PROC_NULL};
+use crate::constants::{ANY_SOURCE, ANY_TAG, PROC_NULL};
 
 /// `MPI_Status`, laid out as in the standard ABI.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -3,10 +3,10 @@
 use std::cell::Cell;
 use std::ffi::{CStr, c_char};
 
-use ferry_runtime::{Error, ErrorClass, Handle, HandlerKind};
+use ferry_runtime::{Error, ErrorClass, Handle, HandlerKind, Scope};
 
 use crate::args::{Arg, Function, Out, RawHandle};
-use crate::entry::{Owner, call};
+use crate::entry::call;
 
 type ReduceAdapter = unsafe extern "C" fn(usize, *const u8, *mut u8, i32, u32);
 type HandlerAdapter = unsafe extern "C" fn(usize, u32, i32);
@@ -31,12 +31,12 @@ unsafe extern "C" fn ferry_layer_op_create(
     op: *mut RawHandle,
 ) -> i32 {
     // SAFETY: the layer gives an adapter that suits the function, and the rest is as for `MPI_Op_create`.
-    call("MPI_Op_create", Owner::None, &|rt| unsafe {
+    call("MPI_Op_create", Scope::None, &|rt| unsafe {
         let (function, op) = (function.cast()?, Out::from_c(op, "op")?);
         let reduce = move |from, into, count, datatype: Handle<_>| {
             adapter(function, from, into, count, datatype.raw())
         };
-        op.set(rt.create_op(Box::new(reduce), commute != 0)?)
+        op.set(rt.ops.create(Box::new(reduce), commute != 0)?)
     })
 }
 
@@ -55,10 +55,10 @@ unsafe extern "C" fn ferry_layer_create_errhandler(
         _ => (HandlerKind::Session, "MPI_Session_create_errhandler"),
     };
     // SAFETY: as in `ferry_layer_op_create`.
-    call(name, Owner::None, &|rt| unsafe {
+    call(name, Scope::None, &|rt| unsafe {
         let (function, errhandler) = (function.cast()?, Out::from_c(errhandler, "errhandler")?);
         errhandler
-            .set(rt.create_errhandler(kind, Box::new(move |object, code| adapter(function, object, code)))?)
+            .set(rt.errhandlers.create(kind, Box::new(move |object, code| adapter(function, object, code)))?)
     })
 }
 
@@ -66,7 +66,7 @@ unsafe extern "C" fn ferry_layer_create_errhandler(
 #[unsafe(no_mangle)]
 unsafe extern "C" fn ferry_layer_refuse(name: *const c_char) -> i32 {
     // SAFETY: the layer passes a literal.
-    call(&unsafe { CStr::from_ptr(name) }.to_string_lossy(), Owner::None, &|_| {
+    call(&unsafe { CStr::from_ptr(name) }.to_string_lossy(), Scope::None, &|_| {
         Err(Error::new(ErrorClass::UnsupportedOperation, "this is an extension of MPICH, which Ferry lacks"))
     })
 }

@@ -1,7 +1,7 @@
 //! `libmpi_abi.so.1`: the MPI-5.0 standard ABI.
 //!
 //! A generated entry point converts its arguments ([`args`]), calls the procedure's hand-written
-//! [`glue`], and hands any error to an error handler ([`entry`]). `docs/development.md` shows how to
+//! `glue`, and hands any error to an error handler (`entry`). `docs/development.md` shows how to
 //! add a procedure.
 
 pub mod args;
@@ -10,10 +10,7 @@ mod fortran;
 mod glue;
 mod layer;
 
-/// The constants of `mpi.h`, without their `MPI_`.
-pub mod constants {
-    include!(concat!(env!("OUT_DIR"), "/constants.rs"));
-}
+use ferry_runtime::constants;
 
 /// The types of users' functions.
 pub mod callbacks {
@@ -31,11 +28,11 @@ pub mod callbacks {
 mod entries {
     use std::ffi::{c_char, c_void};
 
-    use ferry_runtime::{ErrorClass, HandlerKind, Status};
+    use ferry_runtime::*;
 
     use crate::args::*;
     use crate::entry::*;
-    use crate::{constants, glue};
+    use crate::glue;
 
     include!(concat!(env!("OUT_DIR"), "/entries.rs"));
 }

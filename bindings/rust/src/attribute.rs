@@ -44,7 +44,7 @@ impl<T: Send + Sync + 'static> Key<T> {
             without_unwinding(|| drop(value));
             Ok(())
         });
-        Ok(Self { number: call(|rt| rt.create_keyval::<Communicator>(copy, delete))?, values })
+        Ok(Self { number: call(|rt| rt.attributes.create_keyval::<Communicator>(copy, delete))?, values })
     }
 }
 
@@ -52,20 +52,20 @@ impl Comm {
     /// Caches `value`, until it is replaced or removed or the communicator is dropped.
     pub fn set_attribute<T>(&self, key: &Key<T>, value: T) -> Result<()> {
         let number = key.values.lock().insert(Arc::new(value));
-        call(|rt| rt.set_attribute(self.handle, key.number, number)).inspect_err(|_| {
+        call(|rt| rt.attributes.set(&rt.comms.table, self.handle, key.number, number)).inspect_err(|_| {
             let _value = key.values.lock().by_number.remove(&number.as_address());
         })
     }
 
     /// The value of `key`, if it is set.
     pub fn attribute<T>(&self, key: &Key<T>) -> Result<Option<Arc<T>>> {
-        let found = call(|rt| rt.attribute(self.handle, key.number))?;
+        let found = call(|rt| rt.attributes.get(&rt.comms.table, self.handle, key.number))?;
         Ok(found.and_then(|attribute| key.values.lock().get(&attribute.value)))
     }
 
     /// Removes the value of `key`, if it is set.
     pub fn remove_attribute<T>(&self, key: &Key<T>) -> Result<()> {
-        call(|rt| rt.delete_attribute(self.handle, key.number))
+        call(|rt| rt.attributes.delete(&rt.comms.table, self.handle, key.number))
     }
 }
 
@@ -85,6 +85,6 @@ impl<T> Values<T> {
 impl<T> Drop for Key<T> {
     fn drop(&mut self) {
         // On a thread that may not call, the key is leaked.
-        let _ = call(|rt| rt.free_keyval::<Communicator>(self.number));
+        let _ = call(|rt| rt.attributes.free_keyval::<Communicator>(self.number));
     }
 }

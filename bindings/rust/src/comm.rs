@@ -37,7 +37,7 @@ impl Comm {
 
     /// A communicator with the same ranks, topology and inherited attributes.
     pub fn duplicate(&self) -> Result<Self> {
-        self.derive_for_all(|rt| rt.comm_dup(self.handle, &Info::default()))
+        self.derive_for_all(|rt| rt.comms.get(self.handle)?.dup(&Info::default()))
     }
 
     /// A communicator for each colour, with its ranks in the order of their keys. A rank that gives no
@@ -45,7 +45,7 @@ impl Comm {
     pub fn split(&self, color: Option<u32>, key: i32) -> Result<Option<Self>> {
         let raw = color.map_or(Ok(UNDEFINED), i32::try_from);
         // A rank with a bad colour still takes part, so that the others go on.
-        let made = self.derive(|rt| rt.comm_split(self.handle, raw.unwrap_or(UNDEFINED), key))?;
+        let made = self.derive(|rt| rt.comms.get(self.handle)?.split(raw.unwrap_or(UNDEFINED), key))?;
         if raw.is_err() {
             bail!(Arg, "the colour is above {}", i32::MAX);
         }
@@ -54,31 +54,31 @@ impl Comm {
 
     /// A communicator for the ranks of each host.
     pub fn split_by_host(&self) -> Result<Self> {
-        self.derive_for_all(|rt| rt.comm_split_type(self.handle, SplitType::Shared, 0, &Info::default()))
+        self.derive_for_all(|rt| {
+            rt.comms.get(self.handle)?.split_type(SplitType::Shared, 0, &Info::default())
+        })
     }
 
     /// A communicator of `ranks`, in that order. The other ranks call too, and get none.
     pub fn subset(&self, ranks: &[usize]) -> Result<Option<Self>> {
         self.derive(|rt| {
-            let members = rt.comm(self.handle)?.group().include(ranks.iter().copied().map(narrow))?;
-            let group = rt.add_group(members)?;
-            let made = rt.comm_create(self.handle, group);
-            rt.free_group(group).and(made)
+            let comm = rt.comms.get(self.handle)?;
+            comm.create(&comm.group().include(ranks.iter().copied().map(narrow))?)
         })
     }
 
     /// Its name in reports.
     pub fn name(&self) -> Result<String> {
-        Ok(String::from_utf8_lossy(&call(|rt| rt.comm_name(self.handle))?).into())
+        Ok(String::from_utf8_lossy(&call(|rt| Ok(rt.comms.get(self.handle)?.name()))?).into())
     }
 
     /// Names it. Only the first 127 bytes are kept.
     pub fn set_name(&self, name: &str) -> Result<()> {
-        call(|rt| rt.comm(self.handle).map(|comm| comm.set_name(name.as_bytes())))
+        call(|rt| rt.comms.get(self.handle).map(|comm| comm.set_name(name.as_bytes())))
     }
 
     pub(crate) fn new(rt: &Runtime, handle: CommHandle) -> ferry_runtime::Result<Self> {
-        let comm = rt.comm(handle)?;
+        let comm = rt.comms.get(handle)?;
         let (rank, size) = (comm.rank() as usize, comm.size() as usize);
         Ok(Self { handle, rank, size, in_collective: AtomicBool::new(false) })
     }
@@ -103,7 +103,7 @@ impl Drop for Comm {
     fn drop(&mut self) {
         if !self.handle.is_predefined() {
             // On a thread that may not call, the communicator is leaked.
-            let _ = call(|rt| rt.free_comm(self.handle));
+            let _ = call(|rt| rt.comms.free(self.handle));
         }
     }
 }

@@ -3,7 +3,7 @@
 use std::any::TypeId;
 use std::collections::BTreeMap;
 
-use ferry_runtime::{Constructor, Counts, Datatype as Named, Handle, Runtime};
+use ferry_runtime::{Constructor, Counts, Datatype as Named, Datatypes, Handle};
 use parking_lot::Mutex;
 
 use crate::Result;
@@ -65,22 +65,23 @@ pub unsafe fn structure<T: 'static>(fields: &[Field]) -> Result<Datatype> {
     let parts = fields.iter().map(|field| Ok((field.datatype)()?.0)).collect::<Result<Vec<_>>>()?;
     let lengths = fields.iter().map(|field| field.scalars as i64).collect();
     let displacements = fields.iter().map(|field| field.offset as i64).collect();
-    let made = call(|rt| spaced(rt, Constructor::Struct { lengths, displacements }, &parts, size_of::<T>()))?;
+    let made =
+        call(|rt| spaced(rt.types, Constructor::Struct { lengths, displacements }, &parts, size_of::<T>()))?;
     Ok(*KNOWN.lock().entry(TypeId::of::<T>()).or_insert(Datatype(made)))
 }
 
 /// A committed datatype whose instances are `extent` bytes apart.
 pub(crate) fn spaced(
-    rt: &Runtime,
+    types: &Datatypes,
     constructor: Constructor,
     parts: &[Handle<Named>],
     extent: usize,
 ) -> ferry_runtime::Result<Handle<Named>> {
-    let mut inner = rt.type_create(constructor, parts, Counts::Large)?;
+    let mut inner = types.create(constructor, parts, Counts::Large)?;
     let resized = Constructor::Resized { lower_bound: 0, extent: extent as i64 };
-    let outer = rt.type_create(resized, &[inner], Counts::Large);
-    rt.type_free(&mut inner)?;
-    outer.and_then(|outer| rt.type_commit(outer).map(|()| outer))
+    let outer = types.create(resized, &[inner], Counts::Large);
+    types.free(&mut inner)?;
+    outer.and_then(|outer| types.commit(&*types.get(outer)?).map(|()| outer))
 }
 
 macro_rules! numbers {

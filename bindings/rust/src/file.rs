@@ -5,6 +5,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use ferry_runtime::Direction::{Read, Write};
+use ferry_runtime::constants::{MODE_CREATE, MODE_EXCL, MODE_RDONLY, MODE_RDWR};
 use ferry_runtime::{
     Amode, Constructor, Datatype, Direction, FileAccess, FilePosition, FileView, Handle, Info, Runtime,
 };
@@ -24,13 +25,13 @@ pub struct File(Handle<ferry_runtime::File>);
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Access {
     /// Reading a file that exists.
-    Read = 16,
+    Read = MODE_RDONLY as isize,
     /// Reading and writing a file that exists.
-    Update = 32,
+    Update = MODE_RDWR as isize,
     /// Reading and writing a file, which is made if it is missing and is not emptied if not.
-    Create = 32 | 2,
+    Create = (MODE_RDWR | MODE_CREATE) as isize,
     /// Reading and writing a file that must not exist yet.
-    CreateNew = 32 | 2 | 8,
+    CreateNew = (MODE_RDWR | MODE_CREATE | MODE_EXCL) as isize,
 }
 
 impl Comm {
@@ -39,7 +40,8 @@ impl Comm {
         let Ok(name) = CString::new(path.as_ref().as_os_str().as_bytes()) else {
             bail!(BadFile, "the file name holds a zero byte")
         };
-        call(|rt| rt.file_open(self.handle, &name, Amode(access as i32), &Info::default())).map(File)
+        call(|rt| rt.files.open(&*rt.comms.get(self.handle)?, &name, Amode(access as i32), &Info::default()))
+            .map(File)
     }
 }
 
@@ -83,38 +85,38 @@ impl File {
     pub fn set_view(&mut self, start: u64, length: usize, stride: usize) -> Result<()> {
         self.with(|rt, file| {
             let block = Constructor::Contiguous { count: length as i64 };
-            let mut filetype = spaced(rt, block, &[Datatype::BYTE], stride)?;
+            let mut filetype = spaced(rt.types, block, &[Datatype::BYTE], stride)?;
             let (displacement, etype) = (signed(start), Datatype::BYTE);
             let view = FileView { displacement, etype, filetype, datarep: "native".into() };
-            file.set_view(rt, view, &Info::default()).and(rt.type_free(&mut filetype))
+            file.set_view(view, &Info::default()).and(rt.types.free(&mut filetype))
         })
     }
 
     /// The file's length in bytes.
     pub fn size(&self) -> Result<u64> {
-        Ok(self.with(|rt, file| file.size(rt))? as u64)
+        Ok(self.with(|_, file| file.size())? as u64)
     }
 
     /// Cuts or extends the file. It is collective.
     pub fn set_size(&self, size: u64) -> Result<()> {
-        self.with(|rt, file| file.set_size(rt, signed(size)))
+        self.with(|_, file| file.set_size(signed(size)))
     }
 
     /// Puts what was written on the storage device. It is collective.
     pub fn sync(&self) -> Result<()> {
-        self.with(|rt, file| file.sync(rt))
+        self.with(|_, file| file.sync())
     }
 
     /// Closes the file. It is collective.
     pub fn close(mut self) -> Result<()> {
         let mut handle = std::mem::take(&mut self.0);
-        call(|rt| rt.file_close(&mut handle))
+        call(|rt| rt.files.close(&mut handle))
     }
 
     fn transfer(&self, access: FileAccess) -> Result<Status> {
         let mut status = Status::EMPTY;
         // SAFETY: each caller borrows the buffer until the access is complete.
-        call(|rt| unsafe { rt.file_access(self.0, access, Some(&mut status.0)) }).map(|()| status)
+        call(|rt| unsafe { rt.files.access(self.0, access, Some(&mut status.0)) }).map(|()| status)
     }
 
     fn start<B: Send>(
@@ -125,7 +127,7 @@ impl File {
         Request::start(buffer, false, |buffer| {
             let access = describe(buffer)?;
             // SAFETY: the request keeps the buffer to itself until it is complete.
-            call(|rt| unsafe { rt.start_file_access(self.0, access) })
+            call(|rt| unsafe { rt.files.get(self.0)?.start_access(access) })
         })
     }
 
@@ -133,14 +135,14 @@ impl File {
         &self,
         action: impl FnOnce(&Runtime, &ferry_runtime::File) -> ferry_runtime::Result<T>,
     ) -> Result<T> {
-        call(|rt| action(rt, &*rt.file(self.0)?))
+        call(|rt| action(rt, &*rt.files.get(self.0)?))
     }
 }
 
 impl Drop for File {
     fn drop(&mut self) {
         if !self.0.is_null() {
-            free_together(|rt| rt.file_close(&mut self.0));
+            free_together(|rt| rt.files.close(&mut self.0));
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::marker::PhantomData;
 
-use ferry_runtime::{Handle, Op};
+use ferry_runtime::{Handle, Op, constants};
 
 use crate::library::{call, without_unwinding};
 use crate::{Element, Result};
@@ -20,18 +20,18 @@ pub unsafe trait Operation<T> {
 pub struct Code(pub(crate) Handle<Op>);
 
 macro_rules! predefined {
-    ($types:tt: $($name:ident = $handle:literal, $about:literal;)*) => {$(
+    ($types:tt: $($name:ident = $handle:ident, $about:literal;)*) => {$(
         #[doc = $about]
         #[derive(Clone, Copy, Debug)]
         pub struct $name;
         predefined!(@for $name $handle $types);
     )*};
-    (@for $name:ident $handle:literal [$($number:ty)*]) => {$(
+    (@for $name:ident $handle:ident [$($number:ty)*]) => {$(
         // SAFETY: the runtime checks a predefined operation against its datatype.
         unsafe impl Operation<$number> for $name {
             #[inline]
             fn code(&self) -> Code {
-                Code(Handle::from_raw($handle))
+                Code(Handle::from_raw(constants::$handle))
             }
         }
     )*};
@@ -39,17 +39,17 @@ macro_rules! predefined {
 
 predefined! {
     [i8 i16 i32 i64 isize u8 u16 u32 u64 usize f32 f64]:
-    Sum = 33, "The sum. Integers wrap around.";
-    Min = 34, "The least.";
-    Max = 35, "The greatest.";
-    Product = 36, "The product. Integers wrap around.";
+    Sum = SUM, "The sum. Integers wrap around.";
+    Min = MIN, "The least.";
+    Max = MAX, "The greatest.";
+    Product = PROD, "The product. Integers wrap around.";
 }
 
 predefined! {
     [i8 i16 i32 i64 isize u8 u16 u32 u64 usize]:
-    BitAnd = 40, "The bits that are set in all.";
-    BitOr = 41, "The bits that are set in any.";
-    BitXor = 42, "The bits that are set in an odd number.";
+    BitAnd = BAND, "The bits that are set in all.";
+    BitOr = BOR, "The bits that are set in any.";
+    BitXor = BXOR, "The bits that are set in an odd number.";
 }
 
 /// An associative operation of the program's own, passed by reference. If it panics, the job ends.
@@ -79,7 +79,7 @@ impl<T: Element<Scalar = T>> Custom<T> {
                 }
             })
         };
-        Ok(Self(call(|rt| rt.create_op(Box::new(apply), commutative))?, PhantomData))
+        Ok(Self(call(|rt| rt.ops.create(Box::new(apply), commutative))?, PhantomData))
     }
 }
 
@@ -93,6 +93,6 @@ unsafe impl<T> Operation<T> for &Custom<T> {
 impl<T> Drop for Custom<T> {
     fn drop(&mut self) {
         // On a thread that may not call, the operation is leaked.
-        let _ = call(|rt| rt.free_op(self.0));
+        let _ = call(|rt| rt.ops.free(self.0));
     }
 }

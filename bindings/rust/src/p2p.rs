@@ -23,12 +23,12 @@ impl Comm {
     /// Sends `data`, and returns once it may be used again.
     #[inline]
     pub fn send(&self, data: &(impl Buffer + ?Sized), to: impl Into<Peer>, tag: i32) -> Result<()> {
-        self.send_view(Mode::Standard, data.view()?, self.address(to, tag))
+        self.send_view(Mode::Standard, data.view()?, address(to, tag))
     }
 
     /// Sends `data`, and returns once its receive has begun.
     pub fn ssend(&self, data: &(impl Buffer + ?Sized), to: impl Into<Peer>, tag: i32) -> Result<()> {
-        self.send_view(Mode::Synchronous, data.view()?, self.address(to, tag))
+        self.send_view(Mode::Synchronous, data.view()?, address(to, tag))
     }
 
     /// Receives a message, which may be shorter than `buffer`.
@@ -39,21 +39,23 @@ impl Comm {
         from: impl Into<Peer>,
         tag: i32,
     ) -> Result<Status> {
-        let (data, from, mut status) = (buffer.view_mut()?.data, self.address(from, tag), Status::EMPTY);
+        let (data, from, mut status) = (buffer.view_mut()?.data, address(from, tag), Status::EMPTY);
         // SAFETY: the buffer is borrowed until the receive is complete.
-        call(|rt| unsafe { rt.recv(data, from, Some(&mut status.0)) })?;
+        call(|rt| unsafe { rt.comms.recv(data, from, self.handle, Some(&mut status.0)) })?;
         Ok(status)
     }
 
     /// Receives a message of any length. One that is not a whole number of `T`s is an error, and is lost.
     pub fn recv_vec<T: Element>(&self, from: impl Into<Peer>, tag: i32) -> Result<(Vec<T>, Status)> {
-        let (from, mut status) = (self.address(from, tag), Status::EMPTY);
-        let mut message = call(|rt| rt.mprobe(from, true, Some(&mut status.0)))?.unwrap_or_default();
+        let (from, mut status) = (address(from, tag), Status::EMPTY);
+        let mut message =
+            call(|rt| rt.messages.probe(&rt.comms.get(self.handle)?, from, true, Some(&mut status.0)))?
+                .unwrap_or_default();
         // SAFETY: any bytes are a valid element.
         let mut values = vec![unsafe { std::mem::zeroed::<T>() }; status.count::<T>().unwrap_or(0)];
         let data = values.view_mut()?.data;
         // SAFETY: the vector outlives the receive.
-        let received = call(|rt| unsafe { rt.mrecv(data, &mut message, None) });
+        let received = call(|rt| unsafe { rt.messages.recv(data, &mut message, None) });
         if status.count::<T>().is_none() {
             bail!(
                 Type,
@@ -74,7 +76,7 @@ impl Comm {
         from: impl Into<Peer>,
         tag: i32,
     ) -> Result<Status> {
-        self.exchange(data.view()?, self.address(to, tag), Some(buffer.view_mut()?), self.address(from, tag))
+        self.exchange(data.view()?, address(to, tag), Some(buffer.view_mut()?), address(from, tag))
     }
 
     /// Sends what `buffer` holds, and receives in its place.
@@ -85,7 +87,7 @@ impl Comm {
         from: impl Into<Peer>,
         tag: i32,
     ) -> Result<Status> {
-        self.exchange(buffer.view_mut()?, self.address(to, tag), None, self.address(from, tag))
+        self.exchange(buffer.view_mut()?, address(to, tag), None, address(from, tag))
     }
 
     /// Starts a send. The request holds `data`, and gives it back. Dropping the request lets it go on.
@@ -95,11 +97,11 @@ impl Comm {
         to: impl Into<Peer>,
         tag: i32,
     ) -> Result<Request<B>> {
-        let to = self.address(to, tag);
+        let to = address(to, tag);
         Request::start(data, false, |data| {
             let data = data.view()?.data;
             // SAFETY: the request keeps the buffer to itself until it is complete.
-            call(|rt| unsafe { rt.isend(Mode::Standard, data, to) })
+            call(|rt| unsafe { rt.comms.isend(Mode::Standard, data, to, self.handle) })
         })
     }
 
@@ -110,42 +112,39 @@ impl Comm {
         from: impl Into<Peer>,
         tag: i32,
     ) -> Result<Request<B>> {
-        let from = self.address(from, tag);
+        let from = address(from, tag);
         Request::start(buffer, true, |buffer| {
             let data = buffer.view_mut()?.data;
             // SAFETY: as in `isend`.
-            call(|rt| unsafe { rt.irecv(data, from) })
+            call(|rt| unsafe { rt.comms.irecv(data, from, self.handle) })
         })
     }
 
     /// Waits for a message, and leaves it to be received.
     pub fn probe(&self, from: impl Into<Peer>, tag: i32) -> Result<Status> {
-        let (from, mut status) = (self.address(from, tag), Status::EMPTY);
-        call(|rt| rt.probe(from, true, Some(&mut status.0)))?;
+        let (from, mut status) = (address(from, tag), Status::EMPTY);
+        call(|rt| rt.comms.get(self.handle)?.probe(from, true, Some(&mut status.0)))?;
         Ok(status)
     }
 
     /// As [`probe`](Self::probe), without waiting.
     pub fn try_probe(&self, from: impl Into<Peer>, tag: i32) -> Result<Option<Status>> {
-        let (from, mut status) = (self.address(from, tag), Status::EMPTY);
-        Ok(call(|rt| rt.probe(from, false, Some(&mut status.0)))?.then_some(status))
-    }
-
-    #[inline(always)]
-    pub(crate) fn address(&self, peer: impl Into<Peer>, tag: i32) -> Address {
-        Address { rank: peer.into().0, tag, comm: self.handle }
+        let (from, mut status) = (address(from, tag), Status::EMPTY);
+        Ok(call(|rt| rt.comms.get(self.handle)?.probe(from, false, Some(&mut status.0)))?.then_some(status))
     }
 
     #[inline(always)]
     fn send_view(&self, mode: Mode, view: View, to: Address) -> Result<()> {
         // SAFETY: each caller borrows the buffer until the send is complete.
-        call(|rt| unsafe { rt.send(mode, view.data, to) })
+        call(|rt| unsafe { rt.comms.send(mode, view.data, to, self.handle) })
     }
 
     fn exchange(&self, data: View, to: Address, into: Option<View>, from: Address) -> Result<Status> {
         let (into, mut status) = (into.map(|view| view.data), Status::EMPTY);
         // SAFETY: each caller borrows the buffers until both transfers are complete.
-        call(|rt| unsafe { rt.sendrecv((data.data, to), (into, from), Some(&mut status.0)) })?;
+        call(|rt| unsafe {
+            rt.comms.get(self.handle)?.sendrecv((data.data, to), (into, from), Some(&mut status.0))
+        })?;
         Ok(status)
     }
 }
@@ -182,4 +181,9 @@ impl From<Option<usize>> for Peer {
     fn from(rank: Option<usize>) -> Self {
         Self(rank.map_or(PROC_NULL, narrow))
     }
+}
+
+#[inline(always)]
+pub(crate) fn address(peer: impl Into<Peer>, tag: i32) -> Address {
+    Address { rank: peer.into().0, tag }
 }

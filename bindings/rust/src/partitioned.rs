@@ -9,6 +9,7 @@ use ferry_runtime::{Data, Runtime};
 use crate::buffer::View;
 use crate::error::{bail, narrow};
 use crate::library::call;
+use crate::p2p::address;
 use crate::request::RequestHandle;
 use crate::{Comm, Element, Peer, Result};
 
@@ -56,10 +57,11 @@ impl Comm {
         to: impl Into<Peer>,
         tag: i32,
     ) -> Result<PartitionedSend<T>> {
-        let to = self.address(to, tag);
+        let to = address(to, tag);
         // SAFETY: the program cannot reach a partition from when it is ready until the round is over.
-        let side =
-            Side::new(buffer, partitions, |rt, one| unsafe { rt.psend_init(one, narrow(partitions), to) });
+        let side = Side::new(buffer, partitions, |rt, one| unsafe {
+            rt.comms.get(self.handle)?.psend_init(one, narrow(partitions), to)
+        });
         side.map(PartitionedSend)
     }
 
@@ -71,10 +73,11 @@ impl Comm {
         from: impl Into<Peer>,
         tag: i32,
     ) -> Result<PartitionedRecv<T>> {
-        let from = self.address(from, tag);
+        let from = address(from, tag);
         // SAFETY: during a round, the program can reach only the partitions that have arrived.
-        let side =
-            Side::new(buffer, partitions, |rt, one| unsafe { rt.precv_init(one, narrow(partitions), from) });
+        let side = Side::new(buffer, partitions, |rt, one| unsafe {
+            rt.comms.get(self.handle)?.precv_init(one, narrow(partitions), from)
+        });
         side.map(PartitionedRecv)
     }
 }
@@ -88,7 +91,7 @@ impl<T> PartitionedSend<T> {
         let lend = |(index, sent)| Partition { values: side.part(index), index, request, sent };
         fill(sent.iter().enumerate().map(lend).collect());
         let rest = (0..side.partitions).filter(|&index| !sent[index].load(Ordering::Relaxed));
-        call(|rt| rt.pready(request, rest.map(narrow)))?;
+        call(|rt| rt.requests.pready(request, rest.map(narrow)))?;
         self.0.end()
     }
 }
@@ -101,7 +104,7 @@ impl<T> Partition<'_, T> {
 
     /// Sends it now.
     pub fn ready(self) -> Result<()> {
-        call(|rt| rt.pready(self.request, std::iter::once(narrow(self.index))))?;
+        call(|rt| rt.requests.pready(self.request, std::iter::once(narrow(self.index))))?;
         self.sent.store(true, Ordering::Relaxed);
         Ok(())
     }
@@ -137,7 +140,7 @@ impl<T> PartitionedRecv<T> {
 impl<T> Arrivals<'_, T> {
     /// The partition `index`, if it has arrived.
     pub fn get(&self, index: usize) -> Result<Option<&[T]>> {
-        let arrived = call(|rt| rt.parrived(self.0.request, narrow(index)))?;
+        let arrived = call(|rt| rt.requests.parrived(self.0.request, narrow(index)))?;
         // SAFETY: the runtime has checked the index, and will not write there again in this round.
         Ok(arrived.then(|| unsafe { &*self.0.part(index) }))
     }
@@ -149,7 +152,7 @@ impl<T> Arrivals<'_, T> {
                 return Ok(partition);
             }
             call(|rt| {
-                rt.wait_until(|| rt.parrived(self.0.request, narrow(index)).unwrap_or(true));
+                rt.engine.wait_until(|| rt.requests.parrived(self.0.request, narrow(index)).unwrap_or(true));
                 Ok(())
             })?;
         }
@@ -178,7 +181,7 @@ impl<T> Side<T> {
         if self.in_round {
             bail!(Request, "an earlier round of the transfer was cut short by a panic");
         }
-        call(|rt| rt.start(&[self.request]))?;
+        call(|rt| rt.requests.start(&[self.request]))?;
         self.in_round = true;
         Ok(())
     }
@@ -187,7 +190,7 @@ impl<T> Side<T> {
     fn end(&mut self) -> Result<()> {
         call(|rt| {
             self.in_round = false;
-            rt.wait(&mut self.request, None)
+            rt.requests.wait(&mut self.request, None)
         })
     }
 
@@ -200,7 +203,7 @@ impl<T> Side<T> {
 impl<T> Drop for Side<T> {
     fn drop(&mut self) {
         // On a thread that may not call, the request is leaked, and is never started again.
-        let _ = call(|rt| rt.free_request(&mut self.request));
+        let _ = call(|rt| rt.requests.free(&mut self.request));
         if !self.in_round {
             // SAFETY: nothing uses it after this.
             unsafe { ManuallyDrop::drop(&mut self.buffer) }

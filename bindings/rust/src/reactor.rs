@@ -41,7 +41,7 @@ pub(crate) fn wake_when_complete(request: RequestHandle, waker: &Waker) -> Resul
             wakers.due.extend(wakers.waiting.remove(&request.raw()));
         };
         call(|rt| {
-            rt.on_completion(request, make_due);
+            rt.requests.on_completion(request, make_due);
             Ok(())
         })?;
         reactor.unpark();
@@ -55,7 +55,7 @@ fn run() {
         !wakers.due.is_empty() || wakers.waiting.is_empty()
     };
     loop {
-        call_from_any_thread(|rt| rt.wait_until(has_news));
+        call_from_any_thread(|rt| rt.engine.wait_until(has_news));
         let due = std::mem::take(&mut WAKERS.lock().due);
         if due.is_empty() {
             thread::park();

@@ -39,7 +39,7 @@ impl<B: Send + 'static> Request<B> {
     /// Whether [`wait`](Self::wait) would return at once.
     pub fn is_complete(&self) -> Result<bool> {
         let mut complete = false;
-        call(|rt| rt.get_status(&self.handle, &mut complete, None))
+        call(|rt| rt.requests.get_status(self.handle, &mut complete, None))
             // A failed call is complete, and `wait` tells why.
             .or_else(|error| if complete { Ok(()) } else { Err(error) })?;
         Ok(complete)
@@ -47,7 +47,7 @@ impl<B: Send + 'static> Request<B> {
 
     /// Withdraws a send or a receive. There is a status if it was too late, and the call completed.
     pub fn cancel(mut self) -> Result<(B, Option<Status>)> {
-        call(|rt| rt.cancel(self.handle))?;
+        call(|rt| rt.requests.cancel(self.handle))?;
         self.finish().map(|(buffers, status)| (buffers, Some(status).filter(|it| !it.0.is_cancelled())))
     }
 
@@ -65,7 +65,7 @@ impl<B: Send + 'static> Request<B> {
 
     fn finish(&mut self) -> Result<(B, Status)> {
         let mut status = Status::EMPTY;
-        call(|rt| rt.wait(&mut self.handle, Some(&mut status.0)))?;
+        call(|rt| rt.requests.wait(&mut self.handle, Some(&mut status.0)))?;
         let lent = std::mem::ManuallyDrop::new(self.buffers.take().expect("a request completes only once"));
         // SAFETY: the call is over, and the box is not dropped again.
         Ok((*unsafe { Box::from_raw(lent.0.as_ptr()) }, status))
@@ -96,9 +96,9 @@ impl<B: Send + 'static> Drop for Request<B> {
         let buffers = std::mem::ManuallyDrop::new(self.buffers.take());
         let _ = call(|rt| {
             if self.cancel_on_drop {
-                rt.cancel(self.handle)?;
+                rt.requests.cancel(self.handle)?;
             }
-            rt.free_request_then(&mut self.handle, move || drop(std::mem::ManuallyDrop::into_inner(buffers)))
+            rt.requests.free_then(&mut self.handle, move || drop(std::mem::ManuallyDrop::into_inner(buffers)))
         });
     }
 }

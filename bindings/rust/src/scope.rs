@@ -6,6 +6,7 @@ use std::marker::PhantomData;
 use ferry_runtime::Mode;
 
 use crate::library::call;
+use crate::p2p::address;
 use crate::request::RequestHandle;
 use crate::{Buffer, BufferMut, Comm, Peer, Result, Status};
 
@@ -40,9 +41,9 @@ impl<'env> Scope<'_, 'env> {
         to: impl Into<Peer>,
         tag: i32,
     ) -> Result<Pending<'_>> {
-        let (data, to) = (data.view()?.data, self.comm.address(to, tag));
+        let (data, to) = (data.view()?.data, address(to, tag));
         // SAFETY: the buffer is borrowed for longer than the scope, which completes the request.
-        Ok(self.hold(call(|rt| unsafe { rt.isend(Mode::Standard, data, to) })?))
+        Ok(self.hold(call(|rt| unsafe { rt.comms.isend(Mode::Standard, data, to, self.comm.handle) })?))
     }
 
     /// Starts a receive.
@@ -52,9 +53,9 @@ impl<'env> Scope<'_, 'env> {
         from: impl Into<Peer>,
         tag: i32,
     ) -> Result<Pending<'_>> {
-        let (data, from) = (buffer.view_mut()?.data, self.comm.address(from, tag));
+        let (data, from) = (buffer.view_mut()?.data, address(from, tag));
         // SAFETY: as in `send`.
-        Ok(self.hold(call(|rt| unsafe { rt.irecv(data, from) })?))
+        Ok(self.hold(call(|rt| unsafe { rt.comms.irecv(data, from, self.comm.handle) })?))
     }
 
     fn hold(&self, request: RequestHandle) -> Pending<'_> {
@@ -66,7 +67,7 @@ impl<'env> Scope<'_, 'env> {
     /// Waits for every request, whichever of them fail. The scope cannot leave the thread that started them.
     fn complete(&mut self) -> Result<()> {
         let requests = self.requests.take().into_iter();
-        call(|rt| requests.map(|mut request| rt.wait(&mut request, None)).fold(Ok(()), Result::and))
+        call(|rt| requests.map(|mut request| rt.requests.wait(&mut request, None)).fold(Ok(()), Result::and))
     }
 }
 
@@ -75,7 +76,7 @@ impl Pending<'_> {
     pub fn wait(self) -> Result<Status> {
         let (mut request, mut status) =
             (std::mem::take(&mut self.requests.borrow_mut()[self.index]), Status::EMPTY);
-        call(|rt| rt.wait(&mut request, Some(&mut status.0))).map(|()| status)
+        call(|rt| rt.requests.wait(&mut request, Some(&mut status.0))).map(|()| status)
     }
 }
 
@@ -86,7 +87,7 @@ impl Drop for Scope<'_, '_> {
         }
         // The program hears of the failure that led here, and of no later one.
         for &request in self.requests.get_mut().iter().filter(|request| !request.is_null()) {
-            let _ = call(|rt| rt.cancel(request));
+            let _ = call(|rt| rt.requests.cancel(request));
         }
         let _ = self.complete();
     }

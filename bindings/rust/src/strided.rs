@@ -37,7 +37,7 @@ impl<B: Contiguous> Strided<B> {
         }
         let extent = if blocks > 1 { stride } else { length }.min(whole.len) * size_of::<B::Scalar>();
         let run = Constructor::Contiguous { count: length.min(whole.len) as i64 };
-        let block = Block(call(|rt| spaced(rt, run, &[whole.data.datatype], extent))?);
+        let block = Block(call(|rt| spaced(rt.types, run, &[whole.data.datatype], extent))?);
         Ok(Self { buffer, start, blocks, len: blocks * length, block })
     }
 
@@ -84,6 +84,6 @@ unsafe impl<B: Contiguous + BufferMut> BufferMut for Strided<B> {
 impl Drop for Block {
     fn drop(&mut self) {
         // On a thread that may not call, the datatype is leaked.
-        let _ = call(|rt| rt.type_free(&mut self.0));
+        let _ = call(|rt| rt.types.free(&mut self.0));
     }
 }

@@ -26,7 +26,7 @@ impl Comm {
     /// Lays a grid over the first ranks. Any that are left over get none. A `periodic` axis wraps around.
     pub fn grid<const N: usize>(&self, extents: [usize; N], periodic: [bool; N]) -> Result<Option<Grid<N>>> {
         let axes = extents.map(narrow).into_iter().zip(periodic);
-        Ok(self.derive(|rt| rt.cart_create(self.handle, Cart::new(axes)?))?.map(Grid))
+        Ok(self.derive(|rt| rt.comms.get(self.handle)?.cart_create(Cart::new(axes)?))?.map(Grid))
     }
 
     /// A communicator in which this rank receives from `sources` and sends to `destinations`.
@@ -34,7 +34,9 @@ impl Comm {
         let edges =
             |ranks: &[usize]| ranks.iter().map(|&rank| Edge { rank: narrow(rank), weight: 1 }).collect();
         let graph = DistGraph { sources: edges(sources), destinations: edges(destinations), weighted: false };
-        self.derive_for_all(|rt| rt.dist_graph_create_adjacent(self.handle, graph, &Info::default()))
+        self.derive_for_all(|rt| {
+            rt.comms.get(self.handle)?.dist_graph_create_adjacent(graph, &Info::default())
+        })
     }
 
     /// Sends `data` to each neighbour of a grid or graph, and receives a block from each.
@@ -65,7 +67,7 @@ impl Comm {
     }
 
     fn degrees(&self) -> Result<(usize, usize)> {
-        let (sources, destinations) = call(|rt| rt.comm(self.handle)?.neighbors())?;
+        let (sources, destinations) = call(|rt| rt.comms.get(self.handle)?.neighbors())?;
         Ok((sources.len(), destinations.len()))
     }
 }
@@ -90,11 +92,11 @@ impl<const N: usize> Grid<N> {
 
     /// A communicator of the ranks whose coordinates differ only on the axes that `remain`, such as a row.
     pub fn slice(&self, remain: [bool; N]) -> Result<Comm> {
-        self.derive_for_all(|rt| rt.cart_sub(self.handle, &remain))
+        self.derive_for_all(|rt| rt.comms.get(self.handle)?.cart_sub(&remain))
     }
 
     fn ask<T>(&self, question: impl FnOnce(&Cart) -> ferry_runtime::Result<T>) -> Result<T> {
-        call(|rt| question(rt.comm(self.handle)?.cart()?))
+        call(|rt| question(rt.comms.get(self.handle)?.cart()?))
     }
 }
 

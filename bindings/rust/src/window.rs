@@ -2,16 +2,14 @@
 
 use std::marker::PhantomData;
 
-use ferry_runtime::{Handle, Info, RmaOperation, Runtime, Target, Win};
+use ferry_runtime::constants::{LOCK_EXCLUSIVE, LOCK_SHARED, MODE_NOSUCCEED};
+use ferry_runtime::{Handle, Info, LockType, Rma, Target, Win};
 
 use crate::buffer::View;
 use crate::error::{bail, narrow};
 use crate::library::{call, free_together, without_unwinding};
 use crate::op::Operation;
 use crate::{Buffer, BufferMut, Comm, Element, Result};
-
-/// `MPI_MODE_NOSUCCEED`: no epoch follows this fence.
-const LAST_FENCE: i32 = 16384;
 
 /// An array on each rank, which every rank can read and write. Dropping it is collective.
 ///
@@ -31,8 +29,8 @@ unsafe impl<T: Sync> Sync for Window<T> {}
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[allow(missing_docs)]
 pub enum Lock {
-    Exclusive = 301,
-    Shared = 302,
+    Exclusive = LOCK_EXCLUSIVE as isize,
+    Shared = LOCK_SHARED as isize,
 }
 
 /// A time during which a window may be accessed. The buffers stay borrowed until it ends, when every
@@ -49,14 +47,15 @@ impl Comm {
         let size = len.saturating_mul(size_of::<T>()).min(isize::MAX as usize) as isize;
         let unit = size_of::<T>() as i64;
         let hints = Info::from_iter([("mpi_minimum_memory_alignment", align_of::<T>().to_string())]);
-        let (handle, base) = call(|rt| rt.win_allocate(false, size, unit, &hints, self.handle))?;
+        let (handle, base) =
+            call(|rt| rt.windows.allocate(false, size, unit, &hints, &*rt.comms.get(self.handle)?))?;
         let base = if len == 0 { std::ptr::dangling_mut() } else { base.cast::<T>() };
         let window = Window { handle, own: std::ptr::slice_from_raw_parts_mut(base, len), rank: self.rank() };
         if base.is_aligned() {
             // SAFETY: the memory has room for `len`, and no rank uses it before the fence.
             (0..len).for_each(|index| unsafe { base.add(index).write(value) });
         }
-        window.with(|rt, win| win.fence(rt, LAST_FENCE))?;
+        window.with(|win| win.fence(MODE_NOSUCCEED))?;
         if !base.is_aligned() {
             bail!(Type, "a window cannot align its elements to {} bytes", align_of::<T>());
         }
@@ -67,8 +66,8 @@ impl Comm {
 impl<T: Element<Scalar = T>> Window<T> {
     /// An epoch that every rank opens together, in which each may access all.
     pub fn fence<'env, R>(&mut self, body: impl FnOnce(&Epoch<'env, T>) -> Result<R>) -> Result<R> {
-        self.with(|rt, win| win.fence(rt, 0))?;
-        self.epoch(body, |rt, win| win.fence(rt, LAST_FENCE))
+        self.with(|win| win.fence(0))?;
+        self.epoch(body, |win| win.fence(MODE_NOSUCCEED))
     }
 
     /// An epoch in which this rank may access `rank`, which takes no part.
@@ -78,14 +77,14 @@ impl<T: Element<Scalar = T>> Window<T> {
         rank: usize,
         body: impl FnOnce(&Epoch<'env, T>) -> Result<R>,
     ) -> Result<R> {
-        self.with(|rt, win| win.lock(rt, lock as i32, narrow(rank), 0))?;
-        self.epoch(body, |rt, win| win.unlock(rt, narrow(rank)))
+        self.with(|win| win.lock(LockType::from_raw(lock as i32)?, narrow(rank), 0))?;
+        self.epoch(body, |win| win.unlock(narrow(rank)))
     }
 
     /// An epoch with a shared lock on every rank.
     pub fn lock_all<'env, R>(&mut self, body: impl FnOnce(&Epoch<'env, T>) -> Result<R>) -> Result<R> {
-        self.with(|rt, win| win.lock_all(rt, 0))?;
-        self.epoch(body, |rt, win| win.unlock_all(rt))
+        self.with(|win| win.lock_all(0))?;
+        self.epoch(body, |win| win.unlock_all())
     }
 
     /// Lends this rank's own array, while it keeps all other ranks out.
@@ -99,15 +98,15 @@ impl<T: Element<Scalar = T>> Window<T> {
     fn epoch<'env, R>(
         &self,
         body: impl FnOnce(&Epoch<'env, T>) -> Result<R>,
-        close: impl FnOnce(&Runtime, &Win) -> ferry_runtime::Result<()>,
+        close: impl FnOnce(&Win) -> ferry_runtime::Result<()>,
     ) -> Result<R> {
         let result = without_unwinding(|| body(&Epoch { handle: self.handle, borrows: PhantomData }));
         let closed = self.with(close);
         result.and_then(|value| closed.map(|()| value))
     }
 
-    fn with(&self, action: impl FnOnce(&Runtime, &Win) -> ferry_runtime::Result<()>) -> Result<()> {
-        call(|rt| action(rt, &*rt.win(self.handle)?))
+    fn with(&self, action: impl FnOnce(&Win) -> ferry_runtime::Result<()>) -> Result<()> {
+        call(|rt| action(&*rt.windows.table.get(self.handle)?))
     }
 }
 
@@ -120,7 +119,7 @@ impl<'env, T: Element<Scalar = T>> Epoch<'env, T> {
         index: usize,
     ) -> Result<()> {
         let view = data.view()?;
-        self.start(RmaOperation::Put(view.data), target::<T>(view.len, rank, index)?)
+        self.start(Rma::Put(view.data), target::<T>(view.len, rank, index)?)
     }
 
     /// Reads the array of `rank`, from `index` on, into `buffer`.
@@ -131,7 +130,7 @@ impl<'env, T: Element<Scalar = T>> Epoch<'env, T> {
         index: usize,
     ) -> Result<()> {
         let view = buffer.view_mut()?;
-        self.start(RmaOperation::Get(view.data), target::<T>(view.len, rank, index)?)
+        self.start(Rma::Get(view.data), target::<T>(view.len, rank, index)?)
     }
 
     /// Combines `data` into the array of `rank`, each element atomically, with a predefined operation.
@@ -143,20 +142,20 @@ impl<'env, T: Element<Scalar = T>> Epoch<'env, T> {
         index: usize,
     ) -> Result<()> {
         let view = data.view()?;
-        let operation = RmaOperation::Accumulate { operand: view.data, result: None, op: op.code().0 };
+        let operation = Rma::Accumulate { operand: view.data, result: None, op: op.code().0 };
         self.start(operation, target::<T>(view.len, rank, index)?)
     }
 
     /// Combines `value` into one element atomically, and returns what was there. It needs a lock.
     pub fn fetch_and_op(&self, value: T, op: impl Operation<T>, rank: usize, index: usize) -> Result<T> {
         let (operand, op) = (value.view()?.data, op.code().0);
-        self.fetch(value, rank, index, |old| RmaOperation::Accumulate { operand, result: Some(old.data), op })
+        self.fetch(value, rank, index, |old| Rma::Accumulate { operand, result: Some(old.data), op })
     }
 
     /// Stores `value` in one integer if that is `expected`, and returns what was there. It needs a lock.
     pub fn compare_and_swap(&self, expected: T, value: T, rank: usize, index: usize) -> Result<T> {
         let (new, expected) = (value.view()?.data.base, expected.view()?.data.base);
-        self.fetch(value, rank, index, |old| RmaOperation::CompareAndSwap {
+        self.fetch(value, rank, index, |old| Rma::CompareAndSwap {
             value: new,
             expected,
             result: old.data.base,
@@ -165,31 +164,28 @@ impl<'env, T: Element<Scalar = T>> Epoch<'env, T> {
 
     /// Completes the accesses so far at their targets. It needs a lock.
     pub fn flush(&self) -> Result<()> {
-        call(|rt| rt.win(self.handle)?.flush(rt, None, true))
+        call(|rt| rt.windows.table.get(self.handle)?.flush(None, true))
     }
 
-    fn start(&self, operation: RmaOperation, target: Target) -> Result<()> {
+    fn start(&self, operation: Rma, target: Target) -> Result<()> {
         // SAFETY: each caller borrows its buffer for longer than the epoch, which completes the access.
-        call(|rt| unsafe { rt.rma(self.handle, operation, target) })
+        call(|rt| unsafe { rt.windows.rma(self.handle, operation, target) })
     }
 
-    fn fetch(
-        &self,
-        mut old: T,
-        rank: usize,
-        index: usize,
-        operation: impl FnOnce(View) -> RmaOperation,
-    ) -> Result<T> {
+    fn fetch(&self, mut old: T, rank: usize, index: usize, operation: impl FnOnce(View) -> Rma) -> Result<T> {
         let (operation, target) = (operation(old.view_mut()?), target::<T>(1, rank, index)?);
-        // SAFETY: the access is complete before `old` and the caller's operands go.
-        call(|rt| rt.wait(&mut unsafe { rt.start_rma(self.handle, operation, target) }?, None))?;
+        call(|rt| {
+            // SAFETY: the access is complete before `old` and the caller's operands go.
+            let mut request = unsafe { rt.windows.table.get(self.handle)?.start_rma(operation, target) }?;
+            rt.requests.wait(&mut request, None)
+        })?;
         Ok(old)
     }
 }
 
 impl<T> Drop for Window<T> {
     fn drop(&mut self) {
-        free_together(|rt| rt.free_win(self.handle));
+        free_together(|rt| rt.windows.free(self.handle));
     }
 }
 

@@ -8,9 +8,9 @@ use std::collections::HashMap;
 use std::rc::Rc;
 use std::thread::{self, ThreadId};
 
-use super::AttributeValue;
 use super::keys::Key;
-use crate::{Error, Result, Runtime};
+use super::{AttributeValue, Attributes};
+use crate::error::{Error, Result};
 
 /// The stored values for which callbacks are running, by their objects and keys.
 #[derive(Default)]
@@ -55,7 +55,7 @@ impl Running {
     }
 }
 
-impl Runtime {
+impl Attributes {
     /// Deletes the stored `value`. If the callback fails, it stays. The callback may leave another in its place.
     pub(super) fn delete_value(
         &self,
@@ -63,7 +63,7 @@ impl Runtime {
         definition: &Key,
         value: AttributeValue,
     ) -> Result<Remover> {
-        let (running, me) = (&self.attributes.running, thread::current().id());
+        let (running, me) = (&self.running, thread::current().id());
         let callbacks = running.of(object, key);
         if callbacks.deleter.get().is_none() {
             if callbacks.copiers.borrow().iter().any(|&copier| copier != me) {
@@ -79,7 +79,7 @@ impl Runtime {
         match callbacks.remover.get() {
             Some(remover) if remover != me => Ok(Remover::AnotherThread),
             Some(_) => Ok(Remover::ThisThread),
-            None => self.attributes.discard(object, key).map(|()| Remover::ThisThread),
+            None => self.discard(object, key).map(|()| Remover::ThisThread),
         }
     }
 
@@ -91,13 +91,14 @@ impl Runtime {
         definition: &Key,
         value: AttributeValue,
     ) -> (Result<Option<AttributeValue>>, Result<()>) {
-        let (running, me, copy) = (&self.attributes.running, thread::current().id(), &definition.copy);
+        let (running, me, copy) = (&self.running, thread::current().id(), &definition.copy);
         let callbacks = running.of(object, key);
         if callbacks.deleter.get().is_some_and(|deleter| deleter != me) {
             return (Ok(None), Ok(()));
         }
         callbacks.copiers.borrow_mut().push(me);
-        let copied = self.unlocked(|| copy(object, key, &value)).map_err(|code| failed("copy", key, code));
+        let copied =
+            self.engine.unlocked(|| copy(object, key, &value)).map_err(|code| failed("copy", key, code));
         let mut copiers = callbacks.copiers.borrow_mut();
         let mine = copiers.iter().position(|&copier| copier == me).expect("it was added above");
         copiers.swap_remove(mine);
@@ -114,7 +115,7 @@ impl Runtime {
         value: AttributeValue,
     ) -> Result<()> {
         let delete = &definition.delete;
-        self.unlocked(|| delete(object, key, &value)).map_err(|code| failed("delete", key, code))
+        self.engine.unlocked(|| delete(object, key, &value)).map_err(|code| failed("delete", key, code))
     }
 }
 

@@ -4,9 +4,9 @@ use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 use std::rc::Rc;
 
-use super::AttributeValue;
-use crate::error::bail;
-use crate::{Object, Result, Runtime};
+use super::{AttributeValue, Attributes};
+use crate::error::{Result, bail};
+use crate::handle::Object;
 
 /// Above every predefined key.
 const FIRST_KEY: i32 = 1024;
@@ -35,10 +35,10 @@ pub(super) struct Key {
     freed: Cell<bool>,
 }
 
-impl Runtime {
+impl Attributes {
     /// `MPI_Comm_create_keyval` and its like.
     pub fn create_keyval<T: Object>(&self, copy: CopyCallback, delete: DeleteCallback) -> Result<i32> {
-        let keys = &self.attributes.keys;
+        let keys = &self.keys;
         let Some(key) = FIRST_KEY.checked_add(keys.made.get()) else {
             bail!(NoMem, "this process has made {} attribute keys, which is the limit", keys.made.get());
         };
@@ -50,8 +50,8 @@ impl Runtime {
     /// `MPI_Comm_free_keyval` and its like. While the key has values it may be freed again, as
     /// happens when its delete callback frees it.
     pub fn free_keyval<T: Object>(&self, key: i32) -> Result<()> {
-        if !self.attributes.keys.get::<T>(key)?.freed.replace(true) {
-            self.attributes.keys.release(key);
+        if !self.keys.get::<T>(key)?.freed.replace(true) {
+            self.keys.release(key);
         }
         Ok(())
     }

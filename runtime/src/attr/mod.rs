@@ -4,7 +4,6 @@
 
 mod callbacks;
 mod keys;
-mod predefined;
 
 use std::cell::{RefCell, RefMut};
 use std::ffi::c_void;
@@ -17,7 +16,10 @@ use ferry_mca::attr::Store;
 pub use keys::{CopyCallback, DeleteCallback};
 use keys::{Key, Keys};
 
-use crate::{Comm, Datatype, Error, ErrorClass, Handle, Object, Result, Runtime};
+use crate::engine::Engine;
+use crate::error::{Error, ErrorClass, Result};
+use crate::handle::{Handle, Object, Table};
+use crate::state::not_running;
 
 /// How many times delete callbacks may set new attributes on an object in one call.
 const MAX_GENERATIONS: usize = 1000;
@@ -25,12 +27,9 @@ const MAX_GENERATIONS: usize = 1000;
 const FIXED: u64 = 1 << 32;
 
 /// A kind of object that has attributes.
-pub trait Attributed: Object + Sized {
-    /// Fails unless `handle` names an object.
-    fn check(runtime: &Runtime, handle: Handle<Self>) -> Result<()>;
-
+pub trait Attributed: Object {
     /// `None` unless `key` is predefined for this kind, and otherwise its attribute, if it is set.
-    fn predefined(_runtime: &Runtime, _handle: Handle<Self>, _key: i32) -> Option<Option<Attribute>> {
+    fn predefined(&self, _key: i32) -> Option<Option<Attribute>> {
         None
     }
 }
@@ -44,27 +43,12 @@ pub struct Attribute {
     pub pointer: *mut c_void,
 }
 
-#[derive(Default)]
-pub(crate) struct Attributes {
+/// The keys, and the values on all objects. Each call is given the table in which its object is.
+pub struct Attributes {
+    engine: &'static Engine,
     store: RefCell<Option<Store>>,
     keys: Keys,
     running: Running,
-}
-
-impl Attributed for Comm {
-    fn check(runtime: &Runtime, handle: Handle<Self>) -> Result<()> {
-        runtime.comm(handle).map(drop)
-    }
-
-    fn predefined(runtime: &Runtime, _: Handle<Self>, key: i32) -> Option<Option<Attribute>> {
-        predefined::of_comm(runtime, key)
-    }
-}
-
-impl Attributed for Datatype {
-    fn check(runtime: &Runtime, handle: Handle<Self>) -> Result<()> {
-        runtime.datatype(handle).map(drop)
-    }
 }
 
 /// The value must stay where it is for as long as the attribute is set.
@@ -74,35 +58,40 @@ impl From<&AttributeValue> for Attribute {
     }
 }
 
-impl Runtime {
+impl Attributes {
     /// `MPI_Comm_get_attr` and its like.
-    pub fn attribute<T: Attributed>(&self, object: Handle<T>, key: i32) -> Result<Option<Attribute>> {
-        T::check(self, object)?;
-        if let Some(attribute) = T::predefined(self, object, key) {
+    pub fn get<T: Attributed>(
+        &self,
+        table: &Table<T>,
+        object: Handle<T>,
+        key: i32,
+    ) -> Result<Option<Attribute>> {
+        if let Some(attribute) = table.get(object)?.predefined(key) {
             return Ok(attribute);
         }
-        self.attributes.keys.get::<T>(key)?;
-        Ok(self.attributes.store()?.get(object.raw().into(), key).map(Attribute::from))
+        self.keys.get::<T>(key)?;
+        Ok(self.store()?.get(object.raw().into(), key).map(Attribute::from))
     }
 
     /// `MPI_Comm_set_attr` and its like. If the old value's delete callback fails, that value stays.
-    pub fn set_attribute<T: Attributed>(
+    pub fn set<T: Attributed>(
         &self,
+        table: &Table<T>,
         object: Handle<T>,
         key: i32,
         value: AttributeValue,
     ) -> Result<()> {
-        T::check(self, object)?;
-        let definition = self.attributes.keys.get::<T>(key)?;
+        table.get(object)?;
+        let definition = self.keys.get::<T>(key)?;
         let place = (object.raw(), key);
         for _ in 0..MAX_GENERATIONS {
-            let Some(old) = self.attributes.value(object.raw(), key)? else {
-                return self.attributes.insert(object.raw(), key, definition, value);
+            let Some(old) = self.value(object.raw(), key)? else {
+                return self.insert(object.raw(), key, definition, value);
             };
             let remover = self.delete_value(place, &definition, old)?;
             // The callback may have freed the object or the key, or set the attribute again.
-            T::check(self, object)?;
-            if remover == Remover::AnotherThread && self.attributes.value(object.raw(), key)?.is_some() {
+            table.get(object)?;
+            if remover == Remover::AnotherThread && self.value(object.raw(), key)?.is_some() {
                 // That thread's call counts as the later one, so that neither has to try again.
                 return self.call_delete(place, &definition, value);
             }
@@ -111,81 +100,87 @@ impl Runtime {
     }
 
     /// `MPI_Comm_delete_attr` and its like. If the callback fails, the value stays.
-    pub fn delete_attribute<T: Attributed>(&self, object: Handle<T>, key: i32) -> Result<()> {
-        T::check(self, object)?;
-        let definition = self.attributes.keys.get::<T>(key)?;
-        let Some(value) = self.attributes.value(object.raw(), key)? else { return Ok(()) };
+    pub fn delete<T: Attributed>(&self, table: &Table<T>, object: Handle<T>, key: i32) -> Result<()> {
+        table.get(object)?;
+        let definition = self.keys.get::<T>(key)?;
+        let Some(value) = self.value(object.raw(), key)? else { return Ok(()) };
         self.delete_value((object.raw(), key), &definition, value).map(drop)
     }
 
     /// Deletes all of an object's attributes, the newest first, and then any that the callbacks set.
-    pub(crate) fn delete_attributes<T: Attributed>(&self, object: Handle<T>) -> Result<()> {
+    pub(crate) fn delete_all<T: Attributed>(&self, table: &Table<T>, object: Handle<T>) -> Result<()> {
         for _ in 0..MAX_GENERATIONS {
-            let keys = self.attributes.keys_of(object.raw());
+            let keys = self.keys_of(object.raw());
             if keys.is_empty() {
                 return Ok(());
             }
             for key in keys.into_iter().rev() {
-                if self.attributes.value(object.raw(), key)?.is_some() {
-                    self.delete_attribute(object, key)?;
+                if self.value(object.raw(), key)?.is_some() {
+                    self.delete(table, object, key)?;
                 }
             }
         }
         Err(endless::<T>())
     }
 
-    /// Gives a duplicate what the copy callbacks make. If one fails, it is left with no attributes.
-    pub(crate) fn copy_attributes<T: Attributed>(&self, from: Handle<T>, to: Handle<T>) -> Result<()> {
+    /// Gives a duplicate what the copy callbacks make. If one fails, the duplicate is freed.
+    pub(crate) fn copy_all<T: Attributed>(
+        &self,
+        table: &Table<T>,
+        from: Handle<T>,
+        to: Handle<T>,
+    ) -> Result<Handle<T>> {
         let copy_one = |key| {
-            let Some(value) = self.attributes.value(from.raw(), key)? else { return Ok(()) };
-            let definition = self.attributes.keys.get::<T>(key)?;
+            let Some(value) = self.value(from.raw(), key)? else { return Ok(()) };
+            let definition = self.keys.get::<T>(key)?;
             let (copied, deleted) = self.copy_value((from.raw(), key), &definition, value);
             if let Some(value) = copied? {
-                self.attributes.insert(to.raw(), key, definition, value)?;
+                self.insert(to.raw(), key, definition, value)?;
             }
             deleted
         };
-        let result = self.attributes.keys_of(from.raw()).into_iter().try_for_each(copy_one);
+        let Err(error) = self.keys_of(from.raw()).into_iter().try_for_each(copy_one) else { return Ok(to) };
         // The program hears of the first failure, and never sees the duplicate.
-        if result.is_err() && self.delete_attributes(to).is_err() {
-            for key in self.attributes.keys_of(to.raw()) {
-                self.attributes.discard(to.raw(), key)?;
+        if self.delete_all(table, to).is_err() {
+            for key in self.keys_of(to.raw()) {
+                self.discard(to.raw(), key)?;
             }
         }
-        result
+        table.remove(to).and(Err(error))
     }
-}
 
-impl Attributes {
-    pub fn open(&self, mca: &Mca) -> Result<()> {
+    pub(crate) fn new(engine: &'static Engine) -> Self {
+        Self { engine, store: RefCell::default(), keys: Keys::default(), running: Running::default() }
+    }
+
+    pub(crate) fn open(&self, mca: &Mca) -> Result<()> {
         self.store.replace(Some(Store::open(mca)?));
         Ok(())
     }
 
-    pub fn close(&self) {
+    pub(crate) fn close(&self) {
         self.store.take();
     }
 
     /// Stores an object's predefined attributes.
-    pub fn fix(&self, object: u32, values: impl Iterator<Item = (i32, AttributeValue)>) -> Result<()> {
+    pub(crate) fn fix(&self, object: u32, values: impl Iterator<Item = (i32, AttributeValue)>) -> Result<()> {
         let mut store = self.store()?;
         values.for_each(|(key, value)| store.insert(FIXED | u64::from(object), key, value));
         Ok(())
     }
 
-    pub fn fixed(&self, object: u32, key: i32) -> Option<Attribute> {
+    pub(crate) fn fixed(&self, object: u32, key: i32) -> Option<Attribute> {
         self.store().ok()?.get(FIXED | u64::from(object), key).map(Attribute::from)
     }
 
-    pub fn unfix(&self, object: u32, keys: &[i32]) {
+    pub(crate) fn unfix(&self, object: u32, keys: &[i32]) {
         if let Ok(mut store) = self.store() {
             keys.iter().for_each(|&key| store.remove(FIXED | u64::from(object), key));
         }
     }
 
     fn store(&self) -> Result<RefMut<'_, Store>> {
-        RefMut::filter_map(self.store.borrow_mut(), Option::as_mut)
-            .map_err(|_| crate::lifecycle::not_running())
+        RefMut::filter_map(self.store.borrow_mut(), Option::as_mut).map_err(|_| not_running())
     }
 
     fn value(&self, object: u32, key: i32) -> Result<Option<AttributeValue>> {

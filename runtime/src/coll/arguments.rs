@@ -1,11 +1,13 @@
 //! A collective call as a program gives it.
 
-use crate::{Data, Datatype, Handle, Op, Result};
+use crate::constants;
+use crate::datatype::{Data, Datatype};
+use crate::error::{Result, bail};
+use crate::handle::Handle;
+use crate::op::Op;
 
 /// `MPI_IN_PLACE`.
-pub const IN_PLACE: *mut u8 = std::ptr::without_provenance_mut(1);
-/// `MPI_ROOT`.
-pub const ROOT: i32 = -4;
+pub const IN_PLACE: *mut u8 = std::ptr::without_provenance_mut(constants::IN_PLACE);
 
 /// A collective and its arguments, in the standard's order. What a rank's part in it does not need is
 /// never looked at.
@@ -88,7 +90,7 @@ pub trait Column<T> {
 impl<T: Clone> Column<T> for &[T] {
     unsafe fn read(&self, len: usize) -> Result<Vec<T>> {
         if self.len() != len {
-            crate::error::bail!(Arg, "an array has {} entries where {len} are needed", self.len());
+            bail!(Arg, "an array has {} entries where {len} are needed", self.len());
         }
         Ok(self.to_vec())
     }

@@ -6,8 +6,9 @@ use ferry_core::Buffer;
 use ferry_core::coll::RawBlocks;
 
 use super::{IN_PLACE, Spread};
-use crate::error::bail;
-use crate::{Data, Datatype, Error, ErrorClass, PROC_NULL, Result, Runtime};
+use crate::constants::PROC_NULL;
+use crate::datatype::{Data, Datatype, Datatypes};
+use crate::error::{Error, ErrorClass, Result, bail};
 
 /// What rows of blocks point to. Regular rows need no allocation.
 #[derive(Default)]
@@ -33,21 +34,33 @@ impl Holdings {
         }
     }
 
+    /// Drops it piece by piece, which lets the compiler see that little is to do.
+    #[inline(always)]
+    pub fn release(self) {
+        let Self { datatypes: [first, second], more } = self;
+        drop(first);
+        drop(second);
+        if let Some(more) = more {
+            drop(more);
+        }
+    }
+
     /// One block.
-    pub fn one(&mut self, rt: &Runtime, data: Data) -> Result<Buffer> {
-        let datatype = rt.datatype(data.datatype)?;
+    #[inline]
+    pub fn one(&mut self, types: &Datatypes, data: Data) -> Result<Buffer> {
+        let datatype = types.get(data.datatype)?;
         buffer(&datatype, data.base, data.count).inspect(|_| self.keep(datatype))
     }
 
     /// `count` blocks.
-    pub unsafe fn many(&mut self, rt: &Runtime, spread: Spread<'_>, count: usize) -> Result<RawBlocks> {
+    pub unsafe fn many(&mut self, types: &Datatypes, spread: Spread<'_>, count: usize) -> Result<RawBlocks> {
         match spread {
             Spread::Even(data) => {
-                let datatype = rt.datatype(data.datatype)?;
+                let datatype = types.get(data.datatype)?;
                 self.even(&datatype, data.base, data.count, count).inspect(|_| self.keep(datatype))
             }
             Spread::Varying(base, counts, displacements, datatype) => {
-                let datatype = rt.datatype(datatype)?;
+                let datatype = types.get(datatype)?;
                 // SAFETY: the caller's promise.
                 let places = unsafe { counts.read(count)?.into_iter().zip(displacements.read(count)?) };
                 self.varying(&datatype, base.cast_mut(), places).inspect(|_| self.keep(datatype))
@@ -65,14 +78,14 @@ impl Holdings {
                         continue;
                     }
                     let at = base.cast_mut().wrapping_offset(displacement as isize);
-                    if rt.datatype(datatype)?.is_view() {
-                        list.push(self.one(rt, Data { base: at, count, datatype })?);
+                    if types.get(datatype)?.is_view() {
+                        list.push(self.one(types, Data { base: at, count, datatype })?);
                         continue;
                     }
-                    let block = self.one(rt, Data { base: base.cast_mut(), count, datatype });
+                    let block = self.one(types, Data { base: base.cast_mut(), count, datatype });
                     // With MPI_BOTTOM, the displacement is the address.
                     list.push(match block {
-                        Err(_) if base.is_null() => self.one(rt, Data { base: at, count, datatype })?,
+                        Err(_) if base.is_null() => self.one(types, Data { base: at, count, datatype })?,
                         block => moved(block?, displacement as isize),
                     });
                 }

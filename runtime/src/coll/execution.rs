@@ -1,28 +1,24 @@
 //! Running a planned call: stepping it, linking it to the messaging layer, and letting it sleep.
 
-use std::cell::{Cell, RefCell};
+use std::cell::Cell;
 
-use ferry_core::Sleep;
+use ferry_control::note::Need;
 use ferry_core::pml::{Envelope, Operation, Rx, Transfer, Tx};
 use ferry_mca::coll::{Link, Modules, Run, Step};
 use ferry_mca::pml::Pml;
-use slab::Slab;
 
 use super::Plan;
-use crate::comm::Channel;
-use crate::diagnosis::{Need, title};
-use crate::error::bail;
-use crate::task::Waker;
-use crate::{Comm, Result, Runtime};
+use crate::comm::{Channel, Comm};
+use crate::engine::task::Waker;
+use crate::error::{Result, bail};
 
 /// One run of a plan. From its first step to its last, it must not move or be dropped.
 pub(super) struct Execution<'a> {
-    runtime: &'a Runtime,
     comm: &'a Comm,
     modules: &'a Modules,
     plan: &'a Plan,
     tag: i32,
-    /// Its place among the [`Waiting`], unless it waits only for transfers.
+    /// Its place among the engine's waiting collectives, unless it waits only for transfers.
     key: Cell<Option<usize>>,
     /// Whom its transfers wake.
     waker: Cell<Waker>,
@@ -36,22 +32,10 @@ pub(super) enum Progress {
     Ended(Result<()>),
 }
 
-/// The calls that are waiting, which whichever thread sleeps must arm.
-#[derive(Default)]
-pub(crate) struct Waiting(RefCell<Slab<(*const Run, *const Modules)>>);
-
 impl<'a> Execution<'a> {
     #[inline(always)]
-    pub fn new(
-        runtime: &'a Runtime,
-        comm: &'a Comm,
-        modules: &'a Modules,
-        plan: &'a Plan,
-        tag: i32,
-        room: *mut [u8],
-    ) -> Self {
+    pub fn new(comm: &'a Comm, modules: &'a Modules, plan: &'a Plan, tag: i32, room: *mut [u8]) -> Self {
         Self {
-            runtime,
             comm,
             modules,
             plan,
@@ -70,7 +54,7 @@ impl<'a> Execution<'a> {
             // SAFETY: likewise.
             return unsafe { self.wait() };
         };
-        self.runtime.progress_now_and_then();
+        self.comm.engine.progress_now_and_then();
         result
     }
 
@@ -106,12 +90,12 @@ impl<'a> Execution<'a> {
 
     #[inline(never)]
     unsafe fn follow(&self, mut step: Step) -> Progress {
-        let (waiting, mut progress) = (&self.runtime.collectives.waiting.0, Progress::None);
+        let (waiting, mut progress) = (&self.comm.engine.waiters.collectives, Progress::None);
         while let Step::Combine(combination) = step {
             let user = self.plan.user.as_ref().expect("only a user's operation has no kernel");
             // SAFETY: the streams are the call's own, and otherwise as in `step`.
             unsafe {
-                user.combine(self.runtime, combination);
+                user.combine(combination);
                 step = self.run.step(self.modules, self);
             }
             progress = Progress::Some;
@@ -142,8 +126,8 @@ impl<'a> Execution<'a> {
                 progress = unsafe { self.step() };
                 !matches!(progress, Progress::None)
             };
-            let text = || format!("a collective call on {}", title(self.comm));
-            self.runtime.wait_on(advanced, || vec![self.runtime.awaited(&text(), Need::Unknown)]);
+            let text = || format!("a collective call on {}", self.comm.title());
+            self.comm.engine.wait_on(advanced, || vec![self.comm.engine.awaited(&text(), Need::Unknown)]);
             if let Progress::Ended(result) = progress {
                 return result;
             }
@@ -152,7 +136,7 @@ impl<'a> Execution<'a> {
 
     fn start<D>(&self, transfer: Transfer<D>, post: impl FnOnce(&mut Pml, Transfer<D>)) {
         self.waker.get().watch(&transfer);
-        post(&mut self.runtime.engine.pml(), transfer);
+        post(&mut self.comm.engine.pml(), transfer);
     }
 
     fn result(&self, last: Step) -> Result<()> {
@@ -191,18 +175,10 @@ impl Link for Execution<'_> {
     }
 
     fn cancel(&self, operation: &Operation) {
-        self.runtime.engine.pml().cancel(operation);
+        self.comm.engine.pml().cancel(operation);
     }
 
     fn fail(&self, cause: &str) -> ! {
-        self.runtime.engine.abort(1, cause)
-    }
-}
-
-impl Waiting {
-    /// Prepares every waiting call for `sleep`, or returns false if one could go on.
-    pub fn arm(&self, sleep: &mut Sleep) -> bool {
-        // SAFETY: a run is listed only while it is in place, and no step is under way without the lock.
-        self.0.borrow().iter().all(|(_, &(run, modules))| unsafe { (*run).arm(&*modules, sleep) })
+        self.comm.engine.abort(1, cause)
     }
 }

@@ -6,10 +6,12 @@ use ferry_core::Buffer;
 use ferry_core::coll::{Description, Form, Kind, RawBlocks};
 
 use super::blocks::Holdings;
-use super::{Collective, Column, IN_PLACE, ROOT, Reduce, Spread};
-use crate::error::bail;
-use crate::op::{Reduction, UserReduction};
-use crate::{Comm, Data, Datatype, PROC_NULL, Result, Runtime, Topology};
+use super::{Collective, Column, IN_PLACE, Reduce, Spread};
+use crate::comm::{Comm, Topology};
+use crate::constants::{PROC_NULL, ROOT};
+use crate::datatype::{Data, Datatype, Datatypes};
+use crate::error::{Result, bail};
+use crate::op::{Ops, Reduction, UserReduction};
 
 /// A checked call, with all that its description points to.
 pub(super) struct Plan {
@@ -17,7 +19,13 @@ pub(super) struct Plan {
     /// Whether this process has no part: it is in the root's group of an intercommunicator, and not the root.
     pub idle: bool,
     pub user: Option<Box<UserReduction>>,
-    held: Holdings,
+    pub held: Holdings,
+}
+
+/// Where the handles among a call's arguments are looked up.
+pub(super) struct Tables {
+    pub types: &'static Datatypes,
+    pub ops: &'static Ops,
 }
 
 /// A process's part in a call that has a root.
@@ -50,56 +58,64 @@ impl Plan {
 
     /// Checks the arguments and fills in the description.
     #[inline(always)]
-    pub unsafe fn describe(&mut self, rt: &Runtime, comm: &Comm, collective: Collective<'_>) -> Result<()> {
+    pub unsafe fn describe(
+        &mut self,
+        tables: &Tables,
+        comm: &Comm,
+        collective: Collective<'_>,
+    ) -> Result<()> {
         let peers = comm.peer_count() as usize;
         // SAFETY: the caller's promise.
         unsafe {
             match collective {
                 Collective::Barrier => Ok(()),
-                Collective::Bcast(data, root) => self.bcast(rt, data, root),
+                Collective::Bcast(data, root) => self.bcast(tables, data, root),
                 Collective::Gather(send, recv, root) => {
                     self.what.kind = if recv.is_even() { Kind::Gather } else { Kind::Gatherv };
                     let role = self.role(root)?;
-                    (self.what.input, self.what.output) = self.one_and_many(rt, role, send, recv, peers)?;
+                    (self.what.input, self.what.output) =
+                        self.one_and_many(tables, role, send, recv, peers)?;
                     Ok(())
                 }
                 Collective::Scatter(send, recv, root) => {
                     self.what.kind = if send.is_even() { Kind::Scatter } else { Kind::Scatterv };
                     let role = self.role(root)?;
-                    (self.what.output, self.what.input) = self.one_and_many(rt, role, recv, send, peers)?;
+                    (self.what.output, self.what.input) =
+                        self.one_and_many(tables, role, recv, send, peers)?;
                     Ok(())
                 }
                 Collective::Allgather(send, recv) => {
                     self.what.kind = if recv.is_even() { Kind::Allgather } else { Kind::Allgatherv };
                     (self.what.input, self.what.output) =
-                        self.one_and_many(rt, Role::BOTH, send, recv, peers)?;
+                        self.one_and_many(tables, Role::BOTH, send, recv, peers)?;
                     Ok(())
                 }
-                Collective::Alltoall(send, recv) => self.alltoall(rt, send, recv, peers),
+                Collective::Alltoall(send, recv) => self.alltoall(tables, send, recv, peers),
                 Collective::Reduce(reduce, root) => {
                     let role = self.role(root)?;
-                    self.reduce(rt, Kind::Reduce, role, reduce)
+                    self.reduce(tables, Kind::Reduce, role, reduce)
                 }
-                Collective::Allreduce(reduce) => self.reduce(rt, Kind::Allreduce, Role::BOTH, reduce),
-                Collective::ReduceScatter(reduce, counts) => self.reduce_scatter(rt, reduce, counts),
-                Collective::Scan(reduce) => self.scan(rt, Kind::Scan, reduce),
-                Collective::Exscan(reduce) => self.scan(rt, Kind::Exscan, reduce),
+                Collective::Allreduce(reduce) => self.reduce(tables, Kind::Allreduce, Role::BOTH, reduce),
+                Collective::ReduceScatter(reduce, counts) => self.reduce_scatter(tables, reduce, counts),
+                Collective::Scan(reduce) => self.scan(tables, Kind::Scan, reduce),
+                Collective::Exscan(reduce) => self.scan(tables, Kind::Exscan, reduce),
                 Collective::NeighborAllgather(send, recv) => {
-                    let send = self.held.one(rt, send)?;
-                    self.neighbors(rt, comm, |_, count| Ok(RawBlocks::regular(send, 0, count)), recv)
+                    let send = self.held.one(tables.types, send)?;
+                    self.neighbors(tables, comm, |_, count| Ok(RawBlocks::regular(send, 0, count)), recv)
                 }
                 Collective::NeighborAlltoall(send, recv) => {
-                    self.neighbors(rt, comm, |held, count| held.many(rt, send, count), recv)
+                    self.neighbors(tables, comm, |held, count| held.many(tables.types, send, count), recv)
                 }
             }
         }
     }
 
-    fn bcast(&mut self, rt: &Runtime, data: Data, root: i32) -> Result<()> {
+    #[inline]
+    fn bcast(&mut self, tables: &Tables, data: Data, root: i32) -> Result<()> {
         self.what.kind = Kind::Bcast;
         self.role(root)?;
         if !self.idle {
-            self.what.input = RawBlocks::one(self.held.one(rt, data)?);
+            self.what.input = RawBlocks::one(self.held.one(tables.types, data)?);
             self.what.output = self.what.input;
         }
         Ok(())
@@ -108,14 +124,18 @@ impl Plan {
     /// A leaf's one block, which may be in place at a root, and a root's block for each leaf.
     unsafe fn one_and_many(
         &mut self,
-        rt: &Runtime,
+        tables: &Tables,
         role: Role,
         one: Data,
         many: Spread<'_>,
         count: usize,
     ) -> Result<(RawBlocks, RawBlocks)> {
-        // SAFETY: the caller's promise.
-        let many = if role.is_root { unsafe { self.held.many(rt, many, count) }? } else { RawBlocks::NONE };
+        let many = if role.is_root {
+            // SAFETY: the caller's promise.
+            unsafe { self.held.many(tables.types, many, count) }?
+        } else {
+            RawBlocks::NONE
+        };
         if !role.is_leaf {
             return Ok((RawBlocks::NONE, many));
         }
@@ -123,37 +143,37 @@ impl Plan {
             // SAFETY: the list, if there is one, is held.
             unsafe { many.get(self.what.rank as usize) }
         } else {
-            self.held.one(rt, one)?
+            self.held.one(tables.types, one)?
         };
         Ok((RawBlocks::one(one), many))
     }
 
     unsafe fn alltoall(
         &mut self,
-        rt: &Runtime,
+        tables: &Tables,
         send: Spread<'_>,
         recv: Spread<'_>,
         count: usize,
     ) -> Result<()> {
         self.what.kind = if recv.is_even() { Kind::Alltoall } else { Kind::Alltoallv };
         // SAFETY: the caller's promise; so below.
-        self.what.output = unsafe { self.held.many(rt, recv, count) }?;
+        self.what.output = unsafe { self.held.many(tables.types, recv, count) }?;
         if self.allow_in_place(send.is_in_place())? {
             self.what.input = self.what.output;
             return Ok(());
         }
         // SAFETY: see above.
-        self.what.input = unsafe { self.held.many(rt, send, count) }?;
+        self.what.input = unsafe { self.held.many(tables.types, send, count) }?;
         apart(self.what.input.first, self.what.output.first)
     }
 
     #[inline(always)]
-    fn reduce(&mut self, rt: &Runtime, kind: Kind, role: Role, reduce: Reduce) -> Result<()> {
+    fn reduce(&mut self, tables: &Tables, kind: Kind, role: Role, reduce: Reduce) -> Result<()> {
         self.what.kind = kind;
         if self.idle {
             return Ok(());
         }
-        let (datatype, Reduce { send, recv, .. }) = (rt.datatype(reduce.recv.datatype)?, reduce);
+        let (datatype, Reduce { send, recv, .. }) = (tables.types.get(reduce.recv.datatype)?, reduce);
         if role.is_root {
             self.what.output = RawBlocks::one(super::blocks::buffer(&datatype, recv.base, recv.count)?);
         }
@@ -163,10 +183,10 @@ impl Plan {
             self.what.input = RawBlocks::one(super::blocks::buffer(&datatype, send.cast_mut(), recv.count)?);
             apart(self.what.input.first, self.what.output.first)?;
         }
-        self.operation(rt, reduce, datatype)
+        self.operation(tables, reduce, datatype)
     }
 
-    fn scan(&mut self, rt: &Runtime, kind: Kind, mut reduce: Reduce) -> Result<()> {
+    fn scan(&mut self, tables: &Tables, kind: Kind, mut reduce: Reduce) -> Result<()> {
         if self.what.remote_size != 0 {
             bail!(Comm, "scans are not defined on intercommunicators");
         }
@@ -174,18 +194,18 @@ impl Plan {
         if !has_result && reduce.send == IN_PLACE {
             reduce.send = reduce.recv.base;
         }
-        self.reduce(rt, kind, Role { is_root: has_result, is_leaf: true }, reduce)
+        self.reduce(tables, kind, Role { is_root: has_result, is_leaf: true }, reduce)
     }
 
     unsafe fn reduce_scatter(
         &mut self,
-        rt: &Runtime,
+        tables: &Tables,
         reduce: Reduce,
         counts: Option<&dyn Column<i64>>,
     ) -> Result<()> {
         self.what.kind = Kind::ReduceScatter;
         let (Reduce { send, recv, .. }, size) = (reduce, self.what.size as usize);
-        let datatype = rt.datatype(recv.datatype)?;
+        let datatype = tables.types.get(recv.datatype)?;
         let base = if self.allow_in_place(send == IN_PLACE)? { recv.base } else { send.cast_mut() };
         let own_count = if let Some(counts) = counts {
             // SAFETY: the caller's promise.
@@ -203,12 +223,12 @@ impl Plan {
         if !self.what.in_place && base == recv.base {
             apart(self.what.output.first, self.what.output.first)?;
         }
-        self.operation(rt, reduce, datatype)
+        self.operation(tables, reduce, datatype)
     }
 
     unsafe fn neighbors(
         &mut self,
-        rt: &Runtime,
+        tables: &Tables,
         comm: &Comm,
         send: impl FnOnce(&mut Holdings, usize) -> Result<RawBlocks>,
         recv: Spread<'_>,
@@ -218,8 +238,10 @@ impl Plan {
         let in_pairs = matches!(comm.topology(), Some(Topology::Cart(_)));
         // SAFETY: the caller's promise, and the lists are held.
         unsafe {
-            let (input, output) =
-                (send(&mut self.held, destinations.len())?, self.held.many(rt, recv, sources.len())?);
+            let (input, output) = (
+                send(&mut self.held, destinations.len())?,
+                self.held.many(tables.types, recv, sources.len())?,
+            );
             self.what.output = self.held.addressed(output, sources.iter().copied().enumerate());
             // Where a grid wraps around in one or two steps, both neighbours are one process. What goes
             // up arrives from below, so it must be sent first.
@@ -230,9 +252,9 @@ impl Plan {
     }
 
     #[inline(always)]
-    fn operation(&mut self, rt: &Runtime, reduce: Reduce, datatype: Rc<Datatype>) -> Result<()> {
+    fn operation(&mut self, tables: &Tables, reduce: Reduce, datatype: Rc<Datatype>) -> Result<()> {
         self.what.element = datatype.size().max(1);
-        match rt.reduction(reduce.op, &datatype)? {
+        match tables.ops.reduction(reduce.op, &datatype)? {
             Reduction::Predefined(kernel) => self.what.kernel = Some(kernel),
             Reduction::User(user) => (self.what.commutative, self.user) = (user.is_commutative(), Some(user)),
         }
@@ -240,6 +262,7 @@ impl Plan {
         Ok(())
     }
 
+    #[inline]
     fn role(&mut self, root: i32) -> Result<Role> {
         let Description { rank, size, remote_size, .. } = self.what;
         let (member, is_root, is_leaf) = match (root, remote_size) {

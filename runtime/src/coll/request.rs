@@ -1,21 +1,25 @@
 //! The requests of nonblocking and persistent collectives.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
-use super::{Execution, Plan};
-use crate::diagnosis::{Awaited, CollectiveWatch, Label, Role};
-use crate::error::bail;
-use crate::request::Activity;
-use crate::task::{Signal, Waker, when};
-use crate::{Comm, Result, Runtime, Status};
+use ferry_control::note::{Awaited, Site};
+
+use super::{Collectives, Execution, Plan, Watch};
+use crate::comm::{Comm, Label, Role};
+use crate::engine::request::{Activity, Owner};
+use crate::engine::task::{Signal, Waker, when};
+use crate::error::{Result, bail};
+use crate::status::Status;
 
 /// A call that progress carries out.
 pub(super) struct Background {
+    collectives: &'static Collectives,
     comm: Rc<Comm>,
     plan: Plan,
     tag: i32,
-    watch: RefCell<Option<CollectiveWatch>>,
+    site: Option<Site>,
+    on_completion: Cell<Option<Box<dyn FnOnce()>>>,
     /// `None` while it runs.
     result: RefCell<Option<Result<()>>>,
     ended: Signal,
@@ -23,29 +27,37 @@ pub(super) struct Background {
 
 impl Background {
     /// The plan's buffers must be valid whenever the call runs.
-    pub fn new(comm: Rc<Comm>, plan: Plan, tag: i32, watch: Option<CollectiveWatch>) -> Self {
-        Self { comm, plan, tag, watch: watch.into(), result: Some(Ok(())).into(), ended: Signal::default() }
+    pub fn new(
+        collectives: &'static Collectives,
+        comm: Rc<Comm>,
+        plan: Plan,
+        tag: i32,
+        watch: Option<Watch>,
+    ) -> Self {
+        let (site, on_completion) = watch.map(|watch| (watch.site, watch.on_completion)).unzip();
+        let (on_completion, result) = (on_completion.into(), Some(Ok(())).into());
+        Self { collectives, comm, plan, tag, site, on_completion, result, ended: Signal::default() }
     }
 
-    pub fn launch(self: Rc<Self>, runtime: &Runtime) {
+    pub fn launch(self: Rc<Self>) {
         self.result.replace(None);
-        runtime.spawn(async move |runtime| {
-            let result = self.run(runtime).await.map_err(|error| self.comm.blame(error));
+        self.comm.engine.spawn(async move {
+            let result = self.run().await.map_err(|error| self.comm.blame(error));
             self.result.replace(Some(result));
             self.ended.notify();
         });
     }
 
-    async fn run(&self, runtime: &Runtime) -> Result<()> {
+    async fn run(&self) -> Result<()> {
         let execution =
-            Execution::new(runtime, &self.comm, runtime.modules(&self.comm)?, &self.plan, self.tag, &mut []);
+            Execution::new(&self.comm, self.collectives.modules(&self.comm)?, &self.plan, self.tag, &mut []);
         // SAFETY: a task is pinned and is never dropped early, and the program vouched for the buffers.
         when(|waker| unsafe { execution.poll(waker) }).await
     }
 }
 
 impl Activity for Background {
-    fn is_complete(&self, _: &Runtime) -> bool {
+    fn is_complete(&self) -> bool {
         self.result.borrow().is_some()
     }
 
@@ -53,22 +65,21 @@ impl Activity for Background {
         self.ended.register(waker);
     }
 
-    fn awaited(&self, runtime: &Runtime) -> Option<Awaited> {
-        let site = self.watch.borrow().as_ref().and_then(|watch| watch.label.site);
-        Some(Label { comm: self.comm.clone(), role: Role::Collective, site }.awaited(runtime))
+    fn awaited(&self) -> Option<Awaited> {
+        Some(Label { comm: self.comm.clone(), role: Role::Collective, site: self.site }.awaited())
     }
 
-    fn report(&self, runtime: &Runtime, _: &mut Status) -> Result<()> {
-        self.watch.borrow_mut().iter_mut().for_each(|watch| watch.complete(runtime));
+    fn report(&self, _: &mut Status) -> Result<()> {
+        self.on_completion.take().into_iter().for_each(|then| then());
         self.result.borrow().clone().unwrap_or(Ok(()))
     }
 
-    fn start(self: Rc<Self>, runtime: &Runtime) -> Result<()> {
-        self.launch(runtime);
+    fn start(self: Rc<Self>) -> Result<()> {
+        self.launch();
         Ok(())
     }
 
-    fn cancel(&self, _: &Runtime) -> Result<()> {
+    fn cancel(&self) -> Result<()> {
         bail!(Request, "a collective cannot be cancelled")
     }
 }

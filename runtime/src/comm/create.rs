@@ -2,116 +2,111 @@
 
 use std::rc::Rc;
 
-use super::{Comm, Context};
-use crate::error::bail;
-use crate::{Errhandler, Group, Handle, HandlerKind, Info, Request, Result, Runtime, Status};
+use super::registry::handle_or_null;
+use super::{Comm, Comms, Context, Team};
+use crate::constants;
+use crate::engine::request::{Owner, Request};
+use crate::errhandler::Errhandler;
+use crate::error::{Result, bail};
+use crate::group::Group;
+use crate::handle::Handle;
+use crate::info::Info;
+use crate::status::Status;
 
 /// The longest string tag, which with its terminator fills `MPI_MAX_STRINGTAG_LEN`.
-const MAX_STRING_TAG: usize = 1023;
+const MAX_STRING_TAG: usize = constants::MAX_STRINGTAG_LEN as usize - 1;
 
-impl Runtime {
+impl Comm {
     /// `MPI_Comm_dup` and `MPI_Comm_dup_with_info`.
-    pub fn comm_dup(&self, handle: Handle<Comm>, info: &Info) -> Result<Handle<Comm>> {
-        let comm = self.comm(handle)?;
-        let context = self.block_on(self.team(&comm)?.agree(self))?;
-        self.add_duplicate(&comm, context, info)
+    pub fn dup(&self, info: &Info) -> Result<Handle<Self>> {
+        self.add_duplicate(self.engine.block_on(self.team()?.agree())?, info)
     }
 
     /// `MPI_Comm_idup` and `MPI_Comm_idup_with_info`.
-    pub fn comm_idup(&self, handle: Handle<Comm>, info: &Info) -> Result<(Handle<Comm>, Handle<Request>)> {
-        let comm = self.comm(handle)?;
-        let team = self.team(&comm)?;
+    pub fn idup(self: &Rc<Self>, info: &Info) -> Result<(Handle<Self>, Handle<Request>)> {
+        let (comm, team, requests) = (self.clone(), self.team()?, self.engine.requests());
         // Until the agreed context is known, the copy has one that reaches nobody.
-        let made = self.new_context().and_then(|context| self.add_duplicate(&comm, context, info));
-        let copy = made.as_ref().ok().and_then(|&handle| self.comms.find(handle));
+        let made = Context::fresh(self.engine).and_then(|context| self.add_duplicate(context, info));
+        let copy = made.as_ref().ok().and_then(|&handle| self.registry.table.find(handle));
         // The others depend on this process even if a copy callback has failed here.
-        let mut request = self.spawn_request(Some(comm), async move |runtime| {
-            let context = team.agree(runtime).await?;
+        let mut request = requests.spawn(async move {
+            let context = team.agree().await.map_err(|error| comm.blame(error))?;
             copy.inspect(|copy| copy.context.set(context));
             Ok(Status::EMPTY)
         })?;
         match made {
             Ok(handle) => Ok((handle, request)),
-            Err(error) => self.free_request(&mut request).and(Err(error)),
+            Err(error) => requests.free(&mut request).and(Err(error)),
         }
     }
 
     /// `MPI_Comm_create`.
-    pub fn comm_create(&self, handle: Handle<Comm>, group: Handle<Group>) -> Result<Handle<Comm>> {
-        let comm = self.comm(handle)?;
-        let group = self.subgroup(&comm, group)?;
-        let made = match self.rank_in(&group)? {
-            rank if comm.is_inter() => self.split(&comm, rank.map(|_| 0), rank.unwrap_or(0))?,
-            _ => self.restrict(&comm, group)?,
-        };
-        self.add_comm_or_null(made)
+    pub fn create(&self, group: &Rc<Group>) -> Result<Handle<Self>> {
+        self.check_subgroup(group)?;
+        handle_or_null(match group.rank(self.engine) {
+            rank if self.is_inter() => self.split_off(rank.map(|_| 0), rank.unwrap_or(0))?,
+            _ => self.restrict(group.clone())?,
+        })
     }
 
     /// `MPI_Comm_create_group`.
-    pub fn comm_create_group(
-        &self,
-        handle: Handle<Comm>,
-        group: Handle<Group>,
-        tag: i32,
-    ) -> Result<Handle<Comm>> {
-        let comm = self.intracomm(handle)?;
-        let group = self.subgroup(&comm, group)?;
-        let Some(team) = self.meeting(group.clone(), &tagged_purpose(b'g', &comm, tag)?)? else {
+    pub fn create_group(&self, group: &Rc<Group>, tag: i32) -> Result<Handle<Self>> {
+        self.check_intra().and(self.check_subgroup(group))?;
+        let Some(team) = Team::of_group(self.engine, group.clone(), &tagged_purpose(b'g', self, tag)?)?
+        else {
             return Ok(Handle::NULL);
         };
-        self.add_comm(comm.child(self.block_on(team.agree(self))?, group, None, team.rank()))
+        self.child(self.engine.block_on(team.agree())?, group.clone(), None, team.rank()).into_handle()
     }
 
-    /// `MPI_Comm_create_from_group`.
-    pub fn comm_create_from_group(
-        &self,
-        group: Handle<Group>,
-        tag: &[u8],
-        info: Handle<Info>,
-        errhandler: Handle<Errhandler>,
-    ) -> Result<Handle<Comm>> {
-        let errhandler = self.given_errhandler(HandlerKind::Comm, errhandler)?;
-        let (group, info) = (self.group(group)?, Info::hints(info)?);
-        let Some(team) = self.meeting(group.clone(), &named_purpose(b'G', tag)?)? else {
-            return Ok(Handle::NULL);
-        };
-        let context = self.block_on(team.agree(self))?;
-        self.add_comm(Comm::new(context, group, None, team.rank(), errhandler).with_info(&info))
+    /// A copy of an intracommunicator, for a window or a file. Every process calls it.
+    pub(crate) fn private_copy(&self) -> Result<Self> {
+        self.check_intra()?;
+        Ok(self.child(self.engine.block_on(self.team()?.agree())?, self.group.clone(), None, self.rank))
     }
 
-    /// The communicator of `group`, if this process is in it. Every process of the intracommunicator
-    /// `comm` calls it, each with the same group or a disjoint one.
-    pub(crate) fn restrict(&self, comm: &Comm, group: Rc<Group>) -> Result<Option<Comm>> {
-        let team = self.team(comm)?;
-        let Some(rank) = self.rank_in(&group)? else { return Ok(None) };
-        let context = self.block_on(team.part(group.clone(), rank).agree(self))?;
-        Ok(Some(comm.child(context, group, None, rank)))
+    /// The communicator of `group`, if this process is in it. Every process of this intracommunicator
+    /// calls it, each with the same group or a disjoint one.
+    pub(super) fn restrict(&self, group: Rc<Group>) -> Result<Option<Self>> {
+        let team = self.team()?;
+        let Some(rank) = group.rank(self.engine) else { return Ok(None) };
+        let context = self.engine.block_on(team.part(group.clone(), rank).agree())?;
+        Ok(Some(self.child(context, group, None, rank)))
     }
 
-    pub(crate) fn add_comm_or_null(&self, comm: Option<Comm>) -> Result<Handle<Comm>> {
-        comm.map_or(Ok(Handle::NULL), |comm| self.add_comm(comm))
+    fn add_duplicate(&self, context: Context, info: &Info) -> Result<Handle<Self>> {
+        let remote = self.is_inter().then(|| self.peers.clone());
+        let copy = self.child(context, self.group.clone(), remote, self.rank).with_info(info);
+        let handle = Self { topology: self.topology.clone(), ..copy }.into_handle()?;
+        self.registry.attributes.copy_all(&self.registry.table, self.handle.get(), handle)
     }
 
-    fn add_duplicate(&self, comm: &Comm, context: Context, info: &Info) -> Result<Handle<Comm>> {
-        let remote = comm.is_inter().then(|| comm.peers.clone());
-        let copy = comm.child(context, comm.group.clone(), remote, comm.rank).with_info(info);
-        let handle = self.add_comm(Comm { topology: comm.topology.clone(), ..copy })?;
-        match self.copy_attributes(comm.handle.get(), handle) {
-            Ok(()) => Ok(handle),
-            Err(error) => self.comms.remove(handle).and(Err(error)),
-        }
-    }
-
-    fn subgroup(&self, comm: &Comm, group: Handle<Group>) -> Result<Rc<Group>> {
-        let group = self.group(group)?;
-        if let Some(rank) = group.members().position(|peer| !comm.group.has(peer)) {
+    fn check_subgroup(&self, group: &Group) -> Result<()> {
+        if let Some(rank) = group.members().position(|peer| !self.group.has(peer)) {
             bail!(Group, "rank {rank} of the group is not in the communicator");
         }
-        Ok(group)
+        Ok(())
     }
 }
 
-/// What tells a meeting from all others of its members: a letter for the call, `comm` and `tag`.
+impl Comms {
+    /// `MPI_Comm_create_from_group`.
+    pub fn create_from_group(
+        &'static self,
+        group: &Rc<Group>,
+        tag: &[u8],
+        info: &Info,
+        errhandler: Rc<Errhandler>,
+    ) -> Result<Handle<Comm>> {
+        let Some(team) = Team::of_group(self.engine, group.clone(), &named_purpose(b'G', tag)?)? else {
+            return Ok(Handle::NULL);
+        };
+        let context = self.engine.block_on(team.agree())?;
+        self.make(context, group.clone(), None, team.rank(), errhandler).with_info(info).into_handle()
+    }
+}
+
+/// What tells a team from all others of its members: a letter for the call, `comm` and `tag`.
 pub(super) fn tagged_purpose(call: u8, comm: &Comm, tag: i32) -> Result<Vec<u8>> {
     if tag < 0 {
         bail!(Tag, "the tag {tag} is negative");

@@ -1,10 +1,7 @@
 //! The hints that a communicator keeps. Matching is as fast without them, so they change nothing.
 
 use super::Comm;
-use crate::Info;
-
-/// What communicators, sessions, windows and files report of the memory that they can use.
-pub(crate) const MEMORY_KINDS: (&str, &str) = ("mpi_memory_alloc_kinds", "mpi,system");
+use crate::info::{Info, MEMORY_KINDS};
 
 const ASSERTIONS: [&str; 5] = [
     "mpi_assert_no_any_tag",

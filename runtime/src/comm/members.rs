@@ -16,6 +16,11 @@ impl Comm {
         (0..self.size() + self.remote_count()).map(|member| self.member(member))
     }
 
+    /// Whether some member is a remote process: one of another job.
+    pub(crate) fn spans_jobs(&self) -> bool {
+        self.engine.any_remote(self.everyone())
+    }
+
     /// The rank by which point-to-point calls name `peer`, which they must be able to.
     pub(crate) fn rank_of_peer(&self, peer: PeerId) -> i32 {
         self.peers.rank_of(peer).expect("the peer came from a rank")

@@ -1,34 +1,48 @@
 //! Communicators.
 
+mod attributes;
+mod context;
 mod create;
+mod disconnect;
+mod handshake;
 mod hints;
 mod inter;
+mod label;
 mod members;
+mod registry;
 mod split;
 mod team;
+mod topology;
 
-use std::cell::{Cell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::rc::Rc;
 
+pub(crate) use attributes::UNIVERSE_SIZE;
+pub(crate) use context::{Channel, Context};
 use ferry_core::PeerId;
 use ferry_core::pml::Envelope;
+use ferry_mca::coll::Modules;
 use hints::Hints;
-pub(crate) use hints::MEMORY_KINDS;
+pub(crate) use label::{Label, Role};
+pub use registry::Comms;
+pub(crate) use registry::Interposer;
 pub use split::SplitType;
 pub(crate) use team::{Team, Words};
+pub use topology::{Axis, Cart, DistGraph, Edge, Graph, Topology, dims_create};
 
-use crate::coll::CommCollectives;
-use crate::error::bail;
-use crate::p2p::Attachment;
-use crate::{
-    ANY_SOURCE, Comparison, Errhandler, Error, ErrorClass, Group, Handle, Object, Result, Runtime, Topology,
-};
-
-/// The longest name, which with its terminator fills `MPI_MAX_OBJECT_NAME`.
-const MAX_NAME: usize = 127;
+use crate::attachment::Attachment;
+use crate::constants::{self, ANY_SOURCE};
+use crate::engine::Engine;
+use crate::errhandler::HandlerSlot;
+use crate::error::{Error, ErrorClass, Result, bail};
+use crate::group::{Comparison, Group};
+use crate::handle::{Handle, Object, Table};
+use crate::state::not_running;
 
 /// A group, or two, with a context of its own.
 pub struct Comm {
+    pub(crate) engine: &'static Engine,
+    pub(crate) registry: &'static Comms,
     pub(crate) handle: Cell<Handle<Self>>,
     /// It changes only when the `MPI_Comm_idup` that made the communicator completes.
     context: Cell<Context>,
@@ -36,81 +50,38 @@ pub struct Comm {
     group: Rc<Group>,
     /// Whom ranks in point-to-point calls name: an intercommunicator's remote group, or else `group`.
     peers: Rc<Group>,
-    pub(crate) errhandler: RefCell<Rc<Errhandler>>,
-    pub(crate) attachment: Attachment,
-    pub(crate) collectives: CommCollectives,
-    pub(crate) topology: Option<Rc<Topology>>,
+    pub(crate) errhandler: HandlerSlot,
+    /// Its buffer for buffered sends.
+    pub attachment: Attachment,
+    /// Those that carry out its collectives, which are chosen at the first.
+    pub(crate) modules: OnceCell<Modules>,
+    /// How many collectives of each form it has had.
+    pub(crate) collectives_made: [Cell<u32>; 3],
+    topology: Option<Rc<Topology>>,
     /// At a root of `MPI_Comm_accept` or `MPI_Comm_connect`, for as long as it or a descendant lives.
     pub(crate) liveness: Option<Rc<ferry_port::LivenessMonitor>>,
-    pub(crate) name: RefCell<Box<[u8]>>,
+    name: RefCell<Box<[u8]>>,
     hints: Cell<Hints>,
     teams_made: Cell<u32>,
 }
 
-/// What keeps one communicator's messages apart from every other's.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Context(pub u64);
-
-/// What keeps the kinds of traffic within a communicator apart.
-#[derive(Clone, Copy, Debug)]
-pub(crate) enum Channel {
-    PointToPoint,
-    Collective,
-    Partitioned,
-    Internal,
-}
-
-impl Context {
-    pub const WORLD: Self = Self(0);
-    pub const SELF: Self = Self(1);
-
-    #[inline(always)]
-    pub fn on(self, channel: Channel) -> u64 {
-        self.0 << 2 | channel as u64
-    }
-
-    /// The reverse of [`on`](Self::on).
-    pub fn of(with_channel: u64) -> Self {
-        Self(with_channel >> 2)
-    }
-}
-
 impl Object for Comm {
     const KIND: u32 = 1;
-    const NULL: u32 = 256;
+    const NULL: usize = constants::COMM_NULL;
     const CLASS: ErrorClass = ErrorClass::Comm;
     const NOUN: &'static str = "communicator";
+
+    #[cold]
+    fn missing(handle: Handle<Self>, _: &Table<Self>) -> Error {
+        if handle == Self::WORLD || handle == Self::SELF { not_running() } else { handle.invalid() }
+    }
 }
 
 impl Comm {
     /// `MPI_COMM_WORLD`.
-    pub const WORLD: Handle<Self> = Handle::from_raw(257);
+    pub const WORLD: Handle<Self> = Handle::from_raw(constants::COMM_WORLD);
     /// `MPI_COMM_SELF`.
-    pub const SELF: Handle<Self> = Handle::from_raw(258);
-
-    pub(crate) fn new(
-        context: Context,
-        group: Rc<Group>,
-        remote: Option<Rc<Group>>,
-        rank: i32,
-        errhandler: Rc<Errhandler>,
-    ) -> Self {
-        Self {
-            handle: Cell::default(),
-            context: context.into(),
-            rank,
-            peers: remote.unwrap_or_else(|| group.clone()),
-            group,
-            errhandler: errhandler.into(),
-            attachment: Attachment::default(),
-            collectives: CommCollectives::default(),
-            topology: None,
-            liveness: None,
-            name: RefCell::default(),
-            hints: Cell::default(),
-            teams_made: Cell::new(0),
-        }
-    }
+    pub const SELF: Handle<Self> = Handle::from_raw(constants::COMM_SELF);
 
     /// `MPI_Comm_rank`.
     #[inline]
@@ -154,7 +125,27 @@ impl Comm {
 
     /// `MPI_Comm_set_name`. As the standard says, a long name is cut and trailing spaces are dropped.
     pub fn set_name(&self, name: &[u8]) {
-        self.name.replace(name[..name.len().min(MAX_NAME)].trim_ascii_end().into());
+        self.name
+            .replace(name[..name.len().min(constants::MAX_OBJECT_NAME as usize - 1)].trim_ascii_end().into());
+    }
+
+    /// `MPI_Comm_get_name`.
+    pub fn name(&self) -> Box<[u8]> {
+        self.name.borrow().clone()
+    }
+
+    /// Fails for a call that is not defined on two groups, if it has two.
+    pub(crate) fn check_intra(&self) -> Result<()> {
+        if self.is_inter() {
+            bail!(Comm, "the call needs an intracommunicator, and was given an intercommunicator");
+        }
+        Ok(())
+    }
+
+    /// The checker, if there is one and all the members are of this job, and so have one too.
+    #[inline]
+    pub(crate) fn checker(&self) -> Option<&'static dyn Interposer> {
+        self.registry.checker.get().copied().filter(|_| !self.spans_jobs())
     }
 
     #[inline]
@@ -181,12 +172,6 @@ impl Comm {
         Envelope { context: self.context().on(channel), source: rank, tag, peer }
     }
 
-    /// Directs `error` to this communicator's handler, for a call that names only a request.
-    #[cold]
-    pub(crate) fn blame(&self, error: Error) -> Error {
-        error.raised_on(self.errhandler.borrow().clone(), self.handle.get().raw())
-    }
-
     /// A communicator that inherits this one's error handler.
     pub(crate) fn child(
         &self,
@@ -195,8 +180,8 @@ impl Comm {
         remote: Option<Rc<Group>>,
         rank: i32,
     ) -> Self {
-        let errhandler = self.errhandler.borrow().clone();
-        Self { liveness: self.liveness.clone(), ..Self::new(context, group, remote, rank, errhandler) }
+        let child = self.registry.make(context, group, remote, rank, self.errhandler.get());
+        Self { liveness: self.liveness.clone(), ..child }
     }
 
     #[inline(always)]
@@ -208,66 +193,5 @@ impl Comm {
     fn next_tag(&self) -> i32 {
         let made = self.teams_made.replace(self.teams_made.get().wrapping_add(1));
         (made << 1) as i32 & i32::MAX
-    }
-}
-
-impl Runtime {
-    /// The communicator that `handle` names.
-    #[inline(always)]
-    pub fn comm(&self, handle: Handle<Comm>) -> Result<Rc<Comm>> {
-        self.comms.find(handle).ok_or_else(|| match handle {
-            _ if handle == Comm::WORLD || handle == Comm::SELF => crate::lifecycle::not_running(),
-            _ => handle.invalid(),
-        })
-    }
-
-    /// `MPI_Comm_get_name`.
-    pub fn comm_name(&self, handle: Handle<Comm>) -> Result<Box<[u8]>> {
-        if handle.is_null() {
-            return Ok(b"MPI_COMM_NULL".as_slice().into());
-        }
-        Ok(self.comm(handle)?.name.borrow().clone())
-    }
-
-    /// `MPI_Comm_free`. If a delete callback fails, the communicator stays.
-    pub fn free_comm(&self, handle: Handle<Comm>) -> Result<()> {
-        self.part_later(self.release_comm(handle)?)
-    }
-
-    /// Takes a communicator from the program.
-    pub(crate) fn release_comm(&self, handle: Handle<Comm>) -> Result<Rc<Comm>> {
-        let comm = self.comm(handle)?;
-        if handle.is_predefined() {
-            bail!(Comm, "MPI_COMM_WORLD and MPI_COMM_SELF cannot be freed");
-        }
-        self.delete_attributes(handle)?;
-        comm.attachment.detach(self);
-        self.remember_comm(&comm);
-        self.comms.remove(handle)
-    }
-
-    /// The communicator that `handle` names, for a call that is not defined on two groups.
-    pub(crate) fn intracomm(&self, handle: Handle<Comm>) -> Result<Rc<Comm>> {
-        let comm = self.comm(handle)?;
-        if comm.is_inter() {
-            bail!(Comm, "the call needs an intracommunicator, and was given an intercommunicator");
-        }
-        Ok(comm)
-    }
-
-    /// Gives the program a handle to a new communicator.
-    pub(crate) fn add_comm(&self, comm: Comm) -> Result<Handle<Comm>> {
-        let comm = Rc::new(comm);
-        self.comms.share(&comm, &comm.handle)
-    }
-
-    /// A context that no communicator has had. One member makes it and tells the others.
-    pub(crate) fn new_context(&self) -> Result<Context> {
-        loop {
-            let context = Context(self.unique_number()? & (u64::MAX >> 2));
-            if ![Context::WORLD, Context::SELF].contains(&context) {
-                return Ok(context);
-            }
-        }
     }
 }

@@ -10,9 +10,10 @@ use ferry_core::PeerId;
 use ferry_core::pml::Envelope;
 
 use super::{Channel, Comm, Context};
-use crate::error::bail;
-use crate::p2p::InFlight;
-use crate::{ANY_SOURCE, Group, Result, Runtime};
+use crate::constants::ANY_SOURCE;
+use crate::engine::{Engine, InFlight};
+use crate::error::{Result, bail};
+use crate::group::Group;
 
 /// What a team's messages are made of.
 pub(crate) type Words = Vec<i64>;
@@ -22,6 +23,7 @@ const FIRST_WORDS: usize = 31;
 
 /// An ordered set of processes, this one among them, with two tags to itself.
 pub(crate) struct Team {
+    pub engine: &'static Engine,
     /// The members of the second group follow those of the first.
     groups: (Rc<Group>, Option<Rc<Group>>),
     rank: i32,
@@ -29,49 +31,43 @@ pub(crate) struct Team {
     tag: i32,
 }
 
-impl Runtime {
-    /// Every process of `comm`, both sides' if it has two. All must ask in the same order.
-    pub(crate) fn team(&self, comm: &Comm) -> Result<Team> {
-        self.team_in(comm, comm.context(), comm.next_tag())
+impl Comm {
+    /// Every process, both sides' if it has two. All must ask in the same order.
+    pub(crate) fn team(&self) -> Result<Team> {
+        self.team_in(self.context(), self.next_tag())
     }
 
     /// The same processes, for a caller that has a context and tags of its own.
-    pub(crate) fn team_in(&self, comm: &Comm, context: Context, tag: i32) -> Result<Team> {
-        let (local, remote) = (comm.group.clone(), comm.peers.clone());
-        let (groups, rank) = if !comm.is_inter() {
-            ((local, None), comm.rank)
-        } else if self.name_of(local.member(0)?)? < self.name_of(remote.member(0)?)? {
-            ((local, Some(remote)), comm.rank)
+    pub(crate) fn team_in(&self, context: Context, tag: i32) -> Result<Team> {
+        let (local, remote) = (self.group.clone(), self.peers.clone());
+        let (groups, rank) = if !self.is_inter() {
+            ((local, None), self.rank)
+        } else if name_of(self.engine, local.member(0)?)? < name_of(self.engine, remote.member(0)?)? {
+            ((local, Some(remote)), self.rank)
         } else {
-            let rank = remote.size() + comm.rank;
+            let rank = remote.size() + self.rank;
             ((remote, Some(local)), rank)
         };
-        Ok(Team { groups, rank, context, tag })
-    }
-
-    /// The members of `group`, if this process is one, whom no communicator need join. They meet in
-    /// a context that is a hash of who they are and of the `purpose` that they all give.
-    pub(crate) fn meeting(&self, group: Rc<Group>, purpose: &[u8]) -> Result<Option<Team>> {
-        let Some(rank) = self.rank_in(&group)? else { return Ok(None) };
-        if group.size() > 1 {
-            self.await_peers();
-        }
-        let mut hasher = DefaultHasher::new();
-        for peer in group.members() {
-            self.name_of(peer)?.iter().for_each(|word| hasher.write(&word.to_le_bytes()));
-        }
-        hasher.write(purpose);
-        Ok(Some(Team { groups: (group, None), rank, context: Context(hasher.finish() >> 2), tag: 0 }))
-    }
-
-    /// What every process calls `peer`.
-    pub(crate) fn name_of(&self, peer: PeerId) -> Result<[i64; 2]> {
-        let name = self.engine.mca()?.directory.info(peer).name;
-        Ok([name.job as i64, name.rank.into()])
+        Ok(Team { engine: self.engine, groups, rank, context, tag })
     }
 }
 
 impl Team {
+    /// The members of `group`, if this process is one, whom no communicator need join. They meet in
+    /// a context that is a hash of who they are and of the `purpose` that they all give.
+    pub fn of_group(engine: &'static Engine, group: Rc<Group>, purpose: &[u8]) -> Result<Option<Self>> {
+        let Some(rank) = group.rank(engine) else { return Ok(None) };
+        if group.size() > 1 {
+            engine.await_peers();
+        }
+        let mut hasher = DefaultHasher::new();
+        for peer in group.members() {
+            name_of(engine, peer)?.iter().for_each(|word| hasher.write(&word.to_le_bytes()));
+        }
+        hasher.write(purpose);
+        Ok(Some(Self { engine, groups: (group, None), rank, context: Context(hasher.finish() >> 2), tag: 0 }))
+    }
+
     /// The members of `group`, in which this process has `rank`. Other parts must be disjoint from it.
     pub fn part(self, group: Rc<Group>, rank: i32) -> Self {
         Self { groups: (group, None), rank, ..self }
@@ -102,98 +98,85 @@ impl Team {
     }
 
     /// A new context, which rank 0 makes.
-    pub async fn agree(&self, runtime: &Runtime) -> Result<Context> {
-        let mine = vec![runtime.new_context()?.0 as i64];
-        let [context] = self.broadcast(runtime, 0, mine).await[..] else {
+    pub async fn agree(&self) -> Result<Context> {
+        let mine = vec![Context::fresh(self.engine)?.0 as i64];
+        let [context] = self.broadcast(0, mine).await[..] else {
             bail!(Other, "the ranks are making different collective calls; mpirun --check shows which");
         };
         Ok(Context(context as u64))
     }
 
     /// Gives everyone the `words` of `root`.
-    pub async fn broadcast(&self, runtime: &Runtime, root: i32, mut words: Words) -> Words {
+    pub async fn broadcast(&self, root: i32, mut words: Words) -> Words {
         let position = self.behind(self.rank, root);
         if position != 0 {
-            words = self.receive(runtime, self.ahead(root, position & (position - 1)), self.tag).await;
+            words = self.receive(self.ahead(root, position & (position - 1)), self.tag).await;
         }
         let children = children(position, self.size()).map(|child| self.ahead(root, child));
-        self.send_to_each(runtime, children, self.tag, &words).await;
+        self.send_to_each(children, self.tag, &words).await;
         words
     }
 
     /// Gives `root` everyone's `words`, one member's after another's.
-    pub async fn gather_at(&self, runtime: &Runtime, root: i32, mut words: Words) -> Words {
+    pub async fn gather_at(&self, root: i32, mut words: Words) -> Words {
         let position = self.behind(self.rank, root);
         for child in children(position, self.size()) {
-            words.extend(self.receive(runtime, self.ahead(root, child), self.tag).await);
+            words.extend(self.receive(self.ahead(root, child), self.tag).await);
         }
         if position != 0 {
-            self.send(runtime, self.ahead(root, position & (position - 1)), self.tag, &words).done().await;
+            self.send(self.ahead(root, position & (position - 1)), self.tag, &words).done().await;
         }
         words
     }
 
     /// Says whether anyone's `flag` is set, once all have given theirs.
-    pub async fn any(&self, runtime: &Runtime, flag: bool) -> bool {
-        self.combine(runtime, vec![flag.into()], |one, other| vec![one[0] | other[0]]).await[0] != 0
+    pub async fn any(&self, flag: bool) -> bool {
+        self.combine(vec![flag.into()], |one, other| vec![one[0] | other[0]]).await[0] != 0
     }
 
     /// Gives everyone every member's record, by rank.
-    pub async fn gather<const N: usize>(&self, runtime: &Runtime, mine: [i64; N]) -> Vec<[i64; N]> {
-        self.combine(runtime, mine.into(), |lower, higher| [lower, higher].concat())
-            .await
-            .as_chunks()
-            .0
-            .into()
+    pub async fn gather<const N: usize>(&self, mine: [i64; N]) -> Vec<[i64; N]> {
+        self.combine(mine.into(), |lower, higher| [lower, higher].concat()).await.as_chunks().0.into()
     }
 
     /// Gives everyone the `merge` of all members' `words`, in the order of their ranks. It follows a
     /// tree, so that a job that sent nothing makes few connections.
-    pub async fn combine(
-        &self,
-        runtime: &Runtime,
-        mut words: Words,
-        merge: fn(Words, Words) -> Words,
-    ) -> Words {
+    pub async fn combine(&self, mut words: Words, merge: fn(Words, Words) -> Words) -> Words {
         for child in children(self.rank, self.size()).rev() {
-            words = merge(words, self.receive(runtime, child, self.tag).await);
+            words = merge(words, self.receive(child, self.tag).await);
         }
         if self.rank != 0 {
-            self.send(runtime, self.rank & (self.rank - 1), self.tag, &words).done().await;
+            self.send(self.rank & (self.rank - 1), self.tag, &words).done().await;
         }
-        self.broadcast(runtime, 0, words).await
+        self.broadcast(0, words).await
     }
 
     /// Swaps `words` with the other member of a team of two.
-    pub async fn swap(&self, runtime: &Runtime, words: &[i64]) -> Words {
-        self.shift(runtime, 1, words).await
+    pub async fn swap(&self, words: &[i64]) -> Words {
+        self.shift(1, words).await
     }
 
     /// Takes each record to the rank that its first word names, and returns those for this one.
-    pub async fn route<const N: usize>(
-        &self,
-        runtime: &Runtime,
-        mut records: Vec<[i64; N]>,
-    ) -> Vec<[i64; N]> {
+    pub async fn route<const N: usize>(&self, mut records: Vec<[i64; N]>) -> Vec<[i64; N]> {
         for step in powers_of_two().take_while(|&step| step < self.size()) {
             let leaves = |record: &mut [i64; N]| self.behind(record[0] as i32, self.rank) & step != 0;
             let leaving: Words = records.extract_if(.., leaves).flatten().collect();
-            records.extend(self.shift(runtime, step, &leaving).await.as_chunks::<N>().0);
+            records.extend(self.shift(step, &leaving).await.as_chunks::<N>().0);
         }
         records
     }
 
     /// Returns once all that `senders` have sent to this member has come, at least as far as matching.
-    pub async fn flush_from(&self, runtime: &Runtime, senders: impl IntoIterator<Item = PeerId>) {
+    pub async fn flush_from(&self, senders: impl IntoIterator<Item = PeerId>) {
         let (first, second) = &self.groups;
         let rank_of =
             |peer| first.rank_of(peer).or_else(|| Some(first.size() + second.as_ref()?.rank_of(peer)?));
         let senders: Vec<i32> = senders.into_iter().filter_map(rank_of).collect();
-        let asking = self.route(runtime, senders.iter().map(|&to| [to, self.rank].map(i64::from)).collect());
+        let asking = self.route(senders.iter().map(|&to| [to, self.rank].map(i64::from)).collect());
         let markers: Vec<_> =
-            asking.await.iter().map(|&[_, to]| self.send(runtime, to as i32, self.tag, &[])).collect();
+            asking.await.iter().map(|&[_, to]| self.send(to as i32, self.tag, &[])).collect();
         for sender in senders {
-            self.receive(runtime, sender, self.tag).await;
+            self.receive(sender, self.tag).await;
         }
         for marker in markers {
             marker.done().await;
@@ -201,66 +184,55 @@ impl Team {
     }
 
     /// Starts telling each of `ranks` the whole list, and a context. They [`hear`](Self::hear) it.
-    pub fn announce(
-        &self,
-        runtime: &Runtime,
-        context: Context,
-        ranks: impl Iterator<Item = i64>,
-    ) -> InFlight {
+    pub fn announce(&self, context: Context, ranks: impl Iterator<Item = i64>) -> InFlight {
         let words: Words = std::iter::once(context.0 as i64).chain(ranks).collect();
-        self.send(runtime, words[1] as i32, self.tag + 1, &words)
+        self.send(words[1] as i32, self.tag + 1, &words)
     }
 
     /// Waits for the announcement that names this process, and passes it on.
-    pub async fn hear(&self, runtime: &Runtime) -> (Context, Vec<i32>) {
-        let words = self.receive(runtime, ANY_SOURCE, self.tag + 1).await;
+    pub async fn hear(&self) -> (Context, Vec<i32>) {
+        let words = self.receive(ANY_SOURCE, self.tag + 1).await;
         let ranks: Vec<i32> = words[1..].iter().map(|&rank| rank as i32).collect();
         let position = ranks.iter().take_while(|&&rank| rank != self.rank).count();
         let children = children(position as i32, ranks.len() as i32).map(|child| ranks[child as usize]);
-        self.send_to_each(runtime, children, self.tag + 1, &words).await;
+        self.send_to_each(children, self.tag + 1, &words).await;
         (Context(words[0] as u64), ranks)
     }
 
     /// Sends `words` `step` ranks on around a ring, and returns what came from as far back.
-    async fn shift(&self, runtime: &Runtime, step: i32, words: &[i64]) -> Words {
-        let send = self.send(runtime, self.ahead(self.rank, step), self.tag, words);
-        let received = self.receive(runtime, self.behind(self.rank, step), self.tag).await;
+    async fn shift(&self, step: i32, words: &[i64]) -> Words {
+        let send = self.send(self.ahead(self.rank, step), self.tag, words);
+        let received = self.receive(self.behind(self.rank, step), self.tag).await;
         send.done().await;
         received
     }
 
-    async fn send_to_each(
-        &self,
-        runtime: &Runtime,
-        ranks: impl Iterator<Item = i32>,
-        tag: i32,
-        words: &[i64],
-    ) {
-        for send in ranks.map(|rank| self.send(runtime, rank, tag, words)).collect::<Vec<_>>() {
+    async fn send_to_each(&self, ranks: impl Iterator<Item = i32>, tag: i32, words: &[i64]) {
+        for send in ranks.map(|rank| self.send(rank, tag, words)).collect::<Vec<_>>() {
             send.done().await;
         }
     }
 
     /// The first message starts with the length. What does not fit there follows in a second.
-    fn send(&self, runtime: &Runtime, to: i32, tag: i32, words: &[i64]) -> InFlight {
+    fn send(&self, to: i32, tag: i32, words: &[i64]) -> InFlight {
         let context = self.context.on(Channel::Internal);
         let envelope = Envelope { context, source: self.rank, tag, peer: self.peer(to) };
         let bytes = |words: &[i64]| words.iter().flat_map(|word| word.to_le_bytes()).collect();
         let (first, rest) = words.split_at(words.len().min(FIRST_WORDS));
         let first = bytes(&[&[words.len() as i64], first].concat());
         if rest.is_empty() {
-            return runtime.send_bytes(envelope, first);
+            return self.engine.send_bytes(envelope, first);
         }
-        runtime.send_detached(envelope, first);
-        runtime.send_bytes(envelope, bytes(rest))
+        self.engine.send_detached(envelope, first);
+        self.engine.send_bytes(envelope, bytes(rest))
     }
 
-    async fn receive(&self, runtime: &Runtime, source: i32, tag: i32) -> Words {
+    async fn receive(&self, source: i32, tag: i32) -> Words {
         let take = async |source: i32, count: usize| {
             let peer = if source == ANY_SOURCE { PeerId(u32::MAX) } else { self.peer(source) };
             let context = self.context.on(Channel::Internal);
             let receive =
-                runtime.post_bytes(Envelope { context, source, tag, peer }, count * size_of::<i64>());
+                self.engine.post_bytes(Envelope { context, source, tag, peer }, count * size_of::<i64>());
             receive.clone().done().await;
             let words: Words =
                 receive.bytes().as_chunks().0.iter().copied().map(i64::from_le_bytes).collect();
@@ -282,6 +254,12 @@ impl Team {
     fn behind(&self, rank: i32, distance: i32) -> i32 {
         (rank - distance).rem_euclid(self.size())
     }
+}
+
+/// What every process calls `peer`.
+pub(super) fn name_of(engine: &Engine, peer: PeerId) -> Result<[i64; 2]> {
+    let name = engine.directory()?.info(peer).name;
+    Ok([name.job as i64, name.rank.into()])
 }
 
 /// The children of `position` in a binomial tree of `size`, the largest subtree first.

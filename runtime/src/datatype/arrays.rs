@@ -4,8 +4,8 @@ use ferry_core::convertor::{Overflow, Repeat};
 
 use super::constructor::Assembler;
 use super::measure::narrow;
-use crate::Result;
-use crate::error::bail;
+use crate::constants;
+use crate::error::{Result, abi_enum, bail};
 
 /// The arguments of `MPI_Type_create_subarray`.
 #[derive(Clone, Debug)]
@@ -30,45 +30,25 @@ pub struct Darray {
     pub order: Order,
 }
 
-/// How an array lies in memory, with the standard ABI's values.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Order {
-    /// The last index varies fastest.
-    C = 12,
-    /// The first does.
-    Fortran = 15,
+abi_enum! {
+    /// How an array lies in memory.
+    Order {
+        /// The last index varies fastest.
+        C = ORDER_C,
+        /// The first does.
+        Fortran = ORDER_FORTRAN,
+    } else Arg, "the order {} is neither MPI_ORDER_C nor MPI_ORDER_FORTRAN"
 }
 
-/// How a dimension is dealt out to processes, with the standard ABI's values.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[allow(missing_docs)]
-pub enum Distribution {
-    None = 16,
-    Block = 17,
-    Cyclic = 18,
+abi_enum! {
+    /// How a dimension is dealt out to processes.
+    Distribution { None = DISTRIBUTE_NONE, Block = DISTRIBUTE_BLOCK, Cyclic = DISTRIBUTE_CYCLIC }
+    else Arg, "the distribution {} is not MPI_DISTRIBUTE_NONE, _BLOCK or _CYCLIC"
 }
 
 impl Order {
-    /// The order that has this value.
-    pub fn from_raw(raw: i32) -> Result<Self> {
-        match [Self::C, Self::Fortran].into_iter().find(|&order| order as i32 == raw) {
-            Some(order) => Ok(order),
-            None => bail!(Arg, "the order {raw} is neither MPI_ORDER_C nor MPI_ORDER_FORTRAN"),
-        }
-    }
-
     fn fastest_first(self, dimensions: usize) -> impl Iterator<Item = usize> {
         (0..dimensions).map(move |index| if self == Self::C { dimensions - 1 - index } else { index })
-    }
-}
-
-impl Distribution {
-    /// The distribution that has this value.
-    pub fn from_raw(raw: i32) -> Result<Self> {
-        match [Self::None, Self::Block, Self::Cyclic].into_iter().find(|&known| known as i32 == raw) {
-            Some(distribution) => Ok(distribution),
-            None => bail!(Arg, "the distribution {raw} is not MPI_DISTRIBUTE_NONE, _BLOCK or _CYCLIC"),
-        }
     }
 }
 
@@ -105,8 +85,6 @@ impl Subarray {
 }
 
 impl Darray {
-    /// `MPI_DISTRIBUTE_DFLT_DARG`.
-    pub const DEFAULT_DARG: i32 = 19;
     /// The block size 19, which the standard ABI cannot express. MPICH's can, and its layer swaps the two.
     const NINETEEN: i32 = -49767;
 
@@ -173,10 +151,10 @@ impl Darray {
     fn block(&self, dimension: usize) -> i64 {
         match (self.distribs[dimension], self.dargs[dimension]) {
             (Distribution::None, _) => self.gsizes[dimension],
-            (Distribution::Block, Self::DEFAULT_DARG) => {
+            (Distribution::Block, constants::DISTRIBUTE_DFLT_DARG) => {
                 (self.gsizes[dimension] - 1) / i64::from(self.psizes[dimension]) + 1
             }
-            (Distribution::Cyclic, Self::DEFAULT_DARG) => 1,
+            (Distribution::Cyclic, constants::DISTRIBUTE_DFLT_DARG) => 1,
             (_, Self::NINETEEN) => 19,
             (_, given) => given.into(),
         }

@@ -6,8 +6,7 @@ use ferry_core::convertor::{Overflow, Repeat};
 
 use super::measure::narrow;
 use super::{Darray, Datatype, Subarray};
-use crate::Result;
-use crate::error::bail;
+use crate::error::{Result, bail};
 
 /// A constructor and its arguments, other than datatypes. Each is as in `MPI_Type_create_...`.
 #[derive(Clone, Debug)]

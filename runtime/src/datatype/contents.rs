@@ -3,29 +3,28 @@
 use std::rc::Rc;
 
 use super::{Constructor, Counts, Datatype, FortranKind, Origin};
-use crate::Result;
-use crate::error::bail;
+use crate::error::{Result, abi_enum, bail};
 
-/// How a type was made, with the standard ABI's values.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[allow(missing_docs)]
-pub enum Combiner {
-    Named = 101,
-    Dup,
-    Contiguous,
-    Vector,
-    Hvector,
-    Indexed,
-    Hindexed,
-    IndexedBlock,
-    HindexedBlock,
-    Struct,
-    Subarray,
-    Darray,
-    F90Real,
-    F90Complex,
-    F90Integer,
-    Resized,
+abi_enum! {
+    /// How a type was made.
+    Combiner {
+        Named = COMBINER_NAMED,
+        Dup = COMBINER_DUP,
+        Contiguous = COMBINER_CONTIGUOUS,
+        Vector = COMBINER_VECTOR,
+        Hvector = COMBINER_HVECTOR,
+        Indexed = COMBINER_INDEXED,
+        Hindexed = COMBINER_HINDEXED,
+        IndexedBlock = COMBINER_INDEXED_BLOCK,
+        HindexedBlock = COMBINER_HINDEXED_BLOCK,
+        Struct = COMBINER_STRUCT,
+        Subarray = COMBINER_SUBARRAY,
+        Darray = COMBINER_DARRAY,
+        F90Real = COMBINER_F90_REAL,
+        F90Complex = COMBINER_F90_COMPLEX,
+        F90Integer = COMBINER_F90_INTEGER,
+        Resized = COMBINER_RESIZED,
+    }
 }
 
 /// The results of `MPI_Type_get_envelope` and `MPI_Type_get_contents`.

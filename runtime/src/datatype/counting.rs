@@ -1,8 +1,8 @@
 //! Between the bytes that a status holds and the counts that programs ask for.
 
 use super::Datatype;
-use crate::error::bail;
-use crate::{Result, Status};
+use crate::error::{Result, bail};
+use crate::status::Status;
 
 /// An amount of a stream, in both units.
 type Amount = [usize; 2];

@@ -8,6 +8,7 @@ use ferry_core::convertor::{Builder, NodeId, Overflow, Repeat, TypeMap};
 
 use super::constructor::Assembler;
 use super::{Datatype, Origin};
+use crate::error::Result;
 
 impl Datatype {
     /// A map of the type, which is not kept.

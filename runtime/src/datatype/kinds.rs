@@ -1,13 +1,12 @@
 //! Finding a predefined type by its properties.
 
-use std::cell::RefCell;
-use std::collections::HashMap;
 use std::rc::Rc;
 
 use super::predefined::{HAS_X87, PAIRS};
-use super::{Datatype, Origin};
-use crate::error::bail;
-use crate::{Handle, Result, Runtime, UNDEFINED};
+use super::{Datatype, Datatypes, Origin};
+use crate::constants::UNDEFINED;
+use crate::error::{Result, abi_enum, bail};
+use crate::handle::Handle;
 
 /// A Fortran type, as `selected_int_kind` or `selected_real_kind` picks it. Either the precision or
 /// the range of a real or a complex may be `MPI_UNDEFINED`.
@@ -18,9 +17,6 @@ pub enum FortranKind {
     Real { precision: i32, range: i32 },
     Complex { precision: i32, range: i32 },
 }
-
-/// The kinds that the program has asked for.
-pub(crate) type FortranKinds = RefCell<HashMap<FortranKind, Handle<Datatype>>>;
 
 /// Each integer's decimal range and type.
 const INTEGERS: [(i32, Handle<Datatype>); 5] = [
@@ -39,9 +35,11 @@ const REALS: [(i32, i32, Handle<Datatype>, Handle<Datatype>); 4] = [
     (33, 4931, Datatype::REAL16, Datatype::COMPLEX32),
 ];
 
-const TYPECLASS_INTEGER: i32 = 192;
-const TYPECLASS_REAL: i32 = 193;
-const TYPECLASS_COMPLEX: i32 = 194;
+abi_enum! {
+    /// A family of Fortran's types.
+    TypeClass { Integer = TYPECLASS_INTEGER, Real = TYPECLASS_REAL, Complex = TYPECLASS_COMPLEX }
+    else Arg, "{} is not MPI_TYPECLASS_INTEGER, _REAL or _COMPLEX"
+}
 
 impl FortranKind {
     /// The named type with the same layout.
@@ -63,33 +61,32 @@ impl FortranKind {
     }
 }
 
-impl Runtime {
+impl Datatypes {
     /// `MPI_Type_create_f90_integer`, `_real` and `_complex`. The same kind always has the same handle.
-    pub fn type_create_f90(&self, kind: FortranKind) -> Result<Handle<Datatype>> {
+    pub fn create_f90(&self, kind: FortranKind) -> Result<Handle<Datatype>> {
         if let Some(&handle) = self.fortran_kinds.borrow().get(&kind) {
             return Ok(handle);
         }
         let Some(layout) = kind.layout() else { bail!(Arg, "no Fortran kind satisfies {kind:?}") };
-        let part = self.datatype(layout)?;
+        let part = self.get(layout)?;
         let datatype = Datatype::new(Origin::Kind(kind), vec![part.clone()], part.measure);
         self.commit(&datatype)?;
-        let handle = self.type_handle(&Rc::new(datatype))?;
+        let handle = self.handle(&Rc::new(datatype))?;
         self.fortran_kinds.borrow_mut().insert(kind, handle);
         Ok(handle)
     }
 
     /// `MPI_Type_match_size`.
-    pub fn type_match_size(&self, typeclass: i32, size: i32) -> Result<Handle<Datatype>> {
+    pub fn match_size(&self, typeclass: TypeClass, size: i32) -> Result<Handle<Datatype>> {
         let candidates: &[_] = match typeclass {
-            TYPECLASS_INTEGER => &INTEGERS.map(|integer| integer.1),
-            TYPECLASS_REAL => &[Datatype::REAL2, Datatype::REAL4, Datatype::REAL8, Datatype::REAL16],
-            TYPECLASS_COMPLEX => {
+            TypeClass::Integer => &INTEGERS.map(|integer| integer.1),
+            TypeClass::Real => &[Datatype::REAL2, Datatype::REAL4, Datatype::REAL8, Datatype::REAL16],
+            TypeClass::Complex => {
                 &[Datatype::COMPLEX4, Datatype::COMPLEX8, Datatype::COMPLEX16, Datatype::COMPLEX32]
             }
-            _ => bail!(Arg, "{typeclass} is not MPI_TYPECLASS_INTEGER, _REAL or _COMPLEX"),
         };
         for &candidate in candidates {
-            if self.datatype(candidate)?.size() as i32 == size {
+            if self.get(candidate)?.size() as i32 == size {
                 return Ok(candidate);
             }
         }
@@ -97,12 +94,8 @@ impl Runtime {
     }
 
     /// `MPI_Type_get_value_index`: the named pair of these two types, or the null handle if there is none.
-    pub fn type_get_value_index(
-        &self,
-        value: Handle<Datatype>,
-        index: Handle<Datatype>,
-    ) -> Result<Handle<Datatype>> {
-        self.datatype(value).and(self.datatype(index))?;
+    pub fn value_index(&self, value: Handle<Datatype>, index: Handle<Datatype>) -> Result<Handle<Datatype>> {
+        self.get(value).and(self.get(index))?;
         Ok(PAIRS.iter().find(|pair| pair.2 == [value, index]).map_or(Handle::NULL, |pair| pair.0))
     }
 }

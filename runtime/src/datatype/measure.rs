@@ -4,7 +4,8 @@ use ferry_core::convertor::{Element, Footprint, Overflow, Repeat};
 
 use super::Datatype;
 use super::constructor::Assembler;
-use crate::Handle;
+use crate::error::Result;
+use crate::handle::Handle;
 
 /// What is known of a type without looking inside it.
 #[derive(Clone, Copy)]

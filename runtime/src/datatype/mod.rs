@@ -9,10 +9,11 @@ mod contents;
 mod counting;
 mod flatten;
 mod kinds;
-mod lifecycle;
+
 mod measure;
 mod pack;
 mod predefined;
+mod registry;
 mod section;
 mod stored;
 mod view;
@@ -26,19 +27,32 @@ pub use contents::{Combiner, Contents};
 use ferry_core::convertor::{Element, Footprint, Overflow, TypeMap};
 use ferry_core::{Buffer, Layout};
 use ferry_mca::convertor::Compiled;
-pub use kinds::FortranKind;
-pub(crate) use kinds::FortranKinds;
-pub(crate) use lifecycle::Convertors;
+pub use kinds::{FortranKind, TypeClass};
 pub use pack::Packed;
+pub use registry::Datatypes;
 pub use section::Section;
-pub(crate) use section::{CHECK_COUNTS, CHECK_TYPES, Recent};
+pub(crate) use section::{CHECK_COUNTS, CHECK_TYPES};
 
 use self::measure::{Makeup, Measure, Ruler};
-use crate::error::bail;
-use crate::{Error, ErrorClass, Handle, Object, Result};
+use crate::attr::Attributed;
+use crate::constants;
+use crate::error::{Error, ErrorClass, Result, bail};
+use crate::handle::{Handle, Object, Table};
+use crate::state::not_running;
 
 /// No data lies below this address, so a null pointer or `MPI_IN_PLACE` is told from `MPI_BOTTOM`.
 const LOWEST_ADDRESS: usize = 4096;
+
+/// A buffer as a program describes it.
+#[derive(Clone, Copy, Debug)]
+pub struct Data {
+    /// Its address.
+    pub base: *mut u8,
+    /// The number of elements.
+    pub count: i64,
+    /// Their type.
+    pub datatype: Handle<Datatype>,
+}
 
 /// A description of how values lie in memory.
 pub struct Datatype {
@@ -56,9 +70,9 @@ pub struct Datatype {
     /// The types that it was made from.
     parts: Vec<Rc<Datatype>>,
     view: Option<Box<view::View>>,
-    name: RefCell<Vec<u8>>,
+    name: RefCell<Box<[u8]>>,
     /// The handle that the program last had for it.
-    pub(crate) handle: Cell<Handle<Datatype>>,
+    handle: Cell<Handle<Datatype>>,
 }
 
 enum Origin {
@@ -72,10 +86,17 @@ enum Origin {
 
 impl Object for Datatype {
     const KIND: u32 = 3;
-    const NULL: u32 = 512;
+    const NULL: usize = constants::DATATYPE_NULL;
     const CLASS: ErrorClass = ErrorClass::Type;
     const NOUN: &'static str = "datatype";
+
+    #[cold]
+    fn missing(handle: Handle<Self>, table: &Table<Self>) -> Error {
+        if table.find(Self::BYTE).is_some() { handle.invalid() } else { not_running() }
+    }
 }
+
+impl Attributed for Datatype {}
 
 impl Datatype {
     /// The packed length of one instance.
@@ -132,6 +153,18 @@ impl Datatype {
             original = &original.parts[0];
         }
         self.uniform().filter(|_| original.is_predefined())
+    }
+
+    /// `MPI_Type_set_name`. Trailing spaces, and what is past the longest name, are dropped.
+    pub fn set_name(&self, name: &[u8]) {
+        let name = &name[..name.len().min(constants::MAX_OBJECT_NAME as usize - 1)];
+        let len = name.iter().rposition(|&byte| byte != b' ').map_or(0, |last| last + 1);
+        self.name.replace(name[..len].into());
+    }
+
+    /// `MPI_Type_get_name`.
+    pub fn name(&self) -> Box<[u8]> {
+        self.name.borrow().clone()
     }
 
     /// The element, if this is a named type other than a pair.

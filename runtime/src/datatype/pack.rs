@@ -7,9 +7,9 @@ use std::slice;
 use ferry_core::Buffer;
 use ferry_mca::convertor::Compiled;
 
-use super::Datatype;
-use crate::error::bail;
-use crate::{Data, Handle, Result, Runtime};
+use super::{Data, Datatype, Datatypes};
+use crate::error::{Result, bail};
+use crate::handle::Handle;
 
 /// A program's buffer of packed data, and a position in it.
 #[derive(Clone, Copy, Debug)]
@@ -29,7 +29,7 @@ struct Stream {
     _datatype: Rc<Datatype>,
 }
 
-impl Runtime {
+impl Datatypes {
     /// `MPI_Pack` or, with a representation, `MPI_Pack_external`. Returns the new position. After an
     /// error nothing has been written.
     ///
@@ -68,7 +68,7 @@ impl Runtime {
         count: i64,
         datatype: Handle<Datatype>,
     ) -> Result<i64> {
-        let datatype = self.datatype(datatype)?;
+        let datatype = self.get(datatype)?;
         let size = match representation {
             Some(representation) => {
                 self.represent(&datatype, representation)?.map_or(0, |external| external.size())
@@ -79,7 +79,7 @@ impl Runtime {
     }
 
     fn stream(&self, representation: Option<&str>, data: Data) -> Result<Stream> {
-        let datatype = self.datatype(data.datatype)?;
+        let datatype = self.get(data.datatype)?;
         let mut buffer = datatype.buffer(data.base, data.count)?;
         let external = representation.map_or(Ok(None), |name| self.represent(&datatype, name))?;
         if let Some(external) = &external {

@@ -10,9 +10,9 @@ use std::rc::Rc;
 use ferry_core::Param;
 use ferry_core::convertor::Footprint;
 
-use super::{Constructor, Counts, Datatype};
-use crate::error::bail;
-use crate::{Data, Handle, Result, Runtime};
+use super::{Constructor, Counts, Data, Datatype, Datatypes};
+use crate::error::{Result, bail};
+use crate::handle::Handle;
 
 pub(crate) const CHECK_COUNTS: Param = Param::flag(
     c"mpi_fortran_check_counts",
@@ -53,9 +53,9 @@ struct Axis {
 }
 
 /// The latest datatypes made for sections, since programs use a few shapes again and again.
-pub(crate) type Recent = RefCell<VecDeque<Made>>;
+pub(super) type Recent = RefCell<VecDeque<Made>>;
 
-pub(crate) struct Made {
+pub(super) struct Made {
     shape: Shape,
     first: usize,
     count: usize,
@@ -107,11 +107,11 @@ impl Shape {
     }
 }
 
-impl Runtime {
+impl Datatypes {
     /// As [`data_in_section`](Self::data_in_section), for a receive: room past the section's end is left out.
     pub fn room_in_section(&self, section: &Section, count: i64, datatype: Handle<Datatype>) -> Result<Data> {
         let usable = |old: &Rc<Datatype>| count > 0 && old.committed.get() && old.extent() > 0;
-        let Some(old) = self.datatypes.find(datatype).filter(usable) else {
+        let Some(old) = self.table.find(datatype).filter(usable) else {
             return self.data_in_section(section, count, datatype);
         };
         let (Footprint { low, high, .. }, len) = (old.measure.footprint, section.shape.len() as isize);
@@ -123,7 +123,7 @@ impl Runtime {
         match old.uniform() {
             // A message may end within an instance.
             Some(named) if is_dense => {
-                self.data_in_section(section, (len / self.datatype(named)?.extent()) as i64, named)
+                self.data_in_section(section, (len / self.get(named)?.extent()) as i64, named)
             }
             _ => self.data_in_section(section, fitting, datatype),
         }
@@ -132,15 +132,11 @@ impl Runtime {
     /// `count` instances of `datatype` in `section`. If another datatype comes back, the caller frees it.
     pub fn data_in_section(&self, section: &Section, count: i64, datatype: Handle<Datatype>) -> Result<Data> {
         // The call that takes these refuses them, or does not look at them.
-        let Some(old) = self.datatypes.find(datatype).filter(|old| old.committed.get() && count >= 0) else {
+        let Some(old) = self.table.find(datatype).filter(|old| old.committed.get() && count >= 0) else {
             return Ok(Data { base: section.base, count, datatype });
         };
         let (base, count, new) = self.place(section, 0, count, &old)?;
-        Ok(Data {
-            base,
-            count,
-            datatype: if Rc::ptr_eq(&old, &new) { datatype } else { self.type_handle(&new)? },
-        })
+        Ok(Data { base, count, datatype: if Rc::ptr_eq(&old, &new) { datatype } else { self.handle(&new)? } })
     }
 
     /// The address, count and datatype of `count` instances that start `offset` bytes into `section`.
@@ -186,8 +182,7 @@ impl Runtime {
             let origin = shape.locate(low as usize) - (low - offset);
             return Ok((base.wrapping_offset(origin), count, datatype.clone()));
         }
-        let dense =
-            datatype.uniform().filter(|_| contiguous).map(|named| self.datatype(named)).transpose()?;
+        let dense = datatype.uniform().filter(|_| contiguous).map(|named| self.get(named)).transpose()?;
         let placed = if shape.is_tiled_by(datatype, offset) {
             self.tile(shape, offset, count as usize, datatype)?
         } else if let Some(item) =
@@ -201,7 +196,7 @@ impl Runtime {
     }
 
     fn checks(&self, param: &Param) -> Result<bool> {
-        Ok(self.engine.mca()?.catalog.value(param).map_err(ferry_core::Error::from)?.number != 0)
+        Ok(self.engine.setting(param)?.number != 0)
     }
 
     /// A datatype whose description grows with the rank of the section alone.
@@ -240,7 +235,7 @@ impl Runtime {
     ) -> Result<Rc<Datatype>> {
         let mut pieces: Vec<Piece> = Vec::new();
         for span in datatype.type_map()?.elements(0).0 {
-            let element = self.datatype(Handle::from_raw(span.element.datatype as usize))?;
+            let element = self.get(Handle::from_raw(span.element.datatype as usize))?;
             let width = element.size();
             let count = span.count.min(size / width);
             for index in 0..count as isize {

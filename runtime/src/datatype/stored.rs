@@ -5,10 +5,10 @@ use std::rc::Rc;
 use ferry_core::convertor::Element;
 
 use super::measure::Ruler;
-use super::{Constructor, Counts, Datatype, Origin};
-use crate::{Result, Runtime};
+use super::{Constructor, Counts, Datatype, Datatypes, Origin};
+use crate::error::Result;
 
-impl Runtime {
+impl Datatypes {
     /// The type that the calls which made `datatype` would have made, if each named type had the bytes
     /// that `size_of` gives and needed no alignment. So, as the standard says, distances that were
     /// given in elements scale, and those that were given in bytes stay.
@@ -17,7 +17,7 @@ impl Runtime {
         datatype: &Datatype,
         mut size_of: impl FnMut(Element) -> Result<usize>,
     ) -> Result<Rc<Datatype>> {
-        let byte = self.datatype(Datatype::BYTE)?;
+        let byte = self.get(Datatype::BYTE)?;
         datatype.fold(|original, known: &dyn Fn(&Datatype) -> Rc<Datatype>| {
             let mut parts: Vec<_> = original.parts.iter().map(|part| known(part)).collect();
             let constructor = match &original.origin {

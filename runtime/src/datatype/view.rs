@@ -8,8 +8,9 @@ use std::rc::Rc;
 
 use ferry_core::Buffer;
 
-use super::{Constructor, Counts, Datatype, Section};
-use crate::{Handle, Result, Runtime};
+use super::{Constructor, Counts, Datatype, Datatypes, Section};
+use crate::error::Result;
+use crate::handle::Handle;
 
 /// How far a range reaches on each side of its middle.
 const REACH: usize = 1 << (usize::BITS - 4);
@@ -18,14 +19,14 @@ const REACH: usize = 1 << (usize::BITS - 4);
 const MIDDLES: [usize; 2] = [9 * REACH, 11 * REACH];
 
 pub(super) struct View {
-    runtime: &'static Runtime,
+    types: &'static Datatypes,
     section: Section,
     middle: usize,
     /// The datatypes of the blocks that it has given out.
     placed: RefCell<Vec<Rc<Datatype>>>,
 }
 
-impl Runtime {
+impl Datatypes {
     /// The address that stands for a section in a call's first or second buffer.
     pub fn view_address(second: bool) -> *mut u8 {
         std::ptr::without_provenance_mut(MIDDLES[usize::from(second)])
@@ -34,20 +35,19 @@ impl Runtime {
     /// A datatype, which the caller frees, with which a collective or partitioned call finds `section` at
     /// [`view_address`](Self::view_address). It is `None` if `datatype` is not one that a call can use.
     pub fn view(
-        &self,
+        &'static self,
         section: Section,
         second: bool,
         datatype: Handle<Datatype>,
     ) -> Result<Option<Handle<Datatype>>> {
-        let Some(old) = self.datatypes.find(datatype).filter(|old| old.committed.get()) else {
+        let Some(old) = self.table.find(datatype).filter(|old| old.committed.get()) else {
             return Ok(None);
         };
         let mut new = Datatype::derived(Constructor::Dup, vec![old], Counts::Plain)?;
         let middle = Self::view_address(second).addr();
-        new.view =
-            Some(Box::new(View { runtime: self.for_task(), section, middle, placed: RefCell::default() }));
+        new.view = Some(Box::new(View { types: self, section, middle, placed: RefCell::default() }));
         new.committed.set(true);
-        self.type_handle(&Rc::new(new)).map(Some)
+        self.handle(&Rc::new(new)).map(Some)
     }
 }
 
@@ -73,7 +73,7 @@ impl View {
             return datatype.buffer(base, count);
         }
         let (base, count, placed) =
-            self.runtime.place(&self.section, offset, count, datatype.without_views())?;
+            self.types.place(&self.section, offset, count, datatype.without_views())?;
         placed.buffer(base, count).inspect(|_| self.placed.borrow_mut().push(placed.clone()))
     }
 }

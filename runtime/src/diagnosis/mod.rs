@@ -4,132 +4,115 @@
 //! finds deadlocks.
 
 mod check;
-mod label;
 mod profile;
-mod site;
+mod reporter;
 mod sweep;
-mod vigil;
+mod watchdog;
 
-use std::cell::{Cell, OnceCell, RefCell};
-use std::collections::HashSet;
+use std::rc::Rc;
 
-pub(crate) use check::{Checker, CollectiveWatch};
-pub(crate) use ferry_control::note::{Awaited, BEAT, Need};
-use ferry_control::note::{Call, Mistake, Note, Site};
-pub(crate) use label::{Label, Role, title};
+use ferry_control::note::{Mistake, Note};
+use ferry_core::coll::Form;
 
-use crate::{Collective, Comm, Result, Runtime};
+use self::check::Checker;
+use self::profile::Meter;
+use self::reporter::Reporter;
+use self::watchdog::StallWatchdog;
+use crate::coll::{Collective, Collectives, Observer, Watch};
+use crate::comm::{Comm, Comms};
+use crate::engine::hand_over;
+use crate::error::Result;
+use crate::handle::forever;
+use crate::session::Sessions;
 
-#[derive(Default)]
+/// What watches the program. The layers below know it only by the hooks that it sets in them.
 pub(crate) struct Diagnosis {
-    /// Whether there is a checker or a meter.
-    watching: Cell<bool>,
-    checker: OnceCell<Checker>,
-    meter: OnceCell<profile::Meter>,
-    sites: site::Sites,
-    vigils: vigil::Vigils,
-    /// A mistake in a loop is told of once.
-    told: RefCell<HashSet<(Mistake, Vec<Option<Site>>)>>,
+    reporter: &'static Reporter,
+    checker: Option<&'static Checker>,
+    meter: Option<&'static Meter>,
+    watchdog: &'static StallWatchdog,
 }
 
 impl Diagnosis {
-    /// Whether calls must leave their short paths, so that they can be watched.
-    #[inline(always)]
-    pub fn is_watching(&self) -> bool {
-        self.watching.get()
-    }
-}
+    /// Sets up what mpirun asked for, for as long as the process lasts.
+    pub fn install(
+        job: &dyn ferry_boot::Member,
+        comms: &'static Comms,
 
-impl Runtime {
-    /// Starts what mpirun asked for, once the messaging layer is open.
-    pub(crate) fn start_diagnosis(&self) -> Result<()> {
-        let (job, diagnosis) = (self.engine.job()?, &self.diagnosis);
-        let watch = job.watch();
-        diagnosis.watching.set(watch.check || watch.profile);
-        if watch.check {
-            diagnosis.checker.get_or_init(|| Checker::new(job.size()));
+        collectives: &Collectives,
+        sessions: &'static Sessions,
+    ) -> &'static Self {
+        let (engine, watch) = (comms.engine, job.watch());
+        let reporter = forever(Reporter::new(engine, comms.types));
+        let checker = watch.check.then(|| forever(Checker::new(reporter, comms, job.size())));
+        let meter = watch.profile.then(|| forever(Meter::new(comms)));
+        let watchdog = forever(StallWatchdog::new(reporter, checker, sessions));
+        let diagnosis = forever(Self { reporter, checker, meter, watchdog });
+        engine.watchdog.get_or_init(|| watchdog);
+        checker.map(|checker| comms.checker.get_or_init(|| checker));
+        meter.map(|meter| engine.timer.get_or_init(|| meter));
+        if watch.check || watch.profile {
+            collectives.observer.get_or_init(|| diagnosis);
+            comms.on_free.get_or_init(|| Box::new(|comm| diagnosis.retire(comm)));
         }
-        if watch.profile {
-            crate::hand_over();
-            diagnosis.meter.get_or_init(profile::Meter::new).attach(self);
-        }
-        Ok(())
+        diagnosis
     }
 
-    /// Runs the `meeting` at which every rank finalizes, which says whether any will go on using MPI. If
+    /// Starts counting the traffic of a messaging layer that has just opened.
+    pub fn attach(&self) {
+        if let Some(meter) = self.meter {
+            hand_over();
+            meter.attach();
+        }
+    }
+
+    /// Runs the `barrier` at which every rank finalizes, which says whether any will go on using MPI. If
     /// none will, tells of what the program has left undone.
-    pub(crate) fn last_meeting(&self, meeting: impl FnOnce() -> bool) -> Result<bool> {
-        let diagnosis = &self.diagnosis;
-        diagnosis.meter.get().inspect(|meter| meter.detach(self));
-        diagnosis.vigils.finalizing.set(true);
-        let staying = meeting();
-        diagnosis.vigils.finalizing.set(false);
+    pub fn finalize(&self, barrier: impl FnOnce() -> bool) -> Result<bool> {
+        self.meter.inspect(|meter| meter.detach());
+        self.watchdog.finalizing.set(true);
+        let staying = barrier();
+        self.watchdog.finalizing.set(false);
         if !staying {
-            self.tell_of_pending_requests();
-            diagnosis.checker.get().map(|checker| checker.audit(self)).transpose()?;
-            diagnosis.meter.get().inspect(|meter| self.note(Note::Profile(meter.profile(self))));
+            self.tell_of_pending_requests()?;
+            self.checker.map(Checker::audit).transpose()?;
+            self.meter.inspect(|meter| self.reporter.note(Note::Profile(meter.profile())));
             return Ok(false);
         }
-        diagnosis.meter.get().inspect(|meter| meter.attach(self));
+        self.meter.inspect(|meter| meter.attach());
         Ok(true)
     }
 
-    /// The checker, if there is one and `comm` has only processes of this job, which all have one.
-    #[inline]
-    pub(crate) fn checker(&self, comm: &Comm) -> Option<&Checker> {
-        self.diagnosis.checker.get().filter(|checker| checker.covers(self, comm))
-    }
-
-    /// Takes note of a collective call whose arguments are valid. A `blocking` one first meets the other
-    /// ranks' calls. What is returned is kept until the call is complete.
-    ///
-    /// # Safety
-    /// As for the call itself.
-    #[inline(never)]
-    pub(crate) unsafe fn watch_collective(
-        &self,
-        comm: &std::rc::Rc<Comm>,
-        collective: Collective<'_>,
-        form: ferry_core::coll::Form,
-    ) -> Result<Option<CollectiveWatch>> {
-        self.diagnosis.meter.get().inspect(|meter| meter.count_collective(comm));
-        // SAFETY: the caller's promise.
-        self.checker(comm)
-            .map(|checker| unsafe { checker.collective(self, comm, collective, form) })
-            .transpose()
-    }
-
     /// Keeps what a report may need of a communicator that is being freed.
-    pub(crate) fn remember_comm(&self, comm: &Comm) {
-        self.diagnosis.meter.get().inspect(|meter| meter.retire(comm));
-        self.checker(comm).inspect(|checker| checker.retire(self, comm));
+    fn retire(&self, comm: &Comm) {
+        self.meter.inspect(|meter| meter.retire(comm));
+        self.checker.filter(|_| !comm.spans_jobs()).inspect(|checker| checker.retire(comm));
     }
 
-    fn tell_of_pending_requests(&self) {
-        let pending = self.pending_requests();
-        let is_heard = self.engine.job().is_ok_and(|job| job.contact().is_some());
-        if let Some(first) = pending.first().filter(|_| !is_heard) {
-            let warning = format!("MPI_Finalize was called before {} was completed", first.call.text);
-            return self.engine.job().map_or((), |job| job.warn(&warning));
+    fn tell_of_pending_requests(&self) -> Result<()> {
+        let (job, pending) = (self.reporter.engine.job()?, self.reporter.engine.requests().pending());
+        match pending.first().filter(|_| job.contact().is_none()) {
+            Some(first) => {
+                job.warn(&format!("MPI_Finalize was called before {} was completed", first.call.text))
+            }
+            None => {
+                pending.into_iter().for_each(|it| self.reporter.find(Mistake::NeverCompleted, vec![it.call]))
+            }
         }
-        for awaited in pending {
-            self.find(Mistake::NeverCompleted, vec![awaited.call]);
-        }
+        Ok(())
     }
+}
 
-    fn find(&self, mistake: Mistake, calls: Vec<Call>) {
-        if self.diagnosis.told.borrow_mut().insert((mistake, calls.iter().map(|call| call.site).collect())) {
-            self.note(Note::Finding(mistake, calls));
-        }
-    }
-
-    fn note(&self, note: Note) {
-        if let Ok(job) = self.engine.job() {
-            job.note(note);
-        }
-    }
-
-    fn world_rank(&self) -> u32 {
-        self.engine.job().map_or(0, |job| job.name().rank)
+impl Observer for Diagnosis {
+    unsafe fn watch(
+        &'static self,
+        comm: &Rc<Comm>,
+        call: Collective<'_>,
+        form: Form,
+    ) -> Result<Option<Watch>> {
+        self.meter.inspect(|meter| meter.count_collective(comm));
+        let checker = self.checker.filter(|_| !comm.spans_jobs());
+        // SAFETY: the caller's promise.
+        checker.map(|checker| unsafe { checker.collective(comm, call, form) }).transpose()
     }
 }

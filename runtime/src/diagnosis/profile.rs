@@ -9,17 +9,16 @@ use std::time::{Duration, Instant};
 use ferry_control::note::{Profile, Traffic};
 use ferry_core::PeerId;
 
-use super::Diagnosis;
-use super::label::title;
 use super::sweep::Sweep;
-use crate::comm::{Channel, Context};
-use crate::{Comm, Runtime};
+use crate::comm::{Channel, Comm, Comms, Context};
+use crate::engine::CallTimer;
 
 /// A rank keeps the counts of this many names, which is more than the page shows. The rest are added up.
 const MAX_NAMES: usize = 100;
 const OTHER_NAMES: &str = "other communicators";
 
 pub(super) struct Meter {
+    comms: &'static Comms,
     started: Instant,
     /// How many calls are under way, and since when there has been one.
     calls: Cell<(u32, Instant)>,
@@ -40,47 +39,6 @@ struct Counts {
 /// The messages and the collective calls of a communicator.
 type Use = (Traffic, u64);
 
-impl Diagnosis {
-    /// Whether every call must take the lock's slow way, where it is timed.
-    pub fn is_timing(&self) -> bool {
-        self.meter.get().is_some()
-    }
-
-    /// A thread has begun a call.
-    #[inline]
-    pub fn entered(&self) {
-        if let Some(meter) = self.meter.get() {
-            meter.calls.update(|(count, since)| (count + 1, if count == 0 { Instant::now() } else { since }));
-        }
-    }
-
-    /// A thread has ended a call.
-    #[inline]
-    pub fn left(&self) {
-        if let Some(meter) = self.meter.get() {
-            meter.in_calls.set(meter.time_in_calls());
-            meter.calls.update(|(count, since)| {
-                (count.saturating_sub(1), if count > 1 { Instant::now() } else { since })
-            });
-        }
-    }
-}
-
-impl Runtime {
-    /// Between calls, drops the counts in contexts that are no communicator's, which the page never shows.
-    /// Files, constructors and partitioned requests each leave some.
-    pub(crate) fn tidy_profile(&self) {
-        let Some(Meter { counts, sweep, .. }) = self.diagnosis.meter.get() else { return };
-        let len = counts.borrow().by_context.len();
-        sweep.when_due(len, || {
-            let live: HashSet<_> = self.comms.all().iter().map(|comm| comm.context().0).collect();
-            let by_context = &mut counts.borrow_mut().by_context;
-            by_context.retain(|&context, _| live.contains(&Context::of(context).0));
-            by_context.len().max(live.len())
-        });
-    }
-}
-
 impl Counts {
     fn add(&mut self, name: String, (traffic, collectives): Use) {
         let total = self.by_name.entry(name).or_default();
@@ -99,9 +57,10 @@ impl Counts {
 
 impl Meter {
     /// It is made within a call.
-    pub fn new() -> Self {
+    pub fn new(comms: &'static Comms) -> Self {
         let now = Instant::now();
         Self {
+            comms,
             started: now,
             calls: Cell::new((1, now)),
             in_calls: Cell::default(),
@@ -110,9 +69,9 @@ impl Meter {
         }
     }
 
-    pub fn attach(&self, rt: &Runtime) {
-        let (counts, job_size) = (self.counts.clone(), rt.engine.job().map_or(0, |job| job.size()));
-        rt.engine.pml().meter(Some(Box::new(move |_, send| {
+    pub fn attach(&self) {
+        let (counts, job_size) = (self.counts.clone(), self.comms.engine.job().map_or(0, |job| job.size()));
+        self.comms.engine.pml().meter(Some(Box::new(move |_, send| {
             let (counts, len) = (&mut *counts.borrow_mut(), send.buffer().len);
             let (one, bits) =
                 (Traffic { messages: 1, bytes: len as u64 }, (usize::BITS - len.leading_zeros()) as usize);
@@ -125,8 +84,8 @@ impl Meter {
         })));
     }
 
-    pub fn detach(&self, rt: &Runtime) {
-        rt.engine.pml().meter(None);
+    pub fn detach(&self) {
+        self.comms.engine.pml().meter(None);
     }
 
     pub fn count_collective(&self, comm: &Comm) {
@@ -138,18 +97,19 @@ impl Meter {
         let (counts, context) = (&mut *self.counts.borrow_mut(), comm.context());
         let channels = context.on(Channel::PointToPoint)..=context.on(Channel::Internal);
         for (_, used) in Vec::from_iter(counts.by_context.extract_if(channels, |_, _| true)) {
-            counts.add(title(comm), used);
+            counts.add(comm.title(), used);
         }
         if counts.by_name.len() > 2 * MAX_NAMES {
             counts.keep_the_busiest_names();
         }
     }
 
-    pub fn profile(&self, rt: &Runtime) -> Profile {
-        rt.comms.all().iter().for_each(|comm| self.retire(comm));
+    pub fn profile(&self) -> Profile {
+        self.comms.table.all().iter().for_each(|comm| self.retire(comm));
         let (counts, in_calls) = (self.counts.borrow(), self.time_in_calls());
-        let link =
-            |(&peer, &traffic): (&PeerId, _)| (peer.0, traffic, rt.engine.pml().transport_of(peer).into());
+        let link = |(&peer, &traffic): (&PeerId, _)| {
+            (peer.0, traffic, self.comms.engine.pml().transport_of(peer).into())
+        };
         Profile {
             elapsed: self.started.elapsed(),
             in_calls,
@@ -163,8 +123,34 @@ impl Meter {
         }
     }
 
+    /// Drops the counts in contexts that are no communicator's, which the page never shows. Files,
+    /// constructors and partitioned requests each leave some.
+    fn tidy(&self) {
+        let len = self.counts.borrow().by_context.len();
+        self.sweep.when_due(len, || {
+            let live: HashSet<_> = self.comms.table.all().iter().map(|comm| comm.context().0).collect();
+            let by_context = &mut self.counts.borrow_mut().by_context;
+            by_context.retain(|&context, _| live.contains(&Context::of(context).0));
+            by_context.len().max(live.len())
+        });
+    }
+
     fn time_in_calls(&self) -> Duration {
         let (count, since) = self.calls.get();
         self.in_calls.get() + if count == 0 { Duration::ZERO } else { since.elapsed() }
+    }
+}
+
+impl CallTimer for Meter {
+    fn entered(&self) {
+        self.calls.update(|(count, since)| (count + 1, if count == 0 { Instant::now() } else { since }));
+        self.tidy();
+    }
+
+    fn left(&self) {
+        self.in_calls.set(self.time_in_calls());
+        self.calls.update(|(count, since)| {
+            (count.saturating_sub(1), if count > 1 { Instant::now() } else { since })
+        });
     }
 }

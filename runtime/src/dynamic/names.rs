@@ -9,8 +9,9 @@ use blake2::{Blake2s256, Digest};
 use ferry_control::launcher_request::LauncherRequest;
 use ferry_core::Param;
 
-use crate::error::bail;
-use crate::{Error, ErrorClass, Result, Runtime};
+use super::Dynamic;
+use crate::constants;
+use crate::error::{Error, ErrorClass, Result, bail};
 
 pub(super) const DIRECTORY: Param = Param::text(
     c"mpi_name_directory",
@@ -19,13 +20,13 @@ pub(super) const DIRECTORY: Param = Param::text(
 );
 
 /// The longest port name, which with its terminator fills `MPI_MAX_PORT_NAME`.
-const MAX_PORT_NAME: usize = 1023;
+const MAX_PORT_NAME: usize = constants::MAX_PORT_NAME as usize - 1;
 
 /// The files of the names that this process has published, and the port in each.
 #[derive(Default)]
 pub(super) struct Files(RefCell<HashMap<PathBuf, Vec<u8>>>);
 
-impl Runtime {
+impl Dynamic {
     /// `MPI_Publish_name`. It replaces any port that the service has.
     pub fn publish_name(&self, service: &[u8], port: &[u8]) -> Result<()> {
         if port.len() > MAX_PORT_NAME {
@@ -33,7 +34,7 @@ impl Runtime {
         }
         let request =
             LauncherRequest::Publish { service: service.to_vec().into(), port: port.to_vec().into() };
-        let write = |file: &Path| self.dynamic.name_files.publish(file, port);
+        let write = |file: &Path| self.name_files.publish(file, port);
         self.name_service("publish", service, ErrorClass::Service, request, write).map(drop)
     }
 
@@ -41,7 +42,7 @@ impl Runtime {
     pub fn unpublish_name(&self, service: &[u8], port: &[u8]) -> Result<()> {
         let request =
             LauncherRequest::Unpublish { service: service.to_vec().into(), port: port.to_vec().into() };
-        let remove = |file: &Path| withdraw(file, port).map(|()| self.dynamic.name_files.forget(file));
+        let remove = |file: &Path| withdraw(file, port).map(|()| self.name_files.forget(file));
         self.name_service("unpublish", service, ErrorClass::Service, request, remove).map(drop)
     }
 
@@ -60,7 +61,7 @@ impl Runtime {
         request: LauncherRequest,
         on_file: impl FnOnce(&Path) -> io::Result<Vec<u8>>,
     ) -> Result<Vec<u8>> {
-        let (folder, job) = (self.setting(&DIRECTORY)?.text, self.engine.job()?);
+        let (folder, job) = (self.engine.setting(&DIRECTORY)?.text, self.engine.job()?);
         let result = if !folder.is_empty() {
             let file = Path::new(&folder).join(hex::encode(Blake2s256::digest(service)));
             on_file(&file).map_err(|error| format!("in {folder}: {error}"))

@@ -10,9 +10,11 @@ use ferry_core::Param;
 use ferry_port::{Channel, LivenessMonitor, Port};
 use rustix::net::SocketType;
 
-use crate::comm::Team;
-use crate::error::bail;
-use crate::{Comm, Error, ErrorClass, Handle, Info, Result, Runtime};
+use super::{Dynamic, joined, rooted};
+use crate::comm::{Comm, Team};
+use crate::error::{Error, ErrorClass, Result, bail};
+use crate::handle::Handle;
+use crate::info::Info;
 
 pub(super) const CONNECT_TIMEOUT: Param = Param::integer(
     c"mpi_connect_timeout",
@@ -21,57 +23,58 @@ pub(super) const CONNECT_TIMEOUT: Param = Param::integer(
 )
 .within(0, i32::MAX as i64);
 
-impl Runtime {
+impl Dynamic {
     /// `MPI_Open_port`.
     pub fn open_port(&self, info: &Info) -> Result<String> {
         self.engine.mca()?;
         let port = Port::open(hint(info, "ip_address")?, hint(info, "ip_port")?.unwrap_or(0));
         let port = port.map_err(|error| Error::new(ErrorClass::Port, error))?;
         let name = port.name().to_owned();
-        self.dynamic.ports.borrow_mut().insert(name.clone(), Arc::new(port));
+        self.ports.borrow_mut().insert(name.clone(), Arc::new(port));
         Ok(name)
     }
 
     /// `MPI_Close_port`.
     pub fn close_port(&self, name: &str) -> Result<()> {
-        self.dynamic.ports.borrow_mut().remove(name).map(drop).ok_or_else(|| not_open(name))
+        self.ports.borrow_mut().remove(name).map(drop).ok_or_else(|| not_open(name))
     }
 
     /// `MPI_Comm_accept`. `port` is asked only at the root, for its name and the info.
-    pub fn comm_accept(
+    pub fn accept(
         &self,
-        handle: Handle<Comm>,
+        comm: &Comm,
         root: i32,
         port: impl FnOnce() -> Result<(String, Info)>,
     ) -> Result<Handle<Comm>> {
-        self.link(handle, root, || {
+        self.link(comm, root, || {
             let (name, _) = port()?;
-            let port = self.dynamic.ports.borrow().get(&name).cloned().ok_or_else(|| not_open(&name))?;
+            let port = self.ports.borrow().get(&name).cloned().ok_or_else(|| not_open(&name))?;
             self.aside(ErrorClass::Port, || port.accept())
         })
     }
 
     /// `MPI_Comm_connect`, likewise.
-    pub fn comm_connect(
+    pub fn connect(
         &self,
-        handle: Handle<Comm>,
+        comm: &Comm,
         root: i32,
         port: impl FnOnce() -> Result<(String, Info)>,
     ) -> Result<Handle<Comm>> {
-        self.link(handle, root, || {
+        self.link(comm, root, || {
             let (name, info) = port()?;
-            let usual = Duration::from_secs(self.setting(&CONNECT_TIMEOUT)?.number as u64);
+            let usual = Duration::from_secs(self.engine.setting(&CONNECT_TIMEOUT)?.number as u64);
             let limit = time_limit(&info)?.unwrap_or(usual);
             self.aside(ErrorClass::Port, || ferry_port::connect(&name, limit))
         })
     }
 
     /// `MPI_Comm_join`.
-    pub fn comm_join(&self, socket: BorrowedFd<'_>) -> Result<Handle<Comm>> {
+    pub fn join(&self, socket: BorrowedFd<'_>) -> Result<Handle<Comm>> {
         if rustix::net::sockopt::socket_type(socket) != Ok(SocketType::STREAM) {
             bail!(Arg, "the descriptor is not a stream socket");
         }
-        let (comm, team) = self.rooted(Comm::SELF, 0)?;
+        let comm = self.comms.get(Comm::SELF)?;
+        let team = comm.team()?;
         let channel = self.aside(ErrorClass::Other, || Channel::join(socket.try_clone_to_owned()?))?;
         let mut channel = Ok(Some(channel));
         let mut made = self.meet_over(&comm, &team, 0, ErrorClass::Other, &mut channel)?;
@@ -83,28 +86,23 @@ impl Runtime {
                 "MPI_Comm_join cannot make a connection over which to notice the other job's death: {why}"
             )),
         }
-        self.add_comm(made)
+        made.into_handle()
     }
 
     /// Connects a group whose root gets its channel from `open`.
-    fn link(
-        &self,
-        handle: Handle<Comm>,
-        root: i32,
-        open: impl FnOnce() -> Result<Channel>,
-    ) -> Result<Handle<Comm>> {
-        let (comm, team) = self.rooted(handle, root)?;
+    fn link(&self, comm: &Comm, root: i32, open: impl FnOnce() -> Result<Channel>) -> Result<Handle<Comm>> {
+        let team = rooted(comm, root)?;
         let mut channel = (comm.rank() == root).then(open).transpose();
-        let mut made = self.meet_over(&comm, &team, root, ErrorClass::Port, &mut channel)?;
+        let mut made = self.meet_over(comm, &team, root, ErrorClass::Port, &mut channel)?;
         if let Some(channel) = channel? {
             self.watch_over(&mut made, channel)?;
         }
-        self.add_comm(made)
+        made.into_handle()
     }
 
     /// Ends the job if `channel`, which leads to the other root of `comm`, is lost while `comm` is in use.
     fn watch_over(&self, comm: &mut Comm, channel: Channel) -> Result<()> {
-        let directory = self.engine.mca()?.directory.clone();
+        let directory = self.engine.directory()?;
         let host = directory.host_name(comm.remote_group()?.member(0)?);
         let on_loss = move |error| {
             directory
@@ -112,7 +110,7 @@ impl Runtime {
         };
         let liveness =
             LivenessMonitor::watch(channel, on_loss).map_err(|error| Error::new(ErrorClass::Other, error))?;
-        let monitors = &mut *self.dynamic.monitors.borrow_mut();
+        let monitors = &mut *self.monitors.borrow_mut();
         monitors.retain(|liveness| liveness.strong_count() != 0);
         monitors.push(Rc::downgrade(comm.liveness.insert(Rc::new(liveness))));
         Ok(())
@@ -127,12 +125,12 @@ impl Runtime {
         class: ErrorClass,
         channel: &mut Result<Option<Channel>>,
     ) -> Result<Comm> {
-        let (context, remote) = self.introduce(team, root, class, |letter, _| {
+        let met = team.handshake(root, class, |offer, _| {
             let channel =
                 channel.as_mut().map_err(|error| error.clone())?.as_mut().expect("only the root swaps");
-            self.aside(class, || channel.swap(&letter))
+            self.aside(class, || channel.swap(&offer))
         })?;
-        Ok(comm.child(context, comm.group().clone(), Some(comm.group().derive(remote)), comm.rank()))
+        Ok(joined(comm, met))
     }
 }
 

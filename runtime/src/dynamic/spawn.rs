@@ -7,10 +7,14 @@ use std::rc::Rc;
 use ferry_control::launcher_request::{LauncherRequest, Spawn, SpawnProgram};
 use ferry_core::PeerId;
 
-use super::INITIAL_ERRHANDLER;
 use super::ports::time_limit;
-use crate::error::bail;
-use crate::{Comm, ErrorClass, Group, Handle, Info, Result, Runtime};
+use super::{Dynamic, INITIAL_ERRHANDLER, joined, rooted};
+use crate::comm::{Comm, Team};
+use crate::errhandler::Errhandler;
+use crate::error::{ErrorClass, Result, bail};
+use crate::group::Group;
+use crate::handle::Handle;
+use crate::info::Info;
 
 /// One of the commands to spawn.
 pub struct Program {
@@ -47,19 +51,19 @@ impl Spawned {
     }
 }
 
-impl Runtime {
+impl Dynamic {
     /// `MPI_Comm_spawn` and `MPI_Comm_spawn_multiple`. `programs` is asked only at the root.
-    pub fn comm_spawn(
+    pub fn spawn(
         &self,
-        handle: Handle<Comm>,
+        comm: &Comm,
         root: i32,
         programs: impl FnOnce() -> Result<Vec<Program>>,
     ) -> Result<Spawned> {
-        let (comm, team) = self.rooted(handle, root)?;
-        let (meeting, mut counts) = (self.unique_number()?, Vec::new());
+        let team = rooted(comm, root)?;
+        let (id, mut counts) = (self.engine.unique_number()?, Vec::new());
         let start = || {
             let programs = programs()?;
-            let spawn = describe(meeting, &programs)?;
+            let spawn = describe(id, &programs)?;
             counts.extend(
                 programs
                     .iter()
@@ -69,50 +73,40 @@ impl Runtime {
             self.ask_launcher(LauncherRequest::Spawn(spawn), ErrorClass::Spawn)
         };
         let started = (comm.rank() == root).then(start).transpose();
-        let counts = self.block_on(team.broadcast(self, root, counts)).as_chunks().0.into();
-        let met = self.introduce(&team, root, ErrorClass::Spawn, |letter, last| {
+        let counts = self.engine.block_on(team.broadcast(root, counts)).as_chunks().0.into();
+        let met = team.handshake(root, ErrorClass::Spawn, |message, last| {
             started.clone()?;
-            self.swap_at(meeting, letter, last)
+            self.swap_at(id, message, last)
         });
-        let comm = met.and_then(|(context, children)| {
-            self.add_comm(comm.child(
-                context,
-                comm.group().clone(),
-                Some(comm.group().derive(children)),
-                comm.rank(),
-            ))
-        });
-        Ok(Spawned { comm, counts })
+        Ok(Spawned { comm: met.and_then(|met| joined(comm, met).into_handle()), counts })
     }
 
     /// The children's side of a spawn, in which their whole job takes part.
-    pub(super) fn meet_parent(&self, meeting: u64) -> Result<Handle<Comm>> {
+    pub(super) fn meet_parent(&self, id: u64, errhandler: Rc<Errhandler>) -> Result<Handle<Comm>> {
         let world = Rc::new(Group::range(PeerId(0), self.engine.job()?.size()));
-        let team = self.meeting(world.clone(), b"parent")?.expect("a process is in its own job");
+        let team =
+            Team::of_group(self.engine, world.clone(), b"parent")?.expect("a process is in its own job");
         let (context, parents) =
-            self.introduce(&team, 0, ErrorClass::Spawn, |letter, last| self.swap_at(meeting, letter, last))?;
+            team.handshake(0, ErrorClass::Spawn, |message, last| self.swap_at(id, message, last))?;
         let parents = Some(world.derive(parents));
-        let comm = Comm::new(context, world, parents, team.rank(), self.initial_errhandler()?);
+        let comm = self.comms.make(context, world, parents, team.rank(), errhandler);
         comm.set_name(b"MPI_COMM_PARENT");
-        self.add_comm(comm)
+        comm.into_handle()
     }
 
-    fn swap_at(&self, meeting: u64, letter: Vec<u8>, last: bool) -> Result<Vec<u8>> {
-        self.ask_launcher(
-            LauncherRequest::Swap { id: meeting, message: letter.into(), last },
-            ErrorClass::Spawn,
-        )
+    fn swap_at(&self, id: u64, message: Vec<u8>, last: bool) -> Result<Vec<u8>> {
+        self.ask_launcher(LauncherRequest::Swap { id, message: message.into(), last }, ErrorClass::Spawn)
     }
 }
 
-fn describe(meeting: u64, programs: &[Program]) -> Result<Spawn> {
+fn describe(id: u64, programs: &[Program]) -> Result<Spawn> {
     let Some(first) = programs.first() else { bail!(Arg, "there are no commands to spawn") };
     let described = programs.iter().map(Program::describe).collect::<Result<Vec<_>>>()?;
     if described.iter().all(|program| program.ranks == 0) {
         bail!(Arg, "maxprocs, or the info key \"soft\", leaves no process to spawn");
     }
     let directory = std::env::current_dir().ok().map(Into::into);
-    Ok(Spawn { id: meeting, directory, programs: described, timeout: time_limit(&first.info)? })
+    Ok(Spawn { id, directory, programs: described, timeout: time_limit(&first.info)? })
 }
 
 impl Program {

@@ -9,14 +9,17 @@ use std::rc::Rc;
 
 use ferry_core::Buffer;
 
+use super::independent::DiskIo;
 use super::staged::Staged;
-use super::transfer::Transfer;
-use super::{File, View};
-use crate::error::bail;
-use crate::task::polling;
-use crate::{Data, Handle, Request, Result, Runtime, Status};
+use super::{File, Files, View};
+use crate::datatype::Data;
+use crate::engine::request::Request;
+use crate::engine::task::polling;
+use crate::error::{Result, bail};
+use crate::handle::Handle;
+use crate::status::Status;
 
-/// A shorter nonblocking transfer is made at once. It takes about as long as a waiting rank spins
+/// A shorter nonblocking access is made at once. It takes about as long as a waiting rank spins
 /// before it would let the thread have its core.
 const BACKGROUND_FROM: usize = 256 << 10;
 
@@ -68,87 +71,73 @@ struct Prepared {
     blocking: bool,
 }
 
-impl Runtime {
+impl Files {
     /// A blocking access. After an error, the status counts nothing.
-    pub unsafe fn file_access(
+    pub unsafe fn access(
         &self,
         file: Handle<File>,
         access: FileAccess,
         status: Option<&mut Status>,
     ) -> Result<()> {
-        let result = self.file(file).and_then(|file| {
+        let result = self.get(file).and_then(|file| {
             // SAFETY: the caller's promise.
-            let (checked, work) = unsafe { file.initiate(self, access, true) };
-            checked.and(self.block_on(work(self)))
+            let (checked, work) = unsafe { file.initiate(access, true) };
+            checked.and(self.engine.block_on(work))
         });
         report(result, status)
-    }
-
-    /// A nonblocking access. A failure of the file system is reported when it completes.
-    pub unsafe fn start_file_access(
-        &self,
-        file: Handle<File>,
-        access: FileAccess,
-    ) -> Result<Handle<Request>> {
-        let file = self.file(file)?;
-        // SAFETY: the caller's promise.
-        let (checked, work) = unsafe { file.initiate(self, access, false) };
-        let task = async move |runtime: &Runtime| work(runtime).await.map_err(|error| file.blame(error));
-        let mut request = self.spawn_request(None, task)?;
-        checked.map(|()| request).or_else(|error| self.free_request(&mut request).and(Err(error)))
-    }
-
-    /// The first call of a split collective.
-    pub unsafe fn begin_file_access(
-        &self,
-        file: Handle<File>,
-        direction: Direction,
-        position: FilePosition,
-        data: Data,
-    ) -> Result<()> {
-        let file = self.file(file)?;
-        if file.split.borrow().is_some() {
-            bail!(Io, "a split collective on {:?} has begun already, and must end first", file.name);
-        }
-        let access = FileAccess { direction, position, collective: true, data };
-        // SAFETY: the caller's promise.
-        let (checked, work) = unsafe { file.initiate(self, access, false) };
-        let result = Rc::new(Cell::new(None));
-        file.split.replace(checked.is_ok().then(|| Split { direction, position, result: result.clone() }));
-        self.spawn(async move |runtime| result.set(Some(work(runtime).await)));
-        checked
-    }
-
-    /// The second call. It names the same kind of position as the first, with any offset.
-    pub fn end_file_access(
-        &self,
-        file: Handle<File>,
-        direction: Direction,
-        position: FilePosition,
-        status: Option<&mut Status>,
-    ) -> Result<()> {
-        let (file, kind) = (self.file(file)?, std::mem::discriminant);
-        let matches =
-            |split: &mut Split| split.direction == direction && kind(&split.position) == kind(&position);
-        let Some(split) = file.split.borrow_mut().take_if(matches) else {
-            bail!(Io, "no split collective of this kind has begun on {:?}", file.name);
-        };
-        report(self.block_on(polling(|| split.result.take())), status)
     }
 }
 
 impl File {
+    /// A nonblocking access. A failure of the file system is reported when it completes.
+    pub unsafe fn start_access(self: &Rc<Self>, access: FileAccess) -> Result<Handle<Request>> {
+        // SAFETY: the caller's promise.
+        let (checked, work) = unsafe { self.initiate(access, false) };
+        let (file, requests) = (self.clone(), self.comm.engine.requests());
+        let mut request = requests.spawn(async move { work.await.map_err(|error| file.blame(error)) })?;
+        checked.map(|()| request).or_else(|error| requests.free(&mut request).and(Err(error)))
+    }
+
+    /// The first call of a split collective.
+    pub unsafe fn begin_access(self: &Rc<Self>, access: FileAccess) -> Result<()> {
+        if self.split.borrow().is_some() {
+            bail!(Io, "a split collective on {:?} has begun already, and must end first", self.name);
+        }
+        let FileAccess { direction, position, .. } = access;
+        // SAFETY: the caller's promise.
+        let (checked, work) = unsafe { self.initiate(access, false) };
+        let result = Rc::new(Cell::new(None));
+        self.split.replace(checked.is_ok().then(|| Split { direction, position, result: result.clone() }));
+        self.comm.engine.spawn(async move { result.set(Some(work.await)) });
+        checked
+    }
+
+    /// The second call. It names the same kind of position as the first, with any offset.
+    pub fn end_access(
+        &self,
+        direction: Direction,
+        position: FilePosition,
+        status: Option<&mut Status>,
+    ) -> Result<()> {
+        let kind = std::mem::discriminant;
+        let matches =
+            |split: &mut Split| split.direction == direction && kind(&split.position) == kind(&position);
+        let Some(split) = self.split.borrow_mut().take_if(matches) else {
+            bail!(Io, "no split collective of this kind has begun on {:?}", self.name);
+        };
+        report(self.comm.engine.block_on(polling(|| split.result.take())), status)
+    }
+
     /// Starts an access. The work must be done even if the arguments were bad.
     unsafe fn initiate(
         self: &Rc<Self>,
-        runtime: &Runtime,
         access: FileAccess,
         blocking: bool,
-    ) -> (Result<()>, impl AsyncFnOnce(&Runtime) -> Result<Status> + use<>) {
+    ) -> (Result<()>, impl Future<Output = Result<Status>> + use<>) {
         let FileAccess { direction, position, collective, .. } = access;
         let (view, atomic) = (self.current_view(), self.atomic.get());
         // SAFETY: the caller's promise.
-        let (checked, staged, start) = match unsafe { self.prepare(runtime, &view, access) } {
+        let (checked, staged, start) = match unsafe { self.prepare(&view, access) } {
             Ok((staged, start)) => (Ok(()), Some(staged), start),
             Err(error) => (Err(error), None, (position != FilePosition::Shared || !collective).then_some(0)),
         };
@@ -156,30 +145,25 @@ impl File {
         let (file, turn) = (self.clone(), collective.then(|| self.queue.collective.join()));
         let counted = usize::from(!collective && !blocking);
         self.queue.independent.update(|count| count + counted);
-        (checked, async move |runtime: &Runtime| {
+        (checked, async move {
             let _turn = match turn {
                 Some(turn) => Some(turn.await),
                 None => None,
             };
-            let result = file.carry_out(runtime, &prepared, collective).await;
+            let result = file.carry_out(&prepared, collective).await;
             file.queue.independent.update(|count| count - counted);
             result
         })
     }
 
-    unsafe fn prepare(
-        &self,
-        runtime: &Runtime,
-        view: &View,
-        access: FileAccess,
-    ) -> Result<(Staged, Option<u64>)> {
+    unsafe fn prepare(&self, view: &View, access: FileAccess) -> Result<(Staged, Option<u64>)> {
         let FileAccess { direction, position, collective, data } = access;
         if direction == Direction::Read { self.check_readable() } else { self.check_writable() }?;
         if position != FilePosition::Shared {
             self.check_seekable()?;
         }
         // SAFETY: the caller's promise.
-        let staged = unsafe { Staged::new(runtime, &view.representation, direction, data) }?;
+        let staged = unsafe { Staged::new(self.registry.types, &view.representation, direction, data) }?;
         let len = staged.buffer.len;
         if !len.is_multiple_of(view.unit) {
             bail!(
@@ -192,7 +176,7 @@ impl File {
             FilePosition::At(offset) => view.bytes_in(offset)?,
             FilePosition::Individual => self.position.get(),
             FilePosition::Shared if collective => return Ok((staged, None)),
-            FilePosition::Shared => runtime.block_on(self.shared.advance(runtime, &self.comm, len as u64)),
+            FilePosition::Shared => self.comm.engine.block_on(self.shared.advance(&self.comm, len as u64)),
         };
         view.range(direction, start, len)?;
         if position == FilePosition::Individual {
@@ -201,48 +185,46 @@ impl File {
         Ok((staged, Some(start)))
     }
 
-    async fn carry_out(&self, runtime: &Runtime, access: &Prepared, collective: bool) -> Result<Status> {
+    async fn carry_out(&self, access: &Prepared, collective: bool) -> Result<Status> {
         let Prepared { direction, atomic, .. } = *access;
         let buffer = access.staged.as_ref().map_or(Buffer::EMPTY, |staged| staged.buffer);
         let start = match access.start {
             Some(start) => start,
-            None => self.ordered_start(runtime, buffer.len).await,
+            None => self.ordered_start(buffer.len).await,
         };
         let range = access.view.range(direction, start, buffer.len);
         let tiling = access.view.tiling.clone();
-        let transfer = Transfer { direction, tiling, range: range.clone().unwrap_or(0..0), buffer, atomic };
-        let aggregated = if collective { self.aggregate(runtime, &transfer).await? } else { None };
+        let disk_io = DiskIo { direction, tiling, range: range.clone().unwrap_or(0..0), buffer, atomic };
+        let aggregated = if collective { self.aggregate(&disk_io).await? } else { None };
         let moved = match aggregated {
             Some(moved) => moved,
-            None => self.transfer(runtime, transfer, access.blocking).await?,
+            None => self.move_alone(disk_io, access.blocking).await?,
         };
         range?;
-        let bytes =
-            access.staged.as_ref().map_or(Ok(0), |staged| staged.finish(runtime, direction, moved))?;
+        let bytes = access.staged.as_ref().map_or(Ok(0), |staged| staged.finish(direction, moved))?;
         let mut status = Status::EMPTY;
         status.set_bytes(bytes as u64);
         Ok(status)
     }
 
     /// Moves the shared pointer past every rank's data, and returns where this rank's starts.
-    async fn ordered_start(&self, runtime: &Runtime, len: usize) -> u64 {
-        let lens = self.team.gather(runtime, [len as i64]).await;
+    async fn ordered_start(&self, len: usize) -> u64 {
+        let lens = self.team.gather([len as i64]).await;
         let sum = |lens: &[[i64; 1]]| lens.iter().fold(0, |sum: u64, &[len]| sum.saturating_add(len as u64));
         let (rank, mut first) = (self.comm.rank() as usize, 0);
         if rank == 0 {
-            first = self.shared.advance(runtime, &self.comm, sum(&lens)).await;
+            first = self.shared.advance(&self.comm, sum(&lens)).await;
         }
-        (self.team.broadcast(runtime, 0, vec![first as i64]).await[0] as u64)
-            .saturating_add(sum(&lens[..rank]))
+        (self.team.broadcast(0, vec![first as i64]).await[0] as u64).saturating_add(sum(&lens[..rank]))
     }
 
-    async fn transfer(&self, runtime: &Runtime, transfer: Transfer, blocking: bool) -> Result<usize> {
-        let verb = transfer.direction.verb();
-        if blocking || transfer.range.len() < BACKGROUND_FROM {
-            return self.on_disk(runtime, verb, |disk| transfer.run(disk));
+    async fn move_alone(&self, disk_io: DiskIo, blocking: bool) -> Result<usize> {
+        let verb = disk_io.direction.verb();
+        if blocking || disk_io.range.len() < BACKGROUND_FROM {
+            return self.on_disk(verb, |disk| disk_io.run(disk));
         }
         let disk = self.disk.clone();
-        self.result(verb, runtime.files.worker.run(runtime, move || transfer.run(&disk)).await?)
+        self.result(verb, self.registry.worker.run(self.comm.engine, move || disk_io.run(&disk)).await?)
     }
 }
 

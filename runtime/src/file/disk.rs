@@ -12,7 +12,7 @@ use parking_lot::{Mutex, RwLock};
 use rustix::io::Errno;
 
 use super::File;
-use crate::{Error, ErrorClass, Result, Runtime};
+use crate::error::{Error, ErrorClass, Result};
 
 pub(super) const LOCKS_REMEDY: &str =
     "Mount NFS without nolock or local_lock, and Lustre with flock; give BeeGFS tuneUseGlobalFileLocks";
@@ -131,12 +131,11 @@ impl File {
     /// Runs `call`, which may block, while other threads may be in MPI.
     pub(super) fn on_disk<T>(
         &self,
-        runtime: &Runtime,
         verb: &str,
         call: impl FnOnce(&Disk) -> io::Result<T> + Send,
     ) -> Result<T> {
         let disk = &*self.disk;
-        self.result(verb, runtime.unlocked(|| call(disk)))
+        self.result(verb, self.comm.engine.unlocked(|| call(disk)))
     }
 
     pub(super) fn result<T>(&self, verb: &str, result: io::Result<T>) -> Result<T> {

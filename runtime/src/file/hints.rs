@@ -6,8 +6,9 @@ use std::rc::Rc;
 use ferry_core::Param;
 
 use super::File;
-use crate::comm::{MEMORY_KINDS, Team};
-use crate::{Comm, Info, Result, Runtime};
+use crate::comm::{Comm, Team};
+use crate::error::Result;
+use crate::info::{Info, MEMORY_KINDS};
 
 /// By default, this many ranks of each host gather data for the others.
 const AGGREGATORS_PER_HOST: usize = 4;
@@ -42,8 +43,8 @@ pub(super) struct Hints {
 
 impl Hints {
     /// The defaults, and those of `info`'s hints that count only when a file is opened.
-    pub fn new(runtime: &Runtime, comm: &Comm, info: &Info) -> Result<Self> {
-        let (mca, mut seen) = (runtime.engine.mca()?, HashMap::new());
+    pub fn new(comm: &Comm, info: &Info) -> Result<Self> {
+        let (mca, mut seen) = (comm.engine.mca()?, HashMap::new());
         let on_host =
             |peer| *seen.entry(mca.directory.host_name(peer)).and_modify(|count| *count += 1).or_insert(0);
         let mut ranks: Vec<(usize, i32)> = comm.group().members().map(on_host).zip(0..).collect();
@@ -58,7 +59,7 @@ impl Hints {
             sieving: match info.text("romio_ds_write") {
                 Some("enable") => true,
                 Some("disable") => false,
-                _ => mca.catalog.value(&SIEVE_WRITES).map_err(ferry_core::Error::from)?.number != 0,
+                _ => comm.engine.setting(&SIEVE_WRITES)?.number != 0,
             },
             permissions: permissions.filter(|&bits| bits <= 0o777),
             candidates: ranks.into_iter().map(|(_, rank)| rank).collect(),
@@ -66,7 +67,7 @@ impl Hints {
     }
 
     /// These hints, changed by `info`. A collective call.
-    pub async fn updated(self, runtime: &Runtime, team: &Team, info: &Info) -> Self {
+    pub async fn updated(self, team: &Team, info: &Info) -> Self {
         let number = |key| info.text(key)?.parse().ok().filter(|&number: &usize| number != 0);
         let mine = [
             info.flag("collective_buffering").unwrap_or(self.buffering).into(),
@@ -74,7 +75,7 @@ impl Hints {
             number("cb_nodes").unwrap_or(self.aggregators).min(self.candidates.len()) as i64,
             self.sieving.into(),
         ];
-        let agreed = team.broadcast(runtime, 0, mine.into()).await;
+        let agreed = team.broadcast(0, mine.into()).await;
         Self {
             buffering: agreed[0] != 0,
             window: agreed[1] as usize,
@@ -96,8 +97,8 @@ impl Hints {
 
 impl File {
     /// `MPI_File_set_info`.
-    pub fn set_info(&self, runtime: &Runtime, info: &Info) {
-        self.together(runtime, async || self.update_hints(runtime, info).await);
+    pub fn set_info(&self, info: &Info) {
+        self.together(async || self.update_hints(info).await);
     }
 
     /// `MPI_File_get_info`.
@@ -118,8 +119,8 @@ impl File {
             .collect()
     }
 
-    pub(super) async fn update_hints(&self, runtime: &Runtime, info: &Info) {
+    pub(super) async fn update_hints(&self, info: &Info) {
         let hints = self.hints.borrow().clone();
-        self.hints.replace(hints.updated(runtime, &self.team, info).await);
+        self.hints.replace(hints.updated(&self.team, info).await);
     }
 }

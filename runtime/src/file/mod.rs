@@ -7,6 +7,7 @@
 mod access;
 mod disk;
 mod hints;
+mod independent;
 mod locks;
 mod open;
 mod pattern;
@@ -16,7 +17,6 @@ mod seek;
 mod staged;
 mod tiling;
 mod together;
-mod transfer;
 mod two_phase;
 mod view;
 mod window;
@@ -43,20 +43,25 @@ use self::pointer::SharedPointer;
 use self::together::Queue;
 use self::view::View;
 use self::worker::Worker;
-use crate::comm::Team;
-use crate::{
-    Comm, Errhandler, Error, ErrorClass, Group, Handle, HandlerKind, Object, Result, Runtime, Scope,
-};
+use crate::comm::{Comm, Team};
+use crate::constants;
+use crate::datatype::Datatypes;
+use crate::engine::Engine;
+use crate::errhandler::{Errhandler, Errhandlers, HandlerSlot};
+use crate::error::{Error, ErrorClass, Result};
+use crate::group::Group;
+use crate::handle::{Handle, Object, Table};
 
 /// A file that the members of a group have opened together.
 pub struct File {
+    registry: &'static Files,
     handle: Cell<Handle<Self>>,
     name: CString,
     amode: Amode,
     /// A copy of the program's communicator.
     comm: Comm,
     team: Team,
-    errhandler: RefCell<Rc<Errhandler>>,
+    pub(crate) errhandler: HandlerSlot,
     disk: Arc<Disk>,
     /// It is dropped after `disk`, which came from it.
     _system: Rc<FileSystem>,
@@ -70,13 +75,15 @@ pub struct File {
     split: RefCell<Option<Split>>,
 }
 
-/// The runtime's state for files, apart from their handles.
-#[derive(Default)]
-pub(crate) struct Files {
+/// The files that the program has open, and what they share.
+pub struct Files {
+    engine: &'static Engine,
+    types: &'static Datatypes,
+    pub(crate) table: Table<File>,
     /// Opened by the first call that names a file.
     systems: RefCell<Vec<Rc<FileSystem>>>,
-    /// `MPI_FILE_NULL`'s, once the program has set it.
-    errhandler: RefCell<Option<Rc<Errhandler>>>,
+    /// `MPI_FILE_NULL`'s, which new files start with.
+    pub(crate) errhandler: HandlerSlot,
     datareps: RefCell<HashMap<String, Arc<Datarep>>>,
     worker: Worker,
     /// The last aggregator's buffers, whose pages the next need not fault in again.
@@ -85,7 +92,7 @@ pub(crate) struct Files {
 
 impl Object for File {
     const KIND: u32 = 11;
-    const NULL: u32 = 280;
+    const NULL: usize = constants::FILE_NULL;
     const CLASS: ErrorClass = ErrorClass::File;
     const NOUN: &'static str = "file";
 }
@@ -107,11 +114,11 @@ impl File {
     }
 
     /// `MPI_File_set_atomicity`.
-    pub fn set_atomic(&self, runtime: &Runtime, atomic: bool) -> Result<()> {
-        self.together(runtime, async || {
-            self.team.same(runtime, "flag", Ok(atomic.into())).await?;
+    pub fn set_atomic(&self, atomic: bool) -> Result<()> {
+        self.together(async || {
+            self.team.same("flag", Ok(atomic.into())).await?;
             if atomic {
-                self.require_locks(runtime, "atomic mode").await?;
+                self.require_locks("atomic mode").await?;
             }
             self.atomic.set(atomic);
             Ok(())
@@ -120,56 +127,28 @@ impl File {
 
     /// Directs `error` to this file's handler, for a call that names only a request.
     fn blame(&self, error: Error) -> Error {
-        error.raised_on(self.errhandler.borrow().clone(), self.handle.get().raw())
+        self.errhandler.blame(self.handle.get(), error)
     }
 }
 
 impl Files {
-    /// Finishes the transfers in the background. Each component closes once its last file has.
-    pub fn close(&self) {
+    pub(crate) fn new(engine: &'static Engine, types: &'static Datatypes, errhandlers: &Errhandlers) -> Self {
+        let errhandler = HandlerSlot::new(errhandlers.predefined(Errhandler::RETURN));
+        let (table, systems, datareps, worker, spare) = Default::default();
+        Self { engine, types, table, systems, errhandler, datareps, worker, spare }
+    }
+
+    /// The file that `handle` names. This makes progress, since a program may make nothing but file calls
+    /// while other ranks need this one, as for the shared pointer.
+    pub fn get(&self, handle: Handle<File>) -> Result<Rc<File>> {
+        self.engine.progress();
+        self.table.get(handle)
+    }
+
+    /// Finishes the accesses in the background. Each component closes once its last file has.
+    pub(crate) fn stop(&self) {
         self.worker.stop();
         self.systems.take();
         self.spare.take();
-    }
-}
-
-impl Runtime {
-    /// The file that `handle` names. This makes progress, since a program may make nothing but file calls
-    /// while other ranks need this one, as for the shared pointer.
-    pub fn file(&self, handle: Handle<File>) -> Result<Rc<File>> {
-        self.progress();
-        self.open_files.get(handle)
-    }
-
-    /// `MPI_File_set_errhandler`. The null handle's is the one that new files start with.
-    pub fn file_set_errhandler(&self, file: Handle<File>, handler: Handle<Errhandler>) -> Result<()> {
-        let handler = self.errhandler_for(HandlerKind::File, handler)?;
-        if file.is_null() {
-            self.files.errhandler.replace(Some(handler));
-        } else {
-            self.file(file)?.errhandler.replace(handler);
-        }
-        Ok(())
-    }
-
-    /// `MPI_File_get_errhandler`.
-    pub fn file_get_errhandler(&self, file: Handle<File>) -> Result<Handle<Errhandler>> {
-        self.share_errhandler(&self.file_errhandler(file)?)
-    }
-
-    /// `MPI_File_call_errhandler`.
-    pub fn file_call_errhandler(&self, file: Handle<File>, code: i32) -> Result<()> {
-        self.file_errhandler(file)?;
-        let error = Error::from_code(code, "the program raised an error");
-        self.raise(Scope::File(file), "MPI_File_call_errhandler", error);
-        Ok(())
-    }
-
-    /// The handler of a file, or of the null handle.
-    pub(crate) fn file_errhandler(&self, file: Handle<File>) -> Result<Rc<Errhandler>> {
-        if !file.is_null() {
-            return Ok(self.open_files.get(file)?.errhandler.borrow().clone());
-        }
-        self.files.errhandler.borrow().clone().map_or_else(|| self.errhandler(Errhandler::RETURN), Ok)
     }
 }

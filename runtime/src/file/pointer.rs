@@ -9,9 +9,10 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use ferry_sys::segment::{self, Mapping, Segment};
 
-use crate::comm::{Channel, Team};
-use crate::task::polling_until;
-use crate::{ANY_SOURCE, Comm, Result, Runtime};
+use crate::comm::{Channel, Comm, Team};
+use crate::constants::ANY_SOURCE;
+use crate::engine::task::polling_until;
+use crate::error::Result;
 
 /// The tags of a request, which is the distance to advance by, and of its answer. An empty request is the last.
 const REQUEST: i32 = 0;
@@ -27,11 +28,11 @@ pub(super) enum SharedPointer {
 
 impl SharedPointer {
     /// A collective call.
-    pub async fn new(runtime: &Runtime, comm: &Comm, team: &Team, start: u64) -> Result<Self> {
+    pub async fn new(comm: &Comm, team: &Team, start: u64) -> Result<Self> {
         if comm.size() == 1 {
             return Ok(Self::Kept(Rc::new(start.into())));
         }
-        if let Some(mapped) = Self::mapped(runtime, comm, team, start).await? {
+        if let Some(mapped) = Self::mapped(comm, team, start).await? {
             return Ok(mapped);
         }
         if comm.rank() != 0 {
@@ -39,12 +40,12 @@ impl SharedPointer {
         }
         let value = Rc::new(Cell::new(start));
         let (served, comm) = (value.clone(), comm.child(comm.context(), comm.group().clone(), None, 0));
-        runtime.spawn(async move |runtime| serve(runtime, &comm, &served).await);
+        comm.engine.spawn(async move { serve(&comm, &served).await });
         Ok(Self::Kept(value))
     }
 
     /// Moves the pointer on, and returns where it was.
-    pub async fn advance(&self, runtime: &Runtime, comm: &Comm, by: u64) -> u64 {
+    pub async fn advance(&self, comm: &Comm, by: u64) -> u64 {
         match self {
             Self::Mapped(mapping) => {
                 let advance = |value: u64| Some(value.saturating_add(by));
@@ -55,8 +56,8 @@ impl SharedPointer {
             Self::Kept(value) => value.replace(value.get().saturating_add(by)),
             Self::Remote => {
                 // Requests and answers keep their order, so each thread gets its own.
-                let answer = runtime.post_bytes(comm.from(CHANNEL, 0, ANSWER), size_of::<u64>());
-                runtime.send_detached(comm.to(CHANNEL, 0, REQUEST), by.to_le_bytes().into());
+                let answer = comm.engine.post_bytes(comm.from(CHANNEL, 0, ANSWER), size_of::<u64>());
+                comm.engine.send_detached(comm.to(CHANNEL, 0, REQUEST), by.to_le_bytes().into());
                 answer.clone().done().await;
                 number(answer.bytes())
             }
@@ -73,21 +74,21 @@ impl SharedPointer {
     }
 
     /// Stops serving the pointer, once no rank will use it again.
-    pub async fn release(&self, runtime: &Runtime, comm: &Comm) {
+    pub async fn release(&self, comm: &Comm) {
         if let (Self::Kept(value), 2..) = (self, comm.size()) {
-            runtime.send_detached(comm.to(CHANNEL, 0, REQUEST), Vec::new());
+            comm.engine.send_detached(comm.to(CHANNEL, 0, REQUEST), Vec::new());
             polling_until(|| Rc::strong_count(value) == 1).await;
         }
     }
 
-    async fn mapped(runtime: &Runtime, comm: &Comm, team: &Team, start: u64) -> Result<Option<Self>> {
-        let directory = runtime.engine.mca()?.directory.clone();
-        let wanted =
-            runtime.may_share_memory() && comm.group().members().all(|peer| directory.info(peer).is_local);
+    async fn mapped(comm: &Comm, team: &Team, start: u64) -> Result<Option<Self>> {
+        let directory = comm.engine.directory()?;
+        let wanted = comm.engine.may_share_memory()
+            && comm.group().members().all(|peer| directory.info(peer).is_local);
         let len = size_of::<u64>();
         let made = (wanted && comm.rank() == 0).then(|| Segment::create(len as u64).ok()).flatten();
         let name = made.iter().flat_map(|segment| segment.handle().to_bytes()).map(i64::from).collect();
-        let Ok(name) = <[i64; segment::Handle::LEN]>::try_from(team.broadcast(runtime, 0, name).await) else {
+        let Ok(name) = <[i64; segment::Handle::LEN]>::try_from(team.broadcast(0, name).await) else {
             return Ok(None);
         };
         let segment =
@@ -96,21 +97,21 @@ impl SharedPointer {
         if let (Some(pointer), 0) = (&pointer, comm.rank()) {
             pointer.set(start);
         }
-        let declined = team.any(runtime, pointer.is_none()).await;
+        let declined = team.any(pointer.is_none()).await;
         Ok(pointer.filter(|_| !declined))
     }
 }
 
-async fn serve(runtime: &Runtime, comm: &Comm, value: &Cell<u64>) {
+async fn serve(comm: &Comm, value: &Cell<u64>) {
     loop {
-        let request = runtime.post_bytes(comm.from(CHANNEL, ANY_SOURCE, REQUEST), size_of::<u64>());
+        let request = comm.engine.post_bytes(comm.from(CHANNEL, ANY_SOURCE, REQUEST), size_of::<u64>());
         request.clone().done().await;
         let outcome = request.operation().outcome();
         if outcome.len == 0 {
             return;
         }
         let old = value.replace(value.get().saturating_add(number(request.bytes())));
-        runtime.send_detached(comm.to(CHANNEL, outcome.source, ANSWER), old.to_le_bytes().into());
+        comm.engine.send_detached(comm.to(CHANNEL, outcome.source, ANSWER), old.to_le_bytes().into());
     }
 }
 

@@ -5,15 +5,18 @@ use std::sync::Arc;
 
 use ferry_core::convertor::Element;
 
-use crate::error::bail;
-use crate::{Datatype, Handle, Result, Runtime, UNDEFINED};
+use super::Files;
+use crate::constants::{self, UNDEFINED};
+use crate::datatype::{Datatype, Datatypes};
+use crate::error::{Result, bail};
+use crate::handle::Handle;
 
 pub(super) const NATIVE: &str = "native";
 pub(super) const EXTERNAL32: &str = "external32";
 /// The standard leaves this one to the library. It is the native one, which loses nothing.
 const INTERNAL: &str = "internal";
 /// The longest name, which with its terminator fills `MPI_MAX_DATAREP_STRING`.
-const MAX_NAME: usize = 127;
+const MAX_NAME: usize = constants::MAX_DATAREP_STRING as usize - 1;
 
 /// A program's own representation, as its binding wraps the callbacks.
 pub struct Datarep {
@@ -54,21 +57,21 @@ pub(super) enum Representation {
 
 impl Representation {
     /// `datatype` as it lies in the file.
-    pub fn stored(&self, runtime: &Runtime, datatype: &Rc<Datatype>) -> Result<Rc<Datatype>> {
+    pub fn stored(&self, types: &Datatypes, datatype: &Rc<Datatype>) -> Result<Rc<Datatype>> {
         match self {
             Self::Native => Ok(datatype.clone()),
-            _ => runtime.as_stored(datatype, |element| self.size_of(runtime, element)),
+            _ => types.as_stored(datatype, |element| self.size_of(types, element)),
         }
     }
 
     /// An element's bytes in the file.
-    pub fn size_of(&self, runtime: &Runtime, element: Element) -> Result<usize> {
+    pub fn size_of(&self, types: &Datatypes, element: Element) -> Result<usize> {
         let datarep = match self {
             Self::Native => return Ok(element.size().into()),
             Self::External32 => return Ok(usize::from(element.parts) * usize::from(element.external_width)),
             Self::User(datarep) => datarep,
         };
-        match runtime.unlocked(|| (datarep.extent)(Handle::from_raw(element.datatype as usize))) {
+        match types.engine.unlocked(|| (datarep.extent)(Handle::from_raw(element.datatype as usize))) {
             Ok(size @ 1..) => Ok(size as usize),
             Ok(size) if size == UNDEFINED.into() => {
                 bail!(ValueTooLarge, "the representation's extent function gave MPI_UNDEFINED")
@@ -79,7 +82,7 @@ impl Representation {
     }
 }
 
-impl Runtime {
+impl Files {
     /// `MPI_Register_datarep`.
     pub fn register_datarep(&self, name: &str, datarep: Datarep) -> Result<()> {
         if !(1..=MAX_NAME).contains(&name.len()) {
@@ -88,13 +91,13 @@ impl Runtime {
         if self.representation(name).is_ok() {
             bail!(DupDatarep, "there is already a data representation called {name:?}");
         }
-        self.files.datareps.borrow_mut().insert(name.into(), Arc::new(datarep));
+        self.datareps.borrow_mut().insert(name.into(), Arc::new(datarep));
         Ok(())
     }
 
     /// The standard's names are known in capitals too, as in other libraries.
     pub(super) fn representation(&self, name: &str) -> Result<Representation> {
-        match (&*name.to_ascii_lowercase(), self.files.datareps.borrow().get(name)) {
+        match (&*name.to_ascii_lowercase(), self.datareps.borrow().get(name)) {
             (NATIVE | INTERNAL, _) => Ok(Representation::Native),
             (EXTERNAL32, _) => Ok(Representation::External32),
             (_, Some(datarep)) => Ok(Representation::User(datarep.clone())),

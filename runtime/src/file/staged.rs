@@ -10,8 +10,8 @@ use ferry_core::Buffer;
 
 use super::representation::{EXTERNAL32, Representation};
 use super::{Conversion, ConversionCallback, Direction};
-use crate::error::bail;
-use crate::{Data, Datatype, Result, Runtime};
+use crate::datatype::{Data, Datatype, Datatypes};
+use crate::error::{Result, bail};
 
 /// An amount of a stream, in three units.
 type Amount = [usize; 3];
@@ -20,6 +20,7 @@ const IN_MEMORY: usize = 1;
 const IN_FILE: usize = 2;
 
 pub(super) struct Staged {
+    types: &'static Datatypes,
     /// The stream. It is valid while this value lives.
     pub buffer: Buffer,
     base: *mut u8,
@@ -42,19 +43,19 @@ impl Staged {
     /// # Safety
     /// `data` is valid for as long as the result lives.
     pub unsafe fn new(
-        runtime: &Runtime,
+        types: &'static Datatypes,
         representation: &Representation,
         direction: Direction,
         data: Data,
     ) -> Result<Self> {
-        let datatype = runtime.datatype(data.datatype)?;
+        let datatype = types.get(data.datatype)?;
         let buffer = datatype.buffer(data.base, data.count)?;
         let mut staged =
-            Self { buffer, base: data.base, count: data.count as usize, datatype, converted: None };
+            Self { types, buffer, base: data.base, count: data.count as usize, datatype, converted: None };
         if buffer.len == 0 || matches!(representation, Representation::Native) {
             return Ok(staged);
         }
-        let mut converted = Converted::measure(runtime, representation, &staged.datatype)?;
+        let mut converted = Converted::measure(types, representation, &staged.datatype)?;
         if matches!(representation, Representation::User(_)) && converted.callback(direction).is_none() {
             if converted.instance[IN_FILE] != converted.instance[IN_MEMORY] {
                 bail!(
@@ -72,35 +73,37 @@ impl Staged {
         staged.buffer = Buffer::contiguous(converted.bytes.as_mut_ptr(), len);
         staged.converted = Some(converted);
         if direction == Direction::Write {
-            staged.convert(runtime, direction, len)?;
+            staged.convert(direction, len)?;
         }
         Ok(staged)
     }
 
     /// Ends an access that moved the first `len` bytes of the stream, and returns their size in memory.
-    pub fn finish(&self, runtime: &Runtime, direction: Direction, len: usize) -> Result<usize> {
+    pub fn finish(&self, direction: Direction, len: usize) -> Result<usize> {
         let Some(converted) = &self.converted else { return Ok(len) };
         if direction == Direction::Read {
-            self.convert(runtime, direction, len)?;
+            self.convert(direction, len)?;
         }
         Ok(converted.prefix(&self.datatype, IN_FILE, len)?[IN_MEMORY])
     }
 
     /// Converts the whole elements in the first `len` bytes of the stream.
-    fn convert(&self, runtime: &Runtime, direction: Direction, len: usize) -> Result<()> {
+    fn convert(&self, direction: Direction, len: usize) -> Result<()> {
         let Some(converted) = &self.converted else { return Ok(()) };
         let whole = converted.prefix(&self.datatype, IN_FILE, len)?;
         let Some(callback) = converted.callback(direction) else {
-            return self.convert_external32(runtime, direction, whole[IN_FILE]);
+            return self.convert_external32(direction, whole[IN_FILE]);
         };
         // The program may have freed its own handle by now.
-        let mut datatype = runtime.type_handle(&self.datatype)?;
+        let mut datatype = self.types.handle(&self.datatype)?;
         let most = i32::MAX as usize;
         let result = (0..whole[ELEMENTS]).step_by(most).try_for_each(|position| {
             let stored =
                 self.buffer.base.wrapping_add(converted.prefix(&self.datatype, ELEMENTS, position)?[IN_FILE]);
             let (count, position) = ((whole[ELEMENTS] - position).min(most) as i32, position as i64);
-            match runtime
+            match self
+                .types
+                .engine
                 .unlocked(|| callback(Conversion { memory: self.base, datatype, count, stored, position }))
             {
                 0 => Ok(()),
@@ -108,13 +111,13 @@ impl Staged {
             }
         });
         if !self.datatype.is_predefined() {
-            runtime.type_free(&mut datatype)?;
+            self.types.free(&mut datatype)?;
         }
         result
     }
 
-    fn convert_external32(&self, runtime: &Runtime, direction: Direction, len: usize) -> Result<()> {
-        let Some(external) = runtime.represent(&self.datatype, EXTERNAL32)? else { return Ok(()) };
+    fn convert_external32(&self, direction: Direction, len: usize) -> Result<()> {
+        let Some(external) = self.types.represent(&self.datatype, EXTERNAL32)? else { return Ok(()) };
         let memory = Buffer { base: self.base, len, layout: external.layout() };
         // SAFETY: `new`'s caller vouches for the memory, and the stream has `len` bytes of its own.
         unsafe {
@@ -131,13 +134,13 @@ impl Staged {
 }
 
 impl Converted {
-    fn measure(runtime: &Runtime, representation: &Representation, datatype: &Datatype) -> Result<Self> {
+    fn measure(types: &Datatypes, representation: &Representation, datatype: &Datatype) -> Result<Self> {
         let (map, mut sizes) = (datatype.type_map()?, HashMap::new());
         let mut amounts: Vec<Amount> = Vec::with_capacity(map.nodes().len());
         for node in map.nodes() {
             let mut amount = [0; 3];
             if let Some(element) = node.element() {
-                amount = [1, element.size().into(), representation.size_of(runtime, element)?];
+                amount = [1, element.size().into(), representation.size_of(types, element)?];
                 sizes.insert(element.datatype, amount[IN_FILE]);
             }
             let add = |sum, block: &ferry_core::convertor::Block| plus(sum, block.count, amounts[block.node]);

@@ -4,8 +4,7 @@ use std::ops::Range;
 
 use ferry_core::convertor::{Block, Footprint, Node, Stripe, TypeMap};
 
-use crate::Result;
-use crate::error::bail;
+use crate::error::{Result, bail};
 
 /// A filetype, repeated from a displacement on. Each copy is a tile.
 pub(super) struct Tiling {

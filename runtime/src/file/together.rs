@@ -4,10 +4,9 @@ use std::cell::Cell;
 
 use super::File;
 use crate::comm::{Team, Words};
-use crate::error::bail;
-use crate::task::polling_until;
-use crate::turns::Turns;
-use crate::{Error, Result, Runtime};
+use crate::engine::Turns;
+use crate::engine::task::polling_until;
+use crate::error::{Error, Result, bail};
 
 /// A file's operations that are under way.
 ///
@@ -22,9 +21,9 @@ pub(super) struct Queue {
 
 impl File {
     /// Runs a blocking collective call once all of this process's earlier accesses are complete.
-    pub(super) fn together<T>(&self, runtime: &Runtime, call: impl AsyncFnOnce() -> T) -> T {
+    pub(super) fn together<T>(&self, call: impl AsyncFnOnce() -> T) -> T {
         let turn = self.queue.collective.join();
-        runtime.block_on(async {
+        self.comm.engine.block_on(async {
             let _turn = turn.await;
             polling_until(|| self.queue.independent.get() == 0).await;
             call().await
@@ -34,7 +33,7 @@ impl File {
 
 impl Team {
     /// Waits for every member's result. If any is an error, so are all.
-    pub(super) async fn settle<T>(&self, runtime: &Runtime, mine: Result<T>) -> Result<T> {
+    pub(super) async fn settle<T>(&self, mine: Result<T>) -> Result<T> {
         // A failure is a rank, a code and then the cause's bytes.
         let failure = mine.as_ref().err().map_or_else(Words::new, |error| {
             [self.rank(), error.code()]
@@ -43,8 +42,7 @@ impl Team {
                 .chain(error.cause().bytes().map(i64::from))
                 .collect()
         });
-        let first =
-            self.combine(runtime, failure, |first, later| if first.is_empty() { later } else { first }).await;
+        let first = self.combine(failure, |first, later| if first.is_empty() { later } else { first }).await;
         let [rank, code, cause @ ..] = &first[..] else { return mine };
         let cause: Vec<u8> = cause.iter().map(|&byte| byte as u8).collect();
         mine.and(Err(Error::from_code(
@@ -54,15 +52,11 @@ impl Team {
     }
 
     /// As [`settle`](Self::settle), for an argument that must be the same for all.
-    pub(super) async fn same(&self, runtime: &Runtime, what: &str, mine: Result<i64>) -> Result<()> {
+    pub(super) async fn same(&self, what: &str, mine: Result<i64>) -> Result<()> {
         // No words stand for an error or a difference.
         let words = mine.iter().copied().collect();
-        if self
-            .combine(runtime, words, |one, other| if one == other { one } else { Words::new() })
-            .await
-            .is_empty()
-        {
-            self.settle(runtime, mine).await?;
+        if self.combine(words, |one, other| if one == other { one } else { Words::new() }).await.is_empty() {
+            self.settle(mine).await?;
             bail!(NotSame, "the ranks did not all give the same {what}");
         }
         Ok(())

@@ -12,13 +12,13 @@ use std::rc::Rc;
 
 use ferry_core::Buffer;
 
+use super::independent::DiskIo;
 use super::pattern::Pattern;
-use super::transfer::Transfer;
 use super::window::{Buffers, grow};
 use super::{Direction, Disk, File};
 use crate::comm::Channel;
-use crate::p2p::InFlight;
-use crate::{Result, Runtime};
+use crate::engine::{Engine, InFlight};
+use crate::error::Result;
 
 /// Ranks aggregate if their runs are closer than this on average. Where runs are longer or further
 /// apart, the calls that would be saved cost less than copying the data once more.
@@ -30,9 +30,9 @@ const DATA: i32 = 1;
 
 /// One rank's part in a collective access.
 struct Exchange<'a> {
-    runtime: &'a Runtime,
+    engine: &'a Engine,
     file: &'a File,
-    transfer: &'a Transfer,
+    disk_io: &'a DiskIo,
     aggregators: &'a [i32],
     window: u64,
     /// The part of the file that each rank touches.
@@ -57,37 +57,37 @@ struct Round {
 impl File {
     /// This rank's part in a collective access. Returns how many bytes were moved, or `None` if the
     /// rank is to move its data by itself. If any aggregator fails, every rank does.
-    pub(super) async fn aggregate(&self, runtime: &Runtime, transfer: &Transfer) -> Result<Option<usize>> {
+    pub(super) async fn aggregate(&self, disk_io: &DiskIo) -> Result<Option<usize>> {
         let hints = self.hints.borrow().clone();
         // Atomic mode needs each rank's access to be one step.
-        if self.comm.size() == 1 || transfer.atomic || !hints.buffering {
+        if self.comm.size() == 1 || disk_io.atomic || !hints.buffering {
             return Ok(None);
         }
-        let Transfer { direction, tiling, range, .. } = transfer;
+        let DiskIo { direction, tiling, range, .. } = disk_io;
         // A read ends at the largest size that a rank sees, which follows all their earlier writes.
-        let size = if *direction == Direction::Read { self.size(runtime).ok() } else { Some(i64::MAX) };
+        let size = if *direction == Direction::Read { self.size().ok() } else { Some(i64::MAX) };
         let joins = !range.is_empty() && tiling.ascends(range) && size.is_some();
         let (span, runs) = if joins { (tiling.span(range), tiling.run_count(range)) } else { (0..0, 0) };
         let mine = [span.start as i64, span.end as i64, runs as i64, size.unwrap_or(0)];
-        let all = self.team.gather(runtime, mine).await;
+        let all = self.team.gather(mine).await;
         let size = all.iter().map(|&[.., size]| size as u64).max().unwrap_or(0);
         let Some(whole) = worthwhile_span(&all) else { return Ok(None) };
         let part = if joins { range.start..tiling.split(range, size) } else { 0..0 };
         let within_file = |start: u64, end: u64| if start < size { start..end.min(size) } else { 0..0 };
         let mut exchange = Exchange {
-            runtime,
+            engine: self.comm.engine,
             file: self,
-            transfer,
+            disk_io,
             aggregators: hints.aggregators(),
             window: hints.window as u64,
             spans: all.iter().map(|&[start, end, ..]| within_file(start as u64, end as u64)).collect(),
             left: part.clone(),
-            buffers: runtime.files.spare.take(),
+            buffers: self.registry.spare.take(),
             outcome: Ok(()),
         };
         exchange.run(within_file(whole.start, whole.end)).await;
-        runtime.files.spare.set(exchange.buffers);
-        self.team.settle(runtime, exchange.outcome).await?;
+        self.registry.spare.set(exchange.buffers);
+        self.team.settle(exchange.outcome).await?;
         Ok(joins.then(|| part.len()))
     }
 }
@@ -118,9 +118,9 @@ impl Exchange<'_> {
             }
             for (receive, offset) in round.to_unpack {
                 receive.clone().done().await;
-                // SAFETY: the transfer's buffer is valid, and a read's is writable.
+                // SAFETY: the access's buffer is valid, and a read's is writable.
                 unsafe {
-                    self.transfer.buffer.unpack(offset, &receive.bytes()[..receive.operation().outcome().len])
+                    self.disk_io.buffer.unpack(offset, &receive.bytes()[..receive.operation().outcome().len])
                 };
             }
         }
@@ -128,7 +128,7 @@ impl Exchange<'_> {
 
     /// Starts this rank's messages for the round that ends before the window numbered `end`.
     fn start_round(&mut self, end: u64) -> Round {
-        let (comm, tiling, mut round) = (&self.file.comm, &self.transfer.tiling, Round::default());
+        let (comm, tiling, mut round) = (&self.file.comm, &self.disk_io.tiling, Round::default());
         let span = self.spans[comm.rank() as usize].clone();
         let first = (end - self.aggregators.len() as u64).max(span.start / self.window);
         for window in first..end.min(span.end.div_ceil(self.window)) {
@@ -136,14 +136,14 @@ impl Exchange<'_> {
                 (window * self.window, self.aggregators[window as usize % self.aggregators.len()]);
             let part = self.left.start..tiling.split(&self.left, origin + self.window);
             self.left.start = part.end;
-            let pattern = self.transfer.pattern(&part, origin);
+            let pattern = self.disk_io.pattern(&part, origin);
             if aggregator == comm.rank() {
                 round.own = Some((pattern, part));
                 continue;
             }
             round
                 .messages
-                .push(self.runtime.send_bytes(comm.to(CHANNEL, aggregator, PATTERN), pattern.encode()));
+                .push(self.engine.send_bytes(comm.to(CHANNEL, aggregator, PATTERN), pattern.encode()));
             if !part.is_empty() {
                 self.start_data(aggregator, &part, &mut round);
             }
@@ -152,25 +152,25 @@ impl Exchange<'_> {
     }
 
     fn start_data(&self, aggregator: i32, part: &Range<usize>, round: &mut Round) {
-        let Self { runtime, transfer, file, .. } = self;
+        let Self { engine, disk_io, file, .. } = self;
         let (to, from) = (file.comm.to(CHANNEL, aggregator, DATA), file.comm.from(CHANNEL, aggregator, DATA));
-        let offset = transfer.offset_of(part);
-        let in_place = Buffer::contiguous(transfer.buffer.base.wrapping_add(offset), part.len());
-        match (transfer.direction, transfer.buffer.layout.is_null()) {
+        let offset = disk_io.offset_of(part);
+        let in_place = Buffer::contiguous(disk_io.buffer.base.wrapping_add(offset), part.len());
+        match (disk_io.direction, disk_io.buffer.layout.is_null()) {
             (Direction::Write, true) => {
-                // SAFETY: the transfer's buffer is valid until every round has ended.
-                round.messages.push(unsafe { runtime.send_buffer(to, in_place, Rc::new(())) })
+                // SAFETY: the access's buffer is valid until every round has ended.
+                round.messages.push(unsafe { engine.send_buffer(to, in_place, Rc::new(())) })
             }
             (Direction::Read, true) => {
                 // SAFETY: likewise.
-                round.messages.push(unsafe { runtime.post_buffer(from, in_place, Rc::new(())) })
+                round.messages.push(unsafe { engine.post_buffer(from, in_place, Rc::new(())) })
             }
             (Direction::Write, false) => {
                 let mut packed = Vec::new();
-                transfer.outgoing(part, &mut packed);
-                round.messages.push(runtime.send_bytes(to, packed));
+                disk_io.outgoing(part, &mut packed);
+                round.messages.push(engine.send_bytes(to, packed));
             }
-            (Direction::Read, false) => round.to_unpack.push((runtime.post_bytes(from, part.len()), offset)),
+            (Direction::Read, false) => round.to_unpack.push((engine.post_bytes(from, part.len()), offset)),
         }
     }
 
@@ -180,7 +180,7 @@ impl Exchange<'_> {
         for (rank, span) in (0..).zip(&self.spans) {
             if rank != comm.rank() && span.start < origin + self.window && span.end > origin {
                 let pattern =
-                    Pattern::decode(&self.runtime.recv_bytes(comm.from(CHANNEL, rank, PATTERN)).await.0);
+                    Pattern::decode(&self.engine.recv_bytes(comm.from(CHANNEL, rank, PATTERN)).await.0);
                 others.extend(pattern.span().map(|_| (rank, pattern)));
             }
         }
@@ -191,7 +191,7 @@ impl Exchange<'_> {
             return;
         };
         grow(&mut self.buffers.window, used.end);
-        if self.transfer.direction == Direction::Write {
+        if self.disk_io.direction == Direction::Write {
             self.buffers.coverage.mark(patterns);
             self.collect(&others, own).await;
             self.on_disk(|disk, buffers| buffers.write(disk, origin, used));
@@ -208,11 +208,11 @@ impl Exchange<'_> {
             let (from, len) = (self.file.comm.from(CHANNEL, *rank, DATA), pattern.len());
             let room = Buffer::contiguous(grow(stream, len).as_mut_ptr(), len);
             // SAFETY: the room is left alone until the receive is complete.
-            unsafe { self.runtime.post_buffer(from, room, Rc::new(())) }.done().await;
+            unsafe { self.engine.post_buffer(from, room, Rc::new(())) }.done().await;
             pattern.scatter(stream, window);
         }
         if let Some((pattern, part)) = own {
-            pattern.scatter(self.transfer.outgoing(&part, stream), window);
+            pattern.scatter(self.disk_io.outgoing(&part, stream), window);
         }
     }
 
@@ -236,7 +236,7 @@ impl Exchange<'_> {
                     pattern.gather(window, std::slice::from_raw_parts_mut(start.add(used), len));
                 }
                 let data = Buffer::contiguous(start.add(used), len);
-                sends.push(self.runtime.send_buffer(
+                sends.push(self.engine.send_buffer(
                     self.file.comm.to(CHANNEL, *rank, DATA),
                     data,
                     Rc::new(()),
@@ -246,14 +246,14 @@ impl Exchange<'_> {
         }
         finish(&mut sends).await;
         if let Some((pattern, part)) = own.filter(|_| good) {
-            self.transfer.gather(&pattern, window, &part, stream);
+            self.disk_io.gather(&pattern, window, &part, stream);
         }
     }
 
     fn on_disk(&mut self, call: impl FnOnce(&Disk, &mut Buffers) -> io::Result<()> + Send) {
         if self.outcome.is_ok() {
-            let (verb, buffers) = (self.transfer.direction.verb(), &mut self.buffers);
-            self.outcome = self.file.on_disk(self.runtime, verb, |disk| call(disk, buffers));
+            let (verb, buffers) = (self.disk_io.direction.verb(), &mut self.buffers);
+            self.outcome = self.file.on_disk(verb, |disk| call(disk, buffers));
         }
     }
 }

@@ -6,9 +6,12 @@ use std::sync::Arc;
 
 use super::representation::{NATIVE, Representation};
 use super::tiling::{RunOrder, Tiling};
-use super::{Amode, File};
-use crate::error::bail;
-use crate::{Datatype, Handle, Info, Result, Runtime};
+use super::{Amode, File, Files};
+use crate::constants::{self, MODE_RDONLY, MODE_SEQUENTIAL};
+use crate::datatype::Datatype;
+use crate::error::{Result, bail};
+use crate::handle::Handle;
+use crate::info::Info;
 
 /// A view as a program describes it.
 #[derive(Clone, Debug)]
@@ -33,16 +36,11 @@ pub(super) struct View {
     datarep: String,
 }
 
-impl FileView {
-    /// `MPI_DISPLACEMENT_CURRENT`.
-    pub const CURRENT: i64 = -1;
-}
-
 impl View {
     /// The view that a file starts with.
-    pub fn of_bytes(runtime: &Runtime) -> Result<Self> {
+    pub fn of_bytes(files: &Files) -> Result<Self> {
         let (etype, filetype) = (Datatype::BYTE, Datatype::BYTE);
-        Self::new(runtime, FileView { displacement: 0, etype, filetype, datarep: NATIVE.into() })
+        Self::new(files, FileView { displacement: 0, etype, filetype, datarep: NATIVE.into() })
     }
 
     /// The place in the stream of an offset in etypes.
@@ -70,25 +68,27 @@ impl View {
     fn suited_to(self, amode: Amode) -> Result<Self> {
         match self.tiling.order() {
             RunOrder::Backwards => bail!(Io, "the filetype's displacements decrease"),
-            RunOrder::Overlapping if !amode.has(Amode::RDONLY) => {
+            RunOrder::Overlapping if !amode.has(MODE_RDONLY) => {
                 bail!(Io, "the filetype overlaps itself, which only MPI_MODE_RDONLY allows")
             }
             _ => Ok(self),
         }
     }
 
-    fn new(runtime: &Runtime, FileView { displacement, etype, filetype, datarep }: FileView) -> Result<Self> {
+    fn new(files: &Files, FileView { displacement, etype, filetype, datarep }: FileView) -> Result<Self> {
         if displacement < 0 {
             bail!(Arg, "the displacement {displacement} is negative");
         }
-        let (etype, filetype) = (runtime.datatype(etype)?, runtime.datatype(filetype)?);
+        let (etype, filetype) = (files.types.get(etype)?, files.types.get(filetype)?);
         etype.check_committed().and(filetype.check_committed())?;
         if !filetype.size().is_multiple_of(etype.size()) {
             bail!(Type, "a filetype of {} bytes is not made of etypes of {}", filetype.size(), etype.size());
         }
-        let representation = runtime.representation(&datarep)?;
-        let (unit, stored) =
-            (representation.stored(runtime, &etype)?.size(), representation.stored(runtime, &filetype)?);
+        let representation = files.representation(&datarep)?;
+        let (unit, stored) = (
+            representation.stored(files.types, &etype)?.size(),
+            representation.stored(files.types, &filetype)?,
+        );
         if displacement.saturating_add(stored.true_lower_bound() as i64) < 0 {
             bail!(Io, "the filetype starts before the file does");
         }
@@ -99,49 +99,49 @@ impl View {
 
 impl File {
     /// `MPI_File_set_view`. It fails on every rank or on none.
-    pub fn set_view(&self, runtime: &Runtime, mut wanted: FileView, info: &Info) -> Result<()> {
+    pub fn set_view(&self, mut wanted: FileView, info: &Info) -> Result<()> {
         let datarep = BuildHasherDefault::<DefaultHasher>::new().hash_one(&wanted.datarep) as i64;
-        self.together(runtime, async || {
+        self.together(async || {
             let mut displacement = Ok(wanted.displacement);
-            if self.amode.has(Amode::SEQUENTIAL) {
+            if self.amode.has(MODE_SEQUENTIAL) {
                 // The pointer stands still once every rank is here.
-                self.team.any(runtime, false).await;
-                if wanted.displacement == FileView::CURRENT {
-                    let position = self.shared.advance(runtime, &self.comm, 0).await;
+                self.team.any(false).await;
+                if wanted.displacement == constants::DISPLACEMENT_CURRENT {
+                    let position = self.shared.advance(&self.comm, 0).await;
                     displacement = self.current_view().byte_offset(position);
                 }
             }
             let view = displacement.and_then(|displacement| {
                 wanted.displacement = displacement;
-                View::new(runtime, wanted)?.suited_to(self.amode)
+                View::new(self.registry, wanted)?.suited_to(self.amode)
             });
             let checked = view.as_ref().map(|_| datarep).map_err(Clone::clone);
-            self.team.same(runtime, "data representation", checked).await?;
+            self.team.same("data representation", checked).await?;
             self.view.replace(Rc::new(view?));
             self.position.set(0);
             if self.comm.rank() == 0 {
                 self.shared.set(0);
             }
             // This waits for rank 0, so nobody uses the shared pointer too early.
-            self.update_hints(runtime, info).await;
+            self.update_hints(info).await;
             Ok(())
         })
     }
 
     /// `MPI_File_get_view`. The program must free the types that are not predefined.
-    pub fn view(&self, runtime: &Runtime) -> Result<FileView> {
+    pub fn view(&self) -> Result<FileView> {
         let view = self.current_view();
         Ok(FileView {
             displacement: view.tiling.displacement(),
-            etype: runtime.type_handle(&view.etype)?,
-            filetype: runtime.type_handle(&view.filetype)?,
+            etype: self.registry.types.handle(&view.etype)?,
+            filetype: self.registry.types.handle(&view.filetype)?,
             datarep: view.datarep.clone(),
         })
     }
 
     /// `MPI_File_get_type_extent`.
-    pub fn type_extent(&self, runtime: &Runtime, datatype: Handle<Datatype>) -> Result<i64> {
-        Ok(self.current_view().representation.stored(runtime, &runtime.datatype(datatype)?)?.extent() as i64)
+    pub fn type_extent(&self, datatype: &Rc<Datatype>) -> Result<i64> {
+        Ok(self.current_view().representation.stored(self.registry.types, datatype)?.extent() as i64)
     }
 
     pub(super) fn current_view(&self) -> Rc<View> {

@@ -6,8 +6,8 @@ use std::ops::Range;
 use ferry_core::io::Lock;
 
 use super::Disk;
+use super::independent::SIEVE_BELOW;
 use super::pattern::Coverage;
-use super::transfer::SIEVE_BELOW;
 
 #[derive(Default)]
 pub(super) struct Buffers {

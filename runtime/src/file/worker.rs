@@ -5,9 +5,9 @@ use std::io;
 use std::sync::mpsc::{self, Sender};
 use std::thread::JoinHandle;
 
-use crate::task::polling;
-use crate::turns::Turns;
-use crate::{Result, Runtime};
+use crate::engine::task::polling;
+use crate::engine::{Engine, Turns};
+use crate::error::Result;
 
 type Job = Box<dyn FnOnce() + Send>;
 
@@ -23,11 +23,11 @@ impl Worker {
     /// Runs `job` after those that came before it.
     pub async fn run<T: Send + 'static>(
         &self,
-        runtime: &Runtime,
+        engine: &Engine,
         job: impl FnOnce() -> io::Result<T> + Send + 'static,
     ) -> Result<io::Result<T>> {
-        let (directory, (done, result)) = (runtime.engine.mca()?.directory.clone(), mpsc::channel());
-        let _excuse = runtime.excuse_waiting();
+        let (directory, (done, result)) = (engine.directory()?, mpsc::channel());
+        let _working = engine.waiters.background_work();
         let submitted = self.submit(Box::new(move || {
             let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(job));
             // The receiver is there until it has the result.

@@ -4,8 +4,7 @@ use std::collections::HashSet;
 use std::rc::Rc;
 
 use super::Group;
-use crate::Result;
-use crate::error::bail;
+use crate::error::{Result, bail};
 
 impl Group {
     /// `MPI_Group_union`.

@@ -8,8 +8,12 @@ use std::rc::Rc;
 
 use ferry_core::PeerId;
 
-use crate::error::bail;
-use crate::{ErrorClass, Handle, Object, PROC_NULL, Result, Runtime, Session, UNDEFINED};
+use crate::constants::{self, PROC_NULL, UNDEFINED};
+use crate::engine::Engine;
+use crate::error::{ErrorClass, Result, abi_enum, bail};
+use crate::handle::{Handle, Object, Table};
+use crate::info::Info;
+use crate::session::{PROCESS_SETS, Session};
 
 /// An ordered set of processes.
 pub struct Group {
@@ -26,30 +30,62 @@ enum Members {
     Listed(Box<[PeerId]>, OnceCell<HashMap<PeerId, i32>>),
 }
 
-/// How alike two groups or communicators are, with the standard ABI's values.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-#[allow(missing_docs)]
-pub enum Comparison {
-    Identical = 201,
-    Congruent,
-    Similar,
-    Unequal,
+abi_enum! {
+    /// How alike two groups or communicators are.
+    Comparison { Identical = IDENT, Congruent = CONGRUENT, Similar = SIMILAR, Unequal = UNEQUAL }
+}
+
+/// The groups that the program holds handles to.
+pub struct Groups {
+    /// The handles.
+    pub table: Table<Group>,
 }
 
 impl Object for Group {
     const KIND: u32 = 2;
-    const NULL: u32 = 264;
+    const NULL: usize = constants::GROUP_NULL;
     const CLASS: ErrorClass = ErrorClass::Group;
     const NOUN: &'static str = "group";
 }
 
 impl Group {
     /// `MPI_GROUP_EMPTY`.
-    pub const EMPTY: Handle<Self> = Handle::from_raw(265);
+    pub const EMPTY: Handle<Self> = Handle::from_raw(constants::GROUP_EMPTY);
 
     /// The `size` peers from `first` on.
     pub(crate) fn range(first: PeerId, size: u32) -> Self {
         Self { size, members: Members::Strided { first: first.0, stride: 1 }, session: None }
+    }
+
+    /// The members of the process set called `name`, in any letter case.
+    pub(crate) fn process_set(engine: &Engine, name: &[u8]) -> Result<Self> {
+        let job = engine.job()?;
+        match PROCESS_SETS.map(|set| set.as_bytes().eq_ignore_ascii_case(name)) {
+            [true, _] => Ok(Self::range(PeerId(0), job.size())),
+            [_, true] => Ok(Self::range(PeerId(job.name().rank), 1)),
+            _ => bail!(
+                Arg,
+                "there is no process set \"{}\", only {}",
+                name.escape_ascii(),
+                PROCESS_SETS.join(" and ")
+            ),
+        }
+    }
+
+    /// `MPI_Group_from_session_pset`.
+    pub fn of_session(session: &Rc<Session>, set: &[u8]) -> Result<Rc<Self>> {
+        Ok(Rc::new(Self { session: Some(session.clone()), ..Self::process_set(session.engine, set)? }))
+    }
+
+    /// `MPI_Session_get_pset_info`, of the group of a process set.
+    pub fn pset_info(&self) -> Info {
+        Info::from_iter([("mpi_size", self.size.to_string())])
+    }
+
+    /// `MPI_Group_rank`.
+    pub fn rank(&self, engine: &Engine) -> Option<i32> {
+        // The empty group may be asked before there is a job to join.
+        if self.size == 0 { None } else { self.rank_of(PeerId(engine.world_rank())) }
     }
 
     /// A group of distinct `peers`, in this one's session.
@@ -140,27 +176,20 @@ impl Group {
     }
 }
 
-impl Runtime {
-    /// The group that `handle` names.
-    pub fn group(&self, handle: Handle<Group>) -> Result<Rc<Group>> {
-        if handle == Group::EMPTY { Ok(Rc::new(Group::range(PeerId(0), 0))) } else { self.groups.get(handle) }
+impl Groups {
+    pub(crate) fn new() -> Self {
+        let table = Table::default();
+        table.define(Group::EMPTY, Some(Rc::new(Group::range(PeerId(0), 0))));
+        Self { table }
     }
 
     /// Gives the program a handle to `group`.
-    pub fn add_group(&self, group: Rc<Group>) -> Result<Handle<Group>> {
-        if group.size == 0 { Ok(Group::EMPTY) } else { self.groups.insert(group) }
+    pub fn add(&self, group: Rc<Group>) -> Result<Handle<Group>> {
+        if group.size == 0 { Ok(Group::EMPTY) } else { self.table.insert(group) }
     }
 
     /// `MPI_Group_free`. A constructor may have returned `MPI_GROUP_EMPTY`, so that can be freed too.
-    pub fn free_group(&self, handle: Handle<Group>) -> Result<()> {
-        if handle == Group::EMPTY { Ok(()) } else { self.groups.remove(handle).map(drop) }
-    }
-
-    /// `MPI_Group_rank`.
-    pub fn rank_in(&self, group: &Group) -> Result<Option<i32>> {
-        if group.size == 0 {
-            return Ok(None);
-        }
-        Ok(group.rank_of(PeerId(self.engine.job()?.name().rank)))
+    pub fn free(&self, handle: Handle<Group>) -> Result<()> {
+        if handle == Group::EMPTY { Ok(()) } else { self.table.remove(handle).map(drop) }
     }
 }

@@ -102,7 +102,7 @@ impl<T: Real> Ring for Complex<T> {
 pub struct Located<V: Copy, I: Copy>(V, I);
 
 /// What an operation does to two elements.
-pub trait Operation<T> {
+pub trait Binary<T> {
     fn apply(left: T, right: T) -> T;
 }
 
@@ -110,7 +110,7 @@ macro_rules! operations {
     ($($name:ident<$($T:ident: $Bound:ident),*>($a:ident, $b:ident: $type:ty) $body:block)*) => {$(
         pub struct $name;
 
-        impl<$($T: $Bound),*> Operation<$type> for $name {
+        impl<$($T: $Bound),*> Binary<$type> for $name {
             #[inline(always)]
             fn apply($a: $type, $b: $type) -> $type $body
         }
@@ -141,7 +141,7 @@ operations! {
 /// # Safety
 /// As for any kernel; so below.
 #[inline]
-pub unsafe extern "C" fn scalar<T: Copy, O: Operation<T>>(
+pub unsafe extern "C" fn scalar<T: Copy, O: Binary<T>>(
     out: *mut u8,
     left: *const u8,
     right: *const u8,
@@ -153,7 +153,7 @@ pub unsafe extern "C" fn scalar<T: Copy, O: Operation<T>>(
 
 /// A kernel for the vector instructions that every processor of this architecture has.
 #[inline(always)]
-pub unsafe extern "C" fn vector<T: Copy, O: Operation<T>>(
+pub unsafe extern "C" fn vector<T: Copy, O: Binary<T>>(
     out: *mut u8,
     left: *const u8,
     right: *const u8,
@@ -176,7 +176,7 @@ pub unsafe extern "C" fn vector<T: Copy, O: Operation<T>>(
 /// A kernel for processors that have AVX2.
 #[cfg(target_arch = "x86_64")]
 #[target_feature(enable = "avx2")]
-pub unsafe extern "C" fn avx2<T: Copy, O: Operation<T>>(
+pub unsafe extern "C" fn avx2<T: Copy, O: Binary<T>>(
     out: *mut u8,
     left: *const u8,
     right: *const u8,
@@ -189,7 +189,7 @@ pub unsafe extern "C" fn avx2<T: Copy, O: Operation<T>>(
 /// Does as many blocks of `N` elements as fit between the offsets `at` and `end`, and returns where
 /// it stopped. Each is read whole before it is written, so the compiler need not fear an overlap.
 #[inline(always)]
-unsafe fn blocks<T: Copy, O: Operation<T>, const N: usize>(
+unsafe fn blocks<T: Copy, O: Binary<T>, const N: usize>(
     out: *mut u8,
     left: *const u8,
     right: *const u8,
@@ -218,7 +218,7 @@ mod tests {
     use super::*;
 
     /// Compares each vector kernel with the scalar one, unaligned, with the result in each place.
-    fn agree<T: Copy, O: Operation<T>>() {
+    fn agree<T: Copy, O: Binary<T>>() {
         let mut kernels: Vec<Kernel> = vec![vector::<T, O>];
         #[cfg(target_arch = "x86_64")]
         kernels.extend(is_x86_feature_detected!("avx2").then_some(avx2::<T, O> as Kernel));

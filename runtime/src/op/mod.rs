@@ -11,8 +11,10 @@ use ferry_mca::coll::Combination;
 pub(crate) use predefined::Operator;
 pub(crate) use reduction::{Reduction, UserReduction};
 
-use crate::error::bail;
-use crate::{Data, Datatype, ErrorClass, Handle, Object, Result, Runtime};
+use crate::constants;
+use crate::datatype::{Data, Datatype, Datatypes};
+use crate::error::{ErrorClass, Result, bail};
+use crate::handle::{Handle, Object, Table};
 
 /// A user's function: it sets `inout = input op inout`, for a number of elements of a datatype that fits an `int`.
 pub type UserFunction = Box<dyn Fn(*const u8, *mut u8, i32, Handle<Datatype>)>;
@@ -23,32 +25,42 @@ pub struct Op {
     commutative: bool,
 }
 
+/// The operations that the program has defined.
+pub struct Ops {
+    types: &'static Datatypes,
+    table: Table<Op>,
+}
+
 impl Object for Op {
     const KIND: u32 = 4;
-    const NULL: u32 = 32;
+    const NULL: usize = constants::OP_NULL;
     const CLASS: ErrorClass = ErrorClass::Op;
     const NOUN: &'static str = "reduction operation";
 }
 
-impl Runtime {
+impl Ops {
+    pub(crate) fn new(types: &'static Datatypes) -> Self {
+        Self { types, table: Table::default() }
+    }
+
     /// `MPI_Op_create`.
-    pub fn create_op(&self, function: UserFunction, commutative: bool) -> Result<Handle<Op>> {
-        self.ops.insert(Rc::new(Op { function, commutative }))
+    pub fn create(&self, function: UserFunction, commutative: bool) -> Result<Handle<Op>> {
+        self.table.insert(Rc::new(Op { function, commutative }))
     }
 
     /// `MPI_Op_free`. Calls that use the operation go on.
-    pub fn free_op(&self, op: Handle<Op>) -> Result<()> {
+    pub fn free(&self, op: Handle<Op>) -> Result<()> {
         if let Some(operator) = Operator::of(op) {
             bail!(Op, "{operator} is predefined, and cannot be freed");
         }
-        self.ops.remove(op).map(drop)
+        self.table.remove(op).map(drop)
     }
 
     /// `MPI_Op_commutative`.
     pub fn is_commutative(&self, op: Handle<Op>) -> Result<bool> {
         match Operator::of(op) {
             Some(operator) => Ok(operator.is_reduction()),
-            None => Ok(self.ops.get(op)?.commutative),
+            None => Ok(self.table.get(op)?.commutative),
         }
     }
 
@@ -57,7 +69,7 @@ impl Runtime {
     /// # Safety
     /// `input` and `inout.base` each hold what `inout` describes.
     pub unsafe fn reduce_local(&self, input: *const u8, inout: Data, op: Handle<Op>) -> Result<()> {
-        let datatype = self.datatype(inout.datatype)?;
+        let datatype = self.types.get(inout.datatype)?;
         let (left, right) =
             (datatype.buffer(input.cast_mut(), inout.count)?, datatype.buffer(inout.base, inout.count)?);
         let reduction = self.reduction(op, &datatype)?;
@@ -71,11 +83,10 @@ impl Runtime {
         unsafe {
             match reduction {
                 Reduction::User(user) if datatype.is_view() => {
-                    let combine =
-                        |out, left, right, len| user.combine(self, Combination { out, left, right, len });
+                    let combine = |out, left, right, len| user.combine(Combination { out, left, right, len });
                     reduction::apply_to_buffers(combine, left, right, datatype.size())
                 }
-                Reduction::User(user) => user.call(self, input, inout.base, inout.count as usize),
+                Reduction::User(user) => user.call(input, inout.base, inout.count as usize),
                 Reduction::Predefined(kernel) => {
                     let combine = |out, left, right, len| kernel(out, left, right, len);
                     reduction::apply_to_buffers(combine, left, right, datatype.size())

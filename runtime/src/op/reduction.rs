@@ -6,9 +6,11 @@ use ferry_core::Buffer;
 use ferry_core::coll::Kernel;
 use ferry_mca::coll::Combination;
 
-use super::{Op, Operator};
-use crate::error::bail;
-use crate::{Datatype, Handle, Result, Runtime};
+use super::{Op, Operator, Ops};
+use crate::datatype::{Datatype, Datatypes};
+use crate::engine::Engine;
+use crate::error::{Result, bail};
+use crate::handle::Handle;
 
 /// About how many bytes are unpacked or packed at a time.
 const PIECE: usize = 64 << 10;
@@ -20,16 +22,21 @@ pub(crate) enum Reduction {
 }
 
 pub(crate) struct UserReduction {
+    types: &'static Datatypes,
     op: Rc<Op>,
     datatype: Rc<Datatype>,
 }
 
-impl Runtime {
+impl Ops {
     /// `op` on `datatype`.
     #[inline]
     pub(crate) fn reduction(&self, op: Handle<Op>, datatype: &Rc<Datatype>) -> Result<Reduction> {
         let Some(operator) = Operator::of(op) else {
-            let user = UserReduction { op: self.ops.get(op)?, datatype: datatype.without_views().clone() };
+            let user = UserReduction {
+                types: self.types,
+                op: self.table.get(op)?,
+                datatype: datatype.without_views().clone(),
+            };
             return Ok(Reduction::User(user.into()));
         };
         if !operator.is_reduction() {
@@ -48,11 +55,11 @@ impl UserReduction {
     ///
     /// # Safety
     /// Both addresses hold that many.
-    pub(super) unsafe fn call(&self, runtime: &Runtime, input: *const u8, inout: *mut u8, count: usize) {
+    pub(super) unsafe fn call(&self, input: *const u8, inout: *mut u8, count: usize) {
         // The program may have freed its handle since it began the call.
-        let mut handle = runtime.type_handle(&self.datatype).unwrap_or(Handle::NULL);
+        let mut handle = self.types.handle(&self.datatype).unwrap_or(Handle::NULL);
         let (function, extent) = (&*self.op.function, self.datatype.extent());
-        runtime.unlocked(|| {
+        self.types.engine.unlocked(|| {
             for first in (0..count).step_by(i32::MAX as usize) {
                 let (offset, count) =
                     (extent.wrapping_mul(first as isize), (count - first).min(i32::MAX as usize));
@@ -62,7 +69,7 @@ impl UserReduction {
         if !self.datatype.is_predefined() {
             // If the program freed the type meanwhile, this is the last hold, and its attributes go too.
             // No call is left to report a failure to.
-            let _ = runtime.type_free(&mut handle);
+            let _ = self.types.free(&mut handle);
         }
     }
 
@@ -70,7 +77,7 @@ impl UserReduction {
     ///
     /// # Safety
     /// The three streams are valid.
-    pub unsafe fn combine(&self, runtime: &Runtime, Combination { out, left, right, len }: Combination) {
+    pub unsafe fn combine(&self, Combination { out, left, right, len }: Combination) {
         let (size, extent) = (self.datatype.size(), self.datatype.extent());
         let (lower, width) = (self.datatype.true_lower_bound(), self.datatype.true_extent() as usize);
         // A function may assign whole structs, so a stream that lacks their last padding will not do.
@@ -84,24 +91,20 @@ impl UserReduction {
                     std::ptr::copy_nonoverlapping(right, out, len);
                 }
                 let origin = lower.wrapping_neg();
-                return self.call(
-                    runtime,
-                    left.wrapping_offset(origin),
-                    out.wrapping_offset(origin),
-                    len / size,
-                );
+                return self.call(left.wrapping_offset(origin), out.wrapping_offset(origin), len / size);
             }
             let most = (PIECE / size.max(extent.unsigned_abs())).clamp(1, len / size);
-            let [mut input, mut inout] = [(); 2].map(|()| Unpacked::new(runtime, most, extent, lower, width));
+            let [mut input, mut inout] =
+                [(); 2].map(|()| Unpacked::new(self.types.engine, most, extent, lower, width));
             for start in (0..len).step_by(most * size) {
                 let count = most.min((len - start) / size);
                 let [from, to] = [input.base(), inout.base()].map(|base| {
                     let buffer = self.datatype.buffer(base, count as i64);
-                    buffer.unwrap_or_else(|error| runtime.engine.abort(1, &error.to_string()))
+                    buffer.unwrap_or_else(|error| self.types.engine.abort(1, &error.to_string()))
                 });
                 from.unpack(0, std::slice::from_raw_parts(left.add(start), from.len));
                 to.unpack(0, std::slice::from_raw_parts(right.add(start), to.len));
-                self.call(runtime, input.base(), inout.base(), count);
+                self.call(input.base(), inout.base(), count);
                 to.pack(0, std::slice::from_raw_parts_mut(out.add(start), to.len));
             }
         }
@@ -146,13 +149,13 @@ struct Unpacked {
 impl Unpacked {
     const ALIGN: usize = 64;
 
-    fn new(runtime: &Runtime, count: usize, extent: isize, lower: isize, width: usize) -> Self {
+    fn new(engine: &Engine, count: usize, extent: isize, lower: isize, width: usize) -> Self {
         let last = extent * (count as isize - 1);
         // A function may assign whole structs, and so touch the padding after the last member.
         let padding = if count > 1 { extent.unsigned_abs() } else { extent.unsigned_abs().min(PIECE) };
         let (mut memory, len) = (Vec::new(), width + last.unsigned_abs() + 2 * (padding + Self::ALIGN));
         if memory.try_reserve_exact(len).is_err() {
-            runtime.engine.abort(1, &format!("out of memory: a reduction's datatype spans {len} bytes"));
+            engine.abort(1, &format!("out of memory: a reduction's datatype spans {len} bytes"));
         }
         Self { memory, lowest: lower + last.min(0) - padding as isize }
     }

@@ -2,71 +2,82 @@
 
 use std::rc::Rc;
 
+use ferry_control::note::Awaited;
 use ferry_core::pml::{Operation, SendMode, State};
 
-use super::internal::packed_copy;
-use super::{Address, Data, InFlight, Transmission};
-use crate::diagnosis::Awaited;
-use crate::request::Activity;
-use crate::task::Waker;
-use crate::{Handle, Request, Result, Runtime, Status};
+use super::Address;
+use crate::comm::Comm;
+use crate::datatype::Data;
+use crate::engine::request::{Activity, PointToPoint, Request};
+use crate::engine::task::Waker;
+use crate::engine::{Engine, InFlight, packed_copy};
+use crate::error::Result;
+use crate::handle::Handle;
+use crate::status::Status;
 
 struct Exchange {
-    receive: Transmission,
-    send: Transmission,
+    engine: &'static Engine,
+    receive: PointToPoint,
+    send: PointToPoint,
     /// What is sent in place of `send`, whose buffer the receive overwrites.
     copy: Option<InFlight>,
 }
 
-impl Runtime {
+impl Comm {
     /// `MPI_Sendrecv`, or with no `into`, `MPI_Sendrecv_replace`.
     pub unsafe fn sendrecv(
-        &self,
+        self: &Rc<Self>,
         send: (Data, Address),
         receive: (Option<Data>, Address),
         status: Option<&mut Status>,
     ) -> Result<()> {
         let (mut exchange, replaces) = (self.prepare_exchange(send, receive)?, receive.0.is_none());
+        if let Some(checker) = self.checker() {
+            return self
+                .engine
+                .requests()
+                .run(checker.wrap(vec![exchange.receive, exchange.send], replaces, true), status);
+        }
         // SAFETY: the caller's promise; `exchange` stays here until it is complete.
         unsafe {
-            if let Some(checker) = self.checker(&exchange.send.comm) {
-                return checker.run(self, vec![exchange.receive, exchange.send], replaces, status);
-            }
-            exchange.send_copy_if(self, replaces)?;
-            exchange.begin(self);
+            exchange.send_copy_if(replaces)?;
+            exchange.begin();
         }
-        self.wait_on(|| exchange.is_complete(self), || exchange.awaited(self).into_iter().collect());
+        self.engine.wait_on(|| exchange.is_complete(), || exchange.awaited().into_iter().collect());
         exchange.receive.report(status)
     }
 
     /// `MPI_Isendrecv`, or with no `into`, `MPI_Isendrecv_replace`.
     pub unsafe fn isendrecv(
-        &self,
+        self: &Rc<Self>,
         send: (Data, Address),
         receive: (Option<Data>, Address),
     ) -> Result<Handle<Request>> {
         let (mut exchange, replaces) = (self.prepare_exchange(send, receive)?, receive.0.is_none());
-        if let Some(checker) = self.checker(&exchange.send.comm) {
-            return checker.request(self, vec![exchange.receive, exchange.send], replaces, false);
+        if let Some(checker) = self.checker() {
+            return self
+                .engine
+                .requests()
+                .launch(checker.wrap(vec![exchange.receive, exchange.send], replaces, false), false);
         }
         // SAFETY: the caller's promise.
-        unsafe { exchange.send_copy_if(self, replaces) }?;
+        unsafe { exchange.send_copy_if(replaces) }?;
         let exchange = Rc::new(exchange);
-        let request = self.add_activity(exchange.clone())?;
+        let request = self.engine.requests().add_activity(exchange.clone())?;
         // SAFETY: the caller's promise; the request keeps `exchange` alive.
-        unsafe { exchange.begin(self) };
+        unsafe { exchange.begin() };
         Ok(request)
     }
 
     #[inline]
     fn prepare_exchange(
-        &self,
+        self: &Rc<Self>,
         (data, to): (Data, Address),
         (into, from): (Option<Data>, Address),
     ) -> Result<Exchange> {
         let (send, receive) =
             (self.outgoing(data, to, SendMode::Blocking)?, self.incoming(into.unwrap_or(data), from)?);
-        Ok(Exchange { receive, send, copy: None })
+        Ok(Exchange { engine: self.engine, receive, send, copy: None })
     }
 }
 
@@ -74,59 +85,59 @@ impl Exchange {
     /// # Safety
     /// The send's buffer is readable.
     #[inline]
-    unsafe fn send_copy_if(&mut self, runtime: &Runtime, replaces: bool) -> Result<()> {
+    unsafe fn send_copy_if(&mut self, replaces: bool) -> Result<()> {
         if let Some((envelope, buffer)) = self.send.message().filter(|_| replaces) {
             // SAFETY: the caller's promise.
-            self.copy = Some(runtime.send_bytes(envelope, unsafe { packed_copy(buffer) }?));
+            self.copy = Some(self.engine.send_bytes(envelope, unsafe { packed_copy(buffer) }?));
         }
         Ok(())
     }
 
     /// What is sent.
     fn outgoing(&self) -> &Operation {
-        self.copy.as_ref().map_or(self.send.operation(), InFlight::operation)
+        self.copy.as_ref().map_or(&self.send.operation, InFlight::operation)
     }
 
     /// # Safety
-    /// As for [`Transmission::start`].
+    /// As for [`PointToPoint::start`].
     #[inline]
-    unsafe fn begin(&self, runtime: &Runtime) {
+    unsafe fn begin(&self) {
         // SAFETY: the caller's promise.
         unsafe {
             if self.copy.is_none() {
-                self.send.start(runtime);
+                self.send.start(self.engine);
             }
-            self.receive.start(runtime);
+            self.receive.start(self.engine);
         }
     }
 }
 
 impl Activity for Exchange {
-    fn is_complete(&self, _: &Runtime) -> bool {
+    fn is_complete(&self) -> bool {
         !(self.receive.is_pending() || self.outgoing().is_pending())
     }
 
     fn register(&self, waker: Waker) {
-        waker.watch(if self.receive.is_pending() { self.receive.operation() } else { self.outgoing() });
+        waker.watch(if self.receive.is_pending() { &self.receive.operation } else { self.outgoing() });
     }
 
-    fn traffic(&self) -> Option<&Transmission> {
+    fn traffic(&self) -> Option<&PointToPoint> {
         Some(&self.receive)
     }
 
-    fn report(&self, _: &Runtime, status: &mut Status) -> Result<()> {
+    fn report(&self, status: &mut Status) -> Result<()> {
         self.receive.report(Some(status))
     }
 
-    fn awaited(&self, runtime: &Runtime) -> Option<Awaited> {
-        Some(if self.receive.is_pending() { &self.receive } else { &self.send }.label().awaited(runtime))
+    fn awaited(&self) -> Option<Awaited> {
+        Some(if self.receive.is_pending() { &self.receive } else { &self.send }.awaited())
     }
 
     /// The status tells only of the receive, so the send is withdrawn only if that was.
-    fn cancel(&self, runtime: &Runtime) -> Result<()> {
-        self.receive.cancel(runtime);
-        if self.receive.operation().state() == State::Cancelled {
-            runtime.engine.pml().cancel(self.outgoing());
+    fn cancel(&self) -> Result<()> {
+        self.receive.cancel(self.engine);
+        if self.receive.operation.state() == State::Cancelled {
+            self.engine.pml().cancel(self.outgoing());
         }
         Ok(())
     }

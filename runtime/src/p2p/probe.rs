@@ -4,11 +4,16 @@ use std::rc::Rc;
 
 use ferry_core::pml::Found;
 
-use super::transmission::pattern;
-use super::{Address, Data, Transmission};
-use crate::diagnosis::{Checker, Label, Role};
-use crate::task::polling;
-use crate::{ANY_TAG, Comm, ErrorClass, Handle, Object, PROC_NULL, Request, Result, Runtime, Status};
+use super::Address;
+use super::arguments::pattern;
+use crate::comm::{Comm, Comms, Label, Role};
+use crate::constants::{self, ANY_TAG, PROC_NULL};
+use crate::datatype::Data;
+use crate::engine::request::{Owner, PointToPoint, Request};
+use crate::engine::task::polling;
+use crate::error::{ErrorClass, Result};
+use crate::handle::{Handle, Object, Table};
+use crate::status::Status;
 
 /// A message that a matched probe has taken out of matching.
 pub struct Message {
@@ -16,89 +21,104 @@ pub struct Message {
     claim: u64,
 }
 
+/// The messages that the program holds handles to.
+pub struct Messages {
+    comms: &'static Comms,
+    table: Table<Message>,
+}
+
 impl Object for Message {
     const KIND: u32 = 6;
-    const NULL: u32 = 296;
+    const NULL: usize = constants::MESSAGE_NULL;
     const CLASS: ErrorClass = ErrorClass::Arg;
     const NOUN: &'static str = "message";
 }
 
 impl Message {
     /// `MPI_MESSAGE_NO_PROC`.
-    pub const NO_PROC: Handle<Self> = Handle::from_raw(297);
+    pub const NO_PROC: Handle<Self> = Handle::from_raw(constants::MESSAGE_NO_PROC);
 }
 
-impl Runtime {
+impl Comm {
     /// `MPI_Probe` if `blocking`, or else `MPI_Iprobe`. Says whether there is a message.
-    pub fn probe(&self, from: Address, blocking: bool, status: Option<&mut Status>) -> Result<bool> {
-        let comm = self.comm(from.comm)?;
-        Ok(self.look(&comm, from, blocking, false, status)?.is_some())
-    }
-
-    /// `MPI_Mprobe` if `blocking`, or else `MPI_Improbe`.
-    pub fn mprobe(
-        &self,
+    pub fn probe(
+        self: &Rc<Self>,
         from: Address,
         blocking: bool,
         status: Option<&mut Status>,
-    ) -> Result<Option<Handle<Message>>> {
-        let comm = self.comm(from.comm)?;
-        let found = self.look(&comm, from, blocking, true, status)?;
-        let hold = |found: Found| match from.rank {
-            PROC_NULL => Ok(Message::NO_PROC),
-            _ => self.messages.insert(Rc::new(Message { comm, claim: found.claim })),
-        };
-        found.map(hold).transpose()
-    }
-
-    /// `MPI_Mrecv`. `message` becomes null once the arguments are found good.
-    pub unsafe fn mrecv(
-        &self,
-        data: Data,
-        message: &mut Handle<Message>,
-        status: Option<&mut Status>,
-    ) -> Result<()> {
-        // SAFETY: the caller's promise.
-        unsafe { self.carry_out(self.take_message(data, message)?, status) }
-    }
-
-    /// `MPI_Imrecv`.
-    pub unsafe fn imrecv(&self, data: Data, message: &mut Handle<Message>) -> Result<Handle<Request>> {
-        self.add_transmission(self.take_message(data, message)?, false)
+    ) -> Result<bool> {
+        Ok(self.look(from, blocking, false, status)?.is_some())
     }
 
     fn look(
-        &self,
-        comm: &Rc<Comm>,
+        self: &Rc<Self>,
         from: Address,
         blocking: bool,
         claim: bool,
         status: Option<&mut Status>,
     ) -> Result<Option<Found>> {
-        let Some(pattern) = pattern(comm, from)? else {
+        let Some(pattern) = pattern(self, from)? else {
             Status::FROM_NOBODY.store(status);
             return Ok(Some(Found::default()));
         };
         let attempt = || self.engine.pml().probe(&pattern, claim);
-        let label = || Label { comm: comm.clone(), role: Role::Probe(from.rank, from.tag), site: None };
+        let label = || Label { comm: self.clone(), role: Role::Probe(from.rank, from.tag), site: None };
         let mut found = match blocking {
-            true => Some(self.block_for(polling(attempt), || vec![label().awaited(self)])),
-            false => self.test_once(attempt),
+            true => Some(self.engine.block_for(polling(attempt), || vec![label().awaited()])),
+            false => self.engine.test_once(attempt),
         };
-        if let Some(found) = found.as_mut().filter(|_| self.checker(comm).is_some()) {
-            found.outcome.len -= Checker::HEADER_LEN;
+        if let Some((found, checker)) = found.as_mut().zip(self.checker()) {
+            found.outcome.len -= checker.header_len();
         }
         Ok(found.inspect(|found| Status::from(found.outcome).store(status)))
     }
+}
 
-    fn take_message(&self, data: Data, handle: &mut Handle<Message>) -> Result<Transmission> {
+impl Messages {
+    pub(crate) fn new(comms: &'static Comms) -> Self {
+        Self { comms, table: Table::default() }
+    }
+
+    /// `MPI_Mprobe` if `blocking`, or else `MPI_Improbe`.
+    pub fn probe(
+        &self,
+        comm: &Rc<Comm>,
+        from: Address,
+        blocking: bool,
+        status: Option<&mut Status>,
+    ) -> Result<Option<Handle<Message>>> {
+        let hold = |found: Found| match from.rank {
+            PROC_NULL => Ok(Message::NO_PROC),
+            _ => self.table.insert(Rc::new(Message { comm: comm.clone(), claim: found.claim })),
+        };
+        comm.look(from, blocking, true, status)?.map(hold).transpose()
+    }
+
+    /// `MPI_Mrecv`. `message` becomes null once the arguments are found good.
+    pub unsafe fn recv(
+        &self,
+        data: Data,
+        message: &mut Handle<Message>,
+        status: Option<&mut Status>,
+    ) -> Result<()> {
+        let receive = self.take(data, message)?;
+        // SAFETY: the caller's promise.
+        unsafe { receive.comm().carry_out(receive, status) }
+    }
+
+    /// `MPI_Imrecv`.
+    pub unsafe fn irecv(&self, data: Data, message: &mut Handle<Message>) -> Result<Handle<Request>> {
+        let receive = self.take(data, message)?;
+        receive.comm().add(receive, false)
+    }
+
+    fn take(&self, data: Data, handle: &mut Handle<Message>) -> Result<PointToPoint> {
         let receive = if *handle == Message::NO_PROC {
-            self.incoming(data, Address { rank: PROC_NULL, tag: ANY_TAG, comm: Comm::SELF })?
+            self.comms.get(Comm::SELF)?.incoming(data, Address { rank: PROC_NULL, tag: ANY_TAG })?
         } else {
-            let message = self.messages.get(*handle)?;
-            let receive = self.incoming_claimed(data, message.comm.clone(), message.claim);
-            let receive = receive.map_err(|error| message.comm.blame(error))?;
-            self.messages.remove(*handle)?;
+            let Message { comm, claim } = &*self.table.get(*handle)?;
+            let receive = comm.incoming_claimed(data, *claim).map_err(|error| comm.blame(error))?;
+            self.table.remove(*handle)?;
             receive
         };
         *handle = Handle::NULL;

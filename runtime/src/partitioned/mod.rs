@@ -14,9 +14,11 @@ use std::rc::Rc;
 
 use ferry_core::Buffer;
 
-use crate::comm::Context;
-use crate::error::bail;
-use crate::{Address, Comm, Data, Datatype, PROC_NULL, Result, Runtime};
+use crate::comm::{Comm, Context};
+use crate::constants::PROC_NULL;
+use crate::datatype::{Data, Datatype};
+use crate::error::{Result, bail};
+use crate::p2p::Address;
 
 /// Each of a sender's partitions takes about 130 bytes on both sides.
 const MAX_PARTITIONS: i32 = 1 << 24;
@@ -43,13 +45,8 @@ struct Plan {
 
 impl Side {
     /// `data` describes one partition.
-    fn new(
-        runtime: &Runtime,
-        data: Data,
-        partitions: i32,
-        Address { rank, tag, comm }: Address,
-    ) -> Result<Self> {
-        let (comm, datatype) = (runtime.comm(comm)?, runtime.datatype(data.datatype)?);
+    fn new(comm: &Rc<Comm>, data: Data, partitions: i32, Address { rank, tag }: Address) -> Result<Self> {
+        let (comm, datatype) = (comm.clone(), comm.registry.types.get(data.datatype)?);
         if !(0..=MAX_PARTITIONS).contains(&partitions) {
             bail!(Arg, "the number of partitions, {partitions}, is not between 0 and {MAX_PARTITIONS}");
         }

@@ -5,11 +5,15 @@ use std::rc::Rc;
 
 use super::pieces::Pieces;
 use super::{Plan, Side};
-use crate::comm::Channel;
-use crate::error::bail;
-use crate::p2p::InFlight;
-use crate::request::Activity;
-use crate::{Address, Data, Error, ErrorClass, Handle, PROC_NULL, Request, Result, Runtime, Status};
+use crate::comm::{Channel, Comm};
+use crate::constants::PROC_NULL;
+use crate::datatype::Data;
+use crate::engine::InFlight;
+use crate::engine::request::{Activity, Owner, Request, Requests};
+use crate::error::{Error, ErrorClass, Result, bail};
+use crate::handle::Handle;
+use crate::p2p::Address;
+use crate::status::Status;
 
 struct PartitionedReceive {
     side: Side,
@@ -19,21 +23,32 @@ struct PartitionedReceive {
     matched: OnceCell<(Plan, Pieces)>,
 }
 
-impl Runtime {
+impl Comm {
     /// `MPI_Precv_init`. `data` describes the first partition.
     ///
     /// # Safety
     /// The memory is valid, and left alone but for partitions that have arrived, while it is active.
-    pub unsafe fn precv_init(&self, data: Data, partitions: i32, from: Address) -> Result<Handle<Request>> {
+    pub unsafe fn precv_init(
+        self: &Rc<Self>,
+        data: Data,
+        partitions: i32,
+        from: Address,
+    ) -> Result<Handle<Request>> {
         let side = Side::new(self, data, partitions, from)?;
         let pattern =
             (from.rank != PROC_NULL).then(|| side.comm.from(Channel::Partitioned, from.rank, from.tag));
-        let matching = pattern.map(|pattern| self.post_bytes(pattern, Plan::ENCODED_LEN));
-        self.add_persistent(Rc::new(PartitionedReceive { side, matching, matched: OnceCell::new() }))
+        let matching = pattern.map(|pattern| self.engine.post_bytes(pattern, Plan::ENCODED_LEN));
+        self.engine.requests().add_persistent(Rc::new(PartitionedReceive {
+            side,
+            matching,
+            matched: OnceCell::new(),
+        }))
     }
+}
 
+impl Requests {
     /// `MPI_Parrived`.
-    pub fn parrived(&self, request: Handle<Request>, partition: i32) -> Result<bool> {
+    pub fn parrived(self, request: Handle<Request>, partition: i32) -> Result<bool> {
         if request.is_null() {
             return Ok(true);
         }
@@ -41,12 +56,13 @@ impl Runtime {
             bail!(Request, "the request is not a partitioned receive");
         };
         let partition = receive.side.partition(partition).map_err(|error| receive.side.comm.blame(error))?;
-        Ok(!active || self.test_once(|| receive.has_arrived(partition).then_some(())).is_some())
+        Ok(!active
+            || receive.side.comm.engine.test_once(|| receive.has_arrived(partition).then_some(())).is_some())
     }
 }
 
 impl PartitionedReceive {
-    fn post(&self, runtime: &Runtime, matching: &InFlight) {
+    fn post(&self, matching: &InFlight) {
         let (plan, pieces) = self.matched.get_or_init(|| {
             let plan = Plan::decode(matching.bytes());
             // SAFETY: `side` keeps the datatype, and so the layout.
@@ -54,7 +70,7 @@ impl PartitionedReceive {
         });
         for index in 0..plan.partitions {
             // SAFETY: the last round is complete, and the request keeps the pieces while any is pending.
-            runtime.engine.pml().recv(unsafe { pieces.start(index) });
+            self.side.comm.engine.pml().recv(unsafe { pieces.start(index) });
         }
     }
 
@@ -70,23 +86,23 @@ impl PartitionedReceive {
 }
 
 impl Activity for PartitionedReceive {
-    fn start(self: Rc<Self>, runtime: &Runtime) -> Result<()> {
+    fn start(self: Rc<Self>) -> Result<()> {
         match self.matching.clone() {
-            Some(matching) if matching.is_pending() => runtime.spawn(async move |runtime| {
+            Some(matching) if matching.is_pending() => self.side.comm.engine.spawn(async move {
                 matching.clone().done().await;
-                self.post(runtime, &matching);
+                self.post(&matching);
             }),
-            Some(matching) => self.post(runtime, &matching),
+            Some(matching) => self.post(&matching),
             None => {}
         }
         Ok(())
     }
 
-    fn is_complete(&self, _: &Runtime) -> bool {
+    fn is_complete(&self) -> bool {
         self.matched.get().map_or(self.matching.is_none(), |(_, pieces)| pieces.are_idle())
     }
 
-    fn report(&self, _: &Runtime, status: &mut Status) -> Result<()> {
+    fn report(&self, status: &mut Status) -> Result<()> {
         let Some((plan, _)) = self.matched.get() else {
             *status = Status::FROM_NOBODY;
             return Ok(());
@@ -104,8 +120,8 @@ impl Activity for PartitionedReceive {
     }
 
     /// A receive that was never started still takes its sender's plan, so later pairs stay in step.
-    fn release(self: Rc<Self>, runtime: &Runtime) -> Result<()> {
-        self.matching.clone().into_iter().for_each(|matching| runtime.spawn(async |_| matching.done().await));
+    fn release(self: Rc<Self>) -> Result<()> {
+        self.matching.clone().into_iter().for_each(|matching| self.side.comm.engine.spawn(matching.done()));
         Ok(())
     }
 }

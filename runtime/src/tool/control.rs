@@ -4,9 +4,11 @@ use std::rc::Rc;
 
 use ferry_mca::Domain;
 
-use super::{ControlInfo, Scope, at};
-use crate::error::bail;
-use crate::{Datatype, Error, ErrorClass, Handle, Object, Result, Runtime};
+use super::{ControlInfo, Scope, Tool, at};
+use crate::constants;
+use crate::datatype::Datatype;
+use crate::error::{Error, ErrorClass, Result, bail};
+use crate::handle::{Handle, Object};
 
 /// What a handle to a control variable names: the variable's index.
 pub struct Control(i32);
@@ -23,33 +25,33 @@ pub enum Setting {
 
 impl Object for Control {
     const KIND: u32 = 12;
-    const NULL: u32 = 0;
+    const NULL: usize = constants::T_CVAR_HANDLE_NULL;
     const CLASS: ErrorClass = ErrorClass::ToolInvalidHandle;
     const NOUN: &'static str = "control variable's handle";
 }
 
-impl Runtime {
+impl Tool {
     /// `MPI_T_cvar_handle_alloc`.
     pub fn add_control(&self, index: i32) -> Result<Handle<Control>> {
         at(&self.listing()?.controls, index)?;
-        self.tool.controls.insert(Rc::new(Control(index)))
+        self.controls.insert(Rc::new(Control(index)))
     }
 
     /// `MPI_T_cvar_handle_free`.
     pub fn free_control(&self, handle: Handle<Control>) -> Result<()> {
         self.control(handle)?;
-        self.tool.controls.remove(handle).map(drop)
+        self.controls.remove(handle).map(drop)
     }
 
     /// The variable that `handle` names.
     pub fn control(&self, handle: Handle<Control>) -> Result<&ControlInfo> {
-        at(&self.listing()?.controls, self.tool.controls.get(handle)?.0)
+        at(&self.listing()?.controls, self.controls.get(handle)?.0)
     }
 
     /// `MPI_T_cvar_read`.
     pub fn read_control(&self, handle: Handle<Control>) -> Result<Setting> {
         let ControlInfo { declared, datatype, .. } = self.control(handle)?;
-        let value = match self.tool.written.borrow().iter().find(|(name, _)| *name == declared.name) {
+        let value = match self.written.borrow().iter().find(|(name, _)| *name == declared.name) {
             Some((_, text)) => declared.parse(text),
             None => self
                 .listing()?
@@ -85,7 +87,7 @@ impl Runtime {
         let Some(text) = text.filter(|text| declared.parse(text).is_ok()) else {
             bail!(ToolInvalid, "the value does not suit {}, which takes: {}", declared.name, declared.kind());
         };
-        let written = &mut *self.tool.written.borrow_mut();
+        let written = &mut *self.written.borrow_mut();
         written.retain(|(name, _)| *name != declared.name);
         written.push((declared.name.clone(), text));
         Ok(())

@@ -10,13 +10,15 @@ use ferry_core::pml::Operation;
 use ferry_mca::pml::Step;
 use rustix::time::{ClockId, clock_gettime};
 
-use super::{Message, at};
-use crate::error::bail;
-use crate::handle::Table;
-use crate::task::polling_until;
-use crate::{Comm, ErrorClass, Handle, Object, Result, Runtime, ThreadLevel, query_thread};
+use super::{EventData, Tool, at};
+use crate::comm::Comm;
+use crate::constants;
+use crate::engine::task::polling_until;
+use crate::error::{ErrorClass, Result, bail};
+use crate::handle::{Handle, Object, Table};
+use crate::state::is_thread_multiple;
 
-/// Every type of event. Each is bound to a communicator, and its data is a [`Message`].
+/// Every type of event. Each is bound to a communicator, and its data is an [`EventData`].
 pub const EVENTS: &[EventType] = &[
     EventType {
         name: "pml_message_sent",
@@ -43,8 +45,13 @@ pub const SOURCE: [Source; 1] =
 const MAX_QUEUED: usize = 1 << 16;
 
 /// The standard ABI's levels of callback safety, least first.
-const SAFETY_LEVELS: [i32; 4] = [0, 3, THREAD_SAFE, 63];
-const THREAD_SAFE: i32 = 15;
+const SAFETY_LEVELS: [i32; 4] = [
+    constants::T_CB_REQUIRE_NONE,
+    constants::T_CB_REQUIRE_MPI_RESTRICTED,
+    THREAD_SAFE,
+    constants::T_CB_REQUIRE_ASYNC_SIGNAL_SAFE,
+];
+const THREAD_SAFE: i32 = constants::T_CB_REQUIRE_THREAD_SAFE;
 
 /// A type of event.
 #[allow(missing_docs)]
@@ -98,17 +105,17 @@ pub(super) struct Events {
     /// How many events have been delivered, which is the handle of the latest.
     serial: Cell<usize>,
     /// That one with its time stamp, while its callback runs.
-    current: Cell<Option<(Message, i64)>>,
+    current: Cell<Option<(EventData, i64)>>,
 }
 
 enum Item {
-    Event(Message, i64),
+    Event(EventData, i64),
     Freed(Option<FreeCallback>),
 }
 
 impl Object for Registration {
     const KIND: u32 = 15;
-    const NULL: u32 = 0;
+    const NULL: usize = 0;
     const CLASS: ErrorClass = ErrorClass::ToolInvalidHandle;
     const NOUN: &'static str = "event registration";
 }
@@ -158,7 +165,7 @@ impl Events {
         for registration in
             self.live.borrow().iter().filter(|it| it.step == step && !it.callbacks.borrow().is_empty())
         {
-            match Message::on(&registration.comm, step, operation) {
+            match EventData::on(&registration.comm, step, operation) {
                 Some(_) if queue.len() >= MAX_QUEUED => registration.dropped.update(|count| count + 1),
                 Some(message) => {
                     queue.push_back((registration.clone(), Item::Event(message, SOURCE[0].now())))
@@ -169,26 +176,25 @@ impl Events {
     }
 }
 
-impl Runtime {
+impl Tool {
     /// `MPI_T_event_handle_alloc`.
     pub fn add_registration(
-        &self,
+        &'static self,
         index: i32,
-        comm: impl FnOnce() -> Result<Handle<Comm>>,
+        comm: impl FnOnce() -> Result<Rc<Comm>>,
     ) -> Result<Handle<Registration>> {
         self.listing()?;
-        let (events, step) = (&self.tool.events, at(EVENTS, index)?.step);
+        let (events, step) = (&self.events, at(EVENTS, index)?.step);
         let (handle, callbacks, on_dropped, dropped) = Default::default();
         let registration =
-            Rc::new(Registration { handle, step, comm: self.comm(comm()?)?, callbacks, on_dropped, dropped });
+            Rc::new(Registration { handle, step, comm: comm()?, callbacks, on_dropped, dropped });
         let handle = events.registrations.share(&registration, &registration.handle)?;
         events.live.borrow_mut().push(registration);
         self.update_tap();
         if !events.has_task.replace(true) {
-            self.spawn(async |runtime| {
-                let events = &runtime.tool.events;
+            self.engine.spawn(async move {
                 polling_until(|| {
-                    runtime.deliver_events();
+                    self.deliver_events();
                     !events.is_watching()
                 })
                 .await;
@@ -201,12 +207,16 @@ impl Runtime {
     /// The registration that `handle` names.
     pub fn registration(&self, handle: Handle<Registration>) -> Result<Rc<Registration>> {
         self.listing()?;
-        self.tool.events.registrations.get(handle)
+        self.events.registrations.get(handle)
     }
 
     /// `MPI_T_event_handle_free`. The events that have happened are delivered before `then` is called.
-    pub fn free_registration(&self, handle: Handle<Registration>, then: Option<FreeCallback>) -> Result<()> {
-        let (events, registration) = (&self.tool.events, self.registration(handle)?);
+    pub fn free_registration(
+        &'static self,
+        handle: Handle<Registration>,
+        then: Option<FreeCallback>,
+    ) -> Result<()> {
+        let (events, registration) = (&self.events, self.registration(handle)?);
         events.registrations.remove(handle)?;
         events.live.borrow_mut().retain(|other| !Rc::ptr_eq(other, &registration));
         events.queue.borrow_mut().push_back((registration, Item::Freed(then)));
@@ -216,9 +226,9 @@ impl Runtime {
     }
 
     /// The data and the time stamp of an event whose callback is running.
-    pub fn event(&self, instance: usize) -> Result<(Message, i64)> {
+    pub fn event(&self, instance: usize) -> Result<(EventData, i64)> {
         self.listing()?;
-        match self.tool.events.current.get().filter(|_| instance == self.tool.events.serial.get()) {
+        match self.events.current.get().filter(|_| instance == self.events.serial.get()) {
             Some(event) => Ok(event),
             None => bail!(ToolInvalidHandle, "an event can be read only by its callback"),
         }
@@ -226,12 +236,11 @@ impl Runtime {
 
     /// Empties the queue, unless a callback is running, after which that happens anyway.
     pub(super) fn deliver_events(&self) {
-        let events = &self.tool.events;
+        let events = &self.events;
         if events.queue.borrow().is_empty() || events.is_delivering.replace(true) {
             return;
         }
-        let any_thread = query_thread().is_ok_and(|level| level == ThreadLevel::Multiple)
-            || self.progress_thread.is_running();
+        let any_thread = is_thread_multiple() || self.engine.has_progress_thread();
         let next = || events.queue.borrow_mut().pop_front();
         while let Some((registration, item)) = next() {
             self.deliver(&registration, item, if any_thread { THREAD_SAFE } else { SAFETY_LEVELS[0] });
@@ -240,7 +249,7 @@ impl Runtime {
     }
 
     fn deliver(&self, registration: &Registration, item: Item, safety: i32) {
-        let (events, handle) = (&self.tool.events, registration.handle.get().raw());
+        let (events, handle) = (&self.events, registration.handle.get().raw());
         let callback =
             registration.callbacks.borrow().range(safety..).next().map(|(_, callback)| callback.clone());
         if callback.is_none() && matches!(item, Item::Event(..)) {
@@ -249,17 +258,17 @@ impl Runtime {
         let on_dropped = registration.on_dropped.borrow().clone();
         if let (Some(handler), dropped @ 1..) = (on_dropped, registration.dropped.take()) {
             let data = callback.as_ref().map_or(0, |callback| callback.data);
-            self.unlocked(|| handler(dropped, handle, safety, data));
+            self.engine.unlocked(|| handler(dropped, handle, safety, data));
         }
         match (item, callback) {
             (Item::Event(message, time), Some(Callback { function, data })) => {
                 let instance = events.serial.get() + 1;
                 events.serial.set(instance);
                 events.current.set(Some((message, time)));
-                self.unlocked(|| function(instance, handle, safety, data));
+                self.engine.unlocked(|| function(instance, handle, safety, data));
                 events.current.set(None);
             }
-            (Item::Freed(Some(then)), _) => self.unlocked(|| then(handle, safety)),
+            (Item::Freed(Some(then)), _) => self.engine.unlocked(|| then(handle, safety)),
             _ => {}
         }
     }

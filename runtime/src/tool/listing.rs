@@ -2,9 +2,12 @@
 
 use ferry_mca::{Catalog, Declared, Domain, Params};
 
-use super::{EVENTS, Message, PERFORMANCE, Verbosity};
-use crate::error::bail;
-use crate::{Datatype, Handle, Result, environment, general_params};
+use super::{EVENTS, EventData, PERFORMANCE, Verbosity};
+use crate::datatype::Datatype;
+use crate::environment;
+use crate::error::{Result, abi_enum, bail};
+use crate::handle::Handle;
+use crate::params::general_params;
 
 /// The least room that a text variable has, with its terminator.
 const TEXT_ROOM: usize = 4096;
@@ -31,13 +34,14 @@ pub struct ControlInfo {
     pub scope: Scope,
 }
 
-/// Who may set a control variable, with the standard ABI's values.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Scope {
-    /// Nobody: it has been read.
-    ReadOnly = 2,
-    /// Every process, to the same value, before MPI starts.
-    AllEqual = 7,
+abi_enum! {
+    /// Who may set a control variable.
+    Scope {
+        /// Nobody: it has been read.
+        ReadOnly = T_SCOPE_READONLY,
+        /// Every process, to the same value, before MPI starts.
+        AllEqual = T_SCOPE_ALL_EQ,
+    }
 }
 
 /// A category, with the indices of what it holds.
@@ -71,7 +75,7 @@ impl Listing {
         let mut entries = catalog.all();
         entries.sort_by_key(|entry| (entry.framework(), entry.name()));
         let enumerations = vec![
-            Enumeration { name: "message".into(), items: Message::ELEMENTS.map(|(name, ..)| name).into() },
+            Enumeration { name: "message".into(), items: EventData::ELEMENTS.map(|(name, ..)| name).into() },
             Enumeration { name: "flag".into(), items: vec!["false", "true"] },
         ];
         let mut listing = Self { controls: Vec::new(), categories: Vec::new(), enumerations, catalog };

@@ -15,85 +15,80 @@ pub use control::{Control, Setting};
 pub use events::{Callback, DroppedCallback, EVENTS, EventType, FreeCallback, Registration, SOURCE, Source};
 pub use listing::{Category, ControlInfo, Enumeration, Listing, Scope};
 pub use performance::{Class, Counter, CounterInfo, PERFORMANCE, PerformanceSession};
-pub use traffic::Message;
+pub use traffic::EventData;
 
-use crate::error::bail;
+use crate::engine::Engine;
+use crate::error::{Error, ErrorClass, Result, abi_enum, bail};
 use crate::handle::Table;
-use crate::{Error, ErrorClass, Result, Runtime, ThreadLevel};
+use crate::state::ThreadLevel;
 
-#[derive(Default)]
-pub(crate) struct Tool {
+/// The state of the interface.
+pub struct Tool {
+    engine: &'static Engine,
     /// How many calls to `MPI_T_init_thread` have not been matched.
     users: Cell<u64>,
     /// Made once, so that indices never change.
     listing: OnceCell<Listing>,
     /// The parameters that were set here, oldest first.
-    written: RefCell<Vec<(String, String)>>,
+    pub(crate) written: RefCell<Vec<(String, String)>>,
     controls: Table<Control>,
     performance: performance::Performance,
     events: events::Events,
     tapped: Cell<bool>,
 }
 
-/// Whom a variable or an event is for, with the standard ABI's values.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[allow(missing_docs)]
-pub enum Verbosity {
-    UserBasic = 9,
-    TunerBasic = 17,
+abi_enum! {
+    /// Whom a variable or an event is for.
+    Verbosity { UserBasic = T_VERBOSITY_USER_BASIC, TunerBasic = T_VERBOSITY_TUNER_BASIC }
 }
 
-/// What a variable or an event is about, likewise.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[allow(missing_docs)]
-pub enum Binding {
-    Process = 1,
-    Comm = 2,
+abi_enum! {
+    /// What a variable or an event is about.
+    Binding { Process = T_BIND_NO_OBJECT, Comm = T_BIND_MPI_COMM }
 }
 
 impl Tool {
-    pub fn written(&self) -> Vec<(String, String)> {
-        self.written.borrow().clone()
+    pub(crate) fn new(engine: &'static Engine) -> Self {
+        let (users, listing, written, controls, performance, events, tapped) = Default::default();
+        Self { engine, users, listing, written, controls, performance, events, tapped }
     }
-}
 
-impl Runtime {
     /// `MPI_T_init_thread`.
-    pub fn tool_init(&self, required: ThreadLevel) -> Result<ThreadLevel> {
-        if self.tool.listing.get().is_none() {
+    pub fn init(&self, required: ThreadLevel) -> Result<ThreadLevel> {
+        if self.listing.get().is_none() {
             let listing = Listing::new(!self.engine.is_running());
             let listing = listing.map_err(|error| Error::new(ErrorClass::ToolCannotInit, error))?;
-            self.tool.listing.get_or_init(|| listing);
+            self.listing.get_or_init(|| listing);
         }
-        self.tool.users.update(|users| users + 1);
+        self.users.update(|users| users + 1);
         Ok(required)
     }
 
     /// `MPI_T_finalize`. The last one frees every handle.
-    pub fn tool_finalize(&self) -> Result<()> {
+    pub fn finalize(&'static self) -> Result<()> {
         self.listing()?;
-        if self.tool.users.get() == 1 {
+        if self.users.get() == 1 {
             self.deliver_events();
-            let tool = &self.tool;
-            tool.events
+
+            self.events
                 .registrations
                 .handles()
                 .into_iter()
                 .try_for_each(|handle| self.free_registration(handle, None))?;
-            tool.performance
+            self.performance
                 .sessions
                 .handles()
                 .into_iter()
                 .try_for_each(|handle| self.free_performance_session(handle))?;
-            tool.controls.handles().into_iter().try_for_each(|handle| self.free_control(handle))?;
+            self.controls.handles().into_iter().try_for_each(|handle| self.free_control(handle))?;
         }
-        self.tool.users.update(|users| users.saturating_sub(1));
+        self.users.update(|users| users.saturating_sub(1));
         Ok(())
     }
 
     /// What there is to ask about. Every call of the interface needs it to have been initialised.
     pub fn listing(&self) -> Result<&Listing> {
-        match self.tool.listing.get().filter(|_| self.tool.users.get() != 0) {
+        match self.listing.get().filter(|_| self.users.get() != 0) {
             Some(listing) => Ok(listing),
             None => bail!(ToolNotInitialized, "MPI_T_init_thread has not been called"),
         }

@@ -7,10 +7,11 @@ use ferry_core::pml::Operation;
 use ferry_mca::pml::Step;
 
 use super::traffic::length;
-use super::{Binding, Message, at};
-use crate::error::bail;
-use crate::handle::Table;
-use crate::{Comm, ErrorClass, Handle, Object, Result, Runtime};
+use super::{Binding, EventData, Tool, at};
+use crate::comm::Comm;
+use crate::constants;
+use crate::error::{ErrorClass, Result, abi_enum, bail};
+use crate::handle::{Handle, Object, Table};
 
 /// Every performance variable. Each is made of `MPI_UNSIGNED_LONG_LONG`s.
 pub const PERFORMANCE: &[CounterInfo] = {
@@ -74,13 +75,14 @@ pub struct CounterInfo {
     split: Split,
 }
 
-/// What a variable adds up, with the standard ABI's values.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Class {
-    /// Messages.
-    Counter = 7,
-    /// Their bytes.
-    Aggregate = 8,
+abi_enum! {
+    /// What a variable adds up.
+    Class {
+        /// Messages.
+        Counter = T_PVAR_CLASS_COUNTER,
+        /// Their bytes.
+        Aggregate = T_PVAR_CLASS_AGGREGATE,
+    }
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -110,14 +112,14 @@ pub(super) struct Performance {
 
 impl Object for Counter {
     const KIND: u32 = 13;
-    const NULL: u32 = 0;
+    const NULL: usize = constants::T_PVAR_HANDLE_NULL;
     const CLASS: ErrorClass = ErrorClass::ToolInvalidHandle;
     const NOUN: &'static str = "performance variable's handle";
 }
 
 impl Object for PerformanceSession {
     const KIND: u32 = 14;
-    const NULL: u32 = 0;
+    const NULL: usize = constants::T_PVAR_SESSION_NULL;
     const CLASS: ErrorClass = ErrorClass::ToolInvalidSession;
     const NOUN: &'static str = "performance session";
 }
@@ -131,7 +133,7 @@ impl CounterInfo {
 
 impl Counter {
     /// `MPI_T_PVAR_ALL_HANDLES`.
-    pub const ALL: Handle<Self> = Handle::from_raw(1);
+    pub const ALL: Handle<Self> = Handle::from_raw(constants::T_PVAR_ALL_HANDLES);
 
     /// Lends its values to `action`.
     pub fn with_values<T>(&self, action: impl FnOnce(&mut [u64]) -> T) -> T {
@@ -143,7 +145,7 @@ impl Counter {
         let index = match self.info.split {
             Split::Whole => 0,
             Split::BySize => (u64::BITS - len.leading_zeros()) as usize,
-            Split::ByRank => Message::on(self.comm.as_ref()?, step, operation)?.rank as usize,
+            Split::ByRank => EventData::on(self.comm.as_ref()?, step, operation)?.rank as usize,
         };
         let amount = if self.info.class == Class::Counter { 1 } else { len };
         self.with_values(|values| values.get_mut(index).map(|value| *value = value.wrapping_add(amount)))
@@ -162,21 +164,21 @@ impl Performance {
     }
 }
 
-impl Runtime {
+impl Tool {
     /// `MPI_T_pvar_session_create`.
     pub fn add_performance_session(&self) -> Result<Handle<PerformanceSession>> {
         self.listing()?;
-        self.tool.performance.sessions.insert(Rc::new(PerformanceSession(RefCell::default())))
+        self.performance.sessions.insert(Rc::new(PerformanceSession(RefCell::default())))
     }
 
     /// `MPI_T_pvar_session_free`, which frees its handles too.
-    pub fn free_performance_session(&self, session: Handle<PerformanceSession>) -> Result<()> {
+    pub fn free_performance_session(&'static self, session: Handle<PerformanceSession>) -> Result<()> {
         self.performance_session(session)?
             .0
             .take()
             .into_iter()
             .try_for_each(|handle| self.free_counter(session, handle))?;
-        self.tool.performance.sessions.remove(session).map(drop)
+        self.performance.sessions.remove(session).map(drop)
     }
 
     /// `MPI_T_pvar_handle_alloc`. `comm` is asked only if the variable is bound to one.
@@ -184,28 +186,31 @@ impl Runtime {
         &self,
         session: Handle<PerformanceSession>,
         index: i32,
-        comm: impl FnOnce() -> Result<Handle<Comm>>,
+        comm: impl FnOnce() -> Result<Rc<Comm>>,
     ) -> Result<Handle<Counter>> {
         let (session, info) = (self.performance_session(session)?, at(PERFORMANCE, index)?);
-        let comm = (info.split == Split::ByRank).then(|| self.comm(comm()?)).transpose()?;
+        let comm = (info.split == Split::ByRank).then(comm).transpose()?;
         let count = match &comm {
             Some(comm) => comm.peer_count() as usize,
             None if info.split == Split::BySize => u64::BITS as usize,
             None => 1,
         };
         let counter = Counter { info, session: session.clone(), comm, values: vec![0; count].into() };
-        self.tool
-            .performance
+        self.performance
             .counters
             .insert(Rc::new(counter))
             .inspect(|&handle| session.0.borrow_mut().push(handle))
     }
 
     /// `MPI_T_pvar_handle_free`.
-    pub fn free_counter(&self, session: Handle<PerformanceSession>, handle: Handle<Counter>) -> Result<()> {
+    pub fn free_counter(
+        &'static self,
+        session: Handle<PerformanceSession>,
+        handle: Handle<Counter>,
+    ) -> Result<()> {
         self.counter(session, handle)?.session.0.borrow_mut().retain(|&other| other != handle);
         self.run_counters(session, handle, false)?;
-        self.tool.performance.counters.remove(handle).map(drop)
+        self.performance.counters.remove(handle).map(drop)
     }
 
     /// What `handle` names, which must be of `session`.
@@ -214,8 +219,7 @@ impl Runtime {
         session: Handle<PerformanceSession>,
         handle: Handle<Counter>,
     ) -> Result<Rc<Counter>> {
-        let (session, counter) =
-            (self.performance_session(session)?, self.tool.performance.counters.get(handle)?);
+        let (session, counter) = (self.performance_session(session)?, self.performance.counters.get(handle)?);
         if !Rc::ptr_eq(&counter.session, &session) {
             bail!(ToolInvalidHandle, "the handle is of another performance session");
         }
@@ -224,13 +228,13 @@ impl Runtime {
 
     /// `MPI_T_pvar_start` and `MPI_T_pvar_stop`.
     pub fn run_counters(
-        &self,
+        &'static self,
         session: Handle<PerformanceSession>,
         handle: Handle<Counter>,
         run: bool,
     ) -> Result<()> {
         for counter in self.counters(session, handle)? {
-            let started = &mut *self.tool.performance.started.borrow_mut();
+            let started = &mut *self.performance.started.borrow_mut();
             started.retain(|other| !Rc::ptr_eq(other, &counter));
             started.extend(run.then_some(counter));
         }
@@ -262,6 +266,6 @@ impl Runtime {
 
     fn performance_session(&self, handle: Handle<PerformanceSession>) -> Result<Rc<PerformanceSession>> {
         self.listing()?;
-        self.tool.performance.sessions.get(handle)
+        self.performance.sessions.get(handle)
     }
 }

@@ -5,13 +5,16 @@ use std::mem::offset_of;
 use ferry_core::pml::Operation;
 use ferry_mca::pml::{Observer, Step};
 
-use crate::comm::Channel;
-use crate::{Comm, Datatype, Handle, Runtime};
+use super::Tool;
+use crate::comm::{Channel, Comm};
+use crate::datatype::Datatype;
+use crate::engine::request::CLAIMED;
+use crate::handle::Handle;
 
 /// A send or a receive of the program's, laid out as the data of an event.
 #[derive(Clone, Copy)]
 #[repr(C)]
-pub struct Message {
+pub struct EventData {
     /// The other process's, or `MPI_ANY_SOURCE` in a receive that is being posted.
     pub rank: i32,
     /// Likewise.
@@ -20,7 +23,7 @@ pub struct Message {
     pub bytes: i64,
 }
 
-impl Message {
+impl EventData {
     /// The name, the type and the place of each field.
     pub const ELEMENTS: [(&str, Handle<Datatype>, std::ops::Range<usize>); 3] = [
         ("rank", Datatype::INT, offset_of!(Self, rank)..offset_of!(Self, tag)),
@@ -41,7 +44,7 @@ impl Message {
         }
         let (rank, tag) = match step {
             Step::Sent => (comm.remote_group().unwrap_or(comm.group()).rank_of(envelope.peer)?, envelope.tag),
-            Step::Posted if envelope.peer == crate::p2p::CLAIMED => return None,
+            Step::Posted if envelope.peer == CLAIMED => return None,
             Step::Posted => (envelope.source, envelope.tag),
             Step::Received => (outcome.source, outcome.tag),
         };
@@ -53,22 +56,21 @@ pub(super) fn length(step: Step, operation: &Operation) -> usize {
     if step == Step::Received { operation.outcome().len } else { operation.buffer().len }
 }
 
-impl Runtime {
+impl Tool {
     /// Taps a messaging layer that has just started, if a tool is already watching.
-    pub(crate) fn tap_new_engine(&self) {
-        self.tool.tapped.set(false);
+    pub(crate) fn tap_new_engine(&'static self) {
+        self.tapped.set(false);
         self.update_tap();
     }
 
-    pub(super) fn update_tap(&self) {
-        let tool = &self.for_task().tool;
-        let wanted = tool.performance.is_watching() || tool.events.is_watching();
+    pub(super) fn update_tap(&'static self) {
+        let wanted = self.performance.is_watching() || self.events.is_watching();
         if let Some(mut pml) = self.engine.try_pml()
-            && tool.tapped.replace(wanted) != wanted
+            && self.tapped.replace(wanted) != wanted
         {
             let observer = move |step, operation: &Operation| {
-                tool.performance.observe(step, operation);
-                tool.events.observe(step, operation);
+                self.performance.observe(step, operation);
+                self.events.observe(step, operation);
             };
             pml.observe(wanted.then(|| Box::new(observer) as Observer));
         }

@@ -6,9 +6,11 @@ use ferry_core::Buffer;
 use ferry_core::osc::{Access, Extent, Flavor, Kind, RequestId, Update};
 
 use super::{Win, update};
-use crate::error::bail;
-use crate::op::Operator;
-use crate::{Data, Datatype, Error, ErrorClass, Handle, Op, Request, Result, Runtime};
+use crate::datatype::{Data, Datatype, Datatypes};
+use crate::engine::request::Request;
+use crate::error::{Error, ErrorClass, Result, bail};
+use crate::handle::Handle;
+use crate::op::{Op, Operator};
 
 /// The target's side of an operation, as the program describes it.
 #[derive(Clone, Copy)]
@@ -23,7 +25,7 @@ pub struct Target {
 /// The origin's side of an operation.
 #[derive(Clone, Copy)]
 #[allow(missing_docs)]
-pub enum Operation {
+pub enum Rma {
     Put(Data),
     Get(Data),
     /// With a `result`, `MPI_Get_accumulate` and `MPI_Fetch_and_op`.
@@ -46,81 +48,57 @@ struct Local {
     datatype: Rc<Datatype>,
 }
 
-impl Runtime {
-    /// `MPI_Put` and the other calls that move data.
-    ///
-    /// # Safety
-    /// The origin's buffers are valid, and the program leaves them alone, until it is complete.
+impl Local {
     #[inline(always)]
-    pub unsafe fn rma(&self, win: Handle<Win>, operation: Operation, target: Target) -> Result<()> {
-        // SAFETY: the caller's promise.
-        unsafe {
-            self.shortcut(win, operation, target)
-                .map_or_else(|| self.rma_generally(win, operation, target), Ok)
-        }
-    }
-
-    /// `MPI_Rput` and its like.
-    ///
-    /// # Safety
-    /// As for [`rma`](Self::rma).
-    pub unsafe fn start_rma(
-        &self,
-        win: Handle<Win>,
-        operation: Operation,
-        target: Target,
-    ) -> Result<Handle<Request>> {
-        let win = self.win(win)?;
-        let rank = win.target(target.rank)?;
-        if rank.is_some() {
-            win.epochs.borrow().check_passive(rank)?;
-        }
-        // SAFETY: the caller's promise.
-        let id = unsafe { win.operate(self, operation, target) }?;
-        win.request(self, id, rank)
-    }
-
-    #[inline(never)]
-    unsafe fn rma_generally(&self, win: Handle<Win>, operation: Operation, target: Target) -> Result<()> {
-        // SAFETY: the caller's promise.
-        unsafe { self.win(win)?.operate(self, operation, target) }.map(drop)
-    }
-
-    #[inline(always)]
-    fn local(&self, data: Data) -> Result<Local> {
-        let datatype = self.datatype(data.datatype)?;
-        Ok(Local { buffer: datatype.buffer(data.base, data.count)?, datatype })
+    fn new(types: &Datatypes, data: Data) -> Result<Self> {
+        let datatype = types.get(data.datatype)?;
+        Ok(Self { buffer: datatype.buffer(data.base, data.count)?, datatype })
     }
 }
 
 impl Win {
-    unsafe fn operate(&self, runtime: &Runtime, operation: Operation, target: Target) -> Result<RequestId> {
-        self.throttle(runtime);
-        let datatype = runtime.datatype(target.datatype)?;
+    /// `MPI_Rput` and its like.
+    ///
+    /// # Safety
+    /// The origin's buffers are valid, and the program leaves them alone, until it is complete.
+    pub unsafe fn start_rma(self: Rc<Self>, operation: Rma, target: Target) -> Result<Handle<Request>> {
+        let rank = self.target(target.rank)?;
+        if rank.is_some() {
+            self.epochs.borrow().check_passive(rank)?;
+        }
+        // SAFETY: the caller's promise.
+        let id = unsafe { self.operate(operation, target) }?;
+        self.request(id, rank)
+    }
+
+    pub(super) unsafe fn operate(&self, operation: Rma, target: Target) -> Result<RequestId> {
+        self.throttle();
+        let types = self.registry.types;
+        let datatype = types.get(target.datatype)?;
         let Some(mut access) = self.place(target, &datatype)? else { return Ok(RequestId::DONE) };
         let mut pair = [0; 2 * size_of::<u128>()];
         let (source, sink) = match operation {
-            Operation::Put(data) => (Some(runtime.local(data)?), None),
-            Operation::Get(data) => {
+            Rma::Put(data) => (Some(Local::new(types, data)?), None),
+            Rma::Get(data) => {
                 access.kind = Kind::Get;
-                (None, Some(runtime.local(data)?))
+                (None, Some(Local::new(types, data)?))
             }
-            Operation::Accumulate { operand, result, op } => {
+            Rma::Accumulate { operand, result, op } => {
                 let operand = (Operator::of(op) != Some(Operator::NoOp)).then_some(operand);
-                let source = operand.map(|operand| runtime.local(operand)).transpose()?;
-                let sink = result.map(|result| runtime.local(result)).transpose()?;
+                let source = operand.map(|operand| Local::new(types, operand)).transpose()?;
+                let sink = result.map(|result| Local::new(types, result)).transpose()?;
                 access.kind = Kind::Update;
-                access.update = accumulation(runtime, op, &datatype, access.len, [&source, &sink])?;
+                access.update = accumulation(types, op, &datatype, access.len, [&source, &sink])?;
                 (source, sink)
             }
-            Operation::CompareAndSwap { value, expected, result } => {
+            Rma::CompareAndSwap { value, expected, result } => {
                 (access.kind, access.update) = (Kind::Update, update::swap(&datatype)?);
                 for (base, half) in [value, expected].into_iter().zip(pair.chunks_mut(access.len)) {
                     // SAFETY: the caller's promise.
                     unsafe { datatype.buffer(base.cast_mut(), 1)?.pack(0, half) };
                 }
                 access.source = Buffer::contiguous(pair.as_mut_ptr(), 2 * access.len);
-                (None, Some(runtime.local(Data { base: result, count: 1, datatype: target.datatype })?))
+                (None, Some(Local::new(types, Data { base: result, count: 1, datatype: target.datatype })?))
             }
         };
         if let Some(source) = &source {
@@ -142,7 +120,7 @@ impl Win {
         let id = unsafe { self.module.access(&access) };
         if id != RequestId::DONE {
             let scattered = [source, sink].map(|local| local.filter(|it| !it.buffer.layout.is_null()));
-            self.lend(runtime, id, access.rank as usize, scattered.map(|local| Some(local?.datatype)));
+            self.lend(id, access.rank as usize, scattered.map(|local| Some(local?.datatype)));
         }
         Ok(id)
     }
@@ -187,7 +165,7 @@ impl Win {
 /// Checks an accumulating call on `len` bytes of the `target` type, with its operand and its result.
 #[inline(always)]
 fn accumulation(
-    runtime: &Runtime,
+    types: &Datatypes,
     op: Handle<Op>,
     target: &Datatype,
     len: usize,
@@ -205,7 +183,7 @@ fn accumulation(
     let Some(named) = target.uniform().filter(|_| agrees(locals[0]) && agrees(locals[1])) else {
         bail!(Type, "the datatypes of an accumulating call must all be made of one predefined type");
     };
-    let size = if target.is_predefined() { target.size() } else { runtime.datatype(named)?.size() };
+    let size = if target.is_predefined() { target.size() } else { types.get(named)?.size() };
     update::accumulation(op, named, size)
 }
 

@@ -8,8 +8,11 @@ use std::sync::atomic::{Ordering, fence};
 use ferry_core::osc::{RequestId, Step};
 
 use super::Win;
-use crate::request::Activity;
-use crate::{Datatype, Error, ErrorClass, Handle, Request, Result, Runtime, Status};
+use crate::datatype::Datatype;
+use crate::engine::request::{Activity, Request};
+use crate::error::{Error, ErrorClass, Result};
+use crate::handle::Handle;
+use crate::status::Status;
 
 /// Progress costs more than a call that needs none, so only one in this many makes it. That serves
 /// other ranks while a program polls a window, or streams operations.
@@ -40,64 +43,58 @@ struct Started {
 
 impl Win {
     /// Takes a step that completes operations, and reports any that a target refused.
-    pub(super) fn take_step(&self, runtime: &Runtime, step: Step, rank: Option<usize>) -> Result<()> {
-        self.await_step(runtime, step, rank);
+    pub(super) fn take_step(&self, step: Step, rank: Option<usize>) -> Result<()> {
+        self.await_step(step, rank);
         self.check_refusals()
     }
 
-    pub(super) fn await_step(&self, runtime: &Runtime, step: Step, rank: Option<usize>) {
+    pub(super) fn await_step(&self, step: Step, rank: Option<usize>) {
         let id = self.module.synchronize(step, rank);
         if self.is_due() || id != RequestId::DONE {
-            self.await_request(runtime, id, rank);
+            self.await_request(id, rank);
         }
     }
 
     /// Counts an operation that is about to start.
     #[inline]
-    pub(super) fn throttle(&self, runtime: &Runtime) {
+    pub(super) fn throttle(&self) {
         let Backlog { in_batch, last_batch } = &self.backlog;
         in_batch.update(|count| (count + 1) % BATCH);
         if in_batch.get() == 0
             && let Some(id) = last_batch.replace(Some(self.module.synchronize(Step::FlushLocal, None)))
         {
-            self.await_request(runtime, id, None);
+            self.await_request(id, None);
         }
     }
 
     /// Keeps `types` until an operation is done.
-    pub(super) fn lend(
-        &self,
-        runtime: &Runtime,
-        id: RequestId,
-        rank: usize,
-        types: [Option<Rc<Datatype>>; 2],
-    ) {
+    pub(super) fn lend(&self, id: RequestId, rank: usize, types: [Option<Rc<Datatype>>; 2]) {
         self.loans.0.borrow_mut().extend(types.into_iter().flatten().map(|datatype| (id, rank, datatype)));
         if self.is_due() {
-            runtime.progress();
+            self.comm.engine.progress();
             self.end_loans();
         }
     }
 
-    pub(super) fn request(
-        self: Rc<Self>,
-        runtime: &Runtime,
-        id: RequestId,
-        rank: Option<usize>,
-    ) -> Result<Handle<Request>> {
+    pub(super) fn request(self: Rc<Self>, id: RequestId, rank: Option<usize>) -> Result<Handle<Request>> {
         // A get from mapped memory is complete already, so no later load or store may pass its loads.
         fence(Ordering::Acquire);
         if self.is_due() {
-            runtime.test_once(|| None::<()>);
+            self.comm.engine.test_once(|| None::<()>);
         }
-        runtime.add_activity(Rc::new(Started { win: self, id, rank, result: OnceCell::new() }))
+        self.comm.engine.requests().add_activity(Rc::new(Started {
+            win: self,
+            id,
+            rank,
+            result: OnceCell::new(),
+        }))
     }
 
-    fn await_request(&self, runtime: &Runtime, id: RequestId, rank: Option<usize>) {
+    fn await_request(&self, id: RequestId, rank: Option<usize>) {
         if id == RequestId::DONE {
-            runtime.test_once(|| None::<()>);
+            self.comm.engine.test_once(|| None::<()>);
         } else {
-            runtime.wait_polling(|| self.module.test(id, rank));
+            self.comm.engine.wait_polling(|| self.module.test(id, rank));
         }
         self.end_loans();
     }
@@ -131,17 +128,16 @@ impl Win {
         self.exposure.refuser.set(None);
         let cause =
             format_args!("an operation was outside the memory attached at rank {rank}, and was not done");
-        Error::new(ErrorClass::RmaRange, cause)
-            .raised_on(self.errhandler.borrow().clone(), self.handle.get().raw())
+        self.errhandler.blame(self.handle.get(), Error::new(ErrorClass::RmaRange, cause))
     }
 }
 
 impl Activity for Started {
-    fn is_complete(&self, _: &Runtime) -> bool {
+    fn is_complete(&self) -> bool {
         self.win.module.test(self.id, self.rank)
     }
 
-    fn report(&self, _: &Runtime, _: &mut Status) -> Result<()> {
+    fn report(&self, _: &mut Status) -> Result<()> {
         self.result.get_or_init(|| self.win.check_refusals()).clone()
     }
 }

@@ -4,25 +4,45 @@ use std::rc::Rc;
 
 use ferry_core::osc::{Extent, Flavor, Shape, Step};
 
-use super::{Exposure, KEYS, Mapped, UNIFIED, Win};
-use crate::attr::AttributeValue;
-use crate::comm::Channel;
-use crate::error::bail;
+use super::{Exposure, KEYS, Mapped, Providers, Win, Windows};
+use crate::attr::{AttributeValue, Attributes};
+use crate::coll::{Collective, Collectives};
+use crate::comm::{Channel, Comm};
+use crate::constants::{self, UNDEFINED};
+use crate::datatype::Datatypes;
+use crate::errhandler::{Errhandler, Errhandlers, HandlerSlot};
+use crate::error::{Result, bail};
+use crate::handle::{Handle, Table};
+use crate::info::Info;
 use crate::memory::alignment;
-use crate::{Collective, Comm, Errhandler, Handle, Info, Result, Runtime};
 
-impl Runtime {
+impl Windows {
+    pub(crate) fn new(
+        types: &'static Datatypes,
+        collectives: &'static Collectives,
+        attributes: &'static Attributes,
+        errhandlers: &Errhandlers,
+    ) -> Self {
+        let (table, providers, errhandler) =
+            (Table::default(), Providers::default(), errhandlers.predefined(Errhandler::FATAL));
+        Self { table, types, collectives, attributes, errhandler, providers }
+    }
+
+    pub(crate) fn close(&self) {
+        self.providers.close();
+    }
+
     /// `MPI_Win_create`.
     ///
     /// # Safety
     /// The `size` bytes at `base` stay valid until the window is freed.
-    pub unsafe fn win_create(
-        &self,
+    pub unsafe fn create(
+        &'static self,
         base: *mut u8,
         size: isize,
         unit: i64,
         info: &Info,
-        comm: Handle<Comm>,
+        comm: &Comm,
     ) -> Result<Handle<Win>> {
         if base.is_null() && size > 0 {
             bail!(Base, "the window's memory is null, but its size is {size}");
@@ -31,68 +51,63 @@ impl Runtime {
     }
 
     /// `MPI_Win_allocate`, or if it must be `shared`, `MPI_Win_allocate_shared`.
-    pub fn win_allocate(
-        &self,
+    pub fn allocate(
+        &'static self,
         shared: bool,
         size: isize,
         unit: i64,
         info: &Info,
-        comm: Handle<Comm>,
+        comm: &Comm,
     ) -> Result<(Handle<Win>, *mut u8)> {
         let flavor = if shared { Flavor::Shared } else { Flavor::Allocate };
         self.make_window(flavor, std::ptr::null_mut(), extent(size, unit)?, info, comm)
     }
 
     /// `MPI_Win_create_dynamic`.
-    pub fn win_create_dynamic(&self, info: &Info, comm: Handle<Comm>) -> Result<Handle<Win>> {
+    pub fn create_dynamic(&'static self, info: &Info, comm: &Comm) -> Result<Handle<Win>> {
         Ok(self.make_window(Flavor::Dynamic, std::ptr::null_mut(), extent(0, 1)?, info, comm)?.0)
     }
 
     /// `MPI_Win_free`.
-    pub fn free_win(&self, handle: Handle<Win>) -> Result<()> {
-        let win = self.win(handle)?;
+    pub fn free(&self, handle: Handle<Win>) -> Result<()> {
+        let win = self.table.get(handle)?;
         win.epochs.borrow().check_closed()?;
-        self.delete_attributes(handle)?;
-        win.barrier(self)?;
-        let closed = win.take_step(self, Step::Close, None);
+        self.attributes.delete_all(&self.table, handle)?;
+        win.barrier()?;
+        let closed = win.take_step(Step::Close, None);
         self.attributes.unfix(handle.raw(), &KEYS);
-        self.drop_window_comm(win.comm.handle.get())?;
-        self.windows.remove(handle).and(closed)
-    }
-
-    fn drop_window_comm(&self, comm: Handle<Comm>) -> Result<()> {
-        self.comms.remove(comm).map(|comm| self.remember_comm(&comm))
+        win.comm.registry.remove(&win.comm)?;
+        self.table.remove(handle).and(closed)
     }
 
     fn make_window(
-        &self,
+        &'static self,
         flavor: Flavor,
         base: *mut u8,
         mine: Extent,
         info: &Info,
-        comm: Handle<Comm>,
+        comm: &Comm,
     ) -> Result<(Handle<Win>, *mut u8)> {
-        let parent = self.intracomm(comm)?;
-        let context = self.block_on(self.team(&parent)?.agree(self))?;
-        let copy = self.add_comm(parent.child(context, parent.group().clone(), None, parent.rank()))?;
-        let win = self.open_window(flavor, base, mine, info, self.comm(copy)?);
-        let win = Rc::new(win.or_else(|error| self.drop_window_comm(copy).and(Err(error)))?);
+        let comms = comm.registry;
+        let copy = comms.get(comm.private_copy()?.into_handle()?)?;
+        let win = self.open_window(flavor, base, mine, info, copy.clone());
+        let win = Rc::new(win.or_else(|error| comms.remove(&copy).and(Err(error)))?);
         win.set_info(info)?;
-        win.take_step(self, Step::Open, None)?;
-        let (handle, base) = (self.windows.share(&win, &win.handle)?, win.exposure.base.get());
+        win.take_step(Step::Open, None)?;
+        let (handle, base) = (self.table.share(&win, &win.handle)?, win.exposure.base.get());
         let values = [
             AttributeValue::Pointer(base.expose_provenance()),
-            AttributeValue::Int(mine.unit.try_into().unwrap_or(crate::UNDEFINED)),
+            AttributeValue::Int(mine.unit.try_into().unwrap_or(UNDEFINED)),
             AttributeValue::Address(mine.size as isize),
             AttributeValue::Int(flavor as i32),
-            AttributeValue::Int(UNIFIED),
+            AttributeValue::Int(constants::WIN_UNIFIED),
         ];
         self.attributes.fix(handle.raw(), KEYS.into_iter().zip(values))?;
         Ok((handle, base))
     }
 
     fn open_window(
-        &self,
+        &'static self,
         flavor: Flavor,
         base: *mut u8,
         mine: Extent,
@@ -103,13 +118,13 @@ impl Runtime {
         let words = [mine.size as u64, mine.unit as u64, alignment(info) as u64, may_be_apart.into()];
         let all = self.gather_words(&comm, words)?;
         let extents = all.iter().map(|&[size, unit, ..]| Extent { size: size as usize, unit: unit as isize });
-        let (rank, peers) = (comm.rank() as usize, comm.group().members().collect());
-        let exposure = Rc::new(Exposure::new(self, flavor, rank, peers, extents.collect()));
+
+        let exposure = Rc::new(Exposure::new(&comm, self.types, flavor, extents.collect()));
         let shape = Shape {
             flavor,
-            rank: rank as u32,
+            rank: comm.rank() as u32,
             size: all.len() as u32,
-            may_share_memory: self.may_share_memory(),
+            may_share_memory: comm.engine.may_share_memory(),
             adjacent: all.iter().any(|&[.., may_be_apart]| may_be_apart == 0),
             alignment: all.iter().fold(1, |most, &[_, _, alignment, _]| most.max(alignment as usize)),
             base,
@@ -118,10 +133,11 @@ impl Runtime {
             context: comm.context().on(Channel::Partitioned),
         };
         let module = self.select_osc(&comm, shape, &exposure)?;
-        let (errhandler, hints) = (self.errhandler(Errhandler::FATAL)?.into(), Win::default_hints().into());
+        let (errhandler, hints) = (HandlerSlot::new(self.errhandler.clone()), Win::default_hints().into());
         let mapped = Mapped::all(&module, &exposure.extents);
         let (handle, epochs, open, loans, backlog, unhindered) = Default::default();
         Ok(Win {
+            registry: self,
             handle,
             comm,
             errhandler,
@@ -139,9 +155,9 @@ impl Runtime {
 }
 
 impl Win {
-    pub(super) fn barrier(&self, runtime: &Runtime) -> Result<()> {
+    pub(super) fn barrier(&self) -> Result<()> {
         // SAFETY: a barrier has no buffers.
-        unsafe { runtime.collective(self.comm.handle.get(), Collective::Barrier) }
+        unsafe { self.registry.collectives.run(&self.comm, Collective::Barrier) }
     }
 }
 

@@ -4,9 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use ferry_core::osc::Step;
 
-use crate::error::bail;
-use crate::p2p::InFlight;
-use crate::{Error, ErrorClass, Result};
+use crate::engine::InFlight;
+use crate::error::{Error, ErrorClass, Result, bail};
 
 #[derive(Default)]
 pub(super) struct Epochs {

@@ -12,11 +12,14 @@ use ferry_mca::osc::Library;
 use ferry_mca::pml::Pml;
 
 use super::update;
-use crate::error::bail;
-use crate::{Result, Runtime};
+use crate::comm::Comm;
+use crate::datatype::Datatypes;
+use crate::engine::Engine;
+use crate::error::{Result, bail};
 
 pub(super) struct Exposure {
-    runtime: &'static Runtime,
+    engine: &'static Engine,
+    types: &'static Datatypes,
     pub flavor: Flavor,
     pub rank: usize,
     /// By rank, like the next.
@@ -40,26 +43,10 @@ struct Described {
 }
 
 impl Exposure {
-    pub fn new(
-        runtime: &Runtime,
-        flavor: Flavor,
-        rank: usize,
-        peers: Vec<PeerId>,
-        extents: Vec<Extent>,
-    ) -> Self {
+    pub fn new(comm: &Comm, types: &'static Datatypes, flavor: Flavor, extents: Vec<Extent>) -> Self {
+        let (engine, rank, peers) = (comm.engine, comm.rank() as usize, comm.group().members().collect());
         let (base, attached, empty, refuser, last_type) = Default::default();
-        Self {
-            runtime: runtime.for_task(),
-            flavor,
-            rank,
-            peers,
-            extents,
-            base,
-            attached,
-            empty,
-            refuser,
-            last_type,
-        }
+        Self { engine, types, flavor, rank, peers, extents, base, attached, empty, refuser, last_type }
     }
 
     pub fn attach(&self, base: *mut u8, size: isize) -> Result<()> {
@@ -114,17 +101,17 @@ impl Exposure {
 
     fn describe(&self, bytes: &[u8]) -> Result<Described> {
         let map = TypeMap::decode(bytes)?;
-        Ok(Described { bytes: bytes.into(), plan: self.runtime.compile_type_map(&map)?.into(), map })
+        Ok(Described { bytes: bytes.into(), plan: self.types.compile_type_map(&map)?.into(), map })
     }
 }
 
 impl Library for Exposure {
     fn pml(&self) -> RefMut<'_, Pml> {
-        self.runtime.engine.pml()
+        self.engine.pml()
     }
 
     fn update(&self, code: u64) -> Option<Update> {
-        update::decode(self.runtime, code).ok()
+        update::decode(self.types, code).ok()
     }
 
     fn reach(&self, offset: isize, len: usize, map: &[u8]) -> Option<(Buffer, Option<Rc<Compiled>>)> {
@@ -138,7 +125,7 @@ impl Library for Exposure {
         last.take_if(|last| last.bytes != map);
         let Described { map, plan, .. } = last.get_or_insert_with(|| {
             self.describe(map).unwrap_or_else(|error| {
-                self.runtime.engine.abort(1, &format!("cannot serve a one-sided call: {error}"))
+                self.engine.abort(1, &format!("cannot serve a one-sided call: {error}"))
             })
         });
         let whole = map.footprint().repeated(0, len.div_ceil(map.footprint().size), map.extent()).ok()?;

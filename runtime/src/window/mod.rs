@@ -15,27 +15,33 @@ mod update;
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
-pub use access::{Operation as RmaOperation, Target};
+pub use access::{Rma, Target};
 use ferry_core::osc::{Extent, Flavor};
 use ferry_mca::osc::Attached;
-pub(crate) use selection::Providers;
+pub use sync::LockType;
 
 use self::completion::{Backlog, Loans};
 use self::epoch::{Epochs, Open};
 use self::exposure::Exposure;
+use self::selection::Providers;
 use self::shortcut::Mapped;
-use crate::attr::{Attribute, Attributed};
-use crate::comm::MEMORY_KINDS;
-use crate::error::bail;
-use crate::{
-    Comm, Errhandler, Error, ErrorClass, Group, Handle, HandlerKind, Info, Object, PROC_NULL, Result,
-    Runtime, Scope,
+use crate::attr::{Attribute, Attributed, Attributes};
+use crate::coll::Collectives;
+use crate::comm::Comm;
+use crate::constants::{self, PROC_NULL};
+use crate::datatype::Datatypes;
+use crate::errhandler::{Errhandler, HandlerSlot};
+use crate::error::{ErrorClass, Result, bail};
+use crate::group::Group;
+use crate::handle::{Handle, Object, Table};
+use crate::info::{Info, MEMORY_KINDS};
+
+/// The keys of the predefined attributes.
+const KEYS: [i32; 5] = {
+    use crate::constants::{WIN_BASE, WIN_CREATE_FLAVOR, WIN_DISP_UNIT, WIN_MODEL, WIN_SIZE};
+    [WIN_BASE, WIN_DISP_UNIT, WIN_SIZE, WIN_CREATE_FLAVOR, WIN_MODEL]
 };
 
-/// The keys of `MPI_WIN_BASE`, `DISP_UNIT`, `SIZE`, `CREATE_FLAVOR` and `MODEL`.
-const KEYS: [i32; 5] = [601, 602, 603, 604, 605];
-/// `MPI_WIN_UNIFIED`.
-const UNIFIED: i32 = 321;
 /// The standard's hints with their defaults. None changes what Ferry does.
 const HINTS: [(&str, &str); 7] = [
     ("no_locks", "false"),
@@ -49,10 +55,11 @@ const HINTS: [(&str, &str); 7] = [
 
 /// Memory that the members of a group have opened to each other.
 pub struct Win {
+    registry: &'static Windows,
     handle: Cell<Handle<Self>>,
     /// A copy of the program's communicator. It also holds the window's name.
     comm: Rc<Comm>,
-    pub(crate) errhandler: RefCell<Rc<Errhandler>>,
+    pub(crate) errhandler: HandlerSlot,
     exposure: Rc<Exposure>,
     module: Attached,
     mapped: Box<[Mapped]>,
@@ -65,20 +72,29 @@ pub struct Win {
     hints: RefCell<Info>,
 }
 
+/// The windows that the program holds handles to, and the osc components.
+pub struct Windows {
+    /// The handles.
+    pub table: Table<Win>,
+    types: &'static Datatypes,
+    collectives: &'static Collectives,
+    attributes: &'static Attributes,
+    /// The one that a window starts with.
+    errhandler: Rc<Errhandler>,
+    providers: Providers,
+}
+
 impl Object for Win {
     const KIND: u32 = 10;
-    const NULL: u32 = 272;
+    const NULL: usize = constants::WIN_NULL;
     const CLASS: ErrorClass = ErrorClass::Win;
     const NOUN: &'static str = "window";
+    const ANY_PREDEFINED: bool = false;
 }
 
 impl Attributed for Win {
-    fn check(runtime: &Runtime, handle: Handle<Self>) -> Result<()> {
-        runtime.win(handle).map(drop)
-    }
-
-    fn predefined(runtime: &Runtime, handle: Handle<Self>, key: i32) -> Option<Option<Attribute>> {
-        KEYS.contains(&key).then(|| runtime.attributes.fixed(handle.raw(), key))
+    fn predefined(&self, key: i32) -> Option<Option<Attribute>> {
+        KEYS.contains(&key).then(|| self.registry.attributes.fixed(self.handle.get().raw(), key))
     }
 }
 
@@ -91,6 +107,11 @@ impl Win {
     /// `MPI_Win_set_name`.
     pub fn set_name(&self, name: &[u8]) {
         self.comm.set_name(name);
+    }
+
+    /// `MPI_Win_get_name`.
+    pub fn name(&self) -> Box<[u8]> {
+        self.comm.name()
     }
 
     /// `MPI_Win_set_info`.
@@ -140,43 +161,5 @@ impl Win {
 
     fn default_hints() -> Info {
         HINTS.into_iter().chain([MEMORY_KINDS]).collect()
-    }
-}
-
-impl Runtime {
-    /// The window that `handle` names.
-    #[inline]
-    pub fn win(&self, handle: Handle<Win>) -> Result<Rc<Win>> {
-        self.windows.get(handle)
-    }
-
-    /// `MPI_Win_get_name`.
-    pub fn win_name(&self, handle: Handle<Win>) -> Result<Box<[u8]>> {
-        if handle.is_null() {
-            return Ok(b"MPI_WIN_NULL".as_slice().into());
-        }
-        self.comm_name(self.win(handle)?.comm.handle.get())
-    }
-
-    /// `MPI_Win_set_errhandler`.
-    pub fn win_set_errhandler(&self, win: Handle<Win>, handler: Handle<Errhandler>) -> Result<()> {
-        self.win(win)?.errhandler.replace(self.errhandler_for(HandlerKind::Win, handler)?);
-        Ok(())
-    }
-
-    /// `MPI_Win_get_errhandler`.
-    pub fn win_get_errhandler(&self, win: Handle<Win>) -> Result<Handle<Errhandler>> {
-        self.share_errhandler(&self.win(win)?.errhandler.borrow())
-    }
-
-    /// `MPI_Win_call_errhandler`.
-    pub fn win_call_errhandler(&self, win: Handle<Win>, code: i32) -> Result<()> {
-        self.win(win)?;
-        self.raise(
-            Scope::Win(win),
-            "MPI_Win_call_errhandler",
-            Error::from_code(code, "the program raised an error"),
-        );
-        Ok(())
     }
 }

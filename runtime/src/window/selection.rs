@@ -7,15 +7,17 @@ use std::rc::Rc;
 use ferry_core::osc::{Flavor, ModexEntry, Refusal, Shape};
 use ferry_mca::osc::{Attached, Provider};
 
-use super::Exposure;
-use crate::comm::{Channel, Context};
-use crate::error::bail;
-use crate::task::polling_until;
-use crate::{Collective, Comm, Data, Datatype, Error, ErrorClass, Result, Runtime, Spread};
+use super::{Exposure, Windows};
+use crate::coll::{Collective, Spread};
+use crate::comm::{Channel, Comm, Context};
+use crate::datatype::{Data, Datatype};
+use crate::engine::Engine;
+use crate::engine::task::polling_until;
+use crate::error::{Error, ErrorClass, Result, bail};
 
 /// The selected components, best first. They are opened for the first window.
 #[derive(Default)]
-pub(crate) struct Providers(RefCell<Option<Rc<[Rc<Candidate>]>>>);
+pub(super) struct Providers(RefCell<Option<Rc<[Rc<Candidate>]>>>);
 
 struct Candidate {
     provider: Provider,
@@ -36,11 +38,11 @@ impl Providers {
         self.0.take().iter().flat_map(|all| all.iter()).for_each(|candidate| candidate.is_polled.set(false));
     }
 
-    fn all(&self, runtime: &Runtime) -> Result<Rc<[Rc<Candidate>]>> {
+    fn all(&self, engine: &Engine) -> Result<Rc<[Rc<Candidate>]>> {
         if let Some(all) = &*self.0.borrow() {
             return Ok(all.clone());
         }
-        let all = Provider::open_all(&*runtime.engine.mca()?)?.into_iter().map(|provider| {
+        let all = Provider::open_all(&*engine.mca()?)?.into_iter().map(|provider| {
             let mut hasher = DefaultHasher::new();
             ("osc", provider.name()).hash(&mut hasher);
             Rc::new(Candidate { provider, identity: hasher.finish() >> 2 | 1, is_polled: Cell::new(false) })
@@ -49,15 +51,20 @@ impl Providers {
     }
 }
 
-impl Runtime {
+impl Windows {
     /// A collective call, which fails on every rank or on none.
-    pub(super) fn select_osc(&self, comm: &Comm, shape: Shape, exposure: &Rc<Exposure>) -> Result<Attached> {
+    pub(super) fn select_osc(
+        &self,
+        comm: &Rc<Comm>,
+        shape: Shape,
+        exposure: &Rc<Exposure>,
+    ) -> Result<Attached> {
         let (mut reasons, mut lacks_memory) = (Vec::new(), false);
-        for candidate in self.osc.all(self)?.iter() {
+        for candidate in self.providers.all(comm.engine)?.iter() {
             match self.offer(comm, shape, exposure, candidate)? {
                 Ok(module) => {
                     candidate.provider.log(|| format!("serves a window of {} ranks", shape.size));
-                    self.poll_osc(candidate);
+                    candidate.poll(comm.engine);
                     return Ok(module);
                 }
                 Err(refusal) => {
@@ -82,19 +89,23 @@ impl Runtime {
     }
 
     /// Every rank's `words`.
-    pub(super) fn gather_words<const N: usize>(&self, comm: &Comm, words: [u64; N]) -> Result<Vec<[u64; N]>> {
+    pub(super) fn gather_words<const N: usize>(
+        &self,
+        comm: &Rc<Comm>,
+        words: [u64; N],
+    ) -> Result<Vec<[u64; N]>> {
         let (mut mine, mut all) = (words.map(u64::to_le), vec![[0; N]; comm.size() as usize]);
         let data = |base: *mut u64| Data { base: base.cast(), count: N as i64, datatype: Datatype::UINT64_T };
         let gathering =
             Collective::Allgather(data(mine.as_mut_ptr()), Spread::Even(data(all.as_mut_ptr().cast())));
         // SAFETY: both buffers are as described.
-        unsafe { self.collective(comm.handle.get(), gathering) }?;
+        unsafe { self.collectives.run(comm, gathering) }?;
         Ok(all.into_iter().map(|words| words.map(u64::from_le)).collect())
     }
 
     fn offer(
         &self,
-        comm: &Comm,
+        comm: &Rc<Comm>,
         shape: Shape,
         exposure: &Rc<Exposure>,
         candidate: &Candidate,
@@ -116,7 +127,7 @@ impl Runtime {
     /// Every rank's modex entry, or the worst refusal.
     fn compare_notes(
         &self,
-        comm: &Comm,
+        comm: &Rc<Comm>,
         identity: u64,
         refusal: Option<&Refusal>,
         modex: ModexEntry,
@@ -140,11 +151,13 @@ impl Runtime {
             }
         })
     }
+}
 
-    fn poll_osc(&self, candidate: &Rc<Candidate>) {
-        if !candidate.is_polled.replace(true) {
-            let candidate = candidate.clone();
-            self.spawn(async move |_| {
+impl Candidate {
+    fn poll(self: &Rc<Self>, engine: &'static Engine) {
+        if !self.is_polled.replace(true) {
+            let candidate = self.clone();
+            engine.spawn(async move {
                 polling_until(|| !(candidate.is_polled.get() && candidate.provider.progress())).await;
                 candidate.is_polled.set(false);
             });

@@ -7,8 +7,10 @@ use ferry_core::Buffer;
 use ferry_core::osc::{Access, Action, Extent, Kind, RequestId, Step};
 use ferry_mca::osc::Attached;
 
-use super::{RmaOperation, Target, Win, update};
-use crate::{Data, Handle, Result, Runtime};
+use super::{Rma, Target, Win, Windows, update};
+use crate::datatype::Data;
+use crate::error::Result;
+use crate::handle::Handle;
 
 /// One rank's memory, where loads and stores reach it.
 #[derive(Clone, Copy)]
@@ -27,13 +29,26 @@ impl Mapped {
     }
 }
 
-impl Runtime {
+impl Windows {
+    /// `MPI_Put` and the other calls that move data.
+    ///
+    /// # Safety
+    /// The origin's buffers are valid, and the program leaves them alone, until it is complete.
+    #[inline(always)]
+    pub unsafe fn rma(&self, win: Handle<Win>, operation: Rma, target: Target) -> Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe {
+            self.shortcut(win, operation, target)
+                .map_or_else(|| self.rma_generally(win, operation, target), Ok)
+        }
+    }
+
     /// `MPI_Win_flush` or, unless `remotely`, `MPI_Win_flush_local`.
     #[inline(always)]
-    pub fn flush_win(&self, handle: Handle<Win>, rank: i32, remotely: bool) -> Result<()> {
+    pub fn flush(&self, handle: Handle<Win>, rank: i32, remotely: bool) -> Result<()> {
         let step = if remotely { Step::Flush } else { Step::FlushLocal };
         // SAFETY: a component makes no progress, so no table changes meanwhile.
-        if let Some(win) = unsafe { self.windows.peek(handle) }
+        if let Some(win) = unsafe { self.table.peek(handle) }
             && win.open.get().is_locked(rank)
             && win.may_skip_progress()
             && win.module.synchronize(step, Some(rank as usize)) == RequestId::DONE
@@ -49,14 +64,9 @@ impl Runtime {
     /// # Safety
     /// As for [`rma`](Self::rma).
     #[inline(always)]
-    pub(super) unsafe fn shortcut(
-        &self,
-        win: Handle<Win>,
-        operation: RmaOperation,
-        target: Target,
-    ) -> Option<()> {
-        // SAFETY: as in `flush_win`.
-        let (win, datatype) = unsafe { (self.windows.peek(win)?, self.datatypes.peek(target.datatype)?) };
+    unsafe fn shortcut(&self, win: Handle<Win>, operation: Rma, target: Target) -> Option<()> {
+        // SAFETY: as in `flush`.
+        let (win, datatype) = unsafe { (self.table.peek(win)?, self.types.table.peek(target.datatype)?) };
         let Mapped { memory, extent } = *win.mapped.get(target.rank as usize)?;
         let offset = target.displacement.checked_mul(extent.unit)?;
         let there = datatype.contiguous_buffer(memory.wrapping_offset(offset), target.count)?;
@@ -73,13 +83,9 @@ impl Runtime {
         // All are blocks of the same length.
         unsafe {
             match operation {
-                RmaOperation::Put(data) => {
-                    there.unpack(0, slice::from_raw_parts(alike(data)?.base, there.len))
-                }
-                RmaOperation::Get(data) => {
-                    there.pack(0, slice::from_raw_parts_mut(alike(data)?.base, there.len))
-                }
-                RmaOperation::Accumulate { operand, result, op } => {
+                Rma::Put(data) => there.unpack(0, slice::from_raw_parts(alike(data)?.base, there.len)),
+                Rma::Get(data) => there.pack(0, slice::from_raw_parts_mut(alike(data)?.base, there.len)),
+                Rma::Accumulate { operand, result, op } => {
                     let named = datatype.uniform().filter(|&named| named == target.datatype)?;
                     let update = update::find(op, named, datatype.size())?;
                     let only_fetches = update.action == Action::Keep;
@@ -97,7 +103,7 @@ impl Runtime {
                         update,
                     });
                 }
-                RmaOperation::CompareAndSwap { .. } => return None,
+                Rma::CompareAndSwap { .. } => return None,
             }
         }
         Some(())
@@ -105,6 +111,12 @@ impl Runtime {
 
     #[inline(never)]
     fn flush_generally(&self, handle: Handle<Win>, rank: i32, remotely: bool) -> Result<()> {
-        self.win(handle)?.flush(self, Some(rank), remotely)
+        self.table.get(handle)?.flush(Some(rank), remotely)
+    }
+
+    #[inline(never)]
+    unsafe fn rma_generally(&self, win: Handle<Win>, operation: Rma, target: Target) -> Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe { self.table.get(win)?.operate(operation, target) }.map(drop)
     }
 }

@@ -8,30 +8,34 @@ use ferry_core::osc::Step;
 use super::Win;
 use super::epoch::Access;
 use crate::comm::Channel;
-use crate::error::bail;
-use crate::p2p::InFlight;
-use crate::{Group, PROC_NULL, Result, Runtime};
+use crate::constants::{MODE_NOCHECK, MODE_NOPRECEDE, MODE_NOPUT, MODE_NOSTORE, MODE_NOSUCCEED, PROC_NULL};
+use crate::engine::InFlight;
+use crate::error::{Result, abi_enum, bail};
+use crate::group::Group;
 
-const NOCHECK: i32 = 1024;
-const NOPRECEDE: i32 = 2048;
-const NOPUT: i32 = 4096;
-const NOSTORE: i32 = 8192;
-const NOSUCCEED: i32 = 16384;
+abi_enum! {
+    /// Whether a lock keeps all others out.
+    LockType { Exclusive = LOCK_EXCLUSIVE, Shared = LOCK_SHARED }
+    else Locktype, "{} is neither MPI_LOCK_EXCLUSIVE nor MPI_LOCK_SHARED"
+}
 
 const POST_TAG: i32 = 0;
 const COMPLETE_TAG: i32 = 1;
 
 impl Win {
     /// `MPI_Win_fence`.
-    pub fn fence(&self, runtime: &Runtime, assertions: i32) -> Result<()> {
-        check_assertions(assertions, NOSTORE | NOPUT | NOPRECEDE | NOSUCCEED | NOCHECK)?;
+    pub fn fence(&self, assertions: i32) -> Result<()> {
+        check_assertions(
+            assertions,
+            MODE_NOSTORE | MODE_NOPUT | MODE_NOPRECEDE | MODE_NOSUCCEED | MODE_NOCHECK,
+        )?;
         let in_fence = matches!(self.epochs.borrow().access, Access::Fence { .. });
         if !in_fence {
             self.epochs.borrow().check_closed()?;
         }
-        let result = self.take_step(runtime, Step::Flush, None);
-        self.barrier(runtime)?;
-        self.set_access(if assertions & NOSUCCEED == 0 {
+        let result = self.take_step(Step::Flush, None);
+        self.barrier()?;
+        self.set_access(if assertions & MODE_NOSUCCEED == 0 {
             Access::Fence { used: false }
         } else {
             Access::None
@@ -40,57 +44,61 @@ impl Win {
     }
 
     /// `MPI_Win_post`.
-    pub fn post(&self, runtime: &Runtime, origins: &Group, assertions: i32) -> Result<()> {
-        check_assertions(assertions, NOCHECK | NOSTORE | NOPUT)?;
+    pub fn post(&self, origins: &Group, assertions: i32) -> Result<()> {
+        check_assertions(assertions, MODE_NOCHECK | MODE_NOSTORE | MODE_NOPUT)?;
         self.epochs.borrow().check_no_exposure()?;
         let origins = self.ranks_of(origins)?;
         fence(Ordering::SeqCst);
-        if assertions & NOCHECK == 0 {
+        if assertions & MODE_NOCHECK == 0 {
             // Waiting here could deadlock with a peer that is posting too.
             for &origin in &origins {
-                runtime
+                self.comm
+                    .engine
                     .send_detached(self.comm.to(Channel::PointToPoint, origin as i32, POST_TAG), Vec::new());
             }
         }
-        self.epochs.borrow_mut().exposure = Some(self.expect(runtime, &origins, COMPLETE_TAG));
-        runtime.progress();
+        self.epochs.borrow_mut().exposure = Some(self.expect(&origins, COMPLETE_TAG));
+        self.comm.engine.progress();
         Ok(())
     }
 
     /// `MPI_Win_start`. It waits for the targets' posts, as the standard allows.
-    pub fn start(&self, runtime: &Runtime, targets: &Group, assertions: i32) -> Result<()> {
-        check_assertions(assertions, NOCHECK)?;
+    pub fn start(&self, targets: &Group, assertions: i32) -> Result<()> {
+        check_assertions(assertions, MODE_NOCHECK)?;
         self.epochs.borrow().check_no_access()?;
         let targets = self.ranks_of(targets)?;
-        if assertions & NOCHECK == 0 {
-            runtime.wait_for_all(&self.expect(runtime, &targets, POST_TAG));
+        if assertions & MODE_NOCHECK == 0 {
+            self.comm.engine.wait_for_all(&self.expect(&targets, POST_TAG));
         }
         self.set_access(Access::Started(targets));
         Ok(())
     }
 
     /// `MPI_Win_complete`.
-    pub fn complete(&self, runtime: &Runtime) -> Result<()> {
+    pub fn complete(&self) -> Result<()> {
         let targets = match &self.epochs.borrow().access {
             Access::Started(targets) => targets.clone(),
             _ => bail!(RmaSync, "MPI_Win_start has not been called"),
         };
-        let result = self.take_step(runtime, Step::Flush, None);
-        runtime.wait_for_all(&self.signal(runtime, &targets, COMPLETE_TAG));
+        let result = self.take_step(Step::Flush, None);
+        self.comm.engine.wait_for_all(&self.signal(&targets, COMPLETE_TAG));
         self.set_access(Access::None);
         result
     }
 
     /// `MPI_Win_wait` if `blocking`, or else `MPI_Win_test`.
-    pub fn wait(&self, runtime: &Runtime, blocking: bool) -> Result<bool> {
+    pub fn wait(&self, blocking: bool) -> Result<bool> {
         let Some(completions) = self.epochs.borrow().exposure.clone() else {
             bail!(RmaSync, "MPI_Win_post has not been called")
         };
         if blocking {
-            runtime.wait_for_all(&completions);
+            self.comm.engine.wait_for_all(&completions);
         }
-        let ended =
-            runtime.test_once(|| (!completions.iter().any(InFlight::is_pending)).then_some(())).is_some();
+        let ended = self
+            .comm
+            .engine
+            .test_once(|| (!completions.iter().any(InFlight::is_pending)).then_some(()))
+            .is_some();
         if ended {
             fence(Ordering::SeqCst);
             self.epochs.borrow_mut().exposure = None;
@@ -99,11 +107,10 @@ impl Win {
     }
 
     /// `MPI_Win_lock`.
-    pub fn lock(&self, runtime: &Runtime, lock_type: i32, rank: i32, assertions: i32) -> Result<()> {
+    pub fn lock(&self, lock_type: LockType, rank: i32, assertions: i32) -> Result<()> {
         let steps = match lock_type {
-            301 => (Step::LockExclusive, Step::UnlockExclusive),
-            302 => (Step::LockShared, Step::UnlockShared),
-            _ => bail!(Locktype, "{lock_type} is neither MPI_LOCK_EXCLUSIVE nor MPI_LOCK_SHARED"),
+            LockType::Exclusive => (Step::LockExclusive, Step::UnlockExclusive),
+            LockType::Shared => (Step::LockShared, Step::UnlockShared),
         };
         let (first, last) = unless_unchecked(steps, assertions)?;
         let Some(rank) = self.target(rank)? else { return Ok(()) };
@@ -120,12 +127,12 @@ impl Win {
                 }
             }
         }
-        self.await_step(runtime, first, Some(rank));
+        self.await_step(first, Some(rank));
         self.admit(Some(rank))
     }
 
     /// `MPI_Win_unlock`.
-    pub fn unlock(&self, runtime: &Runtime, rank: i32) -> Result<()> {
+    pub fn unlock(&self, rank: i32) -> Result<()> {
         let Some(rank) = self.target(rank)? else { return Ok(()) };
         let last = {
             let access = &mut self.epochs.borrow_mut().access;
@@ -137,41 +144,41 @@ impl Win {
             last
         };
         self.open.take();
-        self.take_step(runtime, last, Some(rank))
+        self.take_step(last, Some(rank))
     }
 
     /// `MPI_Win_lock_all`.
-    pub fn lock_all(&self, runtime: &Runtime, assertions: i32) -> Result<()> {
+    pub fn lock_all(&self, assertions: i32) -> Result<()> {
         let (first, last) = unless_unchecked((Step::LockShared, Step::UnlockShared), assertions)?;
         self.epochs.borrow().check_no_access()?;
         self.set_access(Access::LockedAll(last));
-        self.await_step(runtime, first, None);
+        self.await_step(first, None);
         Ok(())
     }
 
     /// `MPI_Win_unlock_all`.
-    pub fn unlock_all(&self, runtime: &Runtime) -> Result<()> {
+    pub fn unlock_all(&self) -> Result<()> {
         let Access::LockedAll(last) = self.epochs.borrow().access else {
             bail!(RmaSync, "MPI_Win_lock_all has not been called")
         };
         self.set_access(Access::None);
-        self.take_step(runtime, last, None)
+        self.take_step(last, None)
     }
 
     /// `MPI_Win_flush` or, with no `rank`, `MPI_Win_flush_all`. Unless `remotely`, their local forms.
-    pub fn flush(&self, runtime: &Runtime, rank: Option<i32>, remotely: bool) -> Result<()> {
+    pub fn flush(&self, rank: Option<i32>, remotely: bool) -> Result<()> {
         if rank == Some(PROC_NULL) {
             return Ok(());
         }
         let rank = rank.map(|rank| self.index(rank)).transpose()?;
         self.epochs.borrow().check_passive(rank)?;
-        self.take_step(runtime, if remotely { Step::Flush } else { Step::FlushLocal }, rank)
+        self.take_step(if remotely { Step::Flush } else { Step::FlushLocal }, rank)
     }
 
     /// `MPI_Win_sync`.
-    pub fn sync(&self, runtime: &Runtime) {
+    pub fn sync(&self) {
         // Programs call it in a loop while they wait for another rank's update.
-        runtime.test_once(|| None::<()>);
+        self.comm.engine.test_once(|| None::<()>);
         fence(Ordering::SeqCst);
     }
 
@@ -201,27 +208,29 @@ impl Win {
         }
     }
 
-    fn signal(&self, runtime: &Runtime, ranks: &BTreeSet<usize>, tag: i32) -> Vec<InFlight> {
+    fn signal(&self, ranks: &BTreeSet<usize>, tag: i32) -> Vec<InFlight> {
         ranks
             .iter()
             .map(|&rank| {
-                runtime.send_bytes(self.comm.to(Channel::PointToPoint, rank as i32, tag), Vec::new())
+                self.comm.engine.send_bytes(self.comm.to(Channel::PointToPoint, rank as i32, tag), Vec::new())
             })
             .collect()
     }
 
-    fn expect(&self, runtime: &Runtime, ranks: &BTreeSet<usize>, tag: i32) -> Vec<InFlight> {
+    fn expect(&self, ranks: &BTreeSet<usize>, tag: i32) -> Vec<InFlight> {
         ranks
             .iter()
-            .map(|&rank| runtime.post_bytes(self.comm.from(Channel::PointToPoint, rank as i32, tag), 0))
+            .map(|&rank| {
+                self.comm.engine.post_bytes(self.comm.from(Channel::PointToPoint, rank as i32, tag), 0)
+            })
             .collect()
     }
 }
 
 /// The steps that begin and end a passive epoch, which under `MPI_MODE_NOCHECK` takes no lock.
 fn unless_unchecked(steps: (Step, Step), assertions: i32) -> Result<(Step, Step)> {
-    check_assertions(assertions, NOCHECK)?;
-    Ok(if assertions == NOCHECK { (Step::Flush, Step::Flush) } else { steps })
+    check_assertions(assertions, MODE_NOCHECK)?;
+    Ok(if assertions == MODE_NOCHECK { (Step::Flush, Step::Flush) } else { steps })
 }
 
 fn check_assertions(assertions: i32, allowed: i32) -> Result<()> {

@@ -2,9 +2,10 @@
 
 use ferry_core::osc::{Action, Update};
 
-use crate::error::bail;
-use crate::op::Operator;
-use crate::{Datatype, Handle, Op, Result, Runtime};
+use crate::datatype::{Datatype, Datatypes};
+use crate::error::{Result, bail};
+use crate::handle::Handle;
+use crate::op::{Op, Operator};
 
 /// `op` on the named type `element`, which packs into `size` bytes, if that is defined.
 #[inline(always)]
@@ -42,10 +43,10 @@ pub fn swap(datatype: &Datatype) -> Result<Update> {
 }
 
 /// The update that another process gave this code.
-pub fn decode(runtime: &Runtime, code: u64) -> Result<Update> {
+pub fn decode(types: &Datatypes, code: u64) -> Result<Update> {
     let element = Handle::from_raw(code as u32 as usize);
     match code >> 32 {
-        0 => swap(&*runtime.datatype(element)?),
-        op => accumulation(Handle::from_raw(op as usize), element, runtime.datatype(element)?.size()),
+        0 => swap(&*types.get(element)?),
+        op => accumulation(Handle::from_raw(op as usize), element, types.get(element)?.size()),
     }
 }

@@ -5,11 +5,11 @@
 //!
 //! | In the table | Glue may declare |
 //! |---|---|
-//! | `buffer, count, datatype` in a row | one `Data`, or each apart |
-//! | `rank, tag, comm` in a row | one `Address`, or each apart |
+//! | several in a row | one of the groups that `docs/development.md` lists, such as `Data`, or each apart |
 //! | a number | `i32` (if it is an `int` in both forms), `i64`, `bool`, `isize` (an `aint`) |
-//! | a handle | `Handle<T>`, [`RawHandle`] |
+//! | a handle | `&Comm` and the like for the object, `&Rc<Comm>` to keep it, `Handle<T>`, [`RawHandle`] |
 //! | `out` | [`Out`], or `Option<Out>` if it may be null |
+//! | `out` of a handle that a failure leaves null | [`New`] |
 //! | `inout`, `ref` | [`InOut`], or `Option<InOut>` if it may be null |
 //! | `name[count]` | `Vec<T>`, [`Array`], or `&[T]` of the C type itself |
 //! | `name[*]`, `root name[count]` | [`ArrayStart`] |
@@ -22,11 +22,12 @@
 //! | `out status`, `out status name[count]` | `Option<&mut Status>`, `Option<&mut [Status]>` |
 //! | `address`, `out attribute` | `Out<Pointer>` |
 //! | a callback | [`Function`] |
-//! | a buffer, or any other pointer | the pointer itself, unchecked, or `NonNull` |
+//! | a buffer, or any other pointer | the pointer itself or one to `u8`, unchecked, or `NonNull` |
 //!
 //! All of them point into the caller's memory, and must not outlive the call.
 
 mod array;
+mod groups;
 mod reference;
 mod scalar;
 mod string;
@@ -35,9 +36,10 @@ use std::ffi::c_void;
 use std::ptr::NonNull;
 
 pub use array::{Array, ArrayStart, Counted, OutArray, OutArrayStart};
-use ferry_runtime::{Address, Data, Error, ErrorClass, Result};
-pub use scalar::{InOut, Out, Pointer, RawHandle, Value};
-pub use string::{OutString, StringStart};
+use ferry_runtime::{Error, ErrorClass, Result};
+pub use groups::{CollectiveCall, Completion, Mixed, NewType, Varying};
+pub use scalar::{InOut, New, Out, Pointer, RawHandle, Value};
+pub use string::{OutString, StringStart, Text};
 
 /// A type that glue can declare for a parameter that C passes as `C`.
 pub trait Arg<C>: Sized {
@@ -84,40 +86,23 @@ impl Function {
     }
 }
 
-macro_rules! unchanged {
-    ($(<$($T:ident)?> $type:ty),*) => {$(
-        impl<$($T)?> Arg<$type> for $type {
+macro_rules! unchecked {
+    ($(<$($T:ident)?> $from:ty => $to:ty),*) => {$(
+        impl<$($T)?> Arg<$from> for $to {
             #[inline(always)]
-            unsafe fn from_c(raw: $type, _: &'static str) -> Result<Self> {
-                Ok(raw)
+            unsafe fn from_c(raw: $from, _: &'static str) -> Result<Self> {
+                Ok(raw as $to)
             }
         }
     )*};
 }
-unchanged!(<T> *const T, <T> *mut T, <> Function);
+
+unchecked!(<T> *const T => *const T, <T> *mut T => *mut T, <> Function => Function);
+unchecked!(<> *const c_void => *const u8, <> *const c_void => *mut u8, <> *mut c_void => *mut u8);
 
 impl<T> Arg<*mut T> for NonNull<T> {
     unsafe fn from_c(raw: *mut T, name: &'static str) -> Result<Self> {
         Self::new(raw).ok_or_else(|| null(name))
-    }
-}
-
-macro_rules! data {
-    ($($buffer:ty),*) => {$(
-        impl<C: Into<i64>> Arg<($buffer, C, RawHandle)> for Data {
-            #[inline(always)]
-            unsafe fn from_c((base, count, datatype): ($buffer, C, RawHandle), _: &'static str) -> Result<Self> {
-                Ok(Self { base: base as *mut u8, count: count.into(), datatype: datatype.typed() })
-            }
-        }
-    )*};
-}
-data!(*const c_void, *mut c_void);
-
-impl Arg<(i32, i32, RawHandle)> for Address {
-    #[inline(always)]
-    unsafe fn from_c((rank, tag, comm): (i32, i32, RawHandle), _: &'static str) -> Result<Self> {
-        Ok(Self { rank, tag, comm: comm.typed() })
     }
 }
 

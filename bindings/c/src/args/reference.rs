@@ -2,9 +2,9 @@
 
 use std::slice;
 
-use ferry_runtime::{Result, Status};
+use ferry_runtime::{Handle, Result, Status};
 
-use super::{Arg, Counted, null};
+use super::{Arg, Counted, RawHandle, null};
 
 impl Arg<*const Status> for &Status {
     #[inline]
@@ -61,5 +61,22 @@ impl<C> Arg<Counted<*mut C>> for &mut [C] {
             // SAFETY: the table gives this length, and the standard lets no other argument alias an output.
             len => Ok(unsafe { slice::from_raw_parts_mut(raw.0, len) }),
         }
+    }
+}
+
+/// Handles have the layout that C gives them.
+impl<T> Arg<Counted<*const RawHandle>> for &[Handle<T>] {
+    #[inline]
+    unsafe fn from_c(raw: Counted<*const RawHandle>, name: &'static str) -> Result<Self> {
+        // SAFETY: the caller's promise is passed on.
+        unsafe { Self::from_c(Counted(raw.0.cast::<Handle<T>>(), raw.1, raw.2), name) }
+    }
+}
+
+impl<T> Arg<Counted<*mut RawHandle>> for &mut [Handle<T>] {
+    #[inline]
+    unsafe fn from_c(raw: Counted<*mut RawHandle>, name: &'static str) -> Result<Self> {
+        // SAFETY: the caller's promise is passed on.
+        unsafe { Self::from_c(Counted(raw.0.cast::<Handle<T>>(), raw.1, raw.2), name) }
     }
 }

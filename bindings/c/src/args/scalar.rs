@@ -3,13 +3,16 @@
 use std::ffi::c_void;
 use std::marker::PhantomData;
 
-use ferry_runtime::{Error, ErrorClass, Handle, Request, RequestSlot, Result};
+use ferry_runtime::{Error, ErrorClass, Handle, Object, Result};
 
 use super::{Arg, null};
 use crate::constants::UNDEFINED;
 
 /// Where a result goes.
 pub struct Out<V>(Place<V>);
+
+/// Where a constructor's handle goes. It holds the null handle until the call has succeeded.
+pub struct New<T>(Out<Handle<T>>);
 
 /// An argument that is read and may be replaced.
 pub struct InOut<V>(Place<V>);
@@ -21,7 +24,7 @@ pub struct RawHandle(pub usize);
 
 /// A type in which glue handles a number or a handle. Each passes through an `i64` without loss.
 pub trait Value: Copy {
-    /// The value of a C type that [`Holds`] it.
+    /// The value of a C type that can hold it.
     fn decode(word: i64) -> Self;
     /// The reverse.
     fn encode(self) -> i64;
@@ -88,6 +91,29 @@ impl<V: Value> InOut<V> {
         let result = change(&mut value);
         self.set(value)?;
         result
+    }
+}
+
+impl<T: Object> InOut<Handle<T>> {
+    /// Lets `free` free the object, and then makes the handle null.
+    pub fn free(&self, free: impl FnOnce(Handle<T>) -> Result<()>) -> Result<()> {
+        free(self.get())?;
+        self.set(Handle::NULL)
+    }
+}
+
+impl<T> New<T> {
+    /// Stores the handle.
+    pub fn set(self, handle: Handle<T>) -> Result<()> {
+        self.0.set(handle)
+    }
+}
+
+impl<T: Object> Arg<*mut RawHandle> for New<T> {
+    unsafe fn from_c(raw: *mut RawHandle, name: &'static str) -> Result<Self> {
+        // SAFETY: the caller's promise is passed on.
+        let Out(place) = unsafe { Out::from_c(raw, name) }?;
+        Out(place).set(Handle::NULL).map(|()| Self(Out(place)))
     }
 }
 
@@ -180,7 +206,7 @@ impl<T> Value for Handle<T> {
 
     #[inline(always)]
     fn encode(self) -> i64 {
-        self.raw() as i64
+        self.word() as i64
     }
 }
 
@@ -237,18 +263,6 @@ impl RawHandle {
     #[inline]
     pub fn typed<T>(self) -> Handle<T> {
         Handle::from_raw(self.0)
-    }
-}
-
-impl RequestSlot for RawHandle {
-    #[inline]
-    fn handle(&self) -> Handle<Request> {
-        self.typed()
-    }
-
-    #[inline]
-    fn clear(&mut self) {
-        self.0.clear();
     }
 }
 

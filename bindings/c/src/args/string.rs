@@ -18,6 +18,24 @@ pub struct StringStart {
     name: &'static str,
 }
 
+/// A string of the tool interface with its length, which the caller may not want.
+pub struct Text {
+    pub start: StringStart,
+    pub len: Option<InOut<i32>>,
+}
+
+impl Text {
+    /// Stores what fits and its length, or with no room only the length. Both count the terminator.
+    pub fn set(self, text: &str) -> Result<()> {
+        let Some(len) = self.len else { return Ok(()) };
+        if self.start.start.is_null() || len.get() == 0 {
+            return len.set(text.len() as i32 + 1);
+        }
+        // SAFETY: `len` is the argument that gives this string's room.
+        len.set(unsafe { self.start.with_room(len.get().into()) }?.set(text) + 1)
+    }
+}
+
 impl OutString {
     /// Stores as much of `text` as fits, with a terminator, and returns the length stored.
     pub fn set(self, text: impl AsRef<[u8]>) -> i32 {

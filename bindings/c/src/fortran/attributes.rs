@@ -4,11 +4,12 @@
 
 use std::ffi::c_void;
 
-use ferry_runtime::{AttributeValue, Attributed, Comm, Datatype, Result, Runtime, Win};
+use ferry_runtime::{AttributeValue, Attributed, Comm, Datatype, HandlerKind, Result, Runtime, Scope, Win};
 
 use super::protocol::Variable;
 use crate::args::{Function, RawHandle};
-use crate::entry::{Owner, call};
+use crate::entry::call;
+use crate::glue::attributes::Named;
 
 type Reference = *mut c_void;
 type CopyFunction =
@@ -34,7 +35,7 @@ macro_rules! procedures {
                 state: i64,
                 integer: usize,
             ) -> i32 {
-                call($create, Owner::None, &|rt| {
+                call($create, Scope::None, &|rt| {
                     create::<$Object>(rt, copy, delete, state, integer, $values(integer)).map(|made| *key = made)
                 })
             }
@@ -42,13 +43,15 @@ macro_rules! procedures {
             #[unsafe(export_name = concat!("ferry_fortran_", $set))]
             extern "C" fn set(object: RawHandle, key: i32, value: i64, integer: usize) -> i32 {
                 let value = $values(integer).stored(value);
-                call($set, $owner(object), &|rt| rt.set_attribute(object.typed::<$Object>(), key, value))
+                call($set, scope($owner, object), &|rt| {
+                    rt.attributes.set(<$Object>::table(rt), object.typed(), key, value)
+                })
             }
 
             #[unsafe(export_name = concat!("ferry_fortran_", $get))]
             unsafe extern "C" fn get(object: RawHandle, key: i32, value: *mut i64, flag: *mut i32) -> i32 {
-                call($get, $owner(object), &|rt| {
-                    let found = rt.attribute(object.typed::<$Object>(), key)?;
+                call($get, scope($owner, object), &|rt| {
+                    let found = rt.attributes.get(<$Object>::table(rt), object.typed(), key)?;
                     *flag = found.inspect(|found| value.write_unaligned(found.value.as_integer8())).is_some().into();
                     Ok(())
                 })
@@ -58,10 +61,10 @@ macro_rules! procedures {
 }
 
 procedures! {
-    Comm, Owner::Comm, Values::Integers => "MPI_Keyval_create", "MPI_Attr_put", "MPI_Attr_get";
-    Comm, Owner::Comm, addresses => "MPI_Comm_create_keyval", "MPI_Comm_set_attr", "MPI_Comm_get_attr";
-    Datatype, no_owner, addresses => "MPI_Type_create_keyval", "MPI_Type_set_attr", "MPI_Type_get_attr";
-    Win, Owner::Win, addresses => "MPI_Win_create_keyval", "MPI_Win_set_attr", "MPI_Win_get_attr";
+    Comm, Some(HandlerKind::Comm), Values::Integers => "MPI_Keyval_create", "MPI_Attr_put", "MPI_Attr_get";
+    Comm, Some(HandlerKind::Comm), addresses => "MPI_Comm_create_keyval", "MPI_Comm_set_attr", "MPI_Comm_get_attr";
+    Datatype, None, addresses => "MPI_Type_create_keyval", "MPI_Type_set_attr", "MPI_Type_get_attr";
+    Win, Some(HandlerKind::Win), addresses => "MPI_Win_create_keyval", "MPI_Win_set_attr", "MPI_Win_get_attr";
 }
 
 impl Values {
@@ -93,7 +96,7 @@ unsafe fn create<T: Attributed>(
         let [state, old, new] = [state, value.as_integer8(), 0].map(|number| values.variable(number));
         [object, key, state, old, new, flag, code]
     };
-    rt.create_keyval::<T>(
+    rt.attributes.create_keyval::<T>(
         Box::new(move |object, key, value| {
             let [object, key, state, old, new, flag, code] = &variables(object, key, value);
             let given = old.get();
@@ -118,6 +121,6 @@ fn addresses(_integer: usize) -> Values {
     Values::Addresses
 }
 
-fn no_owner(_: RawHandle) -> Owner {
-    Owner::None
+fn scope(kind: Option<HandlerKind>, object: RawHandle) -> Scope {
+    kind.map_or(Scope::None, |kind| Scope::Of(kind, object.0))
 }

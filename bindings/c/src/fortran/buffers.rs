@@ -1,6 +1,6 @@
 //! Array descriptors as buffers.
 
-use ferry_runtime::{Runtime, Section, enter};
+use ferry_runtime::{Datatypes, Section, enter};
 
 use super::protocol::{Descriptor, Placed, Site};
 use crate::args::RawHandle;
@@ -8,7 +8,7 @@ use crate::args::RawHandle;
 /// The size of a datatype, or 0 if there is none.
 #[unsafe(no_mangle)]
 extern "C" fn ferry_fortran_size(datatype: RawHandle) -> usize {
-    enter(|rt| rt.datatype(datatype.typed()).map_or(0, |datatype| datatype.size()))
+    enter(|rt| rt.types.get(datatype.typed()).map_or(0, |datatype| datatype.size()))
 }
 
 /// Replaces the count and datatype of a buffer with those that describe it where it lies.
@@ -16,10 +16,10 @@ extern "C" fn ferry_fortran_size(datatype: RawHandle) -> usize {
 unsafe extern "C" fn ferry_fortran_place(site: &Site, array: *const Descriptor, placed: *mut Placed) -> i32 {
     site.call(&|rt| {
         let placed = &mut *placed;
-        let place = if placed.is_room { Runtime::room_in_section } else { Runtime::data_in_section };
-        let data = place(rt, &section(array, placed), placed.count, RawHandle(placed.datatype).typed())?;
-        (placed.base, placed.count, placed.datatype) =
-            (data.base as usize, data.count, data.datatype.raw() as usize);
+        let place = if placed.is_room { Datatypes::room_in_section } else { Datatypes::data_in_section };
+        let data =
+            place(rt.types, &section(array, placed), placed.count, RawHandle(placed.datatype).typed())?;
+        (placed.base, placed.count, placed.datatype) = (data.base as usize, data.count, data.datatype.word());
         Ok(())
     })
 }
@@ -33,11 +33,11 @@ unsafe extern "C" fn ferry_fortran_view(
     placed: *mut Placed,
 ) -> i32 {
     site.call(&|rt| {
-        (*placed).base = Runtime::view_address(second).addr();
+        (*placed).base = Datatypes::view_address(second).addr();
         if let Some(view) =
-            rt.view(section(array, &*placed), second, RawHandle((*placed).datatype).typed())?
+            rt.types.view(section(array, &*placed), second, RawHandle((*placed).datatype).typed())?
         {
-            (*placed).datatype = view.raw() as usize;
+            (*placed).datatype = view.word();
         }
         Ok(())
     })
@@ -47,7 +47,7 @@ unsafe extern "C" fn ferry_fortran_view(
 #[unsafe(no_mangle)]
 extern "C" fn ferry_fortran_release(datatype: RawHandle) {
     // It fails only if a callback freed a handle that was not its own.
-    enter(|rt| drop(rt.type_free(&mut datatype.typed())));
+    enter(|rt| drop(rt.types.free(&mut datatype.typed())));
 }
 
 unsafe fn section(array: *const Descriptor, placed: &Placed) -> Section {

@@ -4,11 +4,11 @@
 
 use std::ffi::c_void;
 
-use ferry_runtime::{HandlerKind, UserFunction};
+use ferry_runtime::{HandlerKind, Scope, UserFunction};
 
 use super::protocol::Variable;
 use crate::args::{Function, RawHandle};
-use crate::entry::{Owner, call};
+use crate::entry::call;
 
 macro_rules! handlers {
     ($($kind:ident => $name:literal),*) => {$(
@@ -50,12 +50,12 @@ unsafe fn create_errhandler(
     out: *mut RawHandle,
     integer: usize,
 ) -> i32 {
-    call(name, Owner::None, &|rt| {
+    call(name, Scope::None, &|rt| {
         let function: unsafe extern "C" fn(*mut c_void, *mut c_void) = function.cast()?;
         let handler = move |object: u32, code: i32| {
             function(Variable::new(integer, object).at(), Variable::new(integer, code).at())
         };
-        *out = RawHandle(rt.create_errhandler(kind, Box::new(handler))?.raw() as usize);
+        *out = RawHandle(rt.errhandlers.create(kind, Box::new(handler))?.word());
         Ok(())
     })
 }
@@ -67,7 +67,7 @@ unsafe fn create_op(
     count: usize,
     integer: usize,
 ) -> i32 {
-    call("MPI_Op_create", Owner::None, &|rt| {
+    call("MPI_Op_create", Scope::None, &|rt| {
         let function: unsafe extern "C" fn(*const u8, *mut u8, *mut c_void, *mut c_void) = function.cast()?;
         let function: UserFunction = Box::new(move |input, inout, len, datatype| {
             function(
@@ -77,7 +77,7 @@ unsafe fn create_op(
                 Variable::new(integer, datatype.raw()).at(),
             )
         });
-        *out = RawHandle(rt.create_op(function, commute != 0)?.raw() as usize);
+        *out = RawHandle(rt.ops.create(function, commute != 0)?.word());
         Ok(())
     })
 }

@@ -10,11 +10,11 @@ mod protocol;
 
 use std::ffi::{CStr, c_char};
 
-use ferry_runtime::{Error, ROOT, Result, Runtime, enter};
+use ferry_runtime::{Error, HandlerKind, ROOT, Result, Runtime, Scope, enter};
 
 use self::protocol::{Extent, Object, Site};
 use crate::args::RawHandle;
-use crate::entry::{Owner, call};
+use crate::entry::call;
 
 /// What `MPI_F_STATUS_IGNORE` and its like point into in a program with no Fortran. In any other, the
 /// Fortran library's common block of this name takes its place.
@@ -31,7 +31,7 @@ unsafe extern "C" fn ferry_fortran_raise(site: &Site, class: i32, cause: *const 
 #[unsafe(no_mangle)]
 extern "C" fn ferry_fortran_extent(comm: RawHandle, extent: Extent) -> usize {
     let find = |rt: &Runtime| -> Result<usize> {
-        let comm = rt.comm(comm.typed())?;
+        let comm = rt.comms.get(comm.typed())?;
         Ok(match extent {
             Extent::Peers => comm.peer_count() as usize,
             Extent::Members => comm.size() as usize,
@@ -47,19 +47,18 @@ extern "C" fn ferry_fortran_extent(comm: RawHandle, extent: Extent) -> usize {
 #[unsafe(no_mangle)]
 extern "C" fn ferry_fortran_is_root(comm: RawHandle, root: i32) -> bool {
     enter(|rt| {
-        rt.comm(comm.typed()).is_ok_and(|comm| root == if comm.is_inter() { ROOT } else { comm.rank() })
+        rt.comms.get(comm.typed()).is_ok_and(|comm| root == if comm.is_inter() { ROOT } else { comm.rank() })
     })
 }
 
 impl Site {
     unsafe fn call(&self, body: &dyn Fn(&Runtime) -> Result<()>) -> i32 {
-        let handle = RawHandle(self.handle);
         let owner = match self.owner {
-            Object::None => Owner::None,
-            Object::Comm => Owner::Comm(handle),
-            Object::Win => Owner::Win(handle),
-            Object::File => Owner::File(handle),
-            Object::Session => Owner::Session(handle),
+            Object::None => Scope::None,
+            Object::Comm => Scope::Of(HandlerKind::Comm, self.handle),
+            Object::Win => Scope::Of(HandlerKind::Win, self.handle),
+            Object::File => Scope::Of(HandlerKind::File, self.handle),
+            Object::Session => Scope::Of(HandlerKind::Session, self.handle),
         };
         call(CStr::from_ptr(self.name).to_str().unwrap_or_default(), owner, body)
     }

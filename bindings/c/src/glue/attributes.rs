@@ -1,110 +1,95 @@
-//! Attribute keys and values.
+//! The attributes and names of communicators, datatypes and windows.
 
 use super::prelude::*;
 
-pub unsafe fn comm_create_keyval(
+/// A kind of object that has attributes and a name.
+pub trait Named: Attributed {
+    const NULL_NAME: &str;
+
+    fn table(rt: &Runtime) -> &Table<Self>;
+
+    fn name(&self) -> Box<[u8]>;
+
+    fn set_name(&self, name: &[u8]);
+}
+
+macro_rules! named {
+    ($($Object:ident in $subsystem:ident, $null:literal;)*) => {$(
+        impl Named for $Object {
+            const NULL_NAME: &str = $null;
+
+            fn table(rt: &Runtime) -> &Table<Self> {
+                &rt.$subsystem.table
+            }
+
+            fn name(&self) -> Box<[u8]> {
+                self.name()
+            }
+
+            fn set_name(&self, name: &[u8]) {
+                self.set_name(name);
+            }
+        }
+    )*};
+}
+
+named! {
+    Comm in comms, "MPI_COMM_NULL";
+    Datatype in types, "MPI_DATATYPE_NULL";
+    Win in windows, "MPI_WIN_NULL";
+}
+
+#[doc(alias("MPI_Comm_set_name", "MPI_Type_set_name", "MPI_Win_set_name"))]
+pub fn set_name<T: Named>(rt: &Runtime, object: Handle<T>, name: &CStr) -> Result<()> {
+    T::table(rt).get(object).map(|object| object.set_name(name.to_bytes()))
+}
+
+#[doc(alias("MPI_Comm_get_name", "MPI_Type_get_name", "MPI_Win_get_name"))]
+pub fn get_name<T: Named>(rt: &Runtime, object: Handle<T>, name: OutString, len: Out<i32>) -> Result<()> {
+    len.set(if object.is_null() {
+        name.set(T::NULL_NAME)
+    } else {
+        name.set(T::table(rt).get(object)?.name())
+    })
+}
+
+#[doc(alias("MPI_Comm_set_attr", "MPI_Type_set_attr", "MPI_Win_set_attr", "MPI_Attr_put"))]
+pub fn set_attr<T: Named>(rt: &Runtime, object: Handle<T>, key: i32, value: *mut c_void) -> Result<()> {
+    rt.attributes.set(T::table(rt), object, key, value.into())
+}
+
+#[doc(alias("MPI_Comm_get_attr", "MPI_Type_get_attr", "MPI_Win_get_attr", "MPI_Attr_get"))]
+pub fn get_attr<T: Named>(
+    rt: &Runtime,
+    object: Handle<T>,
+    key: i32,
+    value: Out<Pointer>,
+    flag: Out<bool>,
+) -> Result<()> {
+    let attribute = rt.attributes.get(T::table(rt), object, key)?;
+    flag.set(attribute.is_some())?;
+    attribute.map_or(Ok(()), |attribute| value.set(Pointer(attribute.pointer)))
+}
+
+#[doc(alias("MPI_Comm_delete_attr", "MPI_Type_delete_attr", "MPI_Win_delete_attr", "MPI_Attr_delete"))]
+pub fn delete_attr<T: Named>(rt: &Runtime, object: Handle<T>, key: i32) -> Result<()> {
+    rt.attributes.delete(T::table(rt), object, key)
+}
+
+/// The callbacks of every kind of object have one signature, and the same constants.
+#[doc(alias(
+    "MPI_Comm_create_keyval",
+    "MPI_Type_create_keyval",
+    "MPI_Win_create_keyval",
+    "MPI_Keyval_create"
+))]
+pub unsafe fn create_keyval<T: Named>(
     rt: &Runtime,
     copy: Function,
     delete: Function,
     key: Out<i32>,
     state: *mut c_void,
 ) -> Result<()> {
-    key.set(create::<Comm>(rt, copy, delete, state)?)
-}
-
-pub fn comm_free_keyval(rt: &Runtime, key: InOut<i32>) -> Result<()> {
-    free::<Comm>(rt, key)
-}
-
-pub fn comm_set_attr(rt: &Runtime, comm: Handle<Comm>, key: i32, value: *mut c_void) -> Result<()> {
-    rt.set_attribute(comm, key, value.into())
-}
-
-pub fn comm_get_attr(
-    rt: &Runtime,
-    comm: Handle<Comm>,
-    key: i32,
-    value: Out<Pointer>,
-    flag: Out<bool>,
-) -> Result<()> {
-    found(rt.attribute(comm, key)?, value, flag)
-}
-
-pub fn comm_delete_attr(rt: &Runtime, comm: Handle<Comm>, key: i32) -> Result<()> {
-    rt.delete_attribute(comm, key)
-}
-
-pub unsafe fn type_create_keyval(
-    rt: &Runtime,
-    copy: Function,
-    delete: Function,
-    key: Out<i32>,
-    state: *mut c_void,
-) -> Result<()> {
-    key.set(create::<Datatype>(rt, copy, delete, state)?)
-}
-
-pub fn type_free_keyval(rt: &Runtime, key: InOut<i32>) -> Result<()> {
-    free::<Datatype>(rt, key)
-}
-
-pub fn type_set_attr(rt: &Runtime, datatype: Handle<Datatype>, key: i32, value: *mut c_void) -> Result<()> {
-    rt.set_attribute(datatype, key, value.into())
-}
-
-pub fn type_get_attr(
-    rt: &Runtime,
-    datatype: Handle<Datatype>,
-    key: i32,
-    value: Out<Pointer>,
-    flag: Out<bool>,
-) -> Result<()> {
-    found(rt.attribute(datatype, key)?, value, flag)
-}
-
-pub fn type_delete_attr(rt: &Runtime, datatype: Handle<Datatype>, key: i32) -> Result<()> {
-    rt.delete_attribute(datatype, key)
-}
-
-pub unsafe fn keyval_create(
-    rt: &Runtime,
-    copy: Function,
-    delete: Function,
-    key: Out<i32>,
-    state: *mut c_void,
-) -> Result<()> {
-    key.set(create::<Comm>(rt, copy, delete, state)?)
-}
-
-pub fn keyval_free(rt: &Runtime, key: InOut<i32>) -> Result<()> {
-    free::<Comm>(rt, key)
-}
-
-pub fn attr_put(rt: &Runtime, comm: Handle<Comm>, key: i32, value: *mut c_void) -> Result<()> {
-    rt.set_attribute(comm, key, value.into())
-}
-
-pub fn attr_get(
-    rt: &Runtime,
-    comm: Handle<Comm>,
-    key: i32,
-    value: Out<Pointer>,
-    flag: Out<bool>,
-) -> Result<()> {
-    found(rt.attribute(comm, key)?, value, flag)
-}
-
-pub fn attr_delete(rt: &Runtime, comm: Handle<Comm>, key: i32) -> Result<()> {
-    rt.delete_attribute(comm, key)
-}
-
-/// Makes a key. The callbacks of every kind of object have one signature, and the same constants.
-pub(super) unsafe fn create<T: Object>(
-    rt: &Runtime,
-    copy: Function,
-    delete: Function,
-    state: *mut c_void,
-) -> Result<i32> {
     let state = state as usize;
     let copy: CopyCallback = match copy.0.addr() {
         constants::COMM_NULL_COPY_FN => Box::new(|_, _, _| Ok(None)),
@@ -135,17 +120,13 @@ pub(super) unsafe fn create<T: Object>(
             })
         }
     };
-    rt.create_keyval::<T>(copy, delete)
+    key.set(rt.attributes.create_keyval::<T>(copy, delete)?)
 }
 
-pub(super) fn free<T: Object>(rt: &Runtime, key: InOut<i32>) -> Result<()> {
-    rt.free_keyval::<T>(key.get())?;
+#[doc(alias("MPI_Comm_free_keyval", "MPI_Type_free_keyval", "MPI_Win_free_keyval", "MPI_Keyval_free"))]
+pub fn free_keyval<T: Named>(rt: &Runtime, key: InOut<i32>) -> Result<()> {
+    rt.attributes.free_keyval::<T>(key.get())?;
     key.set(constants::KEYVAL_INVALID)
-}
-
-pub(super) fn found(attribute: Option<Attribute>, value: Out<Pointer>, flag: Out<bool>) -> Result<()> {
-    flag.set(attribute.is_some())?;
-    attribute.map_or(Ok(()), |attribute| value.set(Pointer(attribute.pointer)))
 }
 
 fn succeeded(code: i32) -> Result<(), i32> {

@@ -1,59 +1,44 @@
 //! Committing, freeing and asking about datatypes, and addresses.
 
-use std::ffi::CStr;
-
 use super::prelude::*;
 
 type Type = Handle<Datatype>;
 
 pub fn type_commit(rt: &Runtime, datatype: InOut<Type>) -> Result<()> {
-    rt.type_commit(datatype.get())
+    rt.types.commit(&*rt.types.get(datatype.get())?)
 }
 
 pub fn type_free(rt: &Runtime, datatype: InOut<Type>) -> Result<()> {
-    datatype.update(|datatype| rt.type_free(datatype))
+    datatype.update(|datatype| rt.types.free(datatype))
 }
 
 #[inline(always)]
-pub fn type_size(rt: &Runtime, datatype: Type, size: Out<i64>) -> Result<()> {
-    size.set_or_undefined(Some(rt.datatype(datatype)?.size() as i64))
+#[doc(alias("MPI_Type_size_x"))]
+pub fn type_size(datatype: &Datatype, size: Out<i64>) -> Result<()> {
+    size.set_or_undefined(Some(datatype.size() as i64))
 }
 
-pub fn type_size_x(rt: &Runtime, datatype: Type, size: Out<i64>) -> Result<()> {
-    type_size(rt, datatype, size)
-}
-
-pub fn type_get_extent(rt: &Runtime, datatype: Type, lb: Out<i64>, extent: Out<i64>) -> Result<()> {
-    let datatype = rt.datatype(datatype)?;
+#[doc(alias("MPI_Type_get_extent_x"))]
+pub fn type_get_extent(datatype: &Datatype, lb: Out<i64>, extent: Out<i64>) -> Result<()> {
     lb.set(datatype.lower_bound() as i64)?;
     extent.set(datatype.extent() as i64)
 }
 
-pub fn type_get_extent_x(rt: &Runtime, datatype: Type, lb: Out<i64>, extent: Out<i64>) -> Result<()> {
-    type_get_extent(rt, datatype, lb, extent)
-}
-
-pub fn type_get_true_extent(rt: &Runtime, datatype: Type, lb: Out<i64>, extent: Out<i64>) -> Result<()> {
-    let datatype = rt.datatype(datatype)?;
+#[doc(alias("MPI_Type_get_true_extent_x"))]
+pub fn type_get_true_extent(datatype: &Datatype, lb: Out<i64>, extent: Out<i64>) -> Result<()> {
     lb.set(datatype.true_lower_bound() as i64)?;
     extent.set(datatype.true_extent() as i64)
 }
 
-pub fn type_get_true_extent_x(rt: &Runtime, datatype: Type, lb: Out<i64>, extent: Out<i64>) -> Result<()> {
-    type_get_true_extent(rt, datatype, lb, extent)
-}
-
 pub fn type_get_envelope(
-    rt: &Runtime,
     form: Form,
-    datatype: Type,
+    datatype: &Datatype,
     integers: Out<i64>,
     addresses: Out<i64>,
     large_counts: Option<Out<i64>>,
     datatypes: Out<i64>,
     combiner: Out<i32>,
 ) -> Result<()> {
-    let datatype = rt.datatype(datatype)?;
     let contents = datatype.contents();
     contents.check_form(form.into())?;
     integers.set(contents.integers.len() as i64)?;
@@ -66,48 +51,29 @@ pub fn type_get_envelope(
 pub fn type_get_contents(
     rt: &Runtime,
     form: Form,
-    datatype: Type,
-    _max_integers: i64,
-    _max_addresses: i64,
-    _max_large_counts: i64,
-    _max_datatypes: i64,
+    datatype: &Datatype,
     integers: OutArray<i64>,
     addresses: OutArray<i64>,
     large_counts: OutArray<i64>,
     datatypes: OutArray<Type>,
 ) -> Result<()> {
-    let datatype = rt.datatype(datatype)?;
     let contents = datatype.contents();
     contents.check_form(form.into())?;
     contents.check_room([integers.room(), addresses.room(), large_counts.room(), datatypes.room()])?;
     integers.set(contents.integers)?;
     addresses.set(contents.addresses)?;
     large_counts.set(contents.large_counts)?;
-    datatypes.set(contents.datatypes.iter().map(|part| rt.type_handle(part)).collect::<Result<Vec<_>>>()?)
+    datatypes.set(contents.datatypes.iter().map(|part| rt.types.handle(part)).collect::<Result<Vec<_>>>()?)
 }
 
-pub fn type_set_name(rt: &Runtime, datatype: Type, name: &CStr) -> Result<()> {
-    rt.type_set_name(datatype, name.to_bytes())
+#[doc(alias("MPI_Get_elements_x"))]
+pub fn get_elements(status: &Status, datatype: &Datatype, count: Out<i64>) -> Result<()> {
+    count.set_or_undefined(datatype.elements_in(status)?)
 }
 
-pub fn type_get_name(rt: &Runtime, datatype: Type, name: OutString, length: Out<i32>) -> Result<()> {
-    length.set(name.set(rt.type_get_name(datatype)?))
-}
-
-pub fn get_elements(rt: &Runtime, status: &Status, datatype: Type, count: Out<i64>) -> Result<()> {
-    count.set_or_undefined(rt.datatype(datatype)?.elements_in(status)?)
-}
-
-pub fn get_elements_x(rt: &Runtime, status: &Status, datatype: Type, count: Out<i64>) -> Result<()> {
-    get_elements(rt, status, datatype, count)
-}
-
-pub fn status_set_elements(rt: &Runtime, status: &mut Status, datatype: Type, count: i64) -> Result<()> {
-    rt.datatype(datatype)?.set_elements(status, count)
-}
-
-pub fn status_set_elements_x(rt: &Runtime, status: &mut Status, datatype: Type, count: i64) -> Result<()> {
-    status_set_elements(rt, status, datatype, count)
+#[doc(alias("MPI_Status_set_elements_x"))]
+pub fn status_set_elements(status: &mut Status, datatype: &Datatype, count: i64) -> Result<()> {
+    datatype.set_elements(status, count)
 }
 
 pub fn get_address(location: *const c_void, address: Out<isize>) -> Result<()> {

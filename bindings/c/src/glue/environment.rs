@@ -14,12 +14,12 @@ pub fn get_processor_name(name: OutString, len: Out<i32>) -> Result<()> {
     len.set(name.set(environment::processor_name()))
 }
 
-pub fn alloc_mem(rt: &Runtime, size: i64, info: Handle<Info>, base: Out<Pointer>) -> Result<()> {
-    base.set(Pointer(rt.alloc_mem(size, &Info::hints(info)?)?.cast()))
+pub fn alloc_mem(rt: &Runtime, size: i64, info: &Info, base: Out<Pointer>) -> Result<()> {
+    base.set(Pointer(rt.allocations.allocate(size, info)?.cast()))
 }
 
-pub unsafe fn free_mem(rt: &Runtime, base: *mut c_void) -> Result<()> {
-    rt.free_mem(base.cast())
+pub unsafe fn free_mem(rt: &Runtime, base: *mut u8) -> Result<()> {
+    rt.allocations.free(base)
 }
 
 pub fn wtime() -> f64 {

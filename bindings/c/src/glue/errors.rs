@@ -2,29 +2,47 @@
 
 use super::prelude::*;
 
-pub unsafe fn comm_create_errhandler(
+type NewHandler = Out<Handle<Errhandler>>;
+
+/// The handlers of all four kinds of object have one signature.
+#[doc(alias("MPI_Comm_create_errhandler", "MPI_File_create_errhandler"))]
+#[doc(alias("MPI_Session_create_errhandler", "MPI_Win_create_errhandler"))]
+pub unsafe fn create_errhandler(
     rt: &Runtime,
+    kind: HandlerKind,
     function: Function,
-    out: Out<Handle<Errhandler>>,
+    out: NewHandler,
 ) -> Result<()> {
-    out.set(rt.create_errhandler(HandlerKind::Comm, error_callback(function)?)?)
+    let function: callbacks::CommErrhandlerFunction = function.cast()?;
+    let callback = move |object, mut code| function(&mut RawHandle(object as usize), &mut code);
+    out.set(rt.errhandlers.create(kind, Box::new(callback))?)
 }
 
-pub fn comm_set_errhandler(rt: &Runtime, comm: Handle<Comm>, handler: Handle<Errhandler>) -> Result<()> {
-    rt.comm_set_errhandler(comm, handler)
+#[doc(alias("MPI_Comm_set_errhandler", "MPI_File_set_errhandler"))]
+#[doc(alias("MPI_Session_set_errhandler", "MPI_Win_set_errhandler"))]
+pub fn set_errhandler(
+    rt: &Runtime,
+    kind: HandlerKind,
+    object: RawHandle,
+    handler: Handle<Errhandler>,
+) -> Result<()> {
+    rt.set_errhandler(kind, object.0, handler)
 }
 
-pub fn comm_get_errhandler(rt: &Runtime, comm: Handle<Comm>, out: Out<Handle<Errhandler>>) -> Result<()> {
-    out.set(rt.comm_get_errhandler(comm)?)
+#[doc(alias("MPI_Comm_get_errhandler", "MPI_File_get_errhandler"))]
+#[doc(alias("MPI_Session_get_errhandler", "MPI_Win_get_errhandler"))]
+pub fn get_errhandler(rt: &Runtime, kind: HandlerKind, object: RawHandle, out: NewHandler) -> Result<()> {
+    out.set(rt.get_errhandler(kind, object.0)?)
 }
 
-pub fn comm_call_errhandler(rt: &Runtime, comm: Handle<Comm>, code: i32) -> Result<()> {
-    rt.comm_call_errhandler(comm, code)
+#[doc(alias("MPI_Comm_call_errhandler", "MPI_File_call_errhandler"))]
+#[doc(alias("MPI_Session_call_errhandler", "MPI_Win_call_errhandler"))]
+pub fn call_errhandler(rt: &Runtime, kind: HandlerKind, object: RawHandle, code: i32) -> Result<()> {
+    rt.call_errhandler(kind, object.0, code)
 }
 
 pub fn errhandler_free(rt: &Runtime, handler: InOut<Handle<Errhandler>>) -> Result<()> {
-    rt.free_errhandler(handler.get())?;
-    handler.set(Handle::NULL)
+    handler.free(|handler| rt.errhandlers.free(handler))
 }
 
 pub fn error_class(code: i32, class: Out<i32>) -> Result<()> {
@@ -57,12 +75,6 @@ pub fn remove_error_code(code: i32) -> Result<()> {
 
 pub fn remove_error_string(code: i32) -> Result<()> {
     user_errors::remove_string(code)
-}
-
-/// Wraps a user's handler. Those of all four kinds of object have one signature.
-pub(super) unsafe fn error_callback(function: Function) -> Result<ErrorCallback> {
-    let function: callbacks::CommErrhandlerFunction = function.cast()?;
-    Ok(Box::new(move |object, mut code| function(&mut RawHandle(object as usize), &mut code)))
 }
 
 fn meaning(code: i32) -> Result<&'static str> {

@@ -1,223 +1,126 @@
-//! Reading and writing files.
+//! Reading and writing files. Each function also serves the nonblocking form, and the start of the split one.
 
 use ferry_runtime::Direction::{Read, Write};
 use ferry_runtime::FilePosition::{At, Individual, Shared};
 
-use super::files::FileHandle;
 use super::prelude::*;
 
-pub unsafe fn file_read(rt: &Runtime, file: FileHandle, data: Data, status: OutStatus) -> Result<()> {
-    rt.file_access(file, alone(Read, Individual, data), status)
+type FileHandle = Handle<File>;
+
+#[doc(alias("MPI_File_iread"))]
+pub unsafe fn file_read(rt: &Runtime, file: FileHandle, data: Data, end: Completion) -> Result<()> {
+    access(rt, file, alone(Read, Individual, data), end)
 }
 
-pub unsafe fn file_iread(rt: &Runtime, file: FileHandle, data: Data, request: NewRequest) -> Result<()> {
-    request.set(rt.start_file_access(file, alone(Read, Individual, data))?)
-}
-
+#[doc(alias("MPI_File_iread_at"))]
 pub unsafe fn file_read_at(
     rt: &Runtime,
     file: FileHandle,
     offset: i64,
     data: Data,
-    status: OutStatus,
+    end: Completion,
 ) -> Result<()> {
-    rt.file_access(file, alone(Read, At(offset), data), status)
+    access(rt, file, alone(Read, At(offset), data), end)
 }
 
-pub unsafe fn file_iread_at(
-    rt: &Runtime,
-    file: FileHandle,
-    offset: i64,
-    data: Data,
-    request: NewRequest,
-) -> Result<()> {
-    request.set(rt.start_file_access(file, alone(Read, At(offset), data))?)
+#[doc(alias("MPI_File_iread_shared"))]
+pub unsafe fn file_read_shared(rt: &Runtime, file: FileHandle, data: Data, end: Completion) -> Result<()> {
+    access(rt, file, alone(Read, Shared, data), end)
 }
 
-pub unsafe fn file_read_shared(rt: &Runtime, file: FileHandle, data: Data, status: OutStatus) -> Result<()> {
-    rt.file_access(file, alone(Read, Shared, data), status)
+#[doc(alias("MPI_File_iread_all", "MPI_File_read_all_begin"))]
+pub unsafe fn file_read_all(rt: &Runtime, file: FileHandle, data: Data, end: Completion) -> Result<()> {
+    access(rt, file, together(Read, Individual, data), end)
 }
 
-pub unsafe fn file_iread_shared(
-    rt: &Runtime,
-    file: FileHandle,
-    data: Data,
-    request: NewRequest,
-) -> Result<()> {
-    request.set(rt.start_file_access(file, alone(Read, Shared, data))?)
+pub fn file_read_all_end(file: &File, _: *mut u8, status: OutStatus) -> Result<()> {
+    file.end_access(Read, Individual, status)
 }
 
-pub unsafe fn file_read_all(rt: &Runtime, file: FileHandle, data: Data, status: OutStatus) -> Result<()> {
-    rt.file_access(file, together(Read, Individual, data), status)
-}
-
-pub unsafe fn file_iread_all(rt: &Runtime, file: FileHandle, data: Data, request: NewRequest) -> Result<()> {
-    request.set(rt.start_file_access(file, together(Read, Individual, data))?)
-}
-
-pub unsafe fn file_read_all_begin(rt: &Runtime, file: FileHandle, data: Data) -> Result<()> {
-    rt.begin_file_access(file, Read, Individual, data)
-}
-
-pub fn file_read_all_end(rt: &Runtime, file: FileHandle, _: *mut c_void, status: OutStatus) -> Result<()> {
-    rt.end_file_access(file, Read, Individual, status)
-}
-
+#[doc(alias("MPI_File_iread_at_all", "MPI_File_read_at_all_begin"))]
 pub unsafe fn file_read_at_all(
     rt: &Runtime,
     file: FileHandle,
     offset: i64,
     data: Data,
-    status: OutStatus,
+    end: Completion,
 ) -> Result<()> {
-    rt.file_access(file, together(Read, At(offset), data), status)
+    access(rt, file, together(Read, At(offset), data), end)
 }
 
-pub unsafe fn file_iread_at_all(
-    rt: &Runtime,
-    file: FileHandle,
-    offset: i64,
-    data: Data,
-    request: NewRequest,
-) -> Result<()> {
-    request.set(rt.start_file_access(file, together(Read, At(offset), data))?)
+pub fn file_read_at_all_end(file: &File, _: *mut u8, status: OutStatus) -> Result<()> {
+    file.end_access(Read, At(0), status)
 }
 
-pub unsafe fn file_read_at_all_begin(rt: &Runtime, file: FileHandle, offset: i64, data: Data) -> Result<()> {
-    rt.begin_file_access(file, Read, At(offset), data)
+#[doc(alias("MPI_File_read_ordered_begin"))]
+pub unsafe fn file_read_ordered(rt: &Runtime, file: FileHandle, data: Data, end: Completion) -> Result<()> {
+    access(rt, file, together(Read, Shared, data), end)
 }
 
-pub fn file_read_at_all_end(rt: &Runtime, file: FileHandle, _: *mut c_void, status: OutStatus) -> Result<()> {
-    rt.end_file_access(file, Read, At(0), status)
+pub fn file_read_ordered_end(file: &File, _: *mut u8, status: OutStatus) -> Result<()> {
+    file.end_access(Read, Shared, status)
 }
 
-pub unsafe fn file_read_ordered(rt: &Runtime, file: FileHandle, data: Data, status: OutStatus) -> Result<()> {
-    rt.file_access(file, together(Read, Shared, data), status)
+#[doc(alias("MPI_File_iwrite"))]
+pub unsafe fn file_write(rt: &Runtime, file: FileHandle, data: Data, end: Completion) -> Result<()> {
+    access(rt, file, alone(Write, Individual, data), end)
 }
 
-pub unsafe fn file_read_ordered_begin(rt: &Runtime, file: FileHandle, data: Data) -> Result<()> {
-    rt.begin_file_access(file, Read, Shared, data)
-}
-
-pub fn file_read_ordered_end(
-    rt: &Runtime,
-    file: FileHandle,
-    _: *mut c_void,
-    status: OutStatus,
-) -> Result<()> {
-    rt.end_file_access(file, Read, Shared, status)
-}
-
-pub unsafe fn file_write(rt: &Runtime, file: FileHandle, data: Data, status: OutStatus) -> Result<()> {
-    rt.file_access(file, alone(Write, Individual, data), status)
-}
-
-pub unsafe fn file_iwrite(rt: &Runtime, file: FileHandle, data: Data, request: NewRequest) -> Result<()> {
-    request.set(rt.start_file_access(file, alone(Write, Individual, data))?)
-}
-
+#[doc(alias("MPI_File_iwrite_at"))]
 pub unsafe fn file_write_at(
     rt: &Runtime,
     file: FileHandle,
     offset: i64,
     data: Data,
-    status: OutStatus,
+    end: Completion,
 ) -> Result<()> {
-    rt.file_access(file, alone(Write, At(offset), data), status)
+    access(rt, file, alone(Write, At(offset), data), end)
 }
 
-pub unsafe fn file_iwrite_at(
-    rt: &Runtime,
-    file: FileHandle,
-    offset: i64,
-    data: Data,
-    request: NewRequest,
-) -> Result<()> {
-    request.set(rt.start_file_access(file, alone(Write, At(offset), data))?)
+#[doc(alias("MPI_File_iwrite_shared"))]
+pub unsafe fn file_write_shared(rt: &Runtime, file: FileHandle, data: Data, end: Completion) -> Result<()> {
+    access(rt, file, alone(Write, Shared, data), end)
 }
 
-pub unsafe fn file_write_shared(rt: &Runtime, file: FileHandle, data: Data, status: OutStatus) -> Result<()> {
-    rt.file_access(file, alone(Write, Shared, data), status)
+#[doc(alias("MPI_File_iwrite_all", "MPI_File_write_all_begin"))]
+pub unsafe fn file_write_all(rt: &Runtime, file: FileHandle, data: Data, end: Completion) -> Result<()> {
+    access(rt, file, together(Write, Individual, data), end)
 }
 
-pub unsafe fn file_iwrite_shared(
-    rt: &Runtime,
-    file: FileHandle,
-    data: Data,
-    request: NewRequest,
-) -> Result<()> {
-    request.set(rt.start_file_access(file, alone(Write, Shared, data))?)
+pub fn file_write_all_end(file: &File, _: *mut u8, status: OutStatus) -> Result<()> {
+    file.end_access(Write, Individual, status)
 }
 
-pub unsafe fn file_write_all(rt: &Runtime, file: FileHandle, data: Data, status: OutStatus) -> Result<()> {
-    rt.file_access(file, together(Write, Individual, data), status)
-}
-
-pub unsafe fn file_iwrite_all(rt: &Runtime, file: FileHandle, data: Data, request: NewRequest) -> Result<()> {
-    request.set(rt.start_file_access(file, together(Write, Individual, data))?)
-}
-
-pub unsafe fn file_write_all_begin(rt: &Runtime, file: FileHandle, data: Data) -> Result<()> {
-    rt.begin_file_access(file, Write, Individual, data)
-}
-
-pub fn file_write_all_end(rt: &Runtime, file: FileHandle, _: *const c_void, status: OutStatus) -> Result<()> {
-    rt.end_file_access(file, Write, Individual, status)
-}
-
+#[doc(alias("MPI_File_iwrite_at_all", "MPI_File_write_at_all_begin"))]
 pub unsafe fn file_write_at_all(
     rt: &Runtime,
     file: FileHandle,
     offset: i64,
     data: Data,
-    status: OutStatus,
+    end: Completion,
 ) -> Result<()> {
-    rt.file_access(file, together(Write, At(offset), data), status)
+    access(rt, file, together(Write, At(offset), data), end)
 }
 
-pub unsafe fn file_iwrite_at_all(
-    rt: &Runtime,
-    file: FileHandle,
-    offset: i64,
-    data: Data,
-    request: NewRequest,
-) -> Result<()> {
-    request.set(rt.start_file_access(file, together(Write, At(offset), data))?)
+pub fn file_write_at_all_end(file: &File, _: *mut u8, status: OutStatus) -> Result<()> {
+    file.end_access(Write, At(0), status)
 }
 
-pub unsafe fn file_write_at_all_begin(rt: &Runtime, file: FileHandle, offset: i64, data: Data) -> Result<()> {
-    rt.begin_file_access(file, Write, At(offset), data)
+#[doc(alias("MPI_File_write_ordered_begin"))]
+pub unsafe fn file_write_ordered(rt: &Runtime, file: FileHandle, data: Data, end: Completion) -> Result<()> {
+    access(rt, file, together(Write, Shared, data), end)
 }
 
-pub fn file_write_at_all_end(
-    rt: &Runtime,
-    file: FileHandle,
-    _: *const c_void,
-    status: OutStatus,
-) -> Result<()> {
-    rt.end_file_access(file, Write, At(0), status)
+pub fn file_write_ordered_end(file: &File, _: *mut u8, status: OutStatus) -> Result<()> {
+    file.end_access(Write, Shared, status)
 }
 
-pub unsafe fn file_write_ordered(
-    rt: &Runtime,
-    file: FileHandle,
-    data: Data,
-    status: OutStatus,
-) -> Result<()> {
-    rt.file_access(file, together(Write, Shared, data), status)
-}
-
-pub unsafe fn file_write_ordered_begin(rt: &Runtime, file: FileHandle, data: Data) -> Result<()> {
-    rt.begin_file_access(file, Write, Shared, data)
-}
-
-pub fn file_write_ordered_end(
-    rt: &Runtime,
-    file: FileHandle,
-    _: *const c_void,
-    status: OutStatus,
-) -> Result<()> {
-    rt.end_file_access(file, Write, Shared, status)
+unsafe fn access(rt: &Runtime, file: FileHandle, access: FileAccess, end: Completion) -> Result<()> {
+    match end {
+        Completion::Status(status) => rt.files.access(file, access, status),
+        Completion::Request(request) => request.set(rt.files.get(file)?.start_access(access)?),
+        _ => rt.files.get(file)?.begin_access(access),
+    }
 }
 
 fn alone(direction: Direction, position: FilePosition, data: Data) -> FileAccess {

@@ -1,144 +1,113 @@
-//! Files: opening them, their views, pointers and error handlers.
+//! Files: opening them, their views and their pointers.
 
-use super::errors::error_callback;
 use super::prelude::*;
-
-pub(super) type FileHandle = Handle<File>;
 
 pub fn file_open(
     rt: &Runtime,
-    comm: Handle<Comm>,
+    comm: &Comm,
     name: &CStr,
     amode: i32,
-    info: Handle<Info>,
-    file: Out<FileHandle>,
+    info: &Info,
+    file: New<File>,
 ) -> Result<()> {
-    file.fill(|file| rt.file_open(comm, name, Amode(amode), &Info::hints(info)?).map(|opened| *file = opened))
+    file.set(rt.files.open(comm, name, Amode(amode), info)?)
 }
 
-pub fn file_close(rt: &Runtime, file: InOut<FileHandle>) -> Result<()> {
-    file.update(|file| rt.file_close(file))
+pub fn file_close(rt: &Runtime, file: InOut<Handle<File>>) -> Result<()> {
+    file.update(|file| rt.files.close(file))
 }
 
-pub fn file_delete(rt: &Runtime, name: &CStr, info: Handle<Info>) -> Result<()> {
-    Info::hints(info)?;
-    rt.file_delete(name)
+pub fn file_delete(rt: &Runtime, name: &CStr, _: &Info) -> Result<()> {
+    rt.files.delete(name)
 }
 
-pub fn file_set_size(rt: &Runtime, file: FileHandle, size: i64) -> Result<()> {
-    rt.file(file)?.set_size(rt, size)
+pub fn file_set_size(file: &File, size: i64) -> Result<()> {
+    file.set_size(size)
 }
 
-pub fn file_preallocate(rt: &Runtime, file: FileHandle, size: i64) -> Result<()> {
-    rt.file(file)?.preallocate(rt, size)
+pub fn file_preallocate(file: &File, size: i64) -> Result<()> {
+    file.preallocate(size)
 }
 
-pub fn file_get_size(rt: &Runtime, file: FileHandle, size: Out<i64>) -> Result<()> {
-    size.set(rt.file(file)?.size(rt)?)
+pub fn file_get_size(file: &File, size: Out<i64>) -> Result<()> {
+    size.set(file.size()?)
 }
 
-pub fn file_get_group(rt: &Runtime, file: FileHandle, group: Out<Handle<Group>>) -> Result<()> {
-    group.set(rt.add_group(rt.file(file)?.group().clone())?)
+pub fn file_get_group(rt: &Runtime, file: &File, group: Out<Handle<Group>>) -> Result<()> {
+    group.set(rt.groups.add(file.group().clone())?)
 }
 
-pub fn file_get_amode(rt: &Runtime, file: FileHandle, amode: Out<i32>) -> Result<()> {
-    amode.set(rt.file(file)?.amode().0)
+pub fn file_get_amode(file: &File, amode: Out<i32>) -> Result<()> {
+    amode.set(file.amode().0)
 }
 
-pub fn file_set_info(rt: &Runtime, file: FileHandle, info: Handle<Info>) -> Result<()> {
-    rt.file(file)?.set_info(rt, &Info::hints(info)?);
+pub fn file_set_info(file: &File, info: &Info) -> Result<()> {
+    file.set_info(info);
     Ok(())
 }
 
-pub fn file_get_info(rt: &Runtime, file: FileHandle, info: Out<Handle<Info>>) -> Result<()> {
-    info.set(rt.file(file)?.info().into_handle()?)
+pub fn file_get_info(file: &File, info: Out<Handle<Info>>) -> Result<()> {
+    info.set(file.info().into_handle()?)
 }
 
 pub fn file_set_view(
-    rt: &Runtime,
-    file: FileHandle,
+    file: &File,
     displacement: i64,
     etype: Handle<Datatype>,
     filetype: Handle<Datatype>,
     datarep: &str,
-    info: Handle<Info>,
+    info: &Info,
 ) -> Result<()> {
     let view = FileView { displacement, etype, filetype, datarep: datarep.into() };
-    rt.file(file)?.set_view(rt, view, &Info::hints(info)?)
+    file.set_view(view, info)
 }
 
 pub fn file_get_view(
-    rt: &Runtime,
-    file: FileHandle,
+    file: &File,
     displacement: Out<i64>,
     etype: Out<Handle<Datatype>>,
     filetype: Out<Handle<Datatype>>,
     datarep: OutString,
 ) -> Result<()> {
-    let view = rt.file(file)?.view(rt)?;
+    let view = file.view()?;
     datarep.set(view.datarep);
     displacement.set(view.displacement).and(etype.set(view.etype)).and(filetype.set(view.filetype))
 }
 
-pub fn file_get_type_extent(
-    rt: &Runtime,
-    file: FileHandle,
-    datatype: Handle<Datatype>,
-    extent: Out<i64>,
-) -> Result<()> {
-    extent.set(rt.file(file)?.type_extent(rt, datatype)?)
+pub fn file_get_type_extent(file: &File, datatype: &Rc<Datatype>, extent: Out<i64>) -> Result<()> {
+    extent.set(file.type_extent(datatype)?)
 }
 
-pub fn file_seek(rt: &Runtime, file: FileHandle, offset: i64, whence: i32) -> Result<()> {
-    rt.file(file)?.seek(rt, offset, Whence::from_raw(whence)?)
+pub fn file_seek(file: &File, offset: i64, whence: i32) -> Result<()> {
+    file.seek(offset, Whence::from_raw(whence)?)
 }
 
-pub fn file_seek_shared(rt: &Runtime, file: FileHandle, offset: i64, whence: i32) -> Result<()> {
-    rt.file(file)?.seek_shared(rt, offset, Whence::from_raw(whence)?)
+pub fn file_seek_shared(file: &File, offset: i64, whence: i32) -> Result<()> {
+    file.seek_shared(offset, Whence::from_raw(whence)?)
 }
 
-pub fn file_get_position(rt: &Runtime, file: FileHandle, offset: Out<i64>) -> Result<()> {
-    offset.set(rt.file(file)?.position()?)
+pub fn file_get_position(file: &File, offset: Out<i64>) -> Result<()> {
+    offset.set(file.position()?)
 }
 
-pub fn file_get_position_shared(rt: &Runtime, file: FileHandle, offset: Out<i64>) -> Result<()> {
-    offset.set(rt.file(file)?.shared_position(rt))
+pub fn file_get_position_shared(file: &File, offset: Out<i64>) -> Result<()> {
+    offset.set(file.shared_position())
 }
 
-pub fn file_get_byte_offset(rt: &Runtime, file: FileHandle, offset: i64, bytes: Out<i64>) -> Result<()> {
-    bytes.set(rt.file(file)?.byte_offset(offset)?)
+pub fn file_get_byte_offset(file: &File, offset: i64, bytes: Out<i64>) -> Result<()> {
+    bytes.set(file.byte_offset(offset)?)
 }
 
-pub fn file_set_atomicity(rt: &Runtime, file: FileHandle, atomic: bool) -> Result<()> {
-    rt.file(file)?.set_atomic(rt, atomic)
+pub fn file_set_atomicity(file: &File, atomic: bool) -> Result<()> {
+    file.set_atomic(atomic)
 }
 
-pub fn file_get_atomicity(rt: &Runtime, file: FileHandle, atomic: Out<bool>) -> Result<()> {
-    atomic.set(rt.file(file)?.is_atomic())
+pub fn file_get_atomicity(file: &File, atomic: Out<bool>) -> Result<()> {
+    atomic.set(file.is_atomic())
 }
 
-pub fn file_sync(rt: &Runtime, file: FileHandle) -> Result<()> {
-    rt.file(file)?.sync(rt)
-}
-
-pub unsafe fn file_create_errhandler(
-    rt: &Runtime,
-    function: Function,
-    out: Out<Handle<Errhandler>>,
-) -> Result<()> {
-    out.set(rt.create_errhandler(HandlerKind::File, error_callback(function)?)?)
-}
-
-pub fn file_set_errhandler(rt: &Runtime, file: FileHandle, handler: Handle<Errhandler>) -> Result<()> {
-    rt.file_set_errhandler(file, handler)
-}
-
-pub fn file_get_errhandler(rt: &Runtime, file: FileHandle, out: Out<Handle<Errhandler>>) -> Result<()> {
-    out.set(rt.file_get_errhandler(file)?)
-}
-
-pub fn file_call_errhandler(rt: &Runtime, file: FileHandle, code: i32) -> Result<()> {
-    rt.file_call_errhandler(file, code)
+pub fn file_sync(file: &File) -> Result<()> {
+    file.sync()
 }
 
 pub unsafe fn register_datarep(
@@ -153,13 +122,13 @@ pub unsafe fn register_datarep(
     let (extent, state): (callbacks::DatarepExtentFunction, _) = (extent.cast()?, state as usize);
     let extent = Box::new(move |datatype: Handle<Datatype>| {
         let mut size = 0;
-        match extent(RawHandle(datatype.raw() as usize), &mut size, state as _) {
+        match extent(RawHandle(datatype.word()), &mut size, state as _) {
             constants::SUCCESS => Ok(size as i64),
             code => Err(code),
         }
     });
     let (read, write) = (conversion(form, read, state), conversion(form, write, state));
-    rt.register_datarep(name, Datarep { read, write, extent })
+    rt.files.register_datarep(name, Datarep { read, write, extent })
 }
 
 /// Wraps a conversion function, unless it is `MPI_CONVERSION_FN_NULL`.
@@ -167,7 +136,7 @@ unsafe fn conversion(form: Form, function: Function, state: usize) -> Option<Con
     let plain: callbacks::DatarepConversionFunction = function.cast().ok()?;
     let large: callbacks::DatarepConversionFunctionC = function.cast().ok()?;
     Some(Box::new(move |Conversion { memory, datatype, count, stored, position }| {
-        let datatype = RawHandle(datatype.raw() as usize);
+        let datatype = RawHandle(datatype.word());
         match form {
             Form::Plain => plain(memory.cast(), datatype, count, stored.cast(), position, state as _),
             Form::Large => large(memory.cast(), datatype, count.into(), stored.cast(), position, state as _),

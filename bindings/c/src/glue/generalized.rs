@@ -18,11 +18,11 @@ pub unsafe fn grequest_start(
     request: NewRequest,
 ) -> Result<()> {
     let (query, free, cancel) = (query.cast()?, free.cast()?, cancel.cast()?);
-    request.set(rt.grequest_start(Callbacks { query, free, cancel, state: state as usize })?)
+    request.set(rt.requests.start_generalized(Callbacks { query, free, cancel, state: state as usize })?)
 }
 
 pub fn grequest_complete(rt: &Runtime, request: Handle<Request>) -> Result<()> {
-    rt.grequest_complete(request)
+    rt.requests.complete_generalized(request)
 }
 
 impl RequestCallbacks for Callbacks {

@@ -36,10 +36,10 @@ pub fn is_thread_main(flag: Out<bool>) -> Result<()> {
     flag.set(ferry_runtime::is_thread_main()?)
 }
 
-pub fn comm_rank(rt: &Runtime, comm: Handle<Comm>, rank: Out<i32>) -> Result<()> {
-    rank.set(rt.comm(comm)?.rank())
+pub fn comm_rank(comm: &Comm, rank: Out<i32>) -> Result<()> {
+    rank.set(comm.rank())
 }
 
-pub fn comm_size(rt: &Runtime, comm: Handle<Comm>, size: Out<i32>) -> Result<()> {
-    size.set(rt.comm(comm)?.size())
+pub fn comm_size(comm: &Comm, size: Out<i32>) -> Result<()> {
+    size.set(comm.size())
 }

@@ -1,7 +1,7 @@
 //! The hand-written part of each procedure: a public function with its name in lower case.
 //!
-//! Glue only translates; MPI's rules are in the runtime. Its parameters are an optional `&Runtime`, an
-//! optional [`Form`](crate::args::Form), and then the table's, in the types that [`crate::args`] lists.
+//! Glue only translates; MPI's rules are in the runtime. Its parameters are the table's, in the types that
+//! [`crate::args`] lists, after any that tell of the call: `&Runtime`, `Form`, `Mode` and `HandlerKind`.
 //!
 //! Every `unsafe fn` here has one contract, which its body passes on: the program's arguments are as
 //! the standard requires.
@@ -21,7 +21,7 @@ pub mod generalized;
 pub mod groups;
 pub mod info;
 pub mod lifecycle;
-pub mod neighbors;
+
 pub mod one_sided;
 pub mod p2p;
 pub mod packing;
@@ -40,13 +40,14 @@ pub mod windows;
 /// What every module of glue uses.
 mod prelude {
     pub use std::ffi::{CStr, c_char, c_void};
+    pub use std::rc::Rc;
 
     pub use ferry_runtime::*;
 
     pub use crate::args::*;
-    pub use crate::{callbacks, constants};
+    pub use crate::callbacks;
 
-    pub type NewComm = Out<Handle<Comm>>;
+    pub type NewComm = New<Comm>;
     pub type NewRequest = Out<Handle<Request>>;
     pub type OutStatus<'a> = Option<&'a mut Status>;
 }

@@ -2,170 +2,90 @@
 
 use super::prelude::*;
 
+#[doc(alias("MPI_Rput"))]
 #[inline(always)]
 pub unsafe fn put(
     rt: &Runtime,
     origin: Data,
-    rank: i32,
-    displacement: isize,
-    count: i64,
-    datatype: Handle<Datatype>,
+    target: Target,
     win: Handle<Win>,
+    end: Completion,
 ) -> Result<()> {
-    rt.rma(win, RmaOperation::Put(origin), Target { rank, displacement, count, datatype })
+    access(rt, win, Rma::Put(origin), target, end)
 }
 
-pub unsafe fn rput(
-    rt: &Runtime,
-    origin: Data,
-    rank: i32,
-    displacement: isize,
-    count: i64,
-    datatype: Handle<Datatype>,
-    win: Handle<Win>,
-    request: NewRequest,
-) -> Result<()> {
-    request.set(rt.start_rma(
-        win,
-        RmaOperation::Put(origin),
-        Target { rank, displacement, count, datatype },
-    )?)
-}
-
+#[doc(alias("MPI_Rget"))]
 #[inline(always)]
 pub unsafe fn get(
     rt: &Runtime,
     origin: Data,
-    rank: i32,
-    displacement: isize,
-    count: i64,
-    datatype: Handle<Datatype>,
+    target: Target,
     win: Handle<Win>,
+    end: Completion,
 ) -> Result<()> {
-    rt.rma(win, RmaOperation::Get(origin), Target { rank, displacement, count, datatype })
+    access(rt, win, Rma::Get(origin), target, end)
 }
 
-pub unsafe fn rget(
-    rt: &Runtime,
-    origin: Data,
-    rank: i32,
-    displacement: isize,
-    count: i64,
-    datatype: Handle<Datatype>,
-    win: Handle<Win>,
-    request: NewRequest,
-) -> Result<()> {
-    request.set(rt.start_rma(
-        win,
-        RmaOperation::Get(origin),
-        Target { rank, displacement, count, datatype },
-    )?)
-}
-
+#[doc(alias("MPI_Raccumulate"))]
 #[inline(always)]
 pub unsafe fn accumulate(
     rt: &Runtime,
     operand: Data,
-    rank: i32,
-    displacement: isize,
-    count: i64,
-    datatype: Handle<Datatype>,
+    target: Target,
     op: Handle<Op>,
     win: Handle<Win>,
+    end: Completion,
 ) -> Result<()> {
-    rt.rma(
-        win,
-        RmaOperation::Accumulate { operand, result: None, op },
-        Target { rank, displacement, count, datatype },
-    )
+    access(rt, win, Rma::Accumulate { operand, result: None, op }, target, end)
 }
 
-pub unsafe fn raccumulate(
-    rt: &Runtime,
-    operand: Data,
-    rank: i32,
-    displacement: isize,
-    count: i64,
-    datatype: Handle<Datatype>,
-    op: Handle<Op>,
-    win: Handle<Win>,
-    request: NewRequest,
-) -> Result<()> {
-    request.set(rt.start_rma(
-        win,
-        RmaOperation::Accumulate { operand, result: None, op },
-        Target { rank, displacement, count, datatype },
-    )?)
-}
-
+#[doc(alias("MPI_Rget_accumulate"))]
 pub unsafe fn get_accumulate(
     rt: &Runtime,
     operand: Data,
     result: Data,
-    rank: i32,
-    displacement: isize,
-    count: i64,
-    datatype: Handle<Datatype>,
+    target: Target,
     op: Handle<Op>,
     win: Handle<Win>,
+    end: Completion,
 ) -> Result<()> {
-    rt.rma(
-        win,
-        RmaOperation::Accumulate { operand, result: Some(result), op },
-        Target { rank, displacement, count, datatype },
-    )
-}
-
-pub unsafe fn rget_accumulate(
-    rt: &Runtime,
-    operand: Data,
-    result: Data,
-    rank: i32,
-    displacement: isize,
-    count: i64,
-    datatype: Handle<Datatype>,
-    op: Handle<Op>,
-    win: Handle<Win>,
-    request: NewRequest,
-) -> Result<()> {
-    request.set(rt.start_rma(
-        win,
-        RmaOperation::Accumulate { operand, result: Some(result), op },
-        Target { rank, displacement, count, datatype },
-    )?)
+    access(rt, win, Rma::Accumulate { operand, result: Some(result), op }, target, end)
 }
 
 #[inline(always)]
 pub unsafe fn fetch_and_op(
     rt: &Runtime,
-    operand: *const c_void,
-    result: *mut c_void,
+    operand: *mut u8,
+    result: *mut u8,
     datatype: Handle<Datatype>,
     rank: i32,
     displacement: isize,
     op: Handle<Op>,
     win: Handle<Win>,
 ) -> Result<()> {
-    let one = |base: *mut c_void| Data { base: base.cast(), count: 1, datatype };
-    let operation =
-        RmaOperation::Accumulate { operand: one(operand.cast_mut()), result: Some(one(result)), op };
-    rt.rma(win, operation, Target { rank, displacement, count: 1, datatype })
+    let one = |base| Data { base, count: 1, datatype };
+    let operation = Rma::Accumulate { operand: one(operand), result: Some(one(result)), op };
+    rt.windows.rma(win, operation, Target { rank, displacement, count: 1, datatype })
 }
 
 pub unsafe fn compare_and_swap(
     rt: &Runtime,
-    value: *const c_void,
-    expected: *const c_void,
-    result: *mut c_void,
+    value: *const u8,
+    expected: *const u8,
+    result: *mut u8,
     datatype: Handle<Datatype>,
     rank: i32,
     displacement: isize,
     win: Handle<Win>,
 ) -> Result<()> {
-    let operation = RmaOperation::CompareAndSwap {
-        value: value.cast(),
-        expected: expected.cast(),
-        result: result.cast(),
-    };
-    rt.rma(win, operation, Target { rank, displacement, count: 1, datatype })
+    let operation = Rma::CompareAndSwap { value, expected, result };
+    rt.windows.rma(win, operation, Target { rank, displacement, count: 1, datatype })
+}
+
+#[inline(always)]
+unsafe fn access(rt: &Runtime, win: Handle<Win>, rma: Rma, target: Target, end: Completion) -> Result<()> {
+    match end {
+        Completion::Request(request) => request.set(rt.windows.table.get(win)?.start_rma(rma, target)?),
+        _ => rt.windows.rma(win, rma, target),
+    }
 }

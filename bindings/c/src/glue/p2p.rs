@@ -2,136 +2,131 @@
 
 use super::prelude::*;
 
+#[doc(alias("MPI_Bsend", "MPI_Ssend", "MPI_Rsend"))]
 #[inline(always)]
-pub unsafe fn send(rt: &Runtime, data: Data, to: Address) -> Result<()> {
-    rt.send(Mode::Standard, data, to)
+pub unsafe fn send(rt: &Runtime, mode: Mode, data: Data, to: Address, comm: Handle<Comm>) -> Result<()> {
+    rt.comms.send(mode, data, to, comm)
 }
 
-pub unsafe fn bsend(rt: &Runtime, data: Data, to: Address) -> Result<()> {
-    rt.send(Mode::Buffered, data, to)
-}
-
-pub unsafe fn ssend(rt: &Runtime, data: Data, to: Address) -> Result<()> {
-    rt.send(Mode::Synchronous, data, to)
-}
-
-pub unsafe fn rsend(rt: &Runtime, data: Data, to: Address) -> Result<()> {
-    rt.send(Mode::Ready, data, to)
-}
-
+#[doc(alias("MPI_Ibsend", "MPI_Issend", "MPI_Irsend"))]
 #[inline(always)]
-pub unsafe fn isend(rt: &Runtime, data: Data, to: Address, request: NewRequest) -> Result<()> {
-    request.set(rt.isend(Mode::Standard, data, to)?)
+pub unsafe fn isend(
+    rt: &Runtime,
+    mode: Mode,
+    data: Data,
+    to: Address,
+    comm: Handle<Comm>,
+    request: NewRequest,
+) -> Result<()> {
+    request.set(rt.comms.isend(mode, data, to, comm)?)
 }
 
-pub unsafe fn ibsend(rt: &Runtime, data: Data, to: Address, request: NewRequest) -> Result<()> {
-    request.set(rt.isend(Mode::Buffered, data, to)?)
-}
-
-pub unsafe fn issend(rt: &Runtime, data: Data, to: Address, request: NewRequest) -> Result<()> {
-    request.set(rt.isend(Mode::Synchronous, data, to)?)
-}
-
-pub unsafe fn irsend(rt: &Runtime, data: Data, to: Address, request: NewRequest) -> Result<()> {
-    request.set(rt.isend(Mode::Ready, data, to)?)
-}
-
-pub unsafe fn send_init(rt: &Runtime, data: Data, to: Address, request: NewRequest) -> Result<()> {
-    request.set(rt.send_init(Mode::Standard, data, to)?)
-}
-
-pub unsafe fn bsend_init(rt: &Runtime, data: Data, to: Address, request: NewRequest) -> Result<()> {
-    request.set(rt.send_init(Mode::Buffered, data, to)?)
-}
-
-pub unsafe fn ssend_init(rt: &Runtime, data: Data, to: Address, request: NewRequest) -> Result<()> {
-    request.set(rt.send_init(Mode::Synchronous, data, to)?)
-}
-
-pub unsafe fn rsend_init(rt: &Runtime, data: Data, to: Address, request: NewRequest) -> Result<()> {
-    request.set(rt.send_init(Mode::Ready, data, to)?)
+#[doc(alias("MPI_Bsend_init", "MPI_Ssend_init", "MPI_Rsend_init"))]
+pub unsafe fn send_init(
+    mode: Mode,
+    data: Data,
+    to: Address,
+    comm: &Rc<Comm>,
+    request: NewRequest,
+) -> Result<()> {
+    request.set(comm.send_init(mode, data, to)?)
 }
 
 #[inline(always)]
-pub unsafe fn recv(rt: &Runtime, data: Data, from: Address, status: OutStatus) -> Result<()> {
-    rt.recv(data, from, status)
+pub unsafe fn recv(
+    rt: &Runtime,
+    data: Data,
+    from: Address,
+    comm: Handle<Comm>,
+    status: OutStatus,
+) -> Result<()> {
+    rt.comms.recv(data, from, comm, status)
 }
 
 #[inline(always)]
-pub unsafe fn irecv(rt: &Runtime, data: Data, from: Address, request: NewRequest) -> Result<()> {
-    request.set(rt.irecv(data, from)?)
+pub unsafe fn irecv(
+    rt: &Runtime,
+    data: Data,
+    from: Address,
+    comm: Handle<Comm>,
+    request: NewRequest,
+) -> Result<()> {
+    request.set(rt.comms.irecv(data, from, comm)?)
 }
 
-pub unsafe fn recv_init(rt: &Runtime, data: Data, from: Address, request: NewRequest) -> Result<()> {
-    request.set(rt.recv_init(data, from)?)
+pub unsafe fn recv_init(data: Data, from: Address, comm: &Rc<Comm>, request: NewRequest) -> Result<()> {
+    request.set(comm.recv_init(data, from)?)
 }
 
 pub unsafe fn sendrecv(
-    rt: &Runtime,
     data: Data,
-    rank: i32,
-    tag: i32,
+    to: Address,
     into: Data,
     from: Address,
+    comm: &Rc<Comm>,
     status: OutStatus,
 ) -> Result<()> {
-    rt.sendrecv((data, Address { rank, tag, ..from }), (Some(into), from), status)
+    comm.sendrecv((data, to), (Some(into), from), status)
 }
 
 pub unsafe fn sendrecv_replace(
-    rt: &Runtime,
     data: Data,
-    rank: i32,
-    tag: i32,
+    to: Address,
     from: Address,
+    comm: &Rc<Comm>,
     status: OutStatus,
 ) -> Result<()> {
-    rt.sendrecv((data, Address { rank, tag, ..from }), (None, from), status)
+    comm.sendrecv((data, to), (None, from), status)
 }
 
 pub unsafe fn isendrecv(
-    rt: &Runtime,
     data: Data,
-    rank: i32,
-    tag: i32,
+    to: Address,
     into: Data,
     from: Address,
+    comm: &Rc<Comm>,
     request: NewRequest,
 ) -> Result<()> {
-    request.set(rt.isendrecv((data, Address { rank, tag, ..from }), (Some(into), from))?)
+    request.set(comm.isendrecv((data, to), (Some(into), from))?)
 }
 
 pub unsafe fn isendrecv_replace(
-    rt: &Runtime,
     data: Data,
-    rank: i32,
-    tag: i32,
+    to: Address,
     from: Address,
+    comm: &Rc<Comm>,
     request: NewRequest,
 ) -> Result<()> {
-    request.set(rt.isendrecv((data, Address { rank, tag, ..from }), (None, from))?)
+    request.set(comm.isendrecv((data, to), (None, from))?)
 }
 
-pub fn probe(rt: &Runtime, from: Address, status: OutStatus) -> Result<()> {
-    rt.probe(from, true, status).map(drop)
+pub fn probe(from: Address, comm: &Rc<Comm>, status: OutStatus) -> Result<()> {
+    comm.probe(from, true, status).map(drop)
 }
 
-pub fn iprobe(rt: &Runtime, from: Address, flag: Out<bool>, status: OutStatus) -> Result<()> {
-    flag.set(rt.probe(from, false, status)?)
+pub fn iprobe(from: Address, comm: &Rc<Comm>, flag: Out<bool>, status: OutStatus) -> Result<()> {
+    flag.set(comm.probe(from, false, status)?)
 }
 
-pub fn mprobe(rt: &Runtime, from: Address, message: Out<Handle<Message>>, status: OutStatus) -> Result<()> {
-    message.set(rt.mprobe(from, true, status)?.unwrap_or_default())
+pub fn mprobe(
+    rt: &Runtime,
+    from: Address,
+    comm: &Rc<Comm>,
+    message: Out<Handle<Message>>,
+    status: OutStatus,
+) -> Result<()> {
+    message.set(rt.messages.probe(comm, from, true, status)?.unwrap_or_default())
 }
 
 pub fn improbe(
     rt: &Runtime,
     from: Address,
+    comm: &Rc<Comm>,
     flag: Out<bool>,
     message: Out<Handle<Message>>,
     status: OutStatus,
 ) -> Result<()> {
-    let found = rt.mprobe(from, false, status)?;
+    let found = rt.messages.probe(comm, from, false, status)?;
     flag.set(found.is_some()).and(message.set(found.unwrap_or_default()))
 }
 
@@ -141,7 +136,7 @@ pub unsafe fn mrecv(
     message: InOut<Handle<Message>>,
     status: OutStatus,
 ) -> Result<()> {
-    message.update(|message| rt.mrecv(data, message, status))
+    message.update(|message| rt.messages.recv(data, message, status))
 }
 
 pub unsafe fn imrecv(
@@ -150,47 +145,61 @@ pub unsafe fn imrecv(
     message: InOut<Handle<Message>>,
     request: NewRequest,
 ) -> Result<()> {
-    request.set(message.update(|message| rt.imrecv(data, message))?)
+    request.set(message.update(|message| rt.messages.irecv(data, message))?)
 }
 
-pub fn buffer_attach(rt: &Runtime, buffer: *mut c_void, size: i64) -> Result<()> {
-    rt.attach_buffer(None, buffer.cast(), size)
+pub fn buffer_attach(rt: &Runtime, buffer: *mut u8, size: i64) -> Result<()> {
+    rt.comms.attachment.attach(buffer, size)
 }
 
 pub fn buffer_detach(rt: &Runtime, buffer: Out<Pointer>, size: Out<i64>) -> Result<()> {
-    detached(rt.detach_buffer(None)?, buffer, size)
+    detach(&rt.comms.attachment, buffer, size)
 }
 
 pub fn buffer_flush(rt: &Runtime) -> Result<()> {
-    rt.flush_buffer(None)
+    rt.comms.attachment.flush();
+    Ok(())
 }
 
 pub fn buffer_iflush(rt: &Runtime, request: NewRequest) -> Result<()> {
-    request.set(rt.iflush_buffer(None)?)
+    request.set(rt.comms.attachment.iflush()?)
 }
 
-pub fn comm_attach_buffer(rt: &Runtime, comm: Handle<Comm>, buffer: *mut c_void, size: i64) -> Result<()> {
-    rt.attach_buffer(Some(comm), buffer.cast(), size)
+pub fn comm_attach_buffer(comm: &Comm, buffer: *mut u8, size: i64) -> Result<()> {
+    comm.attachment.attach(buffer, size)
 }
 
-pub fn comm_detach_buffer(
-    rt: &Runtime,
-    comm: Handle<Comm>,
-    buffer: Out<Pointer>,
-    size: Out<i64>,
-) -> Result<()> {
-    detached(rt.detach_buffer(Some(comm))?, buffer, size)
+pub fn comm_detach_buffer(comm: &Comm, buffer: Out<Pointer>, size: Out<i64>) -> Result<()> {
+    detach(&comm.attachment, buffer, size)
 }
 
-pub fn comm_flush_buffer(rt: &Runtime, comm: Handle<Comm>) -> Result<()> {
-    rt.flush_buffer(Some(comm))
+pub fn comm_flush_buffer(comm: &Comm) -> Result<()> {
+    comm.attachment.flush();
+    Ok(())
 }
 
-pub fn comm_iflush_buffer(rt: &Runtime, comm: Handle<Comm>, request: NewRequest) -> Result<()> {
-    request.set(rt.iflush_buffer(Some(comm))?)
+pub fn comm_iflush_buffer(comm: &Comm, request: NewRequest) -> Result<()> {
+    request.set(comm.attachment.iflush()?)
 }
 
-/// Reports the buffer that a call has detached.
-pub(super) fn detached((start, len): (*mut u8, usize), buffer: Out<Pointer>, size: Out<i64>) -> Result<()> {
+pub fn session_attach_buffer(session: &Session, buffer: *mut u8, size: i64) -> Result<()> {
+    session.attachment.attach(buffer, size)
+}
+
+pub fn session_detach_buffer(session: &Session, buffer: Out<Pointer>, size: Out<i64>) -> Result<()> {
+    detach(&session.attachment, buffer, size)
+}
+
+pub fn session_flush_buffer(session: &Session) -> Result<()> {
+    session.attachment.flush();
+    Ok(())
+}
+
+pub fn session_iflush_buffer(session: &Session, request: NewRequest) -> Result<()> {
+    request.set(session.attachment.iflush()?)
+}
+
+fn detach(attachment: &Attachment, buffer: Out<Pointer>, size: Out<i64>) -> Result<()> {
+    let (start, len) = attachment.detach();
     buffer.set(Pointer(start.cast())).and(size.set_or_undefined(len.try_into().ok()))
 }

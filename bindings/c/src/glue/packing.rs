@@ -5,58 +5,55 @@ use super::prelude::*;
 pub unsafe fn pack(
     rt: &Runtime,
     data: Data,
-    out: *mut c_void,
+    out: *mut u8,
     size: i64,
     position: InOut<i64>,
-    comm: Handle<Comm>,
+    _: &Comm,
 ) -> Result<()> {
-    rt.comm(comm)?;
-    position.set(rt.pack(None, data, packed(out, size, &position))?)
+    position.set(rt.types.pack(None, data, packed(out, size, &position))?)
 }
 
 pub unsafe fn unpack(
     rt: &Runtime,
-    from: *const c_void,
+    from: *mut u8,
     size: i64,
     position: InOut<i64>,
     data: Data,
-    comm: Handle<Comm>,
+    _: &Comm,
 ) -> Result<()> {
-    rt.comm(comm)?;
-    position.set(rt.unpack(None, packed(from, size, &position), data)?)
+    position.set(rt.types.unpack(None, packed(from, size, &position), data)?)
 }
 
 pub fn pack_size(
     rt: &Runtime,
     count: i64,
     datatype: Handle<Datatype>,
-    comm: Handle<Comm>,
+    _: &Comm,
     size: Out<i64>,
 ) -> Result<()> {
-    rt.comm(comm)?;
-    size.set_or_undefined(Some(rt.pack_size(None, count, datatype)?))
+    size.set_or_undefined(Some(rt.types.pack_size(None, count, datatype)?))
 }
 
 pub unsafe fn pack_external(
     rt: &Runtime,
     datarep: &str,
     data: Data,
-    out: *mut c_void,
+    out: *mut u8,
     size: i64,
     position: InOut<i64>,
 ) -> Result<()> {
-    position.set(rt.pack(Some(datarep), data, packed(out, size, &position))?)
+    position.set(rt.types.pack(Some(datarep), data, packed(out, size, &position))?)
 }
 
 pub unsafe fn unpack_external(
     rt: &Runtime,
     datarep: &str,
-    from: *const c_void,
+    from: *mut u8,
     size: i64,
     position: InOut<i64>,
     data: Data,
 ) -> Result<()> {
-    position.set(rt.unpack(Some(datarep), packed(from, size, &position), data)?)
+    position.set(rt.types.unpack(Some(datarep), packed(from, size, &position), data)?)
 }
 
 pub fn pack_external_size(
@@ -66,9 +63,9 @@ pub fn pack_external_size(
     datatype: Handle<Datatype>,
     size: Out<i64>,
 ) -> Result<()> {
-    size.set(rt.pack_size(Some(datarep), count, datatype)?)
+    size.set(rt.types.pack_size(Some(datarep), count, datatype)?)
 }
 
-fn packed(base: *const c_void, size: i64, position: &InOut<i64>) -> Packed {
-    Packed { base: base.cast_mut().cast(), size, position: position.get() }
+fn packed(base: *mut u8, size: i64, position: &InOut<i64>) -> Packed {
+    Packed { base, size, position: position.get() }
 }

@@ -16,12 +16,12 @@ pub unsafe fn comm_spawn(
     maxprocs: i32,
     info: Handle<Info>,
     root: i32,
-    comm: Handle<Comm>,
+    comm: &Comm,
     intercomm: NewComm,
     errcodes: OutArrayStart<i32>,
 ) -> Result<()> {
     let programs = || Ok(vec![program(command, argv, maxprocs, info)?]);
-    intercomm.fill(|made| report(rt.comm_spawn(comm, root, programs)?, made, errcodes))
+    report(rt.dynamic.spawn(comm, root, programs)?, intercomm, errcodes)
 }
 
 pub unsafe fn comm_spawn_multiple(
@@ -32,7 +32,7 @@ pub unsafe fn comm_spawn_multiple(
     maxprocs: ArrayStart<i32>,
     infos: ArrayStart<Handle<Info>>,
     root: i32,
-    comm: Handle<Comm>,
+    comm: &Comm,
     intercomm: NewComm,
     errcodes: OutArrayStart<i32>,
 ) -> Result<()> {
@@ -45,20 +45,20 @@ pub unsafe fn comm_spawn_multiple(
             .map(|index| program(commands[index], argv(index), maxprocs[index], infos[index]))
             .collect()
     };
-    intercomm.fill(|made| report(rt.comm_spawn(comm, root, programs)?, made, errcodes))
+    report(rt.dynamic.spawn(comm, root, programs)?, intercomm, errcodes)
 }
 
 pub fn comm_get_parent(rt: &Runtime, parent: NewComm) -> Result<()> {
-    parent.set(rt.parent()?)
+    parent.set(rt.comms.parent()?)
 }
 
-pub fn open_port(rt: &Runtime, info: Handle<Info>, name: OutString) -> Result<()> {
-    name.set(rt.open_port(&Info::hints(info)?)?);
+pub fn open_port(rt: &Runtime, info: &Info, name: OutString) -> Result<()> {
+    name.set(rt.dynamic.open_port(info)?);
     Ok(())
 }
 
 pub fn close_port(rt: &Runtime, name: &CStr) -> Result<()> {
-    rt.close_port(&name.to_string_lossy())
+    rt.dynamic.close_port(&name.to_string_lossy())
 }
 
 pub unsafe fn comm_accept(
@@ -66,10 +66,10 @@ pub unsafe fn comm_accept(
     name: *const c_char,
     info: Handle<Info>,
     root: i32,
-    comm: Handle<Comm>,
+    comm: &Comm,
     newcomm: NewComm,
 ) -> Result<()> {
-    newcomm.fill(|made| rt.comm_accept(comm, root, || port(name, info)).map(|handle| *made = handle))
+    newcomm.set(rt.dynamic.accept(comm, root, || port(name, info))?)
 }
 
 pub unsafe fn comm_connect(
@@ -77,39 +77,33 @@ pub unsafe fn comm_connect(
     name: *const c_char,
     info: Handle<Info>,
     root: i32,
-    comm: Handle<Comm>,
+    comm: &Comm,
     newcomm: NewComm,
 ) -> Result<()> {
-    newcomm.fill(|made| rt.comm_connect(comm, root, || port(name, info)).map(|handle| *made = handle))
+    newcomm.set(rt.dynamic.connect(comm, root, || port(name, info))?)
 }
 
 pub unsafe fn comm_join(rt: &Runtime, fd: i32, intercomm: NewComm) -> Result<()> {
-    intercomm.fill(|made| {
-        if fd < 0 {
-            return Err(Error::new(ErrorClass::Arg, format_args!("{fd} is not a descriptor")));
-        }
-        rt.comm_join(BorrowedFd::borrow_raw(fd)).map(|handle| *made = handle)
-    })
+    if fd < 0 {
+        return Err(Error::new(ErrorClass::Arg, format_args!("{fd} is not a descriptor")));
+    }
+    intercomm.set(rt.dynamic.join(BorrowedFd::borrow_raw(fd))?)
 }
 
 pub fn comm_disconnect(rt: &Runtime, comm: InOut<Handle<Comm>>) -> Result<()> {
-    rt.comm_disconnect(comm.get())?;
-    comm.set(Handle::NULL)
+    comm.free(|comm| rt.comms.disconnect(comm))
 }
 
-pub fn publish_name(rt: &Runtime, service: &CStr, info: Handle<Info>, port: &CStr) -> Result<()> {
-    Info::hints(info)?;
-    rt.publish_name(service.to_bytes(), port.to_bytes())
+pub fn publish_name(rt: &Runtime, service: &CStr, _: &Info, port: &CStr) -> Result<()> {
+    rt.dynamic.publish_name(service.to_bytes(), port.to_bytes())
 }
 
-pub fn unpublish_name(rt: &Runtime, service: &CStr, info: Handle<Info>, port: &CStr) -> Result<()> {
-    Info::hints(info)?;
-    rt.unpublish_name(service.to_bytes(), port.to_bytes())
+pub fn unpublish_name(rt: &Runtime, service: &CStr, _: &Info, port: &CStr) -> Result<()> {
+    rt.dynamic.unpublish_name(service.to_bytes(), port.to_bytes())
 }
 
-pub fn lookup_name(rt: &Runtime, service: &CStr, info: Handle<Info>, port: OutString) -> Result<()> {
-    Info::hints(info)?;
-    port.set(rt.lookup_name(service.to_bytes())?);
+pub fn lookup_name(rt: &Runtime, service: &CStr, _: &Info, port: OutString) -> Result<()> {
+    port.set(rt.dynamic.lookup_name(service.to_bytes())?);
     Ok(())
 }
 
@@ -130,12 +124,12 @@ unsafe fn program(
     })
 }
 
-unsafe fn report(spawned: Spawned, made: &mut Handle<Comm>, errcodes: OutArrayStart<i32>) -> Result<()> {
+unsafe fn report(spawned: Spawned, intercomm: NewComm, errcodes: OutArrayStart<i32>) -> Result<()> {
     if errcodes.address() != constants::ERRCODES_IGNORE {
         errcodes.with_len(spawned.asked())?.set(spawned.codes())?;
         crate::layer::CODE_COUNT.set(spawned.asked());
     }
-    spawned.comm.map(|handle| *made = handle)
+    intercomm.set(spawned.comm?)
 }
 
 unsafe fn port(name: *const c_char, info: Handle<Info>) -> Result<(String, Info)> {

@@ -6,32 +6,32 @@
 use super::prelude::*;
 
 type Slot = InOut<Handle<Request>>;
-type Slots<'a> = &'a mut [RawHandle];
+type Slots<'a> = &'a mut [Handle<Request>];
 type Statuses<'a> = Option<&'a mut [Status]>;
 
 pub fn start(rt: &Runtime, request: Slot) -> Result<()> {
-    rt.start(&[request.get()])
+    rt.requests.start(&[request.get()])
 }
 
-pub fn startall(rt: &Runtime, _: i32, requests: Slots) -> Result<()> {
-    rt.start(requests)
+pub fn startall(rt: &Runtime, requests: Slots) -> Result<()> {
+    rt.requests.start(requests)
 }
 
 pub fn cancel(rt: &Runtime, request: Slot) -> Result<()> {
-    rt.cancel(request.get())
+    rt.requests.cancel(request.get())
 }
 
 pub fn request_free(rt: &Runtime, request: Slot) -> Result<()> {
-    request.update(|request| rt.free_request(request))
+    request.update(|request| rt.requests.free(request))
 }
 
 #[inline(always)]
 pub fn wait(rt: &Runtime, request: Slot, status: OutStatus) -> Result<()> {
-    request.update(|request| rt.wait(request, status))
+    request.update(|request| rt.requests.wait(request, status))
 }
 
 pub fn test(rt: &Runtime, request: Slot, flag: Out<bool>, status: OutStatus) -> Result<()> {
-    flag.fill(|flag| request.update(|request| rt.test(request, flag, status)))
+    flag.fill(|flag| request.update(|request| rt.requests.test(request, flag, status)))
 }
 
 pub fn request_get_status(
@@ -40,84 +40,78 @@ pub fn request_get_status(
     flag: Out<bool>,
     status: OutStatus,
 ) -> Result<()> {
-    flag.fill(|flag| rt.get_status(&request, flag, status))
+    flag.fill(|flag| rt.requests.get_status(request, flag, status))
 }
 
-pub fn waitall(rt: &Runtime, _: i32, requests: Slots, statuses: Statuses) -> Result<()> {
-    rt.wait_all(requests, statuses)
+pub fn waitall(rt: &Runtime, requests: Slots, statuses: Statuses) -> Result<()> {
+    rt.requests.wait_all(requests, statuses)
 }
 
-pub fn testall(rt: &Runtime, _: i32, requests: Slots, flag: Out<bool>, statuses: Statuses) -> Result<()> {
-    flag.fill(|flag| rt.test_all(requests, flag, statuses))
+pub fn testall(rt: &Runtime, requests: Slots, flag: Out<bool>, statuses: Statuses) -> Result<()> {
+    flag.fill(|flag| rt.requests.test_all(requests, flag, statuses))
 }
 
 pub fn request_get_status_all(
     rt: &Runtime,
-    _: i32,
-    requests: &[RawHandle],
+    requests: &[Handle<Request>],
     flag: Out<bool>,
     statuses: Statuses,
 ) -> Result<()> {
-    flag.fill(|flag| rt.get_status_all(requests, flag, statuses))
+    flag.fill(|flag| rt.requests.get_status_all(requests, flag, statuses))
 }
 
-pub fn waitany(rt: &Runtime, _: i32, requests: Slots, index: Out<i32>, status: OutStatus) -> Result<()> {
-    any(index, |index| rt.wait_any(requests, index, status))
+pub fn waitany(rt: &Runtime, requests: Slots, index: Out<i32>, status: OutStatus) -> Result<()> {
+    any(index, |index| rt.requests.wait_any(requests, index, status))
 }
 
 pub fn testany(
     rt: &Runtime,
-    _: i32,
     requests: Slots,
     index: Out<i32>,
     flag: Out<bool>,
     status: OutStatus,
 ) -> Result<()> {
-    any(index, |index| flag.fill(|flag| rt.test_any(requests, index, flag, status)))
+    any(index, |index| flag.fill(|flag| rt.requests.test_any(requests, index, flag, status)))
 }
 
 pub fn request_get_status_any(
     rt: &Runtime,
-    _: i32,
-    requests: &[RawHandle],
+    requests: &[Handle<Request>],
     index: Out<i32>,
     flag: Out<bool>,
     status: OutStatus,
 ) -> Result<()> {
-    any(index, |index| flag.fill(|flag| rt.get_status_any(requests, index, flag, status)))
+    any(index, |index| flag.fill(|flag| rt.requests.get_status_any(requests, index, flag, status)))
 }
 
 pub fn waitsome(
     rt: &Runtime,
-    _: i32,
     requests: Slots,
     count: Out<i32>,
     indices: OutArray<i32>,
     statuses: Statuses,
 ) -> Result<()> {
-    some(count, indices, |indices| rt.wait_some(requests, indices, statuses))
+    some(count, indices, |indices| rt.requests.wait_some(requests, indices, statuses))
 }
 
 pub fn testsome(
     rt: &Runtime,
-    _: i32,
     requests: Slots,
     count: Out<i32>,
     indices: OutArray<i32>,
     statuses: Statuses,
 ) -> Result<()> {
-    some(count, indices, |indices| rt.test_some(requests, indices, statuses))
+    some(count, indices, |indices| rt.requests.test_some(requests, indices, statuses))
 }
 
 pub fn request_get_status_some(
     rt: &Runtime,
-    _: i32,
-    requests: &[RawHandle],
+    requests: &[Handle<Request>],
     count: Out<i32>,
     indices: OutArray<i32>,
     statuses: Statuses,
 ) -> Result<()> {
-    some(count, indices, |indices| rt.get_status_some(requests, indices, statuses))
+    some(count, indices, |indices| rt.requests.get_status_some(requests, indices, statuses))
 }
 
 fn any(index: Out<i32>, call: impl FnOnce(&mut Option<usize>) -> Result<()>) -> Result<()> {

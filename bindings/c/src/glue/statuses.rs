@@ -2,8 +2,8 @@
 
 use super::prelude::*;
 
-pub fn get_count(rt: &Runtime, status: &Status, datatype: Handle<Datatype>, count: Out<i64>) -> Result<()> {
-    count.set_or_undefined(rt.datatype(datatype)?.count_in(status))
+pub fn get_count(status: &Status, datatype: &Datatype, count: Out<i64>) -> Result<()> {
+    count.set_or_undefined(datatype.count_in(status))
 }
 
 pub fn test_cancelled(status: &Status, flag: Out<bool>) -> Result<()> {
@@ -43,27 +43,9 @@ pub fn status_set_error(status: &mut Status, error: i32) -> Result<()> {
 }
 
 /// The statuses of C and of both Fortran bindings have one layout, so each conversion is this copy.
+#[doc(alias("MPI_Status_c2f08", "MPI_Status_f2c"))]
+#[doc(alias("MPI_Status_f2f08", "MPI_Status_f082c", "MPI_Status_f082f"))]
 pub fn status_c2f(from: &Status, to: &mut Status) -> Result<()> {
     *to = *from;
     Ok(())
-}
-
-pub fn status_c2f08(from: &Status, to: &mut Status) -> Result<()> {
-    status_c2f(from, to)
-}
-
-pub fn status_f2c(from: &Status, to: &mut Status) -> Result<()> {
-    status_c2f(from, to)
-}
-
-pub fn status_f2f08(from: &Status, to: &mut Status) -> Result<()> {
-    status_c2f(from, to)
-}
-
-pub fn status_f082c(from: &Status, to: &mut Status) -> Result<()> {
-    status_c2f(from, to)
-}
-
-pub fn status_f082f(from: &Status, to: &mut Status) -> Result<()> {
-    status_c2f(from, to)
 }

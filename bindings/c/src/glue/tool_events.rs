@@ -8,31 +8,29 @@ use ferry_runtime::tool::{
 };
 
 use super::prelude::*;
-use super::tool_listing::{Length, Wanted, bound_comm, give, give_text};
+use super::tool_listing::{Wanted, bound_comm, give};
 
 type Registered = Handle<Registration>;
 
 pub fn t_source_get_num(rt: &Runtime, count: Out<i32>) -> Result<()> {
-    rt.listing()?;
+    rt.tool.listing()?;
     count.set(SOURCE.len() as i32)
 }
 
-pub unsafe fn t_source_get_info(
+pub fn t_source_get_info(
     rt: &Runtime,
     index: i32,
-    name: *mut c_char,
-    name_len: Length,
-    description: *mut c_char,
-    description_len: Length,
+    name: Text,
+    description: Text,
     ordering: Wanted,
     rate: Wanted<i64>,
     most: Wanted<i64>,
     info: Wanted<Handle<Info>>,
 ) -> Result<()> {
-    rt.listing()?;
+    rt.tool.listing()?;
     let source = at(&SOURCE, index)?;
-    give_text(name, name_len, source.name)?;
-    give_text(description, description_len, source.description)?;
+    name.set(source.name)?;
+    description.set(source.description)?;
     give(ordering, constants::T_SOURCE_ORDERED)?;
     give(rate, Source::RATE)?;
     give(most, i64::MAX)?;
@@ -40,39 +38,37 @@ pub unsafe fn t_source_get_info(
 }
 
 pub fn t_source_get_timestamp(rt: &Runtime, index: i32, time: Out<i64>) -> Result<()> {
-    rt.listing()?;
+    rt.tool.listing()?;
     time.set(at(&SOURCE, index)?.now())
 }
 
 pub fn t_event_get_num(rt: &Runtime, count: Out<i32>) -> Result<()> {
-    rt.listing()?;
+    rt.tool.listing()?;
     count.set(EVENTS.len() as i32)
 }
 
 pub fn t_event_get_index(rt: &Runtime, name: &CStr, index: Out<i32>) -> Result<()> {
-    rt.listing()?;
+    rt.tool.listing()?;
     index.set(index_of(EVENTS, |event| event.name.as_bytes() == name.to_bytes())?)
 }
 
 pub unsafe fn t_event_get_info(
     rt: &Runtime,
     index: i32,
-    name: *mut c_char,
-    name_len: Length,
+    name: Text,
     verbosity: Wanted,
     datatypes: OutArrayStart<Handle<Datatype>>,
     displacements: OutArrayStart<isize>,
-    count: Length,
+    count: Option<InOut<i32>>,
     enumeration: Wanted<RawHandle>,
     info: Wanted<Handle<Info>>,
-    description: *mut c_char,
-    description_len: Length,
+    description: Text,
     binding: Wanted,
 ) -> Result<()> {
-    rt.listing()?;
-    let (event, elements) = (at(EVENTS, index)?, tool::Message::ELEMENTS);
-    give_text(name, name_len, event.name)?;
-    give_text(description, description_len, event.description)?;
+    rt.tool.listing()?;
+    let (event, elements) = (at(EVENTS, index)?, tool::EventData::ELEMENTS);
+    name.set(event.name)?;
+    description.set(event.description)?;
     if let Some(count) = count {
         let room = |address: usize| if address == 0 { 0 } else { count.get().max(0) as usize };
         let rooms = (room(datatypes.address()), room(displacements.address()));
@@ -94,7 +90,7 @@ pub unsafe fn t_event_handle_alloc(
     out: Out<Registered>,
 ) -> Result<()> {
     Info::hints(info)?;
-    out.set(rt.add_registration(index, || bound_comm(object))?)
+    out.set(rt.tool.add_registration(index, || bound_comm(rt, object))?)
 }
 
 pub unsafe fn t_event_handle_free(
@@ -107,16 +103,16 @@ pub unsafe fn t_event_handle_free(
     let wrap = |function: callbacks::TEventFreeCbFunction| -> tool::FreeCallback {
         Box::new(move |handle, safety| function(RawHandle(handle as usize), safety, data as *mut c_void))
     };
-    rt.free_registration(handle, function.cast().ok().map(wrap))
+    rt.tool.free_registration(handle, function.cast().ok().map(wrap))
 }
 
 pub fn t_event_handle_set_info(rt: &Runtime, handle: Registered, info: Handle<Info>) -> Result<()> {
-    rt.registration(handle)?;
+    rt.tool.registration(handle)?;
     Info::hints(info).map(drop)
 }
 
 pub fn t_event_handle_get_info(rt: &Runtime, handle: Registered, info: Out<Handle<Info>>) -> Result<()> {
-    rt.registration(handle)?;
+    rt.tool.registration(handle)?;
     no_hints(Some(info))
 }
 
@@ -135,7 +131,7 @@ pub unsafe fn t_event_register_callback(
         }),
         data: data.expose_provenance(),
     };
-    rt.registration(handle)?.set_callback(safety, function.cast().ok().map(wrap))
+    rt.tool.registration(handle)?.set_callback(safety, function.cast().ok().map(wrap))
 }
 
 pub fn t_event_callback_set_info(
@@ -153,7 +149,7 @@ pub fn t_event_callback_get_info(
     safety: i32,
     info: Out<Handle<Info>>,
 ) -> Result<()> {
-    rt.registration(handle).and(Registration::check_safety(safety))?;
+    rt.tool.registration(handle).and(Registration::check_safety(safety))?;
     no_hints(Some(info))
 }
 
@@ -167,7 +163,7 @@ pub unsafe fn t_event_set_dropped_handler(
             function(count, RawHandle(handle as usize), 0, safety, data as *mut c_void)
         })
     };
-    rt.registration(handle)?.set_dropped_handler(function.cast().ok().map(wrap));
+    rt.tool.registration(handle)?.set_dropped_handler(function.cast().ok().map(wrap));
     Ok(())
 }
 
@@ -177,23 +173,23 @@ pub unsafe fn t_event_read(
     index: i32,
     buffer: NonNull<c_void>,
 ) -> Result<()> {
-    let bytes = rt.event(event.0)?.0.to_bytes();
-    let element = &bytes[at(&tool::Message::ELEMENTS, index)?.2.clone()];
+    let bytes = rt.tool.event(event.0)?.0.to_bytes();
+    let element = &bytes[at(&tool::EventData::ELEMENTS, index)?.2.clone()];
     buffer.as_ptr().copy_from_nonoverlapping(element.as_ptr().cast(), element.len());
     Ok(())
 }
 
 pub unsafe fn t_event_copy(rt: &Runtime, event: RawHandle, buffer: NonNull<c_void>) -> Result<()> {
-    buffer.cast().write_unaligned(rt.event(event.0)?.0);
+    buffer.cast().write_unaligned(rt.tool.event(event.0)?.0);
     Ok(())
 }
 
 pub fn t_event_get_timestamp(rt: &Runtime, event: RawHandle, time: Out<i64>) -> Result<()> {
-    time.set(rt.event(event.0)?.1)
+    time.set(rt.tool.event(event.0)?.1)
 }
 
 pub fn t_event_get_source(rt: &Runtime, event: RawHandle, source: Out<i32>) -> Result<()> {
-    rt.event(event.0)?;
+    rt.tool.event(event.0)?;
     source.set(0)
 }
 

@@ -7,36 +7,34 @@ use ferry_runtime::tool::{
 };
 
 use super::prelude::*;
-use super::tool_listing::{Length, Wanted, bound_comm, give, give_text};
+use super::tool_listing::{Wanted, bound_comm, give};
 
 type Owner = Handle<PerformanceSession>;
 
 pub fn t_cvar_get_num(rt: &Runtime, count: Out<i32>) -> Result<()> {
-    count.set(rt.listing()?.controls.len() as i32)
+    count.set(rt.tool.listing()?.controls.len() as i32)
 }
 
 pub fn t_cvar_get_index(rt: &Runtime, name: &CStr, index: Out<i32>) -> Result<()> {
-    index.set(index_of(&rt.listing()?.controls, |control| {
+    index.set(index_of(&rt.tool.listing()?.controls, |control| {
         control.declared.name.as_bytes() == name.to_bytes()
     })?)
 }
 
-pub unsafe fn t_cvar_get_info(
+pub fn t_cvar_get_info(
     rt: &Runtime,
     index: i32,
-    name: *mut c_char,
-    name_len: Length,
+    name: Text,
     verbosity: Wanted,
     datatype: Wanted<Handle<Datatype>>,
     enumeration: Wanted<RawHandle>,
-    description: *mut c_char,
-    description_len: Length,
+    description: Text,
     binding: Wanted,
     scope: Wanted,
 ) -> Result<()> {
-    let control = at(&rt.listing()?.controls, index)?;
-    give_text(name, name_len, &control.declared.name)?;
-    give_text(description, description_len, control.declared.help())?;
+    let control = at(&rt.tool.listing()?.controls, index)?;
+    name.set(&control.declared.name)?;
+    description.set(control.declared.help())?;
     give(verbosity, control.verbosity as i32)?;
     give(datatype, control.datatype)?;
     give(enumeration, RawHandle(control.enumeration))?;
@@ -51,18 +49,17 @@ pub fn t_cvar_handle_alloc(
     out: Out<Handle<Control>>,
     count: Out<i32>,
 ) -> Result<()> {
-    let handle = rt.add_control(index)?;
-    count.set(rt.control(handle)?.count as i32)?;
+    let handle = rt.tool.add_control(index)?;
+    count.set(rt.tool.control(handle)?.count as i32)?;
     out.set(handle)
 }
 
 pub fn t_cvar_handle_free(rt: &Runtime, handle: InOut<Handle<Control>>) -> Result<()> {
-    rt.free_control(handle.get())?;
-    handle.set(Handle::NULL)
+    handle.free(|handle| rt.tool.free_control(handle))
 }
 
 pub unsafe fn t_cvar_read(rt: &Runtime, handle: Handle<Control>, buffer: NonNull<c_void>) -> Result<()> {
-    let bytes = match rt.read_control(handle)? {
+    let bytes = match rt.tool.read_control(handle)? {
         Setting::Narrow(number) => number.to_ne_bytes().into(),
         Setting::Wide(number) => number.to_ne_bytes().into(),
         Setting::Text(text) => (text + "\0").into_bytes(),
@@ -72,7 +69,7 @@ pub unsafe fn t_cvar_read(rt: &Runtime, handle: Handle<Control>, buffer: NonNull
 }
 
 pub unsafe fn t_cvar_write(rt: &Runtime, handle: Handle<Control>, buffer: *const c_void) -> Result<()> {
-    let (datatype, buffer) = (rt.control(handle)?.datatype, NonNull::from_c(buffer.cast_mut(), "buf")?);
+    let (datatype, buffer) = (rt.tool.control(handle)?.datatype, NonNull::from_c(buffer.cast_mut(), "buf")?);
     let setting = match datatype {
         it if it == Datatype::CHAR => {
             Setting::Text(<&str>::from_c(buffer.as_ptr().cast_const().cast::<c_char>(), "buf")?.into())
@@ -80,41 +77,39 @@ pub unsafe fn t_cvar_write(rt: &Runtime, handle: Handle<Control>, buffer: *const
         it if it == Datatype::INT => Setting::Narrow(buffer.cast().read_unaligned()),
         _ => Setting::Wide(buffer.cast().read_unaligned()),
     };
-    rt.write_control(handle, setting)
+    rt.tool.write_control(handle, setting)
 }
 
 pub fn t_pvar_get_num(rt: &Runtime, count: Out<i32>) -> Result<()> {
-    rt.listing()?;
+    rt.tool.listing()?;
     count.set(PERFORMANCE.len() as i32)
 }
 
 pub fn t_pvar_get_index(rt: &Runtime, name: &CStr, class: i32, index: Out<i32>) -> Result<()> {
-    rt.listing()?;
+    rt.tool.listing()?;
     index.set(index_of(PERFORMANCE, |info| {
         info.name.as_bytes() == name.to_bytes() && info.class as i32 == class
     })?)
 }
 
-pub unsafe fn t_pvar_get_info(
+pub fn t_pvar_get_info(
     rt: &Runtime,
     index: i32,
-    name: *mut c_char,
-    name_len: Length,
+    name: Text,
     verbosity: Wanted,
     class: Wanted,
     datatype: Wanted<Handle<Datatype>>,
     enumeration: Wanted<RawHandle>,
-    description: *mut c_char,
-    description_len: Length,
+    description: Text,
     binding: Wanted,
     read_only: Wanted<bool>,
     continuous: Wanted<bool>,
     atomic: Wanted<bool>,
 ) -> Result<()> {
-    rt.listing()?;
+    rt.tool.listing()?;
     let info = at(PERFORMANCE, index)?;
-    give_text(name, name_len, info.name)?;
-    give_text(description, description_len, info.description)?;
+    name.set(info.name)?;
+    description.set(info.description)?;
     give(verbosity, Verbosity::UserBasic as i32)?;
     give(class, info.class as i32)?;
     give(datatype, Datatype::UNSIGNED_LONG_LONG)?;
@@ -126,12 +121,11 @@ pub unsafe fn t_pvar_get_info(
 }
 
 pub fn t_pvar_session_create(rt: &Runtime, session: Out<Owner>) -> Result<()> {
-    session.set(rt.add_performance_session()?)
+    session.set(rt.tool.add_performance_session()?)
 }
 
 pub fn t_pvar_session_free(rt: &Runtime, session: InOut<Owner>) -> Result<()> {
-    rt.free_performance_session(session.get())?;
-    session.set(Handle::NULL)
+    session.free(|session| rt.tool.free_performance_session(session))
 }
 
 pub unsafe fn t_pvar_handle_alloc(
@@ -142,26 +136,26 @@ pub unsafe fn t_pvar_handle_alloc(
     out: Out<Handle<Counter>>,
     count: Out<i32>,
 ) -> Result<()> {
-    let handle = rt.add_counter(session, index, || bound_comm(object))?;
-    count.set(rt.counter(session, handle)?.with_values(|values| values.len() as i32))?;
+    let handle = rt.tool.add_counter(session, index, || bound_comm(rt, object))?;
+    count.set(rt.tool.counter(session, handle)?.with_values(|values| values.len() as i32))?;
     out.set(handle)
 }
 
 pub fn t_pvar_handle_free(rt: &Runtime, session: Owner, handle: InOut<Handle<Counter>>) -> Result<()> {
-    rt.free_counter(session, handle.get())?;
+    rt.tool.free_counter(session, handle.get())?;
     handle.set(Handle::NULL)
 }
 
 pub fn t_pvar_start(rt: &Runtime, session: Owner, handle: Handle<Counter>) -> Result<()> {
-    rt.run_counters(session, handle, true)
+    rt.tool.run_counters(session, handle, true)
 }
 
 pub fn t_pvar_stop(rt: &Runtime, session: Owner, handle: Handle<Counter>) -> Result<()> {
-    rt.run_counters(session, handle, false)
+    rt.tool.run_counters(session, handle, false)
 }
 
 pub fn t_pvar_reset(rt: &Runtime, session: Owner, handle: Handle<Counter>) -> Result<()> {
-    rt.reset_counters(session, handle)
+    rt.tool.reset_counters(session, handle)
 }
 
 pub unsafe fn t_pvar_read(
@@ -170,7 +164,7 @@ pub unsafe fn t_pvar_read(
     handle: Handle<Counter>,
     buffer: NonNull<c_void>,
 ) -> Result<()> {
-    let counter = rt.counter(session, handle)?;
+    let counter = rt.tool.counter(session, handle)?;
     counter.with_values(|values| {
         buffer.as_ptr().copy_from_nonoverlapping(values.as_ptr().cast(), size_of_val(values))
     });
@@ -184,7 +178,7 @@ pub unsafe fn t_pvar_readreset(
     buffer: NonNull<c_void>,
 ) -> Result<()> {
     t_pvar_read(rt, session, handle, buffer)?;
-    rt.reset_counters(session, handle)
+    rt.tool.reset_counters(session, handle)
 }
 
 pub unsafe fn t_pvar_write(
@@ -193,7 +187,7 @@ pub unsafe fn t_pvar_write(
     handle: Handle<Counter>,
     buffer: *const c_void,
 ) -> Result<()> {
-    let (counter, buffer) = (rt.counter(session, handle)?, NonNull::from_c(buffer.cast_mut(), "buf")?);
+    let (counter, buffer) = (rt.tool.counter(session, handle)?, NonNull::from_c(buffer.cast_mut(), "buf")?);
     counter.with_values(|values| {
         buffer.as_ptr().copy_to_nonoverlapping(values.as_mut_ptr().cast(), size_of_val(values))
     });

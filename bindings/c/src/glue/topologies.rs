@@ -1,10 +1,9 @@
 //! Virtual topologies.
 
-use super::communicators::made;
 use super::prelude::*;
 
-pub fn topo_test(rt: &Runtime, comm: Handle<Comm>, kind: Out<i32>) -> Result<()> {
-    kind.set(match rt.comm(comm)?.topology() {
+pub fn topo_test(comm: &Comm, kind: Out<i32>) -> Result<()> {
+    kind.set(match comm.topology() {
         Some(Topology::Cart(_)) => constants::CART,
         Some(Topology::Graph(_)) => constants::GRAPH,
         Some(Topology::DistGraph(_)) => constants::DIST_GRAPH,
@@ -12,161 +11,103 @@ pub fn topo_test(rt: &Runtime, comm: Handle<Comm>, kind: Out<i32>) -> Result<()>
     })
 }
 
-pub fn dims_create(nodes: i32, _ndims: i32, dims: &mut [i32]) -> Result<()> {
+pub fn dims_create(nodes: i32, dims: &mut [i32]) -> Result<()> {
     ferry_runtime::dims_create(nodes, dims)
 }
 
 pub fn cart_create(
-    rt: &Runtime,
-    comm: Handle<Comm>,
-    _ndims: i32,
+    comm: &Comm,
     dims: Array<i32>,
     periods: Array<bool>,
     _reorder: bool,
     new: NewComm,
 ) -> Result<()> {
-    made(Cart::new(dims.iter().zip(periods.iter())).and_then(|cart| rt.cart_create(comm, cart)), new)
+    new.set(comm.cart_create(Cart::new(dims.iter().zip(periods.iter()))?)?)
 }
 
-pub fn cart_map(
-    rt: &Runtime,
-    comm: Handle<Comm>,
-    _ndims: i32,
-    dims: Array<i32>,
-    periods: Array<bool>,
-    rank: Out<i32>,
-) -> Result<()> {
-    rank.set(rt.comm(comm)?.cart_map(dims.iter().zip(periods.iter()).collect())?.unwrap_or(UNDEFINED))
+pub fn cart_map(comm: &Comm, dims: Array<i32>, periods: Array<bool>, rank: Out<i32>) -> Result<()> {
+    rank.set(comm.cart_map(dims.iter().zip(periods.iter()).collect())?.unwrap_or(UNDEFINED))
 }
 
-pub unsafe fn cart_sub(
-    rt: &Runtime,
-    comm: Handle<Comm>,
-    remain: ArrayStart<bool>,
-    new: NewComm,
-) -> Result<()> {
-    made(rt.cart_sub(comm, &remain.read(rt.comm(comm)?.cart()?.axes().len())?), new)
+pub unsafe fn cart_sub(comm: &Comm, remain: ArrayStart<bool>, new: NewComm) -> Result<()> {
+    new.set(comm.cart_sub(&remain.read(comm.cart()?.axes().len())?)?)
 }
 
-pub fn cartdim_get(rt: &Runtime, comm: Handle<Comm>, ndims: Out<i32>) -> Result<()> {
-    ndims.set(rt.comm(comm)?.cart()?.axes().len() as i32)
+pub fn cartdim_get(comm: &Comm, ndims: Out<i32>) -> Result<()> {
+    ndims.set(comm.cart()?.axes().len() as i32)
 }
 
 pub fn cart_get(
-    rt: &Runtime,
-    comm: Handle<Comm>,
-    _room: i32,
+    comm: &Comm,
     dims: OutArray<i32>,
     periods: OutArray<bool>,
     coords: OutArray<i32>,
 ) -> Result<()> {
-    let comm = rt.comm(comm)?;
     let cart = comm.cart()?;
     dims.set(cart.axes().iter().map(|axis| axis.extent))?;
     periods.set(cart.axes().iter().map(|axis| axis.periodic))?;
     coords.set(cart.coords(comm.rank())?)
 }
 
-pub fn cart_coords(
-    rt: &Runtime,
-    comm: Handle<Comm>,
-    rank: i32,
-    _room: i32,
-    coords: OutArray<i32>,
-) -> Result<()> {
-    coords.set(rt.comm(comm)?.cart()?.coords(rank)?)
+pub fn cart_coords(comm: &Comm, rank: i32, coords: OutArray<i32>) -> Result<()> {
+    coords.set(comm.cart()?.coords(rank)?)
 }
 
-pub unsafe fn cart_rank(
-    rt: &Runtime,
-    comm: Handle<Comm>,
-    coords: ArrayStart<i32>,
-    rank: Out<i32>,
-) -> Result<()> {
-    let comm = rt.comm(comm)?;
+pub unsafe fn cart_rank(comm: &Comm, coords: ArrayStart<i32>, rank: Out<i32>) -> Result<()> {
     let cart = comm.cart()?;
     rank.set(cart.rank(&coords.read(cart.axes().len())?)?)
 }
 
 pub fn cart_shift(
-    rt: &Runtime,
-    comm: Handle<Comm>,
+    comm: &Comm,
     direction: i32,
     distance: i32,
     source: Out<i32>,
     destination: Out<i32>,
 ) -> Result<()> {
-    let comm = rt.comm(comm)?;
     let [from, to] = comm.cart()?.shift(comm.rank(), direction, distance)?;
     source.set(from).and(destination.set(to))
 }
 
 pub unsafe fn graph_create(
-    rt: &Runtime,
-    comm: Handle<Comm>,
-    _nodes: i32,
+    comm: &Comm,
     index: Vec<i32>,
     edges: ArrayStart<i32>,
     _reorder: bool,
     new: NewComm,
 ) -> Result<()> {
-    made(Graph::new(index, |count| edges.read(count)).and_then(|graph| rt.graph_create(comm, graph)), new)
+    new.set(comm.graph_create(Graph::new(index, |count| edges.read(count))?)?)
 }
 
-pub unsafe fn graph_map(
-    rt: &Runtime,
-    comm: Handle<Comm>,
-    nodes: i32,
-    index: Vec<i32>,
-    edges: ArrayStart<i32>,
-    rank: Out<i32>,
-) -> Result<()> {
-    Graph::new(index, |count| edges.read(count))?;
-    rank.set(rt.comm(comm)?.map(nodes)?.unwrap_or(UNDEFINED))
+pub unsafe fn graph_map(comm: &Comm, index: Vec<i32>, edges: ArrayStart<i32>, rank: Out<i32>) -> Result<()> {
+    let graph = Graph::new(index, |count| edges.read(count))?;
+    rank.set(comm.map(graph.index().len() as i32)?.unwrap_or(UNDEFINED))
 }
 
-pub fn graphdims_get(rt: &Runtime, comm: Handle<Comm>, nodes: Out<i32>, edges: Out<i32>) -> Result<()> {
-    let comm = rt.comm(comm)?;
+pub fn graphdims_get(comm: &Comm, nodes: Out<i32>, edges: Out<i32>) -> Result<()> {
     nodes.set(comm.graph()?.index().len() as i32).and(edges.set(comm.graph()?.edges().len() as i32))
 }
 
-pub fn graph_get(
-    rt: &Runtime,
-    comm: Handle<Comm>,
-    _index_room: i32,
-    _edge_room: i32,
-    index: OutArray<i32>,
-    edges: OutArray<i32>,
-) -> Result<()> {
-    let comm = rt.comm(comm)?;
+pub fn graph_get(comm: &Comm, index: OutArray<i32>, edges: OutArray<i32>) -> Result<()> {
     index.set(comm.graph()?.index().iter().copied())?;
     edges.set(comm.graph()?.edges().iter().copied())
 }
 
-pub fn graph_neighbors_count(rt: &Runtime, comm: Handle<Comm>, rank: i32, count: Out<i32>) -> Result<()> {
-    count.set(rt.comm(comm)?.graph()?.neighbors(rank)?.len() as i32)
+pub fn graph_neighbors_count(comm: &Comm, rank: i32, count: Out<i32>) -> Result<()> {
+    count.set(comm.graph()?.neighbors(rank)?.len() as i32)
 }
 
-pub fn graph_neighbors(
-    rt: &Runtime,
-    comm: Handle<Comm>,
-    rank: i32,
-    _room: i32,
-    out: OutArray<i32>,
-) -> Result<()> {
-    out.set(rt.comm(comm)?.graph()?.neighbors(rank)?.iter().copied())
+pub fn graph_neighbors(comm: &Comm, rank: i32, out: OutArray<i32>) -> Result<()> {
+    out.set(comm.graph()?.neighbors(rank)?.iter().copied())
 }
 
 pub unsafe fn dist_graph_create_adjacent(
-    rt: &Runtime,
-    comm: Handle<Comm>,
-    _indegree: i32,
+    comm: &Comm,
     sources: Vec<i32>,
     in_weights: ArrayStart<i32>,
-    _outdegree: i32,
     destinations: Vec<i32>,
     out_weights: ArrayStart<i32>,
-    info: Handle<Info>,
+    info: &Info,
     _reorder: bool,
     new: NewComm,
 ) -> Result<()> {
@@ -175,33 +116,29 @@ pub unsafe fn dist_graph_create_adjacent(
         destinations: read_edges(destinations, out_weights)?,
         weighted: is_weighted(in_weights.address()) || is_weighted(out_weights.address()),
     };
-    made(rt.dist_graph_create_adjacent(comm, graph, &Info::hints(info)?), new)
+    new.set(comm.dist_graph_create_adjacent(graph, info)?)
 }
 
 pub unsafe fn dist_graph_create(
-    rt: &Runtime,
-    comm: Handle<Comm>,
-    _n: i32,
+    comm: &Comm,
     sources: &[i32],
     degrees: &[i32],
     destinations: ArrayStart<i32>,
     weights: ArrayStart<i32>,
-    info: Handle<Info>,
+    info: &Info,
     _reorder: bool,
     new: NewComm,
 ) -> Result<()> {
     let edges = Edge::with_sources(sources, degrees, |count| read_edges(destinations.read(count)?, weights))?;
-    made(rt.dist_graph_create(comm, &edges, is_weighted(weights.address()), &Info::hints(info)?), new)
+    new.set(comm.dist_graph_create(&edges, is_weighted(weights.address()), info)?)
 }
 
 pub fn dist_graph_neighbors_count(
-    rt: &Runtime,
-    comm: Handle<Comm>,
+    comm: &Comm,
     indegree: Out<i64>,
     outdegree: Out<i64>,
     weighted: Out<bool>,
 ) -> Result<()> {
-    let comm = rt.comm(comm)?;
     let graph = comm.dist_graph()?;
     indegree.set(graph.sources.len() as i64)?;
     outdegree.set(graph.destinations.len() as i64)?;
@@ -209,16 +146,12 @@ pub fn dist_graph_neighbors_count(
 }
 
 pub unsafe fn dist_graph_neighbors(
-    rt: &Runtime,
-    comm: Handle<Comm>,
-    _in_room: i32,
+    comm: &Comm,
     sources: OutArray<i32>,
     in_weights: OutArrayStart<i32>,
-    _out_room: i32,
     destinations: OutArray<i32>,
     out_weights: OutArrayStart<i32>,
 ) -> Result<()> {
-    let comm = rt.comm(comm)?;
     let graph = comm.dist_graph()?;
     for (edges, ranks, weights) in
         [(&graph.sources, sources, in_weights), (&graph.destinations, destinations, out_weights)]

@@ -1,33 +1,31 @@
 //! Windows: making them, what they hold, and their epochs.
 
-use super::attributes::{create, found, free};
-use super::errors::error_callback;
 use super::prelude::*;
 
 type Window = Handle<Win>;
 
 pub unsafe fn win_create(
     rt: &Runtime,
-    base: *mut c_void,
+    base: *mut u8,
     size: isize,
     unit: i64,
-    info: Handle<Info>,
-    comm: Handle<Comm>,
+    info: &Info,
+    comm: &Comm,
     win: Out<Window>,
 ) -> Result<()> {
-    win.set(rt.win_create(base.cast(), size, unit, &Info::hints(info)?, comm)?)
+    win.set(rt.windows.create(base, size, unit, info, comm)?)
 }
 
 pub fn win_allocate(
     rt: &Runtime,
     size: isize,
     unit: i64,
-    info: Handle<Info>,
-    comm: Handle<Comm>,
+    info: &Info,
+    comm: &Comm,
     base: Out<Pointer>,
     win: Out<Window>,
 ) -> Result<()> {
-    let (handle, memory) = rt.win_allocate(false, size, unit, &Info::hints(info)?, comm)?;
+    let (handle, memory) = rt.windows.allocate(false, size, unit, info, comm)?;
     base.set(Pointer(memory.cast())).and(win.set(handle))
 }
 
@@ -35,173 +33,113 @@ pub fn win_allocate_shared(
     rt: &Runtime,
     size: isize,
     unit: i64,
-    info: Handle<Info>,
-    comm: Handle<Comm>,
+    info: &Info,
+    comm: &Comm,
     base: Out<Pointer>,
     win: Out<Window>,
 ) -> Result<()> {
-    let (handle, memory) = rt.win_allocate(true, size, unit, &Info::hints(info)?, comm)?;
+    let (handle, memory) = rt.windows.allocate(true, size, unit, info, comm)?;
     base.set(Pointer(memory.cast())).and(win.set(handle))
 }
 
-pub fn win_create_dynamic(
-    rt: &Runtime,
-    info: Handle<Info>,
-    comm: Handle<Comm>,
-    win: Out<Window>,
-) -> Result<()> {
-    win.set(rt.win_create_dynamic(&Info::hints(info)?, comm)?)
+pub fn win_create_dynamic(rt: &Runtime, info: &Info, comm: &Comm, win: Out<Window>) -> Result<()> {
+    win.set(rt.windows.create_dynamic(info, comm)?)
 }
 
 pub fn win_free(rt: &Runtime, win: InOut<Window>) -> Result<()> {
-    rt.free_win(win.get())?;
-    win.set(Handle::NULL)
+    win.free(|win| rt.windows.free(win))
 }
 
-pub fn win_attach(rt: &Runtime, win: Window, base: *mut c_void, size: isize) -> Result<()> {
-    rt.win(win)?.attach(base.cast(), size)
+pub fn win_attach(win: &Win, base: *mut u8, size: isize) -> Result<()> {
+    win.attach(base, size)
 }
 
-pub fn win_detach(rt: &Runtime, win: Window, base: *const c_void) -> Result<()> {
-    rt.win(win)?.detach(base.cast())
+pub fn win_detach(win: &Win, base: *const u8) -> Result<()> {
+    win.detach(base)
 }
 
 pub fn win_shared_query(
-    rt: &Runtime,
-    win: Window,
+    win: &Win,
     rank: i32,
     size: Out<i64>,
     unit: Out<i64>,
     base: Out<Pointer>,
 ) -> Result<()> {
-    let (bytes, step, memory) = rt.win(win)?.shared_query(rank)?;
+    let (bytes, step, memory) = win.shared_query(rank)?;
     size.set(bytes as i64).and(unit.set(step as i64)).and(base.set(Pointer(memory.cast())))
 }
 
-pub fn win_get_group(rt: &Runtime, win: Window, group: Out<Handle<Group>>) -> Result<()> {
-    group.set(rt.add_group(rt.win(win)?.group().clone())?)
+pub fn win_get_group(rt: &Runtime, win: &Win, group: Out<Handle<Group>>) -> Result<()> {
+    group.set(rt.groups.add(win.group().clone())?)
 }
 
-pub fn win_set_info(rt: &Runtime, win: Window, info: Handle<Info>) -> Result<()> {
-    rt.win(win)?.set_info(&Info::hints(info)?)
+pub fn win_set_info(win: &Win, info: &Info) -> Result<()> {
+    win.set_info(info)
 }
 
-pub fn win_get_info(rt: &Runtime, win: Window, info: Out<Handle<Info>>) -> Result<()> {
-    info.set(rt.win(win)?.info().into_handle()?)
+pub fn win_get_info(win: &Win, info: Out<Handle<Info>>) -> Result<()> {
+    info.set(win.info().into_handle()?)
 }
 
-pub fn win_set_name(rt: &Runtime, win: Window, name: &CStr) -> Result<()> {
-    rt.win(win).map(|win| win.set_name(name.to_bytes()))
+pub fn win_fence(assertions: i32, win: &Win) -> Result<()> {
+    win.fence(assertions)
 }
 
-pub fn win_get_name(rt: &Runtime, win: Window, name: OutString, len: Out<i32>) -> Result<()> {
-    len.set(name.set(rt.win_name(win)?))
+pub fn win_post(group: &Group, assertions: i32, win: &Win) -> Result<()> {
+    win.post(group, assertions)
 }
 
-pub unsafe fn win_create_keyval(
-    rt: &Runtime,
-    copy: Function,
-    delete: Function,
-    key: Out<i32>,
-    state: *mut c_void,
-) -> Result<()> {
-    key.set(create::<Win>(rt, copy, delete, state)?)
+pub fn win_start(group: &Group, assertions: i32, win: &Win) -> Result<()> {
+    win.start(group, assertions)
 }
 
-pub fn win_free_keyval(rt: &Runtime, key: InOut<i32>) -> Result<()> {
-    free::<Win>(rt, key)
+pub fn win_complete(win: &Win) -> Result<()> {
+    win.complete()
 }
 
-pub fn win_set_attr(rt: &Runtime, win: Window, key: i32, value: *mut c_void) -> Result<()> {
-    rt.set_attribute(win, key, value.into())
+pub fn win_wait(win: &Win) -> Result<()> {
+    win.wait(true).map(drop)
 }
 
-pub fn win_get_attr(rt: &Runtime, win: Window, key: i32, value: Out<Pointer>, flag: Out<bool>) -> Result<()> {
-    found(rt.attribute(win, key)?, value, flag)
+pub fn win_test(win: &Win, flag: Out<bool>) -> Result<()> {
+    flag.set(win.wait(false)?)
 }
 
-pub fn win_delete_attr(rt: &Runtime, win: Window, key: i32) -> Result<()> {
-    rt.delete_attribute(win, key)
+pub fn win_lock(lock_type: i32, rank: i32, assertions: i32, win: &Win) -> Result<()> {
+    win.lock(LockType::from_raw(lock_type)?, rank, assertions)
 }
 
-pub unsafe fn win_create_errhandler(
-    rt: &Runtime,
-    function: Function,
-    out: Out<Handle<Errhandler>>,
-) -> Result<()> {
-    out.set(rt.create_errhandler(HandlerKind::Win, error_callback(function)?)?)
+pub fn win_unlock(rank: i32, win: &Win) -> Result<()> {
+    win.unlock(rank)
 }
 
-pub fn win_set_errhandler(rt: &Runtime, win: Window, handler: Handle<Errhandler>) -> Result<()> {
-    rt.win_set_errhandler(win, handler)
+pub fn win_lock_all(assertions: i32, win: &Win) -> Result<()> {
+    win.lock_all(assertions)
 }
 
-pub fn win_get_errhandler(rt: &Runtime, win: Window, out: Out<Handle<Errhandler>>) -> Result<()> {
-    out.set(rt.win_get_errhandler(win)?)
-}
-
-pub fn win_call_errhandler(rt: &Runtime, win: Window, code: i32) -> Result<()> {
-    rt.win_call_errhandler(win, code)
-}
-
-pub fn win_fence(rt: &Runtime, assertions: i32, win: Window) -> Result<()> {
-    rt.win(win)?.fence(rt, assertions)
-}
-
-pub fn win_post(rt: &Runtime, group: Handle<Group>, assertions: i32, win: Window) -> Result<()> {
-    rt.win(win)?.post(rt, &*rt.group(group)?, assertions)
-}
-
-pub fn win_start(rt: &Runtime, group: Handle<Group>, assertions: i32, win: Window) -> Result<()> {
-    rt.win(win)?.start(rt, &*rt.group(group)?, assertions)
-}
-
-pub fn win_complete(rt: &Runtime, win: Window) -> Result<()> {
-    rt.win(win)?.complete(rt)
-}
-
-pub fn win_wait(rt: &Runtime, win: Window) -> Result<()> {
-    rt.win(win)?.wait(rt, true).map(drop)
-}
-
-pub fn win_test(rt: &Runtime, win: Window, flag: Out<bool>) -> Result<()> {
-    flag.set(rt.win(win)?.wait(rt, false)?)
-}
-
-pub fn win_lock(rt: &Runtime, lock_type: i32, rank: i32, assertions: i32, win: Window) -> Result<()> {
-    rt.win(win)?.lock(rt, lock_type, rank, assertions)
-}
-
-pub fn win_unlock(rt: &Runtime, rank: i32, win: Window) -> Result<()> {
-    rt.win(win)?.unlock(rt, rank)
-}
-
-pub fn win_lock_all(rt: &Runtime, assertions: i32, win: Window) -> Result<()> {
-    rt.win(win)?.lock_all(rt, assertions)
-}
-
-pub fn win_unlock_all(rt: &Runtime, win: Window) -> Result<()> {
-    rt.win(win)?.unlock_all(rt)
+pub fn win_unlock_all(win: &Win) -> Result<()> {
+    win.unlock_all()
 }
 
 #[inline(always)]
-pub fn win_flush(rt: &Runtime, rank: i32, win: Window) -> Result<()> {
-    rt.flush_win(win, rank, true)
+pub fn win_flush(rt: &Runtime, rank: i32, win: Handle<Win>) -> Result<()> {
+    rt.windows.flush(win, rank, true)
 }
 
-pub fn win_flush_all(rt: &Runtime, win: Window) -> Result<()> {
-    rt.win(win)?.flush(rt, None, true)
+pub fn win_flush_all(win: &Win) -> Result<()> {
+    win.flush(None, true)
 }
 
 #[inline(always)]
-pub fn win_flush_local(rt: &Runtime, rank: i32, win: Window) -> Result<()> {
-    rt.flush_win(win, rank, false)
+pub fn win_flush_local(rt: &Runtime, rank: i32, win: Handle<Win>) -> Result<()> {
+    rt.windows.flush(win, rank, false)
 }
 
-pub fn win_flush_local_all(rt: &Runtime, win: Window) -> Result<()> {
-    rt.win(win)?.flush(rt, None, false)
+pub fn win_flush_local_all(win: &Win) -> Result<()> {
+    win.flush(None, false)
 }
 
-pub fn win_sync(rt: &Runtime, win: Window) -> Result<()> {
-    rt.win(win).map(|win| win.sync(rt))
+pub fn win_sync(win: &Win) -> Result<()> {
+    win.sync();
+    Ok(())
 }

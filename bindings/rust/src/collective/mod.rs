@@ -26,7 +26,7 @@ impl Comm {
             bail!(Comm, "the communicator is in another collective call; give each thread a duplicate");
         }
         // SAFETY: the caller's promise.
-        let result = call(|rt| unsafe { rt.collective(self.handle, collective) });
+        let result = call(|rt| unsafe { rt.collectives.run(&rt.comms.get(self.handle)?, collective) });
         self.in_collective.store(false, Ordering::Release);
         result
     }

@@ -97,7 +97,7 @@ impl Comm {
         Request::start(buffers, false, |buffers| {
             let collective = describe(buffers)?;
             // SAFETY: the request keeps the buffers to itself until it is complete.
-            call(|rt| unsafe { rt.start_collective(self.handle, collective) })
+            call(|rt| unsafe { rt.collectives.start(&rt.comms.get(self.handle)?, collective) })
         })
     }
 }

@@ -1,11 +1,9 @@
 //! The Rust source that the C library includes: its entry points, constants and callback types.
 
 use super::Glue;
+use super::call::call;
 use super::glue::Function;
-use crate::{Constant, Direction, Form, Kind, Length, Mark, Parameter, Procedure, Shape, Table};
-
-/// The types that stand in glue for three parameters in a row.
-const GROUPS: &[&str] = &["Data", "Address"];
+use crate::{Constant, Direction, Form, Kind, Mark, Parameter, Procedure, Shape, Table};
 
 /// `MPI_x` and `PMPI_x` for every form of every procedure.
 ///
@@ -81,68 +79,21 @@ fn body(procedure: &Procedure, form: Form, glue: Option<&Function>) -> String {
     }
     let glue = glue
         .unwrap_or_else(|| panic!("{name} has no glue: write `pub fn {}`", procedure.name.to_lowercase()));
-    let function = format!("glue::{}::{}", glue.module, procedure.name.to_lowercase());
+
     if procedure.returns.is_some() {
         return format!(
-            "{function}({})",
+            "{}({})",
+            glue.path,
             list(procedure.parameters.iter().map(|parameter| format!("r#{}", parameter.name)))
         );
     }
-    let call = format!("{function}({})", arguments(procedure, form, glue));
-    let owner = if procedure.chapter == "tool" { "Owner::Tool".into() } else { owner(procedure) };
-    match (glue.types.iter().any(|declared| declared == "&Runtime"), procedure.is(Mark::Hot)) {
+    let (call, needs_runtime) = call(procedure, form, glue);
+    let owner = if procedure.chapter == "tool" { "Scope::Tool".into() } else { owner(procedure) };
+    match (needs_runtime, procedure.is(Mark::Hot)) {
         (true, true) => format!("call_hot({name:?}, {owner}, |rt| {call})"),
         (true, false) => format!("call({name:?}, {owner}, &|rt| {call})"),
         (false, _) => format!("call_outside({name:?}, {owner}, &|| {call})"),
     }
-}
-
-/// The arguments for the glue, following the types that it declares.
-fn arguments(procedure: &Procedure, form: Form, glue: &Function) -> String {
-    let mut parameters = procedure.parameters.iter();
-    let mut arguments = Vec::new();
-    for declared in &glue.types {
-        arguments.push(match declared.as_str() {
-            "&Runtime" => "rt".into(),
-            "Form" => format!("Form::{form:?}"),
-            group if GROUPS.contains(&group) => {
-                let members = list(parameters.by_ref().take(3).map(|member| format!("r#{}", member.name)));
-                format!("Arg::from_c(({members}), {group:?})?")
-            }
-            _ => match parameters.next() {
-                Some(parameter) => argument(procedure, parameter, form),
-                None => panic!("the glue of MPI_{} has too many parameters", procedure.name),
-            },
-        });
-    }
-    if let Some(missing) = parameters.next() {
-        panic!("the glue of MPI_{} has too few parameters: `{}` is left over", procedure.name, missing.name);
-    }
-    arguments.join(", ")
-}
-
-/// The expression that converts a parameter to whatever type its glue declares.
-fn argument(procedure: &Procedure, parameter: &Parameter, form: Form) -> String {
-    let Parameter { name, kind, .. } = parameter;
-    if parameter.large_only && form == Form::Plain {
-        return "Absent::absent()".into();
-    }
-    let raw = match parameter.length {
-        Some(Length::Constant(room)) => {
-            format!("Counted(r#{name}, constants::{room}.into(), ErrorClass::Arg)")
-        }
-        // Away from the root, the length means nothing. A string's length may or may not count its end.
-        Some(Length::Parameter(length)) if !parameter.root_only && kind.name != "string" => {
-            let class = match length {
-                "count" | "incount" => "Count",
-                "ndims" if procedure.chapter == "topologies" => "Dims",
-                _ => "Arg",
-            };
-            format!("Counted(r#{name}, r#{length} as i64, ErrorClass::{class})")
-        }
-        _ => format!("r#{name}"),
-    };
-    format!("Arg::from_c({raw}, {name:?})?")
 }
 
 /// The expression for the object whose error handler gets the procedure's errors.
@@ -153,17 +104,17 @@ fn owner(procedure: &Procedure) -> String {
             .into_iter()
             .find(|object| object.eq_ignore_ascii_case(parameter.kind.name))?;
         Some(match parameter.direction {
-            Direction::In => format!("Owner::{object}(r#{})", parameter.name),
+            Direction::In => format!("Scope::Of(HandlerKind::{object}, r#{}.0)", parameter.name),
             _ => format!(
-                "r#{}.as_ref().map_or(Owner::None, |handle| Owner::{object}(*handle))",
+                "r#{}.as_ref().map_or(Scope::None, |handle| Scope::Of(HandlerKind::{object}, handle.0))",
                 parameter.name
             ),
         })
     });
     match objects.next() {
         Some(owner) if procedure.name != "File_open" => owner,
-        _ if procedure.chapter == "io" => "Owner::File(RawHandle(constants::FILE_NULL))".into(),
-        _ => given_handler(procedure).unwrap_or("Owner::None".into()),
+        _ if procedure.chapter == "io" => "Scope::Of(HandlerKind::File, constants::FILE_NULL)".into(),
+        _ => given_handler(procedure).unwrap_or("Scope::None".into()),
     }
 }
 
@@ -176,7 +127,7 @@ fn given_handler(procedure: &Procedure) -> Option<String> {
             .find(|it| it.kind.name.eq_ignore_ascii_case(kind) && it.direction == direction)
     };
     let made = ["Comm", "Session"].into_iter().find(|object| find(object, Direction::Out).is_some())?;
-    Some(format!("Owner::Given(HandlerKind::{made}, r#{})", find("errhandler", Direction::In)?.name))
+    Some(format!("Scope::Given(HandlerKind::{made}, r#{}.typed())", find("errhandler", Direction::In)?.name))
 }
 
 fn return_type(procedure: &Procedure, form: Form) -> &'static str {
@@ -217,6 +168,6 @@ fn base_type(kind: Kind, form: Form) -> &'static str {
     }
 }
 
-fn list(items: impl Iterator<Item = String>) -> String {
+pub(super) fn list(items: impl Iterator<Item = String>) -> String {
     items.collect::<Vec<_>>().join(", ")
 }

@@ -1,5 +1,6 @@
 //! The generators of the C binding.
 
+mod call;
 mod entries;
 mod glue;
 mod header;

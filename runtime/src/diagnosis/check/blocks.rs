@@ -1,6 +1,10 @@
 //! What one rank sends and receives in a collective call on an intracommunicator.
 
-use crate::{Collective, Comm, Data, IN_PLACE, PROC_NULL, Reduce, Result, Runtime, Spread};
+use crate::coll::{Collective, IN_PLACE, Reduce, Spread};
+use crate::comm::Comm;
+use crate::constants::PROC_NULL;
+use crate::datatype::{Data, Datatypes};
+use crate::error::Result;
 
 /// Some data, and the rank that it goes to or comes from.
 pub(super) type Block = (i32, Data);
@@ -18,10 +22,10 @@ pub(super) struct Blocks {
 impl Blocks {
     /// # Safety
     /// The call's arrays are valid.
-    pub unsafe fn of(rt: &Runtime, comm: &Comm, collective: Collective<'_>) -> Result<Self> {
+    pub unsafe fn of(types: &Datatypes, comm: &Comm, collective: Collective<'_>) -> Result<Self> {
         let (me, everyone) = (comm.rank(), || Vec::from_iter(0..comm.size()));
         // SAFETY: the caller's promise.
-        let spread = |spread, ranks: Vec<i32>| unsafe { cut(rt, spread, ranks) };
+        let spread = |spread, ranks: Vec<i32>| unsafe { cut(types, spread, ranks) };
         let to_each = |data, ranks: Vec<i32>| ranks.into_iter().map(|rank| (rank, data)).collect::<Vec<_>>();
         let is_even = |spread| matches!(spread, Spread::Even(_));
         // The one block of a leaf and the many of a root, whose own is left out if it is in place.
@@ -75,7 +79,7 @@ impl Blocks {
                 let (Data { base, datatype, .. }, counts) = (whole.sends[0].1, (&each[..], &starts[..]));
                 // SAFETY: slices check their own lengths.
                 let sends =
-                    unsafe { cut(rt, Spread::Varying(base, &counts.0, &counts.1, datatype), everyone()) }?;
+                    unsafe { cut(types, Spread::Varying(base, &counts.0, &counts.1, datatype), everyone()) }?;
                 let receives = to_each(Data { count: each[me as usize], ..reduce.recv }, everyone());
                 Self { sends, receives, pairwise: true, ..whole }
             }
@@ -96,10 +100,10 @@ impl Blocks {
 }
 
 /// A block for each of `ranks`.
-unsafe fn cut(rt: &Runtime, spread: Spread<'_>, ranks: Vec<i32>) -> Result<Vec<Block>> {
+unsafe fn cut(types: &Datatypes, spread: Spread<'_>, ranks: Vec<i32>) -> Result<Vec<Block>> {
     let len = ranks.len();
     let at = |base: *const u8, bytes: i64| base.cast_mut().wrapping_offset(bytes as isize);
-    let extent = |datatype| rt.datatype(datatype).map(|datatype| datatype.extent() as i64);
+    let extent = |datatype| types.get(datatype).map(|datatype| datatype.extent() as i64);
     // SAFETY: the caller's promise.
     let blocks: Vec<Data> = unsafe {
         match spread {

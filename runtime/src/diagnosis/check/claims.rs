@@ -9,8 +9,9 @@ use std::rc::Rc;
 use ferry_control::note::Mistake;
 use ferry_core::Buffer;
 
-use crate::diagnosis::Label;
-use crate::{Datatype, Runtime};
+use super::Reporter;
+use crate::comm::Label;
+use crate::datatype::Datatype;
 
 /// A buffer in more pieces than this is compared with no other. Each takes 16 bytes.
 const MAX_RUNS: usize = 1 << 22;
@@ -27,7 +28,7 @@ pub(super) struct Claims {
 
 /// An operation's hold on its buffer, until this is dropped.
 pub(super) struct Claim {
-    claims: Rc<Claims>,
+    claims: &'static Claims,
     key: Key,
     region: Rc<Region>,
     /// What a send buffer held, if the program runs while it is in use.
@@ -61,26 +62,26 @@ impl Claims {
     /// # Safety
     /// The buffer is valid.
     pub unsafe fn claim(
-        self: &Rc<Self>,
-        rt: &Runtime,
+        &'static self,
+        reporter: &Reporter,
         label: &Label,
-        (buffer, datatype): (Buffer, &Rc<Datatype>),
+        (buffer, datatype): (Buffer, Rc<Datatype>),
         usage: Usage,
     ) -> Option<Claim> {
-        let span = span(buffer, datatype)?;
-        let (label, datatype, (runs, overlapped)) = (label.clone(), datatype.clone(), Default::default());
+        let span = span(buffer, &datatype)?;
+        let (label, (runs, overlapped)) = (label.clone(), Default::default());
         let region = Rc::new(Region { label, buffer, datatype, span, runs, overlapped });
         if let Some(other) = self.conflict(&region, usage == Usage::Writes) {
             region.overlapped.set(true);
             other.overlapped.set(true);
-            rt.find(Mistake::Overlap, vec![other.label.call(rt, ""), region.label.call(rt, "")]);
+            reporter.find(Mistake::Overlap, vec![other.label.call(""), region.label.call("")]);
         }
         let bits = usize::BITS - region.span.len().leading_zeros();
         let key = (usage == Usage::Writes, bits, region.span.start, self.made.replace(self.made.get() + 1));
         self.live.borrow_mut().insert(key, region.clone());
         // SAFETY: the caller's promise.
         let digest = (usage == Usage::KeepsReading).then(|| unsafe { digest(buffer) });
-        Some(Claim { claims: self.clone(), key, region, digest })
+        Some(Claim { claims: self, key, region, digest })
     }
 
     fn conflict(&self, region: &Region, writes: bool) -> Option<Rc<Region>> {
@@ -103,17 +104,17 @@ impl Claim {
     ///
     /// # Safety
     /// The buffer is still valid.
-    pub unsafe fn complete(self, rt: &Runtime) {
+    pub unsafe fn complete(self, reporter: &Reporter) {
         let region = &self.region;
         // SAFETY: the caller's promise.
         if !region.overlapped.get() && self.digest.is_some_and(|was| was != unsafe { digest(region.buffer) })
         {
             let end = ferry_control::note::Call {
-                rank: rt.world_rank(),
-                site: Some(rt.site()),
+                rank: reporter.engine.world_rank(),
+                site: Some(reporter.site()),
                 text: "its completion".into(),
             };
-            rt.find(Mistake::SendBufferChanged, vec![region.label.call(rt, ""), end]);
+            reporter.find(Mistake::SendBufferChanged, vec![region.label.call(""), end]);
         }
     }
 }

@@ -8,7 +8,7 @@ use ferry_control::note::Site;
 use ferry_core::{Buffer, Layout};
 
 use super::signature::Signature;
-use crate::Datatype;
+use crate::datatype::Datatype;
 
 /// Who sent a message, from where, and of what types.
 #[derive(Clone, Copy, Default)]

@@ -13,7 +13,7 @@ use ferry_control::note::{BEAT, Site};
 const LONGEST: usize = 256 << 10;
 
 /// How many beats a send is held for. Finding a stall takes about half as many.
-const PATIENCE: u32 = 12;
+const HELD_BEATS: u32 = 12;
 
 #[derive(Default)]
 pub(super) struct Holding {
@@ -33,9 +33,9 @@ impl Holding {
     /// Whether a held send may now complete. The first call for one sets `since`.
     pub fn lets_go(&self, site: Site, since: &mut Option<u32>) -> bool {
         let now = self.now();
-        let is_due = now - *since.get_or_insert(now) >= PATIENCE || now < self.paused_until.get();
+        let is_due = now - *since.get_or_insert(now) >= HELD_BEATS || now < self.paused_until.get();
         if is_due && self.spent.borrow_mut().insert(site) && now >= self.paused_until.get() {
-            self.paused_until.set(now + PATIENCE);
+            self.paused_until.set(now + HELD_BEATS);
         }
         is_due || self.spent.borrow().contains(&site)
     }

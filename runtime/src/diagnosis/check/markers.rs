@@ -13,8 +13,8 @@ use slab::Slab;
 
 use super::Checker;
 use crate::comm::{Channel, Context};
-use crate::p2p::InFlight;
-use crate::{ANY_SOURCE, Runtime};
+use crate::constants::ANY_SOURCE;
+use crate::engine::{Engine, InFlight};
 
 const CONTEXT: Context = Context(u64::MAX >> 2);
 
@@ -23,7 +23,7 @@ pub(super) struct Markers {
     unmarked: RefCell<BTreeSet<u32>>,
     pub sent: RefCell<BTreeMap<u32, u32>>,
     pub seen: RefCell<BTreeMap<u32, u32>>,
-    /// The transfers that may yet complete, or have done so unnoticed.
+    /// The sends and receives that may yet complete, or have done so unnoticed.
     pub open: RefCell<Slab<Option<(InFlight, Open)>>>,
 }
 
@@ -33,35 +33,35 @@ impl Markers {
         self.unmarked.borrow_mut().insert(peer);
     }
 
-    pub fn send(&self, rt: &Runtime) {
+    pub fn send(&self, engine: &'static Engine) {
         for peer in self.unmarked.take() {
             *self.sent.borrow_mut().entry(peer).or_default() += 1;
-            rt.send_detached(envelope(rt.world_rank() as i32, PeerId(peer)), Vec::new());
+            engine.send_detached(envelope(engine.world_rank() as i32, PeerId(peer)), Vec::new());
         }
     }
 
-    pub fn receive(&self, rt: &Runtime) {
-        let next = || rt.engine.pml().probe(&envelope(ANY_SOURCE, PeerId(u32::MAX)), true);
+    pub fn receive(&self, engine: &'static Engine) {
+        let next = || engine.pml().probe(&envelope(ANY_SOURCE, PeerId(u32::MAX)), true);
         while let Some(found) = next() {
             *self.seen.borrow_mut().entry(found.outcome.source as u32).or_default() += 1;
-            rt.spawn(async move |rt| drop(rt.recv_found(found).await));
+            engine.spawn(async move { drop(engine.recv_found(found).await) });
         }
     }
 }
 
 impl Checker {
     /// Exchanges markers, and says what mpirun needs to know of this rank's traffic.
-    pub(in crate::diagnosis) fn stall(&self, rt: &Runtime, spell: u32, beats: u32) -> Stall {
+    pub fn stall(&self, spell: u32, beats: u32) -> Stall {
         let (markers, mut open) = (&self.markers, HashSet::new());
         for (_, entry) in markers.open.borrow_mut().iter_mut() {
-            // The end of a transfer sends its last data, or word that it has arrived.
+            // The end of one sends its last data, or word that it has arrived.
             if let Some((_, ended)) = entry.take_if(|(flight, _)| !flight.is_pending()) {
                 ended.peer.into_iter().for_each(|peer| markers.touch(peer));
             }
-            open.extend(entry.as_ref().map(|(_, transfer)| *transfer));
+            open.extend(entry.as_ref().map(|(_, open)| *open));
         }
-        markers.send(rt);
-        markers.receive(rt);
+        markers.send(self.engine);
+        markers.receive(self.engine);
         let list = |counts: &RefCell<BTreeMap<u32, u32>>| counts.borrow().clone().into_iter().collect();
         let (markers_sent, markers_seen) = (list(&markers.sent), list(&markers.seen));
         Stall { spell, beats, markers_sent, markers_seen, open: open.into_iter().collect() }

@@ -2,7 +2,8 @@
 
 use ferry_core::convertor::{Element, TypeMap};
 
-use crate::{Datatype, Handle, Runtime};
+use crate::datatype::{Datatype, Datatypes};
+use crate::handle::Handle;
 
 /// The sequence of elements in some data. Elements that are stored alike count as the same.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -41,9 +42,11 @@ impl Signature {
     }
 
     /// Such as " of 4 x MPI_INT".
-    pub fn describe(self, rt: &Runtime) -> String {
-        let named = Handle::from_raw(self.named as usize);
-        match rt.datatype(named).and_then(|datatype| Ok((datatype.size() as u64, rt.type_get_name(named)?))) {
+    pub fn describe(self, types: &Datatypes) -> String {
+        match types
+            .get(Handle::from_raw(self.named as usize))
+            .map(|named| (named.size() as u64, named.name()))
+        {
             _ if self.len == 0 => " of nothing".into(),
             Ok((size, name)) => format!(" of {} x {}", self.len / size, String::from_utf8_lossy(&name)),
             Err(_) => format!(" of {} bytes of mixed types", self.len),

@@ -12,10 +12,9 @@ use ferry_core::pml::Envelope;
 
 use super::Checker;
 use super::markers::envelope;
-use crate::comm::{Channel, Context};
-use crate::diagnosis::label::title;
+use crate::comm::{Channel, Comm, Context};
+use crate::constants::{ANY_SOURCE, ANY_TAG};
 use crate::diagnosis::sweep::Sweep;
-use crate::{ANY_SOURCE, ANY_TAG, Comm, Runtime};
 
 /// Tells a notice, which is a context and a title, from a marker.
 const NOTICE: i32 = 1;
@@ -42,53 +41,60 @@ impl Checker {
     /// Notes a message of the program's to `peer`.
     pub(super) fn sent(&self, comm: &Rc<Comm>, peer: PeerId) {
         self.markers.touch(peer.0);
-        let new = || Used { comm: Rc::downgrade(comm), title: title(comm), peers: BTreeSet::new() };
+        let new = || Used { comm: Rc::downgrade(comm), title: comm.title(), peers: BTreeSet::new() };
         self.strays.used.borrow_mut().entry(comm.context().0).or_insert_with(new).peers.insert(peer);
     }
 
     /// Takes the last title of a communicator that is being freed, and forgets those that have gone.
-    pub(super) fn retire_strays(&self, rt: &Runtime, comm: &Comm) {
+    pub(super) fn retire_strays(&'static self, comm: &Comm) {
         let Strays { used, suspects, sweep, .. } = &self.strays;
-        used.borrow_mut().entry(comm.context().0).and_modify(|used| used.title = title(comm));
-        self.receive_notices(rt);
+        used.borrow_mut().entry(comm.context().0).and_modify(|used| used.title = comm.title());
+        self.receive_notices();
         let len = || used.borrow().len() + suspects.borrow().len();
         sweep.when_due(len(), || {
-            self.send_notices(rt, |comm| comm.strong_count() == 0);
-            suspects.borrow_mut().retain(|&context, _| has_stray(rt, context));
+            self.send_notices(|comm| comm.strong_count() == 0);
+            suspects.borrow_mut().retain(|&context, _| self.has_stray(context));
             len()
         });
     }
 
     /// Tells of the communicators that are `over`.
-    pub(super) fn send_notices(&self, rt: &Runtime, over: impl Fn(&Weak<Comm>) -> bool) {
+    pub(super) fn send_notices(&self, over: impl Fn(&Weak<Comm>) -> bool) {
         let over: Vec<_> = self.strays.used.borrow_mut().extract_if(|_, used| over(&used.comm)).collect();
         for (context, used) in over {
-            let title = used.comm.upgrade().map_or(used.title, |comm| title(&comm));
+            let title = used.comm.upgrade().map_or(used.title, |comm| comm.title());
             for peer in used.peers {
                 let notice = [&context.to_le_bytes(), title.as_bytes()].concat();
-                rt.send_detached(Envelope { tag: NOTICE, ..envelope(rt.world_rank() as i32, peer) }, notice);
+                self.engine.send_detached(
+                    Envelope { tag: NOTICE, ..envelope(self.engine.world_rank() as i32, peer) },
+                    notice,
+                );
                 self.markers.touch(peer.0);
             }
         }
     }
 
     /// The contexts and titles under which a message may be waiting, once every notice has arrived.
-    pub(super) fn suspects(&self, rt: &Runtime) -> impl Iterator<Item = (Context, String)> {
-        self.receive_notices(rt);
-        rt.wait_until(|| self.strays.arriving.get() == 0);
+    pub(super) fn suspects(&'static self) -> impl Iterator<Item = (Context, String)> {
+        self.receive_notices();
+        self.engine.wait_until(|| self.strays.arriving.get() == 0);
         self.strays.suspects.take().into_iter().map(|(context, title)| (Context(context), title))
     }
 
-    fn receive_notices(&self, rt: &Runtime) {
+    fn has_stray(&self, context: u64) -> bool {
+        self.engine.pml().probe(&any_message(Context(context)), false).is_some()
+    }
+
+    fn receive_notices(&'static self) {
         let pattern = Envelope { tag: NOTICE, ..envelope(ANY_SOURCE, PeerId(u32::MAX)) };
-        let next = || rt.engine.pml().probe(&pattern, true);
+        let next = || self.engine.pml().probe(&pattern, true);
         while let Some(found) = next() {
             self.strays.arriving.update(|count| count + 1);
-            rt.spawn(async move |rt| {
-                let (notice, strays) = (rt.recv_found(found).await, &super::checker(rt).strays);
+            self.engine.spawn(async move {
+                let (notice, strays) = (self.engine.recv_found(found).await, &self.strays);
                 let (context, title) = notice.split_first_chunk().expect("a notice starts with a context");
                 let context = u64::from_le_bytes(*context);
-                if has_stray(rt, context) {
+                if self.has_stray(context) {
                     strays.suspects.borrow_mut().insert(context, String::from_utf8_lossy(title).into());
                 }
                 strays.arriving.update(|count| count - 1);
@@ -101,8 +107,4 @@ impl Checker {
 pub(super) fn any_message(context: Context) -> Envelope {
     let context = context.on(Channel::PointToPoint);
     Envelope { context, source: ANY_SOURCE, tag: ANY_TAG, peer: PeerId(u32::MAX) }
-}
-
-fn has_stray(rt: &Runtime, context: u64) -> bool {
-    rt.engine.pml().probe(&any_message(Context(context)), false).is_some()
 }

@@ -4,8 +4,11 @@ use ferry_control::note::Site;
 use ferry_core::coll::Form;
 
 use super::signature::Signature;
+use crate::coll::{Collective, Spread};
+use crate::comm::Comm;
+use crate::datatype::Datatypes;
+use crate::handle::Handle;
 use crate::op::Operator;
-use crate::{Collective, Comm, Handle, Runtime, Spread};
 
 /// What stands for any operation that the program made, since their handles differ between ranks.
 const USERS_OP: i64 = 1;
@@ -65,9 +68,12 @@ impl Summary {
         }
     }
 
-    pub fn describe(self, rt: &Runtime) -> String {
-        let data =
-            if self.signature == Signature::default() { String::new() } else { self.signature.describe(rt) };
+    pub fn describe(self, types: &Datatypes) -> String {
+        let data = if self.signature == Signature::default() {
+            String::new()
+        } else {
+            self.signature.describe(types)
+        };
         let op = match Operator::of(Handle::from_raw(self.op as usize)) {
             Some(operator) => format!(" by {operator}"),
             None if self.op == USERS_OP => " by the program's own operation".into(),

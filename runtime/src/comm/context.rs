@@ -1,0 +1,42 @@
+//! Contexts: what keeps messages apart.
+
+use crate::engine::Engine;
+use crate::error::Result;
+
+/// What keeps one communicator's messages apart from every other's.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Context(pub u64);
+
+/// What keeps the kinds of traffic within a communicator apart.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Channel {
+    PointToPoint,
+    Collective,
+    Partitioned,
+    Internal,
+}
+
+impl Context {
+    pub const WORLD: Self = Self(0);
+    pub const SELF: Self = Self(1);
+
+    /// A context that no communicator has had. One member makes it and tells the others.
+    pub fn fresh(engine: &Engine) -> Result<Self> {
+        loop {
+            let context = Self(engine.unique_number()? & (u64::MAX >> 2));
+            if ![Self::WORLD, Self::SELF].contains(&context) {
+                return Ok(context);
+            }
+        }
+    }
+
+    #[inline(always)]
+    pub fn on(self, channel: Channel) -> u64 {
+        self.0 << 2 | channel as u64
+    }
+
+    /// The reverse of [`on`](Self::on).
+    pub fn of(with_channel: u64) -> Self {
+        Self(with_channel >> 2)
+    }
+}

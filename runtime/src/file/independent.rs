@@ -1,0 +1,196 @@
+//! One process's data moving between its buffer and the file, with no help from the others.
+//!
+//! Close runs are read together with their gaps, which is called sieving. Writing that way could undo
+//! another process's write to a gap, so it needs the user's word that all writers take locks.
+
+use std::convert::Infallible;
+use std::io::Result;
+use std::ops::Range;
+use std::slice;
+use std::sync::Arc;
+
+use ferry_core::Buffer;
+use ferry_core::io::Lock;
+
+use super::pattern::Pattern;
+use super::tiling::Tiling;
+use super::{Direction, Disk};
+
+/// Scattered data passes through a buffer of this size, which stays in a core's cache.
+const CHUNK: usize = 1 << 20;
+/// Runs closer than this on average are sieved. Copying that much through the page cache takes about
+/// as long as one more system call.
+pub(super) const SIEVE_BELOW: u64 = 4096;
+
+/// An access whose arguments are checked. Its owner keeps the buffer valid.
+pub(super) struct DiskIo {
+    pub direction: Direction,
+    pub tiling: Arc<Tiling>,
+    /// The part of the view's stream. It is no longer than the buffer.
+    pub range: Range<usize>,
+    pub buffer: Buffer,
+    pub atomic: bool,
+}
+
+// SAFETY: the buffer is the access's alone, and any thread may use a datatype's plan.
+unsafe impl Send for DiskIo {}
+// SAFETY: as for `Send`.
+unsafe impl Sync for DiskIo {}
+
+impl DiskIo {
+    /// Returns how many bytes were moved, which is fewer than asked only at the end of the file.
+    pub fn run(&self, disk: &Disk) -> Result<usize> {
+        if self.range.is_empty() {
+            return Ok(0);
+        }
+        let (lock, body): (_, fn(&Self, &Disk) -> _) = match self.direction {
+            Direction::Read => (Lock::Shared, Self::read),
+            Direction::Write => (Lock::Exclusive, Self::write),
+        };
+        if self.atomic || disk.sieving && self.direction == Direction::Write {
+            disk.locked(self.tiling.span(&self.range), lock, || body(self, disk))
+        } else {
+            body(self, disk)
+        }
+    }
+
+    /// The data for `part` of the range: where it lies, if it is contiguous, and else packed into `room`.
+    pub fn outgoing<'a>(&'a self, part: &Range<usize>, room: &'a mut Vec<u8>) -> &'a [u8] {
+        let (offset, len) = (self.offset_of(part), part.len());
+        // SAFETY: the part is within the buffer, which is valid.
+        unsafe {
+            if self.buffer.layout.is_null() {
+                return slice::from_raw_parts(self.buffer.base.add(offset), len);
+            }
+            room.resize(len, 0);
+            self.buffer.pack(offset, room);
+        }
+        room
+    }
+
+    /// Takes the data for `part` of the range from a window of the file, in which it has `pattern`.
+    pub fn gather(&self, pattern: &Pattern, window: &[u8], part: &Range<usize>, room: &mut Vec<u8>) {
+        let Ok(_) = self.incoming::<Infallible>(part, room, |out| {
+            pattern.gather(window, out);
+            Ok(out.len())
+        });
+    }
+
+    /// How `part` of an ascending range lies in the window of the file at `origin`.
+    pub fn pattern(&self, part: &Range<usize>, origin: u64) -> Pattern {
+        Pattern::new(self.tiling.stripes(part.clone(), origin))
+    }
+
+    /// Where `part` of the range starts in the buffer's stream.
+    pub fn offset_of(&self, part: &Range<usize>) -> usize {
+        assert!(part.start >= self.range.start && part.end - self.range.start <= self.buffer.len);
+        part.start - self.range.start
+    }
+
+    fn write(&self, disk: &Disk) -> Result<usize> {
+        if disk.sieving && self.is_dense() {
+            return self.write_sieved(disk);
+        }
+        let mut room = Vec::new();
+        for part in self.chunks() {
+            let mut bytes = self.outgoing(&part, &mut room);
+            for (offset, len) in self.tiling.runs(part) {
+                disk.write(offset, &bytes[..len])?;
+                bytes = &bytes[len..];
+            }
+        }
+        Ok(self.range.len())
+    }
+
+    fn read(&self, disk: &Disk) -> Result<usize> {
+        if self.is_dense() {
+            return self.read_sieved(disk);
+        }
+        let (mut room, mut moved) = (Vec::new(), 0);
+        for part in self.chunks() {
+            moved += self.incoming(&part, &mut room, |out| self.read_runs(disk, part.clone(), out))?;
+            if self.range.start + moved < part.end {
+                break;
+            }
+        }
+        Ok(moved)
+    }
+
+    fn read_runs(&self, disk: &Disk, part: Range<usize>, out: &mut [u8]) -> Result<usize> {
+        let mut filled = 0;
+        for (offset, len) in self.tiling.runs(part) {
+            let read = disk.read(offset, &mut out[filled..][..len])?;
+            filled += read;
+            if read < len {
+                break;
+            }
+        }
+        Ok(filled)
+    }
+
+    fn read_sieved(&self, disk: &Disk) -> Result<usize> {
+        let (mut window, mut room) = (Vec::new(), Vec::new());
+        for (part, span) in self.windows() {
+            window.resize((span.end - span.start) as usize, 0);
+            let read = disk.read(span.start, &mut window)?;
+            let present = part.start..self.tiling.split(&part, span.start + read as u64);
+            self.gather(&self.pattern(&present, span.start), &window, &present, &mut room);
+            if present != part {
+                return Ok(present.end - self.range.start);
+            }
+        }
+        Ok(self.range.len())
+    }
+
+    fn write_sieved(&self, disk: &Disk) -> Result<usize> {
+        let (mut window, mut room) = (Vec::new(), Vec::new());
+        for (part, span) in self.windows() {
+            let (pattern, bytes) = (self.pattern(&part, span.start), self.outgoing(&part, &mut room));
+            disk.patch(span, &mut window, |window| pattern.scatter(bytes, window))?;
+        }
+        Ok(self.range.len())
+    }
+
+    /// Whether there are several runs, in order and close together.
+    fn is_dense(&self) -> bool {
+        let runs = self.tiling.run_count(&self.range);
+        runs > 1 && self.tiling.ascends(&self.range) && {
+            let span = self.tiling.span(&self.range);
+            (span.end - span.start) / runs < SIEVE_BELOW
+        }
+    }
+
+    /// Cuts an ascending range into parts that each lie within a chunk of the file, and says where.
+    fn windows(&self) -> impl Iterator<Item = (Range<usize>, Range<u64>)> {
+        let mut left = self.range.clone();
+        std::iter::from_fn(move || {
+            let origin = self.tiling.locate(left.clone().next()?);
+            let part = left.start..self.tiling.split(&left, origin + CHUNK as u64);
+            left.start = part.end;
+            Some((part.clone(), self.tiling.span(&part)))
+        })
+    }
+
+    /// Lets `fill` provide the data for `part` of the range, and say how much of it there is.
+    fn incoming<E>(
+        &self,
+        part: &Range<usize>,
+        room: &mut Vec<u8>,
+        fill: impl FnOnce(&mut [u8]) -> std::result::Result<usize, E>,
+    ) -> std::result::Result<usize, E> {
+        let (offset, len) = (self.offset_of(part), part.len());
+        // SAFETY: as in `outgoing`, and a read's buffer is writable.
+        unsafe {
+            if self.buffer.layout.is_null() {
+                return fill(slice::from_raw_parts_mut(self.buffer.base.add(offset), len));
+            }
+            room.resize(len, 0);
+            fill(room).inspect(|&filled| self.buffer.unpack(offset, &room[..filled]))
+        }
+    }
+
+    fn chunks(&self) -> impl Iterator<Item = Range<usize>> {
+        let step = if self.buffer.layout.is_null() { self.range.len() } else { CHUNK };
+        self.range.clone().step_by(step).map(move |start| start..start + step.min(self.range.end - start))
+    }
+}
