@@ -1,8 +1,7 @@
 //! Opens libfabric, chooses a provider and makes its endpoint.
 
 use ferry_core::{Error, Host, PeerId, with_signals_blocked};
-use rustix::rand::{GetRandomFlags, getrandom};
-use zerocopy::IntoBytes;
+use ferry_sys::random;
 
 use crate::adapter::Shortage;
 use crate::fabric::{Endpoint, Fabric, Info};
@@ -50,8 +49,7 @@ fn open(host: Host, preference: &Preference, adapters: &[String]) -> Result<(Vec
         host.reject(&PACKET_SIZE, format_args!("{chosen} sends at most {} bytes", info.max_message()));
     }
     let receives = host.size(&RECEIVES).min(info.max_receives().max(1));
-    let mut keys = [0u64; 2];
-    getrandom(keys.as_mut_bytes(), GetRandomFlags::empty())?;
+    let keys = [random()?, random()?].map(u64::from_ne_bytes);
     let explain = |fault| format!("{chosen}: {fault}{}", adapter::locked_memory_note(&chosen));
     let mut endpoint = Endpoint::open(info, peers, keys[0], chosen.is_connected()).map_err(explain)?;
     let served = if remote_peers > 0 { remote_peers } else { peers - 1 };

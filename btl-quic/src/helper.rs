@@ -3,13 +3,12 @@
 use std::os::fd::{AsFd, OwnedFd};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::thread::JoinHandle;
 use std::time::Duration;
 
-use ferry_core::spawn_thread;
 use ferry_core::{Error, Host};
+use ferry_sys::{EventFd, Ready};
 use parking_lot::{Mutex, MutexGuard};
-use rustix::event::{EventfdFlags, PollFd, PollFlags, eventfd, poll};
+use rustix::event::PollFlags;
 
 use crate::beacon::Beacon;
 use crate::lanes::Lanes;
@@ -18,8 +17,8 @@ use crate::lanes::Lanes;
 const WATCH: Duration = Duration::from_millis(10);
 
 pub struct Helper {
+    _thread: ferry_sys::Helper,
     shared: Arc<Shared>,
-    thread: Option<JoinHandle<()>>,
 }
 
 struct Shared {
@@ -27,25 +26,20 @@ struct Shared {
     /// Whether the rank has made progress since the helper thread last looked.
     called: AtomicBool,
     /// Readable once the helper thread must end.
-    stop: OwnedFd,
+    stop: Arc<EventFd>,
 }
 
 impl Helper {
     pub fn start(host: Host, lanes: Lanes, beacon: Option<Beacon>) -> Result<Self, Error> {
         let socket = lanes.wire().socket.as_fd().try_clone_to_owned()?;
-        let shared = Arc::new(Shared {
-            lanes: lanes.into(),
-            called: true.into(),
-            stop: eventfd(0, EventfdFlags::CLOEXEC)?,
-        });
-        let theirs = shared.clone();
-        let thread = spawn_thread("ferry-quic", move || {
-            let keep = || theirs.keep(host, &socket, beacon.as_ref());
-            if std::panic::catch_unwind(std::panic::AssertUnwindSafe(keep)).is_err() {
-                host.fail("its thread panicked");
-            }
-        })?;
-        Ok(Self { shared, thread: Some(thread) })
+        let shared =
+            Arc::new(Shared { lanes: lanes.into(), called: true.into(), stop: EventFd::new()?.into() });
+        let (theirs, fail) = (shared.clone(), move |why: &str| host.fail(why));
+        let round = move || theirs.watch(host, &socket, beacon.as_ref());
+        Ok(Self {
+            _thread: ferry_sys::Helper::spawn("ferry-quic", shared.stop.clone(), fail, round)?,
+            shared,
+        })
     }
 
     /// The connections, for a call from the rank that receives nothing. However many of those it
@@ -61,32 +55,15 @@ impl Helper {
     }
 }
 
-impl Drop for Helper {
-    fn drop(&mut self) {
-        if rustix::io::write(&self.shared.stop, &1u64.to_ne_bytes()).is_ok() {
-            self.thread.take().map(JoinHandle::join);
-        }
-    }
-}
-
 impl Shared {
-    fn keep(&self, host: Host, socket: &OwnedFd, beacon: Option<&Beacon>) {
-        let always = beacon.map(AsFd::as_fd).into_iter().chain([self.stop.as_fd()]);
-        let mut fds: Vec<_> =
-            always.chain([socket.as_fd()]).map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN)).collect();
-        let stop = fds.len() - 2;
-        while fds[stop].revents().is_empty() {
-            let (watched, timeout) = if self.called.swap(false, Ordering::Relaxed) {
-                (stop + 1, WATCH)
-            } else {
-                (stop + 2, self.stand_in(host))
-            };
-            // A signal only cuts the wait short.
-            let _ = poll(&mut fds[..watched], timeout.try_into().ok().as_ref());
-            // A caller that cannot be accepted, for want of a descriptor, keeps the beacon readable.
-            if beacon.is_some_and(|beacon| !fds[0].revents().is_empty() && beacon.answer().is_err()) {
-                std::thread::sleep(WATCH);
-            }
+    fn watch(&self, host: Host, socket: &OwnedFd, beacon: Option<&Beacon>) {
+        let is_away = !self.called.swap(false, Ordering::Relaxed);
+        let timeout = if is_away { self.stand_in(host) } else { WATCH };
+        let fds = [Some(self.stop.as_fd()), beacon.map(AsFd::as_fd), is_away.then(|| socket.as_fd())];
+        let ready = Ready::wait(fds.into_iter().flatten().map(|fd| (fd, PollFlags::IN)), timeout);
+        // A caller that cannot be accepted, for want of a descriptor, keeps the beacon readable.
+        if beacon.is_some_and(|beacon| ready.has(beacon) && beacon.answer().is_err()) {
+            std::thread::sleep(WATCH);
         }
     }
 

@@ -7,13 +7,13 @@ use std::time::{Duration, Instant};
 
 use ferry_core::net::{Endpoint as Listener, Paths};
 use ferry_core::{Error, Host, PeerId, ProcessName};
+use ferry_sys::random;
 use hashbrown::HashMap;
 use quinn_proto::congestion::CubicConfig;
 use quinn_proto::{
     AckFrequencyConfig, ClientConfig, Connection, ConnectionHandle, ConnectionId, DatagramEvent, Endpoint,
     EndpointConfig, Event, Incoming, MtuDiscoveryConfig, ServerConfig, TransportConfig, VarInt,
 };
-use rustix::rand::{GetRandomFlags, getrandom};
 
 use crate::beacon::Beacon;
 use crate::identity::Identity;
@@ -338,11 +338,4 @@ impl Wire {
             .max_idle_timeout(None);
         Ok(Arc::new(config))
     }
-}
-
-fn random<const N: usize>() -> std::io::Result<[u8; N]> {
-    // The kernel never cuts short a request of up to 256 bytes.
-    let mut bytes = [0; N];
-    getrandom(&mut bytes, GetRandomFlags::empty())?;
-    Ok(bytes)
 }

@@ -1,12 +1,8 @@
 //! What a process publishes to its peers.
 
-use std::os::unix::fs::MetadataExt;
-
 use ferry_core::{Host, PeerId};
 use ferry_sys::segment::Handle;
 use zerocopy::{FromBytes, Immutable, IntoBytes};
-
-use crate::doorbell::BellName;
 
 /// How to reach a process. Only its own host reads it, so the byte order is the host's.
 #[derive(Clone, Copy, FromBytes, Immutable, IntoBytes)]
@@ -14,7 +10,7 @@ use crate::doorbell::BellName;
 pub struct Address {
     version: u64,
     pub inbox: [u8; Handle::LEN],
-    pub bell: BellName,
+    pub bell: u64,
     /// Where the process keeps a private copy of `inbox`, by which to tell that a PID is its own.
     pub proof: u64,
     network_namespace: u64,
@@ -22,11 +18,11 @@ pub struct Address {
 
 impl Address {
     /// Changes with anything that two processes share.
-    const VERSION: u64 = 1;
+    const VERSION: u64 = 2;
 
     /// `inbox` is the proof, so it stays where it is.
-    pub fn new(inbox: &[u8; Handle::LEN], bell: BellName) -> Self {
-        let network_namespace = std::fs::metadata("/proc/self/ns/net").map_or(0, |status| status.ino());
+    pub fn new(inbox: &[u8; Handle::LEN], bell: u64) -> Self {
+        let network_namespace = ferry_sys::machine::network_namespace();
         Self { version: Self::VERSION, inbox: *inbox, bell, proof: inbox.as_ptr() as u64, network_namespace }
     }
 

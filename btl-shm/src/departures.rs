@@ -2,9 +2,9 @@
 //! serve any number in turn.
 
 use ferry_core::{Host, PeerId};
+use ferry_sys::doorbell::Doorbell;
 
 use crate::address::Address;
-use crate::doorbell::Doorbell;
 use crate::incoming::Incoming;
 use crate::outgoing::Outgoing;
 

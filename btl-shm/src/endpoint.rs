@@ -7,13 +7,13 @@ use std::time::{Duration, Instant};
 
 use ferry_core::btl::{Inbox, Region, Ticket};
 use ferry_core::{Error, Host, PeerId, Sleep};
+use ferry_sys::doorbell::{Datagram, Doorbell};
 use ferry_sys::segment::Handle;
 use zerocopy::IntoBytes;
 
 use crate::address::Address;
 use crate::bulk::Bulk;
 use crate::departures::Departures;
-use crate::doorbell::{Datagram, Doorbell};
 use crate::incoming::Incoming;
 use crate::outgoing::Outgoing;
 use crate::settings::Settings;
@@ -161,10 +161,10 @@ impl Endpoint {
         let segment = &self.incoming.segment;
         for datagram in std::iter::from_fn(|| self.bell.answer()).take(Self::DATAGRAMS_AT_ONCE) {
             match datagram {
-                Datagram::Request { inbox, from } if inbox == segment.handle() => {
+                Datagram::Request { segment: inbox, from } if inbox == segment.handle() => {
                     self.bell.grant(from, inbox, segment.as_fd());
                 }
-                Datagram::Grant { inbox, file } => self.outgoing.accept(inbox, file),
+                Datagram::Grant { segment: inbox, file } => self.outgoing.accept(inbox, file),
                 Datagram::Ring | Datagram::Request { .. } => {}
             }
         }

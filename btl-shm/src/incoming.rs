@@ -7,10 +7,10 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use ferry_core::btl::Inbox;
 use ferry_core::{Host, PeerId};
+use ferry_sys::doorbell::Doorbell;
 use ferry_sys::segment::Segment;
 
 use crate::address::Address;
-use crate::doorbell::Doorbell;
 use crate::layout::{self, Header, Lane, Shared};
 use crate::ring::Consumer;
 

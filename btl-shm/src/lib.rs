@@ -2,7 +2,7 @@
 //!
 //! Each process has one sparse [segment](ferry_sys::segment), its inbox. A peer that first sends to
 //! it claims a lane there: a `ring` of frames, and a board on which the two share the copying of
-//! large blocks (`bulk`). The owner polls only the lanes in use, and sleeps on a `doorbell`
+//! large blocks (`bulk`). The owner polls only the lanes in use, and sleeps on a doorbell
 //! (`wakeup`). `layout` shows all that is shared.
 
 mod address;
@@ -10,7 +10,6 @@ mod arena;
 mod bulk;
 mod cpu;
 mod departures;
-mod doorbell;
 mod endpoint;
 mod incoming;
 mod layout;

@@ -7,11 +7,11 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use ferry_core::btl::Sent;
 use ferry_core::{Host, PeerId};
+use ferry_sys::doorbell::Doorbell;
 use ferry_sys::segment::{Handle, Segment};
 
 use crate::address::Address;
 use crate::cpu::{LINE, copy_short};
-use crate::doorbell::Doorbell;
 use crate::layout::{self, Header, Lane, Shared};
 use crate::ring::Producer;
 use crate::settings::Settings;

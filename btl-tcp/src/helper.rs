@@ -2,17 +2,14 @@
 //! It carries no message of a program that is waiting in MPI.
 
 use std::os::fd::{AsFd, OwnedFd};
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 use std::{io, mem};
 
-use ferry_core::spawn_thread;
 use ferry_core::{Host, PeerId};
+use ferry_sys::{EventFd, Helper};
 use parking_lot::Mutex;
-use rustix::event::{EventfdFlags, eventfd};
 use rustix::time::{
     Itimerspec, TimerfdClockId, TimerfdFlags, TimerfdTimerFlags, timerfd_create, timerfd_settime,
 };
@@ -23,49 +20,14 @@ use crate::engine::Engine;
 /// How soon to look again at an engine that was in use, in case its user has left without tending it.
 const RETRY: Duration = Duration::from_millis(2);
 
-/// The running thread. Dropping it ends the thread.
-pub struct Helper {
-    mailbox: Arc<Mailbox>,
-    thread: Option<JoinHandle<()>>,
-}
-
 /// What passes between the engine and the thread.
 pub struct Mailbox {
     commands: Mutex<Vec<Command>>,
     events: Mutex<Vec<(PeerId, Event)>>,
     /// The engine needs tending, by whichever thread holds it first.
     due: AtomicBool,
-    stopping: AtomicBool,
-    bell: OwnedFd,
+    wakeup: Arc<EventFd>,
     alarm: OwnedFd,
-}
-
-impl Helper {
-    pub fn spawn(
-        host: Host,
-        manager: ConnectionManager,
-        engine: Arc<Mutex<Engine>>,
-        mailbox: Arc<Mailbox>,
-        interval: Duration,
-    ) -> io::Result<Self> {
-        let theirs = mailbox.clone();
-        let body = move || {
-            if catch_unwind(AssertUnwindSafe(|| serve(host, manager, &engine, &theirs, interval))).is_err() {
-                host.fail("its helper thread panicked");
-            }
-        };
-        let thread = spawn_thread("ferry-tcp", body)?;
-        Ok(Self { mailbox, thread: Some(thread) })
-    }
-}
-
-impl Drop for Helper {
-    fn drop(&mut self) {
-        self.mailbox.stopping.store(true, Ordering::Release);
-        self.mailbox.ring();
-        // A panic there has already ended the job.
-        let _ = self.thread.take().map(JoinHandle::join);
-    }
 }
 
 impl Mailbox {
@@ -74,15 +36,14 @@ impl Mailbox {
             commands: Mutex::default(),
             events: Mutex::default(),
             due: AtomicBool::new(false),
-            stopping: AtomicBool::new(false),
-            bell: eventfd(0, EventfdFlags::CLOEXEC | EventfdFlags::NONBLOCK)?,
+            wakeup: EventFd::new()?.into(),
             alarm: timerfd_create(TimerfdClockId::Monotonic, TimerfdFlags::CLOEXEC | TimerfdFlags::NONBLOCK)?,
         })
     }
 
     pub fn command(&self, command: Command) {
         self.commands.lock().push(command);
-        self.ring();
+        self.wakeup.notify();
     }
 
     /// Makes tending due after `delay`, without waking the thread now.
@@ -107,36 +68,31 @@ impl Mailbox {
     fn make_due(&self) {
         self.due.store(true, Ordering::Release);
     }
-
-    fn ring(&self) {
-        // It fails only when the counter is full, and then the thread wakes anyway.
-        let _ = rustix::io::write(&self.bell, &1u64.to_ne_bytes());
-    }
 }
 
-fn serve(
+/// Starts the thread.
+pub fn spawn(
     host: Host,
     mut manager: ConnectionManager,
-    engine: &Mutex<Engine>,
-    mailbox: &Mailbox,
+    engine: Arc<Mutex<Engine>>,
+    mailbox: Arc<Mailbox>,
     interval: Duration,
-) {
-    let mut next_check = Instant::now() + interval;
-    while !mailbox.stopping.load(Ordering::Acquire) {
+) -> io::Result<Helper> {
+    let (mut next_check, fail) = (Instant::now() + interval, move |why: &str| host.fail(why));
+    Helper::spawn("ferry-tcp", mailbox.wakeup.clone(), fail, move || {
         let deadline = if mailbox.is_due() { Instant::now() + RETRY } else { next_check };
-        let ready = manager.wait(&[mailbox.bell.as_fd(), mailbox.alarm.as_fd()], deadline);
+        let ready = manager.wait(&[mailbox.wakeup.as_fd(), mailbox.alarm.as_fd()], deadline);
         let now = Instant::now();
-        let has_rung = |fd: &OwnedFd| ready.has(fd) && rustix::io::read(fd, &mut [0; 8]).is_ok();
         let mut tell = |peer, events| {
             mailbox.events.lock().push((peer, events));
             mailbox.make_due();
         };
-        if has_rung(&mailbox.bell) {
+        if ready.has(&mailbox.wakeup) && mailbox.wakeup.clear() {
             let commands = mem::take(&mut *mailbox.commands.lock());
             commands.into_iter().for_each(|command| manager.execute(command, now, &mut tell));
         }
         manager.step(&ready, now, &mut tell);
-        if has_rung(&mailbox.alarm) {
+        if ready.has(&mailbox.alarm) && rustix::io::read(&mailbox.alarm, &mut [0; 8]).is_ok() {
             mailbox.make_due();
         }
         if now >= next_check {
@@ -146,5 +102,5 @@ fn serve(
         if mailbox.is_due() && engine.try_lock().is_some_and(|mut engine| engine.tend()) {
             host.wake();
         }
-    }
+    })
 }

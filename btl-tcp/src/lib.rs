@@ -20,11 +20,12 @@ use std::sync::Arc;
 
 use ferry_core::btl::{Btl, Inbox, Limits, Pace, Region, Sent, Ticket};
 use ferry_core::{Component, Error, Host, Param, PeerId, Sleep};
+use ferry_sys::Helper;
 use parking_lot::{Mutex, MutexGuard};
 
 use crate::connection_manager::ConnectionManager;
 use crate::engine::Engine;
-use crate::helper::{Helper, Mailbox};
+use crate::helper::Mailbox;
 use crate::memory::{Source, Target};
 use crate::protocol::{Block, MAX_FRAME};
 use crate::settings::Settings;
@@ -77,7 +78,7 @@ impl Btl for Tcp {
         let address = manager.address();
         let mailbox = Arc::new(Mailbox::new()?);
         let engine = Arc::new(Mutex::new(Engine::new(host, settings, mailbox.clone())?));
-        let helper = Helper::spawn(host, manager, engine.clone(), mailbox, settings.check_interval())?;
+        let helper = helper::spawn(host, manager, engine.clone(), mailbox, settings.check_interval())?;
         self.started = Some(Started { _helper: helper, engine, draft: Block::default() });
         Ok(address)
     }

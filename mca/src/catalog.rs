@@ -6,6 +6,7 @@ use std::path::Path;
 use ferry_core::{Error, Param, Registration};
 
 use crate::listing::COMPONENT_PATH;
+use crate::selection::no_such_component;
 use crate::{Declared, Entry, Filter, ParamError, Params, PluginFile, Rejected, Value, loader};
 
 /// The component of each framework that serves a process's traffic with itself. No list removes it.
@@ -126,12 +127,7 @@ impl Catalog {
     /// The components of `framework` that its list admits.
     pub(crate) fn select(&self, framework: &str) -> Result<Selection, Error> {
         let list = self.value_of(&Declared::list(framework))?;
-        let bad_list = |problem: String| ParamError::Value {
-            name: framework.into(),
-            text: list.text.clone(),
-            origin: list.source.clone(),
-            problem,
-        };
+        let bad_list = |problem| list.error(framework, problem);
         let filter = Filter::parse(&list.text).map_err(bad_list)?;
         let admitted = |file: &PluginFile| {
             file.framework == framework
@@ -204,9 +200,8 @@ impl Catalog {
         }
         let mut known: Vec<&str> = self.entries_of(framework).iter().map(Entry::name).collect();
         known.sort_unstable();
-        let known = if known.is_empty() { "none".into() } else { known.join(", ") };
         let folders: String = self.bad_folders.iter().map(|warning| format!("; {warning}")).collect();
-        format!("there is no {framework} component named {name}; the known ones are {known}{folders}")
+        no_such_component(framework, name, known) + &folders
     }
 
     fn open_plugins(&self, wanted: impl Fn(&PluginFile) -> bool) {

@@ -2,17 +2,16 @@
 
 use std::backtrace::Backtrace;
 use std::collections::HashMap;
-use std::os::fd::OwnedFd;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use ferry_core::{Error, PeerId, PeerInfo, Placement, ProcessName, Sleep};
-use rustix::event::{EventfdFlags, eventfd};
+use ferry_sys::{EventFd, machine};
 
 use crate::job::{Job, Runs};
 use crate::modex::{self, MACHINE, ModexEntry};
-use crate::remote::{self, Profile, RemoteProcess, RemoteProcesses, Site};
+use crate::remote::{Profile, RemoteProcess, RemoteProcesses, Site};
 
-/// The known processes, and the doorbell of this one. Any thread may use it.
+/// The known processes, and the way to wake this one. Any thread may use it.
 ///
 /// Two processes of different jobs meet in two steps. Each [admits](Self::admit) the other's
 /// [profile](Self::profile), and starts a transport that reaches it. Then each
@@ -23,14 +22,13 @@ pub struct Directory {
     /// Only the peers that were talked to. No modex entry is ever removed or changed.
     modex_entries: Mutex<HashMap<PeerId, Arc<ModexEntry>>>,
     remotes: Mutex<RemoteProcesses>,
-    doorbell: OwnedFd,
+    wakeup: EventFd,
 }
 
 impl Directory {
     pub(crate) fn new(job: Arc<dyn Job>) -> Result<Self, Error> {
-        let doorbell = eventfd(0, EventfdFlags::CLOEXEC | EventfdFlags::NONBLOCK)?;
         let (own_modex_entry, modex_entries, remotes) = Default::default();
-        Ok(Self { job, own_modex_entry, modex_entries, remotes, doorbell })
+        Ok(Self { job, own_modex_entry, modex_entries, remotes, wakeup: EventFd::new()? })
     }
 
     /// The link to the launcher.
@@ -75,7 +73,7 @@ impl Directory {
     /// Publishes the started components' addresses, and waits for every rank to do the same. Returns
     /// what each gave as `transports`. No modex entry may be read until the last such call.
     pub fn exchange(&self, transports: &str) -> Result<Runs, Error> {
-        self.publish(MACHINE, &remote::machine());
+        self.publish(MACHINE, &machine::identity());
         self.job.exchange(&self.own_modex_entry(), transports)
     }
 
@@ -132,19 +130,17 @@ impl Directory {
 
     /// Ends the current or the next sleep that [`arm`](Self::arm) prepared.
     pub fn wake(&self) {
-        // It fails only when the counter is full, and then the sleep ends anyway.
-        let _ = rustix::io::write(&self.doorbell, &1u64.to_ne_bytes());
+        self.wakeup.notify();
     }
 
     /// Makes `sleep` end on [`wake`](Self::wake).
     pub fn arm(&self, sleep: &mut Sleep) {
-        sleep.until_readable(&self.doorbell);
+        sleep.until_readable(&self.wakeup);
     }
 
     /// Forgets past calls to [`wake`](Self::wake). Call it after a sleep and before the next progress.
     pub fn woken(&self) {
-        // It fails only when there were none.
-        let _ = rustix::io::read(&self.doorbell, &mut [0; 8]);
+        self.wakeup.clear();
     }
 
     /// Ends the job over something that no caller could handle, naming the MPI call that this thread is in.

@@ -162,6 +162,12 @@ impl Params {
     }
 }
 
+impl Value {
+    pub(crate) fn error(&self, name: &str, problem: String) -> ParamError {
+        ParamError::Value { name: name.into(), text: self.text.clone(), origin: self.source.clone(), problem }
+    }
+}
+
 impl fmt::Display for Source {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {

@@ -62,10 +62,3 @@ impl Profile {
         })
     }
 }
-
-/// Equal for processes that share a kernel and can reach each other's Unix sockets.
-pub(crate) fn machine() -> Vec<u8> {
-    let boot = std::fs::read("/proc/sys/kernel/random/boot_id").unwrap_or_default();
-    let network = rustix::fs::stat("/proc/self/ns/net").map_or(0, |file| file.st_ino);
-    [&boot[..], &network.to_le_bytes()].concat()
-}

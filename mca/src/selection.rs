@@ -1,5 +1,9 @@
 //! A framework's include or exclude list.
 
+use ferry_core::Param;
+
+use crate::{ParamError, Params};
+
 /// The value of a parameter such as `btl`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Filter {
@@ -36,4 +40,29 @@ impl Filter {
             Self::Exclude(names) => !names.iter().any(|name| answers_to(name)),
         }
     }
+}
+
+impl Params {
+    /// Those of `components` that `list` admits, for the frameworks that run before there is a job, and so
+    /// before a plugin could be given a host. Each has its names, the usual one first.
+    pub fn select<'a, T>(
+        &self,
+        list: &Param,
+        components: &'a [(&[&str], T)],
+    ) -> Result<Vec<&'a T>, ParamError> {
+        let (framework, list) = (list.name(), self.get(list)?);
+        let filter = Filter::parse(&list.text).map_err(|problem| list.error(framework, problem))?;
+        let exists = |name: &String| components.iter().any(|(names, _)| names.contains(&name.as_str()));
+        if let Some(name) = filter.included().iter().find(|name| !exists(name)) {
+            let known = components.iter().map(|(names, _)| names[0]).collect();
+            return Err(list.error(framework, no_such_component(framework, name, known)));
+        }
+        let admitted = components.iter().filter(|(names, _)| filter.admits(|name| names.contains(&name)));
+        Ok(admitted.map(|(_, component)| component).collect())
+    }
+}
+
+pub(crate) fn no_such_component(framework: &str, name: &str, known: Vec<&str>) -> String {
+    let known = if known.is_empty() { "none".into() } else { known.join(", ") };
+    format!("there is no {framework} component named {name}; the known ones are {known}")
 }

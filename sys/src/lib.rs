@@ -2,10 +2,21 @@
 
 mod biased_lock;
 pub mod cache;
+pub mod doorbell;
+pub mod machine;
 pub mod net;
+mod poll;
 pub mod segment;
 mod thread;
 pub mod topology;
 
 pub use biased_lock::BiasedLock;
-pub use thread::{spawn_thread, with_signals_blocked};
+pub use poll::{EventFd, Ready};
+pub use thread::{Helper, spawn_thread, with_signals_blocked};
+
+/// Bytes that cannot be guessed. The kernel never cuts short a request as small as a key.
+pub fn random<const N: usize>() -> std::io::Result<[u8; N]> {
+    let mut bytes = [0; N];
+    rustix::rand::getrandom(&mut bytes, rustix::rand::GetRandomFlags::empty())?;
+    Ok(bytes)
+}

@@ -11,7 +11,6 @@ use std::ptr::NonNull;
 use rustix::fs::{self, FallocateFlags, MemfdFlags, Mode, OFlags, SealFlags};
 use rustix::mm::{self, MapFlags, MremapFlags, ProtFlags};
 use rustix::process::{Resource, getrlimit};
-use rustix::rand::{GetRandomFlags, getrandom};
 
 /// An open segment. It holds a descriptor, which a [`Mapping`] does not need.
 #[derive(Debug)]
@@ -29,9 +28,7 @@ impl Segment {
             let message = format!("{len} bytes of shared memory exceed the file size limit (ulimit -f)");
             return Err(io::Error::new(io::ErrorKind::FileTooLarge, message));
         }
-        let mut token = [0; 16];
-        getrandom(&mut token, GetRandomFlags::empty())?;
-        let token = u128::from_le_bytes(token);
+        let token = u128::from_le_bytes(crate::random()?);
         let file = fs::memfd_create(name(token), MemfdFlags::CLOEXEC | MemfdFlags::ALLOW_SEALING)?;
         fs::ftruncate(&file, len)?;
         fs::fcntl_add_seals(&file, SealFlags::SHRINK | SealFlags::GROW | SealFlags::SEAL)?;

@@ -2,7 +2,49 @@
 
 use std::io;
 use std::mem::zeroed;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread::{Builder, JoinHandle};
+
+use crate::EventFd;
+
+/// The thread that keeps a transport going while the program computes. Dropping it ends the thread.
+pub struct Helper {
+    stopping: Arc<AtomicBool>,
+    wakeup: Arc<EventFd>,
+    thread: Option<JoinHandle<()>>,
+}
+
+impl Helper {
+    /// Calls `round` again and again. Whenever that waits, it must wait for `wakeup` too. If it panics,
+    /// `fail` is to end the job.
+    pub fn spawn(
+        name: &str,
+        wakeup: Arc<EventFd>,
+        fail: impl FnOnce(&str) + Send + 'static,
+        mut round: impl FnMut() + Send + 'static,
+    ) -> io::Result<Self> {
+        let stopping = Arc::new(AtomicBool::new(false));
+        let must_stop = stopping.clone();
+        let thread = spawn_thread(name, move || {
+            while !must_stop.load(Ordering::Acquire) {
+                if catch_unwind(AssertUnwindSafe(&mut round)).is_err() {
+                    return fail("its helper thread panicked");
+                }
+            }
+        })?;
+        Ok(Self { stopping, wakeup, thread: Some(thread) })
+    }
+}
+
+impl Drop for Helper {
+    fn drop(&mut self) {
+        self.stopping.store(true, Ordering::Release);
+        self.wakeup.notify();
+        self.thread.take().map(JoinHandle::join);
+    }
+}
 
 /// Starts a thread that takes none of the program's signals.
 ///

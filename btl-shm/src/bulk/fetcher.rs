@@ -5,10 +5,10 @@ use std::sync::Arc;
 
 use ferry_core::Host;
 use ferry_core::btl::{Inbox, Region};
+use ferry_sys::doorbell::Doorbell;
 
 use super::board::{Board, Piece};
 use super::remote::Remote;
-use crate::doorbell::Doorbell;
 use crate::incoming::Source;
 
 /// Posts pieces, copies those that the sender leaves, and reports the fetches in order.

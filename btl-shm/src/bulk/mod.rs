@@ -14,9 +14,9 @@ use std::sync::Arc;
 
 use ferry_core::btl::{Inbox, Region, Ticket};
 use ferry_core::{Host, PeerId};
+use ferry_sys::doorbell::Doorbell;
 
 use crate::address::Address;
-use crate::doorbell::Doorbell;
 use crate::incoming::Source;
 use crate::outgoing::{Outgoing, Outlet};
 use crate::settings::Settings;

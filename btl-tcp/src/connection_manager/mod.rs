@@ -7,14 +7,14 @@ mod modex;
 
 use std::io::{self, IoSliceMut};
 use std::net::{IpAddr, SocketAddr};
-use std::os::fd::{AsFd, AsRawFd, BorrowedFd, RawFd};
+use std::os::fd::BorrowedFd;
 use std::time::{Duration, Instant};
 
 use ferry_core::net::{Endpoint, Paths};
 use ferry_core::{Error, Host, PeerId};
-use hashbrown::{HashMap, HashSet};
-use rustix::event::{PollFd, PollFlags, poll};
-use rustix::rand::{GetRandomFlags, getrandom};
+use ferry_sys::{Ready, random};
+use hashbrown::HashMap;
+use rustix::event::PollFlags;
 use zerocopy::FromBytes;
 
 use self::answer::Acceptor;
@@ -63,9 +63,6 @@ pub enum Event {
     Gone,
 }
 
-/// The descriptors that the last wait found ready.
-pub struct Ready(HashSet<RawFd>);
-
 impl ConnectionManager {
     /// Listens on every selected address.
     pub fn open(host: Host, settings: &Settings) -> Result<Self, Error> {
@@ -112,12 +109,8 @@ impl ConnectionManager {
         let readable = others.iter().copied().chain(self.acceptor.descriptors());
         let wanted =
             readable.map(|fd| (fd, PollFlags::IN)).chain(self.dials.values().flat_map(Dial::descriptors));
-        let mut fds: Vec<_> = wanted.map(|(fd, flags)| PollFd::from_borrowed_fd(fd, flags)).collect();
         let deadline = self.dials.values().filter_map(Dial::next_attempt).fold(deadline, Instant::min);
-        let timeout = deadline.saturating_duration_since(Instant::now()).try_into().ok();
-        // After an interruption nothing is ready, and the caller comes round again.
-        let _ = poll(&mut fds, timeout.as_ref());
-        Ready(fds.iter().filter(|fd| !fd.revents().is_empty()).map(|fd| fd.as_fd().as_raw_fd()).collect())
+        Ready::wait(wanted, deadline.saturating_duration_since(Instant::now()))
     }
 
     /// Carries the handshakes forward.
@@ -211,12 +204,6 @@ impl ConnectionManager {
     }
 }
 
-impl Ready {
-    pub fn has(&self, fd: impl AsFd) -> bool {
-        self.0.contains(&fd.as_fd().as_raw_fd())
-    }
-}
-
 /// Adds to the part of a message in `bytes`, reading nothing past its end, and returns it once whole.
 fn read_message<M: FromBytes>(socket: &Socket, bytes: &mut Vec<u8>) -> io::Result<Option<M>> {
     let mut rest = vec![0; size_of::<M>() - bytes.len()];
@@ -226,11 +213,4 @@ fn read_message<M: FromBytes>(socket: &Socket, bytes: &mut Vec<u8>) -> io::Resul
         Err(error) => return Err(error),
     }
     Ok(M::read_from_bytes(bytes).ok().inspect(|_| bytes.clear()))
-}
-
-/// The kernel never cuts short a request as small as a key.
-fn random<const N: usize>() -> io::Result<[u8; N]> {
-    let mut bytes = [0; N];
-    getrandom(&mut bytes, GetRandomFlags::empty())?;
-    Ok(bytes)
 }

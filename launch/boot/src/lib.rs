@@ -65,7 +65,7 @@ pub fn join(prefix: &Path) -> Result<Box<dyn Member>, Error> {
     // Bad settings are reported through the job, so that they are shown once rather than by every rank.
     // For a bad file the caller does that, when it reads the parameters itself.
     let params = Params::load(prefix).unwrap_or_default();
-    match params::select(&params, &params::BOOT, COMPONENTS) {
+    match params.select(&params::BOOT, COMPONENTS) {
         Ok(admitted) => join_first(admitted, &params),
         Err(error) => {
             let all = COMPONENTS.iter().map(|(_, component)| component).collect();

@@ -4,25 +4,18 @@ use std::io::{self, Write};
 use std::os::fd::AsFd;
 
 use ferry_core::Error;
+pub use ferry_sys::machine::host_name;
 use rustix::io::retry_on_intr;
 use rustix::net::{SendFlags, send};
-use rustix::rand::{GetRandomFlags, getrandom};
 
 unsafe extern "C" {
     static stdout: *mut libc::FILE;
     fn __fbufsize(stream: *mut libc::FILE) -> libc::size_t;
 }
 
-/// The kernel's name for this host, which need not resolve.
-pub fn host_name() -> String {
-    rustix::system::uname().nodename().to_string_lossy().into_owned()
-}
-
 /// A number for a job whose launcher gives it none.
 pub fn random_job() -> Result<u64, Error> {
-    let mut bytes = [0; 8];
-    getrandom(&mut bytes, GetRandomFlags::empty())?;
-    Ok(u64::from_ne_bytes(bytes))
+    Ok(u64::from_ne_bytes(ferry_sys::random()?))
 }
 
 /// Makes C's `stdout` line-buffered, unless the program has made it unbuffered.

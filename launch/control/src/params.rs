@@ -2,7 +2,6 @@
 #![allow(missing_docs)]
 
 use ferry_core::Param;
-use ferry_mca::{Filter, ParamError, Params, Value};
 
 pub const BOOT: Param = Param::text(
     c"boot",
@@ -52,26 +51,3 @@ pub const ALL: &[Param] = &[
     HOST_TIMEOUT,
     KILL_GRACE,
 ];
-
-/// Those of `components` that the list in `param` admits. Each has its names, the usual one first.
-pub fn select<'a, T>(
-    params: &Params,
-    param: &Param,
-    components: &'a [(&[&str], T)],
-) -> Result<Vec<&'a T>, ParamError> {
-    let Value { text, source, .. } = params.get(param)?;
-    let bad = |problem| ParamError::Value {
-        name: param.name().into(),
-        text: text.clone(),
-        origin: source.clone(),
-        problem,
-    };
-    let filter = Filter::parse(&text).map_err(bad)?;
-    let exists = |name: &String| components.iter().any(|(names, _)| names.contains(&name.as_str()));
-    if let Some(unknown) = filter.included().iter().find(|name| !exists(name)) {
-        let known = components.iter().map(|(names, _)| names[0]).collect::<Vec<_>>().join(", ");
-        return Err(bad(format!("there is no component named {unknown}; the known ones are {known}")));
-    }
-    let admitted = components.iter().filter(|(names, _)| filter.admits(|name| names.contains(&name)));
-    Ok(admitted.map(|(_, component)| component).collect())
-}

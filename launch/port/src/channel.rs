@@ -30,7 +30,7 @@ impl Channel {
     /// Over a socket that the user has connected. Whoever is at its other end is trusted.
     pub fn join(fd: OwnedFd) -> io::Result<Self> {
         let socket = Socket { fd, deadline: None };
-        let (mine, mut greeting, mut theirs) = (crate::random::<16>()?, [0; GREETING.len()], [0; 16]);
+        let (mine, mut greeting, mut theirs) = (ferry_sys::random::<16>()?, [0; GREETING.len()], [0; 16]);
         socket.write(&[&GREETING[..], &mine].concat())?;
         socket.read(&mut greeting)?;
         if greeting != GREETING {

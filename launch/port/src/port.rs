@@ -40,7 +40,7 @@ impl Port {
         interfaces.retain(|interface| address.is_none_or(|address| address == interface.address));
         interfaces.sort_by_key(|interface| interface.address.is_ipv6());
         let (mut listeners, mut endpoints) = (Vec::new(), Vec::new());
-        let secret = crate::random()?;
+        let secret = ferry_sys::random()?;
         for interface in &interfaces {
             if name(&[&endpoints[..], &[Endpoint::new(interface, 0)]].concat(), &secret).len() > LONGEST_NAME
             {

@@ -22,7 +22,6 @@ use ferry_core::coll::{Call, ReadData, Span};
 use ferry_sys::cache::{Distance, copy_past_caches};
 use ferry_sys::segment::Mapping;
 
-use super::doorbell;
 use super::setup::Permit;
 
 /// With 16 cells, two ranks met in a quarter less time than with 1, and an eighth less than with 4.
@@ -211,7 +210,9 @@ impl Board {
         self.status(rank).has_sleepers.store(1, Release);
         fence(SeqCst);
         sleep.at_most(LONGEST_SLEEP);
-        self.permit.doorbell.arm(sleep) && !self.has_happened(event)
+        sleep.until_readable(&self.permit.doorbell);
+        // A ring that has come may have been for a communicator that was armed a moment ago.
+        self.permit.doorbell.answer().is_none() && !self.has_happened(event)
     }
 
     #[inline]
@@ -281,7 +282,7 @@ impl Board {
         for status in self.others().map(|rank| self.status(rank)) {
             if status.asleep_on.compare_exchange(self.rank as u32 + 1, 0, Relaxed, Relaxed).is_ok() {
                 // If this fails, the sleep ends by its limit.
-                let _ = doorbell::ring(status.bell.load(Relaxed));
+                self.permit.doorbell.ring(status.bell.load(Relaxed));
             }
         }
     }

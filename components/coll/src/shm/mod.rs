@@ -3,7 +3,6 @@
 #[allow(unsafe_code)]
 mod board;
 mod collectives;
-mod doorbell;
 mod setup;
 
 use std::cell::{Cell, OnceCell};

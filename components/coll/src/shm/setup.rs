@@ -5,10 +5,10 @@ use std::sync::{Arc, OnceLock};
 
 use ferry_core::coll::Call;
 use ferry_core::{Error, Host};
+use ferry_sys::doorbell::Doorbell;
 use ferry_sys::segment::{Handle, Segment};
 
 use super::board::{Board, Geometry};
-use super::doorbell::{self, Doorbell};
 use super::{MAX_COMMUNICATORS, SLOT_SIZE, WARM_UP};
 use crate::algorithms::allgather::allgather;
 use crate::algorithms::bcast::binomial;
@@ -77,7 +77,9 @@ pub async fn share(resources: &Arc<Resources>, call: &Call) -> Option<Board> {
             Some(Err(error)) => return Err(error.to_string().into()),
             None => {
                 let invitation = Invitation::from_bytes(&bytes).ok_or("rank 0 has none")?;
-                doorbell::check(invitation.bell)?;
+                if !permit.doorbell.ring(invitation.bell) {
+                    return Err("rank 0 is in another network namespace".into());
+                }
                 mapping(&Segment::attach(&invitation.segment)?, &invitation)?
             }
         };

@@ -31,8 +31,7 @@ struct Entry {
 #[derive(Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 struct HostKey {
     name: String,
-    boot_id: Option<String>,
-    network: Option<u64>,
+    machine: Vec<u8>,
 }
 
 #[derive(Default)]
@@ -80,11 +79,7 @@ impl Entry {
     fn own() -> Result<Self, Error> {
         let mask = sched_getaffinity(None)?;
         let cpus: Vec<_> = (0..CpuSet::MAX_CPU).filter(|&cpu| mask.is_set(cpu)).collect();
-        let host = HostKey {
-            name: process::host_name(),
-            boot_id: std::fs::read_to_string("/proc/sys/kernel/random/boot_id").ok(),
-            network: rustix::fs::stat("/proc/self/ns/net").ok().map(|file| file.st_ino),
-        };
+        let host = HostKey { name: process::host_name(), machine: ferry_sys::machine::identity() };
         let quota = Some(std::thread::available_parallelism()?.get()).filter(|&usable| usable < cpus.len());
         Ok(Self { host, cpus, quota })
     }
@@ -106,7 +101,7 @@ mod tests {
     use super::*;
 
     fn entry(name: &str, cpus: &[usize], quota: Option<usize>) -> Entry {
-        Entry { host: HostKey { name: name.into(), boot_id: None, network: None }, cpus: cpus.into(), quota }
+        Entry { host: HostKey { name: name.into(), machine: Vec::new() }, cpus: cpus.into(), quota }
     }
 
     #[test]

@@ -77,7 +77,7 @@ const AGENTS: &[(&[&str], Constructor)] = &[
 impl Choice {
     /// The best agent that the `plm` parameter admits. A job on one host needs none.
     pub fn select(params: &Params) -> Result<Self> {
-        let admitted = params::select(params, &params::AGENT, AGENTS)?;
+        let admitted = params.select(&params::AGENT, AGENTS)?;
         admitted.iter().find_map(|new| new(params).transpose()).unwrap_or(Ok(Self::Isolated(Isolated)))
     }
 

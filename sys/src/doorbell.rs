@@ -1,86 +1,89 @@
-//! A socket that wakes its process, and through which an inbox is handed to a peer that cannot attach it.
+//! A socket that wakes its process, and through which a segment is handed to a peer that cannot attach it.
 //!
 //! Its name is abstract, so it leaves no file and anyone on the host can write to it. A stranger can
-//! do no more than wake the process: a request counts only if it quotes the inbox's secret handle.
+//! do no more than wake the process: a request counts only if it quotes the segment's secret handle.
 
 use std::io::{self, IoSlice, IoSliceMut};
 use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 
-use ferry_sys::segment::Handle;
 use rustix::io::Errno;
 use rustix::net::{
     self, AddressFamily, RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer,
     SendAncillaryMessage, SendFlags, SocketAddrUnix, SocketFlags, SocketType,
 };
-use rustix::rand::{GetRandomFlags, getrandom};
-use zerocopy::{FromBytes, FromZeros, Immutable, IntoBytes};
+
+use crate::segment::Handle;
 
 /// This process's doorbell, which also rings all the others.
 pub struct Doorbell {
     socket: OwnedFd,
-    name: BellName,
+    name: u64,
 }
 
 /// What came to a doorbell.
 pub enum Datagram {
     /// A wake-up, or junk.
     Ring,
-    /// A process asks for the inbox that has this handle.
-    Request { inbox: Handle, from: BellName },
+    /// A process asks for the segment that has this handle.
+    Request { segment: Handle, from: u64 },
     /// The answer to a request.
-    Grant { inbox: Handle, file: OwnedFd },
+    Grant { segment: Handle, file: OwnedFd },
 }
 
 impl Doorbell {
+    /// Binds one, under a random name.
     pub fn new() -> io::Result<Self> {
-        let mut name = BellName::new_zeroed();
-        getrandom(name.as_mut_bytes(), GetRandomFlags::empty())?;
-        let socket = new_socket()?;
-        net::bind(&socket, &name.address()?)?;
+        let (socket, name) = (new_socket()?, u64::from_ne_bytes(crate::random()?));
+        net::bind(&socket, &address(name)?)?;
         Ok(Self { socket, name })
     }
 
-    pub fn name(&self) -> BellName {
+    /// What others ring.
+    pub fn name(&self) -> u64 {
         self.name
     }
 
-    /// Wakes the owner of `bell`. Returns false if there is no such doorbell.
+    /// Wakes the owner of `bell`. Returns false if there is no such doorbell in this network namespace.
     #[cold]
-    pub fn ring(&self, bell: BellName) -> bool {
+    pub fn ring(&self, bell: u64) -> bool {
         self.send(bell, &[0], None)
     }
 
-    /// Asks the owner of `bell` for its inbox, likewise. The request or its answer may be lost.
-    pub fn request(&self, bell: BellName, inbox: Handle) -> bool {
-        self.send(bell, Note { inbox: inbox.to_bytes(), from: self.name }.as_bytes(), None)
+    /// Asks the owner of `bell` for its segment, likewise. The request or its answer may be lost.
+    pub fn request(&self, bell: u64, segment: Handle) -> bool {
+        self.send(bell, &self.note(segment), None)
     }
 
     /// Answers a request.
-    pub fn grant(&self, bell: BellName, inbox: Handle, file: BorrowedFd<'_>) {
-        self.send(bell, Note { inbox: inbox.to_bytes(), from: self.name }.as_bytes(), Some(file));
+    pub fn grant(&self, bell: u64, segment: Handle, file: BorrowedFd<'_>) {
+        self.send(bell, &self.note(segment), Some(file));
     }
 
     /// Takes the next thing that came.
     pub fn answer(&self) -> Option<Datagram> {
-        let mut note = Note::new_zeroed();
+        let (mut segment, mut from) = ([0; Handle::LEN], [0; 8]);
         let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
         let mut control = RecvAncillaryBuffer::new(&mut space);
-        let parts = &mut [IoSliceMut::new(note.as_mut_bytes())];
+        let parts = &mut [IoSliceMut::new(&mut segment), IoSliceMut::new(&mut from)];
         let len = net::recvmsg(&self.socket, parts, &mut control, RecvFlags::CMSG_CLOEXEC).ok()?.bytes;
         let file = control.drain().find_map(|message| match message {
             RecvAncillaryMessage::ScmRights(mut files) => files.next(),
             _ => None,
         });
-        let inbox = Handle::from_bytes(note.inbox);
+        let segment = Handle::from_bytes(segment);
         Some(match file {
-            _ if len != size_of::<Note>() => Datagram::Ring,
-            Some(file) => Datagram::Grant { inbox, file },
-            None => Datagram::Request { inbox, from: note.from },
+            _ if len != Handle::LEN + from.len() => Datagram::Ring,
+            Some(file) => Datagram::Grant { segment, file },
+            None => Datagram::Request { segment, from: u64::from_ne_bytes(from) },
         })
     }
 
-    fn send(&self, bell: BellName, bytes: &[u8], file: Option<BorrowedFd<'_>>) -> bool {
+    fn note(&self, segment: Handle) -> Vec<u8> {
+        [&segment.to_bytes()[..], &self.name.to_ne_bytes()].concat()
+    }
+
+    fn send(&self, bell: u64, bytes: &[u8], file: Option<BorrowedFd<'_>>) -> bool {
         let through = |socket: &OwnedFd| {
             let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
             let mut control = SendAncillaryBuffer::new(&mut space);
@@ -89,7 +92,7 @@ impl Doorbell {
             }
             net::sendmsg_addr(
                 socket,
-                &bell.address()?,
+                &address(bell)?,
                 &[IoSlice::new(bytes)],
                 &mut control,
                 SendFlags::NOSIGNAL,
@@ -111,26 +114,8 @@ impl AsFd for Doorbell {
     }
 }
 
-/// A doorbell's random name.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, FromBytes, Immutable, IntoBytes)]
-#[repr(transparent)]
-pub struct BellName([u8; 16]);
-
-impl BellName {
-    fn address(self) -> Result<SocketAddrUnix, Errno> {
-        let mut name = *b"ferry-................................";
-        for (digits, byte) in name[6..].chunks_mut(2).zip(self.0) {
-            digits.copy_from_slice(&[b'a' + (byte >> 4), b'a' + (byte & 15)]);
-        }
-        SocketAddrUnix::new_abstract_name(&name)
-    }
-}
-
-#[derive(FromBytes, Immutable, IntoBytes)]
-#[repr(C)]
-struct Note {
-    inbox: [u8; Handle::LEN],
-    from: BellName,
+fn address(bell: u64) -> Result<SocketAddrUnix, Errno> {
+    SocketAddrUnix::new_abstract_name(format!("ferry-bell-{bell:016x}").as_bytes())
 }
 
 fn new_socket() -> Result<OwnedFd, Errno> {
