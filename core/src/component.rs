@@ -45,11 +45,11 @@ macro_rules! component {
 ///
 /// # Safety
 /// The type is `repr(C)`, holds only function pointers, and grows only at the end. Slots past
-/// `REQUIRED` bytes are `Option`s, which read as `None` for a plugin built before they were added.
+/// the `REQUIRED` ones are `Option`s, which read as `None` for a plugin built before they were added.
 pub unsafe trait Framework: Copy + 'static {
     /// The framework's name in parameters and file names.
     const NAME: &'static CStr;
-    /// How many bytes of the table every component fills in.
+    /// How many slots every component fills in: those of the table's first release.
     const REQUIRED: usize;
 }
 
@@ -81,6 +81,9 @@ pub struct Descriptor {
 unsafe impl Sync for Descriptor {}
 
 impl Descriptor {
+    /// How many bytes every descriptor has. Later fields read as zero for a plugin built before them.
+    pub const REQUIRED: usize = std::mem::offset_of!(Self, table_size) + size_of::<usize>();
+
     /// Describes `C`, whose framework table is `table`.
     pub const fn of<C: Component, F: Framework>(table: &'static F) -> Self {
         Self {
@@ -159,7 +162,7 @@ fn panicked(host: Host, panic: &(dyn Any + Send)) -> ! {
 
 unsafe extern "C" fn open<C: Component>(table: *const HostTable) -> *mut c_void {
     // SAFETY: the library passes a table that is never freed.
-    let host = Host::new(unsafe { &*table });
+    let Some(host) = (unsafe { crate::growth::checked_host(table) }) else { return std::ptr::null_mut() };
     match guard(host, || C::open(host)) {
         Ok(component) => Box::into_raw(Box::new(Instance { component, host })).cast(),
         Err(error) => {

@@ -179,6 +179,7 @@ pub struct HostTable {
     pub find_peer: unsafe extern "C" fn(*const Self, ProcessName, *mut PeerId) -> bool,
     pub publish: unsafe extern "C" fn(*const Self, *const u8, usize),
     pub address: unsafe extern "C" fn(*const Self, PeerId, *mut usize) -> *const u8,
+    pub size_of: unsafe extern "C" fn(*const Self, *const c_char) -> usize,
 }
 
 // SAFETY: the table is immutable, and the library's functions behind it are thread-safe.
@@ -201,7 +202,7 @@ pub fn c_text(text: impl Display) -> CString {
 crate::layout::matches_c! {
     struct HostTable = ferry_host {
         size, me, verbosity, crowded, requested, library, param, log, refuse, fail, wake, peer_count, peer,
-        host_name, find_peer, publish, address
+        host_name, find_peer, publish, address, size_of
     }
     struct ParamValue = ferry_value { number, text, source }
     struct PeerInfo = ferry_peer_info { name, placement, is_local }

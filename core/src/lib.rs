@@ -13,6 +13,7 @@ mod buffer;
 pub mod coll;
 mod component;
 pub mod convertor;
+mod growth;
 mod host;
 pub mod io;
 #[cfg(test)]
@@ -34,6 +35,7 @@ pub use sleep::Sleep;
 #[doc(hidden)]
 pub use {
     component::{ABI_VERSION, Descriptor, Framework, MAGIC, Registration},
+    growth::size_of_struct,
     host::{HostTable, ParamValue, c_text},
     inventory,
     param::static_text,

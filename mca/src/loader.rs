@@ -1,6 +1,7 @@
 //! Opens a plugin and checks its descriptor before anything in it is trusted.
 
 use std::ffi::CStr;
+use std::mem::MaybeUninit;
 use std::path::Path;
 
 use ferry_core::{ABI_VERSION, Descriptor, Framework, MAGIC, Param};
@@ -47,9 +48,9 @@ pub(crate) fn load(path: &Path, framework: &str, name: Option<&str>) -> Result<&
     Ok(entry.descriptor)
 }
 
-/// Checks that the first `required` bytes of a component's table are all there, and none is null.
+/// Checks that the first `required` slots of a component's table are all there, and none is null.
 pub(crate) fn check_table(descriptor: &Descriptor, required: usize) -> Result<(), String> {
-    let (present, required) = (descriptor.table_size / size_of::<usize>(), required / size_of::<usize>());
+    let present = descriptor.table_size / size_of::<usize>();
     if present < required {
         return Err(format!("its table is too short: it has {present} slots, and needs {required}"));
     }
@@ -58,6 +59,19 @@ pub(crate) fn check_table(descriptor: &Descriptor, required: usize) -> Result<()
     match slots.iter().position(|&slot| slot == 0) {
         Some(index) => Err(format!("slot {} of the {required} in its table is null", index + 1)),
         None => Ok(()),
+    }
+}
+
+/// Copies as much of a plugin's struct as both sides know. The rest is zero.
+///
+/// # Safety
+/// There are `size` bytes at `start`, and zero is valid for each field past them.
+pub(crate) unsafe fn read_known<T>(start: *const T, size: usize) -> T {
+    let mut known = MaybeUninit::<T>::zeroed();
+    // SAFETY: the caller's promise.
+    unsafe {
+        start.cast::<u8>().copy_to_nonoverlapping(known.as_mut_ptr().cast(), size.min(size_of::<T>()));
+        known.assume_init()
     }
 }
 
@@ -97,10 +111,10 @@ unsafe fn check_descriptor(descriptor: *const Descriptor) -> Result<Option<&'sta
         if version != ABI_VERSION {
             return Err(format!("it was built for plugin ABI version {version}, and this is {ABI_VERSION}"));
         }
-        if ((*descriptor).size as usize) < size_of::<Descriptor>() {
+        if ((*descriptor).size as usize) < Descriptor::REQUIRED {
             return Err("its descriptor is too short".into());
         }
-        &*descriptor
+        &*Box::leak(Box::new(read_known(descriptor, (*descriptor).size as usize)))
     };
     let has_params = descriptor.param_count == 0 || !descriptor.params.is_null();
     if descriptor.open.is_none() || descriptor.close.is_none() || descriptor.table.is_null() || !has_params {

@@ -3,7 +3,6 @@
 use std::collections::HashMap;
 use std::ffi::{CStr, CString, c_char, c_void};
 use std::io::Write;
-use std::mem::MaybeUninit;
 use std::sync::{Arc, Mutex};
 
 use ferry_core::{Error, Framework, HostTable, ParamValue, PeerId, PeerInfo, ProcessName, c_text};
@@ -28,9 +27,12 @@ impl<F: Framework> Opened<F> {
         // A component's threads may hold its `Host` for as long as they like, so neither is freed.
         let services: &'static Services = Box::leak(Box::new(Services::new(mca, entry)?));
         let host: &'static HostTable = Box::leak(Box::new(services.table(choice.requested)));
-        let opened = read_table::<F>(entry).and_then(|table| {
+        let descriptor = entry.descriptor;
+        let opened = loader::check_table(descriptor, F::REQUIRED).and_then(|()| {
+            // SAFETY: the descriptor vouches for that size, and the slots that may not be null are there.
+            let table = unsafe { loader::read_known(descriptor.table.cast(), descriptor.table_size) };
             // SAFETY: the loader checked that `open` is there, and the table lives for ever.
-            let this = entry.descriptor.open.map_or(std::ptr::null_mut(), |open| unsafe { open(host) });
+            let this = descriptor.open.map_or(std::ptr::null_mut(), |open| unsafe { open(host) });
             let (priority, requested) = (choice.priority, choice.requested);
             if this.is_null() {
                 Err(services.refusal())
@@ -97,20 +99,6 @@ impl<F> Drop for Opened<F> {
     }
 }
 
-/// Copies as much of a component's table as both sides know. The rest stays null.
-fn read_table<F: Framework>(entry: &Entry) -> Result<F, String> {
-    let descriptor = entry.descriptor;
-    loader::check_table(descriptor, F::REQUIRED)?;
-    let mut table = MaybeUninit::<F>::zeroed();
-    // SAFETY: the descriptor vouches for `table_size` bytes. A table is all function pointers, and
-    // those that may not be null were checked.
-    unsafe {
-        let len = descriptor.table_size.min(size_of::<F>());
-        std::ptr::copy_nonoverlapping(descriptor.table.cast::<u8>(), table.as_mut_ptr().cast(), len);
-        Ok(table.assume_init())
-    }
-}
-
 struct Services {
     entry: Entry,
     key: String,
@@ -158,6 +146,7 @@ impl Services {
             find_peer,
             publish,
             address,
+            size_of: struct_size,
             library: std::ptr::from_ref(self).cast(),
         }
     }
@@ -198,7 +187,7 @@ impl Services {
 /// Defines the slots of a `HostTable`. Each body sees the calling component's `Services`.
 macro_rules! services {
     (|$services:ident| $(fn $slot:ident($($argument:ident: $type:ty),*) -> $result:ty $body:block)*) => {$(
-        #[allow(clippy::unused_unit)]
+        #[allow(unused_variables, clippy::unused_unit)]
         unsafe extern "C" fn $slot(host: *const HostTable, $($argument: $type),*) -> $result {
             // SAFETY: a component passes back the table that it was given, and pointers that are
             // valid as `ferry/plugin.h` says.
@@ -225,6 +214,7 @@ services! { |services|
         *lock(&services.refusal) = Some(CStr::from_ptr(reason).to_string_lossy().into())
     }
     fn fail(message: *const c_char) -> ! { services.fail(&CStr::from_ptr(message).to_string_lossy()) }
+    fn struct_size(name: *const c_char) -> usize { ferry_core::size_of_struct(CStr::from_ptr(name)) }
     fn wake() -> () { services.directory.wake() }
     fn peer_count() -> u32 { services.directory.count() }
     fn peer(peer: PeerId) -> PeerInfo { services.directory.info(peer) }

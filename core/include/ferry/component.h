@@ -43,7 +43,8 @@ struct ferry_value {
  * the processes of other jobs as it meets them. So only a ferry_process_name may be sent to a peer. */
 typedef uint32_t ferry_peer;
 
-/* A process's name, which unlike a ferry_peer means the same to every process. */
+/* A process's name, which unlike a ferry_peer means the same to every process. Four bytes of padding
+ * follow the rank and may hold anything, so send, hash and compare the two fields, never the struct. */
 struct ferry_process_name {
     uint64_t job;
     uint32_t rank;
@@ -90,7 +91,8 @@ struct ferry_host {
     struct ferry_peer_info (*peer)(const struct ferry_host *, ferry_peer peer);
     /* The name of the host that runs peer, for messages. It is never freed. */
     const char *(*host_name)(const struct ferry_host *, ferry_peer peer);
-    /* Finds the peer that has a name, and says whether there is one. */
+    /* Finds the peer that has a name, and says whether there is one. No process sends a frame
+     * before its receiver can find it. */
     bool (*find_peer)(const struct ferry_host *, struct ferry_process_name name, ferry_peer *peer);
 
     /* Sets the address that this component's counterparts will read. Call it in start(), even if
@@ -101,7 +103,16 @@ struct ferry_host {
      * exchanged after start() has returned. The bytes, which may not be aligned, stay until close().
      * The first call for a peer may ask the launcher. */
     const uint8_t *(*address)(const struct ferry_host *, ferry_peer peer, size_t *len);
+
+    /* The size in the running library of a struct that it allocates, given its name, such as
+     * "ferry_access". It is 0 for any other name. Use it through FERRY_HAS. */
+    size_t (*size_of)(const struct ferry_host *, const char *name);
 };
+
+/* Whether the running library has a member that was added to one of its structs after the first release,
+ * as in FERRY_HAS(host, ferry_coll_services, recv_exact). Ask once, in open(). */
+#define FERRY_HAS(host, type, member) \
+    ((host)->size > offsetof(struct ferry_host, size_of) && (host)->size_of(host, #type) > offsetof(struct type, member))
 
 /* ---- Sleeping ---- */
 
@@ -173,7 +184,7 @@ struct ferry_component {
     /* Frees the state. It is called whether or not the component was started. */
     void (*close)(void *state);
 
-    const void *table; /* The framework's struct, such as struct ferry_btl. No slot may be NULL. */
+    const void *table; /* The framework's struct, such as struct ferry_btl. Only optional slots may be NULL. */
     size_t table_size;
 };
 

@@ -53,7 +53,9 @@ struct ferry_update {
     uint32_t action;
     uint32_t size; /* Of one packed element. */
     void (*kernel)(uint8_t *out, const uint8_t *left, const uint8_t *right, size_t len);
-    uint64_t code; /* Its name in every process. */
+    /* Its name in every process: the standard ABI's value of the MPI_Op in the high half, which is 0 for
+     * FERRY_UPDATE_SWAP, and that of the MPI_Datatype in the low half. */
+    uint64_t code;
 };
 
 enum { FERRY_ACCESS_PUT, FERRY_ACCESS_GET, FERRY_ACCESS_UPDATE };
@@ -101,7 +103,7 @@ struct ferry_window {
     const void *library;
 };
 
-/* What one rank's module tells the others'. */
+/* A module's modex entry: what it tells the other ranks' modules, such as an address and a key. */
 struct ferry_card {
     uint8_t bytes[32];
 };

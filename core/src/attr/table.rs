@@ -21,7 +21,7 @@ pub struct Table {
 // SAFETY: the table is `repr(C)` and all function pointers.
 unsafe impl Framework for Table {
     const NAME: &'static CStr = c"attr";
-    const REQUIRED: usize = size_of::<Self>();
+    const REQUIRED: usize = 4;
 }
 
 impl Table {

@@ -172,7 +172,7 @@ pub struct Table {
 // SAFETY: the table is `repr(C)` and all function pointers.
 unsafe impl Framework for Table {
     const NAME: &'static CStr = c"btl";
-    const REQUIRED: usize = std::mem::offset_of!(Self, encrypts);
+    const REQUIRED: usize = 13;
 }
 
 impl Table {

@@ -21,7 +21,7 @@ pub struct Table {
     pub serves: unsafe extern "C" fn(This, *const c_char) -> bool,
     pub open: unsafe extern "C" fn(This, *const c_char, &Options, &mut MaybeUninit<RawFile>) -> c_int,
     pub remove: unsafe extern "C" fn(This, *const c_char) -> c_int,
-    // These take a file's state. They are here because `struct ferry_file` has no size, and cannot grow.
+    // These take a file's state.
     pub refresh: Option<unsafe extern "C" fn(This) -> c_int>,
     pub locks: Option<unsafe extern "C" fn(This) -> u32>,
     pub is_locked: Option<unsafe extern "C" fn(This, u64, u64, &mut bool) -> c_int>,
@@ -30,7 +30,7 @@ pub struct Table {
 // SAFETY: the table is `repr(C)` and all function pointers.
 unsafe impl Framework for Table {
     const NAME: &'static CStr = c"io";
-    const REQUIRED: usize = std::mem::offset_of!(Self, refresh);
+    const REQUIRED: usize = 3;
 }
 
 impl Table {

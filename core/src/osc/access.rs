@@ -57,7 +57,8 @@ pub struct Update {
     pub size: u32,
     /// For [`Action::Combine`].
     pub kernel: Option<Kernel>,
-    /// Its name in every process, for [`Window::update`](super::Window::update).
+    /// Its name in every process, for [`Window::update`](super::Window::update): the standard ABI's value of the
+    /// `MPI_Op` in the high half, which is 0 for [`Action::Swap`], and that of the `MPI_Datatype` in the low.
     pub code: u64,
 }
 

@@ -28,7 +28,7 @@ pub struct Table {
 // SAFETY: the table is `repr(C)` and all function pointers.
 unsafe impl Framework for Table {
     const NAME: &'static CStr = c"osc";
-    const REQUIRED: usize = size_of::<Self>();
+    const REQUIRED: usize = 8;
 }
 
 /// `enum ferry_osc_answer`.

@@ -27,7 +27,7 @@ pub struct Table {
 // SAFETY: the table is `repr(C)` and all function pointers.
 unsafe impl Framework for Table {
     const NAME: &'static CStr = c"pml";
-    const REQUIRED: usize = std::mem::offset_of!(Self, wakes);
+    const REQUIRED: usize = 9;
 }
 
 impl Table {

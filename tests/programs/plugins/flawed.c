@@ -20,6 +20,8 @@ static bool flawed_reaches(void *state, ferry_peer peer) {
 }
 
 static void *flawed_open(const struct ferry_host *host) {
+    if (!FERRY_HAS(host, ferry_coll_services, has_mismatch) || host->size_of(host, "ferry_nonesuch"))
+        host->fail(host, "the library does not know its structs' sizes");
     if (has("undeclared")) host->param(host, "btl_flawed_secret");
     if (!has("declines")) return cdgram_open(host);
     host->refuse(host, "the moon is down");
@@ -146,5 +148,12 @@ __attribute__((visibility("default"))) const struct ferry_component *ferry_plugi
     if (has("null-slot")) slots.arm = NULL;
     if (has("bad-default")) param.default_text = "plenty";
     if (has("bad-parameter")) param.name = NULL;
+    if (has("from-the-future")) {
+        static struct { struct ferry_component component; bool (*more)(void *); } longer = {.more = yes};
+        static struct { struct ferry_btl slots; bool (*more)(void *); } table = {.more = yes};
+        table.slots = slots, flawed.table = &table, flawed.table_size = sizeof table;
+        flawed.size = sizeof longer, longer.component = flawed;
+        return index ? NULL : &longer.component;
+    }
     return index == 0 || has("endless") ? &flawed : NULL;
 }
