@@ -9,6 +9,7 @@ mod contact;
 pub mod frame;
 pub mod launcher_request;
 mod layout;
+pub mod noise;
 pub mod note;
 pub mod params;
 

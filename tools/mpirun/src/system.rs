@@ -108,11 +108,6 @@ pub fn describe_signal(signal: i32) -> String {
     format!("signal {signal} ({})", text.to_string_lossy())
 }
 
-/// The kernel's name for this host, which need not resolve.
-pub fn host_name() -> String {
-    rustix::system::uname().nodename().to_string_lossy().into_owned()
-}
-
 /// The working directory as the user reached it. Its links may lead elsewhere on another host.
 pub fn working_directory() -> Option<OsString> {
     let real = std::env::current_dir().ok()?;
@@ -120,11 +115,4 @@ pub fn working_directory() -> Option<OsString> {
         Path::new(path).is_absolute() && std::fs::canonicalize(path).is_ok_and(|end| end == real)
     };
     std::env::var_os("PWD").filter(leads_here).or(Some(real.into()))
-}
-
-/// Bytes that nobody can guess.
-pub fn random<const N: usize>() -> io::Result<[u8; N]> {
-    let mut bytes = [0; N];
-    rustix::rand::getrandom(&mut bytes, rustix::rand::GetRandomFlags::empty())?;
-    Ok(bytes)
 }

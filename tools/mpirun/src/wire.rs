@@ -13,8 +13,6 @@ use tokio::net::unix::UCred;
 use tokio::net::{UnixListener, UnixStream};
 use tokio::sync::oneshot;
 
-use crate::system;
-
 /// The longest [`Hello`](ferry_control::Hello).
 pub const MAX_HELLO: usize = 64;
 
@@ -44,7 +42,7 @@ pub async fn serve_request(
 /// A socket with a random name. An abstract one leaves no file behind, and needs no descriptor to
 /// survive a wrapper.
 pub fn listen() -> io::Result<(String, UnixListener)> {
-    let name = format!("ferry-{:016x}", u64::from_ne_bytes(system::random()?));
+    let name = format!("ferry-{:016x}", u64::from_ne_bytes(ferry_sys::random()?));
     let listener = net::UnixListener::bind_addr(&SocketAddr::from_abstract_name(&name)?)?;
     listener.set_nonblocking(true)?;
     Ok((name, UnixListener::from_std(listener)?))

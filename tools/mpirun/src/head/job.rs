@@ -13,10 +13,10 @@ use super::failure::Failure;
 use super::input::Input;
 use super::progress::Progress;
 use crate::diagnosis::Diagnosis;
+use crate::mapping;
 use crate::message::{Cause, JobSpec, Order, Stdin};
 use crate::plan::{NodeMap, Plan};
 use crate::tree::{Contact, Host, Node, Subtree, To};
-use crate::{mapping, system};
 
 /// The number of the command line's job. Those that are spawned follow.
 pub const FIRST: u32 = 1;
@@ -107,7 +107,7 @@ impl Job {
             }
         };
         let spec = JobSpec {
-            id: u64::from_ne_bytes(system::random()?),
+            id: u64::from_ne_bytes(ferry_sys::random()?),
             universe: layout
                 .size()
                 .max(*universe.get_or_insert_with(|| layout.size().max(plan.universe.slots(node_map)))),

@@ -19,6 +19,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use ferry_control::launcher_request::{Answer, LauncherRequest};
+use ferry_sys::machine;
 use libc::{SIGCONT, SIGHUP, SIGINT, SIGQUIT, SIGSTOP, SIGTERM, SIGTSTP, SIGUSR1, SIGUSR2};
 use rustix::process::{Signal, getpid, kill_process};
 use tokio::signal::unix::{SignalKind, signal};
@@ -219,7 +220,7 @@ impl Head {
     /// Brings the node map's ranks up to date.
     fn count_ranks(&mut self) {
         let ranks = &mut self.node_map.ranks;
-        *ranks = [(system::host_name(), self.has_singleton_parent.into())].into();
+        *ranks = [(machine::host_name(), self.has_singleton_parent.into())].into();
         for job in self.jobs.values() {
             for host in job.progress().into_iter().flat_map(Progress::occupied) {
                 *ranks.entry(job.plan.hosts[host as usize].clone()).or_default() += 1;

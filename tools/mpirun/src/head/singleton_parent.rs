@@ -13,7 +13,6 @@ use tokio::sync::mpsc::UnboundedSender;
 use tokio::task::spawn_local;
 
 use super::Event;
-use crate::system;
 use crate::wire::{self, MAX_HELLO};
 
 /// Gives the singleton parent its contact information, and turns its launcher requests and its end into `events`.
@@ -22,7 +21,7 @@ pub async fn serve(events: UnboundedSender<Event>) -> Result<()> {
     link.local_addr().context("this flag is for the library, which starts mpirun when it needs one")?;
     link.set_nonblocking(true)?;
     let mut link = UnixStream::from_std(link)?;
-    let ((socket, listener), token) = (wire::listen()?, u128::from_ne_bytes(system::random()?));
+    let ((socket, listener), token) = (wire::listen()?, u128::from_ne_bytes(ferry_sys::random()?));
     link.write_all(&frame::encode(&ContactInfo { socket, token, rank: 0 }.to_string())?).await?;
     spawn_local(async move {
         let finalized = tokio::select! {

@@ -12,6 +12,7 @@ use anyhow::{Context, Result, ensure};
 use ferry_control::note::Watch;
 use ferry_control::params::{AGENT, FANOUT, HOST_TIMEOUT, KILL_GRACE, SSH_AGENT};
 use ferry_mca::Params;
+use ferry_sys::machine;
 
 pub use self::universe::{NodeMap, Universe};
 use crate::abi::Abi;
@@ -137,7 +138,7 @@ struct HostTable {
 
 impl HostTable {
     fn new() -> Self {
-        Self { names: vec![system::host_name()], numbers: HashMap::new() }
+        Self { names: vec![machine::host_name()], numbers: HashMap::new() }
     }
 
     fn offer(&mut self, entry: &Entry) -> Offer {

@@ -14,7 +14,6 @@ use tokio::time::timeout;
 
 use crate::agent::read_line;
 use crate::message::{Cause, JobSpec, Program, Report};
-use crate::system;
 use crate::tree::Reporter;
 
 const FOR_MPICH: &str = "it has loaded MPICH or a library derived from it, which cannot join this job; give \
@@ -48,7 +47,7 @@ impl Guard {
             return Ok(None);
         }
         // MPICH keeps it in an `int`.
-        let first_id = u32::from_ne_bytes(system::random()?) >> 2;
+        let first_id = u32::from_ne_bytes(ferry_sys::random()?) >> 2;
         let listener = net::TcpListener::bind((Ipv4Addr::LOCALHOST, 0));
         let mut watching = JoinSet::new();
         // A host that cannot have the port can still run the job, and MPICH fails on a value like this.

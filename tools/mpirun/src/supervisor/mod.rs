@@ -79,7 +79,7 @@ impl Supervisor {
         let supervisor = Rc::new(Self {
             ranks: ranks.collect(),
             socket,
-            token: u128::from_ne_bytes(system::random()?),
+            token: u128::from_ne_bytes(ferry_sys::random()?),
             // This counts the affinity mask and the cgroup's quota.
             crowded: seats.shared
                 || neighbours > std::thread::available_parallelism().map_or(1, NonZero::get),

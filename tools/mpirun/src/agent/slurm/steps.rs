@@ -5,6 +5,7 @@ use std::ffi::OsString;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
+use ferry_sys::machine;
 use tokio::io::{AsyncBufRead, BufReader};
 use tokio::process::Child;
 use tokio::task::spawn_local;
@@ -13,9 +14,9 @@ use tokio::time::{Instant, timeout, timeout_at};
 use super::task::{self, Announcement};
 use super::{Slurm, allocation, srun};
 use crate::agent::{self, Choice, read_line};
+use crate::hosts;
 use crate::tree::envelope::Recipient;
 use crate::tree::{Contact, Settings};
-use crate::{hosts, system};
 
 /// How long the steps get to end by themselves. Slurm records one whose `srun` is killed as cancelled.
 const EXIT_PATIENCE: Duration = Duration::from_secs(4);
@@ -49,7 +50,7 @@ impl Steps {
         wanted: Wanted,
         tell: impl Fn(String) + 'static,
     ) -> Result<HashMap<String, Contact>> {
-        let own_name = system::host_name();
+        let own_name = machine::host_name();
         let is_local = |name: &str| hosts::is_local(&name.to_ascii_lowercase(), &own_name);
         let names = || wanted.needed.iter().chain(&wanted.spare);
         let Choice::Slurm(slurm) = &settings.agent else { return Ok(HashMap::new()) };
