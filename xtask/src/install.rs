@@ -239,3 +239,16 @@ impl Prefix<'_> {
             .with_context(|| format!("cannot write {}", path.display()))
     }
 }
+
+#[test]
+fn a_mirror_drops_what_its_source_no_longer_has() {
+    let folder = tempfile::tempdir().unwrap();
+    let prefix = Prefix(folder.path());
+    for name in ["source/new", "copy/old", "copy/gone/old", "copy/target/built"] {
+        prefix.write(name, b"", 0o644).unwrap();
+    }
+    prefix.mirror("copy", &folder.path().join("source")).unwrap();
+    let present =
+        ["new", "old", "gone", "target/built"].map(|name| folder.path().join("copy").join(name).exists());
+    assert_eq!(present, [true, false, false, true]);
+}
