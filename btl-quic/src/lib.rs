@@ -1,6 +1,6 @@
 //! An encrypted transport: QUIC with mutual TLS 1.3, on one UDP port for each rank.
 //!
-//! The caller's progress drives the protocol. A [`helper`] thread takes over only while the rank
+//! The caller's progress drives the protocol. A `helper` thread takes over only while the rank
 //! computes, so that acknowledgements, retransmissions and handshakes do not wait for it.
 
 mod assembly;

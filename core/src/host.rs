@@ -109,7 +109,7 @@ impl Host {
         unsafe { static_text((self.0.host_name)(self.0, peer)) }
     }
 
-    /// The peer that has `name`, if it is known.
+    /// The peer that has `name`, if it is known. No process sends a frame before its receiver can find it.
     pub fn find_peer(self, name: ProcessName) -> Option<PeerId> {
         let mut peer = PeerId(0);
         // SAFETY: see `log`.

@@ -60,7 +60,7 @@ struct ferry_ticket {
 struct ferry_inbox {
     void *state;
     /* Hands over the next frame from peer, which is consumed whatever the result. False means that
-     * nobody is waiting for more, so progress() may return without looking further. */
+     * nobody is waiting for more, so progress() may go on or may leave the rest for a later call. */
     bool (*deliver)(void *state, ferry_peer peer, const uint8_t *frame, size_t len);
     /* Ends a fetch: neither side touches its target any more. If it is not whole, the data is sent
      * again in frames. */
@@ -97,11 +97,12 @@ struct ferry_btl {
      * progress() is needed. The arming need last only until the next call. */
     bool (*arm)(void *state, struct ferry_sleep *sleep);
     /* Whether the transport can be closed without loss to any peer. At shutdown this is asked between
-     * calls to progress(), after the last frame was sent and the last awaited one came. */
+     * calls to progress(), after the last frame was sent and the last awaited one came. A barrier comes
+     * first, so it may wait for the peers that it has exchanged frames with, unless they have closed. */
     bool (*finish)(void *state);
 
     /* Lets peer fetch source, which stays readable until the ticket is released. With false, the
-     * data goes in frames. */
+     * data goes in frames. The offering process may compute before it next calls progress(). */
     bool (*offer)(void *state, ferry_peer peer, struct ferry_region source, struct ferry_ticket *ticket);
     /* Starts copying the first target.len bytes of what peer offered, and later reports token to the
      * inbox's fetched(), until when target stays writable. With false, nothing was started and the

@@ -67,7 +67,8 @@ pub trait Btl: Component + Send {
     fn arm(&mut self, sleep: &mut Sleep) -> bool;
 
     /// Whether the transport can be dropped without loss to any peer. At shutdown this is asked
-    /// between calls to `progress`, after the last frame was sent and the last awaited one came.
+    /// between calls to `progress`, after the last frame was sent and the last awaited one came. A barrier
+    /// comes first, so it may wait for the peers that it has exchanged frames with, unless they have closed.
     fn finish(&mut self) -> bool {
         true
     }

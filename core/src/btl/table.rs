@@ -130,7 +130,7 @@ impl<'a> Inbox<'a> {
 
     /// Hands over the next frame from `peer`, which is consumed before this returns.
     ///
-    /// False means that nobody is waiting for more, so `progress` may return without looking further.
+    /// False means that nobody is waiting for more, so `progress` may go on or leave the rest for later.
     #[inline]
     pub fn deliver(&mut self, peer: PeerId, frame: &[u8]) -> bool {
         // SAFETY: the function and `this` were paired by whoever made the inbox.

@@ -26,7 +26,7 @@ pub const CHECKS: &[Check] = &[
     pair(
         "interrupted",
         frames::interrupted,
-        "when deliver returns false, that frame is consumed and the rest wait",
+        "when deliver returns false, that frame is still consumed, and the rest come then or later",
     ),
     pair("together", frames::together, "both sides may send first, at once, and without pause"),
     Check { ranks: 4, ..pair("peers", frames::peers, "each pair of processes has its own lane") },

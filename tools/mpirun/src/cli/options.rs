@@ -102,12 +102,10 @@ pub struct JobOptions {
     #[arg(long)]
     pub report_bindings: bool,
 
-    /// Starts each line of output with [1,RANK]<STREAM>:
-    #[arg(long)]
+    #[arg(long, help = "Starts each line of output with [1,RANK]<STREAM>:")]
     pub tag_output: bool,
 
-    /// Starts each line of output with [RANK]
-    #[arg(short = 'l', long)]
+    #[arg(short = 'l', long, help = "Starts each line of output with [RANK]")]
     pub prepend_rank: bool,
 
     /// Which rank reads standard input, or none
