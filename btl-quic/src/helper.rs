@@ -10,8 +10,8 @@ use ferry_sys::{EventFd, Ready};
 use parking_lot::{Mutex, MutexGuard};
 use rustix::event::PollFlags;
 
-use crate::beacon::Beacon;
 use crate::lanes::Lanes;
+use crate::liveness::LivenessPort;
 
 /// The helper thread takes over after one to two of these with no progress. Each costs a wake-up.
 const WATCH: Duration = Duration::from_millis(10);
@@ -30,12 +30,12 @@ struct Shared {
 }
 
 impl Helper {
-    pub fn start(host: Host, lanes: Lanes, beacon: Option<Beacon>) -> Result<Self, Error> {
+    pub fn start(host: Host, lanes: Lanes, liveness: Option<LivenessPort>) -> Result<Self, Error> {
         let socket = lanes.wire().socket.as_fd().try_clone_to_owned()?;
         let shared =
             Arc::new(Shared { lanes: lanes.into(), called: true.into(), stop: EventFd::new()?.into() });
         let (theirs, fail) = (shared.clone(), move |why: &str| host.fail(why));
-        let round = move || theirs.watch(host, &socket, beacon.as_ref());
+        let round = move || theirs.watch(host, &socket, liveness.as_ref());
         Ok(Self {
             _thread: ferry_sys::Helper::spawn("ferry-quic", shared.stop.clone(), fail, round)?,
             shared,
@@ -56,13 +56,13 @@ impl Helper {
 }
 
 impl Shared {
-    fn watch(&self, host: Host, socket: &OwnedFd, beacon: Option<&Beacon>) {
+    fn watch(&self, host: Host, socket: &OwnedFd, liveness: Option<&LivenessPort>) {
         let is_away = !self.called.swap(false, Ordering::Relaxed);
         let timeout = if is_away { self.stand_in(host) } else { WATCH };
-        let fds = [Some(self.stop.as_fd()), beacon.map(AsFd::as_fd), is_away.then(|| socket.as_fd())];
+        let fds = [Some(self.stop.as_fd()), liveness.map(AsFd::as_fd), is_away.then(|| socket.as_fd())];
         let ready = Ready::wait(fds.into_iter().flatten().map(|fd| (fd, PollFlags::IN)), timeout);
-        // A caller that cannot be accepted, for want of a descriptor, keeps the beacon readable.
-        if beacon.is_some_and(|beacon| ready.has(beacon) && beacon.answer().is_err()) {
+        // A caller that cannot be accepted, for want of a descriptor, keeps the liveness port readable.
+        if liveness.is_some_and(|liveness| ready.has(liveness) && liveness.answer().is_err()) {
             std::thread::sleep(WATCH);
         }
     }

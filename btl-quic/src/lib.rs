@@ -4,10 +4,10 @@
 //! computes, so that acknowledgements, retransmissions and handshakes do not wait for it.
 
 mod assembly;
-mod beacon;
 mod helper;
 mod identity;
 mod lanes;
+mod liveness;
 mod modex;
 mod records;
 mod settings;
@@ -63,9 +63,9 @@ impl Btl for Quic {
     }
 
     fn start(&mut self) -> Result<Vec<u8>, Error> {
-        let (wire, beacon) = Wire::open(self.host, &self.settings)?;
+        let (wire, liveness) = Wire::open(self.host, &self.settings)?;
         let address = wire.modex().encode();
-        self.helper = Some(Helper::start(self.host, Lanes::new(self.host, wire), beacon)?);
+        self.helper = Some(Helper::start(self.host, Lanes::new(self.host, wire), liveness)?);
         Ok(address)
     }
 

@@ -14,14 +14,14 @@ pub struct ModexEntry {
     /// What peers send first, inside TLS. It proves membership of the job even where every job
     /// on a host has the same certificate.
     pub token: Token,
-    pub beacon_port: Option<u16>,
+    pub liveness_port: Option<u16>,
     pub endpoints: Vec<Endpoint>,
 }
 
 impl ModexEntry {
     pub fn encode(&self) -> Vec<u8> {
-        let beacon_port = self.beacon_port.unwrap_or(0).to_le_bytes();
-        [&self.fingerprint[..], &self.token, &beacon_port, &Endpoint::encode(&self.endpoints)].concat()
+        let liveness_port = self.liveness_port.unwrap_or(0).to_le_bytes();
+        [&self.fingerprint[..], &self.token, &liveness_port, &Endpoint::encode(&self.endpoints)].concat()
     }
 
     /// What `peer` has published.
@@ -29,8 +29,8 @@ impl ModexEntry {
         let bytes = host.address(peer)?;
         let (&fingerprint, rest) = bytes.split_first_chunk()?;
         let (&token, rest) = rest.split_first_chunk()?;
-        let (&beacon_port, rest) = rest.split_first_chunk()?;
-        let beacon_port = Some(u16::from_le_bytes(beacon_port)).filter(|&port| port != 0);
-        Some(Self { fingerprint, token, beacon_port, endpoints: Endpoint::decode(rest)? })
+        let (&liveness_port, rest) = rest.split_first_chunk()?;
+        let liveness_port = Some(u16::from_le_bytes(liveness_port)).filter(|&port| port != 0);
+        Some(Self { fingerprint, token, liveness_port, endpoints: Endpoint::decode(rest)? })
     }
 }

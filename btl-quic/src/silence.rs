@@ -3,7 +3,7 @@
 use std::net::SocketAddr;
 use std::time::Duration;
 
-use crate::beacon::{Call, Knock, Reply};
+use crate::liveness::{Call, Reply, UdpProbe};
 
 /// Silence is counted in these, and not by the clock, so that time in which this process was itself
 /// stopped is not held against its peers.
@@ -15,10 +15,10 @@ pub struct Silence {
     /// Its length when the peer was last seen to be stopped.
     excused: Duration,
     call: Option<Call>,
-    knock: Option<Knock>,
+    udp_probe: Option<UdpProbe>,
     is_stopped: bool,
     is_reported: bool,
-    /// Whether the beacon has answered, so that a refusal must be a firewall's.
+    /// Whether the liveness port has answered, so that a refusal must be a firewall's.
     is_running: bool,
 }
 
@@ -31,9 +31,9 @@ pub struct Patience {
 }
 
 /// Where a peer's kernel can be asked about it.
-pub struct Whereabouts {
+pub struct ProbeTarget {
     pub address: SocketAddr,
-    pub beacon_port: Option<u16>,
+    pub liveness_port: Option<u16>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -60,14 +60,14 @@ impl Silence {
     pub fn lengthen(
         &mut self,
         Patience { limit, may_have_left }: Patience,
-        locate: impl FnOnce() -> Option<Whereabouts>,
+        locate: impl FnOnce() -> Option<ProbeTarget>,
     ) -> Option<Verdict> {
         self.length += TICK;
         if self.length < if may_have_left { 2 * TICK } else { limit / 2 } {
             return None;
         }
         let reply = self.call.as_ref().map_or(Reply::Failed, Call::reply);
-        let is_refused = self.knock.take().is_some_and(|knock| knock.was_refused());
+        let is_refused = self.udp_probe.take().is_some_and(|udp_probe| udp_probe.was_refused());
         let was_stopped = std::mem::replace(&mut self.is_stopped, reply == Reply::Held);
         self.is_running |= reply == Reply::Answered;
         if self.is_stopped {
@@ -81,11 +81,11 @@ impl Silence {
         } else if is_overdue {
             return Some(Verdict::Unreachable);
         }
-        if let Some(Whereabouts { address, beacon_port }) = locate() {
+        if let Some(ProbeTarget { address, liveness_port }) = locate() {
             // A question that cannot be asked gets no answer, which is judged in its turn.
-            self.knock = Knock::new(address).ok();
+            self.udp_probe = UdpProbe::new(address).ok();
             if reply != Reply::Pending {
-                self.call = beacon_port.and_then(|port| Call::new((address.ip(), port).into()).ok());
+                self.call = liveness_port.and_then(|port| Call::new((address.ip(), port).into()).ok());
             }
         }
         was_stopped.then_some(Verdict::Resumed)

@@ -15,11 +15,11 @@ use quinn_proto::{
     EndpointConfig, Event, Incoming, MtuDiscoveryConfig, ServerConfig, TransportConfig, VarInt,
 };
 
-use crate::beacon::Beacon;
 use crate::identity::Identity;
+use crate::liveness::LivenessPort;
 use crate::modex::ModexEntry;
 use crate::settings::Settings;
-use crate::silence::{Patience, Silence, Verdict, Whereabouts};
+use crate::silence::{Patience, ProbeTarget, Silence, Verdict};
 use crate::socket::{Batch, MAX_BATCH, Socket, route_mtu};
 
 /// QUIC's own least.
@@ -56,8 +56,8 @@ struct Link {
 }
 
 impl Wire {
-    /// Binds the socket, and the beacon if there is a port for it.
-    pub fn open(host: Host, settings: &Settings) -> Result<(Self, Option<Beacon>), Error> {
+    /// Binds the socket, and the liveness port if there is a port for it.
+    pub fn open(host: Host, settings: &Settings) -> Result<(Self, Option<LivenessPort>), Error> {
         let identity = Arc::new(settings.site.map_or_else(Identity::generate, Identity::load)?);
         let interfaces = settings.interfaces.interfaces()?;
         let local_rank = host.peer(host.me()).placement.local_rank;
@@ -65,12 +65,12 @@ impl Wire {
             .map_err(|error| format!("cannot bind a UDP port: {error}"))?;
         let bound = interfaces.iter().filter(|interface| socket.listens_at(interface.address));
         let endpoints = bound.map(|interface| Listener::new(interface, socket.port())).collect();
-        let beacon = Beacon::bind(socket.ip(), settings.ports, local_rank)
+        let liveness = LivenessPort::bind(socket.ip(), settings.ports, local_rank)
             .inspect_err(|error| host.log(1, format_args!("going without a TCP port: {error}")))
             .ok();
-        let beacon_port = beacon.as_ref().map(Beacon::port).transpose()?;
+        let liveness_port = liveness.as_ref().map(LivenessPort::port).transpose()?;
         let modex =
-            ModexEntry { fingerprint: identity.fingerprint(), token: random()?, beacon_port, endpoints };
+            ModexEntry { fingerprint: identity.fingerprint(), token: random()?, liveness_port, endpoints };
 
         let mut config = EndpointConfig::default();
         config.max_udp_payload_size(MAX_BATCH as u16)?;
@@ -89,7 +89,7 @@ impl Wire {
             events: VecDeque::new(),
             packet: Vec::new(),
         };
-        Ok((wire, beacon))
+        Ok((wire, liveness))
     }
 
     pub fn modex(&self) -> &ModexEntry {
@@ -235,7 +235,7 @@ impl Wire {
             let (modex, ip) =
                 (ModexEntry::of(self.host, *peer)?, connection.remote_address().ip().to_canonical());
             let address = modex.endpoints.iter().map(Listener::address).find(|address| address.ip() == ip)?;
-            Some(Whereabouts { address, beacon_port: modex.beacon_port })
+            Some(ProbeTarget { address, liveness_port: modex.liveness_port })
         });
         if patience.may_have_left {
             self.connection(handle)?.ping();

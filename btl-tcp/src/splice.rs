@@ -93,11 +93,13 @@ impl Pipe {
 
     fn unload(&mut self, socket: &Socket) -> io::Result<usize> {
         // `splice` has no flag against SIGPIPE, and may raise it even after it has written something.
-        let mask = sys::SignalMask::block_all();
-        let result = splice(&self.outlet, None, socket, None, self.len, SpliceFlags::NONBLOCK);
-        if result != Ok(self.len) {
-            mask.discard_sigpipe();
-        }
+        let result = ferry_sys::with_signals_blocked(|| {
+            let result = splice(&self.outlet, None, socket, None, self.len, SpliceFlags::NONBLOCK);
+            if result != Ok(self.len) {
+                sys::discard_sigpipe();
+            }
+            result
+        });
         self.len -= result?;
         Ok(result?)
     }

@@ -53,34 +53,12 @@ pub fn lend(pipe: BorrowedFd<'_>, bytes: &[u8]) -> io::Result<usize> {
     Ok(unsafe { vmsplice(pipe, &[IoSliceRaw::from_slice(bytes)], SpliceFlags::NONBLOCK) }?)
 }
 
-/// The calling thread's signal mask, which is put back when this is dropped.
-pub struct SignalMask(libc::sigset_t);
-
-impl SignalMask {
-    pub fn block_all() -> Self {
-        // SAFETY: a set is plain integers, and the calls write only to the two sets.
-        unsafe {
-            let (mut all, mut before) = (zeroed(), zeroed());
-            libc::sigfillset(&mut all);
-            libc::pthread_sigmask(libc::SIG_SETMASK, &all, &mut before);
-            Self(before)
-        }
-    }
-
-    /// Drops a SIGPIPE that was raised while it was blocked.
-    pub fn discard_sigpipe(&self) {
-        // SAFETY: a set and a time are plain integers, and no description of the signal is asked for.
-        unsafe {
-            let mut only = zeroed();
-            libc::sigaddset(&mut only, libc::SIGPIPE);
-            libc::sigtimedwait(&only, null_mut(), &zeroed());
-        }
-    }
-}
-
-impl Drop for SignalMask {
-    fn drop(&mut self) {
-        // SAFETY: the call only reads the set.
-        unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, &self.0, null_mut()) };
+/// Drops a SIGPIPE that was raised while it was blocked.
+pub fn discard_sigpipe() {
+    // SAFETY: a set and a time are plain integers, and no description of the signal is asked for.
+    unsafe {
+        let mut only = zeroed();
+        libc::sigaddset(&mut only, libc::SIGPIPE);
+        libc::sigtimedwait(&only, null_mut(), &zeroed());
     }
 }

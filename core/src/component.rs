@@ -178,19 +178,46 @@ unsafe extern "C" fn close<C: Component>(this: *mut c_void) {
     guard(instance.host, || drop(instance));
 }
 
-/// Builds a framework's table (`Self`) from one body for each slot. Each body sees the component
-/// and its host under the two given names, and is guarded against panics. Optional slots follow a `;`.
+/// Defines a framework's `Table` from one body for each slot. Each body sees the component and its host
+/// under the two given names. The slots of the first release come first, and optional ones follow a `;`.
+macro_rules! table {
+    ($name:literal = $c_type:ident, $C:ident: $Trait:path, |$component:ident, $host:ident|
+     $(fn $slot:ident($($argument:ident: $type:ty),*) -> $result:ty $body:block)*
+     $(; $(fn $optional:ident($($more:ident: $more_type:ty),*) -> $answer:ty $optional_body:block)*)?) => {
+        #[doc(hidden)]
+        #[derive(Clone, Copy)]
+        #[repr(C)]
+        pub struct Table {
+            $(pub $slot: unsafe extern "C" fn(*mut std::ffi::c_void, $($type),*) -> $result,)*
+            $($(pub $optional: Option<unsafe extern "C" fn(*mut std::ffi::c_void, $($more_type),*) -> $answer>,)*)?
+        }
+
+        // SAFETY: the table is `repr(C)` and all function pointers.
+        unsafe impl $crate::Framework for Table {
+            const NAME: &'static std::ffi::CStr = $name;
+            const REQUIRED: usize = [$(stringify!($slot)),*].len();
+        }
+
+        impl Table {
+            pub const fn of<$C: $Trait>() -> Self {
+                $crate::component::slots! { $C: $Trait, |$component, $host|
+                    $(fn $slot($($argument: $type),*) -> $result $body)*
+                    $($(fn $optional($($more: $more_type),*) -> $answer $optional_body)*)?
+                }
+                Self { $($slot: $slot::<$C>,)* $($($optional: Some($optional::<$C>),)*)? }
+            }
+        }
+
+        #[cfg(test)]
+        mod slots {
+            $crate::layout::matches_c! { struct super::Table = $c_type { $($slot),* $($(, $optional)*)? } }
+        }
+    };
+}
+
+/// Defines a C function for each body, which is guarded against panics.
 macro_rules! slots {
     ($C:ident: $Trait:path, |$component:ident, $host:ident|
-     $(fn $slot:ident($($argument:ident: $type:ty),*) -> $result:ty $body:block)*
-     $(; $(fn $optional:ident($($more:ident: $more_type:ty),*) -> $answer:ty $optional_body:block)*)?) => {{
-        $crate::component::slots! { @define $C: $Trait, |$component, $host|
-            $(fn $slot($($argument: $type),*) -> $result $body)*
-            $($(fn $optional($($more: $more_type),*) -> $answer $optional_body)*)?
-        }
-        Self { $($slot: $slot::<$C>,)* $($($optional: Some($optional::<$C>),)*)? }
-    }};
-    (@define $C:ident: $Trait:path, |$component:ident, $host:ident|
      $(fn $slot:ident($($argument:ident: $type:ty),*) -> $result:ty $body:block)*) => {
         $(
             #[allow(unused_variables, clippy::unused_unit)]
@@ -202,7 +229,7 @@ macro_rules! slots {
         )*
     };
 }
-pub(crate) use slots;
+pub(crate) use {slots, table};
 
 #[cfg(test)]
 crate::layout::matches_c! {

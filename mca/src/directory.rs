@@ -7,6 +7,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use ferry_core::{Error, PeerId, PeerInfo, Placement, ProcessName, Sleep};
 use ferry_sys::{EventFd, machine};
 
+use crate::NodeMap;
 use crate::job::{Job, Runs};
 use crate::modex::{self, MACHINE, ModexEntry};
 use crate::remote::{Profile, RemoteProcess, RemoteProcesses, Site};
@@ -49,16 +50,17 @@ impl Directory {
     /// Who and where `peer` is.
     pub fn info(&self, peer: PeerId) -> PeerInfo {
         let me = self.job.name();
-        let (name, placement) = self
-            .remote(peer, |remote| (remote.name, remote.placement))
-            .unwrap_or_else(|| (ProcessName { job: me.job, rank: peer.0 }, self.job.placement(peer.0)));
-        PeerInfo { name, placement, is_local: placement.host == self.job.placement(me.rank).host }
+        let (name, placement) =
+            self.remote(peer, |remote| (remote.name, remote.placement)).unwrap_or_else(|| {
+                (ProcessName { job: me.job, rank: peer.0 }, self.node_map().placement(peer.0))
+            });
+        PeerInfo { name, placement, is_local: placement.host == self.node_map().placement(me.rank).host }
     }
 
     /// The name of the host that runs `peer`, for messages.
     pub fn host_name(&self, peer: PeerId) -> String {
         self.remote(peer, |remote| format!("{} (in another job)", remote.host_name))
-            .unwrap_or_else(|| self.job.host_name(self.job.placement(peer.0).host).into())
+            .unwrap_or_else(|| self.node_map().host_name(self.node_map().placement(peer.0).host).into())
     }
 
     /// The peer that has `name`, if its addresses can be had.
@@ -81,15 +83,22 @@ impl Directory {
     pub fn profile(&self) -> Vec<u8> {
         let PeerInfo { name, placement: Placement { host, local_rank, local_size }, .. } =
             self.info(self.me());
-        let first = (0..name.rank).find(|&rank| self.job.placement(rank).host == host).unwrap_or(name.rank);
-        Profile { name, site: self.site_of(first), local_rank, local_size }.encode()
+        let first =
+            (0..name.rank).find(|&rank| self.node_map().placement(rank).host == host).unwrap_or(name.rank);
+        modex::encode(&Profile {
+            job: name.job,
+            rank: name.rank,
+            site: self.site_of(first),
+            local_rank,
+            local_size,
+        })
     }
 
     /// Numbers the process that gave `profile`, unless it is known.
     pub fn admit(&self, profile: &[u8]) -> Result<PeerId, Error> {
-        let Profile { name, site, local_rank, local_size } =
-            Profile::decode(profile).ok_or("a process's description is malformed")?;
-        let mut remotes = lock(&self.remotes);
+        let Profile { job, rank, site, local_rank, local_size } =
+            modex::decode(profile).ok_or("a process's description is malformed")?;
+        let (name, mut remotes) = (ProcessName { job, rank }, lock(&self.remotes));
         if name.job == self.job.name().job {
             return Ok(self.find(name).ok_or("a process claims a rank that this job lacks")?);
         } else if let Some(&peer) = remotes.by_name.get(&name) {
@@ -112,12 +121,12 @@ impl Directory {
 
     /// The addresses of the components that have started so far. They may hold keys.
     pub fn own_modex_entry(&self) -> Vec<u8> {
-        modex::encode(&lock(&self.own_modex_entry))
+        modex::encode(&*lock(&self.own_modex_entry))
     }
 
     /// Keeps the modex entry of a process that was admitted, unless it has one.
     pub fn store_modex_entry(&self, peer: PeerId, modex: &[u8]) -> Result<(), Error> {
-        let modex = modex::decode(modex).ok_or("a process's addresses are malformed")?;
+        let modex: ModexEntry = modex::decode(modex).ok_or("a process's addresses are malformed")?;
         if peer.0 < self.job.size() {
             return Ok(());
         }
@@ -173,6 +182,10 @@ impl Directory {
         modex.clone()
     }
 
+    fn node_map(&self) -> &NodeMap {
+        &self.job.info().node_map
+    }
+
     /// Reads what is known of `peer`, unless it is of this job.
     fn remote<T>(&self, peer: PeerId, read: impl FnOnce(&RemoteProcess) -> T) -> Option<T> {
         let index = peer.0.checked_sub(self.job.size())?;
@@ -182,15 +195,15 @@ impl Directory {
 
     /// This job's number for `site`, if it runs there.
     fn own_host(&self, site: &Site) -> Option<u32> {
-        let placements = (0..self.job.size()).map(|rank| (rank, self.job.placement(rank)));
-        let mut namesakes =
-            placements.filter(|(_, at)| at.local_rank == 0 && self.job.host_name(at.host) == site.name);
+        let placements = (0..self.job.size()).map(|rank| (rank, self.node_map().placement(rank)));
+        let mut namesakes = placements
+            .filter(|(_, at)| at.local_rank == 0 && self.node_map().host_name(at.host) == site.name);
         namesakes.find(|&(first, _)| self.site_of(first) == *site).map(|(_, at)| at.host)
     }
 
     /// The host on which `first` is this job's first rank.
     fn site_of(&self, first: u32) -> Site {
-        let name = self.job.host_name(self.job.placement(first).host).into();
+        let name = self.node_map().host_name(self.node_map().placement(first).host).into();
         Site { name, machine: self.modex_entry(PeerId(first)).get(MACHINE).cloned().unwrap_or_default() }
     }
 }

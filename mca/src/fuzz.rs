@@ -7,7 +7,6 @@ use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
-use crate::remote::Profile;
 use crate::{Filter, modex, param_file, params};
 
 /// Mostly small bytes, so that lengths and tags are often valid.
@@ -26,15 +25,9 @@ proptest! {
 
     #[test]
     fn modex_entries(bytes in bytes()) {
-        if let Some(decoded) = modex::decode(&bytes) {
+        if let Some(decoded) = modex::decode::<modex::ModexEntry>(&bytes) {
             prop_assert_eq!(modex::decode(&modex::encode(&decoded)), Some(decoded));
         }
-    }
-
-    #[test]
-    fn profiles(fields in vec(prop_oneof![vec(0..9_u8, 4), vec(any::<u8>(), 8)], 5..8)) {
-        let bytes = modex::join(fields.iter().map(Vec::as_slice));
-        prop_assert!(Profile::decode(&bytes).is_none_or(|profile| profile.encode() == bytes));
     }
 
     #[test]

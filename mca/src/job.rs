@@ -1,6 +1,8 @@
 //! What a launcher does for the processes of a job.
 
-use ferry_core::{Error, Placement, ProcessName};
+use ferry_core::{Error, ProcessName};
+
+use crate::NodeMap;
 
 /// A text for each rank, given only for the ranks at which it changes. Where all agree, there is one.
 pub type Runs = Vec<(u32, String)>;
@@ -16,25 +18,42 @@ pub fn runs<T: AsRef<str>>(texts: impl IntoIterator<Item = T>) -> Runs {
     runs
 }
 
+/// What a launcher says of a job when a process joins it.
+pub struct JobInfo {
+    /// This process.
+    pub name: ProcessName,
+    /// Which of the launcher's programs this process runs, if it had a launcher.
+    pub app_number: Option<u32>,
+    /// Whether the ranks on this host outnumber the cores that they may use between them.
+    pub crowded: bool,
+    /// Where every rank runs.
+    pub node_map: NodeMap,
+}
+
 /// A process's link to whatever started it.
 pub trait Job: Send + Sync {
+    /// What does not change.
+    fn info(&self) -> &JobInfo;
+
     /// This process.
-    fn name(&self) -> ProcessName;
+    fn name(&self) -> ProcessName {
+        self.info().name
+    }
 
     /// The number of ranks.
-    fn size(&self) -> u32;
+    fn size(&self) -> u32 {
+        self.info().node_map.size()
+    }
 
-    /// Which of the launcher's programs this process runs, if it had a launcher.
-    fn app_number(&self) -> Option<u32>;
+    /// See [`JobInfo::app_number`].
+    fn app_number(&self) -> Option<u32> {
+        self.info().app_number
+    }
 
-    /// Where `rank` runs. This is called for every rank, so it does no I/O.
-    fn placement(&self, rank: u32) -> Placement;
-
-    /// The name of a [`Placement::host`].
-    fn host_name(&self, host: u32) -> &str;
-
-    /// Whether the ranks on this host outnumber the cores that they may use between them.
-    fn crowded(&self) -> bool;
+    /// See [`JobInfo::crowded`].
+    fn crowded(&self) -> bool {
+        self.info().crowded
+    }
 
     /// Publishes this process's addresses, and returns once every rank has published its own.
     ///

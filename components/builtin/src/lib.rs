@@ -2,20 +2,7 @@
 #![forbid(unsafe_code)]
 
 #[cfg(feature = "static")]
-use ferry_attr as _;
-#[cfg(feature = "static")]
-use ferry_btl_self as _;
-#[cfg(feature = "static")]
-use ferry_btl_shm as _;
-#[cfg(feature = "static")]
-use ferry_btl_tcp as _;
-#[cfg(feature = "static")]
-use ferry_coll as _;
-#[cfg(feature = "static")]
-use ferry_convertor as _;
-#[cfg(feature = "static")]
-use ferry_io as _;
-#[cfg(feature = "static")]
-use ferry_osc as _;
-#[cfg(feature = "static")]
-use ferry_pml as _;
+use {
+    ferry_attr as _, ferry_btl_self as _, ferry_btl_shm as _, ferry_btl_tcp as _, ferry_coll as _,
+    ferry_convertor as _, ferry_io as _, ferry_osc as _, ferry_pml as _,
+};

@@ -1,11 +1,11 @@
 //! Both sides of `struct ferry_btl`: the slots made from a [`Btl`], and the calls through them.
 
-use std::ffi::{CStr, c_void};
+use std::ffi::c_void;
 use std::marker::PhantomData;
 use std::slice;
 
 use super::{Btl, Limits, Pace, Region, Sent, Ticket};
-use crate::{Framework, PeerId, Sleep};
+use crate::{PeerId, Sleep};
 
 type This = *mut c_void;
 
@@ -147,62 +147,30 @@ impl<'a> Inbox<'a> {
     }
 }
 
-/// `struct ferry_btl`.
-#[doc(hidden)]
-#[derive(Clone, Copy)]
-#[repr(C)]
-pub struct Table {
-    pub limits: unsafe extern "C" fn(This) -> Limits,
-    pub reaches: unsafe extern "C" fn(This, PeerId) -> bool,
-    pub start: unsafe extern "C" fn(This) -> bool,
-    pub send: unsafe extern "C" fn(This, PeerId, *const u8, usize, *const u8, usize, Pace) -> Sent,
-    pub reserve: unsafe extern "C" fn(This, PeerId, usize) -> *mut u8,
-    pub commit: unsafe extern "C" fn(This, PeerId, Pace) -> Sent,
-    pub progress: unsafe extern "C" fn(This, &mut Inbox<'_>) -> bool,
-    pub flushed: unsafe extern "C" fn(This, PeerId) -> bool,
-    pub arm: unsafe extern "C" fn(This, &mut Sleep) -> bool,
-    pub finish: unsafe extern "C" fn(This) -> bool,
-    pub offer: unsafe extern "C" fn(This, PeerId, Region, &mut Ticket) -> bool,
-    pub fetch: unsafe extern "C" fn(This, PeerId, &Ticket, Region, u64) -> bool,
-    pub release: unsafe extern "C" fn(This, PeerId, &Ticket),
-    pub encrypts: Option<unsafe extern "C" fn(This) -> bool>,
-    pub shares_memory: Option<unsafe extern "C" fn(This) -> bool>,
-}
-
-// SAFETY: the table is `repr(C)` and all function pointers.
-unsafe impl Framework for Table {
-    const NAME: &'static CStr = c"btl";
-    const REQUIRED: usize = 13;
-}
-
-impl Table {
-    pub const fn of<B: Btl>() -> Self {
-        crate::component::slots! { B: Btl, |btl, host|
-            fn limits() -> Limits { btl.limits() }
-            fn reaches(peer: PeerId) -> bool { btl.reaches(peer) }
-            fn start() -> bool { host.started(btl.start()) }
-            fn send(peer: PeerId, header: *const u8, header_len: usize, payload: *const u8, len: usize, pace: Pace) -> Sent {
-                btl.send(peer, bytes(header, header_len), bytes(payload, len), pace)
-            }
-            fn reserve(peer: PeerId, len: usize) -> *mut u8 {
-                btl.reserve(peer, len).map_or(std::ptr::null_mut(), |frame| frame[..len].as_mut_ptr())
-            }
-            fn commit(peer: PeerId, pace: Pace) -> Sent { btl.commit(peer, pace) }
-            fn progress(inbox: &mut Inbox<'_>) -> bool { btl.progress(inbox) }
-            fn flushed(peer: PeerId) -> bool { btl.flushed(peer) }
-            fn arm(sleep: &mut Sleep) -> bool { btl.arm(sleep) }
-            fn finish() -> bool { btl.finish() }
-            fn offer(peer: PeerId, source: Region, ticket: &mut Ticket) -> bool {
-                btl.offer(peer, source).map(|made| *ticket = made).is_some()
-            }
-            fn fetch(peer: PeerId, ticket: &Ticket, target: Region, token: u64) -> bool {
-                btl.fetch(peer, ticket, target, token)
-            }
-            fn release(peer: PeerId, ticket: &Ticket) -> () { btl.release(peer, ticket) };
-            fn encrypts() -> bool { B::ENCRYPTS }
-            fn shares_memory() -> bool { B::SHARES_MEMORY }
-        }
+crate::component::table! { c"btl" = ferry_btl, B: Btl, |btl, host|
+    fn limits() -> Limits { btl.limits() }
+    fn reaches(peer: PeerId) -> bool { btl.reaches(peer) }
+    fn start() -> bool { host.started(btl.start()) }
+    fn send(peer: PeerId, header: *const u8, header_len: usize, payload: *const u8, len: usize, pace: Pace) -> Sent {
+        btl.send(peer, bytes(header, header_len), bytes(payload, len), pace)
     }
+    fn reserve(peer: PeerId, len: usize) -> *mut u8 {
+        btl.reserve(peer, len).map_or(std::ptr::null_mut(), |frame| frame[..len].as_mut_ptr())
+    }
+    fn commit(peer: PeerId, pace: Pace) -> Sent { btl.commit(peer, pace) }
+    fn progress(inbox: &mut Inbox<'_>) -> bool { btl.progress(inbox) }
+    fn flushed(peer: PeerId) -> bool { btl.flushed(peer) }
+    fn arm(sleep: &mut Sleep) -> bool { btl.arm(sleep) }
+    fn finish() -> bool { btl.finish() }
+    fn offer(peer: PeerId, source: Region, ticket: &mut Ticket) -> bool {
+        btl.offer(peer, source).map(|made| *ticket = made).is_some()
+    }
+    fn fetch(peer: PeerId, ticket: &Ticket, target: Region, token: u64) -> bool {
+        btl.fetch(peer, ticket, target, token)
+    }
+    fn release(peer: PeerId, ticket: &Ticket) -> () { btl.release(peer, ticket) };
+    fn encrypts() -> bool { B::ENCRYPTS }
+    fn shares_memory() -> bool { B::SHARES_MEMORY }
 }
 
 /// C may pass null for no bytes, which a slice may not be made from.
@@ -214,10 +182,6 @@ unsafe fn bytes<'a>(start: *const u8, len: usize) -> &'a [u8] {
 
 #[cfg(test)]
 crate::layout::matches_c! {
-    struct Table = ferry_btl {
-        limits, reaches, start, send, reserve, commit, progress, flushed, arm, finish, offer, fetch, release,
-        encrypts, shares_memory
-    }
     struct Transport = ferry_transport { this as state, table }
     struct Inbox<'_> = ferry_inbox { this as state, deliver, fetched }
     struct Limits = ferry_limits { max_frame, eager_limit, min_bulk }

@@ -1,39 +1,20 @@
 //! `struct ferry_convertor`, and the slots that are made from a [`Convertor`].
 
-use std::ffi::{CStr, c_char, c_void};
+use std::ffi::{c_char, c_void};
 use std::mem::MaybeUninit;
 use std::slice;
 
 use super::{Block, Convertor, Node, Plan, TypeMap};
 use crate::component::guard;
-use crate::{Framework, Host, Layout};
+use crate::{Host, Layout};
 
-type This = *mut c_void;
+type This = *const c_void;
 
-/// `struct ferry_convertor`.
-#[doc(hidden)]
-#[derive(Clone, Copy)]
-#[repr(C)]
-pub struct Table {
-    pub representation: unsafe extern "C" fn(This) -> *const c_char,
-    pub compile: unsafe extern "C" fn(This, &RawMap, &mut MaybeUninit<RawPlan>) -> bool,
-}
-
-// SAFETY: the table is `repr(C)` and all function pointers.
-unsafe impl Framework for Table {
-    const NAME: &'static CStr = c"convertor";
-    const REQUIRED: usize = 2;
-}
-
-impl Table {
-    pub const fn of<C: Convertor>() -> Self {
-        crate::component::slots! { C: Convertor, |convertor, host|
-            fn representation() -> *const c_char { C::REPRESENTATION.as_ptr() }
-            fn compile(map: &RawMap, out: &mut MaybeUninit<RawPlan>) -> bool {
-                let plan = convertor.compile(map.to_owned()).map_err(|error| host.refuse(error));
-                plan.map(|plan| out.write(RawPlan::new(plan, host))).is_ok()
-            }
-        }
+crate::component::table! { c"convertor" = ferry_convertor, C: Convertor, |convertor, host|
+    fn representation() -> *const c_char { C::REPRESENTATION.as_ptr() }
+    fn compile(map: &RawMap, out: &mut MaybeUninit<RawPlan>) -> bool {
+        let plan = convertor.compile(map.to_owned()).map_err(|error| host.refuse(error));
+        plan.map(|plan| out.write(RawPlan::new(plan, host))).is_ok()
     }
 }
 
@@ -92,44 +73,32 @@ impl RawPlan {
 /// # Safety
 /// `plan` came from `RawPlan::new::<P>`, and is not released.
 #[inline(always)]
-unsafe fn call<P, R>(plan: *const c_void, body: impl FnOnce(&P) -> R) -> R {
+unsafe fn call<P, R>(plan: This, body: impl FnOnce(&P) -> R) -> R {
     // SAFETY: the caller's promise.
     let (plan, host) = unsafe { &*plan.cast::<(P, Host)>() };
     guard(*host, || body(plan))
 }
 
-unsafe extern "C" fn pack<P: Plan>(
-    plan: *const c_void,
-    base: *const u8,
-    at: usize,
-    out: *mut u8,
-    len: usize,
-) {
+unsafe extern "C" fn pack<P: Plan>(plan: This, base: *const u8, at: usize, out: *mut u8, len: usize) {
     if len != 0 {
         // SAFETY: the library passes the plan, and memory that is valid as `ferry/convertor.h` says.
         unsafe { call(plan, |plan: &P| plan.pack(base, at, slice::from_raw_parts_mut(out, len))) }
     }
 }
 
-unsafe extern "C" fn unpack<P: Plan>(
-    plan: *const c_void,
-    base: *mut u8,
-    at: usize,
-    from: *const u8,
-    len: usize,
-) {
+unsafe extern "C" fn unpack<P: Plan>(plan: This, base: *mut u8, at: usize, from: *const u8, len: usize) {
     if len != 0 {
         // SAFETY: as in `pack`.
         unsafe { call(plan, |plan: &P| plan.unpack(base, at, slice::from_raw_parts(from, len))) }
     }
 }
 
-unsafe extern "C" fn fits<P: Plan>(plan: *const c_void, base: *const u8, len: usize) -> bool {
+unsafe extern "C" fn fits<P: Plan>(plan: This, base: *const u8, len: usize) -> bool {
     // SAFETY: as in `pack`.
     unsafe { call(plan, |plan: &P| plan.fits(base, len)) }
 }
 
-unsafe extern "C" fn release<P: Plan>(plan: *const c_void) {
+unsafe extern "C" fn release<P: Plan>(plan: This) {
     // SAFETY: the plan came from `RawPlan::new::<P>`, and the library releases it once.
     let (plan, host) = *unsafe { Box::from_raw(plan.cast::<(P, Host)>().cast_mut()) };
     guard(host, || drop(plan));

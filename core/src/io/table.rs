@@ -50,7 +50,7 @@ impl Table {
                     .map(|locked| *out = locked),
             )
         }
-        crate::component::slots! { @define I: Io, |io, host|
+        crate::component::slots! { I: Io, |io, host|
             fn serves(name: *const c_char) -> bool { io.serves(path(CStr::from_ptr(name))) }
             fn open(name: *const c_char, options: &Options, out: &mut MaybeUninit<RawFile>) -> c_int {
                 let file = io.open_file(path(CStr::from_ptr(name)), *options);

@@ -1,35 +1,15 @@
 //! `struct ferry_osc`, and the slots that are made from an [`Osc`].
 
-use std::ffi::{CStr, c_void};
+use std::ffi::c_void;
 use std::slice;
 
 use super::{Access, ModexEntry, Module, Osc, Refusal, RequestId, Step, Window};
-use crate::{Framework, Host};
+use crate::Host;
 
 type This = *mut c_void;
 
 /// `FERRY_EVERY_RANK`.
 pub const EVERY_RANK: u32 = u32::MAX;
-
-/// `struct ferry_osc`.
-#[derive(Clone, Copy)]
-#[repr(C)]
-pub struct Table {
-    pub attach: unsafe extern "C" fn(This, &Window, &mut This, &mut ModexEntry) -> Answer,
-    pub progress: unsafe extern "C" fn(This) -> bool,
-    pub join: unsafe extern "C" fn(This, This, *const ModexEntry, u32) -> Answer,
-    pub memory: unsafe extern "C" fn(This, This, u32) -> *mut u8,
-    pub access: unsafe extern "C" fn(This, This, &Access) -> RequestId,
-    pub synchronize: unsafe extern "C" fn(This, This, Step, u32) -> RequestId,
-    pub test: unsafe extern "C" fn(This, This, RequestId, u32) -> bool,
-    pub detach: unsafe extern "C" fn(This, This),
-}
-
-// SAFETY: the table is `repr(C)` and all function pointers.
-unsafe impl Framework for Table {
-    const NAME: &'static CStr = c"osc";
-    const REQUIRED: usize = 8;
-}
 
 /// `enum ferry_osc_answer`.
 #[derive(Clone, Copy)]
@@ -40,28 +20,24 @@ pub enum Answer {
     NoMemory,
 }
 
-impl Table {
-    pub const fn of<C: Osc>() -> Self {
-        crate::component::slots! { C: Osc, |osc, host|
-            fn attach(window: &Window, module: &mut This, modex: &mut ModexEntry) -> Answer {
-                let made = osc.attach(window);
-                answer(host, made.map(|(made, mine)| (*module, *modex) = (Box::into_raw(Box::new(made)).cast(), mine)))
-            }
-            fn progress() -> bool { osc.progress() }
-            fn join(module: This, modex_entries: *const ModexEntry, count: u32) -> Answer {
-                answer(host, (*module.cast::<C::Module>()).join(slice::from_raw_parts(modex_entries, count as usize)))
-            }
-            fn memory(module: This, rank: u32) -> *mut u8 { (*module.cast::<C::Module>()).memory(rank as usize) }
-            fn access(module: This, access: &Access) -> RequestId { (*module.cast::<C::Module>()).access(access) }
-            fn synchronize(module: This, step: Step, rank: u32) -> RequestId {
-                (*module.cast::<C::Module>()).synchronize(step, one_or_all(rank))
-            }
-            fn test(module: This, id: RequestId, rank: u32) -> bool {
-                (*module.cast::<C::Module>()).test(id, one_or_all(rank))
-            }
-            fn detach(module: This) -> () { drop(Box::from_raw(module.cast::<C::Module>())) }
-        }
+crate::component::table! { c"osc" = ferry_osc, C: Osc, |osc, host|
+    fn attach(window: &Window, module: &mut This, modex: &mut ModexEntry) -> Answer {
+        let made = osc.attach(window);
+        answer(host, made.map(|(made, mine)| (*module, *modex) = (Box::into_raw(Box::new(made)).cast(), mine)))
     }
+    fn progress() -> bool { osc.progress() }
+    fn join(module: This, modex_entries: *const ModexEntry, count: u32) -> Answer {
+        answer(host, (*module.cast::<C::Module>()).join(slice::from_raw_parts(modex_entries, count as usize)))
+    }
+    fn memory(module: This, rank: u32) -> *mut u8 { (*module.cast::<C::Module>()).memory(rank as usize) }
+    fn access(module: This, access: &Access) -> RequestId { (*module.cast::<C::Module>()).access(access) }
+    fn synchronize(module: This, step: Step, rank: u32) -> RequestId {
+        (*module.cast::<C::Module>()).synchronize(step, one_or_all(rank))
+    }
+    fn test(module: This, id: RequestId, rank: u32) -> bool {
+        (*module.cast::<C::Module>()).test(id, one_or_all(rank))
+    }
+    fn detach(module: This) -> () { drop(Box::from_raw(module.cast::<C::Module>())) }
 }
 
 #[inline]
@@ -81,7 +57,6 @@ fn answer(host: Host, result: Result<(), Refusal>) -> Answer {
 
 #[cfg(test)]
 crate::layout::matches_c! {
-    struct Table = ferry_osc { attach, progress, join, memory, access, synchronize, test, detach }
     struct Access = ferry_access { kind, rank, offset, len, layout, map, map_len, source, sink, update }
     struct super::Update = ferry_update { action, size, kernel, code }
     struct ModexEntry = ferry_card {}

@@ -3,7 +3,6 @@
 mod client;
 mod foreign;
 mod mpirun;
-mod node_map;
 mod process;
 mod singleton;
 

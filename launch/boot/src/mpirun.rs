@@ -7,12 +7,11 @@ use std::time::Duration;
 
 use ferry_control::note::{Note, Watch};
 use ferry_control::{ByteBuf, ContactInfo, Hello, MAX_MODEX_ENTRY, Reply, Request, Welcome, frame};
-use ferry_core::{Error, Placement, ProcessName};
+use ferry_core::{Error, ProcessName};
 use ferry_mca::Params;
-use ferry_mca::job::{Job, Runs};
+use ferry_mca::job::{Job, JobInfo, Runs};
 use parking_lot::Mutex;
 
-use crate::node_map::NodeMap;
 use crate::{Member, process, singleton};
 
 /// How long an aborting rank waits for mpirun to take note.
@@ -31,16 +30,14 @@ pub fn join(_: &Params) -> Result<Option<Box<dyn Member>>, Error> {
     })?;
     process::flush_output_by_line();
     match reply {
-        Reply::Welcome(Welcome { job, app_number, crowded, layout, universe, parent, watch }) => {
+        Reply::Welcome(Welcome { job, app_number, crowded, node_map, universe, parent, watch }) => {
+            let name = ProcessName { job, rank: contact.rank };
             Ok(Some(Box::new(Supervised {
-                name: ProcessName { job, rank: contact.rank },
+                info: JobInfo { name, app_number: Some(app_number), crowded, node_map },
                 contact,
                 universe,
                 parent,
                 watch,
-                app_number,
-                crowded,
-                node_map: NodeMap::new(layout),
                 pid: std::process::id(),
                 stream,
                 sending: Mutex::new(()),
@@ -53,14 +50,11 @@ pub fn join(_: &Params) -> Result<Option<Box<dyn Member>>, Error> {
 }
 
 struct Supervised {
-    name: ProcessName,
+    info: JobInfo,
     contact: ContactInfo,
     universe: u32,
     parent: Option<u64>,
     watch: Watch,
-    app_number: u32,
-    crowded: bool,
-    node_map: NodeMap,
     /// A child made by `fork` shares the socket, but must not speak for the rank.
     pid: u32,
     stream: UnixStream,
@@ -109,28 +103,8 @@ impl Member for Supervised {
 }
 
 impl Job for Supervised {
-    fn name(&self) -> ProcessName {
-        self.name
-    }
-
-    fn size(&self) -> u32 {
-        self.node_map.size()
-    }
-
-    fn app_number(&self) -> Option<u32> {
-        Some(self.app_number)
-    }
-
-    fn placement(&self, rank: u32) -> Placement {
-        self.node_map.placement(rank)
-    }
-
-    fn host_name(&self, host: u32) -> &str {
-        self.node_map.host_name(host)
-    }
-
-    fn crowded(&self) -> bool {
-        self.crowded
+    fn info(&self) -> &JobInfo {
+        &self.info
     }
 
     fn exchange(&self, modex: &[u8], transports: &str) -> Result<Runs, Error> {
@@ -173,7 +147,7 @@ impl Job for Supervised {
             let _ = self.stream.set_read_timeout(Some(ABORT_PATIENCE));
             let _ = (&self.stream).read_to_end(&mut Vec::new());
         } else {
-            process::report(&format!("rank {} on {}: {cause}", self.name.rank, process::host_name()));
+            process::report(&format!("rank {} on {}: {cause}", self.contact.rank, process::host_name()));
         }
         process::exit(status)
     }

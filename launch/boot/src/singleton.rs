@@ -3,9 +3,9 @@
 use std::collections::BTreeSet;
 
 use ferry_control::params::BOOT;
-use ferry_core::{Error, Placement, ProcessName};
-use ferry_mca::Params;
-use ferry_mca::job::{Job, Runs, runs};
+use ferry_core::{Error, ProcessName};
+use ferry_mca::job::{Job, JobInfo, Runs, runs};
+use ferry_mca::{NodeMap, Params};
 use parking_lot::Mutex;
 
 use crate::{Member, process};
@@ -43,17 +43,14 @@ pub fn join(params: &Params) -> Result<Option<Box<dyn Member>>, Error> {
 
 /// A job of this process alone.
 pub fn alone() -> Result<Box<dyn Member>, Error> {
-    Ok(Box::new(Singleton {
-        job: process::random_job()?,
-        host_name: process::host_name(),
-        modex: Mutex::default(),
-        warned: Mutex::default(),
-    }))
+    let name = ProcessName { job: process::random_job()?, rank: 0 };
+    let node_map = NodeMap::new(vec![process::host_name()], &[0]);
+    let info = JobInfo { name, app_number: None, crowded: false, node_map };
+    Ok(Box::new(Singleton { info, modex: Mutex::default(), warned: Mutex::default() }))
 }
 
 struct Singleton {
-    job: u64,
-    host_name: String,
+    info: JobInfo,
     modex: Mutex<Option<Vec<u8>>>,
     warned: Mutex<BTreeSet<String>>,
 }
@@ -65,28 +62,8 @@ impl Member for Singleton {
 }
 
 impl Job for Singleton {
-    fn name(&self) -> ProcessName {
-        ProcessName { job: self.job, rank: 0 }
-    }
-
-    fn size(&self) -> u32 {
-        1
-    }
-
-    fn app_number(&self) -> Option<u32> {
-        None
-    }
-
-    fn placement(&self, _rank: u32) -> Placement {
-        Placement { host: 0, local_rank: 0, local_size: 1 }
-    }
-
-    fn host_name(&self, _host: u32) -> &str {
-        &self.host_name
-    }
-
-    fn crowded(&self) -> bool {
-        false
+    fn info(&self) -> &JobInfo {
+        &self.info
     }
 
     fn exchange(&self, modex: &[u8], transports: &str) -> Result<Runs, Error> {
@@ -109,7 +86,7 @@ impl Job for Singleton {
 
     fn abort(&self, status: i32, cause: &str) -> ! {
         process::flush_output();
-        process::report(&format!("rank 0 on {}: {cause}", self.host_name));
+        process::report(&format!("rank 0 on {}: {cause}", process::host_name()));
         process::exit(status)
     }
 }

@@ -8,7 +8,7 @@ use serde::de::DeserializeOwned;
 /// The bytes that precede a message.
 pub type Header = [u8; 4];
 
-/// The longest message. The largest in practice is the layout of a job, at up to 4 bytes a rank.
+/// The longest message. The largest in practice is the node map of a job, at up to 4 bytes a rank.
 pub const MAX_LENGTH: usize = 64 << 20;
 
 /// Encodes `message` with its header.
@@ -55,7 +55,7 @@ mod tests {
     use proptest::test_runner::RngSeed;
 
     use super::*;
-    use crate::{Layout, Reply, Request};
+    use crate::{NodeMap, Reply, Request};
 
     #[test]
     fn a_length_over_the_limit_is_refused_before_the_body_is_read() {
@@ -86,10 +86,10 @@ mod tests {
         }
 
         #[test]
-        fn a_layout_keeps_every_ranks_host(hosts in prop::collection::vec(0u32..3, 1..200)) {
-            let layout: Layout = read(&encode(&Layout::new(Vec::new(), &hosts)).unwrap()[..]).unwrap();
-            prop_assert_eq!(layout.size() as usize, hosts.len());
-            prop_assert!(layout.hosts().eq(hosts));
+        fn a_node_map_keeps_every_ranks_host(hosts in prop::collection::vec(0u32..3, 1..200)) {
+            let node_map: NodeMap = read(&encode(&NodeMap::new(Vec::new(), &hosts)).unwrap()[..]).unwrap();
+            prop_assert_eq!(node_map.size() as usize, hosts.len());
+            prop_assert!(node_map.hosts().eq(hosts));
         }
     }
 }

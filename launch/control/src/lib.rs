@@ -8,17 +8,16 @@
 mod contact;
 pub mod frame;
 pub mod launcher_request;
-mod layout;
 pub mod noise;
 pub mod note;
 pub mod params;
 
+pub use ferry_mca::NodeMap;
 use ferry_mca::job::Runs;
 use serde::{Deserialize, Serialize};
 pub use serde_bytes::ByteBuf;
 
 pub use crate::contact::{ContactError, ContactInfo};
-pub use crate::layout::Layout;
 
 /// The release, and a number to raise when any message changes. Both ends must agree on it.
 pub const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "+4");
@@ -85,7 +84,7 @@ pub struct Welcome {
     /// Whether the host has more ranks than processors for them.
     pub crowded: bool,
     /// Where every rank runs.
-    pub layout: Layout,
+    pub node_map: NodeMap,
     /// The slots on all of mpirun's hosts.
     pub universe: u32,
     /// For a job that was spawned, the ID of that spawn.

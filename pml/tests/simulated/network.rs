@@ -7,10 +7,10 @@ use std::path::Path;
 use std::sync::{Arc, Mutex};
 
 use ferry_core::btl::{Btl, Inbox, Limits, Pace, Region, Sent, Ticket};
-use ferry_core::{Component, Error, Host, PeerId, Placement, ProcessName, Sleep};
-use ferry_mca::job::{self, Job};
+use ferry_core::{Component, Error, Host, PeerId, ProcessName, Sleep};
+use ferry_mca::job::{self, Job, JobInfo};
 use ferry_mca::pml::Pml;
-use ferry_mca::{Catalog, Mca, Params};
+use ferry_mca::{Catalog, Mca, NodeMap, Params};
 use ferry_pml as _;
 
 pub const EAGER_LIMIT: usize = 1000;
@@ -35,8 +35,9 @@ pub fn start(size: u32, credit: usize) -> Vec<Pml> {
     let settings = [("pml_ob1_peer_credit".to_string(), credit.to_string())];
     let open = |rank| {
         let catalog = Catalog::new(Params::from_settings(&settings, &[]), Path::new("/nonexistent")).unwrap();
-        let mca =
-            Mca::new(catalog, Arc::new(Member { rank, size, modex_entries: modex_entries.clone() })).unwrap();
+        let node_map = NodeMap::new(vec!["simulated".into()], &vec![0; size as usize]);
+        let info = JobInfo { name: ProcessName { job: 1, rank }, app_number: None, crowded: false, node_map };
+        let mca = Mca::new(catalog, Arc::new(Member { info, modex_entries: modex_entries.clone() })).unwrap();
         let pml = Pml::open(&mca).unwrap();
         mca.directory.exchange("").unwrap();
         pml
@@ -53,29 +54,13 @@ pub fn open_offers() -> usize {
 }
 
 struct Member {
-    rank: u32,
-    size: u32,
+    info: JobInfo,
     modex_entries: Arc<Mutex<Vec<Vec<u8>>>>,
 }
 
 impl Job for Member {
-    fn name(&self) -> ProcessName {
-        ProcessName { job: 1, rank: self.rank }
-    }
-    fn size(&self) -> u32 {
-        self.size
-    }
-    fn app_number(&self) -> Option<u32> {
-        None
-    }
-    fn placement(&self, rank: u32) -> Placement {
-        Placement { host: 0, local_rank: rank, local_size: self.size }
-    }
-    fn host_name(&self, _: u32) -> &str {
-        "simulated"
-    }
-    fn crowded(&self) -> bool {
-        false
+    fn info(&self) -> &JobInfo {
+        &self.info
     }
     fn exchange(&self, modex: &[u8], transports: &str) -> Result<job::Runs, Error> {
         self.modex_entries.lock().unwrap().push(modex.into());

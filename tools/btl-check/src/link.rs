@@ -9,8 +9,9 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 use ferry_control::frame;
-use ferry_core::{Error, Placement, ProcessName};
-use ferry_mca::job::{self, Job};
+use ferry_core::{Error, ProcessName};
+use ferry_mca::NodeMap;
+use ferry_mca::job::{self, Job, JobInfo};
 use parking_lot::Mutex;
 
 use crate::protocol::{self, Order, Report, Setup};
@@ -26,7 +27,7 @@ pub struct Link {
     shared: Mutex<Receiver<Vec<Vec<u8>>>>,
     /// Locked during the exchange, since a quicker peer may already be calling a transport's own thread.
     modex_entries: Mutex<Option<Vec<Vec<u8>>>>,
-    host_names: Vec<String>,
+    info: JobInfo,
 }
 
 /// What the main thread is doing.
@@ -48,8 +49,13 @@ impl Link {
         rustix::stdio::dup2_stdout(io::stderr())?;
         let Order::Begin(setup) = frame::read(io::stdin())? else { bail!("the first order is not to begin") };
         let (sender, shared) = mpsc::channel();
+        let host_names = (0..setup.hosts.len()).map(|host| format!("host{host}")).collect();
+        let (name, node_map) =
+            (ProcessName { job: setup.job, rank: setup.rank }, NodeMap::new(host_names, &setup.hosts));
+        let neighbours = node_map.placement(setup.rank).local_size as usize;
+        let crowded = std::thread::available_parallelism().is_ok_and(|cores| neighbours > cores.get());
         let link = Arc::new(Self {
-            host_names: (0..setup.hosts.len()).map(|host| format!("host{host}")).collect(),
+            info: JobInfo { name, app_number: Some(0), crowded, node_map },
             setup,
             activity: Mutex::default(),
             output: output.into(),
@@ -122,32 +128,8 @@ impl Link {
 }
 
 impl Job for Link {
-    fn name(&self) -> ProcessName {
-        ProcessName { job: self.setup.job, rank: self.setup.rank }
-    }
-
-    fn size(&self) -> u32 {
-        self.setup.hosts.len() as u32
-    }
-
-    fn app_number(&self) -> Option<u32> {
-        Some(0)
-    }
-
-    fn placement(&self, rank: u32) -> Placement {
-        let hosts = &self.setup.hosts;
-        let host = hosts[rank as usize];
-        let count = |hosts: &[u32]| hosts.iter().filter(|&&other| other == host).count() as u32;
-        Placement { host, local_rank: count(&hosts[..rank as usize]), local_size: count(hosts) }
-    }
-
-    fn host_name(&self, host: u32) -> &str {
-        &self.host_names[host as usize]
-    }
-
-    fn crowded(&self) -> bool {
-        let neighbours = self.placement(self.setup.rank).local_size as usize;
-        std::thread::available_parallelism().is_ok_and(|cores| neighbours > cores.get())
+    fn info(&self) -> &JobInfo {
+        &self.info
     }
 
     fn exchange(&self, modex: &[u8], transports: &str) -> Result<job::Runs, Error> {

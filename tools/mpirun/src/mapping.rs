@@ -118,15 +118,15 @@ pub fn assign(demands: &[Demand], policy: &MapBy, objects: &[u32], load: &[u32])
             let limit = &mut limit[offer.host as usize];
             *limit = offer.max_slots.map(|most| most.saturating_add(limit.unwrap_or(0))).or(*limit);
         }
-        let mut dealer = Dealer { load: &mut load, limit, wanted: ranks as usize, hosts: Vec::new() };
+        let mut mapper = Mapper { load: &mut load, limit, wanted: ranks as usize, hosts: Vec::new() };
         let by_host = policy.level == Some(Level::Host) && policy.per_object.is_none();
-        dealer.deal(&dealer.still_free(&offers), by_host);
-        let full = dealer.hosts.len() < dealer.wanted;
+        mapper.place(&mapper.still_free(&offers), by_host);
+        let full = mapper.hosts.len() < mapper.wanted;
         ensure!(!(full && policy.strict), "{ranks} ranks do not fit in {slots} slots with NOOVERSUBSCRIBE");
-        while dealer.hosts.len() < dealer.wanted {
-            ensure!(dealer.deal(&offers, by_host), "{ranks} ranks do not fit in the hosts' max_slots");
+        while mapper.hosts.len() < mapper.wanted {
+            ensure!(mapper.place(&offers, by_host), "{ranks} ranks do not fit in the hosts' max_slots");
         }
-        programs.push(dealer.hosts);
+        programs.push(mapper.hosts);
     }
     Ok(programs)
 }
@@ -146,7 +146,7 @@ fn sized(offers: &[Offer], policy: &MapBy, objects: &[u32]) -> Vec<(usize, u32)>
     offers.iter().map(size).collect()
 }
 
-struct Dealer<'a> {
+struct Mapper<'a> {
     /// The ranks on each host, earlier programs' included.
     load: &'a mut [u32],
     limit: Vec<Option<u32>>,
@@ -154,7 +154,7 @@ struct Dealer<'a> {
     hosts: Vec<u32>,
 }
 
-impl Dealer<'_> {
+impl Mapper<'_> {
     /// The slots that earlier programs left.
     fn still_free(&self, offers: &[(usize, u32)]) -> Vec<(usize, u32)> {
         let mut used = self.load.to_vec();
@@ -167,7 +167,7 @@ impl Dealer<'_> {
     }
 
     /// Goes once through the slots, and says whether it placed any rank.
-    fn deal(&mut self, offers: &[(usize, u32)], by_host: bool) -> bool {
+    fn place(&mut self, offers: &[(usize, u32)], by_host: bool) -> bool {
         let before = self.hosts.len();
         let mut queue: VecDeque<_> = if by_host { self.merged(offers) } else { offers.to_vec() }.into();
         while self.hosts.len() < self.wanted

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use ferry_control::launcher_request::{Answer, LauncherRequest};
 use ferry_control::note::{Note, Watch};
-use ferry_control::{ByteBuf, Layout};
+use ferry_control::{ByteBuf, NodeMap};
 use serde::{Deserialize, Serialize};
 
 use crate::topology::Level;
@@ -116,7 +116,7 @@ pub enum Phase {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct JobSpec {
     pub id: u64,
-    pub layout: Layout,
+    pub node_map: NodeMap,
     /// Each program, with the rank after its last.
     pub programs: Vec<(Program, u32)>,
     /// mpirun's working directory, if it still exists.

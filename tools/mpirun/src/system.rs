@@ -21,11 +21,11 @@ static ORIGINAL_FILE_LIMIT: LazyLock<Rlimit> = LazyLock::new(|| process::getrlim
 /// It is a pipe whose ends both ask for `SIGKILL` as their I/O signal. Whichever end closes first,
 /// the kernel signals the owner of the other, so it works even when this process is killed. The
 /// kernel remembers the owner itself rather than its number, which may be reused.
-pub struct Tether {
+pub struct KillOnDrop {
     _ends: [OwnedFd; 2],
 }
 
-impl Tether {
+impl KillOnDrop {
     pub fn group(leader: Pid) -> io::Result<Self> {
         Self::new(-leader.as_raw_pid())
     }

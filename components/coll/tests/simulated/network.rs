@@ -9,10 +9,10 @@ use std::sync::Arc;
 use ferry_coll as _;
 use ferry_core::coll::{Description, Members};
 use ferry_core::pml::{Envelope, Operation, Outcome, Rx, Transfer, Tx};
-use ferry_core::{Error, PeerId, Placement, ProcessName};
+use ferry_core::{Error, PeerId, ProcessName};
 use ferry_mca::coll::{Components, Link, Modules, Run, Step};
-use ferry_mca::job::{self, Job};
-use ferry_mca::{Catalog, Mca, Params};
+use ferry_mca::job::{self, Job, JobInfo};
+use ferry_mca::{Catalog, Mca, NodeMap, Params};
 use hashbrown::HashMap;
 
 /// One communicator, with every rank's modules.
@@ -37,7 +37,12 @@ impl World {
     pub fn new(size: usize, host_of: fn(u32) -> u32, settings: &[(&str, &str)]) -> Self {
         let settings: Vec<_> = settings.iter().map(|&(name, value)| (name.into(), value.into())).collect();
         let catalog = Catalog::new(Params::from_settings(&settings, &[]), Path::new("/nonexistent")).unwrap();
-        let mca = Mca::new(catalog, Arc::new(Hosts { size: size as u32, host_of })).unwrap();
+        let hosts = Vec::from_iter((0..size as u32).map(host_of));
+        let node_map =
+            NodeMap::new(vec!["simulated".into(); 1 + *hosts.iter().max().unwrap() as usize], &hosts);
+        let info =
+            JobInfo { name: ProcessName { job: 1, rank: 0 }, app_number: None, crowded: true, node_map };
+        let mca = Mca::new(catalog, Arc::new(Hosts(info))).unwrap();
         assert_eq!(mca.catalog.unknown_settings(&[]), [""; 0]);
         let (components, peers) =
             (Components::open(&mca).unwrap(), Vec::from_iter((0..size as u32).map(PeerId)));
@@ -170,29 +175,11 @@ impl Link for Port<'_> {
     }
 }
 
-struct Hosts {
-    size: u32,
-    host_of: fn(u32) -> u32,
-}
+struct Hosts(JobInfo);
 
 impl Job for Hosts {
-    fn name(&self) -> ProcessName {
-        ProcessName { job: 1, rank: 0 }
-    }
-    fn size(&self) -> u32 {
-        self.size
-    }
-    fn app_number(&self) -> Option<u32> {
-        None
-    }
-    fn placement(&self, rank: u32) -> Placement {
-        Placement { host: (self.host_of)(rank), local_rank: 0, local_size: 1 }
-    }
-    fn host_name(&self, _: u32) -> &str {
-        "simulated"
-    }
-    fn crowded(&self) -> bool {
-        true
+    fn info(&self) -> &JobInfo {
+        &self.0
     }
     fn exchange(&self, _: &[u8], transports: &str) -> Result<job::Runs, Error> {
         Ok(job::runs([transports]))

@@ -10,7 +10,7 @@ use ferry_core::pml::SendMode;
 
 use super::message::{Address, Message, append};
 use super::order::{Order, Verb};
-use super::pieces::Giving;
+use super::pieces::OutgoingUpdate;
 
 pub struct Origin {
     window: Window,
@@ -20,7 +20,7 @@ pub struct Origin {
     /// Those that need something more.
     targets: BTreeMap<usize, Target>,
     /// Those that may have a long update under way, which moves only when it is advanced.
-    giving: BTreeSet<usize>,
+    updating: BTreeSet<usize>,
     /// Under a lock of every rank: those that have been asked for theirs.
     locked: Option<BTreeSet<usize>>,
 }
@@ -36,13 +36,13 @@ struct Target {
 enum Pending {
     Send(Message),
     Answer(Message),
-    Pieces(Box<Giving>),
+    Pieces(Box<OutgoingUpdate>),
 }
 
 impl Origin {
     pub fn new(window: Window) -> Self {
-        let (targets, giving) = Default::default();
-        Self { window, slots: Vec::new(), count: 0, targets, giving, locked: None }
+        let (targets, updating) = Default::default();
+        Self { window, slots: Vec::new(), count: 0, targets, updating, locked: None }
     }
 
     /// # Safety
@@ -73,8 +73,8 @@ impl Origin {
             let rest = match verb {
                 Verb::Put if order.is_long() => Some(Pending::Send(address.send_from(source))),
                 Verb::Update if order.is_long() => {
-                    self.giving.insert(rank);
-                    Some(Pending::Pieces(Giving::new(order, access).into()))
+                    self.updating.insert(rank);
+                    Some(Pending::Pieces(OutgoingUpdate::new(order, access).into()))
                 }
                 _ => answered.then(|| Pending::Answer(address.answer().receive_into(sink))),
             };
@@ -110,7 +110,7 @@ impl Origin {
     }
 
     pub fn test(&mut self, RequestId(id): RequestId, rank: Option<usize>) -> bool {
-        if rank.is_none() && !self.giving.is_empty() {
+        if rank.is_none() && !self.updating.is_empty() {
             self.advance_long_updates();
         }
         let (mut first, last) = rank.map_or((0, usize::MAX), |rank| (rank, rank + 1));
@@ -129,8 +129,8 @@ impl Origin {
     /// the unlock behind those pieces.
     #[inline(never)]
     fn advance_long_updates(&mut self) {
-        let Self { window, targets, giving, .. } = self;
-        giving.retain(|&rank| targets.get_mut(&rank).is_some_and(|it| it.advance(window, rank).is_some()));
+        let Self { window, targets, updating, .. } = self;
+        updating.retain(|&rank| targets.get_mut(&rank).is_some_and(|it| it.advance(window, rank).is_some()));
     }
 
     /// Sends an order that moves no data.

@@ -18,7 +18,7 @@ struct Cursor {
 }
 
 /// The origin's side.
-pub struct Giving {
+pub struct OutgoingUpdate {
     cursor: Cursor,
     source: Buffer,
     sink: Buffer,
@@ -27,7 +27,7 @@ pub struct Giving {
 }
 
 /// The target's side. With no memory, it still takes the operand and answers.
-pub struct Taking {
+pub struct IncomingUpdate {
     cursor: Cursor,
     update: Update,
     reach: Option<Reach>,
@@ -49,7 +49,7 @@ impl Cursor {
     }
 }
 
-impl Giving {
+impl OutgoingUpdate {
     /// # Safety
     /// The source and the sink are valid until [`advance`](Self::advance) returns true.
     pub unsafe fn new(order: Order, access: &Access) -> Self {
@@ -91,7 +91,7 @@ impl Giving {
     }
 }
 
-impl Taking {
+impl IncomingUpdate {
     pub fn new(order: Order, update: Update, reach: Option<Reach>) -> Self {
         Self { cursor: Cursor::new(order, &update), update, reach, operand: None, answer: None }
     }

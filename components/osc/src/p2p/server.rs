@@ -10,7 +10,7 @@ use slab::Slab;
 
 use super::message::{Address, Message};
 use super::order::{Order, Verb};
-use super::pieces::{Taking, exchange};
+use super::pieces::{IncomingUpdate, exchange};
 use crate::fairness;
 
 pub struct Server {
@@ -52,7 +52,7 @@ enum Doing {
     Receiving(Message),
     Locking(Order),
     Flushing(Order),
-    Updating(Box<Taking>),
+    Updating(Box<IncomingUpdate>),
 }
 
 /// An order that no origin would send.
@@ -175,7 +175,7 @@ impl Lane {
                 Verb::Update => {
                     let update = window.update(order.code).ok_or(Malformed)?;
                     if order.is_long() {
-                        return Ok(Some(Doing::Updating(Taking::new(order, update, reach).into())));
+                        return Ok(Some(Doing::Updating(IncomingUpdate::new(order, update, reach).into())));
                     }
                     let old = exchange(
                         &update,

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use ferry_control::{Layout, VERSION, frame};
+use ferry_control::{NodeMap, VERSION, frame};
 use ferry_core::Error;
 use rustix::thread::{CpuSet, sched_getaffinity};
 use serde::{Deserialize, Serialize};
@@ -13,7 +13,7 @@ use crate::process;
 #[derive(Serialize, Deserialize)]
 pub struct Discovery {
     pub job: u64,
-    pub layout: Layout,
+    pub node_map: NodeMap,
     /// For each host.
     pub crowded: Vec<bool>,
 }
@@ -69,7 +69,7 @@ impl Discovery {
         let crowded = |load: &HostLoad| load.ranks > load.quota.unwrap_or(load.cpus.len());
         Ok(Self {
             job: process::random_job()?,
-            layout: Layout::new(names, &hosts),
+            node_map: NodeMap::new(names, &hosts),
             crowded: loads.iter().map(crowded).collect(),
         })
     }
@@ -116,7 +116,7 @@ mod tests {
         };
         let discovery = Discovery::summarise([0, 1].into_iter().flat_map(kinds).map(Ok)).unwrap();
         assert_eq!(discovery.crowded, [false, true, false, true]);
-        assert!(discovery.layout.hosts().eq([0, 1, 2, 3, 0, 1, 2, 3]));
+        assert!(discovery.node_map.hosts().eq([0, 1, 2, 3, 0, 1, 2, 3]));
     }
 
     #[test]

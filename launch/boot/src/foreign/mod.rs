@@ -9,14 +9,13 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
 use ferry_control::frame;
-use ferry_core::{Error, Placement, ProcessName};
-use ferry_mca::job::{Job, Runs, runs};
+use ferry_core::{Error, ProcessName};
+use ferry_mca::job::{Job, JobInfo, Runs, runs};
 use parking_lot::Mutex;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use self::discovery::Discovery;
-use crate::node_map::NodeMap;
 use crate::{Member, process};
 
 /// What PMI-1 and PMIx have in common.
@@ -52,23 +51,22 @@ static LINK: OnceLock<Arc<Link>> = OnceLock::new();
 struct ForeignRank {
     link: Arc<Link>,
     identity: Identity,
-    job: u64,
-    crowded: bool,
-    node_map: NodeMap,
+    info: JobInfo,
     /// Locked during an exchange, since a peer that is done first may call and its modex entry be asked for.
     exchanges: Mutex<u32>,
 }
 
 fn join(launcher: Box<dyn Launcher>, identity: Identity) -> Result<Box<dyn Member>, Error> {
     process::flush_output_by_line();
-    let Discovery { job, layout, crowded } = Discovery::take(&*launcher, &identity)?;
-    let node_map = NodeMap::new(layout);
+    let Discovery { job, node_map, crowded } = Discovery::take(&*launcher, &identity)?;
     let link = Arc::new(Link { launcher, active: AtomicBool::new(false), pid: std::process::id() });
     if LINK.set(link.clone()).is_ok() {
         process::at_exit(leave);
     }
     let crowded = crowded[node_map.placement(identity.rank).host as usize];
-    Ok(Box::new(ForeignRank { link, identity, job, crowded, node_map, exchanges: Mutex::new(0) }))
+    let name = ProcessName { job, rank: identity.rank };
+    let info = JobInfo { name, app_number: Some(identity.app_number), crowded, node_map };
+    Ok(Box::new(ForeignRank { link, identity, info, exchanges: Mutex::new(0) }))
 }
 
 /// Has rank 0 read every rank's `value` and tell the others what it makes of them, so that the work grows
@@ -95,28 +93,8 @@ fn gather<T: Serialize + DeserializeOwned>(
 impl Member for ForeignRank {}
 
 impl Job for ForeignRank {
-    fn name(&self) -> ProcessName {
-        ProcessName { job: self.job, rank: self.identity.rank }
-    }
-
-    fn size(&self) -> u32 {
-        self.identity.size
-    }
-
-    fn app_number(&self) -> Option<u32> {
-        Some(self.identity.app_number)
-    }
-
-    fn placement(&self, rank: u32) -> Placement {
-        self.node_map.placement(rank)
-    }
-
-    fn host_name(&self, host: u32) -> &str {
-        self.node_map.host_name(host)
-    }
-
-    fn crowded(&self) -> bool {
-        self.crowded
+    fn info(&self) -> &JobInfo {
+        &self.info
     }
 
     fn exchange(&self, modex: &[u8], transports: &str) -> Result<Runs, Error> {
@@ -141,7 +119,7 @@ impl Job for ForeignRank {
 
     fn warn(&self, message: &str) {
         // Nothing gathers the ranks' warnings here, so once on each host is the best that can be done.
-        if claim::take((self.job, message)) {
+        if claim::take((self.name().job, message)) {
             process::report(&format!("warning: {message}"));
         }
     }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::io::{self, IsTerminal};
 
 use anyhow::{Result, ensure};
-use ferry_control::Layout;
+use ferry_control::NodeMap;
 use tokio::sync::mpsc::{self, UnboundedSender};
 use tokio::task::spawn_local;
 
@@ -15,7 +15,7 @@ use super::progress::Progress;
 use crate::diagnosis::Diagnosis;
 use crate::mapping;
 use crate::message::{Cause, JobSpec, Order, Stdin};
-use crate::plan::{NodeMap, Plan};
+use crate::plan::{HostUsage, Plan};
 use crate::tree::{Contact, Host, Node, Subtree, To};
 
 /// The number of the command line's job. Those that are spawned follow.
@@ -76,26 +76,26 @@ impl Job {
     pub fn start(
         &mut self,
         objects: &[u32],
-        node_map: &NodeMap,
+        usage: &HostUsage,
         universe: &mut Option<u32>,
         events: &UnboundedSender<Event>,
     ) -> Result<()> {
         let (plan, settings) = (&self.plan, &self.plan.universe.settings);
-        let load = node_map.load(&plan.hosts);
+        let load = usage.load(&plan.hosts);
         let placed = mapping::assign(&plan.demands, &plan.map_by, objects, &load)?;
         let ends = placed.iter().scan(0, |end, hosts| {
             *end += hosts.len() as u32;
             Some(*end)
         });
-        let layout = Layout::new(plan.hosts.clone(), &placed.concat());
-        let progress = Progress::new(&layout);
+        let node_map = NodeMap::new(plan.hosts.clone(), &placed.concat());
+        let progress = Progress::new(&node_map);
         let stdin = match plan.stdin {
             None => Stdin::Nobody,
             Some(rank) => {
                 ensure!(
-                    rank < layout.size(),
+                    rank < node_map.size(),
                     "--stdin names rank {rank}, but the last is {}",
-                    layout.size() - 1
+                    node_map.size() - 1
                 );
                 // A rank is not in the terminal's foreground group, so it could not read from one.
                 if progress.host(rank) == 0 && !self.tree.is_delegated() && !io::stdin().is_terminal() {
@@ -108,10 +108,10 @@ impl Job {
         };
         let spec = JobSpec {
             id: u64::from_ne_bytes(ferry_sys::random()?),
-            universe: layout
+            universe: node_map
                 .size()
-                .max(*universe.get_or_insert_with(|| layout.size().max(plan.universe.slots(node_map)))),
-            layout,
+                .max(*universe.get_or_insert_with(|| node_map.size().max(plan.universe.slots(usage)))),
+            node_map,
             programs: plan.programs.iter().cloned().zip(ends).collect(),
             directory: plan.directory.clone(),
             environment: if plan.hosts.len() > 1 || self.tree.is_delegated() {

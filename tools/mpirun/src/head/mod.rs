@@ -34,7 +34,7 @@ use self::progress::Progress;
 use self::requests::{Registry, Requester};
 use crate::agent::slurm::Steps;
 use crate::message::{Order, Report};
-use crate::plan::{NodeMap, Plan, Universe};
+use crate::plan::{HostUsage, Plan, Universe};
 use crate::system;
 use crate::tree::{Contact, To};
 
@@ -114,7 +114,7 @@ struct Head {
     registry: Registry,
     universe: Universe,
     universe_size: Option<u32>,
-    node_map: NodeMap,
+    usage: HostUsage,
     console: Console,
     warnings: HashSet<String>,
     /// How many `--check` has found in the jobs that are over.
@@ -138,7 +138,7 @@ impl Head {
             registry: Registry::default(),
             universe: plan.universe.clone(),
             universe_size: None,
-            node_map: NodeMap::default(),
+            usage: HostUsage::default(),
             console: Console::start(plan.tag, plan.stdin, sender.clone())?,
             warnings: HashSet::new(),
             mistakes: 0,
@@ -217,9 +217,9 @@ impl Head {
         self.jobs.values_mut().for_each(|job| job.tree.send(To::All, order.clone()));
     }
 
-    /// Brings the node map's ranks up to date.
+    /// Brings the count of each host's ranks up to date.
     fn count_ranks(&mut self) {
-        let ranks = &mut self.node_map.ranks;
+        let ranks = &mut self.usage.ranks;
         *ranks = [(machine::host_name(), self.has_singleton_parent.into())].into();
         for job in self.jobs.values() {
             for host in job.progress().into_iter().flat_map(Progress::occupied) {

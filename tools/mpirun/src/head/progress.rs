@@ -1,6 +1,6 @@
 //! Which of a job's ranks are still running.
 
-use ferry_control::Layout;
+use ferry_control::NodeMap;
 
 /// The head's record of a job that has started.
 pub struct Progress {
@@ -22,8 +22,8 @@ enum State {
 }
 
 impl Progress {
-    pub fn new(layout: &Layout) -> Self {
-        let hosts: Vec<_> = layout.hosts().collect();
+    pub fn new(node_map: &NodeMap) -> Self {
+        let hosts: Vec<_> = node_map.hosts().collect();
         let size = hosts.len();
         Self {
             hosts,

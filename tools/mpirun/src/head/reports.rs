@@ -15,7 +15,7 @@ impl Head {
         match (report, &mut job.stage) {
             (Report::Objects(count), _) => {
                 if job.plan.map_by.per_object.is_none() {
-                    self.node_map.cores.insert(job.plan.hosts[host as usize].clone(), count);
+                    self.usage.cores.insert(job.plan.hosts[host as usize].clone(), count);
                 }
                 if let Some(objects) = job.counted(host, count) {
                     self.start(number, &objects);
@@ -70,7 +70,7 @@ impl Head {
     fn start(&mut self, number: u32, objects: &[u32]) {
         self.count_ranks();
         if let Some(job) = self.jobs.get_mut(&number)
-            && let Err(error) = job.start(objects, &self.node_map, &mut self.universe_size, &self.events)
+            && let Err(error) = job.start(objects, &self.usage, &mut self.universe_size, &self.events)
         {
             self.fail_job(number, Failure::Other(format!("{error:#}")));
         }

@@ -83,7 +83,7 @@ impl Head {
         }
         self.count_ranks();
         let key = spawn.id;
-        let plan = self.universe.plan(spawn, &self.node_map).map_err(|error| format!("{error:#}"))?;
+        let plan = self.universe.plan(spawn, &self.usage).map_err(|error| format!("{error:#}"))?;
         self.last_job += 1;
         let job = self.last_job;
         if let Some(limit) = plan.timeout {

@@ -14,7 +14,7 @@ use ferry_control::params::{AGENT, FANOUT, HOST_TIMEOUT, KILL_GRACE, SSH_AGENT};
 use ferry_mca::Params;
 use ferry_sys::machine;
 
-pub use self::universe::{NodeMap, Universe};
+pub use self::universe::{HostUsage, Universe};
 use crate::abi::Abi;
 use crate::agent::{self, Daemon};
 use crate::cli::{self, CommandLine, JobOptions, ProgramOptions};
@@ -106,7 +106,7 @@ impl Plan {
             });
         }
         Ok(Self {
-            hosts: without_idle_hosts(hosts.names, &mut demands, &map_by, &NodeMap::default()),
+            hosts: without_idle_hosts(hosts.names, &mut demands, &map_by, &HostUsage::default()),
             programs: specs,
             demands,
             binding: binding(&job, &map_by),
@@ -158,9 +158,9 @@ fn without_idle_hosts(
     names: Vec<String>,
     demands: &mut [Demand],
     map_by: &MapBy,
-    node_map: &NodeMap,
+    usage: &HostUsage,
 ) -> Vec<String> {
-    let (cores, load) = (node_map.cores(&names), node_map.load(&names));
+    let (cores, load) = (usage.cores(&names), usage.load(&names));
     let Ok(placed) = mapping::assign(demands, map_by, &cores, &load) else { return names };
     let used: BTreeSet<u32> = placed.into_iter().flatten().chain([0]).collect();
     let numbers: HashMap<u32, u32> = used.iter().copied().zip(0..).collect();

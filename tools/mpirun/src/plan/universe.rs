@@ -27,7 +27,7 @@ pub struct Universe {
 
 /// What is known of the hosts, by name.
 #[derive(Default)]
-pub struct NodeMap {
+pub struct HostUsage {
     /// For those that have counted them.
     pub cores: HashMap<String, u32>,
     /// The ranks that have not ended.
@@ -36,10 +36,10 @@ pub struct NodeMap {
 
 impl Universe {
     /// The slots on all hosts.
-    pub fn slots(&self, node_map: &NodeMap) -> u32 {
+    pub fn slots(&self, usage: &HostUsage) -> u32 {
         let mut table = HostTable::new();
         let offers: Vec<_> = self.hosts.iter().map(|entry| table.offer(entry)).collect();
-        let cores = node_map.cores(&table.names);
+        let cores = usage.cores(&table.names);
         offers
             .iter()
             .map(|offer| offer.slots.unwrap_or(cores[offer.host as usize]))
@@ -47,7 +47,7 @@ impl Universe {
     }
 
     /// The plan of a job that a rank asks for.
-    pub fn plan(&self, spawn: Spawn, node_map: &NodeMap) -> Result<Plan> {
+    pub fn plan(&self, spawn: Spawn, usage: &HostUsage) -> Result<Plan> {
         let map_by = if self.map_by.per_object.is_some() { MapBy::default() } else { self.map_by };
         let origin = Path::new(spawn.directory.as_deref().unwrap_or_default());
         let (mut table, mut demands, mut programs) = (HostTable::new(), Vec::new(), Vec::new());
@@ -66,7 +66,7 @@ impl Universe {
         // Bound from the first core on, they would share the cores of their parents.
         let level = Some(Level::Host);
         Ok(Plan {
-            hosts: without_idle_hosts(table.names, &mut demands, &map_by, node_map),
+            hosts: without_idle_hosts(table.names, &mut demands, &map_by, usage),
             programs,
             demands,
             map_by,
@@ -82,7 +82,7 @@ impl Universe {
     }
 }
 
-impl NodeMap {
+impl HostUsage {
     /// The cores of each of `hosts`, taking one where they are not known.
     pub fn cores(&self, hosts: &[String]) -> Vec<u32> {
         hosts.iter().map(|host| self.cores.get(host).copied().unwrap_or(1)).collect()

@@ -7,17 +7,17 @@ use crate::topology::{Cpus, Level};
 
 /// The outcome for one host.
 #[derive(Debug, PartialEq)]
-pub struct Seats {
+pub struct Bindings {
     /// For each rank; `None` leaves it unbound.
     pub cpus: Vec<Option<Cpus>>,
     /// Whether binding put more ranks on some processors than there are of them.
     pub shared: bool,
 }
 
-/// Seats the given ranks of a job within this process's affinity mask.
-pub fn seat(spec: &JobSpec, ranks: &[u32]) -> Result<Seats> {
+/// Binds the given ranks of a job within this process's affinity mask.
+pub fn bind(spec: &JobSpec, ranks: &[u32]) -> Result<Bindings> {
     if spec.binding.level == Some(Level::Host) {
-        return Ok(Seats { cpus: vec![None; ranks.len()], shared: false });
+        return Ok(Bindings { cpus: vec![None; ranks.len()], shared: false });
     }
     let allowed = Cpus::allowed()?;
     let threads = |&rank: &u32| openmp_threads(spec, rank).unwrap_or(1);
@@ -27,10 +27,10 @@ pub fn seat(spec: &JobSpec, ranks: &[u32]) -> Result<Seats> {
 }
 
 /// `widths` has the number of cores that each rank wants.
-fn choose(binding: &Binding, widths: &[u32], groups: impl Fn(Level) -> Vec<Cpus>) -> Seats {
+fn choose(binding: &Binding, widths: &[u32], groups: impl Fn(Level) -> Vec<Cpus>) -> Bindings {
     let cores = groups(binding.unit);
     if binding.level.is_none() && widths.iter().map(|&width| width as usize).sum::<usize>() > cores.len() {
-        return Seats { cpus: vec![None; widths.len()], shared: false };
+        return Bindings { cpus: vec![None; widths.len()], shared: false };
     }
     // Ranks spread over large objects are bound to those, unless they were given cores.
     let level = binding.level.or(binding.spread.filter(|_| binding.cores.is_none())).unwrap_or(binding.unit);
@@ -51,7 +51,7 @@ fn choose(binding: &Binding, widths: &[u32], groups: impl Fn(Level) -> Vec<Cpus>
         cpus.push(Some(Cpus(around.flat_map(|target| &target.0).copied().collect())));
     }
     let overfull = |set: &Cpus| cpus.iter().flatten().filter(|&other| other == set).count() > set.0.len();
-    Seats { shared: cpus.iter().flatten().any(overfull), cpus }
+    Bindings { shared: cpus.iter().flatten().any(overfull), cpus }
 }
 
 /// A rank that is going to run OpenMP threads needs a core for each.
@@ -79,9 +79,9 @@ mod tests {
             };
             lists.split(' ').map(|list| list.parse().unwrap()).collect()
         };
-        let seats = choose(&binding, widths, groups);
-        let sets = seats.cpus.iter().map(|cpus| cpus.as_ref().map_or("-".to_owned(), Cpus::to_string));
-        sets.chain(seats.shared.then(|| "shared".to_owned())).collect::<Vec<_>>().join(" ")
+        let bindings = choose(&binding, widths, groups);
+        let sets = bindings.cpus.iter().map(|cpus| cpus.as_ref().map_or("-".to_owned(), Cpus::to_string));
+        sets.chain(bindings.shared.then(|| "shared".to_owned())).collect::<Vec<_>>().join(" ")
     }
 
     #[test]

@@ -42,7 +42,7 @@ pub struct Guard {
 impl Guard {
     /// A job of one rank needs none.
     pub fn new(spec: &JobSpec, reporter: &Reporter) -> io::Result<Option<Self>> {
-        let size = spec.layout.size();
+        let size = spec.node_map.size();
         if size == 1 {
             return Ok(None);
         }

@@ -27,7 +27,7 @@ use crate::message::{JobSpec, Order, Report};
 use crate::tree::Reporter;
 use crate::{system, wire};
 
-/// Two output pipes, a socket, a process descriptor and the two ends of a tether.
+/// Two output pipes, a socket, a process descriptor and the two ends of a [`KillOnDrop`](crate::system::KillOnDrop).
 const FILES_PER_RANK: u64 = 6;
 
 /// The bytes of output that a host may have on their way to the user.
@@ -59,7 +59,7 @@ pub struct Supervisor {
 impl Supervisor {
     /// Starts the ranks that `spec` puts on the reporter's host.
     pub fn start(spec: JobSpec, reporter: Reporter) -> Result<Rc<Self>> {
-        let numbers = (0..).zip(spec.layout.hosts()).filter(|&(_, host)| host == reporter.host());
+        let numbers = (0..).zip(spec.node_map.hosts()).filter(|&(_, host)| host == reporter.host());
         let numbers: Vec<u32> = numbers.map(|(rank, _)| rank).collect();
         let (files, limit) = (numbers.len() as u64 * FILES_PER_RANK + 32, system::raise_file_limit());
         ensure!(
@@ -67,7 +67,7 @@ impl Supervisor {
             "{} ranks need {files} open files, but the hard limit (ulimit -Hn) is {limit}",
             numbers.len()
         );
-        let seats = binding::seat(&spec, &numbers)?;
+        let bindings = binding::bind(&spec, &numbers)?;
 
         let (socket, listener) = wire::listen().context("cannot open a socket for the ranks")?;
         let ranks = (0..).zip(&numbers).map(|(local, &number)| {
@@ -81,10 +81,10 @@ impl Supervisor {
             socket,
             token: u128::from_ne_bytes(ferry_sys::random()?),
             // This counts the affinity mask and the cgroup's quota.
-            crowded: seats.shared
+            crowded: bindings.shared
                 || neighbours > std::thread::available_parallelism().map_or(1, NonZero::get),
             guard: foreign::Guard::new(&spec, &reporter)?,
-            exchange: RefCell::new(Exchange::new(numbers.len(), spec.layout.size() as usize)),
+            exchange: RefCell::new(Exchange::new(numbers.len(), spec.node_map.size() as usize)),
             output_window: Semaphore::new(OUTPUT_WINDOW),
             input,
             input_queue: Cell::new(Some(input_queue)),
@@ -98,9 +98,9 @@ impl Supervisor {
         });
 
         spawn_local(session::accept(supervisor.clone(), listener));
-        for (rank, cpus) in supervisor.ranks.values().zip(seats.cpus) {
+        for (rank, cpus) in supervisor.ranks.values().zip(bindings.cpus) {
             if supervisor.spec.binding.report {
-                let host = &supervisor.spec.layout.host_names()[supervisor.reporter.host() as usize];
+                let host = supervisor.spec.node_map.host_name(supervisor.reporter.host());
                 let bound =
                     cpus.as_ref().map_or("not bound".to_owned(), |cpus| format!("bound to CPU {cpus}"));
                 supervisor.report(Report::Notice(format!("rank {} on {host} is {bound}", rank.number)));

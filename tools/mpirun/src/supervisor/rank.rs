@@ -20,7 +20,7 @@ use super::Supervisor;
 use super::output::Output;
 use super::spawn::{Spawned, spawn};
 use crate::message::{Cause, Phase, Report, Stream};
-use crate::system::Tether;
+use crate::system::KillOnDrop;
 use crate::topology::Cpus;
 
 /// How long a wrapper has to pass on the status of an MPI process that failed inside it.
@@ -43,7 +43,7 @@ pub struct Rank {
     vanishing: Notify,
     /// The group's leader, until the group is killed.
     leader: Cell<Option<Pid>>,
-    tethers: RefCell<Vec<Tether>>,
+    kill_guards: RefCell<Vec<KillOnDrop>>,
 }
 
 /// The supervisor's end of the connection from an MPI process. Dropping it hangs up.
@@ -64,7 +64,7 @@ impl Rank {
             return Err(io::Error::other("the rank has ended"));
         }
         if let Some(pid) = holder.pid.filter(|&pid| self.is_outside_group(pid)) {
-            self.tethers.borrow_mut().push(Tether::process(pid)?);
+            self.kill_guards.borrow_mut().push(KillOnDrop::process(pid)?);
         }
         self.holder.replace(Some(holder));
         Ok(())
@@ -112,7 +112,7 @@ impl Rank {
     pub fn kill(&self) {
         self.signal(Signal::KILL);
         self.leader.take();
-        self.tethers.take();
+        self.kill_guards.take();
     }
 
     /// Wrappers such as `timeout` and `setsid` give their child a group of its own.
@@ -152,7 +152,7 @@ async fn watch(supervisor: &Rc<Supervisor>, rank: &Rank, spawned: Spawned) -> io
     let Spawned { mut child, stdout, stderr } = spawned;
     let leader = child.id().and_then(|id| Pid::from_raw(id as i32)).expect("the child has not been awaited");
     rank.leader.set(Some(leader));
-    rank.tethers.borrow_mut().push(Tether::group(leader)?);
+    rank.kill_guards.borrow_mut().push(KillOnDrop::group(leader)?);
     if let Some(stdin) = child.stdin.take() {
         spawn_local(feed(supervisor.clone(), stdin));
     }

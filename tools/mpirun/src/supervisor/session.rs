@@ -76,7 +76,7 @@ async fn greet(
             job: supervisor.spec.id.wrapping_add(PROGRAM_STRIDE.wrapping_mul(programs_before.into())),
             app_number: rank.app,
             crowded: supervisor.crowded,
-            layout: supervisor.spec.layout.clone(),
+            node_map: supervisor.spec.node_map.clone(),
             universe: supervisor.spec.universe,
             parent: supervisor.spec.parent.filter(|_| programs_before == 0),
             watch: supervisor.spec.watch,

@@ -93,7 +93,7 @@ fn describe(command: &mut Command, supervisor: &Supervisor, rank: &Rank) {
     for name in ["PMI_FD", "PMI_RANK", "PMI_SIZE", "PMIX_NAMESPACE", "PMIX_RANK", Secret::VARIABLE] {
         command.env_remove(name);
     }
-    let (size, local_size) = (supervisor.spec.layout.size(), supervisor.ranks.len() as u32);
+    let (size, local_size) = (supervisor.spec.node_map.size(), supervisor.ranks.len() as u32);
     for (name, value) in [
         ("OMPI_COMM_WORLD_RANK", rank.number),
         ("OMPI_COMM_WORLD_SIZE", size),

@@ -13,7 +13,7 @@ use tokio::time::{sleep, timeout};
 use super::channel::{Receiver, Sender};
 
 /// How many signs of life an idle link carries within the time limit.
-const PULSES: u32 = 8;
+const HEARTBEATS: u32 = 8;
 
 /// Runs until `outgoing` is closed, or fails. While `excused` is set, silence is no failure.
 ///
@@ -25,7 +25,7 @@ pub async fn run<In: DeserializeOwned, Out: Serialize>(
     limit: Duration,
     excused: &Cell<bool>,
 ) -> Result<()> {
-    let (period, heard) = (limit / PULSES, receiver.heard.clone());
+    let (period, heard) = (limit / HEARTBEATS, receiver.heard.clone());
     let receive = async {
         loop {
             receiver.receive::<Option<In>>().await?.into_iter().for_each(&mut deliver);
@@ -42,7 +42,7 @@ pub async fn run<In: DeserializeOwned, Out: Serialize>(
     // Counting periods rather than reading the clock forgives the time that this process was stopped.
     let watch = async {
         let mut silent = 0;
-        while silent < PULSES {
+        while silent < HEARTBEATS {
             sleep(period).await;
             silent = if heard.take() || excused.get() { 0 } else { silent + 1 };
         }

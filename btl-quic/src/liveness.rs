@@ -1,7 +1,7 @@
 //! Asking a silent peer's kernel what has become of it.
 //!
 //! Over UDP a stopped process and a firewall look the same. So each rank also listens on a TCP port,
-//! its beacon, and hangs up on whoever connects. No byte is ever sent there. A connection that opens
+//! its liveness port, and hangs up on whoever connects. No byte is ever sent there. A connection that opens
 //! and stays open has reached a host whose rank is not running.
 
 use std::io;
@@ -19,9 +19,9 @@ use crate::socket::open;
 /// With four probes this far apart, a host that dies while its rank is stopped is noticed in 25 s.
 const KEEP_ALIVE: Duration = Duration::from_secs(5);
 
-pub struct Beacon(TcpListener);
+pub struct LivenessPort(TcpListener);
 
-/// A connection to a peer's beacon.
+/// A connection to a peer's liveness port.
 pub struct Call(OwnedFd);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -36,9 +36,9 @@ pub enum Reply {
 }
 
 /// Asks whether a UDP port is still open. Only a connected socket hears of a refusal.
-pub struct Knock(UdpSocket);
+pub struct UdpProbe(UdpSocket);
 
-impl Beacon {
+impl LivenessPort {
     pub fn bind(ip: IpAddr, ports: PortRange, local_rank: u32) -> io::Result<Self> {
         let socket = open(ip, SocketType::STREAM)?;
         sockopt::set_socket_reuseaddr(&socket, true)?;
@@ -57,27 +57,27 @@ impl Beacon {
     }
 }
 
-impl AsFd for Beacon {
+impl AsFd for LivenessPort {
     fn as_fd(&self) -> BorrowedFd<'_> {
         self.0.as_fd()
     }
 }
 
 // A forked child may hold a copy of the descriptor, and would look like a stopped rank for ever.
-impl Drop for Beacon {
+impl Drop for LivenessPort {
     fn drop(&mut self) {
         let _ = net::shutdown(&self.0, Shutdown::Both);
     }
 }
 
 impl Call {
-    pub fn new(beacon: SocketAddr) -> io::Result<Self> {
-        let socket = open(beacon.ip(), SocketType::STREAM)?;
+    pub fn new(liveness: SocketAddr) -> io::Result<Self> {
+        let socket = open(liveness.ip(), SocketType::STREAM)?;
         sockopt::set_socket_keepalive(&socket, true)?;
         sockopt::set_tcp_keepidle(&socket, KEEP_ALIVE)?;
         sockopt::set_tcp_keepintvl(&socket, KEEP_ALIVE)?;
         sockopt::set_tcp_keepcnt(&socket, 4)?;
-        match net::connect(&socket, &beacon) {
+        match net::connect(&socket, &liveness) {
             Ok(()) | Err(Errno::INPROGRESS) => Ok(Self(socket)),
             Err(error) => Err(error.into()),
         }
@@ -96,7 +96,7 @@ impl Call {
     }
 }
 
-impl Knock {
+impl UdpProbe {
     pub fn new(address: SocketAddr) -> io::Result<Self> {
         let socket = UdpSocket::from(open(address.ip(), SocketType::DGRAM)?);
         socket.connect(address)?;
