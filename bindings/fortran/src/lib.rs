@@ -1,8 +1,8 @@
 //! The Fortran library: the procedures behind `mpif.h` and the `mpi` and `mpi_f08` modules.
 //!
 //! It is a layer over the C library, and holds no Fortran, so it builds without a Fortran compiler. A
-//! generated entry point only hands its arguments and the description of its [`procedure`] to a
-//! [`call`], which converts them. A shared library is this crate and one [`Abi`].
+//! generated entry point only hands its arguments and the description of its `procedure` to a
+//! `call`, which converts them. A shared library is this crate and one [`Abi`].
 //!
 //! Every `unsafe fn` here has one contract, which its body passes on: the program's arguments are as
 //! the standard requires.

@@ -6,8 +6,8 @@
 //!
 //! The Fortran procedures are those of `ferry-fortran`, which here calls this layer's C functions.
 //!
-//! Every argument of every procedure is an integer or a pointer, which 64-bit Linux passes in one [`Word`].
-//! So an entry point is only a [`plan::Plan`], with a [`rule::Rule`] for each word, and that keeps
+//! Every argument of every procedure is an integer or a pointer, which 64-bit Linux passes in one `Word`.
+//! So an entry point is only a `plan::Plan`, with a `rule::Rule` for each word, and that keeps
 //! the library small and quick to build.
 //!
 //! Every `unsafe fn` here has one contract, which its body passes on: the program's arguments are as the
