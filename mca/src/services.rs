@@ -27,6 +27,9 @@ impl<F: Framework> Opened<F> {
         // A component's threads may hold its `Host` for as long as they like, so neither is freed.
         let services: &'static Services = Box::leak(Box::new(Services::new(mca, entry)?));
         let host: &'static HostTable = Box::leak(Box::new(services.table(choice.requested)));
+        // So a leak checker in the program must be able to reach them.
+        static KEPT: Mutex<Vec<usize>> = Mutex::new(Vec::new());
+        lock(&KEPT).push(std::ptr::from_ref(host).expose_provenance());
         let descriptor = entry.descriptor;
         let opened = loader::check_table(descriptor, F::REQUIRED).and_then(|()| {
             // SAFETY: the descriptor vouches for that size, and the slots that may not be null are there.
