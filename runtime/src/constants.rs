@@ -4,8 +4,8 @@ use ferry_core::pml::Envelope;
 
 include!(concat!(env!("OUT_DIR"), "/constants.rs"));
 
-/// Not in the ABI: it is MPICH's `MPIX_C_FLOAT16`, which mpi4py uses for NumPy's float16.
-pub const FLOAT16_T: usize = 586;
+/// `MPIX_C_FLOAT16`, by the name under which mpi4py knows it for NumPy's float16.
+pub const FLOAT16_T: usize = C_FLOAT16;
 /// Not in the ABI: it is `MPI_2INTEGER` where Fortran's default integers have 8 bytes.
 pub const _2INTEGER8: usize = 563;
 

@@ -10,6 +10,7 @@ use std::marker::PhantomData;
 use std::rc::Rc;
 
 use crate::error::{Error, ErrorClass, Result, bail};
+use crate::foreign;
 
 const INDEX_BITS: u32 = 24;
 const GENERATION_BITS: u32 = 3;
@@ -105,7 +106,16 @@ impl<T: Object> Handle<T> {
             kind if kind == T::KIND => {
                 Error::new(T::CLASS, format_args!("the {noun} {self:?} has been freed"))
             }
-            _ => Error::new(T::CLASS, format_args!("{self:?} is not a valid {noun}")),
+            _ => match foreign::recognise(self.0, T::KIND) {
+                Some((name, abi)) => Error::new(
+                    T::CLASS,
+                    format_args!("the {noun} is {name}, which is a handle of {abi}. {}", foreign::ADVICE),
+                ),
+                None => Error::new(
+                    T::CLASS,
+                    format_args!("{:#x} is not a valid {noun}", foreign::as_given(self.0)),
+                ),
+            },
         }
     }
 }

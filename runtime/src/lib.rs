@@ -10,8 +10,8 @@
 //! A module uses only those that come before it in this list, and a test checks that. Where a lower one
 //! must call a higher one, it declares a trait for the hook.
 //!
-//! 1. Values: `constants`, `error`, `state`, `handle`, `status`, `environment`, `info`, `abi`, `memory`,
-//!    `errhandler`
+//! 1. Values: `constants`, `error`, `state`, `foreign`, `handle`, `status`, `environment`, `info`, `abi`,
+//!    `memory`, `errhandler`
 //! 2. The messaging layer, requests, tasks and waiting: `engine`
 //! 3. Local objects: `attr`, `datatype`, `op`, `attachment`, `session`, `group`
 //! 4. Communicators: `comm`
@@ -33,6 +33,7 @@ pub mod environment;
 mod errhandler;
 mod error;
 mod file;
+mod foreign;
 mod group;
 mod handle;
 mod info;

@@ -13,7 +13,11 @@ fn the_header_suits_every_dialect() {
     for (language, standard) in [("c", "c89"), ("c", "c99"), ("c", "c2x"), ("c++", "c++98"), ("c++", "c++20")]
     {
         let strict = ["-pedantic", "-Wall", "-Wextra", "-Werror", "-fsyntax-only", "-x", language, "-"];
-        tool("mpicc").arg(format!("-std={standard}")).args(strict).stdin("#include <mpi.h>\n").passes();
+        for abi in ["--abi=standard", "--abi=mpich", "--abi=ompi"] {
+            let mpicc = tool("mpicc").args([abi, &format!("-std={standard}")]);
+            let long_long = (abi != "--abi=standard").then_some("-Wno-long-long");
+            mpicc.args(long_long).args(strict).stdin("#include <mpi-ext.h>\n").passes();
+        }
     }
     Program::new("abi/hello.cpp").job(2).passes().stdout_has("2 ranks");
 }
@@ -42,6 +46,11 @@ fn the_library_exports_what_the_header_declares() {
 #[test]
 fn handles_and_statuses_convert() {
     Program::new("abi/conversions.c").job(1).passes();
+}
+
+#[test]
+fn what_was_removed_still_works() {
+    Program::new("abi/removed.c").job(1).passes();
 }
 
 #[test]

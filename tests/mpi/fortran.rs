@@ -9,6 +9,8 @@ const WIDE: &str = "-fdefault-integer-8";
 /// Each module with each size of integer.
 const DIALECTS: [&[&str]; 4] = [&[], &["-DF08"], &[WIDE], &["-DF08", WIDE]];
 
+const FOLDERS: [&str; 4] = ["include", "include/integer8", "include/mpich", "include/ompi"];
+
 fn have_fortran() -> bool {
     have("gfortran", "gfortran")
 }
@@ -187,10 +189,28 @@ fn mpifort_picks_the_size_of_integer() {
 }
 
 #[test]
+fn integers_of_4_bytes_beside_a_default_of_8_are_explained_and_can_be_allowed() {
+    if have_fortran() {
+        let advice = "--mpi-integer=4";
+        let source = root().join("tests/programs/fortran/narrow.F90");
+        tool("mpifort").args([WIDE, "-DMODULE", "-fsyntax-only"]).arg(&source).fails().stderr_has(advice);
+        tool("mpifort").args([WIDE, "--abi", "ompi"]).arg(&source).fails().stderr_has(advice);
+        program("narrow.F90", &[WIDE])
+            .job(2)
+            .fails()
+            .stderr_has("is an integer of 4 bytes")
+            .stderr_has(advice);
+        for binding in ["-DMODULE", "-UMODULE"] {
+            program("narrow.F90", &[WIDE, advice, binding]).job(2).passes().stdout_has("2 1 8");
+        }
+    }
+}
+
+#[test]
 fn without_a_compiler_mpifort_says_what_to_install() {
     let folder = scratch();
     let home = folder.path();
-    for part in ["bin", "include/integer8"] {
+    for part in FOLDERS.iter().chain(&["bin"]) {
         fs::create_dir_all(home.join(part)).unwrap();
     }
     fs::copy(prefix().join("bin/mpifort"), home.join("bin/mpifort")).unwrap();
@@ -198,7 +218,7 @@ fn without_a_compiler_mpifort_says_what_to_install() {
     mpifort().env("PATH", home).arg("x.f90").fails().stderr_has("apt install gfortran");
     mpifort().env("PATH", home).arg("--build-modules").run().exited_with(127);
     if have_fortran() {
-        for include in ["include", "include/integer8"] {
+        for include in FOLDERS {
             fs::write(home.join(include).join("mpi_modules.f90"), "module mpi_f08\nend\n").unwrap();
         }
         fs::write(home.join("x.f90"), "use mpi_f08\nend\n").unwrap();

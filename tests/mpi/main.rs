@@ -13,7 +13,7 @@ mod functions;
 mod growth;
 mod io;
 mod launch;
-mod mpich;
+mod layers;
 mod ofi;
 mod p2p;
 mod parameters;

@@ -20,6 +20,15 @@ fn answers_the_queries_of_build_tools() {
 }
 
 #[test]
+fn builds_for_another_abi() {
+    assert_eq!(answer("mpicc", &["--abi", "mpich", "-showme:compile"]), "-IDIR/include/mpich -IDIR/include");
+    assert_eq!(answer("mpifort", &["--abi=ompi", "-showme:libs"]), "mpi_ompi");
+    tool("mpicxx").env("FERRY_ABI", "ompi").arg("-showme:libs").passes().stdout_has("mpi_ompi");
+    tool("mpicc").args(["--abi=intel", "x.c"]).fails().stderr_has("is intel, but must be");
+    tool("mpicc").arg("--abi").fails().stderr_has("needs a value");
+}
+
+#[test]
 fn takes_the_compiler_from_the_environment() {
     let mpicc = || tool("mpicc").env("FERRY_CC", "").env("MPICH_CC", "echo third").arg("x.c");
     mpicc().env("OMPI_CC", "").passes().stdout_has("third -I");

@@ -1,7 +1,7 @@
 //! `cargo xtask install`, and the installations that the other tasks keep under `target/`.
 
 mod fortran;
-mod mpich;
+mod layers;
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -115,11 +115,12 @@ impl Build {
         // One Cargo run, so that these packages share one build of each dependency.
         let mut cargo = workspace.cargo("build");
         cargo.args(["--profile", self.profile.name(), "--package", "ferry-c"]);
-        cargo.args(["--package", "ferry-mpich"]);
         for (package, _) in PROGRAMS {
             cargo.args(["--package", package]);
         }
-        cargo.args(fortran::PACKAGES.iter().flat_map(|package| ["--package", package]));
+        cargo.args(
+            fortran::PACKAGES.iter().chain(layers::PACKAGES).flat_map(|package| ["--package", package]),
+        );
         if self.dynamic {
             cargo.arg("--no-default-features");
         }
@@ -129,7 +130,8 @@ impl Build {
         for program in PROGRAMS.iter().flat_map(|(_, programs)| *programs) {
             prefix.copy(&format!("bin/{program}"), &output.join(program))?;
         }
-        mpich::install(&output, prefix)?;
+        layers::install(&output, prefix)?;
+        layers::install_auditor(workspace, prefix)?;
         for (alias, program) in ALIASES {
             prefix.link(&format!("bin/{alias}"), program)?;
         }
@@ -156,7 +158,7 @@ impl Build {
 }
 
 fn install_text(workspace: &Workspace, prefix: &Prefix) -> Result<()> {
-    prefix.write("include/mpi.h", ferry_table::c::header(&Table::load()).as_bytes(), 0o644)?;
+    install_headers(&Table::load(), "include", prefix)?;
     prefix.mirror("include/ferry", &workspace.root.join("core/include/ferry"))?;
     let pkg_config = include_str!("../../etc/ferry.pc.in").replace("@VERSION@", env!("CARGO_PKG_VERSION"));
     for name in PKG_CONFIG_NAMES {
@@ -168,6 +170,13 @@ fn install_text(workspace: &Workspace, prefix: &Prefix) -> Result<()> {
         prefix.copy(settings, &workspace.root.join(settings))?;
     }
     Ok(())
+}
+
+/// Installs the headers of the table's ABI, and the source of its Fortran modules.
+fn install_headers(table: &Table, folder: &str, prefix: &Prefix) -> Result<()> {
+    prefix.write(&format!("{folder}/mpi.h"), ferry_table::c::header(table).as_bytes(), 0o644)?;
+    prefix.write(&format!("{folder}/mpi-ext.h"), ferry_table::c::extensions_header().as_bytes(), 0o644)?;
+    fortran::install_sources(table, 4, folder, prefix)
 }
 
 /// Installs the source of `ferry-core`, of `ferry-sys` below it and of the example plugins, laid out as in

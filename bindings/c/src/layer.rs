@@ -1,9 +1,8 @@
-//! What the layer for MPICH's ABI needs and the standard's functions do not give. These are not for programs.
+//! What the layers for other ABIs need and the standard's functions do not give. These are not for programs.
 
 use std::cell::Cell;
-use std::ffi::{CStr, c_char};
 
-use ferry_runtime::{Error, ErrorClass, Handle, HandlerKind, Scope};
+use ferry_runtime::{Handle, HandlerKind, Scope};
 
 use crate::args::{Arg, Function, Out, RawHandle};
 use crate::entry::call;
@@ -59,14 +58,5 @@ unsafe extern "C" fn ferry_layer_create_errhandler(
         let (function, errhandler) = (function.cast()?, Out::from_c(errhandler, "errhandler")?);
         errhandler
             .set(rt.errhandlers.create(kind, Box::new(move |object, code| adapter(function, object, code)))?)
-    })
-}
-
-/// Raises the error for the extension called `name`.
-#[unsafe(no_mangle)]
-unsafe extern "C" fn ferry_layer_refuse(name: *const c_char) -> i32 {
-    // SAFETY: the layer passes a literal.
-    call(&unsafe { CStr::from_ptr(name) }.to_string_lossy(), Scope::None, &|_| {
-        Err(Error::new(ErrorClass::UnsupportedOperation, "this is an extension of MPICH, which Ferry lacks"))
     })
 }

@@ -1,15 +1,32 @@
 //! What differs between the shared libraries that are made from this crate.
 
 use crate::constants;
+use crate::handles::{Address, Handles};
 
 /// The sizes and special values on the two sides. A shared library defines one, as `FERRY_FORTRAN_ABI`.
 pub struct Abi {
     /// The bytes in a default `INTEGER` or `LOGICAL`.
     pub integer: usize,
-    /// The bytes in a C handle, whose value is the same number as in Fortran.
+    /// The bytes in a C handle.
     pub handle: usize,
+    /// C's handles, unless they are the same numbers as Fortran's.
+    pub handles: Option<&'static Handles>,
     /// The integers in a status.
     pub status: usize,
+    /// `MPI_PROC_NULL`, `MPI_ROOT` and `MPI_NO_OP` in C.
+    pub idle: [Address; 3],
+    /// Whether contiguous buffers are checked against their counts and datatypes, which takes the standard's
+    /// numbers for the datatypes.
+    pub checks: bool,
+    /// Those of `mpif.h` and `mpi`, and those of `mpi_f08`.
+    pub sentinels: [Sentinels; 2],
+    /// Other functions that are `MPI_CONVERSION_FN_NULL`.
+    pub null_conversions: &'static [Address],
+}
+
+/// The variables that stand for special pointers.
+#[derive(Clone, Copy)]
+pub struct Sentinels {
     /// `MPI_BOTTOM`, `MPI_IN_PLACE` and `MPI_BUFFER_AUTOMATIC`.
     pub buffers: [Sentinel; 3],
     /// `MPI_STATUS_IGNORE` and `MPI_STATUSES_IGNORE`.
@@ -23,6 +40,7 @@ pub struct Abi {
 }
 
 /// A variable whose address stands for a special pointer.
+#[derive(Clone, Copy)]
 pub struct Sentinel {
     /// The variable.
     pub fortran: *const u8,
@@ -52,15 +70,26 @@ impl Abi {
                 [$(Sentinel { fortran: block.wrapping_add($place * integer), c: constants::$name }),*]
             };
         }
-        Self {
-            integer,
-            handle: size_of::<usize>(),
-            status: constants::F_STATUS_SIZE as usize,
+        let sentinels = Sentinels {
             statuses: sentinels!(0 STATUS_IGNORE, 8 STATUSES_IGNORE),
             buffers: sentinels!(16 BOTTOM, 17 IN_PLACE, 18 BUFFER_AUTOMATIC),
             weights: sentinels!(19 UNWEIGHTED, 20 WEIGHTS_EMPTY),
             error_codes: sentinels!(21 ERRCODES_IGNORE),
             arguments: sentinels!(30 ARGV_NULL, 31 ARGVS_NULL),
+        };
+        Self {
+            integer,
+            handle: size_of::<usize>(),
+            handles: None,
+            status: constants::F_STATUS_SIZE as usize,
+            idle: [
+                Address::number(constants::PROC_NULL as isize),
+                Address::number(constants::ROOT as isize),
+                Address::number(constants::NO_OP as isize),
+            ],
+            checks: true,
+            sentinels: [sentinels; 2],
+            null_conversions: &[],
         }
     }
 }

@@ -28,11 +28,8 @@ impl Call<'_> {
         let copy = self.scratch(count * to);
         for index in 0..count {
             let value = load(array.add(index * from), from);
-            store(
-                copy.add(index * to),
-                to,
-                if access == Access::Read { checked(at, number, value)? } else { value },
-            );
+            let value = if access == Access::Read { checked(at, number, value)? } else { value };
+            store(copy.add(index * to), to, number.to_c(value));
         }
         if access == Access::Write {
             self.copied[at].set(count as u32);
@@ -44,7 +41,11 @@ impl Call<'_> {
     pub unsafe fn give_back_array(&self, at: At, number: Number) {
         let (copy, from, to) = (self.c[at].get() as *const u8, number.c_size(), number.fortran_size());
         for index in 0..self.copied[at].get() as usize {
-            store(self.fortran[at].add(index * to), to, load(copy.add(index * from), from));
+            store(
+                self.fortran[at].add(index * to),
+                to,
+                number.to_fortran(load(copy.add(index * from), from)),
+            );
         }
     }
 
@@ -54,14 +55,14 @@ impl Call<'_> {
 
     #[inline]
     pub unsafe fn statuses(&self, at: At, access: Access, length: Length) -> Result<usize, Refusal> {
-        match special(&ABI.statuses, self.fortran[at]) {
+        match special(&self.entry.sentinels().statuses, self.fortran[at]) {
             Some(ignore) => Ok(ignore),
             None => self.array(at, Number::Int, access, length, ABI.status),
         }
     }
 
     pub unsafe fn weights(&self, at: At, access: Access, length: Length) -> Result<usize, Refusal> {
-        special(&ABI.weights, self.fortran[at])
+        special(&self.entry.sentinels().weights, self.fortran[at])
             .map_or_else(|| self.array(at, Number::Int, access, length, 1), Ok)
     }
 
@@ -87,12 +88,12 @@ impl Call<'_> {
 
     /// Only the root knows beforehand how many there are, so C writes them in place, and they are widened there.
     pub unsafe fn error_codes(&self, at: At) -> usize {
-        special(&ABI.error_codes, self.fortran[at]).unwrap_or(self.fortran[at] as usize)
+        special(&self.entry.sentinels().error_codes, self.fortran[at]).unwrap_or(self.fortran[at] as usize)
     }
 
     pub unsafe fn give_back_error_codes(&self, at: At, asked: Length, intercomm: At) {
         let codes = self.fortran[at];
-        if ABI.integer == 8 && special(&ABI.error_codes, codes).is_none() {
+        if ABI.integer == 8 && special(&self.entry.sentinels().error_codes, codes).is_none() {
             let started = ferry_fortran_extent(self.number(intercomm, 0) as usize, Extent::Peers);
             for index in (0..started.max(self.length(asked))).rev() {
                 store(codes.add(index * 8), 8, load(codes.add(index * 4), 4));

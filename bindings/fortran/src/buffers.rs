@@ -25,7 +25,7 @@ impl Call<'_> {
     #[inline]
     pub unsafe fn buffer(&self, at: At, usage: Usage) -> Result<usize, Refusal> {
         let base = self.base(at);
-        if let Some(pointer) = special(&ABI.buffers, base) {
+        if let Some(pointer) = special(&self.entry.sentinels().buffers, base) {
             return Ok(pointer);
         }
         // An array that is not allocated has no address, and junk for bounds.
@@ -34,6 +34,7 @@ impl Call<'_> {
         }
         let array = self.fortran[at].cast();
         match shape(array) {
+            Shape::Open | Shape::Contiguous(_) if !ABI.checks => Ok(base as usize),
             _ if self.has_misfit(array, usage) => self.section(at, usage),
             Shape::Open => Ok(base as usize),
             Shape::Contiguous(bytes) if self.surely_fits(usage, bytes) => Ok(base as usize),
@@ -42,13 +43,14 @@ impl Call<'_> {
     }
 
     pub unsafe fn is_in_place(&self, at: At) -> bool {
-        self.base(at).cast_const() == ABI.buffers[1].fortran
+        self.base(at).cast_const() == self.entry.sentinels().buffers[1].fortran
     }
 
     /// Only `mpi_f08` has a type for the address.
     pub unsafe fn give_back_buffer(&self, at: At) {
         if self.entry.f08 {
-            let (address, automatic) = (*(self.c[at].get() as *const usize), &ABI.buffers[2]);
+            let (address, automatic) =
+                (*(self.c[at].get() as *const usize), &self.entry.sentinels().buffers[2]);
             *self.fortran[at].cast() =
                 if address == automatic.c { automatic.fortran as usize } else { address };
         }
@@ -110,7 +112,7 @@ impl Call<'_> {
         match usage {
             Usage::Address => {}
             Usage::Typed { unless, .. } | Usage::Single { unless, .. }
-                if unless.iter().any(|&(at, value)| self.c[at].get() as i64 == value) => {}
+                if unless.iter().any(|&(at, idle)| self.c[at].get() == ABI.idle[idle as usize].get()) => {}
             Usage::Single { datatype, .. } => {
                 (placed.is_open, placed.misfit) = (true, misfit(datatype, 0));
                 self.replace(self.c[datatype].get(), &mut placed, place)?;

@@ -4,10 +4,10 @@ use std::cell::{Cell, RefCell};
 use std::ffi::CString;
 use std::mem::MaybeUninit;
 
-use crate::abi::FERRY_FORTRAN_ABI as ABI;
+use crate::abi::{FERRY_FORTRAN_ABI as ABI, Sentinels};
 use crate::constants::ERR_ARG;
 use crate::library::{ferry_fortran_raise, ferry_fortran_release};
-use crate::procedure::{At, Large, Number, Parameter, Procedure};
+use crate::procedure::{At, Large, Length, Number, Parameter, Procedure, Rule};
 use crate::protocol::{Object, Site, load, store};
 
 /// An argument as Fortran passes it: an address, or the length of a string.
@@ -35,6 +35,10 @@ type Function = unsafe extern "C" fn(
 /// Holds the converted arguments of most calls, so that they need no allocation.
 const STACK_WORDS: usize = 64;
 
+/// What to do about the commonest cause of a bad number where default integers have 8 bytes.
+const NARROW: &str = "With -fdefault-integer-8, MPI takes integers of 8 bytes. If the program gives it those of 4, \
+    build it with mpifort --mpi-integer=4";
+
 /// Which name of a procedure was called.
 #[derive(Clone, Copy)]
 pub struct Entry {
@@ -43,6 +47,13 @@ pub struct Entry {
     /// Buffers and strings arrive as descriptors.
     pub descriptors: bool,
     pub f08: bool,
+}
+
+impl Entry {
+    #[inline(always)]
+    pub(crate) fn sentinels(self) -> &'static Sentinels {
+        &ABI.sentinels[usize::from(self.f08)]
+    }
 }
 
 pub struct Call<'a> {
@@ -81,16 +92,16 @@ pub unsafe fn enter(procedure: &Procedure, entry: Entry, arguments: &[Word]) {
     };
     let mut stack = MaybeUninit::<[u64; STACK_WORDS]>::uninit();
     let call = Call {
-        procedure,
-        entry,
-        fortran: arguments,
-        c: Default::default(),
-        copied: Default::default(),
         stack: stack.as_mut_ptr().cast(),
         stack_used: Cell::new(0),
-        heap: RefCell::new(None),
+        ..Call::bare(procedure, entry, arguments)
     };
     let count = procedure.parameters.len();
+    if ABI.integer == 8
+        && let Some(at) = call.narrow_integer()
+    {
+        return call.refuse(ERR_ARG, at, format_args!("is an integer of 4 bytes. {NARROW}"));
+    }
     // Backwards, since a buffer may replace the count and datatype that follow it.
     let code = match ((0..count).rev().try_for_each(|at| call.pass(at)), &procedure.large) {
         (Ok(()), _) => {
@@ -99,9 +110,11 @@ pub unsafe fn enter(procedure: &Procedure, entry: Entry, arguments: &[Word]) {
             code
         }
         (Err(Refusal::TooLarge(..)), Large::IfNeeded(large)) => return enter(large, entry, arguments),
-        (Err(Refusal::TooLarge(at, value)), _) => {
-            call.raise(ERR_ARG, at, format_args!("is or holds {value}, which does not fit in 32 bits"))
-        }
+        (Err(Refusal::TooLarge(at, value)), _) => call.raise(
+            ERR_ARG,
+            at,
+            format_args!("is or holds {value}, which does not fit in 32 bits. {NARROW}"),
+        ),
         (Err(Refusal::Raised(code)), _) => code,
     };
     if !arguments[count].is_null() {
@@ -109,13 +122,54 @@ pub unsafe fn enter(procedure: &Procedure, entry: Entry, arguments: &[Word]) {
     }
 }
 
-impl Call<'_> {
+impl<'a> Call<'a> {
+    /// One with no room on the stack.
+    #[inline(always)]
+    pub fn bare(procedure: &'a Procedure, entry: Entry, fortran: &'a [Word]) -> Self {
+        let (c, copied, heap) = Default::default();
+        Self {
+            procedure,
+            entry,
+            fortran,
+            c,
+            copied,
+            stack: std::ptr::null_mut(),
+            stack_used: Cell::new(STACK_WORDS),
+            heap,
+        }
+    }
+
+    /// A single number that lies where none of 8 bytes would. `mpif.h` has no interfaces to catch it earlier.
+    fn narrow_integer(&self) -> Option<At> {
+        let is_single = |at: At| {
+            matches!(
+                self.procedure.parameters.get(at),
+                None | Some(
+                    Parameter::Value(Number::Int | Number::Handle(_))
+                        | Parameter::Array(Number::Int | Number::Handle(_), _, Length(Rule::One, _))
+                )
+            )
+        };
+        (0..=self.procedure.parameters.len()).find(|&at| self.fortran[at].addr() % 8 == 4 && is_single(at))
+    }
+
+    /// Raises an error in place of the call, and gives `ierror` its code.
+    #[cold]
+    pub unsafe fn refuse(&self, class: i32, at: At, fault: std::fmt::Arguments) {
+        let (code, ierror) = (self.raise(class, at, fault), self.fortran[self.procedure.parameters.len()]);
+        if !ierror.is_null() {
+            store(ierror, if ierror.addr() % 8 == 4 { 4 } else { ABI.integer }, code.into());
+        }
+    }
+
     #[inline]
     unsafe fn pass(&self, at: At) -> Result<(), Refusal> {
         let argument = self.fortran[at];
         self.c[at].set(match self.procedure.parameters[at] {
             Parameter::Raw => argument as usize,
-            Parameter::Value(number) => checked(at, number, load(argument, number.fortran_size()))? as usize,
+            Parameter::Value(number) => {
+                number.to_c(checked(at, number, load(argument, number.fortran_size()))?) as usize
+            }
             Parameter::Guarded(guard) if self.holds(guard) => {
                 checked(at, Number::Int, self.number(at, 0))? as usize
             }
@@ -169,14 +223,20 @@ impl Call<'_> {
     /// Raises an error about one argument, and returns its code.
     #[cold]
     pub unsafe fn raise(&self, class: i32, at: At, fault: std::fmt::Arguments) -> i32 {
-        let name = self.procedure.names.split(' ').nth(at).unwrap_or_default();
+        let name =
+            self.procedure.names.split(' ').filter(|name| !name.is_empty()).nth(at).unwrap_or("ierror");
         let cause = CString::new(format!("{name} {fault}")).unwrap_or_default();
         ferry_fortran_raise(&self.site(), class, cause.as_ptr())
     }
 
     pub unsafe fn site(&self) -> Site {
         let (owner, at) = self.procedure.owner;
-        let handle = if owner == Object::None { 0 } else { load(self.fortran[at], ABI.integer) as usize };
+        let handle = match self.procedure.parameters.get(at) {
+            Some(&(Parameter::Value(number) | Parameter::Array(number, ..))) if owner != Object::None => {
+                number.to_c(self.number(at, 0)) as usize
+            }
+            _ => 0,
+        };
         Site { name: self.procedure.name.as_ptr(), owner, handle }
     }
 

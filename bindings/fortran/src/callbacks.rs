@@ -5,7 +5,9 @@ use std::ptr;
 
 use crate::abi::FERRY_FORTRAN_ABI as ABI;
 use crate::constants::SUCCESS;
+use crate::handles::Class;
 use crate::predefined::{mpi_conversion_fn_null_, mpi_conversion_fn_null_c_};
+use crate::procedure::Number;
 use crate::protocol::{Variable, load, store};
 
 type Reference = *mut c_void;
@@ -95,7 +97,8 @@ pub unsafe extern "C" fn register_datarep<const LARGE: bool>(
 ) -> i32 {
     let unless_null = |given: Conversion, function: Function| {
         let nulls = [mpi_conversion_fn_null_ as Function, mpi_conversion_fn_null_c_ as Function];
-        if nulls.contains(&(given as Function)) { ptr::null() } else { function }
+        let mut nulls = nulls.into_iter().chain(ABI.null_conversions.iter().map(|it| it.0.cast()));
+        if nulls.any(|null| null == given as Function) { ptr::null() } else { function }
     };
     let count_size = if LARGE { size_of::<i64>() } else { ABI.integer };
     // A representation is never removed.
@@ -121,7 +124,7 @@ unsafe extern "C" fn convert<const WHICH: usize>(
     if count_size == 4 && i32::try_from(count).is_err() {
         return crate::constants::ERR_VALUE_TOO_LARGE;
     }
-    let (datatype, count) = (Variable::new(ABI.integer, datatype as i32), Variable::new(count_size, count));
+    let (datatype, count) = (in_fortran(datatype), Variable::new(count_size, count));
     let [position, state] = [position, state].map(|number| Variable::new(8, number));
     error_of(|ierror| {
         conversions[WHICH](user, datatype.at(), count.at(), file, position.at(), state.at(), ierror)
@@ -129,9 +132,12 @@ unsafe extern "C" fn convert<const WHICH: usize>(
 }
 
 unsafe extern "C" fn file_extent(datatype: usize, extent: Reference, representation: &Representation) -> i32 {
-    let (datatype, state) =
-        (Variable::new(ABI.integer, datatype as i32), Variable::new(8, representation.state));
+    let (datatype, state) = (in_fortran(datatype), Variable::new(8, representation.state));
     error_of(|ierror| (representation.extent)(datatype.at(), extent, state.at(), ierror))
+}
+
+fn in_fortran(datatype: usize) -> Variable {
+    Variable::new(ABI.integer, Number::Handle(Class::Datatype).to_fortran(datatype as i64) as i32)
 }
 
 /// What a callback leaves in its `ierror`.

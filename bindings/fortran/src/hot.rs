@@ -3,6 +3,7 @@
 use crate::abi::{FERRY_FORTRAN_ABI as ABI, special};
 use crate::buffers::{Shape, known_size, shape};
 use crate::call::{Entry, Word, enter};
+use crate::handles::{Class, Handles};
 use crate::numbers::surely_suits;
 use crate::procedure::{At, Guard, Length, Number, Parameter, Procedure, Reach, Rule, Usage};
 use crate::protocol::{Descriptor, load, store};
@@ -13,22 +14,34 @@ type Function = unsafe extern "C" fn(usize, usize, usize, usize, usize, usize, u
 /// the compiler reads the description and leaves only a few loads and tests.
 #[inline(always)]
 pub unsafe fn enter_hot(procedure: &Procedure, entry: Entry, arguments: &[Word]) {
-    if ABI.integer != 4 || attempt(procedure, entry, arguments).is_none() {
+    let done = match ABI.handles {
+        None if ABI.integer == 4 => attempt(procedure, entry, arguments, None),
+        // Programs that were built for such an ABI by its own library pass no descriptors.
+        handles @ Some(_) if !entry.descriptors => attempt(procedure, entry, arguments, handles),
+        _ => None,
+    };
+    if done.is_none() {
         enter(procedure, entry, arguments);
     }
 }
 
 /// Makes the call unless some argument needs more than a load.
 #[inline(always)]
-unsafe fn attempt(procedure: &Procedure, entry: Entry, arguments: &[Word]) -> Option<()> {
+unsafe fn attempt(
+    procedure: &Procedure,
+    entry: Entry,
+    arguments: &[Word],
+    handles: Option<&Handles>,
+) -> Option<()> {
     let (parameters, mut request) = (procedure.parameters, 0_i64);
     let place = (&raw mut request).cast::<u8>();
     macro_rules! call {
         ($($at:literal)*) => {{
             let function: Function = std::mem::transmute(procedure.functions[0]);
-            let code = function($(if $at < parameters.len() { pass(parameters[$at], $at, entry, arguments, place)? } else { 0 }),*);
-            $(if let Some(Parameter::Array(Number::Handle, ..)) = parameters.get($at) {
-                store(arguments[$at], 4, load(place, ABI.handle));
+            let code = function($(if $at < parameters.len() { pass(parameters[$at], $at, entry, arguments, handles, place)? } else { 0 }),*);
+            $(if let Some(&Parameter::Array(Number::Handle(class), ..)) = parameters.get($at) {
+                let handle = load(place, ABI.handle);
+                store(arguments[$at], 4, handles.map_or(handle, |it| it.to_fortran(class as usize, handle as usize).into()));
             })*
             code
         }};
@@ -47,21 +60,29 @@ unsafe fn pass(
     at: At,
     entry: Entry,
     arguments: &[Word],
+    handles: Option<&Handles>,
     request: *mut u8,
 ) -> Option<usize> {
     let argument = arguments[at];
+    let handle = |class: Class| {
+        let number = load(argument, 4);
+        handles.map_or(number as usize, |handles| handles.to_c(class as usize, number as i32))
+    };
     match parameter {
-        Parameter::Value(Number::Int | Number::Widened | Number::Handle) => Some(load(argument, 4) as usize),
+        Parameter::Value(Number::Int | Number::Widened) => Some(load(argument, 4) as usize),
+        Parameter::Value(Number::Handle(class)) => Some(handle(class)),
         Parameter::Array(Number::Int, ..) => Some(argument as usize),
-        Parameter::Array(Number::Handle, _, Length(Rule::One, _)) => {
-            store(request, ABI.handle, load(argument, 4));
+        Parameter::Array(Number::Handle(class), _, Length(Rule::One, _)) => {
+            store(request, ABI.handle, handle(class) as i64);
             Some(request as usize)
         }
-        Parameter::Statuses(..) => Some(special(&ABI.statuses, argument).unwrap_or(argument as usize)),
+        Parameter::Statuses(..) => {
+            Some(special(&entry.sentinels().statuses, argument).unwrap_or(argument as usize))
+        }
         Parameter::Buffer(usage) => {
             let base =
                 if entry.descriptors { checked_base(argument.cast(), usage, arguments)? } else { argument };
-            Some(special(&ABI.buffers, base).unwrap_or(base as usize))
+            Some(special(&entry.sentinels().buffers, base).unwrap_or(base as usize))
         }
         _ => None,
     }
@@ -82,9 +103,10 @@ unsafe fn checked_base(array: *const Descriptor, usage: Usage, arguments: &[Word
     }
     match shape(array) {
         Shape::Open => Some((*array).base),
-        Shape::Contiguous(bytes) => {
-            ((count as usize).checked_mul(known_size(datatype as usize)?)? <= bytes).then_some((*array).base)
-        }
+        Shape::Contiguous(bytes) => match known_size(datatype as usize) {
+            Some(size) => ((count as usize).checked_mul(size)? <= bytes).then_some((*array).base),
+            None => (!ABI.checks).then_some((*array).base),
+        },
         Shape::Strided => None,
     }
 }

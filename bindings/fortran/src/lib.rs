@@ -13,17 +13,20 @@ mod arrays;
 mod buffers;
 mod call;
 mod callbacks;
+mod handles;
 mod hot;
 mod library;
+mod native;
 mod numbers;
-mod predefined;
+pub mod predefined;
 mod procedure;
 mod profilers;
 #[path = "../../c/src/fortran/protocol.rs"]
-mod protocol;
+pub mod protocol;
 mod strings;
 
-pub use abi::{Abi, Sentinel};
+pub use abi::{Abi, Sentinel, Sentinels};
+pub use handles::{Address, Class, Handles, MADE};
 
 const _: () = assert!(size_of::<usize>() == 8, "every argument of a C function is passed as one word");
 
@@ -32,10 +35,13 @@ pub mod constants {
     include!(concat!(env!("OUT_DIR"), "/constants.rs"));
 }
 
+/// The entry points, and what those of another library's modules are made from.
 #[allow(non_snake_case, non_upper_case_globals, clashing_extern_declarations, clippy::all)]
-mod entries {
-    use crate::call::{Entry, Word, enter};
+pub mod entries {
+    pub use crate::call::{Entry, Word, enter};
+    use crate::handles::Class;
     use crate::hot::enter_hot;
+    pub use crate::native::{contiguous, enter_native};
     use crate::procedure::{Access::*, Guard::*, Number::*, Parameter::*, Rule::*, *};
     use crate::profilers::{Profiler, intercept};
     use crate::protocol::{Extent, Object};

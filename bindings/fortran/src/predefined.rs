@@ -65,7 +65,7 @@ unsafe fn duplicate(size: usize, old: Word, new: Word, flag: Word, ierror: Word)
 }
 
 /// Sets a default integer or logical, unless it is an absent argument.
-unsafe fn set(at: Word, value: i32) {
+pub unsafe fn set(at: Word, value: i32) {
     if !at.is_null() {
         store(at, ABI.integer, value.into());
     }

@@ -3,6 +3,7 @@
 use std::ffi::CStr;
 
 use crate::abi::FERRY_FORTRAN_ABI as ABI;
+use crate::handles::Class;
 use crate::protocol::{Extent, Object};
 
 /// The position of an argument. C's parameters come first, then `ierror`, then the lengths of strings.
@@ -75,7 +76,7 @@ pub enum Number {
     Wide,
     /// A default `INTEGER`, and 8 bytes.
     Widened,
-    Handle,
+    Handle(Class),
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -126,11 +127,19 @@ pub enum Usage {
     Memory,
     /// It has a count and a datatype of its own. It is not used if an argument has the value beside it.
     /// The count of a receive `is_room`: the message may be shorter.
-    Typed { count: At, datatype: At, unless: &'static [(At, i64)], is_room: bool },
+    Typed { count: At, datatype: At, unless: &'static [(At, Idle)], is_room: bool },
     /// The same, but it is one instance of a datatype that it shares.
-    Single { datatype: At, unless: &'static [(At, i64)] },
+    Single { datatype: At, unless: &'static [(At, Idle)] },
     /// It is cut into blocks, or shares its datatype.
     Blocks { datatype: At, reach: Reach },
+}
+
+/// A value with which a call does not use a buffer, as its place in [`Abi::idle`](crate::Abi::idle).
+#[derive(Clone, Copy)]
+pub enum Idle {
+    ProcNull,
+    Root,
+    NoOp,
 }
 
 /// How many instances of its datatype a buffer of blocks must hold.
@@ -142,6 +151,24 @@ pub enum Reach {
 }
 
 impl Number {
+    /// C's value for Fortran's.
+    #[inline(always)]
+    pub fn to_c(self, value: i64) -> i64 {
+        match (self, ABI.handles) {
+            (Self::Handle(class), Some(handles)) => handles.to_c(class as usize, value as i32) as i64,
+            _ => value,
+        }
+    }
+
+    /// Fortran's value for C's.
+    #[inline(always)]
+    pub fn to_fortran(self, value: i64) -> i64 {
+        match (self, ABI.handles) {
+            (Self::Handle(class), Some(handles)) => handles.to_fortran(class as usize, value as usize).into(),
+            _ => value,
+        }
+    }
+
     #[inline(always)]
     pub fn fortran_size(self) -> usize {
         if self == Self::Wide { 8 } else { ABI.integer }
@@ -152,7 +179,9 @@ impl Number {
         match self {
             Self::Int => 4,
             Self::Wide | Self::Widened => 8,
-            Self::Handle => ABI.handle,
+            // A file is a pointer in every C ABI, even where the other handles are `int`s.
+            Self::Handle(Class::File) => 8,
+            Self::Handle(_) => ABI.handle,
         }
     }
 }

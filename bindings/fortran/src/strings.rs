@@ -64,13 +64,14 @@ impl Call<'_> {
     }
 
     pub unsafe fn arguments(&self, at: At, length: At, guard: Guard) -> usize {
-        let absent = special(&ABI.arguments, self.fortran[at]).or((!self.holds(guard)).then_some(0));
+        let absent = special(&self.entry.sentinels().arguments, self.fortran[at])
+            .or((!self.holds(guard)).then_some(0));
         absent.unwrap_or_else(|| self.row(at, length, 0, 1))
     }
 
     /// The first subscript is the command's, so the arguments of one command are not adjacent.
     pub unsafe fn argument_lists(&self, at: At, length: At, count: Length) -> usize {
-        special(&ABI.arguments, self.fortran[at]).unwrap_or_else(|| {
+        special(&self.entry.sentinels().arguments, self.fortran[at]).unwrap_or_else(|| {
             let count = self.length(count);
             self.list((0..count).map(|command| self.row(at, length, command, count)))
         })

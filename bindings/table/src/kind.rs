@@ -44,7 +44,8 @@ impl Kind {
             "cb_safety" => Number("MPI_T_cb_safety"),
             "source_order" => Number("MPI_T_source_order"),
             "fint" => Number("MPI_Fint"),
-            "aint" => Number("MPI_Aint"),
+            // With `int_`, it is a default integer in Fortran.
+            "aint" | "int_aint" => Number("MPI_Aint"),
             "offset" => Number("MPI_Offset"),
             "count64" => Number("MPI_Count"),
             "double" => Number("double"),

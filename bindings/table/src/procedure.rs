@@ -8,7 +8,9 @@ use crate::Kind;
 /// Name(parameter, ...) [-> kind] [mark ...]
 /// ```
 pub struct Procedure {
-    /// The name, without `MPI_`.
+    /// `MPI_`, which the table leaves out, or an extension's `MPIX_`.
+    pub prefix: &'static str,
+    /// The rest of the name.
     pub name: &'static str,
     /// The name of the file that it stands in.
     pub chapter: &'static str,
@@ -110,7 +112,9 @@ impl Procedure {
         }
         let mut words = rest.split_whitespace().peekable();
         let returns = words.next_if_eq(&"->").and_then(|_| words.next()).map(Kind::parse).transpose()?;
+        let (prefix, name) = crate::split_name(name);
         Ok(Self {
+            prefix,
             name,
             chapter,
             parameters,
@@ -137,7 +141,7 @@ impl Procedure {
 
     /// The full name in C.
     pub fn c_name(&self, form: Form) -> String {
-        format!("MPI_{}{}", self.name, if form == Form::Large { "_c" } else { "" })
+        format!("{}{}{}", self.prefix, self.name, if form == Form::Large { "_c" } else { "" })
     }
 }
 

@@ -50,7 +50,7 @@ impl Datatype {
             counts: Counts::Plain,
         };
         match self.origin {
-            Origin::Basic(_) | Origin::Pair(_) => {}
+            Origin::Basic(_) | Origin::Pair(_) | Origin::Marker => {}
             Origin::Kind(FortranKind::Integer { range }) => contents.ints(&[range]).is(Combiner::F90Integer),
             Origin::Kind(FortranKind::Real { precision, range }) => {
                 contents.ints(&[precision, range]).is(Combiner::F90Real)

@@ -17,6 +17,7 @@ impl Datatype {
         let root = self.fold(|datatype, known| match &datatype.origin {
             Origin::Basic(element) => Ok(builder.element(*element)),
             Origin::Pair(second) => builder.sequence(pair(&datatype.parts, *second, known)),
+            Origin::Marker => builder.sequence([]),
             Origin::Kind(_) => Ok(known(&datatype.parts[0])),
             Origin::Derived(constructor, _) => constructor.assemble(&mut builder, &datatype.parts, known),
         })?;

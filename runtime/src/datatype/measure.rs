@@ -13,8 +13,8 @@ pub(super) struct Measure {
     pub footprint: Footprint,
     pub lower: isize,
     pub upper: isize,
-    /// Whether the bounds were set, as by resizing. Set bounds outrank those of plain data beside them.
-    marked: bool,
+    /// Whether the lower and the upper bound were set, as by resizing. A set bound outranks that of plain data beside it.
+    marked: [bool; 2],
     /// The largest alignment among its elements.
     alignment: usize,
     pub elements: usize,
@@ -37,7 +37,7 @@ impl Measure {
         footprint: Footprint::EMPTY,
         lower: 0,
         upper: 0,
-        marked: false,
+        marked: [false; 2],
         alignment: 1,
         elements: 0,
         makeup: Makeup::Empty,
@@ -49,6 +49,15 @@ impl Measure {
         Self { footprint, upper: footprint.high, alignment, elements: 1, makeup, ..Self::EMPTY }
     }
 
+    /// `MPI_LB` or `MPI_UB`.
+    pub fn marker(is_upper: bool) -> Self {
+        Self { marked: [!is_upper, is_upper], ..Self::EMPTY }
+    }
+
+    fn has_bounds(&self) -> bool {
+        self.elements != 0 || self.marked != [false; 2]
+    }
+
     fn append(
         &mut self,
         Repeat { displacement, count, stride, of: part }: Repeat<Self>,
@@ -56,7 +65,7 @@ impl Measure {
         if count == 0 {
             return Ok(());
         }
-        let had_data = self.elements != 0;
+        let had_bounds = self.has_bounds();
         self.footprint =
             self.footprint.followed_by(part.footprint.repeated(displacement, count, stride)?)?;
         // No element is empty, so this is at most the size.
@@ -67,14 +76,20 @@ impl Measure {
             (one, other) if one == other => one,
             _ => Makeup::Mixed,
         };
-        if part.marked || (part.elements != 0 && !self.marked) {
-            let reach = (count - 1) as i128 * stride as i128;
-            let lower = narrow(displacement as i128 + part.lower as i128 + reach.min(0))?;
-            let upper = narrow(displacement as i128 + part.upper as i128 + reach.max(0))?;
-            let has_bounds = self.marked || (had_data && !part.marked);
-            (self.lower, self.upper) =
-                if has_bounds { (self.lower.min(lower), self.upper.max(upper)) } else { (lower, upper) };
-            self.marked = part.marked;
+        let reach = (count - 1) as i128 * stride as i128;
+        let sides = [
+            (&mut self.lower, part.lower as i128 + reach.min(0)),
+            (&mut self.upper, part.upper as i128 + reach.max(0)),
+        ];
+        for (side, (bound, distance)) in sides.into_iter().enumerate() {
+            if part.marked[side] || (part.has_bounds() && !self.marked[side]) {
+                let new = narrow(displacement as i128 + distance)?;
+                let is_outer = if side == 0 { new < *bound } else { new > *bound };
+                if is_outer || !had_bounds || part.marked[side] != self.marked[side] {
+                    *bound = new;
+                }
+                self.marked[side] = part.marked[side];
+            }
         }
         Ok(())
     }
@@ -86,7 +101,7 @@ impl Assembler for Ruler {
     fn sequence(&mut self, parts: impl IntoIterator<Item = Repeat<Measure>>) -> Result<Measure, Overflow> {
         let mut whole = Measure::EMPTY;
         parts.into_iter().try_for_each(|part| whole.append(part))?;
-        if !whole.marked {
+        if !whole.marked[1] && whole.upper >= whole.lower {
             let extent = whole.upper.abs_diff(whole.lower).checked_next_multiple_of(whole.alignment);
             whole.upper = whole.lower.checked_add_unsigned(extent.ok_or(Overflow)?).ok_or(Overflow)?;
         }
@@ -94,7 +109,7 @@ impl Assembler for Ruler {
     }
 
     fn resized(&mut self, part: Measure, lower: isize, extent: isize) -> Result<Measure, Overflow> {
-        Ok(Measure { lower, upper: lower.checked_add(extent).ok_or(Overflow)?, marked: true, ..part })
+        Ok(Measure { lower, upper: lower.checked_add(extent).ok_or(Overflow)?, marked: [true; 2], ..part })
     }
 }
 

@@ -79,6 +79,8 @@ enum Origin {
     Basic(Element),
     /// A value, and its index at this displacement.
     Pair(isize),
+    /// `MPI_LB` or `MPI_UB`, which holds no data.
+    Marker,
     /// Another name for its one part.
     Kind(FortranKind),
     Derived(Constructor, Counts),

@@ -170,6 +170,10 @@ impl Datatypes {
             measure.makeup = Makeup::Uniform(handle);
             self.define(handle, name, Datatype::new(Origin::Pair(second), parts, measure))?;
         }
+        for (handle, name) in [(constants::LB, "LB"), (constants::UB, "UB")] {
+            let marker = Datatype::new(Origin::Marker, Vec::new(), Measure::marker(handle == constants::UB));
+            self.define(Handle::from_raw(handle), name, marker)?;
+        }
         Ok(())
     }
 

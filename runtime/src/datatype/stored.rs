@@ -29,6 +29,7 @@ impl Datatypes {
                     lengths: vec![1, 1],
                     displacements: vec![0, parts[0].size() as i64],
                 },
+                Origin::Marker => return Ok(Rc::new(Datatype::new(Origin::Marker, parts, original.measure))),
                 Origin::Kind(_) => Constructor::Dup,
                 Origin::Derived(constructor, _) => constructor.clone(),
             };

@@ -1,4 +1,4 @@
-//! Programs that load another MPI library, which would make each rank a job of its own.
+//! Programs that keep another MPI library, which would make each rank a job of its own.
 
 use std::path::{Path, PathBuf};
 
@@ -16,7 +16,10 @@ fn build(library: &Path, folder: &Path) -> PathBuf {
 
 /// The library must use no network but the loopback interface.
 fn alone(program: &Path, ranks: usize) -> Job {
-    let job = Job::new(program, ranks).env("UCX_NET_DEVICES", "lo").env("FI_PROVIDER", "tcp");
+    let job = Job::new(program, ranks)
+        .flags(["--abi", "none"])
+        .env("UCX_NET_DEVICES", "lo")
+        .env("FI_PROVIDER", "tcp");
     job.env("FI_TCP_IFACE", "lo").env("OMPI_MCA_btl_tcp_if_include", "lo")
 }
 
@@ -27,20 +30,19 @@ fn it_may_run_alone(program: &Path) {
 }
 
 #[test]
-fn mpich_is_refused_with_the_flag_that_runs_it() {
+fn mpich_is_refused() {
     let (Some(mpich), folder) = (peer("mpich", "mpich"), scratch()) else { return };
     let program = build(&mpich, folder.path());
     for job in [
-        mpirun("-n 2").arg(&program),
-        mpirun("--launcher local --host a,b").arg(&program),
-        sh("-n 2", "$PROGRAM; true").env("PROGRAM", &program),
+        mpirun("--abi none -n 2").arg(&program),
+        mpirun("--abi none --launcher local --host a,b").arg(&program),
+        sh("-n 2", "LD_AUDIT= $PROGRAM; true").env("PROGRAM", &program),
     ] {
-        let outcome = job.run().exited_with(1).stderr_has("has loaded MPICH").stderr_has("--abi mpich");
+        let outcome = job.run().exited_with(1).stderr_has("has loaded MPICH").stderr_has("linked statically");
         assert_eq!(outcome.stdout, "");
     }
-    let second = mpirun("-n 1 sleep 100 : -n 1").arg(&program);
+    let second = mpirun("--abi none -n 1 sleep 100 : -n 1").arg(&program);
     one_message(second.run(), 1, &["rank 1 on ", "has loaded MPICH"]);
-    Job::new(&program, 2).flags(["--abi", "mpich"]).passes().stdout_has("rank 1 of 2");
     it_may_run_alone(&program);
 }
 
@@ -48,7 +50,7 @@ fn mpich_is_refused_with_the_flag_that_runs_it() {
 fn open_mpi_is_refused() {
     let (Some(open_mpi), folder) = (peer("ompi", "openmpi"), scratch()) else { return };
     let program = build(&open_mpi, folder.path());
-    let outcome = Job::new(&program, 2).fails().stderr_has("rebuild with Ferry's compiler wrappers");
+    let outcome = alone(&program, 2).fails().stderr_has("rebuild with Ferry's compiler wrappers");
     assert_eq!(outcome.stdout, "");
     it_may_run_alone(&program);
 }

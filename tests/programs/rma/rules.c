@@ -23,7 +23,7 @@ static void misuse(MPI_Win win) {
     CHECK_ERROR(MPI_Win_wait(win), MPI_ERR_RMA_SYNC);
     CHECK_ERROR(MPI_Win_lock(0, peer, 0, win), MPI_ERR_LOCKTYPE);
     CHECK_ERROR(MPI_Win_lock(MPI_LOCK_SHARED, 2, 0, win), MPI_ERR_RANK);
-    CHECK_ERROR(MPI_Win_lock_all(1, win), MPI_ERR_ASSERT);
+    CHECK_ERROR(MPI_Win_lock_all(64, win), MPI_ERR_ASSERT);
     CHECK_ERROR(MPI_Win_attach(win, data, 4), MPI_ERR_RMA_FLAVOR);
 
     MPI_Win_lock(MPI_LOCK_SHARED, peer, 0, win);

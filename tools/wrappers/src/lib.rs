@@ -3,6 +3,7 @@
 #![forbid(unsafe_code)]
 
 mod fortran;
+mod options;
 
 use std::env;
 use std::ffi::{OsStr, OsString};
@@ -13,6 +14,8 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
 
 use anyhow::{Context, Result, bail};
+
+use crate::options::{Abi, Options};
 
 /// The wrapper for one language.
 pub struct Wrapper {
@@ -67,8 +70,15 @@ impl Wrapper {
         let is_fortran = self.name == FORTRAN.name;
         if is_fortran && arguments == [fortran::BUILD_MODULES] {
             return fortran::build_modules(&installation, &self.compiler()?);
-        } else if is_fortran {
-            fortran::extend(&mut installation, self.compiler()?.iter().chain(&arguments));
+        }
+        let options = Options::take(&mut arguments)?;
+        let is_wide = is_fortran && fortran::is_wide(&options, self.compiler()?.iter().chain(&arguments))?;
+        match options.abi {
+            Abi::Standard if is_fortran => fortran::extend(&mut installation, is_wide),
+            Abi::Standard => {}
+            // A layer has the Fortran procedures too.
+            Abi::Mpich => installation.change_abi("mpich", "mpi_mpich"),
+            Abi::Ompi => installation.change_abi("ompi", "mpi_ompi"),
         }
         let queries: Vec<_> = arguments.extract_if(.., |argument| query(argument).is_some()).collect();
         // Without a file, as in `mpicc -v`, libraries would make the compiler link an empty program.
@@ -84,7 +94,9 @@ impl Wrapper {
             if is_fortran && has_input {
                 fortran::check_modules(&installation, &self.compiler()?)?;
             }
-            let error = Command::new(&words[0]).args(&words[1..]).exec();
+            let mut compiler = Command::new(&words[0]);
+            compiler.args(&words[1..]);
+            let error = if is_wide { fortran::compile_wide(&mut compiler) } else { compiler.exec() };
             bail!("cannot run {}: {error}. Install it, or set {}", words[0].display(), self.variables[0]);
         };
         print(&match query {
@@ -130,6 +142,12 @@ impl Installation {
             lib: prefix.join("lib"),
             libraries: vec!["mpi_abi"],
         })
+    }
+
+    /// The usual folder comes second, for the headers of plugins.
+    fn change_abi(&mut self, folder: &str, library: &'static str) {
+        self.includes.insert(0, self.includes[0].join(folder));
+        self.libraries = vec![library];
     }
 
     fn compile_flags(&self) -> Vec<OsString> {

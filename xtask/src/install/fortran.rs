@@ -20,7 +20,6 @@ const NO_COMPILER: i32 = 127;
 
 /// Installs the libraries from Cargo's `output`, and compiles the modules if there is a compiler.
 pub fn install(output: &Path, prefix: &Prefix) -> Result<()> {
-    let table = Table::load();
     for (integer, library, folder, package) in SIZES {
         prefix.copy(&format!("lib/lib{library}.so.1"), &output.join(format!("lib{library}.so")))?;
         prefix.link(&format!("lib/lib{library}.so"), &format!("lib{library}.so.1"))?;
@@ -29,17 +28,18 @@ pub fn install(output: &Path, prefix: &Prefix) -> Result<()> {
             .replace("@INTEGER@", &integer.to_string())
             .replace("@FOLDER@", folder)
             .replace("@LIBRARY@", library);
-        for (name, text) in [
-            (format!("include{folder}/mpif.h"), fortran::header(&table, integer)),
-            (format!("include{folder}/mpi_modules.f90"), fortran::modules(&table, integer)),
-            (format!("lib/pkgconfig/{package}.pc"), pkg_config),
-        ] {
-            prefix.write(&name, text.as_bytes(), 0o644)?;
-        }
+        prefix.write(&format!("lib/pkgconfig/{package}.pc"), pkg_config.as_bytes(), 0o644)?;
     }
+    install_sources(&Table::load(), 8, "include/integer8", prefix)?;
     // Without a compiler it says what to install, and the rest of Ferry is complete.
     let status = Command::new(prefix.0.join("bin/mpifort")).arg("--build-modules").status();
     let status = status.context("cannot start mpifort")?;
     ensure!(status.success() || status.code() == Some(NO_COMPILER), "the Fortran modules were not compiled");
     Ok(())
+}
+
+/// Installs `mpif.h` and the source of the modules, for default integers of `integer` bytes.
+pub fn install_sources(table: &Table, integer: usize, folder: &str, prefix: &Prefix) -> Result<()> {
+    prefix.write(&format!("{folder}/mpif.h"), fortran::header(table, integer).as_bytes(), 0o644)?;
+    prefix.write(&format!("{folder}/mpi_modules.f90"), fortran::modules(table, integer).as_bytes(), 0o644)
 }

@@ -79,7 +79,18 @@ pub struct Variable {
     size: usize,
 }
 
+impl Dimension {
+    pub fn new(extent: isize, stride: isize) -> Self {
+        Self { lower_bound: 0, extent, stride }
+    }
+}
+
 impl Descriptor {
+    /// The start of one whose type is not known.
+    pub fn new(base: *mut u8, element: usize, rank: u8) -> Self {
+        Self { base, element, version: 1, rank, attribute: 0, kind: -1 }
+    }
+
     /// The dimensions, fastest first.
     ///
     /// # Safety

@@ -12,6 +12,7 @@ pub fn type_vector(count: i64, length: i64, stride: i64, old: Type, new: NewType
     new.create(Constructor::Vector { count, length, stride }, &[old])
 }
 
+#[doc(alias("MPI_Type_hvector"))]
 pub fn type_create_hvector(count: i64, length: i64, stride: i64, old: Type, new: NewType) -> Result<()> {
     new.create(Constructor::Hvector { count, length, stride }, &[old])
 }
@@ -20,6 +21,7 @@ pub fn type_indexed(lengths: Vec<i64>, displacements: Vec<i64>, old: Type, new: 
     new.create(Constructor::Indexed { lengths, displacements }, &[old])
 }
 
+#[doc(alias("MPI_Type_hindexed"))]
 pub fn type_create_hindexed(
     lengths: Vec<i64>,
     displacements: Vec<i64>,
@@ -47,6 +49,7 @@ pub fn type_create_hindexed_block(
     new.create(Constructor::HindexedBlock { length, displacements }, &[old])
 }
 
+#[doc(alias("MPI_Type_struct"))]
 pub fn type_create_struct(
     lengths: Vec<i64>,
     displacements: Vec<i64>,

@@ -24,6 +24,18 @@ pub fn type_get_extent(datatype: &Datatype, lb: Out<i64>, extent: Out<i64>) -> R
     extent.set(datatype.extent() as i64)
 }
 
+pub fn type_extent(datatype: &Datatype, extent: Out<i64>) -> Result<()> {
+    extent.set(datatype.extent() as i64)
+}
+
+pub fn type_lb(datatype: &Datatype, bound: Out<i64>) -> Result<()> {
+    bound.set(datatype.lower_bound() as i64)
+}
+
+pub fn type_ub(datatype: &Datatype, bound: Out<i64>) -> Result<()> {
+    bound.set((datatype.lower_bound() + datatype.extent()) as i64)
+}
+
 #[doc(alias("MPI_Type_get_true_extent_x"))]
 pub fn type_get_true_extent(datatype: &Datatype, lb: Out<i64>, extent: Out<i64>) -> Result<()> {
     lb.set(datatype.true_lower_bound() as i64)?;
@@ -76,6 +88,7 @@ pub fn status_set_elements(status: &mut Status, datatype: &Datatype, count: i64)
     datatype.set_elements(status, count)
 }
 
+#[doc(alias("MPI_Address"))]
 pub fn get_address(location: *const c_void, address: Out<isize>) -> Result<()> {
     address.set(location as isize)
 }

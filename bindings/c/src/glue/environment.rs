@@ -34,3 +34,8 @@ pub fn wtick() -> f64 {
 pub fn pcontrol(_level: i32) -> Result<()> {
     Ok(())
 }
+
+/// Buffers must be in the host's memory.
+pub fn query_cuda_support() -> i32 {
+    0
+}

@@ -6,7 +6,7 @@ type NewHandler = Out<Handle<Errhandler>>;
 
 /// The handlers of all four kinds of object have one signature.
 #[doc(alias("MPI_Comm_create_errhandler", "MPI_File_create_errhandler"))]
-#[doc(alias("MPI_Session_create_errhandler", "MPI_Win_create_errhandler"))]
+#[doc(alias("MPI_Session_create_errhandler", "MPI_Win_create_errhandler", "MPI_Errhandler_create"))]
 pub unsafe fn create_errhandler(
     rt: &Runtime,
     kind: HandlerKind,
@@ -19,7 +19,7 @@ pub unsafe fn create_errhandler(
 }
 
 #[doc(alias("MPI_Comm_set_errhandler", "MPI_File_set_errhandler"))]
-#[doc(alias("MPI_Session_set_errhandler", "MPI_Win_set_errhandler"))]
+#[doc(alias("MPI_Session_set_errhandler", "MPI_Win_set_errhandler", "MPI_Errhandler_set"))]
 pub fn set_errhandler(
     rt: &Runtime,
     kind: HandlerKind,
@@ -30,7 +30,7 @@ pub fn set_errhandler(
 }
 
 #[doc(alias("MPI_Comm_get_errhandler", "MPI_File_get_errhandler"))]
-#[doc(alias("MPI_Session_get_errhandler", "MPI_Win_get_errhandler"))]
+#[doc(alias("MPI_Session_get_errhandler", "MPI_Win_get_errhandler", "MPI_Errhandler_get"))]
 pub fn get_errhandler(rt: &Runtime, kind: HandlerKind, object: RawHandle, out: NewHandler) -> Result<()> {
     out.set(rt.get_errhandler(kind, object.0)?)
 }

@@ -2,25 +2,56 @@
 
 use std::collections::BTreeSet;
 
-use crate::{Constant, Direction, Form, Mark, Parameter, Procedure, Shape, Table};
+use crate::{Abi, Constant, Direction, Form, Mark, Parameter, Procedure, Shape, Table, Value};
 
 /// The types that the standard makes enumerations.
 const ENUMERATIONS: &[&str] = &["MPI_T_cb_safety", "MPI_T_source_order"];
 
 /// The text of `mpi.h`.
 pub fn header(table: &Table) -> String {
-    let mut sections = vec![handle_types(table)];
-    sections.extend(table.constants.chunk_by(|a, b| a.group == b.group).map(constants));
+    let types = match table.abi {
+        Abi::Standard => format!("{}\n{}", include_str!("../../abis/standard/types.h"), handle_types(table)),
+        Abi::Mpich => include_str!("../../abis/mpich/types.h").into(),
+        Abi::Ompi => include_str!("../../abis/ompi/types.h").into(),
+    };
+    let named: Vec<_> = table.named_constants().collect();
+    let mut sections = vec![types];
+    sections.extend(named.chunk_by(|a, b| a.group == b.group).map(constants));
+    if !named.iter().any(|constant| constant.c_type == ENUMERATIONS[0]) {
+        sections.push(ENUMERATIONS.iter().map(|name| format!("typedef int {name};\n")).collect());
+    }
     sections.push(each_form(&table.callbacks, |callback, form| {
         format!("typedef {};\n", prototype(callback, form, &format!("({})", callback.c_name(form))))
     }));
+    sections.push(symbols(&named));
     for prefix in ["", "P"] {
         sections.push(each_form(table.c_procedures(), |procedure, form| {
             format!("{};\n", prototype(procedure, form, &format!("{prefix}{}", procedure.c_name(form))))
         }));
     }
     let template = include_str!("mpi.h.in").replace("@VERSION@", env!("CARGO_PKG_VERSION"));
-    template.replace("@DECLARATIONS@", &sections.join("\n"))
+    sections.retain(|section| !section.is_empty());
+    template.replace("@ABI@", table.abi.title()).replace("@DECLARATIONS@", &sections.join("\n"))
+}
+
+/// The text of `mpi-ext.h`.
+pub fn extensions_header() -> &'static str {
+    include_str!("mpi-ext.h")
+}
+
+/// Declares the objects and functions that constants stand for.
+fn symbols(constants: &[&Constant]) -> String {
+    let mut declared = BTreeSet::new();
+    let declare = |constant: &&Constant| match constant.value {
+        Value::Object(name, _) if declared.insert(name) => {
+            Some(format!("extern struct ferry_object {name};\n"))
+        }
+        Value::Function(name) if declared.insert(name) => {
+            Some(format!("{} {name};\n", constant.c_type.trim_end_matches(" *")))
+        }
+        _ => None,
+    };
+    constants.iter().filter_map(declare).collect()
 }
 
 fn handle_types(table: &Table) -> String {
@@ -35,17 +66,17 @@ fn handle_types(table: &Table) -> String {
         .collect()
 }
 
-fn constants(group: &[Constant]) -> String {
+fn constants(group: &[&Constant]) -> String {
     let c_type = group[0].c_type;
     if ENUMERATIONS.contains(&c_type) {
         let members: Vec<_> =
             group.iter().map(|Constant { name, value, .. }| format!("    MPI_{name} = {value}")).collect();
         return format!("typedef enum {c_type} {{\n{}\n}} {c_type};\n", members.join(",\n"));
     }
-    let define = |Constant { name, value, c_type, .. }: &Constant| match *c_type {
-        "int" if *value >= 0 => format!("#define MPI_{name} {value}\n"),
-        "int" => format!("#define MPI_{name} ({value})\n"),
-        _ => format!("#define MPI_{name} (({c_type}){value})\n"),
+    let define = |Constant { prefix, name, value, c_type, .. }: &&Constant| match (*c_type, value) {
+        ("int", Value::Number(0..)) => format!("#define {prefix}{name} {value}\n"),
+        ("int", _) => format!("#define {prefix}{name} ({value})\n"),
+        _ => format!("#define {prefix}{name} (({c_type}){value})\n"),
     };
     group.iter().map(define).collect()
 }

@@ -7,4 +7,4 @@ mod header;
 
 pub use entries::{callback_types, entry_points, rust_constants};
 pub use glue::Glue;
-pub use header::header;
+pub use header::{extensions_header, header};

@@ -8,9 +8,9 @@ use super::{is_buffer, is_detached_buffer, is_passed, list, takes_callback};
 use crate::{Direction, Form, Length, Parameter, Procedure, Shape};
 
 /// The values with which a call does not use its buffer.
-const PROC_NULL: &str = "crate::constants::PROC_NULL as i64";
-const ROOT: &str = "crate::constants::ROOT as i64";
-const NO_OP: &str = "crate::constants::NO_OP as i64";
+const PROC_NULL: &str = "Idle::ProcNull";
+const ROOT: &str = "Idle::Root";
+const NO_OP: &str = "Idle::NoOp";
 
 pub(super) struct Description<'a> {
     procedure: &'a Procedure,
@@ -32,7 +32,7 @@ impl<'a> Description<'a> {
     pub fn source(&self) -> String {
         let (declarations, [public, profiling]) = self.functions();
         format!(
-            "{declarations}static {}: Procedure = Procedure {{ name: c{:?}, functions: [{public} as _, {profiling} as _], \
+            "{declarations}pub static {}: Procedure = Procedure {{ name: c{:?}, functions: [{public} as _, {profiling} as _], \
              parameters: &[{}], names: {:?}, owner: {}, large: {} }};\n",
             Self::name(self.procedure, self.form),
             self.procedure.c_name(Form::Plain),
@@ -45,7 +45,10 @@ impl<'a> Description<'a> {
 
     /// C's own functions cannot call back into Fortran, or tell how it stores attributes.
     fn functions(&self) -> (String, [String; 2]) {
-        let name = self.procedure.c_name(self.form);
+        let name = match self.procedure.name {
+            "Errhandler_create" => "MPI_Comm_create_errhandler".into(),
+            _ => self.procedure.c_name(self.form),
+        };
         let has_attribute =
             self.parameters.iter().any(|parameter| parameter.kind.name.ends_with("attribute"));
         let local = |path: &str| (String::new(), [(); 2].map(|()| format!("crate::callbacks::{path}")));
@@ -54,7 +57,10 @@ impl<'a> Description<'a> {
             "Register_datarep" => local(&format!("register_datarep::<{}>", self.form == Form::Large)),
             _ if has_attribute || takes_callback(self.procedure) => {
                 let name = format!("ferry_fortran_{name}");
-                (format!("unsafe extern \"C\" {{ fn {name}(); }}\n"), [name.clone(), name])
+                let local = Self::name(self.procedure, self.form) + "_function";
+                let declaration =
+                    format!("unsafe extern \"C\" {{ #[link_name = {name:?}] fn {local}(); }}\n");
+                (declaration, [local.clone(), local])
             }
             _ => (
                 format!("unsafe extern \"C\" {{ fn {name}(); fn P{name}(); }}\n"),
@@ -99,12 +105,10 @@ impl<'a> Description<'a> {
             self.parameters[..at].iter().filter(|it| it.kind.name.starts_with("string")).count();
         let len = self.parameters.len() + 1 + earlier_strings;
         let number = match kind.shape {
-            // A file is a pointer in every C ABI, even where the other handles are `int`s.
-            Shape::Handle("MPI_File") => "Widened",
-            Shape::Handle(_) => "Handle",
-            _ if is_wide(kind, self.form) => "Wide",
-            _ if kind.name.starts_with("int_") => "Widened",
-            _ => "Int",
+            Shape::Handle(name) => format!("Handle(Class::{})", name.trim_start_matches("MPI_")),
+            _ if is_wide(kind, self.form) => "Wide".into(),
+            _ if kind.name.starts_with("int_") => "Widened".into(),
+            _ => "Int".into(),
         };
         let length = || format!("Length({}, {})", self.rule(parameter), self.guard(parameter));
         let commands = || format!("Length(Given({}), {})", self.at("count"), self.guard(parameter));

@@ -20,8 +20,12 @@ pub fn entry_points(table: &Table) -> String {
                 source += &Description::new(procedure, form).source();
             }
             for symbol in symbols(procedure, form) {
-                let write = if procedure.returns.is_some() { function } else { subroutine };
-                source += &[false, true].map(|profiling| write(procedure, form, &symbol, profiling)).concat();
+                for profiling in [false, true] {
+                    source += &entry(procedure, form, &symbol, profiling);
+                }
+            }
+            if is_hot(procedure, form, false) && takes_descriptors(procedure) {
+                source += &by_address(procedure);
             }
         }
     }
@@ -50,32 +54,67 @@ fn symbols(procedure: &Procedure, form: Form) -> Vec<Symbol> {
     candidates.into_iter().filter_map(|(exists, symbol)| exists.then_some(symbol)).collect()
 }
 
-fn subroutine(procedure: &Procedure, form: Form, symbol: &Symbol, profiling: bool) -> String {
-    let Symbol { descriptors, f08, .. } = symbol;
-    let strings =
-        procedure.parameters_of(form).filter(|it| it.kind.name.starts_with("string") && !descriptors);
-    let passed = procedure
-        .parameters_of(form)
-        .map(is_passed)
-        .chain([has_ierror(procedure)])
-        .chain(strings.map(|_| true));
-    let words: Vec<_> =
-        passed.enumerate().map(|(at, is_passed)| is_passed.then(|| format!("a{at}"))).collect();
-    let arguments = list(words.iter().map(|word| word.clone().unwrap_or("std::ptr::null_mut()".into())));
-    let (name, description) = (symbol.named(profiling), Description::name(procedure, form));
-    let enter =
-        if procedure.is(Mark::Hot) && !profiling && form == Form::Plain { "enter_hot" } else { "enter" };
-    let (mut body, mut hook) = (format!("let arguments = &[{arguments}]; "), String::new());
-    if *descriptors && !profiling {
+fn entry(procedure: &Procedure, form: Form, symbol: &Symbol, profiling: bool) -> String {
+    let name = &symbol.named(profiling);
+    if procedure.returns.is_some() {
+        return function(procedure, form, name, profiling);
+    }
+    let Symbol { descriptors, f08, .. } = *symbol;
+    let (words, description) = (Words::new(procedure, form, descriptors), Description::name(procedure, form));
+    let enter = if is_hot(procedure, form, profiling) { "enter_hot" } else { "enter" };
+    let (mut body, mut hook) = (format!("let arguments = &[{}]; ", words.arguments), String::new());
+    if descriptors && !profiling {
         hook = weak_reference(&format!("{name}_profiler"), &format!("{}_", name.to_lowercase()));
         body += &format!(
             "if let Some(it) = {name}_profiler {{ return intercept(it, &{description}, arguments); }} "
         );
     }
-    body += &format!(
-        "{enter}(&{description}, Entry {{ profiling: {profiling}, descriptors: {descriptors}, f08: {f08} }}, arguments)"
-    );
-    hook + &export(&name, &list(words.iter().flatten().map(|word| format!("{word}: Word"))), "()", &body)
+    body += &format!("{enter}(&{description}, {}, arguments)", entry_flags(profiling, descriptors, f08));
+    hook + &export(name, &words.parameters, "()", &body)
+}
+
+/// What a subroutine's entry point takes, and what it passes on.
+pub(super) struct Words {
+    pub parameters: String,
+    pub arguments: String,
+}
+
+impl Words {
+    pub fn new(procedure: &Procedure, form: Form, descriptors: bool) -> Self {
+        let strings =
+            procedure.parameters_of(form).filter(|it| it.kind.name.starts_with("string") && !descriptors);
+        let passed = procedure
+            .parameters_of(form)
+            .map(is_passed)
+            .chain([has_ierror(procedure)])
+            .chain(strings.map(|_| true));
+        let words: Vec<_> =
+            passed.enumerate().map(|(at, is_passed)| is_passed.then(|| format!("a{at}"))).collect();
+        Self {
+            parameters: list(words.iter().flatten().map(|word| format!("{word}: Word"))),
+            arguments: list(words.into_iter().map(|word| word.unwrap_or("std::ptr::null_mut()".into()))),
+        }
+    }
+}
+
+pub(super) fn is_hot(procedure: &Procedure, form: Form, profiling: bool) -> bool {
+    procedure.is(Mark::Hot) && !profiling && form == Form::Plain
+}
+
+pub(super) fn entry_flags(profiling: bool, descriptors: bool, f08: bool) -> String {
+    format!("Entry {{ profiling: {profiling}, descriptors: {descriptors}, f08: {f08} }}")
+}
+
+/// The short cut for another library's `mpi_f08`. It is here because only this crate's compiler can read the
+/// description.
+fn by_address(procedure: &Procedure) -> String {
+    let Words { parameters, arguments } = Words::new(procedure, Form::Plain, false);
+    format!(
+        "pub unsafe extern \"C\" fn {}_by_address({parameters}) {{ enter_hot(&{}, {}, &[{arguments}]) }}\n",
+        procedure.c_name(Form::Plain),
+        Description::name(procedure, Form::Plain),
+        entry_flags(false, false, true)
+    )
 }
 
 /// A static that holds the address of `symbol`, or null if nothing defines it. Rust has no words for that.
@@ -87,7 +126,7 @@ fn weak_reference(name: &str, symbol: &str) -> String {
 }
 
 /// One that returns a time or an address. Its parameters are addresses.
-fn function(procedure: &Procedure, form: Form, symbol: &Symbol, profiling: bool) -> String {
+pub(super) fn function(procedure: &Procedure, form: Form, symbol: &str, profiling: bool) -> String {
     let each = |text: fn(&Parameter) -> String| list(procedure.parameters.iter().map(text));
     let name = format!("{}{}", if profiling { "P" } else { "" }, procedure.c_name(form));
     let returns = if procedure.returns.is_some_and(|kind| kind.name == "double") { "f64" } else { "isize" };
@@ -96,11 +135,13 @@ fn function(procedure: &Procedure, form: Form, symbol: &Symbol, profiling: bool)
         each(|it| format!("{}: isize", it.name)),
         each(|it| format!("{}.read_unaligned()", it.name)),
     );
-    export(&symbol.named(profiling), &each(|it| format!("{}: *const isize", it.name)), returns, &body)
+    export(symbol, &each(|it| format!("{}: *const isize", it.name)), returns, &body)
 }
 
-fn export(name: &str, parameters: &str, returns: &str, body: &str) -> String {
-    format!("#[unsafe(no_mangle)]\nunsafe extern \"C\" fn {name}({parameters}) -> {returns} {{ {body} }}\n")
+pub(super) fn export(name: &str, parameters: &str, returns: &str, body: &str) -> String {
+    format!(
+        "#[unsafe(no_mangle)]\npub unsafe extern \"C\" fn {name}({parameters}) -> {returns} {{ {body} }}\n"
+    )
 }
 
 impl Symbol {

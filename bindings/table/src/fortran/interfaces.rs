@@ -139,5 +139,6 @@ impl Interface<'_> {
 /// Whether it is an integer of 8 bytes whatever the default is.
 pub(super) fn is_wide(kind: Kind, form: Form) -> bool {
     matches!(kind.name, "address" | "attribute" | "state")
-        || matches!(kind.c_type(form).as_str(), "MPI_Aint" | "MPI_Count" | "MPI_Offset")
+        || !kind.name.starts_with("int_")
+            && matches!(kind.c_type(form).as_str(), "MPI_Aint" | "MPI_Count" | "MPI_Offset")
 }

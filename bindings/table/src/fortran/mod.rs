@@ -3,14 +3,18 @@
 mod constants;
 mod descriptions;
 mod entries;
+mod foreign;
 mod interfaces;
+mod module_symbols;
 mod modules;
+mod sentinels;
 
 pub use constants::header;
 pub use entries::entry_points;
+pub(crate) use foreign::of_layer;
 pub use modules::modules;
 
-use crate::{Form, Mark, Parameter, Procedure, Table};
+use crate::{Form, Mark, Parameter, Procedure, Table, list};
 
 /// The kinds of handle that Fortran has.
 const HANDLES: &[&str] = &[
@@ -88,8 +92,4 @@ fn has_ierror(procedure: &Procedure) -> bool {
 /// The `_c` procedures whose callbacks have other types, and which the standard therefore names apart.
 fn takes_callback(procedure: &Procedure) -> bool {
     procedure.parameters.iter().any(|parameter| parameter.kind.shape == crate::Shape::Callback)
-}
-
-fn list(items: impl IntoIterator<Item = String>) -> String {
-    items.into_iter().collect::<Vec<_>>().join(", ")
 }

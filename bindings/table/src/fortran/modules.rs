@@ -1,6 +1,7 @@
 //! The source of the `mpi` and `mpi_f08` modules. They hold no code, only interfaces and constants.
 
 use super::interfaces::Interface;
+use super::sentinels::sentinels;
 use super::{HANDLES, Module, constants, has_pointer_form, takes_callback};
 use crate::{Form, Procedure, Table};
 
@@ -10,7 +11,8 @@ pub fn modules(table: &Table, integer: usize) -> String {
         "! The modules of Ferry, for default integers of {integer} bytes. `mpifort --build-modules` compiles them.\n\
          ! @generated from the table of procedures.\n"
     );
-    let shared = constants::numbers(table, integer) + &constants::support(integer, true) + &types(integer);
+    let shared =
+        constants::numbers(table, integer) + &constants::support(integer, true) + &types(table, integer);
     text += &format!("module ferry_mpi_types\n  implicit none\n{shared}end module\n");
     for (module, name) in [(Module::Mpi, "mpi"), (Module::F08, "mpi_f08")] {
         let interface =
@@ -19,8 +21,10 @@ pub fn modules(table: &Table, integer: usize) -> String {
             "\nmodule {name}\n  use, intrinsic :: iso_c_binding, only: c_ptr\n  use ferry_mpi_types\n  implicit none\n  private :: c_ptr\n"
         );
         text += &constants::handles(table, integer, module);
-        text += &constants::sentinels(integer, module);
-        text += "      target MPI_BUFFER_AUTOMATIC\n";
+        text += &sentinels(table.abi, integer, module);
+        if table.constants.iter().any(|constant| constant.name == "BUFFER_AUTOMATIC") {
+            text += "      target MPI_BUFFER_AUTOMATIC\n";
+        }
         for callback in
             table.callbacks.iter().filter(|callback| module == Module::F08 && module.has(callback))
         {
@@ -38,9 +42,17 @@ pub fn modules(table: &Table, integer: usize) -> String {
 }
 
 /// The handles, their comparisons, and the status.
-fn types(integer: usize) -> String {
+fn types(table: &Table, integer: usize) -> String {
+    let mut fields = [
+        "MPI_SOURCE, MPI_TAG, MPI_ERROR".into(),
+        format!("MPI_internal({})", table.number("F_STATUS_SIZE") - 3),
+    ];
+    if table.number("F_SOURCE") != 0 {
+        fields.reverse();
+    }
     let mut text = format!(
-        "  type, bind(C) :: MPI_Status\n    integer({integer}) :: MPI_SOURCE, MPI_TAG, MPI_ERROR, MPI_internal(5)\n  end type\n"
+        "  type, bind(C) :: MPI_Status\n    integer({integer}) :: {}\n  end type\n",
+        fields.join(", ")
     );
     for handle in HANDLES {
         text += &format!("  type, bind(C) :: MPI_{handle}\n    integer({integer}) :: MPI_VAL\n  end type\n");

@@ -76,8 +76,8 @@ pub struct JobOptions {
     #[arg(long, num_args = 2, value_names = ["NAME", "VALUE"], allow_hyphen_values = true)]
     pub genv: Vec<OsString>,
 
-    /// Runs programs that were built for this MPI library on Ferry, whatever their rpath says
-    #[arg(long, value_name = "LIBRARY")]
+    /// How programs that were built for other MPI libraries come to run on Ferry [default: auto]
+    #[arg(long, value_name = "ABI")]
     pub abi: Option<Abi>,
 
     /// How many ranks to start on each host

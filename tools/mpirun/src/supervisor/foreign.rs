@@ -16,12 +16,13 @@ use crate::agent::read_line;
 use crate::message::{Cause, JobSpec, Program, Report};
 use crate::tree::Reporter;
 
-const FOR_MPICH: &str = "it has loaded MPICH or a library derived from it, which cannot join this job; give \
-    mpirun --abi mpich, rebuild with Ferry's compiler wrappers, or give --mca boot singleton to run each rank \
-    alone";
+const FOR_MPICH: &str = "it has loaded MPICH or a library derived from it, which cannot join this job. Ferry \
+    cannot take the place of one that is linked statically, or with --abi none or no LD_AUDIT; link it \
+    dynamically, rebuild with Ferry's compiler wrappers, or give --mca boot singleton to run each rank alone";
 
 /// Open MPI takes this for a component that it cannot find, and prints it. A comma would end the name.
-const FOR_OPEN_MPI: &str = "the program has loaded Open MPI and cannot join this job of Ferry's mpirun; \
+const FOR_OPEN_MPI: &str = "the program has loaded Open MPI and cannot join this job of Ferry's mpirun. \
+    Ferry cannot take the place of a library that is linked statically or with --abi none or no LD_AUDIT; \
     rebuild with Ferry's compiler wrappers or give --mca boot singleton to run each rank alone";
 
 /// After this many callers that are no ranks the port closes, so that none can guess a rank's number.

@@ -47,8 +47,11 @@ pub fn spawn(supervisor: &Supervisor, rank: &Rank, cpus: Option<&Cpus>) -> Resul
     let mut command = Command::new(executable);
     command.arg0(&program.command[0]).args(&program.command[1..]).current_dir(&directory);
     command.envs(spec.environment.iter().chain(&program.variables).cloned());
-    let preload = crate::abi::preload(spec.environment.iter().chain(&program.variables));
-    command.envs(preload.map_err(|error| Cause::NotStarted { status: 1, reason: format!("{error:#}") })?);
+    match crate::abi::auditors(spec, program) {
+        Ok(Some(auditors)) => command.env("LD_AUDIT", auditors),
+        Ok(None) => command.env_remove("LD_AUDIT"),
+        Err(error) => return Err(Cause::NotStarted { status: 1, reason: format!("{error:#}") }),
+    };
     command.env("PWD", &directory);
     // On a pipe, Python would keep its last lines back, and lose them if the job failed.
     if !spec.terminal && spec.variable(program, PYTHON_UNBUFFERED).is_none() {
