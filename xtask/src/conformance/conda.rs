@@ -20,7 +20,7 @@ pub fn run(context: &Context) -> Result<()> {
     }
     let python = |ranks, transport| {
         let mut mpirun = context.mpirun(ranks, transport, 600);
-        mpirun.args(["--abi", "mpich"]).arg(environment.join("bin/python")).env("OMP_NUM_THREADS", "1");
+        mpirun.arg(environment.join("bin/python")).env("OMP_NUM_THREADS", "1");
         mpirun
     };
     for part in context.parts(&["h5py", "petsc"])? {

@@ -116,6 +116,26 @@ impl<'a> Context<'a> {
         Ok(source)
     }
 
+    /// Debian's `packages`, and those that they need and the system lacks, unpacked on first use in the folder
+    /// `name`. This needs no root.
+    pub fn debian_binaries(&self, name: &str, packages: &[&str]) -> Result<PathBuf> {
+        let root = self.folder.join(name);
+        if root.exists() {
+            return Ok(root);
+        }
+        let mut plan = self.command("apt-get");
+        let plan = plan.args(["install", "--simulate", "--no-install-recommends"]).args(packages).read()?;
+        let needed = plan.lines().filter_map(|line| line.strip_prefix("Inst ")?.split(' ').next());
+        let (download, draft) = (tempfile::tempdir_in(&self.folder)?, tempfile::tempdir_in(&self.folder)?);
+        let mut apt = self.command("apt-get");
+        apt.current_dir(&download).args(["-qq", "download"]).args(packages).args(needed).check()?;
+        for package in fs::read_dir(&download)? {
+            self.command("dpkg").arg("-x").arg(package?.path()).arg(draft.path()).check()?;
+        }
+        fs::rename(draft.keep(), &root)?;
+        Ok(root)
+    }
+
     /// conda-forge's MPICH, in the folder where `bench/compare` also keeps it.
     pub fn mpich(&self) -> Result<PathBuf> {
         self.peer("mpich", "mpich=5.0.2")

@@ -8,7 +8,7 @@ use anyhow::{Result, ensure};
 use super::Context;
 use crate::process::Checked;
 
-/// HPCC's settings for a system. It calls two functions that MPI-3.0 renamed, and needs a BLAS.
+/// HPCC's settings for a system. It needs a BLAS.
 const MAKE_SETTINGS: &str = "\
 SHELL = /bin/sh
 CD = cd
@@ -23,8 +23,7 @@ INCdir = $(TOPdir)/include
 LIBdir = $(TOPdir)/lib/$(ARCH)
 HPLlib = $(LIBdir)/libhpl.a
 HPL_LIBS = $(HPLlib) $(BLAS) -lm
-HPL_DEFS = -DAdd_ -DF77_INTEGER=int -DStringSunStyle -I$(INCdir) -I$(INCdir)/$(ARCH) \
--DMPI_Address=MPI_Get_address -DMPI_Type_struct=MPI_Type_create_struct
+HPL_DEFS = -DAdd_ -DF77_INTEGER=int -DStringSunStyle -I$(INCdir) -I$(INCdir)/$(ARCH)
 CCNOOPT = $(HPL_DEFS) -w
 CCFLAGS = $(HPL_DEFS) -w -O1 -fcommon
 LINKER = $(CC)

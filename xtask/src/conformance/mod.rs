@@ -1,5 +1,6 @@
 //! `cargo xtask conformance`: other projects' suites, fetched and built under `target/conformance/`.
 
+mod binaries;
 mod conda;
 mod context;
 mod git;
@@ -10,6 +11,7 @@ mod mpi4py;
 mod mpich;
 mod mpich_abi;
 mod netpipe;
+mod prebuilt;
 mod rsmpi;
 mod scalapack;
 mod wheel;
@@ -34,7 +36,10 @@ const SUITES: &[(&str, Suite)] = &[
     ("mpi4py", mpi4py::run),
     ("netpipe", netpipe::run),
     ("wheel", wheel::run),
+    ("mpi4py-ompi", wheel::run_for_open_mpi),
     ("conda", conda::run),
+    ("binaries", binaries::run),
+    ("prebuilt", prebuilt::run),
     ("scalapack", scalapack::run),
     ("rsmpi", rsmpi::run),
 ];

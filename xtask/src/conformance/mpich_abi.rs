@@ -17,14 +17,12 @@ const PROGRAMS: &[&str] = &[
 pub fn run(context: &Context) -> Result<()> {
     let mpicc = context.mpich()?.join("bin/mpicc_abi");
     let program = context.folder.join("program");
-    let library_path = format!("LD_LIBRARY_PATH={}", context.prefix.join("lib").display());
     for source in PROGRAMS {
         let mut compiler = context.command(&mpicc);
         compiler.env("MPICH_CC", "gcc").args(["-w", "-I"]).arg(context.root.join("tests/programs"));
         compiler.arg(context.root.join(source)).arg("-o").arg(&program).arg("-lm").check()?;
         for transport in context.parts(&["shm", "tcp"])? {
-            let output =
-                context.mpirun(2, transport, 120).args(["-x", &library_path]).arg(&program).read()?;
+            let output = context.mpirun(2, transport, 120).arg(&program).read()?;
             ensure!(
                 *source != PROGRAMS[0] || output.contains("Ferry"),
                 "the program did not run on Ferry:\n{output}"

@@ -9,12 +9,14 @@ use anyhow::{Result, ensure};
 use super::Context;
 use crate::process::Checked;
 
-/// They are unpacked, not installed, and Debian's MPICH is not among them.
+/// They are unpacked, not installed.
 const PACKAGES: &[&str] =
     &["scalapack-mpi-test", "scalapack-test-common", "libscalapack-mpich2.2", "libblas3", "liblapack3"];
 
 pub fn run(context: &Context) -> Result<()> {
-    let lib = unpack(context)?.join(format!("usr/lib/{}-linux-gnu", std::env::consts::ARCH));
+    let lib = context
+        .debian_binaries("root", PACKAGES)?
+        .join(format!("usr/lib/{}-linux-gnu", std::env::consts::ARCH));
     let library_path = std::env::join_paths([&lib, &lib.join("blas"), &lib.join("lapack")])?;
     let tests = lib.join("scalapack/mpich-tests");
     let mut programs = [programs_in(&tests)?, programs_in(&tests.join("PBLAS"))?].concat();
@@ -26,11 +28,7 @@ pub fn run(context: &Context) -> Result<()> {
     let mut failed = Vec::new();
     for (name, folder) in programs.iter().filter(|(name, _)| chosen.contains(&name.as_str())) {
         let mut mpirun = context.mpirun(4, "shm", 900);
-        mpirun.args(["--abi", "mpich"]).arg(folder.join(name)).current_dir(folder.join(if is_blacs(name) {
-            "BLACS"
-        } else {
-            ""
-        }));
+        mpirun.arg(folder.join(name)).current_dir(folder.join(if is_blacs(name) { "BLACS" } else { "" }));
         let output = mpirun.env("LD_PRELOAD", &correction).env("LD_LIBRARY_PATH", &library_path).output()?;
         let report = String::from_utf8_lossy(&output.stdout);
         fs::write(context.folder.join(format!("{name}.log")), [&output.stdout[..], &output.stderr].concat())?;
@@ -78,18 +76,4 @@ fn programs_in(folder: &Path) -> Result<Vec<(String, PathBuf)>> {
     let names = fs::read_dir(folder)?.flatten().filter_map(|entry| entry.file_name().into_string().ok());
     let tests = names.filter(|name| name.starts_with('x') || name.ends_with("tst"));
     Ok(tests.map(|name| (name, folder.to_owned())).collect())
-}
-
-fn unpack(context: &Context) -> Result<PathBuf> {
-    let (root, draft) = (context.folder.join("root"), context.folder.join("draft"));
-    if !root.exists() {
-        context.command("apt-get").args(["-qq", "download"]).args(PACKAGES).check()?;
-        let files = fs::read_dir(&context.folder)?.flatten().map(|entry| entry.path());
-        for package in files.filter(|file| file.extension().is_some_and(|suffix| suffix == "deb")) {
-            context.command("dpkg").arg("-x").arg(&package).arg(&draft).check()?;
-            fs::remove_file(package)?;
-        }
-        fs::rename(draft, &root)?;
-    }
-    Ok(root)
 }

@@ -47,13 +47,6 @@ const DEFINITIONS: &[&str] = &[
     "MPIX_Delete_error_class=MPI_Remove_error_class",
     "MPIX_Delete_error_code=MPI_Remove_error_code",
     "MPIX_Delete_error_string=MPI_Remove_error_string",
-    // MPI-3.0 removed the old names of these.
-    "MPI_Errhandler_create=MPI_Comm_create_errhandler",
-    "MPI_Errhandler_set=MPI_Comm_set_errhandler",
-    "MPI_Type_hindexed=MPI_Type_create_hindexed",
-    "MPI_Type_hvector=MPI_Type_create_hvector",
-    "MPI_Type_struct=MPI_Type_create_struct",
-    "MPI_Address=MPI_Get_address",
 ];
 const C: &[&str] = &["--disable-fortran"];
 const FORTRAN: &[&str] = &[
