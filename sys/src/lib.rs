@@ -6,6 +6,7 @@ pub mod doorbell;
 pub mod machine;
 pub mod net;
 mod poll;
+pub mod remote;
 pub mod segment;
 mod thread;
 pub mod topology;

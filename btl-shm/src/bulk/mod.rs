@@ -7,7 +7,6 @@
 mod board;
 mod fetcher;
 mod remote;
-mod yama;
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
@@ -22,8 +21,7 @@ use crate::outgoing::{Outgoing, Outlet};
 use crate::settings::Settings;
 pub use board::Board;
 use fetcher::Fetcher;
-use remote::Remote;
-use yama::Tracer;
+use remote::{Remote, Tracer};
 
 /// This process's side of all its single copies.
 pub struct Bulk {
@@ -160,6 +158,6 @@ impl Bulk {
 
     fn remote(&mut self, peer: PeerId, address: &Address) -> Option<Remote> {
         let report = |error: &_| self.host.log(2, format_args!("no single copy with {peer}: {error}"));
-        *self.remotes.entry(peer).or_insert_with(|| Remote::verify(address).inspect_err(report).ok())
+        *self.remotes.entry(peer).or_insert_with(|| remote::verify(address).inspect_err(report).ok())
     }
 }

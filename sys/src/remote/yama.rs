@@ -1,34 +1,31 @@
 //! Letting peers in where Yama allows only a process's ancestors to reach its memory.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::fs;
+use std::sync::LazyLock;
 
-use ferry_core::{Host, PeerId};
+use parking_lot::Mutex;
 use rustix::process::{PTracer, Pid, set_ptracer};
 
-use crate::address::Address;
-
+/// Lets the process `pid`, which is of this job, reach this one's memory.
+///
 /// Yama lets a process name one other, whose descendants may then reach it. This names the nearest
-/// ancestor that it shares with the peers of its own job, which is their launcher.
-#[derive(Default)]
-pub struct Tracer {
-    admitted: HashSet<PeerId>,
-    /// How many generations up the named ancestor is.
-    height: usize,
-}
-
-impl Tracer {
-    pub fn admit(&mut self, host: Host, peer: PeerId, address: &Address) {
-        if self.admitted.insert(peer)
-            && fs::read_to_string("/proc/sys/kernel/yama/ptrace_scope").is_ok_and(|scope| scope.trim() == "1")
-            && host.peer(peer).name.job == host.peer(host.me()).name.job
-            && let Some((height, ancestor)) = common_ancestor(std::process::id(), address.handle().pid())
-            && height > self.height
-            && let Some(ancestor) = Pid::from_raw(ancestor as i32)
-            && set_ptracer(PTracer::ProcessID(ancestor)).is_ok()
-        {
-            self.height = height;
-        }
+/// ancestor that it shares with all that it has admitted, which is their launcher.
+pub fn admit(pid: u32) {
+    static IS_NEEDED: LazyLock<bool> = LazyLock::new(|| {
+        fs::read_to_string("/proc/sys/kernel/yama/ptrace_scope").is_ok_and(|scope| scope.trim() == "1")
+    });
+    /// Those admitted, and how many generations up the named ancestor is.
+    static STATE: Mutex<(BTreeSet<u32>, usize)> = Mutex::new((BTreeSet::new(), 0));
+    let (admitted, named) = &mut *STATE.lock();
+    if *IS_NEEDED
+        && admitted.insert(pid)
+        && let Some((height, ancestor)) = common_ancestor(std::process::id(), pid)
+        && height > *named
+        && let Some(ancestor) = Pid::from_raw(ancestor as i32)
+        && set_ptracer(PTracer::ProcessID(ancestor)).is_ok()
+    {
+        *named = height;
     }
 }
 
