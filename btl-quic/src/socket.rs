@@ -107,6 +107,8 @@ impl Socket {
 
     /// Says whether the kernel took it. Any failure but a lack of room counts as loss on the way.
     pub fn send(&mut self, transmit: Transmit, bytes: &[u8]) -> bool {
+        // Valgrind loses track in the cipher's assembly code, and takes each packet's tag for uninitialised.
+        ferry_sys::valgrind::mark_written(bytes.as_ptr(), transmit.size);
         let datagrams = quinn_udp::Transmit {
             destination: transmit.destination,
             ecn: transmit.ecn.and_then(|ecn| quinn_udp::EcnCodepoint::from_bits(ecn as u8)),

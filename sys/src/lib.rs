@@ -2,14 +2,17 @@
 
 mod biased_lock;
 pub mod cache;
+pub mod crash;
 pub mod doorbell;
 pub mod machine;
 pub mod net;
 mod poll;
 pub mod remote;
 pub mod segment;
+pub mod stack;
 mod thread;
 pub mod topology;
+pub mod valgrind;
 
 pub use biased_lock::BiasedLock;
 pub use poll::{EventFd, Ready};

@@ -43,6 +43,7 @@ impl Started {
         else {
             return false;
         };
+        ferry_sys::valgrind::mark_written(target.start, target.len);
         self.fetches += 1;
         self.reads.push_back(read);
         self.post_reads();

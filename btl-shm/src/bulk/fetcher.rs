@@ -95,6 +95,7 @@ impl Fetcher {
                 {
                     self.host.fail(fault);
                 }
+                ferry_sys::valgrind::mark_written(fetch.target.start, fetch.target.len);
                 // SAFETY: both sides have finished the pieces that they claimed.
                 unsafe { inbox.fetched(fetch.token, std::mem::replace(&mut self.whole, true)) };
             }
