@@ -51,7 +51,7 @@ proptest! {
         let file = tempfile::NamedTempFile::new().unwrap();
         std::fs::write(&file, &text).unwrap();
         for (number, name, value) in param_file::read(file.path()).unwrap_or_default() {
-            let line = text.lines().nth(number - 1).unwrap();
+            let line = crate::text_file::lines(text.as_bytes()).nth(number - 1).unwrap().1.unwrap();
             prop_assert!(line.contains(&name) && line.contains(&value));
         }
     }

@@ -18,6 +18,7 @@ mod listing;
 mod loader;
 mod modex;
 mod node_map;
+mod open_mpi;
 pub mod osc;
 mod param_file;
 mod params;
@@ -27,6 +28,7 @@ mod remote;
 mod selection;
 mod services;
 mod shared_object;
+pub mod text_file;
 
 use std::sync::Arc;
 

@@ -1,41 +1,56 @@
-//! The syntax of a parameter file: `name = value` lines, and comments that start with `#`.
+//! The syntax of a parameter file: `name = value` lines, lines of flags, and comments that start with `#`.
 
-use std::fs::File;
-use std::io::{self, Read};
 use std::path::Path;
 
-use crate::{ParamError, Source};
+use crate::{ParamError, Source, text_file};
 
-/// Far above any real file, so that a wrong path such as a device is refused at once.
+/// Far above any real file.
 const MAX_BYTES: u64 = 1 << 20;
+
+/// Stands for the name in a setting that `-x` gives, whose value is `NAME` or `NAME=VALUE`.
+pub(crate) const EXPORT: &str = "-x";
 
 /// Returns each setting's line number, name and value.
 pub(crate) fn read(path: &Path) -> Result<Vec<(usize, String, String)>, ParamError> {
-    let text = read_text(path).map_err(|error| ParamError::File(path.into(), error))?;
+    let bytes = text_file::read(path, MAX_BYTES).map_err(|error| ParamError::File(path.into(), error))?;
     let mut settings = Vec::new();
-    for (number, line) in (1..).zip(text.trim_start_matches('\u{feff}').lines()) {
-        let setting = parse_line(line)
+    for (number, line) in text_file::lines(&bytes) {
+        let found = line.map_err(|error| error.to_string()).and_then(|line| match line.trim() {
+            line if line.is_empty() || line.starts_with('#') => Ok(Vec::new()),
+            line if line.starts_with('-') => parse_flags(line),
+            line => parse_line(line).map(|(name, value)| vec![(name.into(), value.into())]),
+        });
+        let found = found
             .map_err(|problem| ParamError::Line { origin: Source::File(path.into(), number), problem })?;
-        settings.extend(setting.map(|(name, value)| (number, name.into(), value.into())));
+        settings.extend(found.into_iter().map(|(name, value)| (number, name, value)));
     }
     Ok(settings)
 }
 
-fn read_text(path: &Path) -> io::Result<String> {
-    let text = io::read_to_string(File::open(path)?.take(MAX_BYTES + 1))?;
-    if text.len() as u64 > MAX_BYTES { Err(io::Error::other("it is larger than 1 MiB")) } else { Ok(text) }
+/// Reads `--mca NAME VALUE` and `-x NAME=VALUE`, as Open MPI's `--tune` files have them.
+fn parse_flags(line: &str) -> Result<Vec<(String, String)>, String> {
+    let mut words = shlex::split(line).ok_or_else(|| format!("a quote is not closed: `{line}`"))?.into_iter();
+    let mut settings = Vec::new();
+    while let Some(flag) = words.next() {
+        let setting = match flag.to_lowercase().trim_start_matches('-') {
+            "x" => words.next().map(|variable| (EXPORT.to_owned(), variable)),
+            "mca" | "gmca" | "omca" | "gomca" | "prtemca" => {
+                words.next().filter(|name| is_name(name)).zip(words.next())
+            }
+            _ => None,
+        };
+        settings.push(
+            setting.ok_or_else(|| format!("expected `--mca NAME VALUE` or `-x NAME=VALUE` at `{flag}`"))?,
+        );
+    }
+    Ok(settings)
 }
 
-fn parse_line(line: &str) -> Result<Option<(&str, &str)>, String> {
-    let line = line.trim();
-    if line.contains('\r') {
-        return Err("a carriage return is inside the line; end lines with LF or CRLF".into());
-    }
-    if line.is_empty() || line.starts_with('#') {
-        return Ok(None);
-    }
-    let is_name =
-        |name: &str| !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+fn is_name(name: &str) -> bool {
+    !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+}
+
+fn parse_line(line: &str) -> Result<(&str, &str), String> {
     let Some((name, rest)) = line.split_once('=').filter(|(name, _)| is_name(name.trim())) else {
         return Err(format!("expected `name = value`, found `{line}`"));
     };
@@ -47,7 +62,7 @@ fn parse_line(line: &str) -> Result<Option<(&str, &str)>, String> {
             _ => return Err(format!("the value's quotes do not enclose all of it: `{line}`")),
         },
     };
-    Ok(Some((name.trim(), value)))
+    Ok((name.trim(), value))
 }
 
 /// A `#` inside a word, as in a path, starts no comment.
@@ -75,12 +90,20 @@ mod tests {
     }
 
     #[test]
+    fn reads_flags() {
+        let text = b"-mca a 1 --mca b 'x y' # why\n-x C=2 -x D\re = 3";
+        assert_eq!(settings(text).unwrap(), ["1 a <1>", "1 b <x y>", "2 -x <C=2>", "2 -x <D>", "3 e <3>"]);
+    }
+
+    #[test]
     fn names_what_it_cannot_read() {
         for (content, words) in [
             (&b"a = 1\nb 2\n"[..], ":2: expected `name = value`"),
             (b"a = \"1\n", ":1: the value's quotes"),
-            (b"a = 1\rb = 2\r", ":1: a carriage return"),
-            (b"\xff\xfea\0=\0", "UTF-8"),
+            (b"a = 1\r-mca b\r", ":2: expected `--mca NAME VALUE` or `-x NAME=VALUE` at `-mca`"),
+            (b"--bind-to core", ":1: expected `--mca NAME VALUE`"),
+            (b"\xff\xfea\0=\0", ":1: the line is not valid UTF-8"),
+            (b"a = 1\r\n\r\n# caf\xe9\r\n", ":3: the line is not valid UTF-8"),
         ] {
             let error = settings(content).unwrap_err();
             assert!(error.contains(words), "{error}");

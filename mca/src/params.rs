@@ -11,6 +11,7 @@ use crate::param_file;
 #[derive(Clone, Debug, Default)]
 pub struct Params {
     settings: Vec<Setting>,
+    exports: Vec<String>,
 }
 
 #[derive(Clone, Debug)]
@@ -60,7 +61,7 @@ pub enum ParamError {
 const ARGUMENT_PREFIX: &str = "FERRY_ARG_MCA_";
 /// `mpirun` passes its `--tune` files in this variable, one on each line.
 const TUNE_VARIABLE: &str = "FERRY_TUNE";
-const OPEN_MPI_PREFIX: &str = "OMPI_MCA_";
+const OPEN_MPI_PREFIXES: [&str; 2] = ["OMPI_MCA_", "PRTE_MCA_"];
 
 impl Params {
     /// Reads this process's environment, and the user's and the installation's files.
@@ -101,7 +102,7 @@ impl Params {
         for (name, text) in arguments.iter().rev() {
             params.push(name, text, Source::Argument);
         }
-        for prefix in [ARGUMENT_PREFIX, "FERRY_MCA_", OPEN_MPI_PREFIX] {
+        for prefix in [ARGUMENT_PREFIX, "FERRY_MCA_"].into_iter().chain(OPEN_MPI_PREFIXES) {
             for (variable, text) in variables {
                 if let Some(name) = variable.strip_prefix(prefix) {
                     let from_argument = prefix == ARGUMENT_PREFIX;
@@ -117,9 +118,17 @@ impl Params {
     /// Adds a file's settings, below all that are there. Within the file, the last one wins.
     pub fn read_file(&mut self, path: &Path) -> Result<(), ParamError> {
         for (line, name, text) in param_file::read(path)?.iter().rev() {
-            self.push(name, text, Source::File(path.into(), *line));
+            match name.as_str() {
+                param_file::EXPORT => self.exports.push(text.clone()),
+                _ => self.push(name, text, Source::File(path.into(), *line)),
+            }
         }
         Ok(())
+    }
+
+    /// What the files give to `-x`, lowest precedence first.
+    pub fn exports(&self) -> impl Iterator<Item = &str> {
+        self.exports.iter().rev().map(String::as_str)
     }
 
     /// The value of `param`.
@@ -129,7 +138,11 @@ impl Params {
 
     /// The value of a parameter that is typed like `like`, but whose name is made at run time.
     pub(crate) fn get_named(&self, name: &str, default: &str, like: &Param) -> Result<Value, ParamError> {
-        let (text, source) = match self.settings.iter().find(|setting| setting.name == name) {
+        // Open MPI's parameter of this name may take other values.
+        let is_usable =
+            |setting: &&Setting| !setting.source.is_open_mpis() || parse(like, &setting.text).is_ok();
+        let (text, source) = match self.settings.iter().filter(|setting| setting.name == name).find(is_usable)
+        {
             Some(setting) => (setting.text.as_str(), setting.source.clone()),
             None => (default, Source::Default),
         };
@@ -150,21 +163,26 @@ impl Params {
         }
     }
 
-    /// The settings that were meant for Ferry, and so deserve a warning if their name is unknown.
-    pub(crate) fn own_settings(&self) -> impl Iterator<Item = &Setting> {
-        self.settings.iter().filter(
-            |setting| !matches!(&setting.source, Source::Variable(name) if name.starts_with(OPEN_MPI_PREFIX)),
-        )
+    pub(crate) fn settings(&self) -> &[Setting] {
+        &self.settings
     }
 
     fn push(&mut self, name: &str, text: &str, source: Source) {
-        self.settings.push(Setting { name: name.trim().to_lowercase(), text: text.trim().into(), source });
+        let name = crate::open_mpi::usual_name(name.trim().to_lowercase());
+        self.settings.push(Setting { name, text: text.trim().into(), source });
     }
 }
 
 impl Value {
     pub(crate) fn error(&self, name: &str, problem: String) -> ParamError {
         ParamError::Value { name: name.into(), text: self.text.clone(), origin: self.source.clone(), problem }
+    }
+}
+
+impl Source {
+    /// Whether it is a variable that may have been set for Open MPI, with no thought of Ferry.
+    pub fn is_open_mpis(&self) -> bool {
+        matches!(self, Self::Variable(name) if OPEN_MPI_PREFIXES.iter().any(|prefix| name.starts_with(prefix)))
     }
 }
 

@@ -43,17 +43,20 @@ impl Filter {
 }
 
 impl Params {
-    /// Those of `components` that `list` admits, for the frameworks that run before there is a job, and so
+    /// Those of `components` that the list in `param` admits, for the frameworks that run before there is a job, and so
     /// before a plugin could be given a host. Each has its names, the usual one first.
     pub fn select<'a, T>(
         &self,
-        list: &Param,
+        param: &Param,
         components: &'a [(&[&str], T)],
     ) -> Result<Vec<&'a T>, ParamError> {
-        let (framework, list) = (list.name(), self.get(list)?);
+        let (framework, list) = (param.name(), self.get(param)?);
         let filter = Filter::parse(&list.text).map_err(|problem| list.error(framework, problem))?;
         let exists = |name: &String| components.iter().any(|(names, _)| names.contains(&name.as_str()));
         if let Some(name) = filter.included().iter().find(|name| !exists(name)) {
+            if list.source.is_open_mpis() {
+                return Self::default().select(param, components);
+            }
             let known = components.iter().map(|(names, _)| names[0]).collect();
             return Err(list.error(framework, no_such_component(framework, name, known)));
         }

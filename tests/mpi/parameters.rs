@@ -74,11 +74,62 @@ fn the_order_of_a_list_means_nothing_and_self_is_always_there() {
 
 #[test]
 fn a_bad_list_is_an_error() {
-    let outcome = ring(2).env("OMPI_MCA_btl", "self,openib").fails();
-    let outcome = outcome.stderr_has("btl = \"self,openib\" (environment variable OMPI_MCA_btl)");
-    outcome.stderr_has("no btl component named openib; the known ones are").stderr_has("self, shm, tcp");
+    let outcome = ring(2).env("OMPI_MCA_btl", "self,tpc").fails();
+    let outcome = outcome.stderr_has("btl = \"self,tpc\" (environment variable OMPI_MCA_btl)");
+    outcome.stderr_has("no btl component named tpc; the known ones are").stderr_has("self, shm, tcp");
     ring(2).mca("btl", "shm,^tcp").fails().stderr_has("^ may only come first");
     ring(2).mca("pml", "^ob1").fails().stderr_has("no pml component is selected");
+}
+
+/// A job that uses a collective, a window and a file, with settings such as `OMPI_MCA_a=1 b=2`.
+fn with_settings(settings: &str) -> ferry_tests::Outcome {
+    let folder = scratch();
+    let job = Program::new("startup/late_frameworks.c").job(2).arg(folder.path().join("file"));
+    let pairs = settings.split(' ').map(|setting| setting.split_once('=').unwrap());
+    pairs
+        .fold(
+            job,
+            |job, (name, value)| {
+                if name.contains("_MCA_") { job.env(name, value) } else { job.mca(name, value) }
+            },
+        )
+        .run()
+}
+
+#[test]
+fn settings_for_open_mpis_own_components_end_no_job() {
+    for settings in [
+        "OMPI_MCA_osc=ucx",
+        "OMPI_MCA_osc=^pt2pt OMPI_MCA_io=^ompio OMPI_MCA_coll=^hcoll",
+        "OMPI_MCA_osc=sm OMPI_MCA_coll=han,sm OMPI_MCA_io=romio314",
+        "OMPI_MCA_coll=basic,tuned,libnbc,vendors_own",
+        "OMPI_MCA_btl=self,openib PRTE_MCA_plm=pals OMPI_MCA_ras=^lsf,alps",
+        "OMPI_MCA_pml=ucx OMPI_MCA_btl=self",
+    ] {
+        assert_eq!(with_settings(settings).exited_with(0).stderr, "", "{settings}");
+    }
+    let bypassed = with_settings("pml=ucx btl=^vader,tcp,openib btl_base_verbose=1").exited_with(0);
+    bypassed.stderr_has("ignoring pml = \"ucx\" (--mca)").stderr_has("btl shm: chosen");
+    with_settings("OMPI_MCA_btl_base_verbose=debug")
+        .exited_with(0)
+        .stderr_has("warning: ignoring btl_base_verbose");
+    with_settings("OMPI_MCA_rmaps_base_mapping_policy=dist:span")
+        .exited_with(0)
+        .stderr_has("warning: ignoring");
+    // Ignoring this one would send in clear.
+    with_settings("OMPI_MCA_btl=quic,openib").failed().stderr_has("no btl component named openib");
+}
+
+#[test]
+fn a_setting_that_is_wrong_for_ferry_fails_in_mpi_init() {
+    for (settings, problem) in [
+        ("osc=pigeon", "no osc component named pigeon"),
+        ("FERRY_MCA_coll=p2p,tuned", "no coll component named tuned"),
+        ("io=^posix", "it leaves no io component"),
+        ("osc_p2p_priority=high", "expected a whole number"),
+    ] {
+        assert_eq!(with_settings(settings).failed().stderr_has(problem).stdout, "", "{settings}");
+    }
 }
 
 #[test]
@@ -121,6 +172,7 @@ fn an_unknown_name_is_one_warning_unless_it_was_meant_for_open_mpi() {
     let outcome =
         outcome.stderr_has("unknown parameter btl_base_verbos (--mca); the nearest is btl_base_verbose");
     assert_eq!(outcome.stderr.lines().count(), 1, "{outcome}");
+    ring(2).mca("mpi_warn_on_fork", 0).passes().stderr_has("unknown parameter mpi_warn_on_fork (--mca)\n");
     assert_eq!(ring(2).env("OMPI_MCA_opal_warn_on_missing_libcuda", "0").passes().stderr, "");
 }
 

@@ -127,6 +127,8 @@ impl Engine {
     pub(crate) fn start(&'static self, mca: Mca, general: &[Param], alone: bool) -> Result<()> {
         let job = self.job()?;
         self.waiters.configure(&mca)?;
+        // These open when a program first needs them, which may be hours from now.
+        mca.catalog.check_settings(&["attr", "coll", "convertor", "io", "osc"])?;
         let mut pml = Pml::open(&mca)?;
         self.may_share_memory.set(pml.shares_memory());
         for warning in mca.catalog.unknown_settings(general) {

@@ -1,5 +1,7 @@
 //! Every component that exists, and which of them the user's lists select.
 
+mod review;
+
 use std::cell::RefCell;
 use std::path::Path;
 
@@ -7,7 +9,7 @@ use ferry_core::{Error, Param, Registration};
 
 use crate::listing::COMPONENT_PATH;
 use crate::selection::no_such_component;
-use crate::{Declared, Entry, Filter, ParamError, Params, PluginFile, Rejected, Value, loader};
+use crate::{Declared, Entry, Filter, ParamError, Params, PluginFile, Rejected, Value, loader, open_mpi};
 
 /// The component of each framework that serves a process's traffic with itself. No list removes it.
 const ALWAYS_PRESENT: &str = "self";
@@ -128,7 +130,8 @@ impl Catalog {
     pub(crate) fn select(&self, framework: &str) -> Result<Selection, Error> {
         let list = self.value_of(&Declared::list(framework))?;
         let bad_list = |problem| list.error(framework, problem);
-        let filter = Filter::parse(&list.text).map_err(bad_list)?;
+        let text = if self.is_open_mpis(framework, &list) { "" } else { &list.text };
+        let filter = Filter::parse(text).map_err(bad_list)?;
         let admitted = |file: &PluginFile| {
             file.framework == framework
                 && (file.name == ALWAYS_PRESENT || filter.admits(|name| name == file.name))
@@ -158,35 +161,23 @@ impl Catalog {
         Ok(Some(Choice { priority: self.priority(entry)?.number, requested: true, entry: entry.clone() }))
     }
 
-    /// A warning for each folder of plugins that cannot be listed, and for each setting whose name is
-    /// not a component's, a framework's or one of `others`.
-    pub fn unknown_settings(&self, others: &[Param]) -> Vec<String> {
-        let mut warnings = self.bad_folders.clone();
-        if self.params.borrow().own_settings().next().is_none() || self.unknown(others).is_empty() {
-            return warnings;
+    /// Whether the `list` for `framework` was written for Open MPI, and is ignored.
+    pub(crate) fn is_open_mpis(&self, framework: &str, list: &Value) -> bool {
+        if list.text.is_empty() {
+            return false;
         }
-        // The name may belong to a plugin that no list admitted.
-        self.open_plugins(|_| true);
-        warnings.extend(self.unknown(others));
-        warnings
-    }
-
-    fn unknown(&self, others: &[Param]) -> Vec<String> {
-        let mut known = Declared::general(others);
-        for entry in self.entries.borrow().iter() {
-            known.extend(Declared::of_framework(entry.framework()));
-            known.extend(Declared::of_component(entry));
-        }
-        let params = self.params.borrow();
-        let unknown = params.own_settings().filter(|setting| known.iter().all(|k| k.name != setting.name));
-        unknown
-            .map(|setting| {
-                let names = known.iter().map(|declared| declared.name.as_str());
-                let nearest = names.min_by_key(|name| strsim::damerau_levenshtein(name, &setting.name));
-                let (name, source, nearest) = (&setting.name, &setting.source, nearest.unwrap_or_default());
-                format!("unknown parameter {name} ({source}); the nearest is {nearest}")
-            })
-            .collect()
+        // Open MPI's other messaging layers use no transports, so sites turn those off.
+        let is_bypassed = framework == "btl"
+            && self.value_of(&Declared::list("pml")).is_ok_and(|pml| self.is_open_mpis("pml", &pml));
+        let is_rejected = |name: &str| {
+            self.rejected().iter().any(|it| it.plugin.framework == framework && it.plugin.name == name)
+        };
+        open_mpi::is_its_list(
+            framework,
+            list,
+            |name| self.find(framework, name).is_ok() || is_rejected(name),
+            is_bypassed,
+        )
     }
 
     fn entries_of(&self, framework: &str) -> Vec<Entry> {
