@@ -1,6 +1,8 @@
 //! The hints that a communicator keeps. Matching is as fast without them, so they change nothing.
 
-use super::Comm;
+use ferry_sys::topology::Level;
+
+use super::{Comm, hardware};
 use crate::info::{Info, MEMORY_KINDS};
 
 const ASSERTIONS: [&str; 5] = [
@@ -11,22 +13,33 @@ const ASSERTIONS: [&str; 5] = [
     "mpi_assert_strict_persistent_collective_ordering",
 ];
 
-/// Which of the standard's assertions the program has made.
 #[derive(Clone, Copy, Default)]
-pub(crate) struct Hints([bool; ASSERTIONS.len()]);
+pub(crate) struct Hints {
+    /// Which of the standard's assertions the program has made.
+    made: [bool; ASSERTIONS.len()],
+    /// What the communicator was split by.
+    resource: Option<Level>,
+}
 
 impl Comm {
     /// `MPI_Comm_set_info`.
     pub fn set_info(&self, info: &Info) {
-        let Hints(old) = self.hints.get();
-        self.hints
-            .set(Hints(std::array::from_fn(|index| info.flag(ASSERTIONS[index]).unwrap_or(old[index]))));
+        let old = self.hints.get();
+        let made = std::array::from_fn(|index| info.flag(ASSERTIONS[index]).unwrap_or(old.made[index]));
+        self.hints.set(Hints { made, ..old });
     }
 
     /// `MPI_Comm_get_info`.
     pub fn info(&self) -> Info {
-        let values = self.hints.get().0.map(|made| if made { "true" } else { "false" });
-        ASSERTIONS.into_iter().zip(values).chain([MEMORY_KINDS]).collect()
+        let Hints { made, resource } = self.hints.get();
+        let values = made.map(|made| if made { "true" } else { "false" });
+        let resource = resource.map(|level| (hardware::RESOURCE_TYPE, hardware::name(level)));
+        ASSERTIONS.into_iter().zip(values).chain([MEMORY_KINDS]).chain(resource).collect()
+    }
+
+    pub(super) fn with_resource(self, resource: Option<Level>) -> Self {
+        self.hints.update(|old| Hints { resource, ..old });
+        self
     }
 
     pub(crate) fn with_info(self, info: &Info) -> Self {

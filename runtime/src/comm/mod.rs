@@ -5,6 +5,7 @@ mod context;
 mod create;
 mod disconnect;
 mod handshake;
+mod hardware;
 mod hints;
 mod inter;
 mod label;

@@ -1,7 +1,9 @@
 //! Communicators whose members choose each other by colour.
 
 use ferry_core::{PeerId, ProcessName};
+use ferry_sys::topology::Level;
 
+use super::hardware;
 use super::registry::handle_or_null;
 use super::{Comm, Context};
 use crate::constants::UNDEFINED;
@@ -9,10 +11,6 @@ use crate::error::{Result, abi_enum, bail};
 use crate::group::Group;
 use crate::handle::Handle;
 use crate::info::Info;
-
-/// The values of `mpi_hw_resource_type` that mean one host.
-const HOST_RESOURCES: [&str; 3] = ["mpi_shared_memory", HOST_RESOURCE, "hwloc://Machine"];
-const HOST_RESOURCE: &str = "ferry://host";
 
 abi_enum! {
     /// What `MPI_Comm_split_type` splits by.
@@ -25,24 +23,17 @@ abi_enum! {
     } else Arg, "{} is not a split type"
 }
 
-impl Info {
-    /// `MPI_Get_hw_resource_info`: what can be split by, and whether this process is within one of each.
-    pub fn hardware() -> Self {
-        Self::from_iter([(HOST_RESOURCE, "true")])
-    }
-}
-
 impl Comm {
     /// `MPI_Comm_split`. A process with a bad colour still takes part, so that the others go on.
     pub fn split(&self, color: i32, key: i32) -> Result<Handle<Comm>> {
-        let made = self.split_off((color >= 0).then_some(color), key)?;
+        let made = self.split_off((color >= 0).then_some(color.into()), key)?;
         if color < 0 && color != UNDEFINED {
             bail!(Arg, "the colour {color} is negative, and is not MPI_UNDEFINED");
         }
         handle_or_null(made)
     }
 
-    /// `MPI_Comm_split_type`. The only part of the hardware that it knows is the host.
+    /// `MPI_Comm_split_type`.
     pub fn split_type(&self, kind: SplitType, key: i32, info: &Info) -> Result<Handle<Comm>> {
         let mca = self.engine.mca()?;
         let is_local = |peer: &PeerId| mca.directory.info(*peer).is_local;
@@ -52,28 +43,50 @@ impl Comm {
             let ProcessName { job, rank } = mca.directory.info(peer).name;
             (job, rank)
         };
-        let place = |first| everyone.clone().filter(|&peer| name(peer) < first).count() as i32;
+        let place = |first| everyone.clone().filter(|&peer| name(peer) < first).count() as i64;
         let host = everyone.clone().filter(is_local).map(name).min().map(place);
-        let hardware = info.text("mpi_hw_resource_type");
+        let is_one_host = everyone.clone().all(|peer| is_local(&peer));
+        let mut level = info.text(hardware::RESOURCE_TYPE).and_then(hardware::level_named);
         let color = match (kind, info.text("mpi_pset_name")) {
             (SplitType::Shared, _) => host,
-            // Each part must be smaller than the whole.
             (SplitType::HardwareUnguided, _) => {
-                host.filter(|_| !everyone.clone().all(|peer| is_local(&peer)))
+                level = Some(Level::Host);
+                host
             }
             (SplitType::ResourceGuided, Some(set)) => Group::process_set(self.engine, set.as_bytes())
                 .ok()
                 .and_then(|set| Some(place(name(set.peer(0)?)))),
             (SplitType::HardwareGuided | SplitType::ResourceGuided, _) => {
-                host.filter(|_| hardware.is_some_and(|name| HOST_RESOURCES.contains(&name)))
+                let object = level.and_then(hardware::own_object);
+                host.zip(object).map(|(host, object)| host + object * everyone.clone().count() as i64)
             }
             (SplitType::Undefined, _) => None,
         };
-        handle_or_null(self.split_off(color, key)?.map(|made| made.with_info(info)))
+        let mut made = self.split_off(color, key)?;
+        // Each part must be smaller than the whole. Processes that gave `MPI_UNDEFINED` take no part in this.
+        if matches!(kind, SplitType::HardwareUnguided) && is_one_host {
+            let parts = made.filter(|whole| !whole.is_inter()).map(|whole| whole.split_host()).transpose()?;
+            (made, level) = parts.flatten().unzip();
+        }
+        let level =
+            level.filter(|_| !matches!(kind, SplitType::Shared) && info.text("mpi_pset_name").is_none());
+        handle_or_null(made.map(|made| made.with_info(info).with_resource(level)))
+    }
+
+    /// Splits the processes of one host by the largest objects that tell them apart.
+    fn split_host(&self) -> Result<Option<(Comm, Level)>> {
+        let own = hardware::PARTS.map(|level| hardware::own_object(level).unwrap_or(-1));
+        let all = self.engine.block_on(self.team()?.gather(own));
+        let Some(part) = (0..own.len()).find(|&part| all.iter().any(|theirs| theirs[part] != own[part]))
+        else {
+            return Ok(None);
+        };
+        let made = self.split_off((own[part] >= 0).then_some(own[part]), 0)?;
+        Ok(made.map(|made| (made, hardware::PARTS[part])))
     }
 
     /// The communicator of this process's colour, if it has one and, with two groups, both have.
-    pub(super) fn split_off(&self, color: Option<i32>, key: i32) -> Result<Option<Comm>> {
+    pub(super) fn split_off(&self, color: Option<i64>, key: i32) -> Result<Option<Comm>> {
         let Some((context, members)) = self.engine.block_on(self.sort_by_color(color, key))? else {
             return Ok(None);
         };
@@ -90,12 +103,12 @@ impl Comm {
     /// Each colour is sorted by one process, so none learns more than the members of a few colours.
     pub(super) async fn sort_by_color(
         &self,
-
-        color: Option<i32>,
+        color: Option<i64>,
         key: i32,
     ) -> Result<Option<(Context, Vec<PeerId>)>> {
         let team = self.team()?;
-        let entry = color.map(|color| [color % team.size(), color, key, team.rank()].map(i64::from));
+        let entry =
+            color.map(|color| [color % i64::from(team.size()), color, key.into(), team.rank().into()]);
         let mut entries = team.route(Vec::from_iter(entry)).await;
         entries.sort_unstable();
         let mut announcements = Vec::new();

@@ -98,7 +98,7 @@ static void splits(int me, int size) {
     MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_HW_GUIDED, 0, MPI_INFO_NULL, &comm);
     CHECK(comm == MPI_COMM_NULL);
     MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_HW_UNGUIDED, 0, MPI_INFO_NULL, &comm);
-    CHECK(comm == MPI_COMM_NULL);
+    CHECK(comm == MPI_COMM_NULL || compare(comm, MPI_COMM_WORLD) == MPI_UNEQUAL);
     MPI_Info_create(&info);
     MPI_Info_set(info, "mpi_hw_resource_type", "mpi_shared_memory");
     MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_HW_GUIDED, 0, info, &comm);
