@@ -6,6 +6,8 @@ use crate::{Run, have, have_file, have_library, prefix, root, skip};
 pub struct Cluster {
     hosts: usize,
     slurm: bool,
+    /// The counts for `with-cpus`.
+    cpus: Option<&'static str>,
 }
 
 impl Cluster {
@@ -23,7 +25,7 @@ impl Cluster {
             && have("ps", "procps")
             && have("ssh", "openssh-client")
             && have_file("/usr/sbin/sshd", "openssh-server");
-        ready.then_some(Self { hosts, slurm: false })
+        ready.then_some(Self { hosts, slurm: false, cpus: None })
     }
 
     /// Hosts that also run Slurm, with four CPUs and four made-up GPUs each.
@@ -37,12 +39,21 @@ impl Cluster {
         Some(Self { slurm: true, ..ready.then(|| Self::new(hosts))?? })
     }
 
+    /// Gives the first host made-up processors: packages, NUMA nodes, caches, cores and threads, as in "2 1 1 4 2".
+    #[track_caller]
+    pub fn with_cpus(self, counts: &'static str) -> Option<Self> {
+        have("python3", "python3").then_some(Self { cpus: Some(counts), ..self })
+    }
+
     /// A bash script, which stops at its first failing command. The installation is first on its path,
-    /// and `$HOSTS` lists the hosts for `--host`.
+    /// and `$HOSTS` lists the hosts for `--host`. `$AGENT` stands in for ssh, and gives a host the first one's processors.
     pub fn script(&self, script: &str) -> Run {
         let path = format!("{}:{}", prefix().join("bin").display(), std::env::var("PATH").unwrap());
         let bash = Run::new("bash").args(["-euo", "pipefail", "-c", script]);
-        bash.env("PATH", path).env("HOSTS", self.host_list()).under(self.wrapper())
+        bash.env("AGENT", root().join("tests/testbed/enter-host"))
+            .env("PATH", path)
+            .env("HOSTS", self.host_list())
+            .under(self.wrapper())
     }
 
     pub(crate) fn host_list(&self) -> String {
@@ -52,6 +63,8 @@ impl Cluster {
     pub(crate) fn wrapper(&self) -> Run {
         let run =
             Run::new(root().join("tests/testbed/with-hosts")).arg("--hosts").arg(self.hosts.to_string());
-        run.args(self.slurm.then_some("--slurm"))
+        let run = run.args(self.slurm.then_some("--slurm"));
+        run.args(self.cpus.map(|_| root().join("tests/testbed/with-cpus")))
+            .args(self.cpus.unwrap_or_default().split_whitespace())
     }
 }

@@ -179,3 +179,21 @@ fn is_silent(outcome: Outcome) -> Outcome {
     assert!(outcome.stderr.is_empty(), "expected no report\n{outcome}");
     outcome
 }
+
+#[test]
+fn without_lines_a_site_is_named_as_its_source_has_it_and_counted_once() {
+    let check = |source| Program::with_flags(source, &["-g0"]).job(1).flags(["--check"]).fails();
+    if have("g++", "g++") {
+        check("check/names.cpp")
+            .stderr_has(">::receive(")
+            .stderr_has("in grid::Halo<")
+            .stderr_has("found 1 mistake");
+    }
+    if have("gfortran", "gfortran") {
+        check("check/names.f90").stderr_has("in grid::post: ").stderr_has("found 1 mistake");
+        // Fortran's runtime has a handler, and keeps it.
+        let crashed =
+            Program::new("check/names.f90").job(1).arg("crash").fails().stderr_has("Program received signal");
+        assert!(crashed.stderr.ends_with("(Segmentation fault)\n"), "{crashed}");
+    }
+}

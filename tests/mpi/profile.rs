@@ -23,6 +23,26 @@ fn the_page_has_the_traffic_transports_sizes_and_times() {
 }
 
 #[test]
+fn the_page_has_each_function_and_site_and_tells_heavy_pairs_apart() {
+    let page = page(Program::new("check/sites.c").job(4));
+    let rows = |name: &str| {
+        let rows = page.split("<tr><td class=name>").filter(|row| row.starts_with(name));
+        Vec::from_iter(rows.map(|row| Vec::from_iter(row.split("<td>"))))
+    };
+    let barriers = rows("MPI_Barrier");
+    assert_eq!(Vec::from_iter(barriers.iter().map(|row| row[1])), ["24", "4", "20"], "{page}");
+    assert!(barriers[1][0].ends_with("sites.c:10") && !barriers[1][3].ends_with("rank 0"), "{page}");
+    let sampled: u32 = rows("MPI_Comm_test_inter<")[0][1].trim_start_matches('≈').parse().unwrap();
+    assert!((180_000..220_000).contains(&sampled), "{sampled}");
+
+    let lightness = |pair: &str| {
+        let before = page.split_once(&format!("%)'><title>{pair}")).unwrap().0;
+        before.rsplit_once(',').unwrap().1.parse::<u32>().unwrap()
+    };
+    assert!(lightness("0 to 2: 20 MiB") > lightness("0 to 1: 116 MiB") + 30, "{page}");
+}
+
+#[test]
 fn names_stay_text_and_nothing_is_loaded() {
     let page = page(pattern(2).arg("<img src=x>"));
     assert!(page.contains("&#60;script&#62;alert(&#39;&#38;&#39;)&#60;/script&#62;<td>3<td>3 KiB"), "{page}");

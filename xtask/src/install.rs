@@ -2,6 +2,7 @@
 
 mod fortran;
 mod layers;
+mod manuals;
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -107,6 +108,7 @@ impl Build {
         self.install_library_and_programs(workspace, &prefix)?;
         self.install_plugins(workspace, &prefix)?;
         install_text(workspace, &prefix)?;
+        manuals::install(&prefix)?;
         fortran::install(&self.profile.output(workspace), &prefix)?;
         install_plugin_kit(workspace, &prefix)
     }

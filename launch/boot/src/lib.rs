@@ -65,7 +65,11 @@ pub fn join(prefix: &Path) -> Result<Box<dyn Member>, Error> {
     // For a bad file the caller does that, when it reads the parameters itself.
     let params = Params::load(prefix).unwrap_or_default();
     match params.select(&params::BOOT, COMPONENTS) {
-        Ok(admitted) => join_first(admitted, &params),
+        Ok(admitted) => join_first(admitted, &params).inspect(|job| {
+            if job.contact().is_none() {
+                foreign::backtrace::on_crash(prefix, job.info().name.job, job.info().name.rank);
+            }
+        }),
         Err(error) => {
             let all = COMPONENTS.iter().map(|(_, component)| component).collect();
             join_first(all, &params)?.abort(1, &error.to_string())

@@ -1,6 +1,6 @@
 //! A rank that Ferry's own mpirun started.
 
-use std::io::{self, Read};
+use std::io::{self, IoSlice, Read, Write};
 use std::os::linux::net::SocketAddrExt;
 use std::os::unix::net::{SocketAddr, UnixStream};
 use std::time::Duration;
@@ -10,6 +10,7 @@ use ferry_control::{ByteBuf, ContactInfo, Hello, MAX_MODEX_ENTRY, Reply, Request
 use ferry_core::{Error, ProcessName};
 use ferry_mca::Params;
 use ferry_mca::job::{Job, JobInfo, Runs};
+use ferry_sys::crash::{self, Record};
 use parking_lot::Mutex;
 
 use crate::{Member, process, singleton};
@@ -32,6 +33,7 @@ pub fn join(_: &Params) -> Result<Option<Box<dyn Member>>, Error> {
     match reply {
         Reply::Welcome(Welcome { job, app_number, crowded, node_map, universe, parent, watch }) => {
             let name = ProcessName { job, rank: contact.rank };
+            tell_of_crash(&stream)?;
             Ok(Some(Box::new(Supervised {
                 info: JobInfo { name, app_number: Some(app_number), crowded, node_map },
                 contact,
@@ -151,6 +153,18 @@ impl Job for Supervised {
         }
         process::exit(status)
     }
+}
+
+/// A signal handler cannot encode a request, so that is done now, but for the bytes that end it.
+fn tell_of_crash(stream: &UnixStream) -> io::Result<()> {
+    let mut start = frame::encode(&Request::Crash(ByteBuf::from([0; size_of::<Record>()])))?;
+    start.truncate(start.len() - size_of::<Record>());
+    let stream = stream.try_clone()?;
+    // `SIGPIPE` is blocked in the handler, and if mpirun is gone there is nobody to tell.
+    crash::on_crash(move |record| {
+        drop((&stream).write_vectored(&[IoSlice::new(&start), IoSlice::new(record)]))
+    });
+    Ok(())
 }
 
 const OUT_OF_TURN: &str = "mpirun answered a question that was not asked";

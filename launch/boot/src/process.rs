@@ -1,7 +1,8 @@
 //! This process: its host, its C streams and its end.
 
 use std::io::{self, Write};
-use std::os::fd::AsFd;
+use std::os::fd::{AsFd, AsRawFd, RawFd};
+use std::os::unix::net::UnixDatagram;
 
 use ferry_core::Error;
 pub use ferry_sys::machine::host_name;
@@ -56,6 +57,20 @@ pub fn send_all(socket: impl AsFd, mut bytes: &[u8]) -> io::Result<()> {
 pub fn at_exit(handler: extern "C" fn()) {
     // SAFETY: the C library calls the handler at the latest when this library is unloaded.
     unsafe { libc::atexit(handler) };
+}
+
+/// Has `handler` called in each child that `fork` makes.
+pub fn in_forked_child(handler: extern "C" fn()) {
+    // SAFETY: the C library forgets the handler if this library is unloaded.
+    unsafe { libc::pthread_atfork(None, None, Some(handler)) };
+}
+
+/// Makes `socket` one that is connected to nothing. Its owner may still use it and close it.
+pub fn disconnect(socket: RawFd) {
+    if let Ok(other) = UnixDatagram::unbound() {
+        // SAFETY: the descriptor stays open, and stays a socket.
+        unsafe { libc::dup3(other.as_raw_fd(), socket, libc::O_CLOEXEC) };
+    }
 }
 
 /// Exits without running `atexit` handlers, which might call MPI.

@@ -61,14 +61,6 @@ pub struct SpawnProgram {
     pub command: Vec<OsString>,
     /// How many ranks run it.
     pub ranks: u32,
-    /// As for `--host`.
-    pub hosts: Option<String>,
-    /// As for `--hostfile`.
-    pub hostfile: Option<OsString>,
-    /// As for `--wdir`.
-    pub directory: Option<OsString>,
-    /// As for `--path`.
-    pub search_path: Option<OsString>,
-    /// Each as for `-x`.
-    pub exports: Vec<OsString>,
+    /// What its info keys say, as flags of mpirun's.
+    pub flags: Vec<OsString>,
 }

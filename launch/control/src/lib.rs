@@ -20,10 +20,13 @@ pub use serde_bytes::ByteBuf;
 pub use crate::contact::{ContactError, ContactInfo};
 
 /// The release, and a number to raise when any message changes. Both ends must agree on it.
-pub const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "+4");
+pub const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "+6");
 
 /// The environment variable in which a rank finds the installation of its mpirun.
 pub const PREFIX_VARIABLE: &str = "FERRY_PREFIX";
+
+/// With `=RANK`, the argument that makes mpirun print the stack that is on its standard input.
+pub const BACKTRACE_FLAG: &str = "--backtrace-of";
 
 /// The most bytes that one rank may publish.
 pub const MAX_MODEX_ENTRY: usize = 64 << 10;
@@ -50,6 +53,8 @@ pub enum Request {
     Warn(String),
     /// Tells something of the program.
     Note(note::Note),
+    /// The stack of a process that is about to die, as [`note::Frame::read_all`] takes it.
+    Crash(ByteBuf),
     /// Says whether MPI is in use.
     Active(bool),
     /// Ends the job. The supervisor closes the connection when the rank may exit.

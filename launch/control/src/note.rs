@@ -2,7 +2,8 @@
 //!
 //! A rank here is a rank of the job's `MPI_COMM_WORLD`. Texts may hold names that the user chose.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -33,6 +34,8 @@ pub enum Note {
     Finding(Mistake, Vec<Call>),
     /// The rank's part of the profile.
     Profile(Profile),
+    /// Its stack when it crashed, innermost frame first.
+    Crash(Vec<Frame>),
 }
 
 /// An instruction that makes a call.
@@ -45,6 +48,17 @@ pub struct Frame {
 }
 
 impl Frame {
+    /// Reads lines that each have an address in hexadecimal, a space and a file.
+    pub fn read_all(record: &[u8]) -> Vec<Self> {
+        let read = |line: &[u8]| {
+            let (address, file) =
+                line.strip_suffix(b"\n")?.split_at(line.iter().position(|&byte| byte == b' ')?);
+            let address = u64::from_str_radix(str::from_utf8(address).ok()?, 16).ok()?;
+            Some(Self { file: OsStr::from_bytes(&file[1..]).into(), address })
+        };
+        record.split_inclusive(|&byte| byte == b'\n').filter_map(read).collect()
+    }
+
     /// Whether it is in the library of one of the bindings, and so not in the program.
     pub fn is_in_binding(&self) -> bool {
         let name = std::path::Path::new(&self.file).file_name().unwrap_or_default().to_string_lossy();
@@ -154,6 +168,26 @@ pub struct Profile {
     pub sizes: Vec<Traffic>,
     /// What it sent on the communicators of each name, and how many collective calls it made on them.
     pub communicators: Vec<(String, Traffic, u64)>,
+    /// The calls from each site.
+    pub sites: Vec<(Site, Calls)>,
+}
+
+/// A number of calls, and the time in them.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[allow(missing_docs)]
+pub struct Calls {
+    pub count: u64,
+    pub time: Duration,
+    /// Whether some were worked out from a sample.
+    pub is_estimate: bool,
+}
+
+impl std::ops::AddAssign for Calls {
+    fn add_assign(&mut self, more: Self) {
+        self.count += more.count;
+        self.time += more.time;
+        self.is_estimate |= more.is_estimate;
+    }
 }
 
 /// An amount of messages.

@@ -1,6 +1,7 @@
-//! Noticing that a connected job has died, which no launcher of this job's would.
+//! Noticing that a process has died, where no launcher would say so.
 
 use std::io;
+use std::os::fd::{AsFd, BorrowedFd};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -10,7 +11,12 @@ use rustix::net::{Shutdown, shutdown};
 use crate::Channel;
 use crate::socket::Socket;
 
-/// A channel that is kept open while two jobs are connected. Dropping it releases it.
+/// What one side says of itself.
+const RELEASED: u8 = 0;
+const NEEDED: u8 = 1;
+const IDLE: u8 = 2;
+
+/// A channel that is kept open while two processes need each other. Dropping it releases it.
 pub struct LivenessMonitor(Arc<Line>);
 
 struct Line {
@@ -24,22 +30,38 @@ impl LivenessMonitor {
         let line = Arc::new(Line { socket: channel.socket, released: AtomicBool::new(false) });
         let watched = line.clone();
         spawn_thread("ferry-liveness", move || {
-            if let Err(error) = watched.socket.read(&mut [0])
-                && !watched.released.load(Ordering::Acquire)
-            {
-                on_loss(error);
+            let mut said = [NEEDED];
+            while said != [RELEASED] {
+                if let Err(error) = watched.socket.read(&mut said) {
+                    if said == [NEEDED] && !watched.released.load(Ordering::Acquire) {
+                        on_loss(error);
+                    }
+                    return;
+                }
             }
         })?;
         Ok(Self(line))
+    }
+
+    /// Says whether the other side is to take this one's end for a loss. At first it is.
+    pub fn set_needed(&self, needed: bool) {
+        // This fails only if the other side has gone first.
+        let _ = self.0.socket.write(&[if needed { NEEDED } else { IDLE }]);
     }
 
     /// Says that this side needs the other no more, nor is needed by it.
     pub fn release(&self) {
         if !self.0.released.swap(true, Ordering::AcqRel) {
             // Both fail only if the other side has gone first.
-            let _ = self.0.socket.write(&[0]);
+            let _ = self.0.socket.write(&[RELEASED]);
             let _ = shutdown(&self.0.socket.fd, Shutdown::Both);
         }
+    }
+}
+
+impl AsFd for LivenessMonitor {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.0.socket.fd.as_fd()
     }
 }
 

@@ -80,7 +80,7 @@ impl Port {
     }
 
     /// The same, but gives up once `interruption` is readable.
-    pub(crate) fn accept_until(&self, interruption: Option<BorrowedFd<'_>>) -> io::Result<Channel> {
+    pub fn accept_until(&self, interruption: Option<BorrowedFd<'_>>) -> io::Result<Channel> {
         let mut unproven = self.unproven.lock();
         loop {
             let sockets = unproven

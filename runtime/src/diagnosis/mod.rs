@@ -3,6 +3,7 @@
 //! A rank only gathers facts. mpirun turns addresses into source lines, merges what the ranks say, and
 //! finds deadlocks.
 
+mod call_sites;
 mod check;
 mod profile;
 mod reporter;
@@ -45,7 +46,7 @@ impl Diagnosis {
         let (engine, watch) = (comms.engine, job.watch());
         let reporter = forever(Reporter::new(engine, comms.types));
         let checker = watch.check.then(|| forever(Checker::new(reporter, comms, job.size())));
-        let meter = watch.profile.then(|| forever(Meter::new(comms)));
+        let meter = watch.profile.then(|| forever(Meter::new(comms, reporter)));
         let watchdog = forever(StallWatchdog::new(reporter, checker, sessions));
         let diagnosis = forever(Self { reporter, checker, meter, watchdog });
         engine.watchdog.get_or_init(|| watchdog);

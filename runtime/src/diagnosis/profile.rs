@@ -9,6 +9,8 @@ use std::time::{Duration, Instant};
 use ferry_control::note::{Profile, Traffic};
 use ferry_core::PeerId;
 
+use super::call_sites::CallSites;
+use super::reporter::Reporter;
 use super::sweep::Sweep;
 use crate::comm::{Channel, Comm, Comms, Context};
 use crate::engine::CallTimer;
@@ -25,6 +27,7 @@ pub(super) struct Meter {
     in_calls: Cell<Duration>,
     counts: Rc<RefCell<Counts>>,
     sweep: Sweep,
+    sites: CallSites,
 }
 
 #[derive(Default)]
@@ -57,7 +60,7 @@ impl Counts {
 
 impl Meter {
     /// It is made within a call.
-    pub fn new(comms: &'static Comms) -> Self {
+    pub fn new(comms: &'static Comms, reporter: &'static Reporter) -> Self {
         let now = Instant::now();
         Self {
             comms,
@@ -66,6 +69,7 @@ impl Meter {
             in_calls: Cell::default(),
             counts: Rc::default(),
             sweep: Sweep::default(),
+            sites: CallSites::new(reporter),
         }
     }
 
@@ -105,8 +109,9 @@ impl Meter {
     }
 
     pub fn profile(&self) -> Profile {
+        self.sites.count_present_call();
         self.comms.table.all().iter().for_each(|comm| self.retire(comm));
-        let (counts, in_calls) = (self.counts.borrow(), self.time_in_calls());
+        let (counts, in_calls) = (self.counts.borrow(), self.time_in_calls(Instant::now()));
         let link = |(&peer, &traffic): (&PeerId, _)| {
             (peer.0, traffic, self.comms.engine.pml().transport_of(peer).into())
         };
@@ -114,6 +119,7 @@ impl Meter {
             elapsed: self.started.elapsed(),
             in_calls,
             links: counts.by_peer.iter().map(link).collect(),
+            sites: self.sites.all(),
             sizes: counts.by_size.clone(),
             communicators: counts
                 .by_name
@@ -135,22 +141,24 @@ impl Meter {
         });
     }
 
-    fn time_in_calls(&self) -> Duration {
+    fn time_in_calls(&self, now: Instant) -> Duration {
         let (count, since) = self.calls.get();
-        self.in_calls.get() + if count == 0 { Duration::ZERO } else { since.elapsed() }
+        self.in_calls.get() + if count == 0 { Duration::ZERO } else { now - since }
     }
 }
 
 impl CallTimer for Meter {
     fn entered(&self) {
-        self.calls.update(|(count, since)| (count + 1, if count == 0 { Instant::now() } else { since }));
+        let now = Instant::now();
+        self.calls.update(|(count, since)| (count + 1, if count == 0 { now } else { since }));
+        self.sites.entered(now);
         self.tidy();
     }
 
     fn left(&self) {
-        self.in_calls.set(self.time_in_calls());
-        self.calls.update(|(count, since)| {
-            (count.saturating_sub(1), if count > 1 { Instant::now() } else { since })
-        });
+        let now = Instant::now();
+        self.in_calls.set(self.time_in_calls(now));
+        self.calls.update(|(count, _)| (count.saturating_sub(1), now));
+        self.sites.left(now);
     }
 }

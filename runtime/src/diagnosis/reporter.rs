@@ -3,11 +3,11 @@
 
 use std::cell::RefCell;
 use std::collections::{HashMap, HashSet};
-use std::ffi::{CStr, OsStr, c_int, c_void};
+use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
-use std::path::PathBuf;
 
 use ferry_control::note::{Call, Frame, Mistake, Note, Site};
+use ferry_sys::stack;
 
 use crate::datatype::Datatypes;
 use crate::engine::Engine;
@@ -23,14 +23,6 @@ pub(super) struct Reporter {
     by_stack: RefCell<HashMap<Vec<usize>, Site>>,
     /// Whether each return address is in one of the bindings' libraries.
     in_library: RefCell<HashMap<usize, bool>>,
-}
-
-unsafe extern "C" {
-    fn _Unwind_Backtrace(
-        visit: unsafe extern "C" fn(*mut c_void, *mut c_void) -> c_int,
-        state: *mut c_void,
-    ) -> c_int;
-    fn _Unwind_GetIP(context: *mut c_void) -> usize;
 }
 
 impl Reporter {
@@ -57,7 +49,7 @@ impl Reporter {
     pub fn site(&self) -> Site {
         let (mut stack, mut in_library) = (Vec::with_capacity(MAX_FRAMES), self.in_library.borrow_mut());
         let mut began_in_library = None;
-        walk(&mut |address| {
+        stack::walk(&mut |address, _| {
             stack.push(address);
             let inside = *in_library
                 .entry(address)
@@ -74,43 +66,9 @@ impl Reporter {
     }
 }
 
-/// Shows `visit` an address in each calling instruction, until it returns false.
-#[inline(always)]
-fn walk(mut visit: &mut dyn FnMut(usize) -> bool) {
-    unsafe extern "C" fn step(context: *mut c_void, state: *mut c_void) -> c_int {
-        const STOP: c_int = 4;
-        // SAFETY: the unwinder passes its own context, and the state that it was given.
-        let (address, visit) =
-            unsafe { (_Unwind_GetIP(context), &mut *state.cast::<&mut dyn FnMut(usize) -> bool>()) };
-        if address != 0 && visit(address - 1) { 0 } else { STOP }
-    }
-    // SAFETY: `visit` outlives the call.
-    unsafe { _Unwind_Backtrace(step, (&raw mut visit).cast()) };
-}
-
 fn frame(address: usize) -> Option<Frame> {
-    /// The start of `struct link_map`.
-    #[repr(C)]
-    struct LinkMap {
-        bias: usize,
-        name: *const std::ffi::c_char,
-    }
-    const RTLD_DL_LINKMAP: c_int = 2;
-    let (mut info, mut map) = (std::mem::MaybeUninit::uninit(), std::ptr::null_mut());
-    // SAFETY: on success `map` points to the object's record, which stays while its code is on the stack.
-    let (bias, name) = unsafe {
-        if libc::dladdr1(std::ptr::without_provenance(address), info.as_mut_ptr(), &mut map, RTLD_DL_LINKMAP)
-            == 0
-        {
-            return None;
-        }
-        let map = &*map.cast::<LinkMap>();
-        (map.bias, CStr::from_ptr(map.name))
-    };
-    // The program itself has no name there.
-    let file: PathBuf = match name.to_bytes() {
-        [] => std::env::current_exe().ok()?,
-        name => std::path::absolute(OsStr::from_bytes(name)).ok()?,
-    };
-    Some(Frame { file: file.into(), address: address.wrapping_sub(bias) as u64 })
+    let (name, address) =
+        stack::locate(address, |name, address| (OsStr::from_bytes(name).to_owned(), address))?;
+    let file = if name.is_empty() { std::env::current_exe() } else { std::path::absolute(name) };
+    Some(Frame { file: file.ok()?.into(), address: address as u64 })
 }

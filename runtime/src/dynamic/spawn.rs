@@ -16,6 +16,30 @@ use crate::group::Group;
 use crate::handle::Handle;
 use crate::info::Info;
 
+/// The info keys of the standard, of Open MPI and of MPICH, and the flag that takes the value of each.
+const KEYS: &[(&[&str], &str)] = &[
+    (&["host", "hosts"], "--hosts"),
+    (&["hostfile", "machinefile"], "--hostfile"),
+    (&["add-host"], "--add-host"),
+    (&["add-hostfile"], "--add-hostfile"),
+    (&["wdir"], "--wdir"),
+    (&["path"], "--path"),
+    (&["env", "ompi_param"], "-x"),
+    (&["map_by", "PMIX_MAPBY"], "--map-by"),
+    (&["rank_by", "PMIX_RANKBY"], "--rank-by"),
+    (&["bind_to", "PMIX_BINDTO"], "--bind-to"),
+    (&["npernode"], "--npernode"),
+    (&["ppr", "PMIX_PPR"], "--ppr"),
+    (&["ompi_preload_files"], "--preload-files"),
+];
+
+/// The keys that are true or false, and their flags.
+const SWITCHES: &[(&str, &str)] = &[
+    ("pernode", "--pernode"),
+    ("display_map", "--display-map"),
+    ("ompi_preload_binary", "--preload-binary"),
+];
+
 /// One of the commands to spawn.
 pub struct Program {
     /// The program.
@@ -125,21 +149,33 @@ impl Program {
                 ),
             },
         };
-        let path = |key| info.get(key).map(|value| OsStr::from_bytes(value).to_owned());
-        let lines =
-            info.get("env").unwrap_or_default().split(|&byte| byte == b'\n').filter(|line| !line.is_empty());
-        let handler = INITIAL_ERRHANDLER.name();
-        let handler = info.text(handler).map(|choice| format!("FERRY_ARG_MCA_{handler}={choice}").into());
-        Ok(SpawnProgram {
-            command: std::iter::once(command).chain(arguments).cloned().collect(),
-            ranks: ranks as u32,
-            hosts: info.text("host").map(String::from),
-            hostfile: path("hostfile"),
-            directory: path("wdir"),
-            search_path: path("path"),
-            exports: lines.map(|line| OsStr::from_bytes(line).into()).chain(handler).collect(),
-        })
+        let command = std::iter::once(command).chain(arguments).cloned().collect();
+        Ok(SpawnProgram { command, ranks: ranks as u32, flags: flags(info)? })
     }
+}
+
+/// What the info keys say, as flags of mpirun's.
+fn flags(info: &Info) -> Result<Vec<OsString>> {
+    if info.flag("ompi_non_mpi") == Some(true) {
+        bail!(InfoValue, "ompi_non_mpi is not supported; a program that is spawned must call MPI_Init");
+    }
+    let mut flags = Vec::new();
+    for (keys, flag) in KEYS {
+        let values = keys.iter().filter_map(|key| info.get(key));
+        let lines = values.flat_map(|value| value.split(|&byte| byte == b'\n' && *flag == "-x"));
+        flags.extend(
+            lines
+                .filter(|line| !line.is_empty())
+                .flat_map(|line| [flag.into(), OsStr::from_bytes(line).into()]),
+        );
+    }
+    let set = SWITCHES.iter().filter(|(key, _)| info.flag(key) == Some(true));
+    flags.extend(set.map(|(_, flag)| flag.into()));
+    let handler = INITIAL_ERRHANDLER.name();
+    if let Some(choice) = info.text(handler) {
+        flags.extend(["-x".into(), format!("FERRY_ARG_MCA_{handler}={choice}").into()]);
+    }
+    Ok(flags)
 }
 
 /// The greatest number from 0 to `most` in a list of Fortran triplets.

@@ -2,13 +2,18 @@
 
 mod boot;
 mod command_line;
+mod debugging;
 mod endings;
 mod foreign;
+mod other_flags;
+mod peers;
 mod placement;
 mod pmix;
+mod schedulers;
 mod slurm;
 mod ssh;
 mod streams;
+mod topology;
 
 use std::path::Path;
 
@@ -40,10 +45,10 @@ fn sorted_lines(outcome: &Outcome) -> Vec<&str> {
     lines
 }
 
-/// Asserts that mpirun failed with this status and said one line, which has all of `parts`.
+/// Asserts that mpirun failed with this status and said one line, apart from a backtrace, which has all of `parts`.
 #[track_caller]
 fn one_message(outcome: Outcome, status: i32, parts: &[&str]) -> Outcome {
-    assert_eq!(outcome.stderr.lines().count(), 1, "{outcome}");
+    assert_eq!(outcome.stderr.lines().filter(|line| !line.starts_with("  ")).count(), 1, "{outcome}");
     parts.iter().fold(outcome.exited_with(status), |outcome, part| outcome.stderr_has(part))
 }
 

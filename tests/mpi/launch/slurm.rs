@@ -140,6 +140,7 @@ fn a_step_that_fails_ends_the_job_and_none_is_left() {
 set -u
 fails() { "$@" 2>&1 | grep -v '^pid' >said; grep -c "$EXPECTED" said || cat said; }
 hang() {
+    : >pids
     mpirun "$@" $FATE hang >pids & mpirun=$!
     until [[ $(grep -c pid pids) == 2 ]]; do sleep 0.05; done
 }

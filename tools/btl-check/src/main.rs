@@ -17,8 +17,8 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
-use clap::Parser;
 use clap::builder::PossibleValuesParser;
+use clap::{CommandFactory, Parser};
 use ferry_builtin as _;
 
 use crate::checks::{CHECKS, Check};
@@ -56,6 +56,9 @@ struct Options {
 }
 
 fn main() -> ExitCode {
+    if let Some(status) = ferry_manual::answer(&["ferry-btl-check"], || (Options::command(), Vec::new())) {
+        return status;
+    }
     let options = Options::parse();
     let result = if options.rank { rank::main() } else { run(options) };
     result.unwrap_or_else(|error| {

@@ -11,7 +11,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 use ferry_mca::{Catalog, Params};
 
 use crate::report::{Report, Scope};
@@ -41,6 +41,9 @@ struct Options {
 }
 
 fn main() -> ExitCode {
+    if let Some(status) = ferry_manual::answer(&["ferry-info"], || (Options::command(), Vec::new())) {
+        return status;
+    }
     run(Options::parse()).unwrap_or_else(|error| {
         eprintln!("ferry-info: {error:#}");
         ExitCode::FAILURE

@@ -12,23 +12,27 @@ mod diagnosis;
 mod fuzz;
 mod head;
 mod hosts;
-mod mapping;
 mod message;
+mod output;
+mod placement;
 mod plan;
 mod supervisor;
 mod system;
-mod topology;
 mod tree;
 mod wire;
 
 use std::process::ExitCode;
 
+use ferry_control::BACKTRACE_FLAG;
 use ferry_control::launcher_request::SERVE_FLAG;
 
 use crate::agent::{Daemon, slurm};
 use crate::plan::Plan;
 
 fn main() -> ExitCode {
+    if let Some(status) = ferry_manual::answer(&["mpirun", "mpiexec"], cli::manual::describe) {
+        return status;
+    }
     match block_on(run()) {
         Ok(status) => status.into(),
         Err(error) => {
@@ -45,6 +49,14 @@ async fn run() -> anyhow::Result<u8> {
     }
     if arguments.next_if(|first| first == slurm::task::FLAG).is_some() {
         return slurm::task::run(arguments).await;
+    }
+    if arguments.next_if(|first| first == agent::tasks::FLAG).is_some() {
+        return tree::callback::run(arguments).await;
+    }
+    if let Some(rank) =
+        arguments.peek().and_then(|first| first.to_str()?.strip_prefix(BACKTRACE_FLAG)?.strip_prefix('='))
+    {
+        return diagnosis::print_backtrace(rank).map(|()| 0);
     }
     if arguments.next_if(|first| first == SERVE_FLAG).is_some() {
         return head::serve(Plan::new(cli::defaults()?).await?).await;

@@ -10,13 +10,13 @@ use ferry_control::note::{Note, Watch};
 use ferry_control::{ByteBuf, NodeMap};
 use serde::{Deserialize, Serialize};
 
-use crate::topology::Level;
+use crate::placement::Machine;
 
 /// From the head to a host.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Order {
-    /// Count your objects of this kind, and answer with [`Report::Objects`].
-    Survey(Level),
+    /// Answer with [`Report::Machine`], which is to have the small caches too if this is set.
+    Survey(bool),
     /// Start your share of this job.
     Start(Box<JobSpec>),
     /// One host's part of an exchange, which is complete once every rank's modex entry has come.
@@ -36,7 +36,7 @@ pub enum Order {
 /// From a host to the head.
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Report {
-    Objects(u32),
+    Machine(Box<Machine>),
     /// A rank has begun the exchange with this number, counting from 1.
     Exchanging(u32),
     /// Every rank on the host has published its modex entry.
@@ -46,7 +46,8 @@ pub enum Report {
         stream: Stream,
         bytes: ByteBuf,
     },
-    InputTaken,
+    /// A rank has taken this many chunks of input.
+    InputTaken(u64),
     /// A rank's launcher request, with a number of the host's choice.
     LauncherRequest(u64, LauncherRequest),
     /// A line that the user asked for.
@@ -62,6 +63,8 @@ pub enum Report {
     Ended {
         rank: u32,
         exchanges: u32,
+        /// Its exit status as a shell would give it, if it ran.
+        status: Option<u8>,
     },
     /// The host can run no ranks, and nothing more will come from it. The text names it.
     Lost(String),
@@ -123,7 +126,9 @@ pub struct JobSpec {
     pub directory: Option<OsString>,
     /// What ranks on other hosts take from mpirun's environment.
     pub environment: Vec<Variable>,
-    pub binding: Binding,
+    /// Each way in which a host's ranks are bound, and which of them each host has.
+    pub bindings: (Vec<Bindings>, Vec<u32>),
+    pub start: Start,
     pub stdin: Stdin,
     /// Whether mpirun's standard output is a terminal, so that the ranks' should be too.
     pub terminal: bool,
@@ -140,8 +145,18 @@ pub struct JobSpec {
 impl JobSpec {
     /// The value that a rank of `program` is to have for a variable.
     pub fn variable(&self, program: &Program, name: &str) -> Option<OsString> {
-        let given = self.environment.iter().chain(&program.variables).rfind(|(given, _)| given == name);
-        given.map(|(_, value)| value.clone()).or_else(|| std::env::var_os(name))
+        let given = self.variables(program).rfind(|(given, _)| given == name);
+        let value = given.map(|(_, value)| value.clone()).or_else(|| std::env::var_os(name));
+        value.filter(|_| !program.unset.iter().any(|unset| unset == name))
+    }
+
+    /// What to set for a rank of `program`. Of two with one name, the later wins.
+    pub fn variables<'a>(
+        &'a self,
+        program: &'a Program,
+    ) -> impl DoubleEndedIterator<Item = &'a Variable> + Clone {
+        let is_wanted = |(name, _): &&Variable| program.only.as_ref().is_none_or(|only| only.contains(name));
+        self.environment.iter().filter(is_wanted).chain(&program.variables)
     }
 }
 
@@ -153,6 +168,9 @@ pub struct Program {
     pub search_path: Option<OsString>,
     /// From the command line. Of two with one name, the later wins.
     pub variables: Vec<Variable>,
+    pub unset: Vec<OsString>,
+    /// If it is set, the only variables to take from [`JobSpec::environment`].
+    pub only: Option<Vec<OsString>>,
 }
 
 /// Who reads mpirun's standard input, and how.
@@ -163,19 +181,46 @@ pub enum Stdin {
     Inherited(u32),
     /// It reaches the rank as [`Order::Input`].
     Forwarded(u32),
+    /// It reaches every rank so.
+    Everyone,
 }
 
-/// How each host is to bind its ranks.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub struct Binding {
-    /// What counts as a core.
-    pub unit: Level,
-    /// The cores for each rank, if the user said.
-    pub cores: Option<u32>,
-    /// The objects that ranks are dealt to in turn, `run` at a time.
-    pub spread: Option<Level>,
-    pub run: u32,
-    /// What to bind to, if the user said.
-    pub level: Option<Level>,
-    pub report: bool,
+/// How one host is to bind its ranks.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Bindings {
+    /// The kernel's numbers for the CPUs of each; `None` leaves it unbound.
+    pub cpus: Vec<Option<Vec<u32>>>,
+    /// Whether that puts more ranks on some CPUs than there are of them.
+    pub shared: bool,
+}
+
+/// What else the flags say about starting each rank.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Start {
+    pub memory: Option<MemoryPolicy>,
+    pub gpus_each: Option<u8>,
+    /// The words that go before the program.
+    pub agent: Vec<OsString>,
+    pub windows: Option<Windows>,
+    pub index_argv: bool,
+    /// Whether standard error is the same pipe as standard output.
+    pub merge: bool,
+    pub show_pids: bool,
+}
+
+/// The value of `--membind`, with its NUMA nodes.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum MemoryPolicy {
+    FirstTouch,
+    Bind(Vec<u32>),
+    Interleave(Vec<u32>),
+}
+
+/// The value of `--xterm`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Windows {
+    /// `None` means all.
+    pub ranks: Option<Vec<u32>>,
+    /// Whether a window outlasts its program.
+    pub hold: bool,
 }

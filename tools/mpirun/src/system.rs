@@ -6,10 +6,12 @@ use std::os::fd::{AsRawFd, OwnedFd};
 use std::path::Path;
 use std::sync::LazyLock;
 
+use ferry_sys::topology::{Cpus, Mask};
 use rustix::pipe::{PipeFlags, pipe_with};
 use rustix::process::{self, Pid, Resource, Rlimit, Signal};
-use rustix::thread::{CpuSet, sched_setaffinity};
 use tokio::process::Command;
+
+use crate::message::MemoryPolicy;
 
 /// From `<asm-generic/fcntl.h>`; the libc crate lacks it.
 const F_SETSIG: libc::c_int = 10;
@@ -50,18 +52,34 @@ impl KillOnDrop {
     }
 }
 
-/// Makes a rank lead a process group, die with this process and run on `cpus`.
-pub fn confine(command: &mut Command, cpus: Option<CpuSet>) {
-    adopt(command.process_group(0), move || cpus.map_or(Ok(()), |cpus| sched_setaffinity(None, &cpus)));
+/// Makes a rank lead a process group, die with this process, run on `cpus` and take its `memory` so.
+pub fn confine(command: &mut Command, cpus: Option<Mask>, memory: Option<&MemoryPolicy>) {
+    let nodes = |nodes: &[u32]| Cpus::from_iter(nodes.iter().copied()).mask();
+    let memory = memory.and_then(|policy| match policy {
+        MemoryPolicy::FirstTouch => None,
+        MemoryPolicy::Bind(list) => Some((libc::MPOL_BIND, nodes(list))),
+        MemoryPolicy::Interleave(list) => Some((libc::MPOL_INTERLEAVE, nodes(list))),
+    });
+    adopt(command.process_group(0), move || {
+        cpus.as_ref().map_or(Ok(()), Mask::bind)?;
+        let Some((mode, nodes)) = &memory else { return Ok(()) };
+        // The kernel takes one more than the number of bits.
+        let (words, bits) = (nodes.words(), size_of_val(nodes.words()) * 8 + 1);
+        // SAFETY: the call reads no more bits than it is told of.
+        match unsafe { libc::syscall(libc::SYS_set_mempolicy, *mode, words.as_ptr(), bits) } {
+            0 => Ok(()),
+            _ => Err(io::Error::last_os_error()),
+        }
+    });
 }
 
 /// Makes an agent die with this process, and keeps it from the terminal's prompts and signals.
 pub fn detach(command: &mut Command) {
-    adopt(command, || process::setsid().map(drop));
+    adopt(command, || Ok(process::setsid().map(drop)?));
 }
 
 /// `last` runs between `fork` and `exec`, so it may only make system calls.
-fn adopt(command: &mut Command, last: impl Fn() -> rustix::io::Result<()> + Send + Sync + 'static) {
+fn adopt(command: &mut Command, last: impl Fn() -> io::Result<()> + Send + Sync + 'static) {
     let (parent, file_limit) = (process::getpid(), *ORIGINAL_FILE_LIMIT);
     let prepare = move || {
         process::set_parent_process_death_signal(Some(Signal::KILL))?;
@@ -69,7 +87,7 @@ fn adopt(command: &mut Command, last: impl Fn() -> rustix::io::Result<()> + Send
             return Err(io::ErrorKind::Interrupted.into());
         }
         process::setrlimit(Resource::Nofile, file_limit)?;
-        Ok(last()?)
+        last()
     };
     // SAFETY: `prepare` makes only system calls; it neither allocates nor locks.
     unsafe { command.pre_exec(prepare) };
@@ -106,6 +124,14 @@ pub fn describe_signal(signal: i32) -> String {
     // SAFETY: `strsignal` returns a string that lasts until this thread calls it again.
     let text = unsafe { CStr::from_ptr(libc::strsignal(signal)) };
     format!("signal {signal} ({})", text.to_string_lossy())
+}
+
+/// A time as `ctime` writes it.
+pub fn local_time(seconds: u64) -> String {
+    let mut text = [0_u8; 64];
+    // SAFETY: the buffer has more than the 26 bytes that the call may write.
+    unsafe { libc::ctime_r(&(seconds as libc::time_t), text.as_mut_ptr().cast()) };
+    CStr::from_bytes_until_nul(&text).unwrap_or_default().to_string_lossy().trim_end().to_owned()
 }
 
 /// The working directory as the user reached it. Its links may lead elsewhere on another host.

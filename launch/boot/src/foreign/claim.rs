@@ -13,7 +13,7 @@ const MAX_HELD: usize = 32;
 /// Takes `name` for the rest of this process's life, and says whether it was free.
 pub fn take(name: impl Hash) -> bool {
     static HELD: Mutex<Vec<UnixDatagram>> = Mutex::new(Vec::new());
-    match address(name).and_then(|address| UnixDatagram::bind_addr(&address)) {
+    match Name::new(name).and_then(|name| name.take()) {
         Ok(socket) => {
             let mut held = HELD.lock();
             held.push(socket);
@@ -26,11 +26,25 @@ pub fn take(name: impl Hash) -> bool {
 
 /// Whether any process holds `name`.
 pub fn is_taken(name: impl Hash) -> bool {
-    address(name).and_then(|address| UnixDatagram::unbound()?.connect_addr(&address)).is_ok()
+    Name::new(name).is_ok_and(|name| name.is_taken())
 }
 
-fn address(name: impl Hash) -> io::Result<SocketAddr> {
-    let mut hasher = DefaultHasher::new();
-    (rustix::process::getuid().as_raw(), name).hash(&mut hasher);
-    SocketAddr::from_abstract_name(format!("ferry-claim-{:016x}", hasher.finish()))
+/// A name in the form in which a signal handler can use it.
+pub struct Name(SocketAddr);
+
+impl Name {
+    pub fn new(name: impl Hash) -> io::Result<Self> {
+        let mut hasher = DefaultHasher::new();
+        (rustix::process::getuid().as_raw(), name).hash(&mut hasher);
+        SocketAddr::from_abstract_name(format!("ferry-claim-{:016x}", hasher.finish())).map(Self)
+    }
+
+    /// Holds the name for as long as the socket is open.
+    pub fn take(&self) -> io::Result<UnixDatagram> {
+        UnixDatagram::bind_addr(&self.0)
+    }
+
+    pub fn is_taken(&self) -> bool {
+        UnixDatagram::unbound().and_then(|socket| socket.connect_addr(&self.0)).is_ok()
+    }
 }

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use ferry_control::{NodeMap, VERSION, frame};
 use ferry_core::Error;
-use rustix::thread::{CpuSet, sched_getaffinity};
+use ferry_sys::topology::Cpus;
 use serde::{Deserialize, Serialize};
 
 use super::{Identity, Launcher, gather};
@@ -22,7 +22,7 @@ pub struct Discovery {
 #[derive(Serialize, Deserialize)]
 struct Entry {
     host: HostKey,
-    cpus: Vec<usize>,
+    cpus: Vec<u32>,
     /// The processors' worth of time that its cgroup allows, if that is less than `cpus`.
     quota: Option<usize>,
 }
@@ -37,7 +37,7 @@ struct HostKey {
 #[derive(Default)]
 struct HostLoad {
     ranks: usize,
-    cpus: BTreeSet<usize>,
+    cpus: BTreeSet<u32>,
     quota: Option<usize>,
 }
 
@@ -77,8 +77,7 @@ impl Discovery {
 
 impl Entry {
     fn own() -> Result<Self, Error> {
-        let mask = sched_getaffinity(None)?;
-        let cpus: Vec<_> = (0..CpuSet::MAX_CPU).filter(|&cpu| mask.is_set(cpu)).collect();
+        let cpus = Vec::from_iter(Cpus::binding()?.iter());
         let host = HostKey { name: process::host_name(), machine: ferry_sys::machine::identity() };
         let quota = Some(std::thread::available_parallelism()?.get()).filter(|&usable| usable < cpus.len());
         Ok(Self { host, cpus, quota })
@@ -100,7 +99,7 @@ impl Entry {
 mod tests {
     use super::*;
 
-    fn entry(name: &str, cpus: &[usize], quota: Option<usize>) -> Entry {
+    fn entry(name: &str, cpus: &[u32], quota: Option<usize>) -> Entry {
         Entry { host: HostKey { name: name.into(), machine: Vec::new() }, cpus: cpus.into(), quota }
     }
 

@@ -1,7 +1,9 @@
 //! A rank that another project's launcher started, and that has only its key-value store.
 
+pub mod backtrace;
 mod claim;
 mod discovery;
+mod liveness;
 pub mod pmi1;
 pub mod pmix;
 
@@ -10,6 +12,7 @@ use std::sync::{Arc, OnceLock};
 
 use ferry_control::frame;
 use ferry_core::{Error, ProcessName};
+use ferry_mca::Params;
 use ferry_mca::job::{Job, JobInfo, Runs, runs};
 use parking_lot::Mutex;
 use serde::Serialize;
@@ -56,9 +59,14 @@ struct ForeignRank {
     exchanges: Mutex<u32>,
 }
 
-fn join(launcher: Box<dyn Launcher>, identity: Identity) -> Result<Box<dyn Member>, Error> {
+fn join(launcher: Box<dyn Launcher>, identity: Identity, params: &Params) -> Result<Box<dyn Member>, Error> {
     process::flush_output_by_line();
-    let Discovery { job, node_map, crowded } = Discovery::take(&*launcher, &identity)?;
+    // Other launchers end the job themselves when a rank dies, even inside a step of Slurm's.
+    let under_srun =
+        identity.size > 1 && number("SLURM_STEP_NUM_TASKS").is_ok_and(|tasks: u32| tasks == identity.size);
+    let discover = || Discovery::take(&*launcher, &identity);
+    let Discovery { job, node_map, crowded } =
+        if under_srun { liveness::within_limit(&*launcher, params, discover)? } else { discover()? };
     let link = Arc::new(Link { launcher, active: AtomicBool::new(false), pid: std::process::id() });
     if LINK.set(link.clone()).is_ok() {
         process::at_exit(leave);
@@ -66,7 +74,16 @@ fn join(launcher: Box<dyn Launcher>, identity: Identity) -> Result<Box<dyn Membe
     let crowded = crowded[node_map.placement(identity.rank).host as usize];
     let name = ProcessName { job, rank: identity.rank };
     let info = JobInfo { name, app_number: Some(identity.app_number), crowded, node_map };
-    Ok(Box::new(ForeignRank { link, identity, info, exchanges: Mutex::new(0) }))
+    let rank = ForeignRank { link, identity, info, exchanges: Mutex::new(0) };
+    if under_srun
+        && let Some(problem) =
+            liveness::join(&*rank.link.launcher, rank.identity.rank, &rank.info.node_map, params)?
+    {
+        rank.warn(&format!(
+            "cannot watch a neighbouring rank, so its death might not end the job: {problem}"
+        ));
+    }
+    Ok(Box::new(rank))
 }
 
 /// Has rank 0 read every rank's `value` and tell the others what it makes of them, so that the work grows
@@ -126,6 +143,7 @@ impl Job for ForeignRank {
 
     fn set_active(&self, active: bool) {
         self.link.active.store(active, Relaxed);
+        liveness::set_active(active);
     }
 
     fn abort(&self, status: i32, cause: &str) -> ! {

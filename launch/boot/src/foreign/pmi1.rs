@@ -25,7 +25,7 @@ const MAX_LINE: u64 = 8 << 10;
 /// How long an aborting rank waits for the launcher to end it.
 const ABORT_PATIENCE: Timespec = Timespec { tv_sec: 1, tv_nsec: 0 };
 
-pub fn join(_: &Params) -> Result<Option<Box<dyn Member>>, Error> {
+pub fn join(params: &Params) -> Result<Option<Box<dyn Member>>, Error> {
     if std::env::var_os("PMI_FD").is_none() {
         return Ok(None);
     }
@@ -50,7 +50,7 @@ pub fn join(_: &Params) -> Result<Option<Box<dyn Member>>, Error> {
     client.ask("cmd=init pmi_version=1 pmi_subversion=1", "response_to_init")?;
     client.store = client.ask("cmd=get_my_kvsname", "my_kvsname")?.field("kvsname")?.to_owned();
     let app_number = client.ask("cmd=get_appnum", "appnum")?.field("appnum")?.parse().unwrap_or(0);
-    super::join(Box::new(client), Identity { rank, size, app_number }).map(Some)
+    super::join(Box::new(client), Identity { rank, size, app_number }, params).map(Some)
 }
 
 struct Client {

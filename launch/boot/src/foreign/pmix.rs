@@ -45,7 +45,7 @@ pub fn join(params: &Params) -> Result<Option<Box<dyn Member>>, Error> {
         size: client.number(RANK_WILDCARD, c"pmix.job.size")?,
         app_number: client.number(client.me.rank, c"pmix.appnum").unwrap_or(0),
     };
-    super::join(Box::new(client), identity).map(Some)
+    super::join(Box::new(client), identity, params).map(Some)
 }
 
 /// `pmix_proc_t`.

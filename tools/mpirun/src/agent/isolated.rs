@@ -3,19 +3,17 @@
 use anyhow::{Result, bail};
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
-use tokio::process::Child;
 
-use super::{Agent, Daemon};
-use crate::tree::Secret;
+use super::{Agent, Daemon, Started};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Isolated;
 
 #[async_trait(?Send)]
 impl Agent for Isolated {
-    async fn start(&self, _host: &str, _daemon: &Daemon, _secret: &Secret) -> Result<Child> {
+    async fn start(&self, _host: &str, _daemon: &Daemon) -> Result<Started> {
         bail!(
-            "the plm parameter leaves no launch agent that can be used; allow ssh, or slurm inside an allocation"
+            "the plm parameter leaves no launch agent that can be used; allow ssh, or the scheduler's inside an allocation"
         )
     }
 }

@@ -5,9 +5,9 @@ use async_trait::async_trait;
 use ferry_control::params::AGENT;
 use ferry_mca::{Filter, Params};
 use serde::{Deserialize, Serialize};
-use tokio::process::{Child, Command};
+use tokio::process::Command;
 
-use super::{Agent, Daemon};
+use super::{Agent, Daemon, Started};
 use crate::tree::Secret;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -22,7 +22,10 @@ impl Local {
 
 #[async_trait(?Send)]
 impl Agent for Local {
-    async fn start(&self, _host: &str, daemon: &Daemon, secret: &Secret) -> Result<Child> {
-        super::spawn(Command::new(&daemon.0).arg(Daemon::FLAG).env(Secret::VARIABLE, secret.to_hex()))
+    async fn start(&self, _host: &str, daemon: &Daemon) -> Result<Started> {
+        let secret = Secret::new()?;
+        let process =
+            super::spawn(Command::new(&daemon.0).arg(Daemon::FLAG).env(Secret::VARIABLE, secret.to_hex()))?;
+        Ok(Started { process, secret, call: None })
     }
 }

@@ -4,16 +4,22 @@
 //! rewrites that into the usual form, and clap does the rest.
 
 mod foreign;
+pub mod manual;
 mod options;
 
+use std::collections::VecDeque;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 use clap::{Arg, Args, Command, CommandFactory, FromArgMatches};
+use ferry_mca::text_file;
 
-use self::options::Options;
-pub use self::options::{JobOptions, ProgramOptions};
+pub use self::options::{JobOptions, Options, OutputOptions, PlacementOptions, ProgramOptions};
+
+/// The most bytes in a file of programs.
+const MAX_FILE: u64 = 64 << 20;
 
 /// What the user asked for.
 #[derive(Debug)]
@@ -30,36 +36,135 @@ pub struct Program {
     pub command: Vec<OsString>,
 }
 
+/// Sorts flags into those of one program and those of the job.
+struct Reader {
+    parser: Command,
+    per_program: Command,
+    job_flags: Vec<OsString>,
+}
+
 /// Reads the arguments that follow `mpirun`. Exits after showing help or the version.
 pub fn parse(arguments: impl Iterator<Item = OsString>) -> Result<CommandLine> {
-    let mut parser = Options::command();
-    parser.build();
-    let per_program = ProgramOptions::augment_args(Command::new(""));
-
-    let mut arguments = arguments.peekable();
-    let (mut job_flags, mut programs) = (Vec::new(), Vec::new());
-    loop {
-        let mut own_flags = Vec::new();
-        while let Some(word) = arguments.next_if(|word| word.as_bytes().starts_with(b"-")) {
-            if word == "--" {
-                break;
-            }
-            let (flag, words) = normalise(&parser, &word, &mut arguments)?;
-            let own = per_program.get_arguments().any(|known| known.get_id() == flag.get_id());
-            if own { &mut own_flags } else { &mut job_flags }.extend(words);
-        }
-        let command = std::iter::from_fn(|| arguments.next_if(|word| word != ":")).collect();
-        programs.push(Program { options: read(&mut parser, own_flags)?.program, command });
-        if arguments.next().is_none() {
-            break;
-        }
+    let mut reader = Reader::new();
+    let mut programs = reader.programs(arguments.collect(), &[])?;
+    if let Some(file) = reader.job()?.app {
+        let [(flags, Program { command, .. })] = &programs[..] else {
+            bail!("--app takes the place of the programs")
+        };
+        ensure!(command.is_empty(), "--app takes the place of the programs");
+        programs = reader.programs_in_file(&file, &flags.clone())?;
     }
-    let job = read(&mut parser, job_flags)?.job;
+    let job = reader.job()?;
+    let programs: Vec<_> = programs.into_iter().map(|(_, program)| program).collect();
     match programs.iter().position(|program| program.command.is_empty()) {
         None => Ok(CommandLine { job, programs }),
         Some(0) => bail!("no program to run; try 'mpirun -n 4 ./program' or 'mpirun --help'"),
         Some(_) => bail!("no program after ':'"),
     }
+}
+
+/// Reads the flags of one program and of its job, with nothing after them.
+pub fn parse_flags(words: Vec<OsString>) -> Result<Options> {
+    let mut reader = Reader::new();
+    let own = reader.flags(&mut words.into())?;
+    read(&mut reader.parser, [own, reader.job_flags].concat())
+}
+
+impl Reader {
+    fn new() -> Self {
+        let mut parser = Options::command();
+        parser.build();
+        Self { parser, per_program: ProgramOptions::augment_args(Command::new("")), job_flags: Vec::new() }
+    }
+
+    fn job(&mut self) -> Result<JobOptions> {
+        Ok(read(&mut self.parser, self.job_flags.clone())?.job)
+    }
+
+    /// The programs between colons, each with its flags. Those start with the `common` ones.
+    fn programs(
+        &mut self,
+        mut words: VecDeque<OsString>,
+        common: &[OsString],
+    ) -> Result<Vec<(Vec<OsString>, Program)>> {
+        let mut programs = Vec::new();
+        loop {
+            let flags = [common, &self.flags(&mut words)?].concat();
+            let command = std::iter::from_fn(|| words.pop_front_if(|word| word != ":")).collect();
+            programs
+                .push((flags.clone(), Program { options: read(&mut self.parser, flags)?.program, command }));
+            if words.pop_front().is_none() {
+                return Ok(programs);
+            }
+        }
+    }
+
+    /// The same from a file that has a program on each line.
+    fn programs_in_file(
+        &mut self,
+        path: &Path,
+        common: &[OsString],
+    ) -> Result<Vec<(Vec<OsString>, Program)>> {
+        let bytes =
+            text_file::read(path, MAX_FILE).with_context(|| format!("cannot read {}", path.display()))?;
+        let mut programs = Vec::new();
+        for (number, line) in text_file::lines(&bytes) {
+            let read = || {
+                let mut words = shlex::split(line?).context("a quote is not closed")?;
+                words.pop_if(|last| last == ":");
+                if !words.is_empty() {
+                    let before = self.job_flags.len();
+                    let found = self.programs(words.into_iter().map(OsString::from).collect(), common)?;
+                    read(&mut self.parser, self.job_flags[before..].to_vec())?;
+                    ensure!(
+                        found.iter().all(|(_, program)| !program.command.is_empty()),
+                        "it names no program"
+                    );
+                    programs.extend(found);
+                }
+                Ok(())
+            };
+            read().with_context(|| format!("{}, line {number}", path.display()))?;
+        }
+        ensure!(!programs.is_empty(), "{} names no program", path.display());
+        Ok(programs)
+    }
+
+    /// Takes the flags from the start of `words`, and returns those that are for one program.
+    fn flags(&mut self, words: &mut VecDeque<OsString>) -> Result<Vec<OsString>> {
+        let mut own_flags = Vec::new();
+        while let Some(word) = words.pop_front_if(|word| word.as_bytes().starts_with(b"-")) {
+            if word == "--" {
+                break;
+            }
+            let (typed, mut attached) = split_assignment(&word);
+            let typed = typed.to_string_lossy();
+            let value = || {
+                let value = attached.take().map(OsString::from).or_else(|| words.pop_front());
+                value.with_context(|| format!("{typed} must be followed by a value"))
+            };
+            if let Some(translation) = foreign::translate(typed.trim_start_matches('-'), value)? {
+                ensure!(attached.is_none(), "{typed} takes no value");
+                translation.into_iter().rev().for_each(|word| words.push_front(word));
+                continue;
+            }
+            let (flag, normal) =
+                normalise(&self.parser, &word, &mut std::iter::from_fn(|| words.pop_front()))?;
+            let own = self.per_program.get_arguments().any(|known| known.get_id() == flag.get_id());
+            if own { &mut own_flags } else { &mut self.job_flags }.extend(normal);
+        }
+        Ok(own_flags)
+    }
+}
+
+/// The choice that `word` names, in any case. As in Open MPI, the start of a name will do if no other has it.
+pub fn complete<T: Clone>(word: &str, choices: &[(&[&str], T)]) -> Result<T> {
+    let starts = |name: &&str| name.get(..word.len()).is_some_and(|start| start.eq_ignore_ascii_case(word));
+    let exact = choices.iter().find(|(names, _)| names.iter().any(|name| name.eq_ignore_ascii_case(word)));
+    let mut started = choices.iter().filter(|(names, _)| !word.is_empty() && names.iter().any(starts));
+    let found = exact.or_else(|| started.next().filter(|_| started.next().is_none()));
+    let names = || choices.iter().map(|(names, _)| names[0]).collect::<Vec<_>>().join(", ");
+    Ok(found.with_context(|| format!("'{word}' is not one of {}", names()))?.1.clone())
 }
 
 /// A command line with no flags, whose program is never run.

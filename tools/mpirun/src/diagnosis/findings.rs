@@ -67,7 +67,12 @@ impl Findings {
                 self.buffering.retain(|sends, _| !sends.contains(&kind.1[0]));
             }
             others.retain(|&rank| calls.iter().all(|call| call.rank != rank));
-            if self.shown.insert(kind.clone()) {
+            // Three calls that overlap make three pairs, of which two name them all.
+            let is_shown = |place| {
+                self.shown.iter().any(|(mistake, places)| *mistake == kind.0 && places.contains(place))
+            };
+            if !(kind.0 == Mistake::Overlap && kind.1.iter().all(is_shown)) && self.shown.insert(kind.clone())
+            {
                 reports.push(self.report(kind, &calls, others));
             }
         }

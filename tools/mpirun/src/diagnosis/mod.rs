@@ -2,17 +2,19 @@
 
 mod deadlock;
 mod findings;
+mod names;
 mod page;
 mod places;
 mod text;
 mod waits;
 
 use std::collections::BTreeMap;
+use std::io::{Read, Write};
 use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use ferry_control::note::{BEAT, Note, Profile, Waiting, Watch};
+use ferry_control::note::{BEAT, Frame, Note, Profile, Waiting, Watch};
 
 use self::deadlock::{Detector, Held};
 use self::findings::Findings;
@@ -29,14 +31,16 @@ pub struct Diagnosis {
     detector: Detector,
     waits: BTreeMap<u32, Waiting>,
     profiles: BTreeMap<u32, Profile>,
+    /// The stacks of the ranks that have crashed, in the order in which they came.
+    crashes: Vec<(u32, Vec<Frame>)>,
     /// The texts that are ready to be shown.
     reports: Vec<String>,
 }
 
 impl Diagnosis {
     pub fn new(watch: Watch) -> Self {
-        let (places, detector, waits, profiles, reports) = Default::default();
-        Self { places, findings: Findings::new(watch.check), detector, waits, profiles, reports }
+        let (places, detector, waits, profiles, crashes, reports) = Default::default();
+        Self { places, findings: Findings::new(watch.check), detector, waits, profiles, crashes, reports }
     }
 
     pub fn take_note(&mut self, rank: u32, note: Note) {
@@ -46,6 +50,7 @@ impl Diagnosis {
             Note::Waiting(waiting) => drop(self.waits.insert(rank, waiting)),
             Note::Finding(mistake, calls) => self.findings.add(mistake, calls),
             Note::Profile(profile) => drop(self.profiles.insert(rank, profile)),
+            Note::Crash(frames) => self.crashes.push((rank, frames)),
         }
     }
 
@@ -80,21 +85,38 @@ impl Diagnosis {
         self.findings.mistakes()
     }
 
+    /// Lines to follow the news that `rank` has failed, with its backtrace or else that of the first to crash.
+    pub fn backtrace(&mut self, rank: u32) -> Option<String> {
+        let (crashed, frames) = self.crashes.iter().find(|crash| crash.0 == rank).or(self.crashes.first())?;
+        let heading =
+            if *crashed == rank { String::new() } else { format!("\nmpirun: rank {crashed} crashed:") };
+        Some(text::paragraph(&heading, self.places.backtrace(frames)))
+    }
+
     pub fn take_reports(&mut self) -> Vec<String> {
         std::mem::take(&mut self.reports)
     }
 
     /// Writes the page, and returns a line for the user. `hosts` has each rank's.
-    pub fn write_profile(&self, path: &Path, programs: &[Program], hosts: &[&str]) -> Result<String> {
+    pub fn write_profile(&mut self, path: &Path, programs: &[Program], hosts: &[&str]) -> Result<String> {
         if self.profiles.is_empty() {
             return Ok(format!("did not write {}, since no rank finished MPI_Finalize", path.display()));
         }
         let command = |program: &Program| program.command.join(" ".as_ref()).to_string_lossy().into_owned();
         let title = programs.iter().map(command).collect::<Vec<_>>().join(" : ");
-        std::fs::write(path, page::render(&title, hosts, &self.profiles))
+        std::fs::write(path, page::render(&title, hosts, &self.profiles, &mut self.places))
             .with_context(|| cannot_write(path))?;
         Ok(format!("wrote the profile to {}", path.display()))
     }
+}
+
+/// Prints the backtrace of a rank that has no mpirun, from the stack on standard input.
+pub fn print_backtrace(rank: &str) -> Result<()> {
+    let mut record = Vec::new();
+    std::io::stdin().read_to_end(&mut record)?;
+    let heading = format!("ferry: rank {rank} on {} crashed:", ferry_sys::machine::host_name());
+    let text = text::paragraph(&heading, Places::default().backtrace(&Frame::read_all(&record)));
+    Ok(std::io::stderr().write_all(format!("{text}\n").as_bytes())?)
 }
 
 /// Fails now, and not at the end of a long job, if the page cannot be written. It changes nothing.

@@ -21,7 +21,11 @@ const WINDOW: usize = 4;
 const BACKGROUND_PAUSE: Duration = Duration::from_millis(250);
 
 /// A thread, because a descriptor that is shared with the shell must not be made non-blocking.
-pub struct Input(mpsc::Sender<()>);
+pub struct Input {
+    credit: mpsc::Sender<()>,
+    /// The most chunks that any rank has taken. One that does not read must not hold up those that do.
+    taken: u64,
+}
 
 impl Input {
     pub fn start(events: UnboundedSender<Event>) -> io::Result<Self> {
@@ -36,13 +40,16 @@ impl Input {
                 }
             }
         })?;
-        Ok(Self(credit))
+        Ok(Self { credit, taken: 0 })
     }
 
-    /// Notes that the rank has taken a chunk.
-    pub fn taken(&self) {
-        // The thread ends with the input.
-        let _ = self.0.send(());
+    /// Notes that a rank has now taken this many chunks.
+    pub fn taken(&mut self, chunks: u64) {
+        if chunks > self.taken {
+            self.taken = chunks;
+            // The thread ends with the input.
+            let _ = self.credit.send(());
+        }
     }
 }
 

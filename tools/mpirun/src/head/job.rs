@@ -1,42 +1,44 @@
 //! One job, from the survey of its hosts to the end of its last rank.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::io::{self, IsTerminal};
 
 use anyhow::{Result, ensure};
 use ferry_control::NodeMap;
+use ferry_sys::topology::Level;
 use tokio::sync::mpsc::{self, UnboundedSender};
 use tokio::task::spawn_local;
 
 use super::Event;
+use super::console::{Console, Item};
+use super::display;
 use super::failure::Failure;
 use super::input::Input;
 use super::progress::Progress;
 use crate::diagnosis::Diagnosis;
-use crate::mapping;
 use crate::message::{Cause, JobSpec, Order, Stdin};
-use crate::plan::{HostUsage, Plan};
+use crate::placement::{self, Machine};
+use crate::plan::{HostUsage, Plan, StdinTarget};
 use crate::tree::{Contact, Host, Node, Subtree, To};
 
 /// The number of the command line's job. Those that are spawned follow.
 pub const FIRST: u32 = 1;
 
 pub struct Job {
-    number: u32,
+    pub number: u32,
     pub plan: Plan,
     pub tree: Node,
     pub stage: Stage,
     pub diagnosis: Diagnosis,
-    /// The reader of standard input, and the host that it goes to.
-    pub input: Option<(Input, u32)>,
+    /// The reader of standard input, and the hosts that it goes to.
+    pub input: Option<(Input, To)>,
+    /// The exit status of each rank that has one, if they are to be shown.
+    pub statuses: BTreeMap<u32, u8>,
 }
 
 pub enum Stage {
-    /// The hosts are counting their cores.
-    Surveying {
-        objects: Vec<u32>,
-        awaited: usize,
-    },
+    /// The hosts are describing their CPUs. These have done so.
+    Surveying(BTreeMap<u32, Machine>),
     Running(Progress),
     /// It was given up before any rank started.
     Abandoned,
@@ -52,8 +54,16 @@ impl Job {
             {}
         });
         let tree = Node::new(0, plan.hosts[0].clone(), reporter);
-        let stage = Stage::Surveying { objects: vec![0; plan.hosts.len()], awaited: plan.hosts.len() };
-        Self { number, diagnosis: Diagnosis::new(plan.watch()), plan, tree, stage, input: None }
+        let stage = Stage::Surveying(BTreeMap::new());
+        Self {
+            number,
+            diagnosis: Diagnosis::new(plan.watch()),
+            plan,
+            tree,
+            stage,
+            input: None,
+            statuses: BTreeMap::new(),
+        }
     }
 
     /// Begins to reach the hosts, given the way to those whose daemons are already running.
@@ -61,37 +71,51 @@ impl Job {
         let host = |name: &String| Host { name: name.clone(), contact: contacts.get(name).cloned() };
         let hosts = self.plan.hosts.iter().map(host).collect();
         self.tree.branch_out(&Subtree { first: 0, hosts, settings: self.plan.universe.settings.clone() });
-        self.tree.send(To::All, Order::Survey(self.plan.map_by.counted()));
+        let mut levels = self.plan.demands.iter().flat_map(|demand| {
+            demand
+                .policy
+                .levels()
+                .chain(demand.offers.iter().filter_map(|offer| offer.bind_to.as_ref()?.level()))
+        });
+        self.tree.send(
+            To::All,
+            Order::Survey(levels.any(|level| [Level::L1Cache, Level::L2Cache].contains(&level))),
+        );
     }
 
-    /// Takes one host's count, and returns them all if it was the last.
-    pub fn counted(&mut self, host: u32, count: u32) -> Option<Vec<u32>> {
-        let Stage::Surveying { objects, awaited } = &mut self.stage else { return None };
-        objects[host as usize] = count;
-        *awaited -= 1;
-        (*awaited == 0).then(|| std::mem::take(objects))
+    /// Takes one host's answer, and returns them all if it was the last.
+    pub fn surveyed(&mut self, host: u32, machine: Machine) -> Option<Vec<Machine>> {
+        let Stage::Surveying(machines) = &mut self.stage else { return None };
+        machines.insert(host, machine);
+        (machines.len() == self.plan.hosts.len()).then(|| std::mem::take(machines).into_values().collect())
     }
 
     /// Places the ranks and has the hosts start them. The first to start settles the `universe`'s size.
     pub fn start(
         &mut self,
-        objects: &[u32],
+        machines: &[Machine],
         usage: &HostUsage,
         universe: &mut Option<u32>,
         events: &UnboundedSender<Event>,
+        console: &Console,
     ) -> Result<()> {
         let (plan, settings) = (&self.plan, &self.plan.universe.settings);
         let load = usage.load(&plan.hosts);
-        let placed = mapping::assign(&plan.demands, &plan.map_by, objects, &load)?;
-        let ends = placed.iter().scan(0, |end, hosts| {
-            *end += hosts.len() as u32;
-            Some(*end)
-        });
-        let node_map = NodeMap::new(plan.hosts.clone(), &placed.concat());
+        let placement = placement::place(&plan.demands, machines, &plan.hosts, &load)?;
+        display::placement(plan, machines, &placement, usage).into_iter().for_each(|item| console.send(item));
+        if !plan.launch {
+            self.stage = Stage::Abandoned;
+            return Ok(());
+        }
+        let node_map = NodeMap::new(plan.hosts.clone(), &placement.hosts);
         let progress = Progress::new(&node_map);
         let stdin = match plan.stdin {
-            None => Stdin::Nobody,
-            Some(rank) => {
+            StdinTarget::None => Stdin::Nobody,
+            StdinTarget::All => {
+                self.input = Some((Input::start(events.clone())?, To::All));
+                Stdin::Everyone
+            }
+            StdinTarget::Rank(rank) => {
                 ensure!(
                     rank < node_map.size(),
                     "--stdin names rank {rank}, but the last is {}",
@@ -101,25 +125,27 @@ impl Job {
                 if progress.host(rank) == 0 && !self.tree.is_delegated() && !io::stdin().is_terminal() {
                     Stdin::Inherited(rank)
                 } else {
-                    self.input = Some((Input::start(events.clone())?, progress.host(rank)));
+                    self.input = Some((Input::start(events.clone())?, To::Host(progress.host(rank))));
                     Stdin::Forwarded(rank)
                 }
             }
         };
+        console.send(Item::Started(self.number, node_map.clone()));
         let spec = JobSpec {
             id: u64::from_ne_bytes(ferry_sys::random()?),
             universe: node_map
                 .size()
                 .max(*universe.get_or_insert_with(|| node_map.size().max(plan.universe.slots(usage)))),
             node_map,
-            programs: plan.programs.iter().cloned().zip(ends).collect(),
+            programs: plan.programs.iter().cloned().zip(placement.ends).collect(),
             directory: plan.directory.clone(),
             environment: if plan.hosts.len() > 1 || self.tree.is_delegated() {
                 settings.agent.agent().environment()
             } else {
                 Vec::new()
             },
-            binding: plan.binding,
+            bindings: distinct(placement.bindings),
+            start: plan.start.clone(),
             stdin,
             terminal: io::stdout().is_terminal(),
             grace: settings.grace,
@@ -151,4 +177,17 @@ impl Job {
     pub fn failure(&self, rank: u32, host: u32, cause: Cause) -> Failure {
         Failure::Rank { job: self.number, rank, host: self.plan.hosts[host as usize].clone(), cause }
     }
+}
+
+/// Each item once, and the place among those of each that was given. Most hosts of a large job are alike.
+fn distinct<T: Clone + Eq + std::hash::Hash>(items: Vec<T>) -> (Vec<T>, Vec<u32>) {
+    let (mut kinds, mut numbers) = (Vec::new(), HashMap::new());
+    let number = |item| {
+        *numbers.entry(item).or_insert_with_key(|item: &T| {
+            kinds.push(item.clone());
+            kinds.len() as u32 - 1
+        })
+    };
+    let places = items.into_iter().map(number).collect();
+    (kinds, places)
 }

@@ -1,11 +1,11 @@
 //! The part of mpirun that decides: where ranks go, when the job is over, and what the user is told.
 
 mod console;
+mod display;
 mod failure;
 mod input;
 mod job;
 mod launch;
-mod lines;
 mod progress;
 mod reports;
 mod requests;
@@ -34,7 +34,7 @@ use self::progress::Progress;
 use self::requests::{Registry, Requester};
 use crate::agent::slurm::Steps;
 use crate::message::{Order, Report};
-use crate::plan::{HostUsage, Plan, Universe};
+use crate::plan::{HostUsage, Plan, StdinTarget, Universe};
 use crate::system;
 use crate::tree::{Contact, To};
 
@@ -120,6 +120,8 @@ struct Head {
     /// How many `--check` has found in the jobs that are over.
     mistakes: usize,
     failure: Option<Failure>,
+    /// The lines that follow the news of the failure.
+    backtrace: Option<String>,
     stopping: bool,
     events: UnboundedSender<Event>,
 }
@@ -128,6 +130,11 @@ impl Head {
     fn new(plan: &Plan) -> Result<(Self, UnboundedReceiver<Event>)> {
         let (sender, events) = mpsc::unbounded_channel();
         catch_signals(&sender)?;
+        let reader = match plan.stdin {
+            StdinTarget::None => None,
+            StdinTarget::Rank(rank) => Some(rank),
+            StdinTarget::All => Some(0),
+        };
         let head = Self {
             jobs: BTreeMap::new(),
             last_job: FIRST,
@@ -139,10 +146,11 @@ impl Head {
             universe: plan.universe.clone(),
             universe_size: None,
             usage: HostUsage::default(),
-            console: Console::start(plan.tag, plan.stdin, sender.clone())?,
+            console: Console::start(plan.style.clone(), reader, sender.clone())?,
             warnings: HashSet::new(),
             mistakes: 0,
             failure: None,
+            backtrace: None,
             stopping: false,
             events: sender,
         };
@@ -185,8 +193,8 @@ impl Head {
                 self.stop();
             }
             Event::Input(Ok(bytes)) => {
-                if let Some(&(_, host)) = self.jobs.get(&FIRST).and_then(|job| job.input.as_ref()) {
-                    self.order(FIRST, To::Host(host), Order::Input(bytes.into()));
+                if let Some(&(_, to)) = self.jobs.get(&FIRST).and_then(|job| job.input.as_ref()) {
+                    self.order(FIRST, to, Order::Input(bytes.into()));
                 }
             }
             Event::Input(Err(error)) => {
@@ -243,6 +251,8 @@ impl Head {
     fn retire(&mut self, number: u32) {
         let Some(mut job) = self.jobs.remove(&number) else { return };
         self.conclude(&mut job);
+        self.console.send(Item::Retired(number));
+        display::exit_codes(&job).into_iter().for_each(|text| self.console.send(Item::Message(text)));
         let Job { tree, plan, .. } = job;
         while self.closing.try_join_next().is_some() {}
         self.closing.spawn_local(tree.close());
@@ -270,7 +280,9 @@ impl Head {
 
     /// Waits for the output to be written, and returns the exit status.
     async fn finish(mut self, events: &mut UnboundedReceiver<Event>) -> u8 {
-        self.console.send(Item::Finish(self.failure.as_ref().and_then(Failure::message)));
+        let news = self.failure.as_ref().and_then(Failure::message);
+        self.console
+            .send(Item::Finish(news.map(|news| news + self.backtrace.as_deref().unwrap_or_default())));
         while self.closing.join_next().await.is_some() {}
         self.launching.shutdown().await;
         self.steps.lock().await.close().await;

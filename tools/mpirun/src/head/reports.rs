@@ -7,18 +7,18 @@ use super::job::Stage;
 use super::progress::Progress;
 use super::requests::Requester;
 use crate::message::{Cause, Order, Report};
+use crate::placement::Machine;
+use crate::plan::Shown;
 use crate::tree::To;
 
 impl Head {
     pub(super) fn on_report(&mut self, number: u32, host: u32, report: Report) {
         let Some(job) = self.jobs.get_mut(&number) else { return };
         match (report, &mut job.stage) {
-            (Report::Objects(count), _) => {
-                if job.plan.map_by.per_object.is_none() {
-                    self.usage.cores.insert(job.plan.hosts[host as usize].clone(), count);
-                }
-                if let Some(objects) = job.counted(host, count) {
-                    self.start(number, &objects);
+            (Report::Machine(machine), _) => {
+                self.usage.learn(&job.plan.hosts[host as usize], &machine);
+                if let Some(machines) = job.surveyed(host, *machine) {
+                    self.start(number, &machines);
                 }
             }
             (Report::Exchanging(exchange), Stage::Running(progress)) => progress.exchanging(exchange),
@@ -28,7 +28,9 @@ impl Head {
             (Report::Output { rank, stream, bytes }, _) => {
                 self.console.send(Item::Output { job: number, host, rank, stream, bytes });
             }
-            (Report::InputTaken, _) => job.input.iter().for_each(|(input, _)| input.taken()),
+            (Report::InputTaken(chunks), _) => {
+                job.input.iter_mut().for_each(|(input, _)| input.taken(chunks))
+            }
             (Report::LauncherRequest(id, request), _) => {
                 self.run_request(request, Requester::Rank { job: number, host, number: id })
             }
@@ -44,7 +46,12 @@ impl Head {
                 let failure = job.failure(rank, host, cause);
                 self.fail_job(number, failure);
             }
-            (Report::Ended { rank, exchanges }, Stage::Running(progress)) => {
+            (Report::Ended { rank, exchanges, status }, Stage::Running(progress)) => {
+                job.statuses.extend(
+                    status
+                        .filter(|_| job.plan.shown.contains(&Shown::ExitCodes))
+                        .map(|status| (rank, status)),
+                );
                 progress.ended(rank, exchanges);
                 self.console.send(Item::Ended { job: number, rank });
                 let host = job.plan.hosts[host as usize].clone();
@@ -67,10 +74,11 @@ impl Head {
         self.review(number);
     }
 
-    fn start(&mut self, number: u32, objects: &[u32]) {
+    fn start(&mut self, number: u32, machines: &[Machine]) {
         self.count_ranks();
         if let Some(job) = self.jobs.get_mut(&number)
-            && let Err(error) = job.start(objects, &self.usage, &mut self.universe_size, &self.events)
+            && let Err(error) =
+                job.start(machines, &self.usage, &mut self.universe_size, &self.events, &self.console)
         {
             self.fail_job(number, Failure::Other(format!("{error:#}")));
         }

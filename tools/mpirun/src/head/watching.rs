@@ -32,6 +32,11 @@ impl Head {
         if matches!(self.failure, Some(Failure::TimedOut(_) | Failure::Interrupted(_))) {
             job.diagnosis.report_waits(hosts.len() as u32);
         }
+        if let Some(Failure::Rank { job: number, rank, .. }) = self.failure
+            && number == job.number
+        {
+            self.backtrace = job.diagnosis.backtrace(rank);
+        }
         self.mistakes += job.diagnosis.conclude();
         job.diagnosis.take_reports().into_iter().for_each(|text| self.console.send(Item::Message(text)));
         match written {

@@ -5,12 +5,17 @@ use std::path::Path;
 
 use anyhow::Result;
 use ferry_control::launcher_request::Spawn;
+use ferry_mca::Params;
+use ferry_sys::topology::Level;
 
-use super::{HostTable, Plan, Tag, entries, exports, without_idle_hosts};
-use crate::hosts::Entry;
-use crate::mapping::{Demand, MapBy};
-use crate::message::{Binding, Program, Variable};
-use crate::topology::Level;
+use super::demands::{Asked, Demands, HostTable};
+use super::environment::Environment;
+use super::{Plan, StdinTarget, values};
+use crate::cli::{self, Options, PlacementOptions};
+use crate::hosts::{Entry, Pool};
+use crate::message::Start;
+use crate::output::Style;
+use crate::placement::{BindTo, Machine, Objects, Policy, Turn};
 use crate::tree::Settings;
 
 /// What all of one mpirun's jobs share.
@@ -18,9 +23,11 @@ use crate::tree::Settings;
 pub struct Universe {
     /// Whether or not the first job uses them.
     pub hosts: Vec<Entry>,
-    /// Those that are set for every program.
-    pub variables: Vec<Variable>,
-    pub map_by: MapBy,
+    /// Those that hosts are named among by number.
+    pool: Pool,
+    /// That of every program.
+    environment: Environment,
+    placement: PlacementOptions,
     pub settings: Settings,
     pub check: bool,
 }
@@ -28,64 +35,97 @@ pub struct Universe {
 /// What is known of the hosts, by name.
 #[derive(Default)]
 pub struct HostUsage {
-    /// For those that have counted them.
-    pub cores: HashMap<String, u32>,
+    /// The hardware threads and the cores of those that have counted them.
+    counts: HashMap<String, [u32; 2]>,
     /// The ranks that have not ended.
     pub ranks: HashMap<String, u32>,
 }
 
 impl Universe {
+    /// `first` is the policy of the first program, of which spawned ones keep what concerns slots.
+    pub(super) fn new(
+        hosts: Vec<Entry>,
+        pool: Pool,
+        environment: Environment,
+        first: &Policy,
+        settings: Settings,
+        check: bool,
+    ) -> Self {
+        let by_host = first.map_by.turn == Some(Turn::Node) && first.map_by.per_object.is_none();
+        let width = first.map_by.cores.map(|cores| format!(":PE={cores}"));
+        let placement = PlacementOptions {
+            map_by: by_host.then(|| "node".to_owned()).into_iter().chain(width).collect(),
+            use_hwthread_cpus: first.unit() == Level::Thread,
+            nooversubscribe: first.map_by.oversubscribe == Some(false),
+            nolocal: first.map_by.no_local,
+            ..PlacementOptions::default()
+        };
+        Self { hosts, pool, environment, placement, settings, check }
+    }
+
     /// The slots on all hosts.
     pub fn slots(&self, usage: &HostUsage) -> u32 {
+        let unit = if self.placement.use_hwthread_cpus { Level::Thread } else { Level::Core };
+        self.slots_by_host()
+            .iter()
+            .map(|(host, slots)| slots.unwrap_or(usage.count(host, unit)))
+            .fold(0, u32::saturating_add)
+    }
+
+    /// Each mention of a host, by the name that its jobs know it by, and its slots if they were given.
+    pub fn slots_by_host(&self) -> Vec<(String, Option<u32>)> {
         let mut table = HostTable::new();
         let offers: Vec<_> = self.hosts.iter().map(|entry| table.offer(entry)).collect();
-        let cores = usage.cores(&table.names);
-        offers
-            .iter()
-            .map(|offer| offer.slots.unwrap_or(cores[offer.host as usize]))
-            .fold(0, u32::saturating_add)
+        offers.iter().map(|offer| (table.names[offer.host as usize].clone(), offer.slots)).collect()
     }
 
     /// The plan of a job that a rank asks for.
     pub fn plan(&self, spawn: Spawn, usage: &HostUsage) -> Result<Plan> {
-        let map_by = if self.map_by.per_object.is_some() { MapBy::default() } else { self.map_by };
-        let origin = Path::new(spawn.directory.as_deref().unwrap_or_default());
-        let (mut table, mut demands, mut programs) = (HostTable::new(), Vec::new(), Vec::new());
+        let mut demands = Demands::new(Path::new(spawn.directory.as_deref().unwrap_or_default()));
+        let (mut programs, mut shown) = (Vec::new(), Vec::new());
         for program in spawn.programs {
-            let hostfile = program.hostfile.map(|file| origin.join(file));
-            let own = entries(program.hosts.as_slice(), hostfile.as_deref())?;
-            let offers = own.as_ref().unwrap_or(&self.hosts).iter().map(|entry| table.offer(entry)).collect();
-            demands.push(Demand { ranks: Some(program.ranks), offers });
-            programs.push(Program {
-                command: program.command,
-                directory: program.directory,
-                search_path: program.search_path,
-                variables: [self.variables.clone(), exports(&program.exports)?].concat(),
-            });
+            let Options { program: options, job } = cli::parse_flags(program.flags)?;
+            let (hosts, _) = demands.hosts(&options, &self.pool, &self.hosts)?;
+            let mut placement = options.placement.clone().or(&self.placement);
+            // The parents' shares cover all the cores already.
+            if options.placement.map_by.is_empty() {
+                placement.bind_to.get_or_insert(BindTo::Objects(Objects::HOST));
+            }
+            let asked =
+                Asked { ranks: Some(program.ranks), placement: &placement, file: options.file(), threads: 1 };
+            demands.add(asked, &hosts, &Params::default())?;
+            programs.push(self.environment.program(program.command, &options, false)?);
+            shown.extend(values::shown(&job)?);
         }
-        // Bound from the first core on, they would share the cores of their parents.
-        let level = Some(Level::Host);
+        let mut universe = self.clone();
+        universe.settings.agent.use_ports(&demands.ports);
+        let (hosts, demands) = demands.finish(usage);
         Ok(Plan {
-            hosts: without_idle_hosts(table.names, &mut demands, &map_by, usage),
+            hosts,
             programs,
             demands,
-            map_by,
-            binding: Binding { unit: map_by.unit(), cores: None, spread: None, run: 1, level, report: false },
-            stdin: None,
-            tag: Tag::None,
+            start: Start::default(),
+            shown,
+            launch: true,
+            stdin: StdinTarget::None,
+            style: Style::default(),
             timeout: spawn.timeout,
             directory: spawn.directory,
             parent: Some(spawn.id),
             profile: None,
-            universe: self.clone(),
+            universe,
         })
     }
 }
 
 impl HostUsage {
-    /// The cores of each of `hosts`, taking one where they are not known.
-    pub fn cores(&self, hosts: &[String]) -> Vec<u32> {
-        hosts.iter().map(|host| self.cores.get(host).copied().unwrap_or(1)).collect()
+    pub fn learn(&mut self, host: &str, machine: &Machine) {
+        self.counts.insert(host.into(), [Level::Thread, Level::Core].map(|level| machine.count(level)));
+    }
+
+    /// The objects of `host`, taking one where they are not known.
+    pub fn count(&self, host: &str, level: Level) -> u32 {
+        self.counts.get(host).and_then(|counts| counts.get(level as usize)).copied().unwrap_or(1)
     }
 
     /// The ranks on each of `hosts`.

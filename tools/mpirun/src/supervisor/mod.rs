@@ -1,6 +1,5 @@
 //! Runs one job's ranks on one host. The same code serves inside mpirun and inside a daemon.
 
-mod binding;
 mod exchange;
 mod foreign;
 mod notes;
@@ -17,13 +16,14 @@ use std::rc::Rc;
 use anyhow::{Context, Result, ensure};
 use ferry_control::launcher_request::{Answer, LauncherRequest};
 use ferry_control::{ByteBuf, Reply};
+use ferry_sys::topology::Cpus;
 use rustix::process::Signal;
 use tokio::sync::{Notify, Semaphore, mpsc, oneshot};
 use tokio::task::spawn_local;
 
 use self::exchange::Exchange;
 use self::rank::Rank;
-use crate::message::{JobSpec, Order, Report};
+use crate::message::{JobSpec, Order, Report, Stdin};
 use crate::tree::Reporter;
 use crate::{system, wire};
 
@@ -44,9 +44,8 @@ pub struct Supervisor {
     guard: Option<foreign::Guard>,
     exchange: RefCell<Exchange>,
     output_window: Semaphore,
-    input: mpsc::UnboundedSender<ByteBuf>,
-    /// Taken by the rank that reads standard input.
-    input_queue: Cell<Option<mpsc::UnboundedReceiver<ByteBuf>>>,
+    /// The way to each rank that reads forwarded standard input.
+    readers: RefCell<Vec<mpsc::UnboundedSender<Rc<ByteBuf>>>>,
     stopping: Cell<bool>,
     notes: RefCell<notes::Kept>,
     /// Closes the ranks' socket.
@@ -67,7 +66,7 @@ impl Supervisor {
             "{} ranks need {files} open files, but the hard limit (ulimit -Hn) is {limit}",
             numbers.len()
         );
-        let bindings = binding::bind(&spec, &numbers)?;
+        let bindings = spec.bindings.0[spec.bindings.1[reporter.host() as usize] as usize].clone();
 
         let (socket, listener) = wire::listen().context("cannot open a socket for the ranks")?;
         let ranks = (0..).zip(&numbers).map(|(local, &number)| {
@@ -75,7 +74,6 @@ impl Supervisor {
             (number, Rc::new(Rank::new(number, local, app as u32)))
         });
         let neighbours = numbers.len() + spec.load[reporter.host() as usize] as usize;
-        let (input, input_queue) = mpsc::unbounded_channel();
         let supervisor = Rc::new(Self {
             ranks: ranks.collect(),
             socket,
@@ -86,8 +84,7 @@ impl Supervisor {
             guard: foreign::Guard::new(&spec, &reporter)?,
             exchange: RefCell::new(Exchange::new(numbers.len(), spec.node_map.size() as usize)),
             output_window: Semaphore::new(OUTPUT_WINDOW),
-            input,
-            input_queue: Cell::new(Some(input_queue)),
+            readers: RefCell::default(),
             stopping: Cell::new(false),
             notes: RefCell::default(),
             killed: Notify::new(),
@@ -99,13 +96,10 @@ impl Supervisor {
 
         spawn_local(session::accept(supervisor.clone(), listener));
         for (rank, cpus) in supervisor.ranks.values().zip(bindings.cpus) {
-            if supervisor.spec.binding.report {
-                let host = supervisor.spec.node_map.host_name(supervisor.reporter.host());
-                let bound =
-                    cpus.as_ref().map_or("not bound".to_owned(), |cpus| format!("bound to CPU {cpus}"));
-                supervisor.report(Report::Notice(format!("rank {} on {host} is {bound}", rank.number)));
-            }
-            spawn_local(rank::run(supervisor.clone(), rank.clone(), cpus));
+            let reads = [Stdin::Everyone, Stdin::Forwarded(rank.number)].contains(&supervisor.spec.stdin);
+            let (reader, input) = reads.then(mpsc::unbounded_channel).unzip();
+            supervisor.readers.borrow_mut().extend(reader);
+            spawn_local(rank::run(supervisor.clone(), rank.clone(), cpus.map(Cpus::from_iter), input));
         }
         Ok(supervisor)
     }
@@ -117,8 +111,11 @@ impl Supervisor {
                     self.ranks.values().for_each(|rank| rank.reply(Reply::Exchanged(runs.clone())));
                 }
             }
-            // If the rank has closed its input, the rest is not wanted.
-            Order::Input(bytes) => drop(self.input.send(bytes)),
+            // If a rank has closed its input, the rest is not wanted.
+            Order::Input(bytes) => {
+                let bytes = Rc::new(bytes);
+                self.readers.borrow_mut().retain(|reader| reader.send(bytes.clone()).is_ok());
+            }
             Order::OutputTaken(bytes) => self.output_window.add_permits(bytes as usize),
             Order::Signal(signal) => self.signal(signal),
             Order::Stop(signal) => {

@@ -19,6 +19,7 @@ impl Supervisor {
         match note {
             // What a rank does once it has been told to end is not what it was doing.
             Note::Waiting(_) if self.stopping.get() => {}
+            Note::Site(..) if self.spec.watch.profile => self.report(Report::Note(rank, note)),
             Note::Site(..) | Note::Waiting(_) if !self.spec.watch.check => {
                 let mut kept = self.notes.borrow_mut();
                 let (sites, waits) = kept.0.entry(rank).or_default();

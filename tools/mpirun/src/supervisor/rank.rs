@@ -8,7 +8,8 @@ use std::process::ExitStatus;
 use std::rc::Rc;
 use std::time::Duration;
 
-use ferry_control::Reply;
+use ferry_control::{ByteBuf, Reply};
+use ferry_sys::topology::Cpus;
 use rustix::process::{self, Pid, Signal};
 use tokio::io::AsyncWriteExt;
 use tokio::process::{Child, ChildStdin};
@@ -21,10 +22,12 @@ use super::output::Output;
 use super::spawn::{Spawned, spawn};
 use crate::message::{Cause, Phase, Report, Stream};
 use crate::system::KillOnDrop;
-use crate::topology::Cpus;
 
 /// How long a wrapper has to pass on the status of an MPI process that failed inside it.
 const WRAPPER_PATIENCE: Duration = Duration::from_secs(1);
+
+/// Chunks of forwarded standard input. An empty one is the last.
+type Input = mpsc::UnboundedReceiver<Rc<ByteBuf>>;
 
 /// A rank: the process group that was started for it, and the process in it that uses MPI.
 #[derive(Default)]
@@ -39,6 +42,7 @@ pub struct Rank {
     pub holder: RefCell<Option<Holder>>,
     /// The task that serves the holder.
     pub session: Cell<Option<JoinHandle<()>>>,
+    status: Cell<Option<u8>>,
     vanished: Cell<bool>,
     vanishing: Notify,
     /// The group's leader, until the group is killed.
@@ -132,10 +136,10 @@ impl Rank {
 }
 
 /// Starts the rank, and reports on it until it has ended.
-pub async fn run(supervisor: Rc<Supervisor>, rank: Rc<Rank>, cpus: Option<Cpus>) {
+pub async fn run(supervisor: Rc<Supervisor>, rank: Rc<Rank>, cpus: Option<Cpus>, input: Option<Input>) {
     if !supervisor.stopping.get() {
         let outcome = match spawn(&supervisor, &rank, cpus.as_ref()) {
-            Ok(spawned) => watch(&supervisor, &rank, spawned)
+            Ok(spawned) => watch(&supervisor, &rank, spawned, input)
                 .await
                 .map_err(|error| Cause::NotStarted { status: 1, reason: error.to_string() }),
             Err(cause) => Err(cause),
@@ -145,16 +149,33 @@ pub async fn run(supervisor: Rc<Supervisor>, rank: Rc<Rank>, cpus: Option<Cpus>)
             supervisor.report(Report::Failed { rank: rank.number, cause });
         }
     }
-    supervisor.report(Report::Ended { rank: rank.number, exchanges: rank.exchanges.get() });
+    supervisor.report(Report::Ended {
+        rank: rank.number,
+        exchanges: rank.exchanges.get(),
+        status: rank.status.get(),
+    });
 }
 
-async fn watch(supervisor: &Rc<Supervisor>, rank: &Rank, spawned: Spawned) -> io::Result<()> {
+async fn watch(
+    supervisor: &Rc<Supervisor>,
+    rank: &Rank,
+    spawned: Spawned,
+    input: Option<Input>,
+) -> io::Result<()> {
     let Spawned { mut child, stdout, stderr } = spawned;
     let leader = child.id().and_then(|id| Pid::from_raw(id as i32)).expect("the child has not been awaited");
     rank.leader.set(Some(leader));
     rank.kill_guards.borrow_mut().push(KillOnDrop::group(leader)?);
-    if let Some(stdin) = child.stdin.take() {
-        spawn_local(feed(supervisor.clone(), stdin));
+    if supervisor.spec.start.show_pids {
+        let host = supervisor.spec.node_map.host_name(supervisor.reporter.host());
+        supervisor.report(Report::Notice(format!(
+            "rank {} on {host} is process {}",
+            rank.number,
+            leader.as_raw_pid()
+        )));
+    }
+    if let Some((stdin, input)) = child.stdin.take().zip(input) {
+        spawn_local(feed(supervisor.clone(), stdin, input));
     }
     let stdout = Output::new(supervisor, rank.number, Stream::Out, stdout)?;
     let stderr = Output::new(supervisor, rank.number, Stream::Err, stderr)?;
@@ -189,18 +210,20 @@ async fn wait(supervisor: &Supervisor, rank: &Rank, mut child: Child) -> io::Res
             child.wait().await?
         }
     };
+    rank.status.set(status.code().or(status.signal().map(|signal| 128 + signal)).map(|status| status as u8));
     rank.end_session().await;
     rank.verdict(status).into_iter().for_each(fail);
     Ok(())
 }
 
 /// Writes forwarded standard input to the rank.
-async fn feed(supervisor: Rc<Supervisor>, mut stdin: ChildStdin) {
-    let Some(mut queue) = supervisor.input_queue.take() else { return };
-    while let Some(bytes) = queue.recv().await {
+async fn feed(supervisor: Rc<Supervisor>, mut stdin: ChildStdin, mut input: Input) {
+    let mut taken = 0;
+    while let Some(bytes) = input.recv().await {
         if bytes.is_empty() || stdin.write_all(&bytes).await.is_err() {
             return;
         }
-        supervisor.report(Report::InputTaken);
+        taken += 1;
+        supervisor.report(Report::InputTaken(taken));
     }
 }

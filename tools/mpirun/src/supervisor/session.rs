@@ -3,6 +3,7 @@
 use std::rc::Rc;
 use std::time::Duration;
 
+use ferry_control::note::{Frame, Note};
 use ferry_control::{Hello, Reply, Request, Welcome, frame};
 use rustix::io::Errno;
 use rustix::process::{self, Pid};
@@ -127,6 +128,7 @@ fn handle(supervisor: &Supervisor, rank: &Rank, request: Request) {
         }
         Request::Warn(text) => supervisor.report(Report::Warning(text)),
         Request::Note(note) => supervisor.take_note(rank.number, note),
+        Request::Crash(record) => supervisor.take_note(rank.number, Note::Crash(Frame::read_all(&record))),
         Request::Active(active) => rank.phase.set(if active { Phase::Active } else { Phase::Finalized }),
         Request::Abort { status, cause } => {
             rank.aborted.set(true);

@@ -1,6 +1,6 @@
 //! Starts a rank's process.
 
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::io;
 use std::os::fd::OwnedFd;
 use std::os::unix::ffi::OsStrExt;
@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use std::process::Stdio;
 
 use ferry_control::ContactInfo;
+use ferry_sys::topology::Cpus;
 use rustix::fs::Access;
 use rustix::pty::{self, OpenptFlags};
 use rustix::termios::{self, OptionalActions, OutputModes};
@@ -15,9 +16,8 @@ use tokio::process::{Child, Command};
 
 use super::Supervisor;
 use super::rank::Rank;
-use crate::message::{Cause, JobSpec, Program, Stdin};
+use crate::message::{Cause, JobSpec, Program, Stdin, Windows};
 use crate::system;
-use crate::topology::Cpus;
 use crate::tree::Secret;
 
 const PYTHON_UNBUFFERED: &str = "PYTHONUNBUFFERED";
@@ -32,7 +32,6 @@ pub struct Spawned {
 pub fn spawn(supervisor: &Supervisor, rank: &Rank, cpus: Option<&Cpus>) -> Result<Spawned, Cause> {
     let spec = &supervisor.spec;
     let (program, _) = &spec.programs[rank.app as usize];
-    let name = program.command[0].display();
     let origin = Path::new(spec.directory.as_deref().unwrap_or(".".as_ref()));
     let directory = program.directory.as_ref().map_or(origin.to_owned(), |own| origin.join(own));
     if !directory.is_dir() {
@@ -40,13 +39,18 @@ pub fn spawn(supervisor: &Supervisor, rank: &Rank, cpus: Option<&Cpus>) -> Resul
             format!("the working directory {} does not exist; choose one with --wdir", directory.display());
         return Err(Cause::NotStarted { status: 1, reason });
     }
-    let Some(executable) = locate(spec, program, &[&directory, origin]) else {
+    let words = [&window(spec, rank.number), &spec.start.agent[..], &program.command].concat();
+    let name = words[0].display();
+    let Some(executable) = locate(spec, program, &words[0], &[&directory, origin]) else {
         return Err(Cause::NotStarted { status: 127, reason: format!("cannot find the program {name}") });
     };
 
     let mut command = Command::new(executable);
-    command.arg0(&program.command[0]).args(&program.command[1..]).current_dir(&directory);
-    command.envs(spec.environment.iter().chain(&program.variables).cloned());
+    let index = if spec.start.index_argv { format!("-{}", rank.number) } else { String::new() };
+    command.arg0(OsString::from_iter([&*words[0], index.as_ref()])).args(&words[1..]).current_dir(&directory);
+    command.envs(spec.variables(program).cloned());
+    program.unset.iter().fold(&mut command, Command::env_remove);
+    command.envs(spec.start.gpus_each.map(|each| own_gpus(spec, program, rank.local, each)).transpose()?);
     match crate::abi::auditors(spec, program) {
         Ok(Some(auditors)) => command.env("LD_AUDIT", auditors),
         Ok(None) => command.env_remove("LD_AUDIT"),
@@ -62,26 +66,64 @@ pub fn spawn(supervisor: &Supervisor, rank: &Rank, cpus: Option<&Cpus>) -> Resul
     command.stdin(match spec.stdin {
         Stdin::Inherited(reader) if reader == rank.number => Stdio::inherit(),
         Stdin::Forwarded(reader) if reader == rank.number => Stdio::piped(),
+        Stdin::Everyone => Stdio::piped(),
         _ => Stdio::null(),
     });
-    system::confine(&mut command, cpus.map(Cpus::mask));
+    system::confine(&mut command, cpus.map(Cpus::mask), spec.start.memory.as_ref());
 
-    start(command, spec.terminal).map_err(|error| {
+    start(command, spec.terminal, spec.start.merge).map_err(|error| {
         let hint = match error.kind() {
             io::ErrorKind::NotFound => "; its #! line or its dynamic loader names a missing file",
+            io::ErrorKind::InvalidInput if spec.start.memory.is_some() => {
+                "; the host may lack the nodes of --membind"
+            }
             _ => "",
         };
         Cause::NotStarted { status: 126, reason: format!("cannot run {name}: {error}{hint}") }
     })
 }
 
-fn start(mut command: Command, terminal: bool) -> io::Result<Spawned> {
+fn start(mut command: Command, terminal: bool, merge: bool) -> io::Result<Spawned> {
     let pipe = || io::pipe().map(|(reader, writer)| (OwnedFd::from(reader), OwnedFd::from(writer)));
     // A host has only so many terminals, and a container may have none.
     let (stdout, their_stdout) = if terminal { pseudo_terminal().or_else(|_| pipe()) } else { pipe() }?;
     let (stderr, their_stderr) = pipe()?;
+    let their_stderr = if merge { their_stdout.try_clone()? } else { their_stderr };
     let child = command.stdout(their_stdout).stderr(their_stderr).spawn()?;
     Ok(Spawned { child, stdout, stderr })
+}
+
+/// The words that put the rank in a window of its own, if it is to have one.
+fn window(spec: &JobSpec, rank: u32) -> Vec<OsString> {
+    let is_wanted = |windows: &&Windows| windows.ranks.as_ref().is_none_or(|ranks| ranks.contains(&rank));
+    let Some(windows) = spec.start.windows.as_ref().filter(is_wanted) else { return Vec::new() };
+    let title = format!("Rank {rank}");
+    ["xterm", "-T", &title]
+        .into_iter()
+        .chain(windows.hold.then_some("-hold"))
+        .chain(["-e"])
+        .map(Into::into)
+        .collect()
+}
+
+/// Divides the GPUs that the rank would see otherwise, or all of them.
+fn own_gpus(
+    spec: &JobSpec,
+    program: &Program,
+    local_rank: u32,
+    each: u8,
+) -> Result<(&'static str, String), Cause> {
+    const VISIBLE: &str = "CUDA_VISIBLE_DEVICES";
+    let visible = spec.variable(program, VISIBLE).map(|list| list.to_string_lossy().into_owned());
+    let first = local_rank as usize * each as usize;
+    let own: Vec<_> = match &visible {
+        Some(list) => list.split_terminator(',').skip(first).take(each as usize).map(String::from).collect(),
+        None => (first..first + each as usize).map(|gpu| gpu.to_string()).collect(),
+    };
+    let reason = format!("{VISIBLE} has too few GPUs to give each rank {each}");
+    (own.len() == each as usize)
+        .then(|| (VISIBLE, own.join(",")))
+        .ok_or(Cause::NotStarted { status: 1, reason })
 }
 
 /// Tells the process which rank it is, in Ferry's words and in those that job scripts know.
@@ -111,8 +153,7 @@ fn describe(command: &mut Command, supervisor: &Supervisor, rank: &Rank) {
 }
 
 /// Looks for a bare name in `--path`, then `PATH`, then `directories`; for a path, only in the last.
-fn locate(spec: &JobSpec, program: &Program, directories: &[&Path]) -> Option<PathBuf> {
-    let name = &program.command[0];
+fn locate(spec: &JobSpec, program: &Program, name: &OsStr, directories: &[&Path]) -> Option<PathBuf> {
     let mut folders = Vec::new();
     if !name.as_bytes().contains(&b'/') {
         let path = spec.variable(program, "PATH");

@@ -12,7 +12,7 @@ use ferry_control::VERSION;
 use rustix::process::{Pid, Signal, kill_process_group};
 use tokio::io::{AsyncBufRead, AsyncRead, AsyncWrite, BufReader};
 use tokio::net::TcpStream;
-use tokio::process::{Child, ChildStderr};
+use tokio::process::Child;
 use tokio::sync::mpsc::{self, UnboundedReceiver, UnboundedSender};
 use tokio::sync::oneshot;
 use tokio::task::{JoinHandle, spawn_local};
@@ -20,7 +20,7 @@ use tokio::time::timeout;
 
 use super::channel::{self, Closed, Secret, Side};
 use super::{Contact, GREETING, Reports, Subtree, To, link};
-use crate::agent::read_line;
+use crate::agent::{Started, read_line};
 use crate::message::{Order, Report};
 
 /// How long an agent gets to exit once its daemon's streams are closed.
@@ -126,14 +126,27 @@ async fn run(
     account: &Rc<Account>,
     unwanted: oneshot::Receiver<()>,
 ) -> Result<()> {
-    let (settings, secret) = (&subtree.settings, Secret::new()?);
-    let mut agent = settings.agent.agent().start(&subtree.hosts[0].name, &settings.daemon, &secret).await?;
+    let Subtree { settings, hosts, .. } = subtree;
+    let Started { process: mut agent, secret, call } =
+        settings.agent.agent().start(&hosts[0].name, &settings.daemon).await?;
     let streams = agent.stdout.take().zip(agent.stdin.take()).zip(agent.stderr.take());
     let ((stdout, stdin), stderr) = streams.context("the agent has no standard streams")?;
 
     let listening = spawn_local(listen(stderr, account.clone()));
+    let talking = async {
+        let Some(call) = call else {
+            return talk(subtree, (stdout, stdin), &secret, orders, reports, account).await;
+        };
+        spawn_local(listen(stdout, account.clone()));
+        let stream = tokio::select! {
+            stream = timeout(settings.timeout, call) => stream.map_err(|_| late(settings.timeout))??,
+            _ = agent.wait() => bail!(Closed),
+        };
+        stream.set_nodelay(true)?;
+        talk(subtree, stream.into_split(), &secret, orders, reports, account).await
+    };
     let result = tokio::select! {
-        result = talk(subtree, (stdout, stdin), &secret, orders, reports, account) => result,
+        result = talking => result,
         _ = unwanted => Ok(()),
     };
     let status = reap(agent).await;
@@ -167,11 +180,14 @@ async fn talk(
         sender.send(subtree).await?;
         anyhow::Ok((receiver, sender))
     };
-    let late = |_| anyhow!("no answer in {} s; if it is only slow, raise plm_base_timeout", limit.as_secs());
-    let channel = timeout(limit, connect).await.map_err(late)??;
+    let channel = timeout(limit, connect).await.map_err(|_| late(limit))??;
     account.reached.set(true);
     account.last_words.take();
     link::run(channel, orders, |report| drop(reports.send(report)), limit, &Cell::new(false)).await
+}
+
+fn late(limit: Duration) -> anyhow::Error {
+    anyhow!("no answer in {} s; if it is only slow, raise plm_base_timeout", limit.as_secs())
 }
 
 /// Skips whatever the login scripts print.
@@ -189,9 +205,9 @@ async fn await_greeting(stdout: &mut (impl AsyncBufRead + Unpin), account: &Acco
     bail!("its login scripts print without end")
 }
 
-async fn listen(stderr: ChildStderr, account: Rc<Account>) {
-    let mut stderr = BufReader::new(stderr);
-    while let Some(line) = read_line(&mut stderr).await {
+async fn listen(output: impl AsyncRead + Unpin, account: Rc<Account>) {
+    let mut output = BufReader::new(output);
+    while let Some(line) = read_line(&mut output).await {
         account.note(&line);
     }
 }

@@ -4,6 +4,7 @@ use std::cell::Cell;
 use std::rc::Rc;
 
 use anyhow::{Result, anyhow};
+use blake2::{Blake2s256, Digest};
 use ferry_control::noise::{self, Cipher};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -24,6 +25,11 @@ impl Secret {
 
     pub fn from_hex(text: &[u8]) -> Result<Self> {
         Ok(Self(hex::FromHex::from_hex(text).map_err(|_| anyhow!("the secret did not arrive intact"))?))
+    }
+
+    /// Another secret, which takes both this one and `more` to know.
+    pub fn mixed(&self, more: &[u8]) -> Self {
+        Self(Blake2s256::new().chain_update(self.0).chain_update(more).finalize().into())
     }
 
     pub fn to_hex(&self) -> String {

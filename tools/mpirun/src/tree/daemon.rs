@@ -7,7 +7,7 @@ use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::ffi::OsStringExt;
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use ferry_control::VERSION;
 use libc::{SIGCONT, SIGSTOP, SIGTERM};
 use rustix::fs::{OFlags, fcntl_getfl, fcntl_setfl};
@@ -31,16 +31,21 @@ pub async fn run() -> Result<u8> {
     let mut input = BufReader::new(standard_input()?);
     let mut output = pipe::Sender::from_owned_fd_unchecked(pollable(&io::stdout())?)?;
     greet(&mut output).await?;
-    let mut secret = vec![0; Secret::HEX_LENGTH];
-    match std::env::var_os(Secret::VARIABLE) {
-        Some(given) => secret = given.into_vec(),
-        None => drop(input.read_exact(&mut secret).await?),
-    }
-    let (mut receiver, sender) =
-        channel::open(input, output, &Secret::from_hex(&secret)?, Side::Daemon).await?;
+    let secret = take_secret(&mut input).await?;
+    let (mut receiver, sender) = channel::open(input, output, &secret, Side::Daemon).await?;
     let subtree = receiver.receive().await?;
     let _ignored = ignore_user_signals()?;
     serve((receiver, sender), subtree).await.map(|()| 0)
+}
+
+/// The secret from this process's environment, or else from the start of `input`.
+pub async fn take_secret(input: &mut (impl AsyncRead + Unpin)) -> Result<Secret> {
+    let mut secret = vec![0; Secret::HEX_LENGTH];
+    match std::env::var_os(Secret::VARIABLE) {
+        Some(given) => secret = given.into_vec(),
+        None => drop(input.read_exact(&mut secret).await.context("the daemon's secret did not arrive")?),
+    }
+    Secret::from_hex(&secret)
 }
 
 /// Serves each parent that connects, until standard input ends.
@@ -66,7 +71,8 @@ pub async fn listen(listener: net::TcpListener, secret: Secret) -> Result<u8> {
     Ok(0)
 }
 
-async fn answer(stream: TcpStream, secret: Secret) -> Result<()> {
+/// Serves the parent that is at the other end of `stream`.
+pub async fn answer(stream: TcpStream, secret: Secret) -> Result<()> {
     stream.set_nodelay(true)?;
     let (input, mut output) = stream.into_split();
     let open = async {
@@ -123,11 +129,11 @@ async fn greet(output: &mut (impl AsyncWrite + Unpin)) -> io::Result<()> {
 }
 
 /// A scheduler sends its signals to every process of a job, and they are meant for the ranks.
-fn ignore_user_signals() -> io::Result<[Signal; 2]> {
+pub fn ignore_user_signals() -> io::Result<[Signal; 2]> {
     Ok([signal(SignalKind::user_defined1())?, signal(SignalKind::user_defined2())?])
 }
 
-fn standard_input() -> Result<pipe::Receiver> {
+pub fn standard_input() -> Result<pipe::Receiver> {
     ensure!(
         !io::stdin().is_terminal(),
         "a daemon is started by mpirun, through an agent that gives it no terminal"

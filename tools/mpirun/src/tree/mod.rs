@@ -4,6 +4,7 @@
 //! those. Hosts are numbered so that every subtree is a range.
 
 mod branch;
+pub mod callback;
 mod channel;
 pub mod daemon;
 pub mod envelope;
@@ -14,7 +15,7 @@ use std::ops::Range;
 use std::rc::Rc;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 use tokio::sync::mpsc::UnboundedSender;
 
@@ -22,9 +23,9 @@ use self::branch::Branch;
 pub use self::channel::Secret;
 use crate::agent::{self, Daemon};
 use crate::message::{Order, Report};
+use crate::placement::Machine;
 use crate::supervisor::Supervisor;
 use crate::system;
-use crate::topology::Cpus;
 
 /// Starts the line in which a daemon gives its version. No version may change this.
 const GREETING: &str = "ferry daemon ";
@@ -172,8 +173,9 @@ impl Node {
 
     fn obey(&mut self, order: Order) -> Result<()> {
         match (order, &self.supervisor) {
-            (Order::Survey(level), _) => {
-                self.reporter.send(Report::Objects(Cpus::allowed()?.groups(level).len() as u32));
+            (Order::Survey(small_caches), _) => {
+                let machine = Machine::read(small_caches).context("cannot read the affinity mask")?;
+                self.reporter.send(Report::Machine(machine.into()));
             }
             (Order::Start(spec), _) => {
                 self.supervisor = Some(Supervisor::start(*spec, self.reporter.clone())?)

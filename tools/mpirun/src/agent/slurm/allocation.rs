@@ -55,7 +55,7 @@ impl Component {
             .iter()
             .find_map(|name| counts(&variable(name, group).ok()?, names.len()));
         let slots = |index: usize| counts.as_ref().map(|counts| counts[index]);
-        let entry = |(index, name)| Entry { name, slots: slots(index), max_slots: None };
+        let entry = |(index, name)| Entry { name, slots: slots(index), ..Entry::default() };
         let nodes = names.into_iter().enumerate().map(entry).collect();
         Ok(Self { group, job_id: variable("SLURM_JOB_ID", group)?, nodes })
     }

@@ -10,23 +10,21 @@ pub mod task;
 
 use anyhow::{Result, bail};
 use async_trait::async_trait;
-use ferry_btl_tcp::{PORT_MIN_V4, PORT_RANGE_V4};
 use ferry_control::params::SLURM_ARGS;
 use ferry_mca::Params;
 use serde::{Deserialize, Serialize};
-use tokio::process::Child;
 
+pub use self::allocation::exists;
 pub use self::steps::{Steps, Wanted};
-use super::{Agent, Daemon};
+use super::{Agent, Daemon, Started};
 use crate::hosts::Entry;
 use crate::message::Variable;
-use crate::tree::Secret;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Slurm {
     arguments: Vec<String>,
-    /// The first port that a daemon may listen on, and how many. A firewall lets the ranks' through.
-    ports: [i64; 2],
+    /// The first port that a daemon may listen on, and how many.
+    ports: [u16; 2],
 }
 
 impl Slurm {
@@ -34,24 +32,22 @@ impl Slurm {
         if !allocation::exists() {
             return Ok(None);
         }
-        let ports = [params.get(&PORT_MIN_V4)?.number, params.get(&PORT_RANGE_V4)?.number];
-        Ok(Some(Self { arguments: super::words(params, &SLURM_ARGS)?, ports }))
+        Ok(Some(Self { arguments: super::words(params, &SLURM_ARGS)?, ports: super::ports(params)? }))
     }
+}
+
+pub async fn hosts() -> Result<Vec<Entry>> {
+    Ok(allocation::components().await?.iter().flat_map(|component| component.nodes.clone()).collect())
 }
 
 #[async_trait(?Send)]
 impl Agent for Slurm {
-    async fn allocation(&self) -> Result<Option<Vec<Entry>>> {
-        let components = allocation::components().await?;
-        Ok(Some(components.iter().flat_map(|component| component.nodes.clone()).collect()))
-    }
-
     fn environment(&self) -> Vec<Variable> {
         srun::job_variables().collect()
     }
 
     /// [`Steps`] has already started the daemons of the allocation's hosts.
-    async fn start(&self, _host: &str, _daemon: &Daemon, _secret: &Secret) -> Result<Child> {
+    async fn start(&self, _host: &str, _daemon: &Daemon) -> Result<Started> {
         bail!("it is not in the Slurm allocation; to reach it by ssh, use --mca plm ssh")
     }
 }

@@ -120,7 +120,10 @@ impl Steps {
         };
         let listen = async {
             while let Some(line) = read_line(&mut stderr).await {
-                complaints.extend((complaints.len() < SHOWN).then(|| line.trim().to_owned()));
+                // What a node says explains more than srun's news of its failure, and may come after that.
+                complaints.push(line.trim().to_owned());
+                complaints.sort_by_key(|line: &String| line.starts_with("srun:"));
+                complaints.truncate(SHOWN);
             }
             std::future::pending().await
         };

@@ -11,6 +11,9 @@ use super::{Bands, Profiles};
 const SIDE: f64 = 448.0;
 const MARGIN: f64 = 52.0;
 
+/// With more rows than this, a cell has no room for its figure.
+const MAX_LABELLED: u32 = 7;
+
 /// They stay apart for readers who confuse red and green.
 const TRANSPORT_COLORS: [&str; 6] = ["#2b6cb0", "#e8912d", "#009e73", "#cc79a7", "#56b4e9", "#555"];
 
@@ -41,21 +44,18 @@ pub fn render(bands: Bands, profiles: &Profiles) -> String {
 }
 
 fn heat(bands: Bands, cells: &Cells) -> String {
-    let amounts = || cells.values().map(|cell| cell.traffic.bytes.max(1));
-    let (least, most) = (amounts().min().unwrap_or(1), amounts().max().unwrap_or(1));
-    let color = |amount: u64| {
-        let share = if least == most {
-            1.0
-        } else {
-            (amount.max(1) as f64 / least as f64).log(most as f64 / least as f64)
-        };
-        format!("hsl({:.0},90%,{:.0}%)", 48.0 - 48.0 * share, 76.0 - 46.0 * share)
-    };
-    let scale: BTreeSet<_> = (0..4)
-        .map(|step| (least as f64 * (most as f64 / least as f64).powf(f64::from(step) / 3.0)).round() as u64)
-        .collect();
+    let most = cells.values().map(|cell| cell.traffic.bytes).max().unwrap_or(0).max(1);
+    // On a logarithmic scale, a few short messages would leave all the heavy pairs looking alike.
+    let share = |amount: u64| (amount as f64 / most as f64).sqrt();
+    let color =
+        |amount| format!("hsl({:.0},90%,{:.0}%)", 54.0 - 64.0 * share(amount), 84.0 - 60.0 * share(amount));
+    let scale = BTreeSet::from([64, 8, 3, 1].map(|divisor| most / divisor));
     let keys: String = scale.into_iter().map(|amount| key(&color(amount), &bytes(amount))).collect();
-    let map = map(bands, cells, |cell| color(cell.traffic.bytes));
+    let figure = |cell: &Cell| {
+        let class = if share(cell.traffic.bytes) > 0.6 { "figure light" } else { "figure" };
+        (bands.count() <= MAX_LABELLED).then(|| (class, bytes(cell.traffic.bytes)))
+    };
+    let map = map(bands, cells, |cell| color(cell.traffic.bytes), figure);
     format!("<h2>Traffic between ranks</h2><p>{keys}</p>{map}")
 }
 
@@ -63,11 +63,17 @@ fn transports(bands: Bands, cells: &Cells) -> String {
     let names: BTreeSet<_> = cells.values().map(Cell::transport).collect();
     let colors: BTreeMap<_, _> = names.into_iter().zip(TRANSPORT_COLORS.iter().cycle()).collect();
     let keys: String = colors.iter().map(|(name, color)| key(color, name)).collect();
-    let map = map(bands, cells, |cell| colors[&cell.transport()].to_string());
+    let map = map(bands, cells, |cell| colors[&cell.transport()].to_string(), |_| None);
     format!("<h2>Transport of each pair</h2><p>{keys}&nbsp;</p>{map}")
 }
 
-fn map(bands: Bands, cells: &Cells, color: impl Fn(&Cell) -> String) -> String {
+/// `figure` gives the class and the text of what is written in a cell.
+fn map(
+    bands: Bands,
+    cells: &Cells,
+    color: impl Fn(&Cell) -> String,
+    figure: impl Fn(&Cell) -> Option<(&'static str, String)>,
+) -> String {
     let (count, whole, middle) = (bands.count(), MARGIN + SIDE, MARGIN + SIDE / 2.0);
     let step = SIDE / f64::from(count);
     let at = |band: u32| MARGIN + step * f64::from(band);
@@ -93,6 +99,10 @@ fn map(bands: Bands, cells: &Cells, color: impl Fn(&Cell) -> String) -> String {
             color(cell),
             bytes(amount)
         );
+        if let Some((class, text)) = figure(cell) {
+            let (x, y) = (x + side / 2.0, y + side / 2.0);
+            svg += &format!("<text class='{class}' x={x:.1} y={y:.1} dy='.35em'>{text}</text>");
+        }
     }
     svg + "</svg>"
 }

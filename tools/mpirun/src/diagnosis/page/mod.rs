@@ -1,5 +1,6 @@
 //! The page of `--profile`. It has no script and loads nothing.
 
+mod calls;
 mod maps;
 mod tables;
 mod units;
@@ -9,6 +10,7 @@ use std::collections::BTreeMap;
 use ferry_control::note::{Profile, Traffic};
 
 use self::units::{bytes, escaped, percent, time};
+use super::places::Places;
 
 type Profiles = BTreeMap<u32, Profile>;
 
@@ -23,7 +25,7 @@ struct Bands {
 }
 
 /// `hosts` has each rank's.
-pub fn render(command: &str, hosts: &[&str], profiles: &Profiles) -> String {
+pub fn render(command: &str, hosts: &[&str], profiles: &Profiles, places: &mut Places) -> String {
     let ranks = hosts.len() as u32;
     let (bands, command) = (Bands { ranks, width: ranks.div_ceil(MAX_BANDS) }, escaped(command));
     format!(
@@ -33,12 +35,13 @@ pub fn render(command: &str, hosts: &[&str], profiles: &Profiles) -> String {
          <h1>{command}</h1><p>{}</p>\n{}\n\
          <p>Point at a cell for its figures. Collective and one-sided calls are counted only where they send messages, \
          and not where they use shared memory directly.</p>\n\
-         <div class=pair><section>{}</section><section>{}</section></div>\n{}\n</html>\n",
+         <div class=pair><section>{}</section><section>{}</section></div>\n{}\n{}\n</html>\n",
         include_str!("style.css"),
         summary(bands, profiles),
         maps::render(bands, profiles),
         tables::sizes(profiles),
         tables::communicators(profiles),
+        calls::render(profiles, places),
         tables::times(bands, hosts, profiles),
     )
 }

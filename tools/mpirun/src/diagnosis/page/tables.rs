@@ -84,6 +84,6 @@ pub fn communicators(profiles: &Profiles) -> String {
     )
 }
 
-fn bar(class: &str, part: f64, whole: f64) -> String {
+pub fn bar(class: &str, part: f64, whole: f64) -> String {
     format!("<span class={class} style='width:{:.1}%'></span>", percent(part, whole))
 }

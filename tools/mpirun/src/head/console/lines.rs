@@ -18,14 +18,15 @@ const MAX_HELD: usize = 32 << 20;
 /// A rank's job in the high half, and its number in the low.
 pub type Writer = u64;
 
-/// One of mpirun's two output streams.
+/// What to put before each of a rank's lines.
+pub type Prefix<'a> = &'a [u8];
+
+/// One of mpirun's two output streams, or a file.
 pub struct Lines {
-    /// What to put before a rank's lines, if anything.
-    prefix: Option<Box<dyn Fn(Writer) -> String + Send>>,
     /// Whether every rank may prompt, rather than only the one that reads input.
     interactive: bool,
     reader: Option<Writer>,
-    /// Each rank's unfinished line, and when it last grew.
+    /// Each rank's unfinished line with its prefix, and when it last grew.
     partial: BTreeMap<Writer, (Vec<u8>, Instant)>,
     /// The rank whose unfinished line has been shown.
     owner: Option<Writer>,
@@ -38,17 +39,13 @@ pub struct Lines {
 }
 
 impl Lines {
-    pub fn new(
-        prefix: Option<Box<dyn Fn(Writer) -> String + Send>>,
-        interactive: bool,
-        reader: Option<Writer>,
-    ) -> Self {
+    pub fn new(interactive: bool, reader: Option<Writer>) -> Self {
         let (partial, held, ready) = Default::default();
-        Self { prefix, interactive, reader, partial, owner: None, held, held_since: None, open: false, ready }
+        Self { interactive, reader, partial, owner: None, held, held_since: None, open: false, ready }
     }
 
     /// Takes bytes that `rank` wrote.
-    pub fn write(&mut self, rank: Writer, mut bytes: &[u8], now: Instant) {
+    pub fn write(&mut self, rank: Writer, mut bytes: &[u8], now: Instant, prefix: Prefix) {
         if self.owner == Some(rank) {
             let end = bytes.iter().position(|&byte| byte == b'\n');
             let (line, rest) = bytes.split_at(end.map_or(bytes.len(), |end| end + 1));
@@ -62,12 +59,16 @@ impl Lines {
         let (whole, rest) =
             bytes.split_at(bytes.iter().rposition(|&byte| byte == b'\n').map_or(0, |end| end + 1));
         if !whole.is_empty() {
-            let mut lines = self.partial.remove(&rank).map(|(start, _)| start).unwrap_or_default();
-            lines.extend(whole);
-            self.add(&self.tagged(rank, lines), now);
+            let mut lines = self.partial.remove(&rank).map_or_else(|| prefix.to_vec(), |(start, _)| start);
+            if prefix.is_empty() {
+                lines.extend(whole);
+            } else {
+                lines.extend(Vec::from_iter(whole.split_inclusive(|&byte| byte == b'\n')).join(prefix));
+            }
+            self.add(&lines, now);
         }
         if !rest.is_empty() {
-            let (line, grew) = self.partial.entry(rank).or_insert((Vec::new(), now));
+            let (line, grew) = self.partial.entry(rank).or_insert_with(|| (prefix.to_vec(), now));
             line.extend(rest);
             *grew = now;
             if line.len() >= if self.owner.is_some() { MAX_HELD } else { LONG_LINE } {
@@ -81,7 +82,7 @@ impl Lines {
         if self.owner == Some(rank) {
             self.release();
         } else if let Some((line, _)) = self.partial.remove(&rank) {
-            self.add(&self.tagged(rank, line), now);
+            self.add(&line, now);
         }
     }
 
@@ -131,7 +132,7 @@ impl Lines {
     fn show_partial(&mut self, rank: Writer) {
         self.release();
         if let Some((line, _)) = self.partial.remove(&rank) {
-            self.emit(&self.tagged(rank, line));
+            self.emit(&line);
             self.owner = Some(rank);
         }
     }
@@ -150,12 +151,6 @@ impl Lines {
         self.ready.extend(text);
         self.open = last != b'\n';
     }
-
-    fn tagged(&self, rank: Writer, text: Vec<u8>) -> Vec<u8> {
-        let Some(prefix) = self.prefix.as_ref().map(|prefix| prefix(rank)) else { return text };
-        let lines = text.split_inclusive(|&byte| byte == b'\n');
-        lines.flat_map(|line| [prefix.as_bytes(), line]).collect::<Vec<_>>().concat()
-    }
 }
 
 #[cfg(test)]
@@ -168,27 +163,26 @@ mod tests {
 
     #[test]
     fn lines_written_in_pieces_stay_whole() {
-        let (mut lines, now) =
-            (Lines::new(Some(Box::new(|rank| format!("{rank}:"))), false, None), Instant::now());
-        lines.write(0, b"a", now);
-        lines.write(1, b"x\ny\nz", now);
+        let (mut lines, now) = (Lines::new(false, None), Instant::now());
+        lines.write(0, b"a", now, b"0:");
+        lines.write(1, b"x\ny\nz", now, b"1:");
         assert_eq!(lines.tick(now + HOLD_LIMIT * 9), None);
-        lines.write(0, b"b\nc", now);
+        lines.write(0, b"b\nc", now, b"0:");
         lines.close_all(now);
         assert_eq!(taken(&mut lines), "1:x\n1:y\n0:ab\n0:c\n1:z");
     }
 
     #[test]
     fn a_prompt_is_shown_and_holds_others_up_for_a_while() {
-        let (mut lines, now) = (Lines::new(None, false, Some(0)), Instant::now());
-        lines.write(0, b"n? ", now);
+        let (mut lines, now) = (Lines::new(false, Some(0)), Instant::now());
+        lines.write(0, b"n? ", now, b"");
         assert_eq!(lines.tick(now), Some(now + PROMPT_DELAY));
         lines.tick(now + PROMPT_DELAY);
-        lines.write(1, b"one\n", now);
+        lines.write(1, b"one\n", now, b"");
         assert_eq!(taken(&mut lines), "n? ");
-        lines.write(0, b"ok\nm? ", now);
+        lines.write(0, b"ok\nm? ", now, b"");
         lines.tick(now + PROMPT_DELAY);
-        lines.write(1, b"two\n", now);
+        lines.write(1, b"two\n", now, b"");
         assert_eq!(taken(&mut lines), "ok\none\nm? ");
         lines.tick(now + HOLD_LIMIT);
         assert_eq!(taken(&mut lines), "\ntwo\n");
@@ -196,9 +190,9 @@ mod tests {
 
     #[test]
     fn one_writer_passes_through_unchanged() {
-        let (mut lines, now) = (Lines::new(None, false, None), Instant::now());
+        let (mut lines, now) = (Lines::new(false, None), Instant::now());
         let chunks = [vec![7; LONG_LINE + 1], b"\n\r\0".to_vec(), vec![9; 2 * LONG_LINE], vec![1]];
-        chunks.iter().for_each(|chunk| lines.write(3, chunk, now));
+        chunks.iter().for_each(|chunk| lines.write(3, chunk, now, b""));
         lines.close(3, now);
         assert!(lines.take() == chunks.concat());
     }
