@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 use ferry_core::net::{Endpoint as Listener, Paths};
 use ferry_core::{Error, Host, PeerId, ProcessName};
 use ferry_sys::random;
+use ferry_sys::valgrind;
 use hashbrown::HashMap;
 use quinn_proto::congestion::CubicConfig;
 use quinn_proto::{
@@ -180,13 +181,16 @@ impl Wire {
                 Some(DatagramEvent::ConnectionEvent(handle, event)) => {
                     if let Some(link) = self.link(handle) {
                         link.silence.reset();
-                        link.connection.handle_event(event);
+                        // Valgrind loses track in the cipher's assembly code, and then doubts the check of a tag.
+                        valgrind::unreported(|| link.connection.handle_event(event));
                     }
                     if let Some(earlier) = last.replace(handle).filter(|&earlier| earlier != handle) {
                         self.collect(earlier);
                     }
                 }
-                Some(DatagramEvent::NewConnection(incoming)) => self.answer(incoming, now),
+                Some(DatagramEvent::NewConnection(incoming)) => {
+                    valgrind::unreported(|| self.answer(incoming, now))
+                }
                 // Strangers get no answer.
                 Some(DatagramEvent::Response(_)) | None => {}
             }

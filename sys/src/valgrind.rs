@@ -1,12 +1,26 @@
-//! Telling valgrind what it cannot see for itself.
+//! Telling valgrind what it cannot see for itself. Outside valgrind, each call is a few instructions that do nothing.
 
-/// Says that these bytes have been written, as by another process or an adapter. Outside valgrind this is
-/// a few instructions that do nothing.
+/// Says that these bytes have been written, as by another process or an adapter.
 #[inline]
 pub fn mark_written(start: *const u8, len: usize) {
     /// Memcheck's `MAKE_MEM_DEFINED_IF_ADDRESSABLE`, which leaves a write past a block's end an error.
     const REQUEST: usize = 0x4d43_000b;
-    let request = [REQUEST, start as usize, len, 0, 0, 0];
+    send([REQUEST, start as usize, len, 0, 0, 0]);
+}
+
+/// Runs code that valgrind misjudges, and has it report nothing of this thread meanwhile.
+#[inline]
+pub fn unreported<T>(code: impl FnOnce() -> T) -> T {
+    /// `CHANGE_ERR_DISABLEMENT`, which adds its argument to a count of the thread's.
+    const REQUEST: usize = 0x1801;
+    send([REQUEST, 1, 0, 0, 0, 0]);
+    let result = code();
+    send([REQUEST, -1_isize as usize, 0, 0, 0, 0]);
+    result
+}
+
+#[inline]
+fn send(request: [usize; 6]) {
     // SAFETY: the rotations add up to none, and the last instruction changes nothing. Valgrind takes them for a
     // request, which it only reads.
     #[cfg(target_arch = "x86_64")]

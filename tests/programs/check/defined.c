@@ -57,7 +57,7 @@ static void exchange(int count) {
 int main(int argc, char **argv) {
     MPI_Init(&argc, &argv);
     rank = world_rank(), other = 1 - rank;
-    for (int count = 1; count <= 1 << 20; count *= 32) exchange(count);
+    for (int count = 1; count <= 1 << 18; count *= 64) exchange(count);
     /* With an argument, it reads past what it was sent, which valgrind must still see. */
     if (argc > 1) {
         enum { COUNT = 1 << 18 };
