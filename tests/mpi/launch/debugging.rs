@@ -41,18 +41,22 @@ fn under_srun_a_rank_that_dies_ends_the_job() {
     let Some(cluster) = Cluster::with_slurm(2) else { return };
     let script = r#"
         export FERRY_MCA_plm_base_kill_grace=0
+        try() { srun --mpi=$mpi "${@:2}" >/run/said 2>&1 && echo -n 'passed: '; grep -om1 "$1" /run/said || cat /run/said; }
         for mpi in pmi2 pmix; do
-            try() { srun --mpi=$mpi "$@" 2>&1 | grep -o 'store at\|rank . on node. has died\|raise boot_timeout\|results' | uniq | xargs || true; }
-            try -N2 -n2 $CRASH kill
-            FERRY_MCA_plm_base_kill_grace=1 try -N2 -n5 -m cyclic $CRASH one
-            try -N1 -n3 $CRASH all | grep -o 'store at' | xargs
-            FERRY_MCA_boot_timeout=1 try -N2 -n3 $CRASH early
-            try -N2 -n3 $CRASH late
+            try 'store at' -N1 -n3 $CRASH all
+            FERRY_MCA_boot_timeout=1 try 'raise boot_timeout' -N2 -n3 $CRASH early
+            try results -N2 -n3 $CRASH late
         done
+        try 'store at' -N2 -n5 -m cyclic $CRASH one
+        # Slurm's PMIx server ends the step itself a second after a death, and may be the first to.
+        mpi=pmi2
+        try 'rank 4 on node1 has died' -N2 -n5 -m cyclic $CRASH one
+        try 'rank 1 on node2 has died' -N2 -n2 $CRASH kill
     "#;
     let outcome = cluster.script(script).env("CRASH", crash().path()).passes();
-    let expected = "rank 1 on node2 has died\nstore at rank 4 on node1 has died\nstore at\nraise boot_timeout\nresults\n";
-    assert_eq!(outcome.stdout, expected.repeat(2), "{outcome}");
+    let expected = "store at\nraise boot_timeout\npassed: results\n".repeat(2)
+        + "store at\nrank 4 on node1 has died\nrank 1 on node2 has died\n";
+    assert_eq!(outcome.stdout, expected, "{outcome}");
 }
 
 #[test]
