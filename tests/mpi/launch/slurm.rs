@@ -150,7 +150,8 @@ cancel() { hang; scancel --signal=KILL $(squeue -hs -o '%i %j' | grep ferry | cu
 EXPECTED='host node3: it is not in the Slurm allocation' fails mpirun --host node1,node3 true
 EXPECTED='cannot start the Slurm step.*/no/such/bin/mpirun' fails mpirun --prefix /no/such true
 EXPECTED='cannot start the Slurm step.*no-such-flag' fails mpirun --mca plm_slurm_args --no-such-flag true
-EXPECTED='lost host node[12]: its daemon has ended' fails cancel
+# Slurm kills a step's processes one by one, so a daemon may live to report its rank's death.
+EXPECTED='lost host node[12]: its daemon has ended\|rank . on node. was killed by signal 9' fails cancel
 gone
 hang --mca btl_tcp_port_min_v4 50000 --mca btl_tcp_port_range_v4 2
 # A caller that does not know the secret is turned away, and the job goes on.
@@ -159,8 +160,9 @@ kill -0 $mpirun $(cut -d' ' -f2 pids) && disown && kill -KILL $mpirun
 gone
 END
         batch -w node1,node2 -- 'bash job'
-        # Ranks that are told to end have their grace, on mpirun's host too.
-        echo 'trap "sleep 0.3; touch saved$OMPI_COMM_WORLD_RANK; exit" TERM; touch up$OMPI_COMM_WORLD_RANK; sleep 50 & wait' >rank
+        # Ranks that are told to end have their grace, on mpirun's host too. Both Slurm and mpirun tell them.
+        echo 'save() { trap "" TERM; sleep 0.3; : >saved$OMPI_COMM_WORLD_RANK; exit; }
+            trap save TERM; sleep 50 & : >up$OMPI_COMM_WORLD_RANK; wait' >rank
         job=$(sbatch --parsable -N2 -o batch.out --wrap 'mpirun sh rank')
         until [[ -e up0 && -e up1 ]]; do sleep 0.05; done
         scancel $job

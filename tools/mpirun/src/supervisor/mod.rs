@@ -118,6 +118,8 @@ impl Supervisor {
             }
             Order::OutputTaken(bytes) => self.output_window.add_permits(bytes as usize),
             Order::Signal(signal) => self.signal(signal),
+            // A scheduler signals both mpirun and its daemons, and a second signal would disturb the ranks' clean-up.
+            Order::Stop(signal) if self.stopping.get() && signal != Signal::KILL.as_raw() => {}
             Order::Stop(signal) => {
                 self.stopping.set(true);
                 self.hand_over_notes();
