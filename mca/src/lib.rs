@@ -10,6 +10,7 @@ pub mod coll;
 pub mod convertor;
 mod directory;
 mod entry;
+mod forever;
 #[cfg(test)]
 mod fuzz;
 pub mod io;

@@ -8,6 +8,7 @@ use std::sync::{Mutex, PoisonError};
 use ferry_core::{ABI_VERSION, Descriptor, Framework, MAGIC, Param};
 use libloading::os::unix::{Library, RTLD_LOCAL, RTLD_NOW};
 
+use crate::forever::forever;
 use crate::{Entry, Params, shared_object};
 
 type Export = unsafe extern "C" fn(usize) -> *const Descriptor;
@@ -115,7 +116,7 @@ unsafe fn check_descriptor(descriptor: *const Descriptor) -> Result<Option<&'sta
         if ((*descriptor).size as usize) < Descriptor::REQUIRED {
             return Err("its descriptor is too short".into());
         }
-        &*Box::leak(Box::new(read_known(descriptor, (*descriptor).size as usize)))
+        forever(read_known(descriptor, (*descriptor).size as usize))
     };
     // It lasts as long as its plugin, which is never unloaded. A leak checker is to see that it is still known.
     static KEPT: Mutex<Vec<usize>> = Mutex::new(Vec::new());

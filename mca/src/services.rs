@@ -9,6 +9,7 @@ use ferry_core::{Error, Framework, HostTable, ParamValue, PeerId, PeerInfo, Proc
 
 use crate::catalog::Choice;
 use crate::directory::lock;
+use crate::forever::forever;
 use crate::{Directory, Entry, Mca, loader};
 
 /// An open component of the framework `F`. Dropping it closes the component.
@@ -25,11 +26,8 @@ impl<F: Framework> Opened<F> {
     pub(crate) fn open(mca: &Mca, choice: &Choice) -> Result<Option<Self>, Error> {
         let entry = &choice.entry;
         // A component's threads may hold its `Host` for as long as they like, so neither is freed.
-        let services: &'static Services = Box::leak(Box::new(Services::new(mca, entry)?));
-        let host: &'static HostTable = Box::leak(Box::new(services.table(choice.requested)));
-        // So a leak checker in the program must be able to reach them.
-        static KEPT: Mutex<Vec<usize>> = Mutex::new(Vec::new());
-        lock(&KEPT).push(std::ptr::from_ref(host).expose_provenance());
+        let services = forever(Services::new(mca, entry)?);
+        let host = forever(services.table(choice.requested));
         let descriptor = entry.descriptor;
         let opened = loader::check_table(descriptor, F::REQUIRED).and_then(|()| {
             // SAFETY: the descriptor vouches for that size, and the slots that may not be null are there.
