@@ -5,7 +5,7 @@ use std::io::{self, IoSliceMut};
 
 use super::bulk::{Fetches, Want};
 use super::pool::{Block, Pool};
-use super::record::{HEADER, Record, Violation};
+use super::record::{HEADER, MAX_ENCODED, Record, Violation};
 use super::session::Sink;
 
 /// How far to read ahead while bulk data is awaited, which would have to be copied if it were caught.
@@ -18,7 +18,7 @@ pub struct Inbound {
     buffer: Box<[u8]>,
     start: usize,
     end: usize,
-    /// The length of the record at `start`, if that is a frame whose end has not come.
+    /// The length of the record at `start`, if its header has come and its end has not.
     partial: usize,
     /// What was pulled on this link and has not arrived, oldest first.
     wants: VecDeque<Want>,
@@ -62,7 +62,9 @@ impl Inbound {
         let limit = match self.wants.front() {
             None => Pool::INPUT,
             Some(_) if self.chunk > 0 => HEADER,
-            Some(_) => Pool::INPUT.min(self.start + self.partial + SHORT_READ),
+            Some(want) if want.span.offset == 0 => Pool::INPUT.min(self.start + self.partial + SHORT_READ),
+            // Past its start only the kernel touches a buffer, so that a hole in it is an error and no signal.
+            Some(_) => Pool::INPUT.min(self.start + self.partial + HEADER),
         };
         let room = self.chunk + limit - self.end;
         let ahead = IoSliceMut::new(&mut self.buffer[self.end..limit]);
@@ -83,7 +85,12 @@ impl Inbound {
         fetches: &mut Fetches,
         sink: &mut impl Sink,
     ) -> Result<Option<(Record, &[u8])>, Violation> {
-        while let Some(record) = Record::decode(&self.buffer[self.start..self.end])? {
+        self.partial = 0;
+        while self.end - self.start >= HEADER {
+            let Some(record) = Record::decode(&self.buffer[self.start..self.end])? else {
+                self.partial = MAX_ENCODED;
+                break;
+            };
             let body = self.start + record.encoded_len();
             match record {
                 Record::Frame { len, .. } if body + len > self.end => {
@@ -91,7 +98,7 @@ impl Inbound {
                     break;
                 }
                 Record::Frame { len, .. } => {
-                    (self.start, self.partial) = (body + len, 0);
+                    self.start = body + len;
                     return Ok(Some((record, &self.buffer[body..self.start])));
                 }
                 Record::Chunk { len } => {
