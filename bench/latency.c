@@ -1,4 +1,4 @@
-/* The `latency-8B` row of probe.c on its own: half a round trip between two ranks, in nanoseconds.
+/* Half a round trip of 8 bytes between two ranks, in nanoseconds.
  * With an argument, the time for each message of a stream instead. */
 #include <mpi.h>
 #include <stdio.h>

@@ -1,6 +1,6 @@
-//! The `latency-8B` row of `probe.c`, from Rust: half a round trip between two ranks, in nanoseconds.
+//! The twin of `latency.c`: half a round trip of 8 bytes between two ranks, in nanoseconds.
 //!
-//! Usage: latency [threads]. Like `probe.c`, it uses one thread, unless it is told to allow any.
+//! Usage: latency [threads]. Like `latency.c`, it uses one thread, unless it is told to allow any.
 
 use ferry_mpi::op::Max;
 use ferry_mpi::{Comm, Result, wtime};

@@ -136,7 +136,7 @@ impl<'a> Context<'a> {
         Ok(root)
     }
 
-    /// conda-forge's MPICH, in the folder where `bench/compare` also keeps it.
+    /// conda-forge's MPICH, in the folder where `bench/sweep` also keeps it.
     pub fn mpich(&self) -> Result<PathBuf> {
         self.peer("mpich", "mpich=5.0.2")
     }
