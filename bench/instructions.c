@@ -50,22 +50,33 @@ static void sends(void) {
     if (rank == 1) take(0);
 }
 
-static void after_sends(const char *name, int source) {
-    if (rank == 1) give();
-    meet();
-    if (rank == 0) COUNT(name, CALLS, take(source));
-    meet();
+/* Rank 1 has sent its messages when rank 0 begins. */
+#define GIVEN(name, ...) do { if (rank == 1) give(); meet(); if (rank == 0) COUNT(name, CALLS, ({ __VA_ARGS__; })); meet(); } while (0)
+
+/* The other ways to receive, each of a message that has come. */
+static void other_receives(void) {
+    MPI_Status status;
+    int done;
+    GIVEN("Probe+Recv", EACH(i) {
+        MPI_Probe(MPI_ANY_SOURCE, MPI_ANY_TAG, WORLD, &status);
+        MPI_Recv(in[i], bytes, MPI_CHAR, status.MPI_SOURCE, status.MPI_TAG, WORLD, MPI_STATUS_IGNORE);
+    });
+    GIVEN("Irecv+Test", EACH(i) {
+        MPI_Irecv(in[i], bytes, MPI_CHAR, 1, 0, WORLD, requests);
+        do MPI_Test(requests, &done, MPI_STATUS_IGNORE); while (!done);
+    });
+    MPI_Recv_init(in, bytes, MPI_CHAR, 1, 0, WORLD, requests);
+    GIVEN("Start+Wait", EACH(i) MPI_Start(requests), MPI_Wait(requests, MPI_STATUS_IGNORE));
+    MPI_Request_free(requests);
+    GIVEN("Sendrecv", EACH(i) MPI_Sendrecv(out[i], bytes, MPI_CHAR, 1, 0, in[i], bytes, MPI_CHAR, 1, 0, WORLD, &status));
+    if (rank == 1) take(0);
 }
 
 static void receives(void) {
-    after_sends("Recv", 1);
-    after_sends("Recv-any-source", MPI_ANY_SOURCE);
-    if (rank == 1) give();
-    meet();
-    if (rank == 0) COUNT("Irecv+Waitall", CALLS, {
-        EACH(i) MPI_Irecv(in[i], bytes, MPI_CHAR, 1, 0, WORLD, &requests[i]);
-        wait_all();
-    });
+    GIVEN("Recv", take(1));
+    GIVEN("Recv-any-source", take(MPI_ANY_SOURCE));
+    GIVEN("Irecv+Waitall", EACH(i) MPI_Irecv(in[i], bytes, MPI_CHAR, 1, 0, WORLD, &requests[i]); wait_all());
+    if (bytes == 8) other_receives();
 }
 
 /* Rank 1 is waiting in the call when rank 0 makes it. */

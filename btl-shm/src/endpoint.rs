@@ -16,6 +16,7 @@ use crate::bulk::Bulk;
 use crate::departures::Departures;
 use crate::incoming::Incoming;
 use crate::outgoing::Outgoing;
+use crate::ring::{SpareTable, Taken};
 use crate::settings::Settings;
 use crate::wakeup::GRACE;
 
@@ -37,6 +38,9 @@ pub struct Endpoint {
     _proof: Box<[u8; Handle::LEN]>,
 }
 
+// SAFETY: every `Rc` and pointer in it is shared only with other parts of it.
+unsafe impl Send for Endpoint {}
+
 impl Endpoint {
     const POLLS_PER_CLOCK: u32 = 64;
     /// How often a peer that keeps this process waiting is checked on.
@@ -48,13 +52,14 @@ impl Endpoint {
 
     pub fn new(host: Host, settings: Settings) -> Result<Self, Error> {
         let bell = Arc::new(Doorbell::new().map_err(|error| format!("cannot make a Unix socket: {error}"))?);
-        let incoming = Incoming::new(host, bell.clone())
+        let spares = SpareTable::default();
+        let incoming = Incoming::new(host, bell.clone(), spares.clone())
             .map_err(|error| format!("cannot make shared memory: {error}"))?;
         let proof = Box::new(incoming.segment.handle().to_bytes());
         let address = Address::new(&proof, bell.name());
         let now = Instant::now();
         Ok(Self {
-            outgoing: Outgoing::new(host, settings, address, bell.clone()),
+            outgoing: Outgoing::new(host, settings, address, bell.clone(), spares),
             incoming,
             bulk: Bulk::new(host, settings, bell.clone()),
             departures: Departures::new(host),
@@ -76,9 +81,25 @@ impl Endpoint {
     pub fn progress(&mut self, inbox: &mut Inbox<'_>) -> bool {
         self.countdown -= 1;
         if self.countdown == 0 {
-            self.keep_up();
+            return self.keep_up(inbox);
         }
-        let received = self.incoming.poll(inbox);
+        match self.incoming.take_first(inbox) {
+            // Its receiver is waiting to go on. The rest has its turn by the next upkeep.
+            Some(Taken { wants_more: false, is_settled }) => is_settled || self.settle(),
+            Some(taken) => self.go_on(Some(taken), inbox),
+            None => self.go_on(None, inbox),
+        }
+    }
+
+    #[inline(never)]
+    fn settle(&mut self) -> bool {
+        self.incoming.settle();
+        true
+    }
+
+    #[inline(never)]
+    fn go_on(&mut self, taken: Option<Taken>, inbox: &mut Inbox<'_>) -> bool {
+        let received = self.incoming.poll_rest(taken, inbox);
         if !received {
             self.outgoing.idle();
         }
@@ -117,7 +138,7 @@ impl Endpoint {
 
     pub fn offer(&mut self, peer: PeerId, source: Region) -> Option<Ticket> {
         self.outgoing.connect(peer);
-        self.bulk.offer(peer, self.outgoing.outlet(peer)?, source)
+        self.bulk.offer(peer, self.outgoing.outlet_mut(peer)?, source)
     }
 
     pub fn fetch(&mut self, peer: PeerId, ticket: &Ticket, target: Region, token: u64) -> bool {
@@ -136,8 +157,10 @@ impl Endpoint {
     }
 
     #[cold]
-    fn keep_up(&mut self) {
+    #[inline(never)]
+    fn keep_up(&mut self, inbox: &mut Inbox<'_>) -> bool {
         self.countdown = Self::POLLS_PER_CLOCK;
+        self.incoming.rotate();
         let now = Instant::now();
         if now - self.last_upkeep >= GRACE {
             self.incoming.cool();
@@ -146,6 +169,8 @@ impl Endpoint {
             self.drain_doorbell();
             self.check_peers(now);
         }
+        let taken = self.incoming.take_first(inbox);
+        self.go_on(taken, inbox)
     }
 
     fn check_peers(&mut self, now: Instant) {

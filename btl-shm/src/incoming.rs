@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::io;
+use std::rc::Rc;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -12,7 +13,7 @@ use ferry_sys::segment::Segment;
 
 use crate::address::Address;
 use crate::layout::{self, Header, Lane, Shared};
-use crate::ring::Consumer;
+use crate::ring::{Consumer, Position, SpareTable, Taken};
 
 /// The receiving half of the transport.
 pub struct Incoming {
@@ -25,10 +26,11 @@ pub struct Incoming {
     lanes: Vec<Slot>,
     /// The lanes that called before their senders' jobs were known here.
     unknown_senders: Vec<u32>,
-    by_peer: HashMap<PeerId, Arc<Source>>,
+    by_peer: HashMap<PeerId, Rc<Source>>,
     pub segment: Segment,
     host: Host,
     bell: Arc<Doorbell>,
+    spares: SpareTable,
 }
 
 enum Slot {
@@ -46,20 +48,23 @@ pub struct Source {
 }
 
 struct Inlet {
-    source: Arc<Source>,
+    source: Rc<Source>,
     consumer: Consumer,
+    peer: PeerId,
     number: u32,
-    /// The count of frames when `cool` last looked.
-    seen: u64,
+    /// Where the ring was when `cool` last looked.
+    seen: Position,
 }
 
 impl Incoming {
     /// Polling this many idle lanes costs less than having one of them call.
     const ALWAYS_HOT: usize = 4;
     /// Bounds what is taken from one lane before the next has its turn.
-    const TAKES_PER_TURN: usize = 8;
+    const FRAMES_PER_TURN: usize = 128;
+    /// A long frame counts as this many.
+    const LONG_FRAME: usize = 16;
 
-    pub fn new(host: Host, bell: Arc<Doorbell>) -> io::Result<Self> {
+    pub fn new(host: Host, bell: Arc<Doorbell>, spares: SpareTable) -> io::Result<Self> {
         let segment = layout::create_inbox()?;
         Ok(Self {
             hot: Vec::new(),
@@ -71,46 +76,78 @@ impl Incoming {
             segment,
             host,
             bell,
+            spares,
         })
     }
 
     /// Whether `poll` would find anything.
     #[inline(always)]
     pub fn is_ready(&self) -> bool {
-        self.hot.iter().any(|inlet| inlet.consumer.is_ready(&inlet.source.lane.ring))
-            || self.header.calls.any()
+        self.hot.iter().any(|inlet| inlet.consumer.is_ready()) || self.header.calls.any()
     }
 
-    /// Delivers what has come, and says whether there was any.
+    /// Delivers a frame from the lane that last had one. `rotate` moves the turn on, so that it starves no other.
     #[inline(always)]
-    pub fn poll(&mut self, inbox: &mut Inbox<'_>) -> bool {
+    pub fn take_first(&mut self, inbox: &mut Inbox<'_>) -> Option<Taken> {
+        let inlet = self.hot.get_mut(self.turn)?;
+        inlet.consumer.take(|frame| inbox.deliver(inlet.peer, frame))
+    }
+
+    /// Delivers what else has come, and says whether there was anything at all.
+    #[inline(always)]
+    pub fn poll_rest(&mut self, first: Option<Taken>, inbox: &mut Inbox<'_>) -> bool {
+        match first {
+            None if self.hot.len() == 1 && self.turn == 0 && !self.header.calls.any() => false,
+            None => self.poll_all(inbox),
+            Some(taken) => self.go_on(taken, inbox),
+        }
+    }
+
+    /// Finishes with the frame that [`take_first`](Self::take_first) has delivered.
+    #[inline(always)]
+    pub fn settle(&mut self) {
+        self.hot[self.turn].settle(&self.bell);
+    }
+
+    /// Gives the first turn to another lane, and starts polling those that have asked.
+    pub fn rotate(&mut self) {
         if self.header.calls.any() {
             self.take_calls();
         }
-        let mut any = false;
-        let count = self.hot.len();
+        self.turn = if self.turn + 1 < self.hot.len() { self.turn + 1 } else { 0 };
+    }
+
+    #[inline(never)]
+    fn go_on(&mut self, taken: Taken, inbox: &mut Inbox<'_>) -> bool {
+        if self.hot[self.turn].drain(Some(taken), inbox, &self.bell) != Some(false) && self.hot.len() > 1 {
+            self.poll_all(inbox);
+        }
+        true
+    }
+
+    #[inline(never)]
+    fn poll_all(&mut self, inbox: &mut Inbox<'_>) -> bool {
+        if self.header.calls.any() {
+            self.take_calls();
+        }
+        let (mut any, count) = (false, self.hot.len());
         for _ in 0..count {
-            // The turn moves on even when the caller is content, so a busy lane starves no other.
             self.turn = if self.turn + 1 < count { self.turn + 1 } else { 0 };
-            let Inlet { source, consumer, .. } = &mut self.hot[self.turn];
-            let (ring, peer) = (&source.lane.ring, source.peer);
-            let mut turns = Self::TAKES_PER_TURN;
-            while turns > 0 && consumer.is_ready(ring) {
-                let taken = consumer.take(ring, |frame| inbox.deliver(peer, frame));
-                if taken.reported {
-                    source.wake(&self.bell);
+            let inlet = &mut self.hot[self.turn];
+            if inlet.consumer.is_ready() {
+                any = true;
+                if inlet.drain(None, inbox, &self.bell) == Some(false) {
+                    break;
                 }
-                if !taken.wants_more {
-                    return true;
-                }
-                (any, turns) = (true, turns - 1);
+            } else {
+                inlet.consumer.expect();
             }
         }
         any
     }
 
     /// The lane from `peer`, if a frame has come on it.
-    pub fn source(&self, peer: PeerId) -> Option<&Arc<Source>> {
+    pub fn source(&self, peer: PeerId) -> Option<&Rc<Source>> {
         self.by_peer.get(&peer)
     }
 
@@ -124,7 +161,7 @@ impl Incoming {
             return true;
         };
         // Beside the inlet and `by_peer`, only a fetch that is under way holds a source.
-        if inlet.consumer.is_ready(&inlet.source.lane.ring) || Arc::strong_count(&inlet.source) > 2 {
+        if inlet.consumer.is_ready() || Rc::strong_count(&inlet.source) > 2 {
             return false;
         }
         let number = inlet.number;
@@ -139,9 +176,8 @@ impl Incoming {
     pub fn cool(&mut self) {
         let crowd = self.hot.len() > Self::ALWAYS_HOT;
         let cold = self.hot.extract_if(.., |inlet| {
-            let (lane, count) = (&inlet.source.lane, inlet.consumer.count());
-            let idle =
-                std::mem::replace(&mut inlet.seen, count) == count && !inlet.consumer.is_ready(&lane.ring);
+            let (lane, count) = (&inlet.source.lane, inlet.consumer.position());
+            let idle = std::mem::replace(&mut inlet.seen, count) == count && !inlet.consumer.is_ready();
             if idle && crowd && lane.watch.is_demanded() {
                 lane.watch.give_notice();
                 return false;
@@ -201,9 +237,42 @@ impl Incoming {
             }
             return None;
         };
-        let source = Arc::new(Source { lane, peer, address: Address::of(self.host, peer) });
+        let source = Rc::new(Source { lane, peer, address: Address::of(self.host, peer) });
         self.by_peer.insert(peer, source.clone());
-        Some(Inlet { source, consumer: Consumer::default(), number, seen: 0 })
+        let (spares, seen) = (self.spares.of(peer), layout::first_position(self.host, peer, self.host.me()));
+        spares.keep(source.lane.mapping());
+        // SAFETY: a lane is opened once, and the spares keep it mapped.
+        let consumer = unsafe { Consumer::new(&source.lane.ring, seen, spares) };
+        Some(Inlet { source, consumer, peer, number, seen })
+    }
+}
+
+impl Inlet {
+    #[inline(always)]
+    fn settle(&mut self, bell: &Doorbell) -> bool {
+        let has_reported = self.consumer.settle();
+        if has_reported {
+            self.source.wake(bell);
+        }
+        has_reported
+    }
+
+    /// Delivers frames, perhaps after one that has been `taken`. Returns what the inbox last said.
+    #[inline(never)]
+    fn drain(&mut self, mut taken: Option<Taken>, inbox: &mut Inbox<'_>, bell: &Doorbell) -> Option<bool> {
+        let (mut turns, peer) = (Incoming::FRAMES_PER_TURN, self.peer);
+        loop {
+            if let Some(Taken { wants_more, is_settled }) = taken {
+                let reported = !is_settled && self.settle(bell);
+                turns = turns.saturating_sub(if reported { Incoming::LONG_FRAME } else { 1 });
+                if !wants_more || turns == 0 {
+                    return Some(wants_more);
+                }
+            }
+            let before = self.consumer.position();
+            taken = Some(self.consumer.take(|frame| inbox.deliver(peer, frame))?);
+            self.consumer.read_ahead(before);
+        }
     }
 }
 

@@ -1,17 +1,17 @@
 //! What an inbox holds: a header, and then a lane for each process that has sent to it.
 
 use std::io;
-use std::marker::PhantomData;
 use std::ops::Deref;
+use std::rc::Rc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
 
-use ferry_core::ProcessName;
+use ferry_core::{Host, PeerId, ProcessName};
 use ferry_sys::segment::{Mapping, Segment};
 
 use crate::bulk::Board;
 use crate::cpu::Padded;
-use crate::ring::Ring;
+use crate::ring::{Position, Ring};
 use crate::wakeup::{Calls, Sleeper, Watch};
 
 /// The start of an inbox.
@@ -51,17 +51,28 @@ impl Lane {
 }
 
 /// The header or a lane, mapped.
-pub struct Shared<T>(Mapping, PhantomData<fn() -> T>);
+pub struct Shared<T>(*const T, Rc<Mapping>);
+
+impl<T> Shared<T> {
+    fn new(mapping: Mapping) -> Self {
+        Self(mapping.start().cast(), mapping.into())
+    }
+
+    /// What keeps it mapped.
+    pub fn mapping(&self) -> Rc<Mapping> {
+        self.1.clone()
+    }
+}
 
 impl Shared<Header> {
     pub fn header(inbox: &Segment) -> io::Result<Self> {
-        Ok(Self(inbox.map(0, size_of::<Header>())?, PhantomData))
+        inbox.map(0, size_of::<Header>()).map(Self::new)
     }
 }
 
 impl Shared<Lane> {
     pub fn lane(inbox: &Segment, number: u32) -> io::Result<Self> {
-        Ok(Self(inbox.map(lane_offset(number), size_of::<Lane>())?, PhantomData))
+        inbox.map(lane_offset(number), size_of::<Lane>()).map(Self::new)
     }
 }
 
@@ -72,8 +83,14 @@ impl<T> Deref for Shared<T> {
     fn deref(&self) -> &T {
         // SAFETY: the mapping is as long as a `T` and aligned to a page. `Header` and `Lane` hold only
         // atomics and `UnsafeCell`s, are valid when zeroed, and are written only as those types.
-        unsafe { &*self.0.start().cast() }
+        unsafe { &*self.0 }
     }
+}
+
+/// Where the ring from one process to another starts.
+pub fn first_position(host: Host, from: PeerId, to: PeerId) -> Position {
+    let [from, to] = [from, to].map(|peer| host.peer(peer).name).map(|name| (name.job, name.rank));
+    Position::first(from < to)
 }
 
 /// Makes an inbox with as many lanes as the limit on file sizes allows.

@@ -32,7 +32,7 @@ use settings::Settings;
 ferry_core::component!(btl, Shm);
 
 /// The `shm` component.
-pub struct Shm {
+struct Shm {
     host: Host,
     settings: Settings,
     endpoint: Option<Endpoint>,
@@ -41,7 +41,8 @@ pub struct Shm {
 impl Shm {
     #[inline(always)]
     fn endpoint(&mut self) -> &mut Endpoint {
-        self.endpoint.as_mut().expect("the transport is started before it is used")
+        // SAFETY: only the library can call this private type, and it starts a transport before it uses one.
+        unsafe { self.endpoint.as_mut().unwrap_unchecked() }
     }
 }
 
@@ -74,7 +75,12 @@ impl Btl for Shm {
 
     #[inline]
     fn send(&mut self, peer: PeerId, header: &[u8], payload: &[u8], _: Pace) -> Sent {
-        self.endpoint().outgoing.send(peer, header, payload)
+        if self.endpoint().outgoing.send(peer, header, payload) { Sent::Done } else { Sent::Busy }
+    }
+
+    #[inline(always)]
+    fn try_send(&mut self, peer: PeerId, header: [u64; 2], payload: &[u8]) -> bool {
+        self.endpoint().outgoing.try_send(peer, header, payload)
     }
 
     #[inline]
@@ -88,7 +94,7 @@ impl Btl for Shm {
         Sent::Done
     }
 
-    #[inline]
+    #[inline(always)]
     fn progress(&mut self, inbox: &mut Inbox<'_>) -> bool {
         self.endpoint().progress(inbox)
     }

@@ -52,10 +52,10 @@ pub const PARAMS: &[Param] = &[
 ];
 
 const EAGER_LIMIT: Param =
-    Param::size(c"btl_shm_eager_limit", c"32k", c"The longest message sent before its receive is posted");
+    Param::size(c"btl_shm_eager_limit", c"128k", c"The longest message sent before its receive is posted");
 const MAX_SEND_SIZE: Param = Param::size(
     c"btl_shm_max_send_size",
-    c"16k",
+    c"24k",
     c"The data in one frame, up to a quarter of the buffer; longer messages are a pipeline of frames",
 )
 .within(Limits::MIN_FRAME as i64, i64::MAX);
@@ -90,7 +90,7 @@ const SINGLE_COPY_MIN: Param = Param::size(
 const SINGLE_COPY_CHUNK: Param = Param::size(
     c"btl_shm_single_copy_chunk",
     c"256k",
-    c"The most that one system call copies between processes",
+    c"The pieces of a single copy that sender and receiver share out",
 )
 .within(4 << 10, 1 << 30);
 

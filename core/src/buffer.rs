@@ -38,7 +38,7 @@ impl Buffer {
         // SAFETY: the range is inside the stream, and the caller vouches for the rest.
         unsafe {
             match self.layout.as_ref() {
-                None => copy(self.base.wrapping_add(offset), out.as_mut_ptr(), out.len()),
+                None => copy_bytes(self.base.wrapping_add(offset), out.as_mut_ptr(), out.len()),
                 Some(layout) => (layout.pack)(layout.plan, self.base, offset, out.as_mut_ptr(), out.len()),
             }
         }
@@ -54,7 +54,7 @@ impl Buffer {
         // SAFETY: as in `pack`.
         unsafe {
             match self.layout.as_ref() {
-                None => copy(bytes.as_ptr(), self.base.wrapping_add(offset), bytes.len()),
+                None => copy_bytes(bytes.as_ptr(), self.base.wrapping_add(offset), bytes.len()),
                 Some(layout) => (layout.unpack)(layout.plan, self.base, offset, bytes.as_ptr(), bytes.len()),
             }
         }
@@ -106,16 +106,65 @@ pub struct Layout {
         unsafe extern "C" fn(plan: *const c_void, base: *mut u8, offset: usize, bytes: *const u8, len: usize),
 }
 
-/// `memcpy`, without the call for the one or two words that most short messages are.
+/// `memcpy`, without the call for the few words that most short messages are.
+///
+/// No load is wider than a word. A wider one, of words that were just stored, would have to wait for
+/// every earlier store, among which may be the last message's cache miss.
+///
+/// # Safety
+/// As for [`std::ptr::copy_nonoverlapping`], but that with no bytes the pointers may be anything.
+#[doc(hidden)]
 #[inline(always)]
-unsafe fn copy(from: *const u8, to: *mut u8, len: usize) {
+pub unsafe fn copy_bytes(from: *const u8, to: *mut u8, len: usize) {
+    #[repr(C, packed)]
+    struct Unaligned<T>(T);
+    macro_rules! copy {
+        ($type:ty, $($offset:expr),*) => {{
+            // The load is volatile so that it is not joined with the next.
+            $(to.add($offset).cast::<Unaligned<$type>>().write(from.add($offset).cast::<Unaligned<$type>>().read_volatile());)*
+        }};
+    }
     // SAFETY: every access is within `len` bytes of `from` or `to`, which the caller vouches for.
     unsafe {
-        if (8..=16).contains(&len) {
-            std::ptr::copy_nonoverlapping(from, to, 8);
-            std::ptr::copy_nonoverlapping(from.add(len - 8), to.add(len - 8), 8);
-        } else if len != 0 {
+        // Plain comparisons let a caller that knows a bound on the length drop the rest.
+        if len <= 16 {
+            if len >= 8 {
+                copy!(u64, 0, len - 8);
+            } else if len >= 4 {
+                copy!(u32, 0, len - 4);
+            } else if len != 0 {
+                copy!(u8, 0, len / 2, len - 1);
+            }
+        } else if len <= 32 {
+            copy!(u64, 0, 8, len - 16, len - 8);
+        } else if len <= 64 {
+            std::ptr::copy_nonoverlapping(from, to, 32);
+            std::ptr::copy_nonoverlapping(from.add(len - 32), to.add(len - 32), 32);
+        } else {
             std::ptr::copy_nonoverlapping(from, to, len);
+        }
+    }
+}
+
+/// [`copy_bytes`] between slices of one length.
+#[doc(hidden)]
+#[inline(always)]
+pub fn copy_slice(from: &[u8], to: &mut [u8]) {
+    assert!(from.len() == to.len());
+    // SAFETY: both have that many bytes.
+    unsafe { copy_bytes(from.as_ptr(), to.as_mut_ptr(), from.len()) }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn copies_every_short_length_exactly() {
+        let from: Vec<u8> = (1..=70).collect();
+        for len in 0..=from.len() {
+            let mut to = [0; 70];
+            super::copy_slice(&from[..len], &mut to[..len]);
+            assert_eq!(to[..len], from[..len]);
+            assert!(to[len..].iter().all(|&byte| byte == 0));
         }
     }
 }

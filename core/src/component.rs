@@ -144,7 +144,9 @@ impl<C> Instance<C> {
     pub(crate) unsafe fn call<R>(this: *mut c_void, body: impl FnOnce(&mut C, Host) -> R) -> R {
         // SAFETY: the caller's promise.
         let Self { component, host } = unsafe { &mut *this.cast::<Self>() };
-        guard(*host, || body(component, *host))
+        // The host is read again only after a panic, so that no register has to keep it.
+        catch_unwind(AssertUnwindSafe(|| body(component, *host)))
+            .unwrap_or_else(|panic| panicked(*host, &*panic))
     }
 }
 

@@ -1,16 +1,18 @@
 //! The wire format: little-endian 64-bit words, then any payload.
 //!
-//! The first word holds the frame's kind in its low half and returned credit in its high half.
+//! The commonest frame, a whole message, starts with its source and tag, which are not negative. Any
+//! other starts with a word that has the top bit set, and the frame's kind.
 
 use ferry_core::btl::Ticket;
 
 use crate::matching::Key;
 
 /// The length of a [`Header::Short`].
-pub const SHORT_LEN: usize = 24;
+pub const SHORT_LEN: usize = 16;
 /// The length of a [`Header::Sync`].
 pub const SYNC_LEN: usize = 32;
 const MAX_LEN: usize = 72;
+const NOT_SHORT: u64 = 1 << 63;
 
 /// What a frame means. `send` and `receive` are each side's own name for a rendezvous.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -21,6 +23,8 @@ pub enum Header {
     Begin { key: Key, len: u64 },
     /// The payload continues that message.
     More,
+    /// The payload ends that message, whose sender then waits for `Fin`.
+    SyncEnd { send: u64 },
     /// The payload is a whole message, whose sender waits for `Fin`.
     Sync { key: Key, send: u64 },
     /// Request to send: a message whose data is still with its sender.
@@ -37,8 +41,8 @@ pub enum Header {
     Retract { key: Key, send: u64 },
     /// It was dropped.
     Retracted { send: u64 },
-    /// Carries nothing but its credit.
-    Credit,
+    /// Gives back credit.
+    Credit { amount: u64 },
     /// The RTS of a message that would have been a `Short` if its sender had had the credit. The payload
     /// is all of a tiny one, or else nothing.
     Deferred { key: Key, send: u64, len: u64 },
@@ -54,36 +58,37 @@ pub struct Encoded {
 
 impl Header {
     #[inline(always)]
-    pub fn encode(self, credit: u32) -> Encoded {
-        let first = |kind: u64| kind | u64::from(credit) << 32;
-        let who = |key: Key| u64::from(key.source as u32) | u64::from(key.tag as u32) << 32;
+    pub fn encode(self) -> Encoded {
+        let kind = |kind: u64| NOT_SHORT | kind;
         match self {
-            Self::Short { key } => Encoded::of([first(0), key.context, who(key)]),
-            Self::Begin { key, len } => Encoded::of([first(1), key.context, who(key), len]),
-            Self::More => Encoded::of([first(2)]),
-            Self::Sync { key, send } => Encoded::of([first(3), key.context, who(key), send]),
-            Self::Rts { key, send, len } => Encoded::of([first(4), key.context, who(key), send, len]),
+            Self::Short { key } => Encoded::of(key.words()),
+            Self::Begin { key, len } => Encoded::of([kind(1), key.who(), key.context, len]),
+            Self::More => Encoded::of([kind(2)]),
+            Self::Sync { key, send } => Encoded::of([kind(3), key.who(), key.context, send]),
+            Self::Rts { key, send, len } => Encoded::of([kind(4), key.who(), key.context, send, len]),
             Self::RtsTicket { key, send, len, ticket: Ticket([a, b, c, d]) } => {
-                Encoded::of([first(5), key.context, who(key), send, len, a, b, c, d])
+                Encoded::of([kind(5), key.who(), key.context, send, len, a, b, c, d])
             }
-            Self::Cts { send, receive, len } => Encoded::of([first(6), send, receive, len]),
-            Self::Data { receive } => Encoded::of([first(7), receive]),
-            Self::Fin { send } => Encoded::of([first(8), send]),
-            Self::Retract { key, send } => Encoded::of([first(9), key.context, who(key), send]),
-            Self::Retracted { send } => Encoded::of([first(10), send]),
-            Self::Credit => Encoded::of([first(11)]),
-            Self::Deferred { key, send, len } => Encoded::of([first(12), key.context, who(key), send, len]),
-            Self::Supply { send, len } => Encoded::of([first(13), send, len]),
+            Self::Cts { send, receive, len } => Encoded::of([kind(6), send, receive, len]),
+            Self::Data { receive } => Encoded::of([kind(7), receive]),
+            Self::Fin { send } => Encoded::of([kind(8), send]),
+            Self::Retract { key, send } => Encoded::of([kind(9), key.who(), key.context, send]),
+            Self::Retracted { send } => Encoded::of([kind(10), send]),
+            Self::Credit { amount } => Encoded::of([kind(11), amount]),
+            Self::Deferred { key, send, len } => Encoded::of([kind(12), key.who(), key.context, send, len]),
+            Self::Supply { send, len } => Encoded::of([kind(13), send, len]),
+            Self::SyncEnd { send } => Encoded::of([kind(14), send]),
         }
     }
 
-    /// Splits a frame into its header, its credit and its payload, unless it is malformed.
+    /// Splits a frame into its header and its payload, unless it is malformed.
     #[inline(always)]
-    pub fn decode(frame: &[u8]) -> Option<(Self, u32, &[u8])> {
+    pub fn decode(frame: &[u8]) -> Option<(Self, &[u8])> {
+        if let Some((key, payload)) = Self::decode_short(frame) {
+            return Some((Self::Short { key }, payload));
+        }
         let mut rest = Words(frame);
-        let first = rest.word()?;
-        let header = match first as u32 {
-            0 => Self::Short { key: rest.key()? },
+        let header = match rest.word()? ^ NOT_SHORT {
             1 => Self::Begin { key: rest.key()?, len: rest.word()? },
             2 => Self::More,
             3 => Self::Sync { key: rest.key()?, send: rest.word()? },
@@ -99,30 +104,33 @@ impl Header {
             8 => Self::Fin { send: rest.word()? },
             9 => Self::Retract { key: rest.key()?, send: rest.word()? },
             10 => Self::Retracted { send: rest.word()? },
-            11 => Self::Credit,
+            11 => Self::Credit { amount: rest.word()? },
             12 => Self::Deferred { key: rest.key()?, send: rest.word()?, len: rest.word()? },
             13 => Self::Supply { send: rest.word()?, len: rest.word()? },
+            14 => Self::SyncEnd { send: rest.word()? },
             _ => return None,
         };
-        Some((header, (first >> 32) as u32, rest.0))
-    }
-
-    /// [`encode`](Self::encode) for the commonest frame alone.
-    #[inline(always)]
-    pub fn encode_short(key: Key, credit: u32) -> [u8; SHORT_LEN] {
-        let encoded = Self::Short { key }.encode(credit);
-        *encoded.bytes.first_chunk().expect("no header is shorter")
+        Some((header, rest.0))
     }
 
     /// [`decode`](Self::decode) for the commonest frame alone.
     #[inline(always)]
-    pub fn decode_short(frame: &[u8]) -> Option<(Key, u32, &[u8])> {
-        if frame.len() < SHORT_LEN {
-            return None;
-        }
-        let mut rest = Words(frame);
-        let first = rest.word().filter(|&first| first as u32 == 0)?;
-        Some((rest.key()?, (first >> 32) as u32, rest.0))
+    pub fn decode_short(frame: &[u8]) -> Option<(Key, &[u8])> {
+        let (header, payload) = frame.split_at_checked(SHORT_LEN)?;
+        Some((Words(header).key().filter(|key| key.tag >= 0)?, payload))
+    }
+}
+
+impl Key {
+    /// The header of a [`Header::Short`].
+    #[inline(always)]
+    pub fn words(self) -> [u64; 2] {
+        [self.who(), self.context]
+    }
+
+    #[inline(always)]
+    fn who(self) -> u64 {
+        u64::from(self.source as u32) | u64::from(self.tag as u32) << 32
     }
 }
 
@@ -154,7 +162,7 @@ impl Words<'_> {
 
     #[inline(always)]
     fn key(&mut self) -> Option<Key> {
-        let (context, who) = (self.word()?, self.word()?);
+        let (who, context) = (self.word()?, self.word()?);
         Some(Key { context, source: who as i32, tag: (who >> 32) as i32 })
     }
 
@@ -173,26 +181,24 @@ mod tests {
     #[test]
     fn the_byte_order_is_fixed() {
         let key = Key { context: 0x0102, source: 3, tag: 4 };
-        let expected =
-            [[0, 0, 0, 0, 9, 0, 0, 0], [2, 1, 0, 0, 0, 0, 0, 0], [3, 0, 0, 0, 4, 0, 0, 0]].concat();
-        assert_eq!(Header::Short { key }.encode(9).bytes(), expected);
+        let expected = [[3, 0, 0, 0, 4, 0, 0, 0], [2, 1, 0, 0, 0, 0, 0, 0]].concat();
+        assert_eq!(Header::Short { key }.encode().bytes(), expected);
         assert_eq!(expected.len(), SHORT_LEN);
-        assert_eq!(Header::Sync { key, send: 0 }.encode(0).bytes().len(), SYNC_LEN);
+        assert_eq!(Header::Sync { key, send: 0 }.encode().bytes().len(), SYNC_LEN);
     }
 
     proptest! {
         #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
 
         #[test]
-        fn any_bytes_are_refused_or_encode_back(kind in 0u32..16, rest in prop::collection::vec(any::<u8>(), 0..90)) {
-            let frame = [&kind.to_le_bytes()[..], &rest].concat();
+        fn any_bytes_are_refused_or_encode_back(kind in 0u64..17, short: bool, rest in prop::collection::vec(any::<u8>(), 0..90)) {
+            let frame = [&(if short { kind } else { NOT_SHORT | kind }).to_le_bytes()[..], &rest].concat();
             match Header::decode(&frame) {
-                Some((header, credit, payload)) => {
-                    prop_assert_eq!(&[header.encode(credit).bytes(), payload].concat(), &frame);
-                    let short = if let Header::Short { key } = header { Some((key, credit, payload)) } else { None };
-                    prop_assert_eq!(Header::decode_short(&frame), short);
+                Some((header, payload)) => {
+                    prop_assert_eq!(&[header.encode().bytes(), payload].concat(), &frame);
+                    prop_assert_eq!(matches!(header, Header::Short { .. }), short);
                 }
-                None => prop_assert!(kind > 13 || frame.len() < MAX_LEN),
+                None => prop_assert!(frame.len() < MAX_LEN || !(short || (1..=14).contains(&kind))),
             }
         }
     }

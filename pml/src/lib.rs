@@ -9,8 +9,10 @@
 #![deny(unsafe_code)]
 
 mod frame;
+mod links;
 mod matching;
 mod peer;
+mod pool;
 mod receiving;
 mod sending;
 
@@ -20,8 +22,9 @@ use ferry_core::btl::Transport;
 use ferry_core::pml::{Envelope, Found, Operation, Pml, Rx, Transfer, Transports, Tx};
 use ferry_core::{Component, Error, Host, Param, Sleep};
 
+use crate::links::Links;
 use crate::peer::Peers;
-use crate::receiving::{Delivery, Receives};
+use crate::receiving::{Receives, State};
 use crate::sending::PendingSends;
 
 const PEER_CREDIT: Param = Param::size(
@@ -38,19 +41,10 @@ const TOTAL_CREDIT: Param = Param::size(
 const LEAST_SHARE: usize = 64 << 10;
 
 struct Standard {
-    host: Host,
     links: Links,
-    peers: Peers,
-    pending_sends: PendingSends,
-    receives: Receives,
+    state: State,
     /// Set at shutdown, from when the peers may be gone.
     closing: bool,
-}
-
-#[derive(Default)]
-struct Links {
-    router: Option<Transports>,
-    transports: Vec<Transport>,
 }
 
 /// Where to find an operation in order to cancel it.
@@ -77,72 +71,66 @@ impl Component for Standard {
 
     fn open(host: Host) -> Result<Self, Error> {
         let share = (host.size(&TOTAL_CREDIT) / host.peer_count() as usize).max(LEAST_SHARE);
-        Ok(Self {
-            host,
-            links: Links::default(),
-            peers: Peers::new(host.size(&PEER_CREDIT).min(share)),
-            pending_sends: PendingSends::default(),
-            receives: Receives::default(),
-            closing: false,
-        })
+        let peers = Peers::new(host.size(&PEER_CREDIT).min(share));
+        let (pending_sends, receives) = (PendingSends::default(), Receives::default());
+        let state = State { host, transport: 0, peers, pending_sends, receives };
+        Ok(Self { links: Links::default(), state, closing: false })
     }
 }
 
 impl Pml for Standard {
-    fn start(&mut self, mut transports: Transports) -> Result<Vec<u8>, Error> {
-        self.links.transports.extend(transports.start());
-        self.links.router = Some(transports);
+    fn start(&mut self, transports: Transports) -> Result<Vec<u8>, Error> {
+        self.links.add(self.state.host, transports);
         Ok(Vec::new())
     }
 
     #[inline(always)]
+    fn try_send(&mut self, envelope: Envelope, message: &[u8]) -> bool {
+        self.send_direct(envelope, message)
+    }
+
+    #[inline(always)]
     fn send(&mut self, transfer: Transfer<Tx>) {
-        if let Err(transfer) = self.send_short(transfer) {
-            self.enqueue(transfer);
-        }
+        self.send_any(transfer);
     }
 
     #[inline(always)]
     fn recv(&mut self, transfer: Transfer<Rx>) {
-        if self.receives.post(transfer, &mut self.peers) {
-            self.follow_up();
-        }
-    }
-
-    fn probe(&mut self, pattern: &Envelope, claim: bool) -> Option<Found> {
-        self.receives.probe(pattern, claim)
-    }
-
-    fn recv_claimed(&mut self, claim: u64, transfer: Transfer<Rx>) {
-        self.receives.take(claim as usize, transfer, &mut self.peers);
-        self.follow_up();
-    }
-
-    fn cancel(&mut self, operation: &Operation) {
-        match Note::of(operation) {
-            Note::Committed => {}
-            Note::Queued => self.peers.get(operation.envelope().peer).withdraw(operation),
-            Note::Posted(_) => self.receives.cancel(operation),
-            Note::Pending(index) => {
-                self.retract(index);
-                // A process need not wait for its own answer, and programs count on that.
-                while operation.envelope().peer == self.host.me() && operation.is_pending() && self.progress()
-                {
-                }
-            }
+        if let Err(transfer) = self.state.receives.post_unless_waiting(transfer) {
+            self.match_or_post(transfer);
         }
     }
 
     #[inline(always)]
-    fn progress(&mut self) -> bool {
-        let Self { host, links, peers, pending_sends, receives, .. } = self;
-        let mut delivery = Delivery { host: *host, transport: 0, peers, pending_sends, receives };
-        let mut moved = false;
-        for (index, transport) in links.transports.iter_mut().enumerate() {
-            delivery.transport = index;
-            moved |= transport.progress(&mut delivery);
+    fn probe(&mut self, pattern: &Envelope, claim: bool) -> Option<Found> {
+        self.state.receives.probe(pattern, claim)
+    }
+
+    fn recv_claimed(&mut self, claim: u64, transfer: Transfer<Rx>) {
+        self.state.receives.take(claim as usize, transfer, &mut self.state.peers);
+        self.follow_up();
+    }
+
+    fn cancel(&mut self, operation: &Operation) {
+        let (State { peers, pending_sends, receives, .. }, id) = (&mut self.state, operation.envelope().peer);
+        match Note::of(operation) {
+            Note::Queued => return peers.get(id).withdraw(operation),
+            Note::Posted(_) => return receives.cancel(operation),
+            Note::Pending(index) => peers.reply(id, pending_sends.retraction(index), None),
+            Note::Committed => match peers.known(id).and_then(|peer| peer.begun.as_mut()) {
+                Some(stream) if std::ptr::eq(&*stream.transfer, operation) => stream.is_retracting = true,
+                _ => return,
+            },
         }
-        moved | self.follow_up()
+        self.follow_up();
+        // A process need not wait for its own answer, and programs count on that.
+        while id == self.state.host.me() && operation.is_pending() && self.progress() {}
+    }
+
+    #[inline(always)]
+    fn progress(&mut self) -> bool {
+        let moved = self.links.poll(&mut self.state);
+        if self.state.peers.any_busy() { self.follow_up() | moved } else { moved }
     }
 
     fn arm(&mut self, sleep: &mut Sleep) -> bool {
@@ -157,10 +145,16 @@ impl Pml for Standard {
 }
 
 impl Standard {
+    #[inline(never)]
+    fn match_or_post(&mut self, transfer: Transfer<Rx>) {
+        self.state.receives.post(transfer, &mut self.state.peers);
+        self.follow_up();
+    }
+
     /// Does what arrivals have asked for, which could not be done from inside a transport.
     #[inline(always)]
     fn follow_up(&mut self) -> bool {
-        self.peers.any_busy() && !self.closing && self.serve_busy_peers()
+        self.state.peers.any_busy() && !self.closing && self.serve_busy_peers()
     }
 }
 

@@ -3,17 +3,17 @@
 use std::collections::VecDeque;
 
 use ferry_core::PeerId;
-use ferry_core::btl::{Limits, Ticket};
+use ferry_core::btl::{DirectSend, Limits, Ticket};
 use ferry_core::pml::{Operation, Outcome, Rx, Transfer, Tx};
 
-use crate::frame::Header;
+use crate::frame::{Header, SYNC_LEN};
 
 /// About what the receiver's record of an unexpected message takes, beyond its data.
 const RECORD_BYTES: usize = 128;
 
 /// The most data that such a record holds in itself. This much costs the receiver no more than an
 /// RTS does, so a message whose sender waits for the match carries it without credit.
-pub const RECORD_DATA: usize = 32;
+pub const RECORD_DATA: usize = crate::pool::INLINE;
 
 /// The credit that sending `len` bytes eagerly takes.
 #[inline]
@@ -29,6 +29,8 @@ pub fn sync_cost(len: usize) -> usize {
 
 pub struct Peers {
     all: Vec<Option<Box<Peer>>>,
+    /// For each, how much more credit it may earn back before a frame returns that.
+    slack: Vec<u32>,
     /// Those with work waiting.
     pub busy: Vec<PeerId>,
     /// The credit that each sender starts with.
@@ -41,8 +43,11 @@ pub struct Peer {
     pub route: Option<Route>,
     /// What may still be sent eagerly.
     pub credit: usize,
-    /// Credit that the peer has earned back, and that the next frame will carry.
-    pub owed: u32,
+    /// A message that is shorter than this may go straight to `direct`. It is 0 while another is ahead.
+    pub direct_below: usize,
+    pub direct: Option<DirectSend>,
+    /// What a refusal by that restores. A register would cost more, since it must be saved over the call.
+    pub credit_before: usize,
     /// Whether the last message that wanted credit found none, even after a look for more.
     pub is_starved: bool,
     pub is_busy: bool,
@@ -90,6 +95,10 @@ pub struct Stream {
     pub header: Header,
     pub offset: usize,
     pub end: usize,
+    /// The most that one frame takes of it.
+    pub step: usize,
+    /// Whether a synchronous send was cancelled before its last frame.
+    pub is_retracting: bool,
 }
 
 pub enum Completion {
@@ -105,7 +114,7 @@ pub enum Assembly {
 
 impl Peers {
     pub fn new(window: usize) -> Self {
-        Self { all: Vec::new(), busy: Vec::new(), window }
+        Self { all: Vec::new(), slack: Vec::new(), busy: Vec::new(), window }
     }
 
     #[inline]
@@ -138,32 +147,36 @@ impl Peers {
         self.occupy(id).tasks.push_back(Task::Reply(header, then));
     }
 
-    /// Takes in the credit that a frame carried, and returns `freed` credit to its sender. That
-    /// rides on other frames, unless a quarter of the window has built up.
+    /// Returns `freed` credit to its sender, once a quarter of the window has built up.
     #[inline(always)]
-    pub fn settle(&mut self, id: PeerId, carried: u32, freed: usize) {
-        match self.owed_little(id, freed) {
-            Some(peer) if carried == 0 => peer.settle(carried, freed),
-            _ => self.settle_much(id, carried, freed),
+    pub fn refund(&mut self, id: PeerId, freed: usize) {
+        if !self.try_refund(id, freed) {
+            self.refund_now(id, freed);
         }
     }
 
-    /// The peer, if `freed` more credit is too little to send a frame for.
+    /// The same, unless that takes a frame.
     #[inline(always)]
-    pub fn owed_little(&mut self, id: PeerId, freed: usize) -> Option<&mut Peer> {
-        let threshold = self.window / 4;
-        self.known(id).filter(|peer| peer.owed as usize + freed <= threshold)
+    pub fn try_refund(&mut self, id: PeerId, freed: usize) -> bool {
+        let Some(slack) = self.slack.get_mut(id.index()) else { return false };
+        (*slack as usize).checked_sub(freed).map(|left| *slack = left as u32).is_some()
     }
 
     #[inline(never)]
-    fn settle_much(&mut self, id: PeerId, carried: u32, freed: usize) {
-        let threshold = (self.window / 4) as u32;
+    fn refund_now(&mut self, id: PeerId, freed: usize) {
+        let quarter = self.window / 4;
+        self.slack.resize(self.slack.len().max(id.index() + 1), quarter as u32);
+        if !self.try_refund(id, freed) {
+            let slack = std::mem::replace(&mut self.slack[id.index()], quarter as u32);
+            self.reply(id, Header::Credit { amount: (quarter - slack as usize + freed) as u64 }, None);
+        }
+    }
+
+    /// Takes in the credit that the peer has returned.
+    pub fn credit(&mut self, id: PeerId, amount: usize) {
         let peer = self.get(id);
-        let before = peer.owed;
-        peer.settle(carried, freed);
-        if peer.owed > threshold && before <= threshold {
-            self.reply(id, Header::Credit, None);
-        } else if carried != 0 && !peer.deferred.is_empty() {
+        (peer.credit, peer.is_starved) = (peer.credit + amount, false);
+        if !peer.deferred.is_empty() {
             self.occupy(id);
         }
     }
@@ -180,18 +193,17 @@ impl Peer {
         Box::new(Self { credit, ..Self::default() })
     }
 
-    #[inline(always)]
-    pub fn settle(&mut self, carried: u32, freed: usize) {
-        if carried != 0 {
-            (self.credit, self.is_starved) = (self.credit + carried as usize, false);
-        }
-        self.owed += freed as u32;
-    }
-
     /// Whether a new message may skip the queues.
     #[inline(always)]
     pub fn is_clear(&self) -> bool {
-        !self.is_busy || (self.queue.is_empty() && self.begun.is_none())
+        self.queue.is_empty() && self.begun.is_none()
+    }
+
+    /// Called whenever that may have changed.
+    #[inline(always)]
+    pub fn update_direct(&mut self) {
+        let route = self.route.as_ref().filter(|_| self.direct.is_some() && self.is_clear());
+        self.direct_below = route.map_or(0, |route| route.short_limit + 1);
     }
 
     pub fn has_work(&self) -> bool {
@@ -207,6 +219,13 @@ impl Peer {
         if let Some(transfer) = place.and_then(|index| self.queue.remove(index)) {
             transfer.cancelled();
         }
+    }
+}
+
+impl Route {
+    /// How much of `len` bytes each frame takes, so that all are about as long.
+    pub fn step(&self, len: usize) -> usize {
+        len.div_ceil(len.div_ceil(self.limits.max_frame - SYNC_LEN).max(1))
     }
 }
 

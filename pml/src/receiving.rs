@@ -5,18 +5,19 @@ use ferry_core::pml::{Envelope, Found, Operation, Outcome, Rx, Transfer, Tx};
 use ferry_core::{Host, PeerId};
 use hashbrown::HashMap;
 use slab::Slab;
-use smallvec::SmallVec;
 
 use crate::Note;
 use crate::frame::Header;
 use crate::matching::{Key, Posted, Receive, Unexpected};
-use crate::peer::{Assembly, Completion, Peers, RECORD_DATA, Stream, Task, cost, sync_cost};
+use crate::peer::{Assembly, Completion, Peers, Stream, Task, cost, sync_cost};
+use crate::pool::{Bytes, Pool};
 use crate::sending::{PendingSend, PendingSends};
 
 #[derive(Default)]
 pub struct Receives {
     posted: Posted<Transfer<Rx>>,
     unexpected: Unexpected<Waiting>,
+    pool: Pool,
     rendezvous: Slab<Rendezvous>,
     /// Where the deferred messages that are not complete are, by their senders' names for them.
     deferred: HashMap<(PeerId, u64), Place>,
@@ -54,7 +55,7 @@ enum Protocol {
 /// An unexpected message, with as much of its data as has come.
 struct Waiting {
     arrival: Arrival,
-    bytes: SmallVec<[u8; RECORD_DATA]>,
+    bytes: Bytes,
 }
 
 /// A receive that has matched an RTS.
@@ -66,35 +67,42 @@ struct Rendezvous {
     offset: usize,
 }
 
-/// Takes frames from the transport numbered `transport`.
-pub struct Delivery<'a> {
+/// All that a frame can change, which is everything but the transports.
+pub struct State {
     pub host: Host,
+    /// The number of the transport that is delivering.
     pub transport: usize,
-    pub peers: &'a mut Peers,
-    pub pending_sends: &'a mut PendingSends,
-    pub receives: &'a mut Receives,
+    pub peers: Peers,
+    pub pending_sends: PendingSends,
+    pub receives: Receives,
 }
 
 impl Receives {
-    /// Says whether the receive matched a message that was waiting.
+    /// Posts a receive, or gives it back if a message may be waiting for it.
     #[inline(always)]
-    pub fn post(&mut self, mut transfer: Transfer<Rx>, peers: &mut Peers) -> bool {
-        if !self.unexpected.is_empty()
-            && let Some(id) = self.first_unexpected(&transfer)
-        {
-            self.take(id, transfer, peers);
-            return true;
+    pub fn post_unless_waiting(&mut self, transfer: Transfer<Rx>) -> Result<(), Transfer<Rx>> {
+        if self.unexpected.count() != 0 {
+            return Err(transfer);
         }
+        self.push(transfer);
+        Ok(())
+    }
+
+    #[inline(always)]
+    pub fn post(&mut self, transfer: Transfer<Rx>, peers: &mut Peers) {
+        match self.unexpected.first((&transfer.fresh_envelope()).into()) {
+            Some(id) => self.take(id, transfer, peers),
+            None => self.push(transfer),
+        }
+    }
+
+    #[inline(always)]
+    fn push(&mut self, mut transfer: Transfer<Rx>) {
         Note::Posted(0).leave_on(&mut transfer);
         self.posted.push(transfer);
-        false
     }
 
-    #[inline(never)]
-    fn first_unexpected(&mut self, transfer: &Transfer<Rx>) -> Option<usize> {
-        self.unexpected.first((&transfer.fresh_envelope()).into())
-    }
-
+    #[inline(always)]
     pub fn probe(&mut self, pattern: &Envelope, claim: bool) -> Option<Found> {
         let id = self.unexpected.first(pattern.into())?;
         if claim {
@@ -104,10 +112,16 @@ impl Receives {
     }
 
     /// Gives the unexpected message `id` to a receive.
-    #[inline(never)]
+    #[inline(always)]
     pub fn take(&mut self, id: usize, transfer: Transfer<Rx>, peers: &mut Peers) {
         let Waiting { arrival, bytes } = self.unexpected.remove(id);
-        self.join(arrival, &bytes, transfer, peers);
+        if matches!(arrival.protocol, Protocol::Eager) && bytes.as_slice().len() == arrival.outcome.len {
+            peers.refund(arrival.peer, cost(arrival.outcome.len));
+            fill(transfer, arrival.outcome.source, arrival.outcome.tag, bytes.as_slice(), true);
+        } else {
+            self.join(arrival, bytes.as_slice(), transfer, peers);
+        }
+        self.pool.release(bytes);
     }
 
     pub fn cancel(&mut self, operation: &Operation) {
@@ -139,7 +153,7 @@ impl Receives {
         let Arrival { peer, outcome, protocol } = arrival;
         Note::Committed.leave_on(&mut transfer);
         transfer.unpack(0, bytes);
-        peers.settle(peer, 0, protocol.cost(outcome.len));
+        peers.refund(peer, protocol.cost(outcome.len));
         match protocol {
             Protocol::Deferred { send } if bytes.len() < outcome.len.min(transfer.size()) => {
                 let receive = self.rendezvous.insert(Rendezvous { transfer, peer, outcome, send, offset: 0 });
@@ -206,23 +220,14 @@ impl Rendezvous {
     }
 }
 
-impl Receiver for Delivery<'_> {
+impl Receiver for State {
     #[inline(always)]
     fn deliver(&mut self, peer: PeerId, frame: &[u8]) -> bool {
-        if let Some((key, credit, payload)) = Header::decode_short(frame)
-            && let Some(sender) = self.peers.owed_little(peer, cost(payload.len()))
-            && (credit == 0 || sender.deferred.is_empty())
-            && let Some(transfer) = self.receives.posted.take_next(key)
+        if let Some((key, payload)) = Header::decode_short(frame)
+            && let Some(transfer) =
+                self.receives.posted.take_next(key, || self.peers.try_refund(peer, cost(payload.len())))
         {
-            sender.settle(credit, cost(payload.len()));
-            let wants_more = !self.receives.posted.is_empty();
-            // The copy of a word or two is inlined, and then nothing here needs to be saved over a call.
-            if (8..=16).contains(&payload.len())
-                && transfer.region().is_some_and(|room| room.len >= payload.len())
-            {
-                return fill(transfer, key.source, key.tag, payload, wants_more);
-            }
-            return fill_any(transfer, key.source, key.tag, payload, wants_more);
+            return fill(transfer, key.source, key.tag, payload, self.receives.posted.has_next());
         }
         self.deliver_out_of_turn(peer, frame)
     }
@@ -240,32 +245,58 @@ impl Receiver for Delivery<'_> {
     }
 }
 
-impl Delivery<'_> {
+impl State {
+    /// This and `fill_any` cannot unwind, so that `deliver` jumps to them and saves no registers.
     #[inline(never)]
-    fn deliver_out_of_turn(&mut self, peer: PeerId, frame: &[u8]) -> bool {
-        if let Some((key, credit, payload)) = Header::decode_short(frame)
-            && let Some(transfer) = self.receives.posted.take_match(key)
-        {
-            self.peers.settle(peer, credit, cost(payload.len()));
-            return fill(transfer, key.source, key.tag, payload, !self.receives.posted.is_empty());
-        }
-        if self.handle(peer, frame).is_none() {
+    #[allow(improper_ctypes_definitions)]
+    extern "C" fn deliver_out_of_turn(&mut self, peer: PeerId, frame: &[u8]) -> bool {
+        let handled = match Header::decode_short(frame) {
+            Some((key, payload)) => self.arrive_whole(peer, key, payload),
+            None => self.handle(peer, frame),
+        };
+        if handled.is_none() {
             self.host.fail(format_args!(
                 "a frame of {} bytes from {peer} makes no sense; its transport is faulty",
                 frame.len()
             ));
         }
-        true
+        // Looking for a frame that has not come takes its cache line from its sender. And the one that follows
+        // the end of a send is better left until its receive is posted.
+        let Receives { posted, unexpected, rendezvous, .. } = &self.receives;
+        !(posted.is_empty()
+            && rendezvous.is_empty()
+            && self.pending_sends.is_empty()
+            && unexpected.count() < 2)
+            || self.peers.get(peer).assembly.is_some()
+    }
+
+    #[inline(always)]
+    fn arrive_whole(&mut self, peer: PeerId, key: Key, payload: &[u8]) -> Option<()> {
+        let Receives { posted, unexpected, pool, .. } = &mut self.receives;
+        if !posted.is_empty()
+            && let Some(transfer) = posted.take_match(key)
+        {
+            self.peers.refund(peer, cost(payload.len()));
+            fill(transfer, key.source, key.tag, payload, true);
+            return Some(());
+        }
+        let outcome = Outcome {
+            source: Some(key.source).filter(|&source| source >= 0)?,
+            tag: key.tag,
+            len: payload.len(),
+        };
+        let arrival = Arrival { peer, outcome, protocol: Protocol::Eager };
+        unexpected.push(key, Waiting { arrival, bytes: pool.copy(payload, payload.len())? });
+        Some(())
     }
 
     /// Returns `None` for a frame that breaks the protocol.
     #[inline(never)]
     fn handle(&mut self, peer: PeerId, frame: &[u8]) -> Option<()> {
-        let (header, credit, payload) = Header::decode(frame)?;
-        self.peers.settle(peer, credit, 0);
+        let (header, payload) = Header::decode(frame)?;
         let whole = payload.len() as u64;
         match header {
-            Header::Short { key } => self.arrive(peer, key, whole, Protocol::Eager, payload),
+            Header::Short { key } => self.arrive_whole(peer, key, payload),
             Header::Begin { key, len } => self.arrive(peer, key, len, Protocol::Eager, payload),
             Header::Sync { key, send } => self.arrive(peer, key, whole, Protocol::Sync { send }, payload),
             Header::Rts { key, send, len } => {
@@ -279,7 +310,8 @@ impl Delivery<'_> {
                 self.arrive(peer, key, len, Protocol::Deferred { send }, payload)
             }
             Header::Supply { send, len } => self.supplied(peer, send, len as usize, payload),
-            Header::More => self.assemble(peer, payload),
+            Header::More => self.assemble(peer, payload, None),
+            Header::SyncEnd { send } => self.assemble(peer, payload, Some(send)),
             Header::Data { receive } => self.store(peer, receive as usize, payload),
             Header::Cts { send, receive, len } => {
                 // It has been supplied if it is gone.
@@ -289,7 +321,15 @@ impl Delivery<'_> {
                 let end = Some(len as usize).filter(|&end| end <= transfer.size())?;
                 let peer = self.peers.occupy(peer);
                 peer.tasks.extend(ticket.map(|ticket| Task::Release(ticket, None)));
-                peer.streams.push_back(Stream { transfer, header: Header::Data { receive }, offset: 0, end });
+                let step = peer.route?.step(end);
+                peer.streams.push_back(Stream {
+                    transfer,
+                    header: Header::Data { receive },
+                    offset: 0,
+                    end,
+                    step,
+                    is_retracting: false,
+                });
                 Some(())
             }
             Header::Fin { send } => self.conclude(peer, send, Completion::Sent),
@@ -298,7 +338,10 @@ impl Delivery<'_> {
                 self.retract(peer, key, send);
                 Some(())
             }
-            Header::Credit => Some(()),
+            Header::Credit { amount } => {
+                self.peers.credit(peer, amount as usize);
+                Some(())
+            }
         }
     }
 
@@ -310,12 +353,10 @@ impl Delivery<'_> {
         let deferred = if let Protocol::Deferred { send } = protocol { Some(send) } else { None };
         let arrival = Arrival { peer, outcome: Outcome { source: key.source, tag: key.tag, len }, protocol };
         if let Some(transfer) = self.receives.posted.take_match(key) {
-            self.receives.join(arrival, payload, transfer, self.peers);
+            self.receives.join(arrival, payload, transfer, &mut self.peers);
             return Some(());
         }
-        let mut bytes = SmallVec::new();
-        bytes.try_reserve_exact(if is_eager { len } else { payload.len() }).ok()?;
-        bytes.extend_from_slice(payload);
+        let bytes = self.receives.pool.copy(payload, if is_eager { len } else { payload.len() })?;
         let id = self.receives.unexpected.push(key, Waiting { arrival, bytes });
         self.receives.deferred.extend(deferred.map(|send| ((peer, send), Place::Unexpected(id))));
         if is_eager && payload.len() < len {
@@ -329,9 +370,11 @@ impl Delivery<'_> {
         match self.receives.forget_deferred(peer, send) {
             Some(Place::Unexpected(id)) => {
                 let Waiting { arrival, bytes } = self.receives.unexpected.get(id);
-                bytes.extend_from_slice(payload);
+                if !payload.is_empty() {
+                    *bytes = self.receives.pool.copy(payload, payload.len())?;
+                }
                 arrival.protocol = Protocol::Eager;
-                return (bytes.len() == arrival.outcome.len).then_some(());
+                return (bytes.as_slice().len() == arrival.outcome.len).then_some(());
             }
             Some(Place::Rendezvous(receive)) => {
                 let Rendezvous { mut transfer, outcome, .. } = self.receives.rendezvous.remove(receive);
@@ -340,11 +383,12 @@ impl Delivery<'_> {
             }
             None => {}
         }
-        self.peers.settle(peer, 0, cost(len));
+        self.peers.refund(peer, cost(len));
         Some(())
     }
 
-    fn assemble(&mut self, peer: PeerId, payload: &[u8]) -> Option<()> {
+    /// Adds to the eager message that is partly received. A synchronous one ends with its sender's name for it.
+    fn assemble(&mut self, peer: PeerId, payload: &[u8], send: Option<u64>) -> Option<()> {
         let assembly = &mut self.peers.get(peer).assembly;
         let (got, len) = match assembly.as_mut()? {
             Assembly::Receive { transfer, outcome, offset } => {
@@ -354,12 +398,19 @@ impl Delivery<'_> {
             }
             Assembly::Unexpected(id) => {
                 let Waiting { arrival, bytes } = self.receives.unexpected.get(*id);
-                bytes.extend_from_slice(payload);
-                (bytes.len(), arrival.outcome.len)
+                send.inspect(|&send| arrival.protocol = Protocol::Sync { send });
+                (bytes.extend(payload), arrival.outcome.len)
             }
         };
         if let Some(Assembly::Receive { transfer, outcome, .. }) = assembly.take_if(|_| got == len) {
-            transfer.received(outcome);
+            match send {
+                Some(send) => self.peers.reply(
+                    peer,
+                    Header::Fin { send },
+                    Some(Completion::Received(transfer, outcome)),
+                ),
+                None => transfer.received(outcome),
+            }
         }
         (got <= len).then_some(())
     }
@@ -396,23 +447,30 @@ impl Delivery<'_> {
         let is_it =
             |waiting: &Waiting| waiting.arrival.peer == peer && waiting.arrival.protocol.send() == Some(send);
         if let Some(id) = self.receives.unexpected.find(key, is_it) {
-            let Arrival { outcome, protocol, .. } = self.receives.unexpected.remove(id).arrival;
+            let Waiting { arrival: Arrival { outcome, protocol, .. }, bytes } =
+                self.receives.unexpected.remove(id);
+            self.receives.pool.release(bytes);
             self.receives.forget_deferred(peer, send);
             self.peers.reply(peer, Header::Retracted { send }, None);
-            self.peers.settle(peer, 0, protocol.cost(outcome.len));
+            self.peers.refund(peer, protocol.cost(outcome.len));
         }
     }
 }
 
 /// Completes a receive with a short message, and passes `result` on.
 #[inline(always)]
-fn fill(mut transfer: Transfer<Rx>, source: i32, tag: i32, payload: &[u8], result: bool) -> bool {
-    transfer.unpack(0, payload);
-    transfer.received(Outcome { source, tag, len: payload.len() });
+fn fill(transfer: Transfer<Rx>, source: i32, tag: i32, payload: &[u8], result: bool) -> bool {
+    // The copy of a few words is inlined, and then nothing needs to be saved over a call.
+    if payload.len() > 64 || transfer.region().is_none_or(|room| room.len < payload.len()) {
+        return fill_any(transfer, source, tag, payload, result);
+    }
+    transfer.receive_whole(source, tag, payload);
     result
 }
 
 #[inline(never)]
-fn fill_any(transfer: Transfer<Rx>, source: i32, tag: i32, payload: &[u8], result: bool) -> bool {
-    fill(transfer, source, tag, payload, result)
+#[allow(improper_ctypes_definitions)]
+extern "C" fn fill_any(transfer: Transfer<Rx>, source: i32, tag: i32, payload: &[u8], result: bool) -> bool {
+    transfer.receive_whole(source, tag, payload);
+    result
 }

@@ -2,13 +2,13 @@
 
 use ferry_core::PeerId;
 use ferry_core::btl::{Pace, Sent, Ticket, Transport};
-use ferry_core::pml::{Pml, SendMode, Transfer, Tx};
+use ferry_core::pml::{Envelope, Pml, SendMode, Transfer, Tx};
 use slab::Slab;
 
-use crate::frame::{Header, SHORT_LEN, SYNC_LEN};
+use crate::frame::{Header, SYNC_LEN};
 use crate::matching::Key;
 use crate::peer::{Completion, Peer, RECORD_DATA, Route, Stream, Task, cost, sync_cost};
-use crate::{Links, Note, Standard};
+use crate::{Note, Standard};
 
 /// Rendezvous data yields to arrivals and to other peers after this many frames.
 const FRAMES_PER_TURN: usize = 32;
@@ -28,6 +28,10 @@ pub struct PendingSend {
 }
 
 impl PendingSends {
+    pub fn is_empty(&self) -> bool {
+        self.entries.is_empty()
+    }
+
     /// Takes the send that `peer` has answered.
     pub fn answer(&mut self, name: u64, peer: PeerId) -> Option<PendingSend> {
         self.get(name).filter(|entry| entry.transfer.envelope().peer == peer)?;
@@ -44,10 +48,18 @@ impl PendingSends {
         u64::from(self.serial) << 32 | self.entries.vacant_key() as u64
     }
 
-    fn push(&mut self, mut transfer: Transfer<Tx>, ticket: Option<Ticket>) {
+    fn push(&mut self, mut transfer: Transfer<Tx>, ticket: Option<Ticket>) -> usize {
         Note::Pending(self.entries.vacant_key()).leave_on(&mut transfer);
-        self.entries.insert(PendingSend { name: self.next_name(), transfer, ticket });
+        let index = self.entries.insert(PendingSend { name: self.next_name(), transfer, ticket });
         self.serial = self.serial.wrapping_add(1);
+        index
+    }
+
+    /// The frame that asks the receiver to drop a message.
+    pub fn retraction(&mut self, index: usize) -> Header {
+        let PendingSend { name, transfer, .. } = &mut self.entries[index];
+        Note::Committed.leave_on(transfer);
+        Header::Retract { key: transfer.envelope().into(), send: *name }
     }
 }
 
@@ -64,91 +76,99 @@ struct Lane<'a> {
 struct Full;
 
 impl Standard {
-    /// Sends a message that is one contiguous eager frame with nothing ahead of it, or gives it back.
+    /// Sends a short message with nothing ahead of it, if its transport takes it there and then.
     #[inline(always)]
-    pub(crate) fn send_short(&mut self, transfer: Transfer<Tx>) -> Result<(), Transfer<Tx>> {
-        let (id, len) = (transfer.envelope().peer, transfer.size());
-        let Some(peer) = self.peers.known(id) else { return Err(transfer) };
-        let (Some(route), Some(payload)) = (&peer.route, transfer.bytes()) else { return Err(transfer) };
-        if len > route.short_limit
-            || peer.credit < cost(len)
-            || !peer.is_clear()
-            || transfer.mode() == SendMode::Synchronous
-        {
-            return Err(transfer);
+    pub(crate) fn send_direct(&mut self, envelope: Envelope, message: &[u8]) -> bool {
+        let Some(peer) = self.state.peers.known(envelope.peer) else { return false };
+        let Some(credit) = peer.credit.checked_sub(cost(message.len())) else { return false };
+        if message.len() >= peer.direct_below {
+            return false;
         }
-        let header = Header::encode_short((&transfer.fresh_envelope()).into(), peer.owed);
-        let sent = self.links.transports[route.transport].send(id, &header, payload, pace(&transfer));
-        if sent == Sent::Busy {
-            return Err(transfer);
+        peer.credit_before = std::mem::replace(&mut peer.credit, credit);
+        #[allow(unsafe_code)]
+        // SAFETY: the limit is 0 unless there is a way. Its transport is this layer's, and is in no call.
+        let is_sent = unsafe {
+            peer.direct.unwrap_unchecked().send(envelope.peer, Key::from(&envelope).words(), message)
+        };
+        if !is_sent {
+            peer.credit = peer.credit_before;
         }
-        (peer.credit, peer.owed) = (peer.credit - cost(len), 0);
-        match sent {
-            Sent::Done => transfer.sent(),
-            _ => self.hold(transfer),
-        }
-        Ok(())
+        is_sent
     }
 
-    #[inline(never)]
-    pub(crate) fn enqueue(&mut self, mut transfer: Transfer<Tx>) {
+    #[inline(always)]
+    pub(crate) fn send_any(&mut self, mut transfer: Transfer<Tx>) {
         let id = transfer.envelope().peer;
-        let peer = self.peers.get(id);
-        if transfer.size() <= self.links.route(id, peer).limits.eager_limit
-            && peer.credit < cost(transfer.size())
+        if transfer.mode() != SendMode::Synchronous
+            && transfer.bytes().is_some_and(|message| self.send_direct(transfer.fresh_envelope(), message))
+        {
+            return transfer.sent();
+        }
+        let mut peer = self.state.peers.get(id);
+        let route = self.links.route(id, peer);
+        if peer.credit < cost(transfer.size())
+            && transfer.size() <= route.limits.eager_limit
             && !(peer.is_starved && transfer.mode() == SendMode::Nonblocking)
         {
             // Credit may have come back unseen, since eager sends make no progress. A burst looks only
             // once, so that its transport can still gather it.
             peer.is_starved = true;
             self.progress();
+            peer = self.state.peers.get(id);
+        }
+        if peer.is_clear() {
+            let transport = &mut self.links.transports[route.transport];
+            let mut lane = Lane { id, peer, route, transport, moved: false };
+            match lane.start_message(transfer, &mut self.state.pending_sends) {
+                Err(refused) => transfer = refused,
+                Ok(()) if peer.begun.is_some() => return self.serve_later(id),
+                Ok(()) => {
+                    peer.update_direct();
+                    if !peer.held.is_empty() && !peer.is_busy {
+                        self.state.peers.occupy(id);
+                    }
+                    return;
+                }
+            }
         }
         Note::Queued.leave_on(&mut transfer);
-        self.peers.occupy(id).queue.push_back(transfer);
-        self.serve(id);
+        peer.queue.push_back(transfer);
+        self.serve_later(id);
     }
 
-    /// Asks the receiver to drop a message that waits for its answer.
-    pub(crate) fn retract(&mut self, index: usize) {
-        let PendingSend { name, transfer, .. } = &mut self.pending_sends.entries[index];
-        Note::Committed.leave_on(transfer);
-        let envelope = transfer.envelope();
-        self.peers.reply(envelope.peer, Header::Retract { key: envelope.into(), send: *name }, None);
-        self.follow_up();
+    /// Serves a peer that has been given work, now and whenever there is progress.
+    #[inline(never)]
+    fn serve_later(&mut self, id: PeerId) {
+        self.state.peers.occupy(id);
+        self.serve(id);
     }
 
     #[inline(never)]
     pub(crate) fn serve_busy_peers(&mut self) -> bool {
         let (mut moved, mut index) = (false, 0);
-        while let Some(&id) = self.peers.busy.get(index) {
+        while let Some(&id) = self.state.peers.busy.get(index) {
             moved |= self.serve(id);
-            let peer = self.peers.get(id);
+            let peer = self.state.peers.get(id);
             peer.is_busy = peer.has_work();
             if peer.is_busy {
                 index += 1;
             } else {
-                self.peers.busy.swap_remove(index);
+                self.state.peers.busy.swap_remove(index);
             }
         }
         moved
     }
 
-    #[inline(never)]
-    fn hold(&mut self, mut transfer: Transfer<Tx>) {
-        Note::Committed.leave_on(&mut transfer);
-        self.peers.occupy(transfer.envelope().peer).held.push(Completion::Sent(transfer));
-    }
-
     /// Does as much of one peer's work as its transport has room for.
     fn serve(&mut self, id: PeerId) -> bool {
-        let peer = self.peers.get(id);
+        let peer = self.state.peers.get(id);
         let route = self.links.route(id, peer);
         let mut moved = false;
         while let Some(task) = peer.tasks.pop_front() {
             match task {
                 Task::Fetch { receive, transport, ticket } => {
                     let refused =
-                        self.receives.fetch(receive, &mut self.links.transports[transport], &ticket);
+                        self.state.receives.fetch(receive, &mut self.links.transports[transport], &ticket);
                     peer.tasks.extend(refused.map(|cts| Task::Reply(cts, None)));
                 }
                 Task::Release(ticket, then) => {
@@ -160,6 +180,12 @@ impl Standard {
                     then.into_iter().for_each(Completion::complete);
                 }
                 Task::Reply(header, then) => {
+                    // A transport may gather a run of replies.
+                    let pace = if matches!(peer.tasks.front(), Some(Task::Reply(..))) {
+                        Pace::Burst
+                    } else {
+                        Pace::Now
+                    };
                     let mut lane = Lane {
                         id,
                         peer,
@@ -167,8 +193,9 @@ impl Standard {
                         transport: &mut self.links.transports[route.transport],
                         moved,
                     };
-                    let Ok(sent) = lane.send(header, None, Pace::Now) else {
+                    let Ok(sent) = lane.send(header, None, pace) else {
                         peer.tasks.push_front(Task::Reply(header, then));
+                        peer.update_direct();
                         return moved;
                     };
                     then.into_iter().for_each(|completion| lane.complete_after(sent, completion));
@@ -179,19 +206,12 @@ impl Standard {
         let mut lane =
             Lane { id, peer, route, transport: &mut self.links.transports[route.transport], moved };
         // What a full transport refused stays queued.
-        let _ = lane.send_messages(&mut self.pending_sends).and_then(|()| lane.send_cleared_data());
+        let _ = lane
+            .send_messages(&mut self.state.pending_sends)
+            .and_then(|()| lane.send_cleared_data(&mut self.state.pending_sends));
         lane.release_held();
+        lane.peer.update_direct();
         lane.moved
-    }
-}
-
-impl Links {
-    fn route(&mut self, id: PeerId, peer: &mut Peer) -> Route {
-        *peer.route.get_or_insert_with(|| {
-            let transport = self.router.as_mut().expect("the layer is started before it sends").route(id);
-            let limits = self.transports[transport].limits();
-            Route { transport, limits, short_limit: limits.eager_limit.min(limits.max_frame - SHORT_LEN) }
-        })
     }
 }
 
@@ -199,7 +219,7 @@ impl Lane<'_> {
     fn send_messages(&mut self, pending_sends: &mut PendingSends) -> Result<(), Full> {
         loop {
             while let Some(stream) = self.peer.begun.take() {
-                let (rest, result) = self.advance(stream);
+                let (rest, result) = self.advance(stream, pending_sends);
                 self.peer.begun = rest;
                 result?;
             }
@@ -254,10 +274,10 @@ impl Lane<'_> {
         Ok(())
     }
 
-    fn send_cleared_data(&mut self) -> Result<(), Full> {
+    fn send_cleared_data(&mut self, pending_sends: &mut PendingSends) -> Result<(), Full> {
         for _ in 0..FRAMES_PER_TURN {
             let Some(stream) = self.peer.streams.pop_front() else { break };
-            let (rest, result) = self.advance(stream);
+            let (rest, result) = self.advance(stream, pending_sends);
             rest.into_iter().for_each(|stream| self.peer.streams.push_front(stream));
             result?;
         }
@@ -265,6 +285,7 @@ impl Lane<'_> {
     }
 
     /// Sends a message's first frame, or gives the message back if there is no room.
+    #[inline(always)]
     fn start_message(
         &mut self,
         mut transfer: Transfer<Tx>,
@@ -272,26 +293,38 @@ impl Lane<'_> {
     ) -> Result<(), Transfer<Tx>> {
         let (key, len, limits) = (Key::from(transfer.envelope()), transfer.size(), self.route.limits);
         let synchronous = transfer.mode() == SendMode::Synchronous;
-        if !synchronous && len <= self.route.short_limit && cost(len) > self.peer.credit {
+        let is_one_frame = len + SYNC_LEN <= limits.max_frame;
+        if !synchronous && is_one_frame && len <= limits.eager_limit && cost(len) > self.peer.credit {
             return self.defer(transfer, pending_sends);
         }
         let charge = if synchronous { sync_cost(len) } else { cost(len) };
         let eager = len <= limits.eager_limit && charge <= self.peer.credit;
-        if !eager || (synchronous && len + SYNC_LEN > limits.max_frame) {
+        if !eager {
             return self.send_rts(transfer, pending_sends);
         }
-        let header = match () {
-            () if synchronous => Header::Sync { key, send: pending_sends.next_name() },
-            () if len <= self.route.short_limit => Header::Short { key },
-            () => Header::Begin { key, len: len as u64 },
+        let (header, first) = match synchronous {
+            false if len <= self.route.short_limit => (Header::Short { key }, len),
+            true if is_one_frame => (Header::Sync { key, send: pending_sends.next_name() }, len),
+            _ => (Header::Begin { key, len: len as u64 }, self.route.step(len)),
         };
-        let Ok((sent, offset)) = self.send_part(header, &transfer, 0, len) else { return Err(transfer) };
+        let Ok(sent) = self.send(header, Some((&transfer, 0, first)), pace(&transfer)) else {
+            return Err(transfer);
+        };
         self.peer.credit -= charge;
         Note::Committed.leave_on(&mut transfer);
-        match () {
-            () if synchronous => pending_sends.push(transfer, None),
-            () if offset == len => self.complete_after(sent, Completion::Sent(transfer)),
-            () => self.peer.begun = Some(Stream { transfer, header: Header::More, offset, end: len }),
+        if first < len {
+            self.peer.begun = Some(Stream {
+                transfer,
+                header: Header::More,
+                offset: first,
+                end: len,
+                step: first,
+                is_retracting: false,
+            });
+        } else if synchronous {
+            pending_sends.push(transfer, None);
+        } else {
+            self.complete_after(sent, Completion::Sent(transfer));
         }
         Ok(())
     }
@@ -323,37 +356,40 @@ impl Lane<'_> {
     }
 
     /// Sends a stream's next frame, and returns what is left of it.
-    fn advance(&mut self, stream: Stream) -> (Option<Stream>, Result<(), Full>) {
-        match self.send_part(stream.header, &stream.transfer, stream.offset, stream.end) {
-            Ok((sent, offset)) if offset == stream.end => {
-                self.complete_after(sent, Completion::Sent(stream.transfer));
-                (None, Ok(()))
-            }
-            Ok((_, offset)) => (Some(Stream { offset, ..stream }), Ok(())),
-            Err(full) => (Some(stream), Err(full)),
-        }
-    }
-
-    /// Sends as much of `offset..end` as one frame holds, and returns how far that reached.
-    fn send_part(
+    fn advance(
         &mut self,
-        header: Header,
-        transfer: &Transfer<Tx>,
-        offset: usize,
-        end: usize,
-    ) -> Result<(Sent, usize), Full> {
-        let len = (end - offset).min(self.route.limits.max_frame - header.encode(0).bytes().len());
-        let pace = if matches!(header, Header::Data { .. }) { Pace::Now } else { pace(transfer) };
-        Ok((self.send(header, Some((transfer, offset, len)), pace)?, offset + len))
+        stream: Stream,
+        pending_sends: &mut PendingSends,
+    ) -> (Option<Stream>, Result<(), Full>) {
+        let Stream { mut header, offset, end, step, .. } = stream;
+        let (len, is_eager) = (step.min(end - offset), header == Header::More);
+        let awaits_match = is_eager && offset + len == end && stream.transfer.mode() == SendMode::Synchronous;
+        if awaits_match {
+            header = Header::SyncEnd { send: pending_sends.next_name() };
+        }
+        let pace = if is_eager { pace(&stream.transfer) } else { Pace::Now };
+        match self.send(header, Some((&stream.transfer, offset, len)), pace) {
+            Err(full) => return (Some(stream), Err(full)),
+            Ok(_) if offset + len < end => return (Some(Stream { offset: offset + len, ..stream }), Ok(())),
+            Ok(_) if awaits_match => {
+                let index = pending_sends.push(stream.transfer, None);
+                if stream.is_retracting {
+                    self.peer.tasks.push_back(Task::Reply(pending_sends.retraction(index), None));
+                }
+            }
+            Ok(sent) => self.complete_after(sent, Completion::Sent(stream.transfer)),
+        }
+        (None, Ok(()))
     }
 
+    #[inline(always)]
     fn send(
         &mut self,
         header: Header,
         part: Option<(&Transfer<Tx>, usize, usize)>,
         pace: Pace,
     ) -> Result<Sent, Full> {
-        let header = header.encode(self.peer.owed);
+        let header = header.encode();
         let header = header.bytes();
         let sent = match part.map(|(transfer, offset, len)| (transfer, transfer.bytes(), offset, len)) {
             None => self.transport.send(self.id, header, &[], pace),
@@ -371,7 +407,7 @@ impl Lane<'_> {
         if sent == Sent::Busy {
             return Err(Full);
         }
-        (self.peer.owed, self.moved) = (0, true);
+        self.moved = true;
         Ok(sent)
     }
 

@@ -77,6 +77,9 @@ impl<T: Object> Handle<T> {
     /// The null handle.
     pub const NULL: Self = Self(T::NULL, PhantomData);
 
+    /// The first handle of the first slot.
+    pub(crate) const FIRST: Self = Self((T::KIND as usize) << (INDEX_BITS + GENERATION_BITS), PhantomData);
+
     /// Whether this is the null handle.
     #[inline]
     pub fn is_null(self) -> bool {
@@ -94,7 +97,7 @@ impl<T: Object> Handle<T> {
         if index > INDEX_MASK {
             bail!(NoMem, "{index} handles of the kind \"{}\" are live, which is the limit", T::NOUN);
         }
-        Ok(Self((T::KIND as usize) << (INDEX_BITS + GENERATION_BITS) | index, PhantomData))
+        Ok(Self(Self::FIRST.0 | index, PhantomData))
     }
 
     /// The error for a handle that names no object.

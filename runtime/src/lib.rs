@@ -74,7 +74,7 @@ pub use memory::Allocations;
 pub use op::{Op, Ops, UserFunction};
 pub use p2p::{Address, Message, Messages, Mode};
 pub use params::general_params;
-pub use runtime::{PANIC_STATUS, Runtime, Scope, enter};
+pub use runtime::{PANIC_STATUS, Runtime, Scope, enter, send_at_once};
 pub use session::{Session, Sessions};
 pub use state::{ThreadLevel, is_finalized, is_initialized, is_thread_main, query_thread};
 pub use status::Status;

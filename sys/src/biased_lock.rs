@@ -62,17 +62,34 @@ impl BiasedLock {
     /// Takes the lock if this thread is favoured.
     #[inline(always)]
     pub fn try_lock_biased(&self) -> bool {
+        self.enter().is_some()
+    }
+
+    /// Runs `body` with the lock held if this thread is favoured, or else returns false.
+    ///
+    /// # Safety
+    /// `body` does not let go of the lock. If it unwinds, the lock stays held.
+    #[inline(always)]
+    pub unsafe fn with_bias(&self, body: impl FnOnce() -> bool) -> bool {
+        let Some(slot) = self.enter() else { return false };
+        let result = body();
+        slot.inside.store(false, Release);
+        result
+    }
+
+    #[inline(always)]
+    fn enter(&self) -> Option<&'static Slot> {
         let (slot, me) = (self.slot(), this_thread());
         if slot.favoured.load(Relaxed) != me {
-            return false;
+            return None;
         }
         slot.inside.store(true, Relaxed);
         compiler_fence(std::sync::atomic::Ordering::SeqCst);
         if slot.favoured.load(Acquire) == me {
-            return true;
+            return Some(slot);
         }
         slot.inside.store(false, Release);
-        false
+        None
     }
 
     /// Takes the lock. `may_bias` is asked, with the lock held, when this thread has earned the bias.

@@ -68,26 +68,87 @@ impl Distance {
     }
 }
 
-/// Copies to main memory, ahead of any later store, without fetching or keeping the whole lines of `to`.
+/// Asks for the line that holds `address`, which need not be valid.
+#[inline(always)]
+pub fn prefetch(address: *const u8) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch never faults, and x86-64 has SSE.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(address.cast());
+    }
+    let _ = address;
+}
+
+/// [`write_lines_past_caches`] for the whole lines of `to`, and a plain copy for its ends.
 ///
 /// # Safety
 /// As for [`std::ptr::copy_nonoverlapping`].
 pub unsafe fn copy_past_caches(from: *const u8, to: *mut u8, len: usize) {
-    let head = if cfg!(target_arch = "x86_64") { to.align_offset(LINE).min(len) } else { len };
+    let head = to.align_offset(LINE).min(len);
     let tail = len - (len - head) % LINE;
-    // SAFETY: the three parts are the caller's bytes, the middle one is aligned, and x86-64 has SSE2.
+    // SAFETY: the three parts are the caller's bytes, and the middle one is whole lines.
     unsafe {
         to.copy_from_nonoverlapping(from, head);
         to.add(tail).copy_from_nonoverlapping(from.add(tail), len - tail);
-        #[cfg(target_arch = "x86_64")]
-        {
-            use std::arch::x86_64::{__m128i, _mm_loadu_si128, _mm_sfence, _mm_stream_si128};
-            for line in (head..tail).step_by(LINE) {
-                let (to, from) = (to.add(line).cast::<__m128i>(), from.add(line).cast::<__m128i>());
-                (0..4).for_each(|part| _mm_stream_si128(to.add(part), _mm_loadu_si128(from.add(part))));
-            }
-            _mm_sfence();
+        write_lines_past_caches(&[std::slice::from_raw_parts(from.add(head), tail - head)], to.add(head));
+    }
+}
+
+/// Copies `parts`, end to end, to main memory ahead of any later store, without fetching or keeping the
+/// lines of `to`. The rest of the last line is overwritten too.
+///
+/// # Safety
+/// `to` starts a line, and has room for the parts in whole lines.
+pub unsafe fn write_lines_past_caches(parts: &[&[u8]], mut to: *mut u8) {
+    let (mut partial, mut filled) = ([0; LINE], 0);
+    let mut put = |line: &[u8; LINE]| {
+        // SAFETY: the caller's promise.
+        unsafe {
+            stream(line, to);
+            to = to.add(LINE);
         }
+    };
+    for &(mut part) in parts {
+        if filled != 0 {
+            let head = part.split_off(..part.len().min(LINE - filled)).unwrap_or_default();
+            partial[filled..][..head.len()].copy_from_slice(head);
+            filled = (filled + head.len()) % LINE;
+            if filled != 0 {
+                continue;
+            }
+            put(&partial);
+        }
+        let (lines, tail) = part.as_chunks();
+        lines.iter().for_each(&mut put);
+        partial[..tail.len()].copy_from_slice(tail);
+        filled = tail.len();
+    }
+    if filled != 0 {
+        put(&partial);
+    }
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: x86-64 has SSE.
+    unsafe {
+        std::arch::x86_64::_mm_sfence();
+    }
+}
+
+/// # Safety
+/// `to` is a line.
+#[inline(always)]
+unsafe fn stream(line: &[u8; LINE], to: *mut u8) {
+    // SAFETY: the caller's promise, and x86-64 has SSE2.
+    unsafe {
+        #[cfg(target_arch = "x86_64")]
+        for part in 0..4 {
+            use std::arch::x86_64::{__m128i, _mm_loadu_si128, _mm_stream_si128};
+            _mm_stream_si128(
+                to.cast::<__m128i>().add(part),
+                _mm_loadu_si128(line.as_ptr().cast::<__m128i>().add(part)),
+            );
+        }
+        #[cfg(not(target_arch = "x86_64"))]
+        to.copy_from_nonoverlapping(line.as_ptr(), LINE);
     }
 }
 
@@ -104,6 +165,20 @@ mod tests {
             // SAFETY: both have that many bytes.
             unsafe { copy_past_caches(from.as_ptr(), to[start..].as_mut_ptr(), len) };
             assert_eq!(to, expected);
+        }
+    }
+
+    #[test]
+    fn copies_parts_that_end_anywhere() {
+        #[repr(align(64))]
+        struct Lines([u8; 5 * LINE]);
+        let from: Vec<u8> = (1..=u8::MAX).collect();
+        for (cut, len) in (0..from.len()).flat_map(|len| (0..=len).map(move |cut| (cut, len))) {
+            let mut to = Lines([0; 5 * LINE]);
+            // SAFETY: it has room.
+            unsafe { write_lines_past_caches(&[&from[..cut], &from[cut..len]], to.0.as_mut_ptr()) };
+            assert_eq!(to.0[..len], from[..len]);
+            assert!(to.0[len.next_multiple_of(LINE)..].iter().all(|&byte| byte == 0));
         }
     }
 }

@@ -16,6 +16,20 @@ pub fn call_hot(name: &str, owner: Scope, glue: impl FnOnce(&Runtime) -> Result<
     })
 }
 
+/// Tries glue that needs no runtime, and if that has done nothing, makes the call in the `general` way.
+#[inline(always)]
+pub fn call_at_once(glue: impl FnOnce() -> Result<bool>, general: impl Fn() -> i32) -> i32 {
+    #[cold]
+    #[inline(never)]
+    fn apart(general: &impl Fn() -> i32) -> i32 {
+        general()
+    }
+    // SAFETY: it does nothing, but the arguments that `general` holds now have to wait on the stack. In
+    // registers, each would cost a push, a move and a pop.
+    unsafe { std::arch::asm!("/* {} */", in(reg) &raw const general, options(nostack, preserves_flags)) };
+    if matches!(glue(), Ok(true)) { SUCCESS } else { apart(&general) }
+}
+
 /// The one copy of [`call_hot`] that most procedures share.
 #[inline(never)]
 pub fn call(name: &str, owner: Scope, glue: &dyn Fn(&Runtime) -> Result<()>) -> i32 {

@@ -8,9 +8,7 @@ use crate::numbers::surely_suits;
 use crate::procedure::{At, Guard, Length, Number, Parameter, Procedure, Reach, Rule, Usage};
 use crate::protocol::{Descriptor, load, store};
 
-type Function = unsafe extern "C" fn(usize, usize, usize, usize, usize, usize, usize) -> i32;
-
-/// As [`enter`], for a procedure of at most seven parameters. It is copied into an entry point, where
+/// As [`enter`], for a procedure of at most twelve parameters. It is copied into an entry point, where
 /// the compiler reads the description and leaves only a few loads and tests.
 #[inline(always)]
 pub unsafe fn enter_hot(procedure: &Procedure, entry: Entry, arguments: &[Word]) {
@@ -36,8 +34,9 @@ unsafe fn attempt(
     let (parameters, mut request) = (procedure.parameters, 0_i64);
     let place = (&raw mut request).cast::<u8>();
     macro_rules! call {
+        (@word $at:literal) => { usize };
         ($($at:literal)*) => {{
-            let function: Function = std::mem::transmute(procedure.functions[0]);
+            let function: unsafe extern "C" fn($(call!(@word $at)),*) -> i32 = std::mem::transmute(procedure.functions[0]);
             let code = function($(if $at < parameters.len() { pass(parameters[$at], $at, entry, arguments, handles, place)? } else { 0 }),*);
             $(if let Some(&Parameter::Array(Number::Handle(class), ..)) = parameters.get($at) {
                 let handle = load(place, ABI.handle);
@@ -46,7 +45,13 @@ unsafe fn attempt(
             code
         }};
     }
-    let (code, ierror) = (call!(0 1 2 3 4 5 6), arguments[parameters.len()]);
+    let code = match parameters.len() {
+        ..=6 => call!(0 1 2 3 4 5),
+        7 => call!(0 1 2 3 4 5 6),
+        8..=12 => call!(0 1 2 3 4 5 6 7 8 9 10 11),
+        _ => return None,
+    };
+    let ierror = arguments[parameters.len()];
     if !ierror.is_null() {
         store(ierror, 4, code.into());
     }

@@ -77,13 +77,19 @@ fn is_threaded() -> bool {
 /// Runs `body` inside the runtime. It must run none of the program's code, not even a destructor.
 #[inline(always)]
 pub(crate) fn call<T>(body: impl FnOnce(&Runtime) -> ferry_runtime::Result<T>) -> Result<T> {
-    if !IS_MAIN.get() && !is_threaded() {
+    if !may_call() {
         return Err(refusal());
     }
     call_from_any_thread(|rt| body(rt).map_err(Error::copy_of))
 }
 
-/// The same for the library's own threads.
+/// Whether the program has let this thread make calls.
+#[inline(always)]
+pub(crate) fn may_call() -> bool {
+    IS_MAIN.get() || is_threaded()
+}
+
+/// As [`call`], for the library's own threads.
 #[inline(always)]
 pub(crate) fn call_from_any_thread<T>(body: impl FnOnce(&Runtime) -> T) -> T {
     enter(|rt| rt.without_unwinding("a call from Rust", || body(rt)))

@@ -1,10 +1,10 @@
 //! Sends and receives.
 
-use ferry_runtime::{Address, Mode, PROC_NULL};
+use ferry_runtime::{Address, Data, Handle, Mode, PROC_NULL};
 
 use crate::buffer::View;
 use crate::error::{bail, narrow};
-use crate::library::call;
+use crate::library::{call, may_call};
 use crate::{Buffer, BufferMut, Comm, Element, Request, Result};
 
 /// The other end of a message: a rank, [`ANY_SOURCE`], or an `Option` whose `None` is nobody. A transfer
@@ -101,7 +101,7 @@ impl Comm {
         Request::start(data, false, |data| {
             let data = data.view()?.data;
             // SAFETY: the request keeps the buffer to itself until it is complete.
-            call(|rt| unsafe { rt.comms.isend(Mode::Standard, data, to, self.handle) })
+            unsafe { self.start_send(data, to) }
         })
     }
 
@@ -136,14 +136,49 @@ impl Comm {
     #[inline(always)]
     fn send_view(&self, mode: Mode, view: View, to: Address) -> Result<()> {
         // SAFETY: each caller borrows the buffer until the send is complete.
-        call(|rt| unsafe { rt.comms.send(mode, view.data, to, self.handle) })
+        unsafe {
+            if mode == Mode::Standard && self.send_at_once(view.data, to) {
+                return Ok(());
+            }
+            call(|rt| rt.comms.get(self.handle)?.send(mode, view.data, to))
+        }
+    }
+
+    /// # Safety
+    /// The buffer stays valid and unchanged until the request is complete.
+    #[inline(always)]
+    pub(crate) unsafe fn start_send(
+        &self,
+        data: Data,
+        to: Address,
+    ) -> Result<Handle<ferry_runtime::Request>> {
+        // SAFETY: the caller's promise.
+        unsafe {
+            if self.send_at_once(data, to) {
+                return Ok(ferry_runtime::Request::FINISHED);
+            }
+            call(|rt| rt.comms.get(self.handle)?.isend(Mode::Standard, data, to))
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn send_at_once(&self, data: Data, to: Address) -> bool {
+        // SAFETY: the caller's promise, which is that the buffer is valid.
+        may_call() && unsafe { ferry_runtime::send_at_once(data, to, self.handle) }
     }
 
     fn exchange(&self, data: View, to: Address, into: Option<View>, from: Address) -> Result<Status> {
         let (into, mut status) = (into.map(|view| view.data), Status::EMPTY);
         // SAFETY: each caller borrows the buffers until both transfers are complete.
         call(|rt| unsafe {
-            rt.comms.get(self.handle)?.sendrecv((data.data, to), (into, from), Some(&mut status.0))
+            match into {
+                Some(into) => {
+                    rt.comms.sendrecv((data.data, to), (into, from), self.handle, Some(&mut status.0))
+                }
+                None => {
+                    rt.comms.get(self.handle)?.sendrecv((data.data, to), (None, from), Some(&mut status.0))
+                }
+            }
         })?;
         Ok(status)
     }

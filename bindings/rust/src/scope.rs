@@ -3,8 +3,6 @@
 use std::cell::RefCell;
 use std::marker::PhantomData;
 
-use ferry_runtime::Mode;
-
 use crate::library::call;
 use crate::p2p::address;
 use crate::request::RequestHandle;
@@ -43,7 +41,7 @@ impl<'env> Scope<'_, 'env> {
     ) -> Result<Pending<'_>> {
         let (data, to) = (data.view()?.data, address(to, tag));
         // SAFETY: the buffer is borrowed for longer than the scope, which completes the request.
-        Ok(self.hold(call(|rt| unsafe { rt.comms.isend(Mode::Standard, data, to, self.comm.handle) })?))
+        Ok(self.hold(unsafe { self.comm.start_send(data, to) }?))
     }
 
     /// Starts a receive.

@@ -10,6 +10,7 @@ use crate::cpu::Padded;
 #[repr(C)]
 pub struct Board {
     closed: Padded<AtomicBool>,
+    sender_waits: Padded<AtomicBool>,
     counts: Padded<Counts>,
     notices: [Notice; Self::CAPACITY as usize],
 }
@@ -53,6 +54,17 @@ impl Board {
 
     pub fn is_closed(&self) -> bool {
         self.closed.load(Relaxed)
+    }
+
+    /// Says whether the sender has had nothing to do but wait since its last offer.
+    pub fn set_sender_waits(&self, waits: bool) {
+        if self.sender_waits() != waits {
+            self.sender_waits.store(waits, Relaxed);
+        }
+    }
+
+    pub fn sender_waits(&self) -> bool {
+        self.sender_waits.load(Relaxed)
     }
 
     /// The number of the next piece to be posted.

@@ -1,7 +1,7 @@
 //! The fetches from one peer.
 
 use std::collections::VecDeque;
-use std::sync::Arc;
+use std::rc::Rc;
 
 use ferry_core::Host;
 use ferry_core::btl::{Inbox, Region};
@@ -13,7 +13,7 @@ use crate::incoming::Source;
 
 /// Posts pieces, copies those that the sender leaves, and reports the fetches in order.
 pub struct Fetcher {
-    pub source: Arc<Source>,
+    pub source: Rc<Source>,
     remote: Remote,
     chunk: u64,
     /// The fetches that are not yet wholly posted.
@@ -37,7 +37,10 @@ struct Fetch {
 }
 
 impl Fetcher {
-    pub fn new(host: Host, source: Arc<Source>, remote: Remote, chunk: usize) -> Self {
+    /// With no helper to share with, a piece is this many chunks, since each system call costs about 1 µs.
+    const CHUNKS_ALONE: u64 = 4;
+
+    pub fn new(host: Host, source: Rc<Source>, remote: Remote, chunk: usize) -> Self {
         let next_piece = source.lane.board.posted();
         let (waiting, posted) = Default::default();
         let chunk = chunk as u64;
@@ -54,12 +57,13 @@ impl Fetcher {
         }
     }
 
-    pub fn add(&mut self, source: u64, target: Region, token: u64, bell: &Doorbell) {
+    pub fn add(&mut self, source: u64, target: Region, token: u64, is_helped: bool, bell: &Doorbell) {
         let left = target.len as u64;
         // An even number of equal pieces lets both sides finish together. Behind other fetches, the
         // sender has work enough without a short one being split.
         let pieces = match left.div_ceil(self.chunk) {
-            0 | 1 if !self.is_done() || self.host.crowded() => 1,
+            _ if !is_helped => left.div_ceil((Self::CHUNKS_ALONE * self.chunk).min(1 << 30)).max(1),
+            0 | 1 if !self.is_done() => 1,
             pieces => pieces.max(1).next_multiple_of(2),
         };
         let piece_len = left.div_ceil(pieces).next_multiple_of(4096);

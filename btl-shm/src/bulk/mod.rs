@@ -3,12 +3,16 @@
 //! The receiver cuts each fetch into pieces and posts them on the lane's board. It claims pieces and
 //! reads them; the sender, if it is polling, claims others and writes them. Where the kernel refuses
 //! the receiver, the message goes in frames instead, and so do all later ones on that lane.
+//!
+//! Between distant caches a sender that helps only gets in the way. There, if it is waiting and the
+//! receiver has nothing to send, the message goes in frames, which the two copy at once past the caches.
 
 mod board;
 mod fetcher;
 mod remote;
 
 use std::collections::{HashMap, HashSet};
+use std::rc::Rc;
 use std::sync::Arc;
 
 use ferry_core::btl::{Inbox, Region, Ticket};
@@ -27,8 +31,12 @@ use remote::{Remote, Tracer};
 pub struct Bulk {
     /// One for each peer from which something is being fetched.
     fetchers: Vec<Fetcher>,
-    /// The peers that this process would help, and how many offers each holds.
-    offers: Vec<(PeerId, usize)>,
+    /// The fetches from distant peers for which the way is not chosen yet.
+    undecided: Vec<Fetch>,
+    /// The peers that this process would help.
+    offers: Vec<Offers>,
+    /// How many polls in a row have found no fetch since the last offer.
+    idle_polls: u32,
     /// The peers met so far, with `None` for those whose memory is closed to this process.
     remotes: HashMap<PeerId, Option<Remote>>,
     /// The peers whose memory may be read but not written.
@@ -39,25 +47,48 @@ pub struct Bulk {
     bell: Arc<Doorbell>,
 }
 
+/// The offers that one peer holds.
+struct Offers {
+    peer: PeerId,
+    count: usize,
+    is_far: bool,
+}
+
+struct Fetch {
+    source: Rc<Source>,
+    remote: Remote,
+    start: u64,
+    target: Region,
+    token: u64,
+}
+
 impl Bulk {
+    /// A program that only tests once and then computes must not count as waiting.
+    const POLLS_OF_A_WAIT: u32 = 4;
+    /// An offer counts as this many long frames towards measuring the distance again.
+    const FRAMES_PER_OFFER: u64 = 8;
+
     pub fn new(host: Host, settings: Settings, bell: Arc<Doorbell>) -> Self {
-        let (fetchers, offers, remotes, read_only, tracer) = Default::default();
-        Self { fetchers, offers, remotes, read_only, tracer, settings, host, bell }
+        let (fetchers, undecided, offers, idle_polls, remotes, read_only, tracer) = Default::default();
+        Self { fetchers, undecided, offers, idle_polls, remotes, read_only, tracer, settings, host, bell }
     }
 
-    pub fn offer(&mut self, peer: PeerId, outlet: &Outlet, source: Region) -> Option<Ticket> {
+    pub fn offer(&mut self, peer: PeerId, outlet: &mut Outlet, source: Region) -> Option<Ticket> {
         if !self.settings.single_copy || outlet.lane.board.is_closed() {
             return None;
         }
         self.tracer.admit(self.host, peer, &outlet.address);
         // A helper that loses its core in the middle of a piece holds up the receiver.
+        let is_far = !self.host.crowded() && outlet.producer.is_far(Self::FRAMES_PER_OFFER);
         if !self.host.crowded() {
-            match self.offers.iter_mut().find(|(holder, _)| *holder == peer) {
-                Some((_, count)) => *count += 1,
-                None => self.offers.push((peer, 1)),
+            match self.offers.iter_mut().find(|offers| offers.peer == peer) {
+                Some(offers) => (offers.count, offers.is_far) = (offers.count + 1, is_far),
+                None => self.offers.push(Offers { peer, count: 1, is_far }),
             }
+            self.idle_polls = 0;
+            outlet.lane.board.set_sender_waits(false);
         }
-        Some(Ticket([source.start as u64, source.len as u64, 0, 0]))
+        Some(Ticket([source.start as u64, source.len as u64, is_far.into(), 0]))
     }
 
     pub fn release(&mut self, peer: PeerId, outlet: Option<&Outlet>, &Ticket([start, len, ..]): &Ticket) {
@@ -67,14 +98,14 @@ impl Bulk {
         {
             self.host.fail(fault);
         }
-        self.offers.retain_mut(|(holder, count)| {
-            *count -= usize::from(*holder == peer);
-            *count > 0
+        self.offers.retain_mut(|offers| {
+            offers.count -= usize::from(offers.peer == peer);
+            offers.count > 0
         });
     }
 
-    pub fn fetch(&mut self, source: &Arc<Source>, ticket: &Ticket, target: Region, token: u64) -> bool {
-        let Ticket([start, len, ..]) = *ticket;
+    pub fn fetch(&mut self, source: &Rc<Source>, ticket: &Ticket, target: Region, token: u64) -> bool {
+        let Ticket([start, len, is_far, _]) = *ticket;
         let board = &source.lane.board;
         if !self.settings.single_copy || board.is_closed() || target.len as u64 > len {
             return false;
@@ -84,33 +115,58 @@ impl Bulk {
             return false;
         };
         self.tracer.admit(self.host, source.peer, &source.address);
+        let fetch = Fetch { source: source.clone(), remote, start, target, token };
+        // The choice waits for progress, by when this process has made any offers of its own.
+        if is_far != 0 {
+            self.undecided.push(fetch)
+        } else {
+            self.begin(fetch, !self.host.crowded())
+        }
+        true
+    }
+
+    fn begin(&mut self, Fetch { source, remote, start, target, token }: Fetch, is_helped: bool) {
         let index = self.fetchers.iter().position(|fetcher| fetcher.source.peer == source.peer);
         let index = index.unwrap_or_else(|| {
             self.fetchers.push(Fetcher::new(self.host, source.clone(), remote, self.settings.chunk));
             self.fetchers.len() - 1
         });
-        self.fetchers[index].add(start, target, token, &self.bell);
-        true
+        self.fetchers[index].add(start, target, token, is_helped, &self.bell);
     }
 
     #[inline(always)]
     pub fn is_active(&self) -> bool {
-        !self.fetchers.is_empty() || !self.offers.is_empty()
+        (self.fetchers.len() | self.undecided.len() | self.offers.len()) != 0
     }
 
     /// Copies at most one piece for each lane, and says whether anything happened.
     #[inline(never)]
     pub fn progress(&mut self, outgoing: &Outgoing, inbox: &mut Inbox<'_>) -> bool {
-        let mut any = false;
+        let mut any = !self.undecided.is_empty();
+        for fetch in std::mem::take(&mut self.undecided) {
+            if self.offers.is_empty() && fetch.source.lane.board.sender_waits() {
+                // SAFETY: the fetch was under way, and nothing has touched its target.
+                unsafe { inbox.fetched(fetch.token, false) };
+            } else {
+                self.begin(fetch, false);
+            }
+        }
         self.fetchers.retain_mut(|fetcher| {
             any |= fetcher.progress(inbox, &self.bell);
             !fetcher.is_done()
         });
         // Its own fetches come first: nobody else need be there to do them.
         if !any {
+            self.idle_polls = self.idle_polls.saturating_add(1);
             for index in 0..self.offers.len() {
-                let peer = self.offers[index].0;
-                any |= outgoing.outlet(peer).is_some_and(|outlet| self.help(peer, outlet));
+                let Offers { peer, is_far, .. } = self.offers[index];
+                match outgoing.outlet(peer) {
+                    Some(outlet) if is_far => {
+                        outlet.lane.board.set_sender_waits(self.idle_polls >= Self::POLLS_OF_A_WAIT)
+                    }
+                    Some(outlet) => any |= self.help(peer, outlet),
+                    None => {}
+                }
             }
         }
         any
@@ -118,12 +174,12 @@ impl Bulk {
 
     /// Whether `progress` has a fetch to move on. Helping is never a reason to stay awake.
     pub fn is_ready(&self) -> bool {
-        self.fetchers.iter().any(Fetcher::is_ready)
+        !self.undecided.is_empty() || self.fetchers.iter().any(Fetcher::is_ready)
     }
 
     /// Asks to be woken when there are pieces to help with, and says whether any of the requests is new.
     pub fn request_wakeup(&self, outgoing: &Outgoing) -> bool {
-        let outlets = self.offers.iter().filter_map(|&(peer, _)| outgoing.outlet(peer));
+        let outlets = self.offers.iter().filter(|it| !it.is_far).filter_map(|it| outgoing.outlet(it.peer));
         outlets.fold(false, |fresh, outlet| outlet.lane.sender.request_wakeup() | fresh)
     }
 
@@ -148,7 +204,7 @@ impl Bulk {
         // keeps writable until the piece is settled.
         let result = unsafe { remote.write(piece.source as *const u8, piece.target, piece.len as usize) };
         board.settle(number, result.is_ok());
-        outlet.announce(&self.bell);
+        outlet.announce();
         if let Err(error) = result {
             self.host.log(2, format_args!("no more writing to the memory of {peer}: {error}"));
             self.read_only.insert(peer);

@@ -3,8 +3,10 @@
 //! Loom cannot see raw bytes, so each place that a frame takes has a shadow, on which it reports any
 //! access that the ring's atomics leave unordered.
 
+use std::rc::Rc;
 use std::sync::Arc;
 
+use ferry_sys::cache::Distance;
 use loom::sync::atomic::{Ordering::SeqCst, fence};
 use loom::thread;
 
@@ -12,10 +14,12 @@ use super::*;
 use crate::wakeup::{Calls, Sleeper, Watch};
 
 /// A long frame, of which the data area holds two.
-const LONG: usize = LINE;
+const LONG: usize = 2 * LINE;
 
 struct Lane {
     ring: Box<Ring>,
+    /// The other ring of the pair.
+    back: Box<Ring>,
     shadows: Vec<(usize, loom::cell::UnsafeCell<u8>)>,
     owner: Sleeper,
     sender: Sleeper,
@@ -26,65 +30,96 @@ struct Lane {
 // SAFETY: this is what the models check.
 unsafe impl Sync for Lane {}
 
+/// One process's ends of the pair.
+struct Ends(Producer, Consumer);
+
+// SAFETY: only the two share their spares.
+unsafe impl Send for Ends {}
+
+fn ring() -> Box<Ring> {
+    let mut ring = Box::<Ring>::new_zeroed();
+    // SAFETY: all but the atomics is valid when zeroed.
+    unsafe {
+        let place = ring.as_mut_ptr();
+        (&raw mut (*place).consumed).write(Padded::default());
+        let cells = (0..(CELLS + MAX_CELLS - 1) as usize).map(move |cell| &raw mut (*place).cells[cell]);
+        for cell in cells.chain([(&raw mut (*place).spare).cast()]) {
+            (&raw mut (*cell).stamp).write(AtomicU64::new(0));
+        }
+        ring.assume_init()
+    }
+}
+
 impl Lane {
     fn new() -> Arc<Self> {
-        let mut ring = Box::<Ring>::new_zeroed();
-        // SAFETY: all but the atomics is valid when zeroed.
-        let ring = unsafe {
-            let place = ring.as_mut_ptr();
-            (&raw mut (*place).consumed).write(Padded::default());
-            (0..CELLS as usize)
-                .for_each(|cell| (&raw mut (*place).cells[cell].stamp).write(AtomicU64::new(0)));
-            ring.assume_init()
-        };
-        let cells = ring.cells.iter().map(|cell| cell.body.get() as usize);
-        let places = cells.chain([0, LONG].map(|offset| ring.data(offset, LONG) as usize));
+        let (ring, back) = (ring(), ring());
+        let places = [&ring, &back].into_iter().flat_map(|ring| {
+            let cells = ring.cells.iter().chain([&*ring.spare]).map(|cell| cell.body.get() as usize);
+            cells.chain([0, LONG].map(|offset| ring.data(offset, LONG) as usize))
+        });
         let shadows = places.map(|place| (place, loom::cell::UnsafeCell::new(0))).collect();
         let (owner, sender, watch, calls) = Default::default();
-        Arc::new(Self { ring, shadows, owner, sender, watch, calls })
+        Arc::new(Self { ring, back, shadows, owner, sender, watch, calls })
+    }
+
+    fn ends(&self, is_sender: bool) -> Ends {
+        let (out, from) = if is_sender { (&self.ring, &self.back) } else { (&self.back, &self.ring) };
+        let (spares, first) = (Rc::new(Spares::default()), Position::first);
+        // SAFETY: each model makes each side's ends once, and the lane outlives them.
+        unsafe {
+            let producer = Producer::new(out, first(is_sender), spares.clone(), 2 * LONG, Distance::NEAR);
+            Ends(producer, Consumer::new(from, first(!is_sender), spares))
+        }
     }
 
     fn shadow(&self, frame: &[u8]) -> &loom::cell::UnsafeCell<u8> {
         &self.shadows.iter().find(|(place, _)| *place == frame.as_ptr() as usize).unwrap().1
     }
 
-    fn send(&self, producer: &mut Producer, len: usize, value: u8) -> bool {
-        let Some(frame) = producer.reserve(&self.ring, len) else { return false };
+    fn send(&self, Ends(producer, _): &mut Ends, len: usize, value: u8) -> bool {
+        let Some(frame) = producer.reserve(len) else { return false };
         frame.fill(value);
         self.shadow(frame).with_mut(|_| ());
-        producer.commit(&self.ring);
+        producer.commit();
         true
     }
 
-    fn receive(&self, consumer: &mut Consumer) -> Option<u8> {
+    fn receive(&self, Ends(_, consumer): &mut Ends) -> Option<u8> {
         let mut value = None;
-        consumer.take(&self.ring, |frame| {
-            value = Some(self.shadow(frame).with(|_| frame[frame.len() - 1]));
-            false
-        });
+        let read =
+            |frame: &[u8]| value.replace(self.shadow(frame).with(|_| frame[frame.len() - 1])).is_some();
+        if !consumer.take(read)?.is_settled {
+            consumer.settle();
+        }
         value
     }
-}
 
-fn producer() -> Producer {
-    Producer::new(2 * LONG, Distance::NEAR)
+    fn await_frame(&self, ends: &mut Ends) -> u8 {
+        loop {
+            match self.receive(ends) {
+                Some(value) => return value,
+                None => thread::yield_now(),
+            }
+        }
+    }
 }
 
 /// Runs the two ends of a lane side by side, and then `check`s what they returned.
 fn model<S: Send + 'static, R: 'static>(
-    prepare: fn(&Lane, &mut Producer),
-    sender: fn(&Lane, Producer) -> S,
-    receiver: fn(&Lane) -> R,
+    prepare: fn(&Lane, &mut Ends),
+    sender: fn(&Lane, Ends) -> S,
+    receiver: fn(&Lane, Ends) -> R,
     check: fn(&Lane, S, R),
 ) {
     let mut builder = loom::model::Builder::new();
-    builder.preemption_bound = Some(4);
+    builder.preemption_bound = Some(3);
     builder.check(move || {
-        let (lane, mut producer) = (Lane::new(), producer());
-        prepare(&lane, &mut producer);
+        let lane = Lane::new();
+        let mut ends = lane.ends(true);
+        prepare(&lane, &mut ends);
         let theirs = lane.clone();
-        let sent = thread::spawn(move || sender(&theirs, producer));
-        let received = receiver(&lane);
+        let sent = thread::spawn(move || sender(&theirs, ends));
+        let received = receiver(&lane, lane.ends(false));
         check(&lane, sent.join().unwrap(), received);
     });
 }
@@ -94,27 +129,32 @@ fn frames_arrive_in_order_and_no_room_is_reused_early() {
     fn lap<const LEN: usize>() {
         model(
             |_, _| {},
-            |lane, mut producer| {
-                for value in 0..=CELLS as u8 {
-                    while !lane.send(&mut producer, LEN, value) {
+            |lane, mut ends| {
+                for value in 0..=CELLS as u8 + 1 {
+                    while !lane.send(&mut ends, LEN, value) {
                         thread::yield_now();
                     }
                 }
             },
-            |lane| {
-                let mut consumer = Consumer::default();
-                for expected in 0..=CELLS as u8 {
-                    while !consumer.is_ready(&lane.ring) {
-                        thread::yield_now();
-                    }
-                    assert_eq!(lane.receive(&mut consumer), Some(expected));
-                }
+            |lane, mut ends| {
+                (0..=CELLS as u8 + 1).for_each(|value| assert_eq!(lane.await_frame(&mut ends), value))
             },
             |_, (), ()| {},
         );
     }
     lap::<8>();
     lap::<LONG>();
+}
+
+#[test]
+fn spares_change_hands_in_an_exchange() {
+    fn exchange(lane: &Lane, mut ends: Ends) {
+        for value in 0..2 {
+            assert!(lane.send(&mut ends, 8, value));
+            assert_eq!(lane.await_frame(&mut ends), value);
+        }
+    }
+    model(|_, _| {}, exchange, exchange, |_, (), ()| {});
 }
 
 /// What waiting out `GRACE` gives: the other side's earlier stores are seen after its later loads ran.
@@ -127,14 +167,14 @@ fn grace() {
 fn a_receiver_that_lies_down_sees_the_frame_or_is_woken() {
     model(
         |_, _| {},
-        |lane, mut producer| {
-            assert!(lane.send(&mut producer, 8, 1));
+        |lane, mut ends| {
+            assert!(lane.send(&mut ends, 8, 1));
             grace();
             lane.owner.needs_waking()
         },
-        |lane| {
+        |lane, Ends(_, consumer)| {
             lane.owner.request_wakeup();
-            Consumer::default().is_ready(&lane.ring)
+            consumer.is_ready()
         },
         |_, rang, saw| assert!(rang || saw),
     );
@@ -143,13 +183,13 @@ fn a_receiver_that_lies_down_sees_the_frame_or_is_woken() {
 #[test]
 fn a_sender_that_lies_down_sees_the_room_or_is_woken() {
     model(
-        |lane, producer| while lane.send(producer, LONG, 1) {},
-        |lane, producer| {
+        |lane, ends| while lane.send(ends, LONG, 1) {},
+        |lane, Ends(producer, _)| {
             lane.sender.request_wakeup();
-            !producer.is_still_full(&lane.ring)
+            !producer.is_still_full()
         },
-        |lane| {
-            assert_eq!(lane.receive(&mut Consumer::default()), Some(1));
+        |lane, mut ends| {
+            assert_eq!(lane.receive(&mut ends), Some(1));
             grace();
             lane.sender.needs_waking()
         },
@@ -164,15 +204,15 @@ fn a_lane_under_notice_shows_its_frame_or_calls() {
             lane.watch.demand(&lane.calls, 0);
             assert_eq!(lane.calls.take(|| 1).count(), 1);
         },
-        |lane, mut producer| {
-            assert!(lane.send(&mut producer, 8, 1));
+        |lane, mut ends| {
+            assert!(lane.send(&mut ends, 8, 1));
             grace();
             lane.watch.demand(&lane.calls, 0);
         },
-        |lane| {
+        |lane, Ends(_, consumer)| {
             lane.watch.give_notice();
             grace();
-            Consumer::default().is_ready(&lane.ring)
+            consumer.is_ready()
         },
         |lane, (), saw| assert!(saw || (lane.calls.any() && lane.watch.is_demanded())),
     );

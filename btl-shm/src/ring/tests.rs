@@ -1,5 +1,7 @@
 use std::collections::VecDeque;
+use std::rc::Rc;
 
+use ferry_sys::cache::Distance;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
@@ -10,75 +12,101 @@ enum Step {
     /// Up to this many frames of this length.
     Send(usize, usize),
     Receive(usize),
+    /// This many frames of this length each way in turn, which passes the spares back and forth.
+    Rally(usize, usize),
     Idle,
 }
 
-fn step() -> impl Strategy<Value = Step> {
-    let len = prop_oneof![0..=INLINE + 1, 0..=LONGEST];
-    prop_oneof![
-        (1..700usize, len).prop_map(|(count, len)| Step::Send(count, len)),
+fn step() -> impl Strategy<Value = (bool, Step)> {
+    let len = || prop_oneof![0..=ONE_CELL + 1, 0..=INLINE + 1, 0..=LONGEST];
+    let step = prop_oneof![
+        (1..700usize, len()).prop_map(|(count, len)| Step::Send(count, len)),
         (1..700usize).prop_map(Step::Receive),
+        (1..700usize, len()).prop_map(|(count, len)| Step::Rally(count, len)),
         Just(Step::Idle)
-    ]
+    ];
+    (any::<bool>(), step)
 }
 
 const BUFFER: usize = 32 << 10;
 const LONGEST: usize = BUFFER / 4 + LINE;
 
-/// Each word is the stamp that its cell will be asked for on the next lap.
-fn frame(number: u64, len: usize) -> Vec<u8> {
-    Stamp::new(number + CELLS, len).0.to_ne_bytes().into_iter().cycle().take(len).collect()
+/// One ring of a pair, with what it should hold.
+struct Direction {
+    producer: Producer,
+    consumer: Consumer,
+    next: Position,
+    in_flight: VecDeque<Vec<u8>>,
 }
 
-fn send(ring: &Ring, producer: &mut Producer, frame: &[u8]) -> bool {
-    let (header, payload) = frame.split_at(frame.len().min(24));
-    producer.send_usual(ring, header, payload)
-        || producer.reserve(ring, frame.len()).map(|room| room.copy_from_slice(frame)).is_some_and(|()| {
-            producer.commit(ring);
-            true
-        })
+fn pair(distance: Distance) -> [Direction; 2] {
+    let spares = [(); 2].map(|()| Rc::new(Spares::default()));
+    [0, 1].map(|from| {
+        // SAFETY: a ring is valid when zeroed, and both ends' spares keep it.
+        unsafe {
+            let (ring, next) = (Rc::<Ring>::new_zeroed().assume_init(), Position::first(from == 0));
+            spares.iter().for_each(|spares| spares.keep(ring.clone()));
+            let producer = Producer::new(&ring, next, spares[from].clone(), BUFFER, distance);
+            let consumer = Consumer::new(&ring, next, spares[1 - from].clone());
+            Direction { producer, consumer, next, in_flight: VecDeque::new() }
+        }
+    })
+}
+
+impl Direction {
+    fn send(&mut self, len: usize) -> bool {
+        // Each word is a stamp that its cell will be asked for on the next lap.
+        let stamp = |word: u64| self.next.after(CELLS + word / 8).0.to_le_bytes();
+        let frame: Vec<u8> = (1..).flat_map(stamp).take(len).collect();
+        let (producer, (header, payload)) = (&mut self.producer, frame.split_at(len.min(16)));
+        let words = || [0, 1].map(|word| u64::from_le_bytes(header.as_chunks().0[word]));
+        let is_sent = match self.in_flight.len() % 3 {
+            0 => len >= 16 && producer.try_send(words(), payload).is_some() || producer.send(header, payload),
+            1 => producer.send(header, payload),
+            _ => producer
+                .reserve(len)
+                .map(|room| room.copy_from_slice(&frame))
+                .map(|()| producer.commit())
+                .is_some(),
+        };
+        if is_sent {
+            self.next = self.next.after(if len <= INLINE { cells_for(len) } else { 1 });
+            self.in_flight.push_back(frame);
+        } else {
+            assert!(!self.in_flight.is_empty(), "an empty ring refused {len} bytes");
+            assert!(producer.is_still_full());
+        }
+        is_sent
+    }
+
+    fn receive(&mut self) -> bool {
+        let check = |frame: &[u8]| Some(frame) == self.in_flight.pop_front().as_deref();
+        let Some(taken) = self.consumer.take(check) else { return false };
+        assert!(taken.wants_more, "a wrong frame");
+        if !taken.is_settled {
+            self.consumer.settle();
+        }
+        true
+    }
 }
 
 proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), cases: 64, ..ProptestConfig::default() })]
 
     #[test]
-    fn frames_arrive_whole_and_in_order(steps in prop::collection::vec(step(), 0..40), near_overflow: bool, far: bool) {
-        // SAFETY: a ring is valid when zeroed.
-        let ring: Box<Ring> = unsafe { Box::new_zeroed().assume_init() };
-        let (mut producer, mut consumer) = (Producer::new(BUFFER, if far { Distance::FAR } else { Distance::NEAR }), Consumer::default());
-        if near_overflow {
-            let start = (1 << 32) - CELLS;
-            (producer.next, producer.end, consumer.next) = (start, start + CELLS, start);
-            ring.consumed.store(start, Release);
-            (start - CELLS..start).for_each(|old| ring.cell(old).stamp.store(Stamp::new(old, 0).0, Release));
-        }
-        let mut in_flight = VecDeque::new();
-        for step in steps {
+    fn frames_arrive_whole_and_in_order(steps in prop::collection::vec(step(), 0..40), far: bool) {
+        let mut pair = pair(if far { Distance::FAR } else { Distance::NEAR });
+        for (back, step) in steps {
+            let way = &mut pair[usize::from(back)];
             match step {
-                Step::Send(count, len) => {
-                    for _ in 0..count {
-                        let frame = frame(producer.next, len);
-                        if !send(&ring, &mut producer, &frame) {
-                            prop_assert!(!in_flight.is_empty(), "an empty ring refused {len} bytes");
-                            prop_assert!(producer.is_still_full(&ring));
-                            break;
-                        }
-                        in_flight.push_back(frame);
-                    }
-                }
-                Step::Idle => while producer.claim(&ring) {},
-                Step::Receive(mut count) => {
-                    while count > 0 && consumer.is_ready(&ring) {
-                        consumer.take(&ring, |frame| {
-                            assert_eq!(Some(frame), in_flight.pop_front().as_deref());
-                            count -= 1;
-                            count > 0
-                        });
-                    }
-                }
+                Step::Send(count, len) => _ = (0..count).all(|_| way.send(len)),
+                Step::Receive(count) => _ = (0..count).all(|_| way.receive()),
+                Step::Rally(count, len) => (0..count).for_each(|turn| _ = pair[turn % 2].send(len) | pair[turn % 2].receive()),
+                Step::Idle => while way.producer.claim() {},
             }
-            prop_assert_eq!(consumer.is_ready(&ring), !in_flight.is_empty());
+            for way in &pair {
+                prop_assert_eq!(way.consumer.is_ready(), !way.in_flight.is_empty());
+            }
         }
     }
 }

@@ -120,6 +120,9 @@ struct ferry_btl {
     /* Whether it works through memory that the processes of a host share. Collectives, windows and
      * files use shared memory of their own only if one of the selected transports does. */
     bool (*shares_memory)(void *state);
+    /* Sends a frame of two little-endian words and len bytes, if that can be FERRY_SENT_DONE there and
+     * then. Otherwise it does nothing and returns false, and the frame goes to send(). */
+    bool (*try_send)(void *state, const uint8_t *payload, size_t len, ferry_peer peer, uint64_t first, uint64_t second);
 };
 
 #ifdef __cplusplus

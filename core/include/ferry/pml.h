@@ -24,6 +24,12 @@ struct ferry_envelope {
     ferry_peer peer;  /* The other process. It means nothing with FERRY_ANY_SOURCE. */
 };
 
+/* The part of an envelope that fits in one register. */
+struct ferry_sender {
+    int32_t source;
+    int32_t tag;
+};
+
 /* What was received. */
 struct ferry_outcome {
     int32_t source;
@@ -124,6 +130,10 @@ struct ferry_pml {
     /* Whether the layer completes every operation with ferry_complete(). If it only writes the state,
      * the library polls each pending nonblocking collective and file call whenever it makes progress. */
     bool (*wakes)(void *state);
+    /* Sends a contiguous message in standard mode, if that can be complete there and then, so that it needs
+     * no operation. Otherwise it does nothing and returns false, and the message goes to send(). */
+    bool (*try_send)(void *state, const uint8_t *message, size_t len, ferry_peer peer, struct ferry_sender sender,
+                     uint64_t context);
 };
 
 #ifdef __cplusplus

@@ -10,7 +10,7 @@
 mod region;
 mod table;
 
-pub use table::{Inbox, Receiver, Table, Transport};
+pub use table::{DirectSend, Inbox, Receiver, Table, Transport};
 
 use crate::{Component, Error, PeerId, Sleep};
 
@@ -42,6 +42,14 @@ pub trait Btl: Component + Send {
         front.copy_from_slice(header);
         back.copy_from_slice(payload);
         self.commit(peer, pace)
+    }
+
+    /// Sends a frame of two little-endian words and `payload`, if that can be [`Sent::Done`] there and then.
+    /// Otherwise nothing happens, and the frame goes to [`send`](Self::send). This is for transports on which
+    /// a short message takes so little time that passing its header in registers matters.
+    #[inline(always)]
+    fn try_send(&mut self, _peer: PeerId, _header: [u64; 2], _payload: &[u8]) -> bool {
+        false
     }
 
     /// Lends room for a frame of exactly `len` bytes, or returns `None` if there is none now.

@@ -2,6 +2,7 @@
 
 use std::ffi::c_void;
 use std::marker::PhantomData;
+use std::ptr::NonNull;
 use std::slice;
 
 use super::{Btl, Limits, Pace, Region, Sent, Ticket};
@@ -34,6 +35,16 @@ impl Transport {
 
     pub fn limits(&self) -> Limits {
         call!(self.limits())
+    }
+
+    pub fn reaches(&self, peer: PeerId) -> bool {
+        call!(self.reaches(peer))
+    }
+
+    /// Its [`Btl::try_send`], unless it has none.
+    pub fn direct_send(&self) -> Option<DirectSend> {
+        // SAFETY: the table is that of an open component.
+        Some(DirectSend { this: self.this, send: unsafe { (*self.table).try_send }? })
     }
 
     #[inline]
@@ -88,6 +99,23 @@ impl Transport {
     /// The ticket is of an open offer to `peer`.
     pub unsafe fn release(&mut self, peer: PeerId, ticket: &Ticket) {
         call!(self.release(peer, ticket))
+    }
+}
+
+/// A transport's [`Btl::try_send`], in a form that a PML can keep with each peer.
+#[derive(Clone, Copy)]
+pub struct DirectSend {
+    this: This,
+    send: unsafe extern "C" fn(This, NonNull<u8>, usize, PeerId, u64, u64) -> bool,
+}
+
+impl DirectSend {
+    /// # Safety
+    /// The caller holds the [`Transport`] that it came from, which is in no other call.
+    #[inline(always)]
+    pub unsafe fn send(&self, peer: PeerId, [first, second]: [u64; 2], payload: &[u8]) -> bool {
+        // SAFETY: the caller's promise.
+        unsafe { (self.send)(self.this, NonNull::from(payload).cast(), payload.len(), peer, first, second) }
     }
 }
 
@@ -171,6 +199,9 @@ crate::component::table! { c"btl" = ferry_btl, B: Btl, |btl, host|
     fn release(peer: PeerId, ticket: &Ticket) -> () { btl.release(peer, ticket) };
     fn encrypts() -> bool { B::ENCRYPTS }
     fn shares_memory() -> bool { B::SHARES_MEMORY }
+    fn try_send(payload: NonNull<u8>, len: usize, peer: PeerId, first: u64, second: u64) -> bool {
+        btl.try_send(peer, [first, second], slice::from_raw_parts(payload.as_ptr(), len))
+    }
 }
 
 /// C may pass null for no bytes, which a slice may not be made from.

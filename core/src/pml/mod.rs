@@ -9,7 +9,10 @@ mod transports;
 pub use operation::{Envelope, Operation, Outcome, Rx, SendMode, State, Transfer, Tx, Waker};
 pub use transports::Transports;
 #[doc(hidden)]
-pub use {table::Table, transports::TransportsTable};
+pub use {
+    table::{Sender, Table},
+    transports::TransportsTable,
+};
 
 use crate::{Component, Error, Sleep};
 
@@ -24,6 +27,13 @@ pub trait Pml: Component {
 
     /// Starts a send. Messages to one peer are matched in the order of these calls.
     fn send(&mut self, transfer: Transfer<Tx>);
+
+    /// Sends a message in standard mode, if that can be complete there and then, so that it needs no
+    /// operation. Otherwise nothing happens, and the message goes to [`send`](Self::send).
+    #[inline(always)]
+    fn try_send(&mut self, _envelope: Envelope, _message: &[u8]) -> bool {
+        false
+    }
 
     /// Posts a receive.
     fn recv(&mut self, transfer: Transfer<Rx>);

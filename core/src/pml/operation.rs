@@ -297,6 +297,17 @@ impl Transfer<Rx> {
         }
     }
 
+    /// Stores a whole message, and completes the receive.
+    #[inline(always)]
+    pub fn receive_whole(self, source: i32, tag: i32, message: &[u8]) {
+        let state = if message.len() > self.size() { State::Truncated } else { State::Done };
+        let buffer = self.buffer;
+        self.outcome.set(Outcome { source, tag, len: message.len() });
+        // SAFETY: the buffer is valid while the operation is pending.
+        unsafe { buffer.unpack(0, &message[..message.len().min(buffer.len)]) };
+        self.complete(state);
+    }
+
     /// Completes a receive.
     #[inline(always)]
     pub fn received(self, outcome: Outcome) {

@@ -3,8 +3,9 @@
 mod tap;
 
 use std::ffi::c_void;
+use std::ptr::NonNull;
 
-use ferry_core::pml::{Envelope, Found, Operation, Rx, Table, Transfer, Tx};
+use ferry_core::pml::{Envelope, Found, Operation, Rx, Sender, Table, Transfer, Tx};
 use ferry_core::{Error, PeerId, Sleep};
 
 use self::tap::Tap;
@@ -113,6 +114,11 @@ impl Pml {
         Err(format!("pml {} could not start: {}", self.pml.name(), self.pml.refusal()).into())
     }
 
+    /// The layer's `try_send`, which holds until a tap is added or the layer is dropped.
+    pub fn direct_send(&self) -> DirectSend {
+        self.table.try_send.map_or_else(DirectSend::default, |send| DirectSend { this: self.this, send })
+    }
+
     #[inline]
     pub fn send(&mut self, transfer: Transfer<Tx>) {
         call!(self.send(transfer))
@@ -161,5 +167,32 @@ impl Pml {
     pub fn wakes(&self) -> bool {
         // SAFETY: the table is that of the open layer.
         self.pml.table().wakes.is_some_and(|wakes| unsafe { wakes(self.pml.this()) })
+    }
+}
+
+/// A layer's [`try_send`](ferry_core::pml::Pml::try_send). The default sends nothing.
+#[derive(Clone, Copy)]
+pub struct DirectSend {
+    this: This,
+    send: unsafe extern "C" fn(This, NonNull<u8>, usize, PeerId, Sender, u64) -> bool,
+}
+
+impl DirectSend {
+    /// # Safety
+    /// The layer is open, and in no other call.
+    #[inline(always)]
+    pub unsafe fn send(self, Envelope { context, source, tag, peer }: Envelope, message: &[u8]) -> bool {
+        let (sender, start) = (Sender { source, tag }, NonNull::from(message).cast());
+        // SAFETY: the caller's promise.
+        unsafe { (self.send)(self.this, start, message.len(), peer, sender, context) }
+    }
+}
+
+impl Default for DirectSend {
+    fn default() -> Self {
+        extern "C" fn refuse(_: This, _: NonNull<u8>, _: usize, _: PeerId, _: Sender, _: u64) -> bool {
+            false
+        }
+        Self { this: std::ptr::null_mut(), send: refuse }
     }
 }

@@ -44,7 +44,7 @@ macro_rules! forward {
                 result
             }
         })*
-        Table { $($slot,)* wakes: None }
+        Table { $($slot,)* wakes: None, try_send: None }
     }};
 }
 

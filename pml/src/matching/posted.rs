@@ -38,20 +38,26 @@ impl<T: Receive> Posted<T> {
         self.queue.is_empty() && self.hashed.is_empty()
     }
 
+    /// Whether [`take_next`](Self::take_next) has another receive to look at, just after it has given one.
+    #[inline(always)]
+    pub fn has_next(&self) -> bool {
+        self.queue.has_front()
+    }
+
     #[inline(always)]
     pub fn push(&mut self, receive: T) {
         self.queue.push(receive);
     }
 
-    /// Takes the oldest receive of all, if it matches a message and that is quick to tell.
+    /// Takes the oldest receive of all, if it matches a message, that is quick to tell, and `then` agrees.
     #[inline(always)]
-    pub fn take_next(&mut self, message: Key) -> Option<T> {
+    pub fn take_next(&mut self, message: Key, then: impl FnOnce() -> bool) -> Option<T> {
         if !self.hashed.is_empty() {
             return None;
         }
-        self.queue.pop_if(
+        self.queue.pop_front_if(
             #[inline(always)]
-            |receive| receive.pattern().matches(message),
+            |receive| receive.pattern().matches(message) && then(),
         )
     }
 

@@ -1,26 +1,45 @@
-//! A queue for the hot path, where `VecDeque`'s methods are not inlined and cost twice as much.
+//! A queue for the hot path, where `VecDeque`'s methods are not inlined and cost three times as much.
+
+use std::collections::VecDeque;
 
 /// First in, first out.
 pub struct Queue<T> {
-    /// A power of two of them, of which one at least is empty.
-    places: Box<[Option<T>]>,
-    first: usize,
-    end: usize,
+    /// The oldest items. An index of one byte wraps by itself, and needs no check.
+    front: [Option<T>; 256],
+    first: u8,
+    end: u8,
+    /// The others, which move up when the front is empty.
+    back: VecDeque<T>,
 }
 
 impl<T> Queue<T> {
     #[inline(always)]
     pub fn is_empty(&self) -> bool {
-        self.first == self.end
+        !self.has_front() && self.back.is_empty()
+    }
+
+    /// Whether [`pop_front_if`](Self::pop_front_if) has an item to look at.
+    #[inline(always)]
+    pub fn has_front(&self) -> bool {
+        self.front[usize::from(self.first)].is_some()
     }
 
     #[inline(always)]
     pub fn push(&mut self, item: T) {
-        self.places[self.end] = Some(item);
-        self.end = (self.end + 1) & (self.places.len() - 1);
-        if self.end == self.first {
-            self.grow();
+        match &mut self.front[usize::from(self.end)] {
+            place @ None if self.back.is_empty() => {
+                (*place, self.end) = (Some(item), self.end.wrapping_add(1))
+            }
+            _ => self.push_back(item),
         }
+    }
+
+    #[inline(always)]
+    pub fn first(&mut self) -> Option<&T> {
+        if !self.has_front() && !self.back.is_empty() {
+            self.move_up();
+        }
+        self.front[usize::from(self.first)].as_ref()
     }
 
     #[inline(always)]
@@ -30,28 +49,56 @@ impl<T> Queue<T> {
 
     #[inline(always)]
     pub fn pop_if(&mut self, wanted: impl FnOnce(&T) -> bool) -> Option<T> {
-        let place = self.places.get_mut(self.first)?;
-        if !wanted(place.as_ref()?) {
-            return None;
-        }
-        let item = place.take();
-        self.first = (self.first + 1) & (self.places.len() - 1);
-        item
+        self.first()?;
+        self.pop_front_if(wanted)
     }
 
-    #[cold]
+    /// The same with no call, so it may miss an item that has yet to move up.
+    #[inline(always)]
+    pub fn pop_front_if(&mut self, wanted: impl FnOnce(&T) -> bool) -> Option<T> {
+        let (first, place) = (self.first, &mut self.front[usize::from(self.first)]);
+        let item = place.take_if(
+            #[inline(always)]
+            |item| wanted(item),
+        )?;
+        self.first = first.wrapping_add(1);
+        Some(item)
+    }
+
     #[inline(never)]
-    fn grow(&mut self) {
-        let mut places = std::mem::take(&mut self.places).into_vec();
-        places.rotate_left(self.first);
-        (self.first, self.end) = (0, places.len());
-        places.resize_with(2 * self.end, || None);
-        self.places = places.into();
+    fn push_back(&mut self, item: T) {
+        self.back.push_back(item);
+    }
+
+    #[inline(never)]
+    fn move_up(&mut self) {
+        let count = self.back.len().min(self.front.len());
+        self.front.iter_mut().zip(self.back.drain(..count)).for_each(|(place, item)| *place = Some(item));
+        (self.first, self.end) = (0, count as u8);
     }
 }
 
 impl<T> Default for Queue<T> {
     fn default() -> Self {
-        Self { places: Box::new([None, None]), first: 0, end: 0 }
+        Self { front: [const { None }; _], first: 0, end: 0, back: VecDeque::new() }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn keeps_its_order_at_every_length() {
+        let (mut queue, mut model, mut random) =
+            (Queue::default(), VecDeque::new(), fastrand::Rng::with_seed(1));
+        for round in 0..200 {
+            for item in 0..random.u32(..600) {
+                queue.push((round, item));
+                model.push_back((round, item));
+            }
+            (0..random.u32(..700)).for_each(|_| assert_eq!(queue.pop(), model.pop_front()));
+            assert_eq!(queue.is_empty(), model.is_empty());
+        }
     }
 }

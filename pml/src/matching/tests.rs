@@ -60,7 +60,7 @@ proptest! {
             match step {
                 Step::Arrive(key) => {
                     let expected = receives.iter().position(|r| matches(r.0, key)).map(|at| receives.remove(at).1);
-                    let taken = posted.take_next(key).or_else(|| posted.take_match(key));
+                    let taken = posted.take_next(key, || true).or_else(|| posted.take_match(key));
                     prop_assert_eq!(taken.map(|receive| receive.1), expected);
                     if expected.is_none() {
                         unexpected.push(key, name);

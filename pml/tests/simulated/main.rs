@@ -90,7 +90,7 @@ impl Side {
 }
 
 fn random_message() -> Vec<u8> {
-    let near = fastrand::choice([2, 225, 232, EAGER_LIMIT, 3 * EAGER_LIMIT]).unwrap();
+    let near = fastrand::choice([2, 225, 232, 240, EAGER_LIMIT, 3 * EAGER_LIMIT]).unwrap();
     (0..fastrand::usize(near - 2..near + 3)).map(|_| fastrand::u8(..)).collect()
 }
 

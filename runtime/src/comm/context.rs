@@ -16,6 +16,10 @@ pub(crate) enum Channel {
     Internal,
 }
 
+impl Channel {
+    pub const ALL: [Self; 4] = [Self::PointToPoint, Self::Collective, Self::Partitioned, Self::Internal];
+}
+
 impl Context {
     pub const WORLD: Self = Self(0);
     pub const SELF: Self = Self(1);
@@ -32,11 +36,11 @@ impl Context {
 
     #[inline(always)]
     pub fn on(self, channel: Channel) -> u64 {
-        self.0 << 2 | channel as u64
+        self.0 | (channel as u64) << 62
     }
 
     /// The reverse of [`on`](Self::on).
     pub fn of(with_channel: u64) -> Self {
-        Self(with_channel >> 2)
+        Self(with_channel & u64::MAX >> 2)
     }
 }

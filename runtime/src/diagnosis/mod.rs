@@ -21,7 +21,6 @@ use self::reporter::Reporter;
 use self::watchdog::StallWatchdog;
 use crate::coll::{Collective, Collectives, Observer, Watch};
 use crate::comm::{Comm, Comms};
-use crate::engine::hand_over;
 use crate::error::Result;
 use crate::handle::forever;
 use crate::session::Sessions;
@@ -53,6 +52,7 @@ impl Diagnosis {
         checker.map(|checker| comms.checker.get_or_init(|| checker));
         meter.map(|meter| engine.timer.get_or_init(|| meter));
         if watch.check || watch.profile {
+            engine.favour_nobody();
             collectives.observer.get_or_init(|| diagnosis);
             comms.on_free.get_or_init(|| Box::new(|comm| diagnosis.retire(comm)));
         }
@@ -61,10 +61,7 @@ impl Diagnosis {
 
     /// Starts counting the traffic of a messaging layer that has just opened.
     pub fn attach(&self) {
-        if let Some(meter) = self.meter {
-            hand_over();
-            meter.attach();
-        }
+        self.meter.inspect(|meter| meter.attach());
     }
 
     /// Runs the `barrier` at which every rank finalizes, which says whether any will go on using MPI. If

@@ -75,7 +75,7 @@ impl Meter {
 
     pub fn attach(&self) {
         let (counts, job_size) = (self.counts.clone(), self.comms.engine.job().map_or(0, |job| job.size()));
-        self.comms.engine.pml().meter(Some(Box::new(move |_, send| {
+        let count: ferry_mca::pml::Observer = Box::new(move |_, send| {
             let (counts, len) = (&mut *counts.borrow_mut(), send.buffer().len);
             let (one, bits) =
                 (Traffic { messages: 1, bytes: len as u64 }, (usize::BITS - len.leading_zeros()) as usize);
@@ -85,11 +85,12 @@ impl Meter {
                 *counts.by_peer.entry(send.envelope().peer).or_default() += one;
             }
             counts.by_context.entry(send.envelope().context).or_default().0 += one;
-        })));
+        });
+        self.comms.engine.tap(|pml| pml.meter(Some(count)));
     }
 
     pub fn detach(&self) {
-        self.comms.engine.pml().meter(None);
+        self.comms.engine.tap(|pml| pml.meter(None));
     }
 
     pub fn count_collective(&self, comm: &Comm) {
@@ -99,9 +100,10 @@ impl Meter {
     /// Files a communicator's counts under its name.
     pub fn retire(&self, comm: &Comm) {
         let (counts, context) = (&mut *self.counts.borrow_mut(), comm.context());
-        let channels = context.on(Channel::PointToPoint)..=context.on(Channel::Internal);
-        for (_, used) in Vec::from_iter(counts.by_context.extract_if(channels, |_, _| true)) {
-            counts.add(comm.title(), used);
+        for channel in Channel::ALL {
+            if let Some(used) = counts.by_context.remove(&context.on(channel)) {
+                counts.add(comm.title(), used);
+            }
         }
         if counts.by_name.len() > 2 * MAX_NAMES {
             counts.keep_the_busiest_names();

@@ -7,7 +7,7 @@ use super::Engine;
 
 static LOCK: BiasedLock = BiasedLock::new();
 
-/// What measures the time that threads spend in calls. While an engine has one, no thread is favoured.
+/// What measures the time that threads spend in calls. It needs [`Engine::favour_nobody`].
 pub(crate) trait CallTimer {
     /// A thread has begun a call.
     fn entered(&self);
@@ -31,6 +31,13 @@ pub(crate) fn locked<R>(engine: impl Fn() -> &'static Engine, call: impl FnOnce(
     }
     let _held = Held(engine);
     call()
+}
+
+/// Runs a call that never lets go of the lock, if this thread is favoured.
+#[inline(always)]
+pub(crate) fn try_locked(call: impl FnOnce() -> bool) -> bool {
+    // SAFETY: the call keeps the lock.
+    unsafe { LOCK.with_bias(call) }
 }
 
 /// Says that another thread is about to call in this one's place.
@@ -60,6 +67,12 @@ impl Engine {
         self.release();
         let _retake = Retake(self);
         body()
+    }
+
+    /// Sends every later call the slow way, for the sake of a timer or a checker.
+    pub(crate) fn favour_nobody(&self) {
+        self.is_watched.set(true);
+        hand_over();
     }
 
     pub(super) fn for_thread(&'static self) -> SharedEngine {
@@ -108,7 +121,7 @@ impl Engine {
     /// A favoured thread neither wakes sleepers nor times its calls, so there must be no need for that.
     /// Nor is one favoured while the thread that exchanges addresses is yet to have its turn.
     fn acquire(&self) {
-        LOCK.lock(|| !(self.waiters.any_asleep() || self.timer.get().is_some() || self.is_alone.get()));
+        LOCK.lock(|| !(self.waiters.any_asleep() || self.is_watched.get() || self.is_alone.get()));
     }
 
     fn release(&self) {

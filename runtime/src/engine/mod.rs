@@ -17,12 +17,13 @@ use std::sync::Arc;
 
 use ferry_boot::Member;
 use ferry_builtin as _;
+use ferry_core::pml::Envelope;
 use ferry_core::{Param, PeerId};
-use ferry_mca::pml::Pml;
+use ferry_mca::pml::{DirectSend, Pml};
 use ferry_mca::{Catalog, Directory, Mca, Params, Value};
 pub(crate) use in_flight::{InFlight, packed_copy};
 pub use lock::hand_over;
-pub(crate) use lock::{CallTimer, locked};
+pub(crate) use lock::{CallTimer, locked, try_locked};
 pub(crate) use progress_thread::PROGRESS_THREAD;
 pub(crate) use turns::Turns;
 pub(crate) use waiting::{LongWait, SPIN_TIME, Watchdog, YIELD_TIME};
@@ -37,9 +38,11 @@ pub struct Engine {
     job: OnceCell<Arc<dyn Member>>,
     mca: RefCell<Option<Rc<Mca>>>,
     pml: RefCell<Option<Pml>>,
+    direct_send: Cell<DirectSend>,
     may_share_memory: Cell<bool>,
     /// Whether a thread is still waiting for the other ranks' addresses.
     is_alone: Cell<bool>,
+    is_watched: Cell<bool>,
     numbers_made: Cell<u64>,
     requests: request::Pool,
     tasks: task::Tasks,
@@ -111,6 +114,21 @@ impl Engine {
             .unwrap_or_else(|| self.abort(1, "a communicator or request was used after MPI_Finalize"))
     }
 
+    /// Sends a message, if that can be complete there and then.
+    #[inline(always)]
+    pub(crate) fn try_send(&self, envelope: Envelope, message: &[u8]) -> bool {
+        // SAFETY: it is the open layer's. Only a tap runs code that could call MPI, and then it sends nothing.
+        unsafe { self.direct_send.get().send(envelope, message) }
+    }
+
+    /// Adds or removes a tap on the messaging layer, if that is open.
+    pub(crate) fn tap(&self, change: impl FnOnce(&mut Pml)) {
+        if let Some(mut pml) = self.try_pml() {
+            change(&mut pml);
+            self.direct_send.set(pml.direct_send());
+        }
+    }
+
     /// Joins the job and finds the components, with the parameters that a tool has `written`.
     pub(crate) fn open(&self, written: &[(String, String)]) -> Result<Mca> {
         let (job, prefix) = (self.job()?, environment::prefix());
@@ -129,6 +147,8 @@ impl Engine {
         self.waiters.configure(&mca)?;
         // These open when a program first needs them, which may be hours from now.
         mca.catalog.check_settings(&["attr", "coll", "convertor", "io", "osc"])?;
+        // The first batch of requests holds the one that finished sends share.
+        self.requests.make_vacancy(self)?;
         let mut pml = Pml::open(&mca)?;
         self.may_share_memory.set(pml.shares_memory());
         for warning in mca.catalog.unknown_settings(general) {
@@ -140,6 +160,7 @@ impl Engine {
             pml.exchange()?;
         }
         self.tasks.operations_wake.set(pml.wakes());
+        self.direct_send.set(pml.direct_send());
         self.pml.replace(Some(pml));
         self.start_progress_thread(&mca)?;
         self.mca.replace(Some(Rc::new(mca)));
@@ -174,6 +195,7 @@ impl Engine {
 
     /// Closes the messaging layer, and lets go of the components.
     pub(crate) fn stop(&self) {
+        self.direct_send.take();
         self.pml.take();
         self.mca.take();
     }

@@ -101,9 +101,13 @@ impl Tasks {
     /// Runs each task that is due once, and says whether any had been woken or has ended.
     #[inline(always)]
     pub fn run_due(&self) -> bool {
+        self.any_due() && self.run_next()
+    }
+
+    #[inline(always)]
+    pub fn any_due(&self) -> bool {
         // SAFETY: the reference is gone before anything can borrow the queue.
-        let count = unsafe { (*self.due.as_ptr()).len() };
-        count != 0 && self.run_next(count)
+        !unsafe { &*self.due.as_ptr() }.is_empty()
     }
 
     /// Whether a task has been woken and has yet to run.
@@ -112,8 +116,8 @@ impl Tasks {
     }
 
     #[inline(never)]
-    fn run_next(&self, count: usize) -> bool {
-        let mut moved = false;
+    fn run_next(&self) -> bool {
+        let (mut moved, count) = (false, self.due.borrow().len());
         for _ in 0..count {
             let Some(task) = self.due.borrow_mut().pop_front() else { break };
             if task.due.replace(Due::No) == Due::Woken {
@@ -253,6 +257,18 @@ pub(crate) fn polling<T>(mut attempt: impl FnMut() -> Option<T>) -> impl Future<
 /// The same for a condition.
 pub(crate) fn polling_until(mut condition: impl FnMut() -> bool) -> impl Future<Output = ()> {
     polling(move || condition().then_some(()))
+}
+
+/// Lets the call that spawned a task return first.
+pub(crate) fn next_progress() -> impl Future<Output = ()> {
+    let mut has_waited = false;
+    when(move |waker| {
+        let is_over = std::mem::replace(&mut has_waited, true);
+        if !is_over {
+            waker.wake();
+        }
+        is_over.then_some(())
+    })
 }
 
 /// Waits for a send or a receive.

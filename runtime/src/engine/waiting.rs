@@ -9,6 +9,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::{Duration, Instant};
 
 use ferry_control::note::{Awaited, BEAT, Call, Need};
+use ferry_core::pml::{Rx, Transfer};
 use ferry_core::{Param, Sleep};
 use ferry_mca::Mca;
 use ferry_mca::coll::{Modules, Run};
@@ -151,6 +152,26 @@ impl Engine {
             self.waiters.wake_soon();
         }
         moved
+    }
+
+    /// Posts a receive, and moves messages once unless it is then complete. That runs no task, and the result
+    /// says that none is due. Only a thread that is not favoured has sleepers to wake, which its call's end does.
+    #[inline(always)]
+    pub(crate) fn recv_and_poll(&self, receive: Transfer<Rx>) -> bool {
+        let (mut pml, operation) = (self.pml(), &raw const *receive);
+        pml.recv(receive);
+        // SAFETY: its owner is the caller, which has yet to see that it is complete.
+        if unsafe { &*operation }.is_pending() {
+            pml.progress();
+        }
+        !self.tasks.any_due()
+    }
+
+    /// As [`wait_on`](Self::wait_on), after [`recv_and_poll`](Self::recv_and_poll).
+    #[inline(always)]
+    pub(crate) fn wait_after_poll(&self, done: impl FnMut() -> bool, awaited: impl Fn() -> Vec<Awaited>) {
+        self.tasks.run_due();
+        self.wait_on(done, awaited);
     }
 
     /// For a call that ended without waiting. A process that makes only such calls must still serve others.

@@ -61,8 +61,15 @@ impl Comm {
         self.add(self.incoming(data, from)?, true)
     }
 
-    #[inline]
-    unsafe fn send(self: &Rc<Self>, mode: Mode, data: Data, to: Address) -> Result<()> {
+    /// `MPI_Isend` and its like.
+    #[inline(always)]
+    pub unsafe fn isend(self: &Rc<Self>, mode: Mode, data: Data, to: Address) -> Result<Handle<Request>> {
+        self.add_send(mode, data, to, false)
+    }
+
+    /// `MPI_Send` and its like.
+    #[inline(always)]
+    pub unsafe fn send(self: &Rc<Self>, mode: Mode, data: Data, to: Address) -> Result<()> {
         let send = self.outgoing(data, to, mode.or(SendMode::Blocking))?;
         // SAFETY: the caller's promise.
         unsafe {
@@ -97,7 +104,7 @@ impl Comm {
         self.engine.wait_on(|| !p2p.is_pending(), || vec![p2p.awaited()]);
     }
 
-    #[inline(never)]
+    #[inline(always)]
     fn add_send(
         self: &Rc<Self>,
         mode: Mode,

@@ -10,7 +10,6 @@ use crate::comm::{Comm, Comms, Label, Role};
 use crate::constants::{self, ANY_TAG, PROC_NULL};
 use crate::datatype::Data;
 use crate::engine::request::{Owner, PointToPoint, Request};
-use crate::engine::task::polling;
 use crate::error::{ErrorClass, Result};
 use crate::handle::{Handle, Object, Table};
 use crate::status::Status;
@@ -41,6 +40,7 @@ impl Message {
 
 impl Comm {
     /// `MPI_Probe` if `blocking`, or else `MPI_Iprobe`. Says whether there is a message.
+    #[inline(always)]
     pub fn probe(
         self: &Rc<Self>,
         from: Address,
@@ -50,6 +50,7 @@ impl Comm {
         Ok(self.look(from, blocking, false, status)?.is_some())
     }
 
+    #[inline(always)]
     fn look(
         self: &Rc<Self>,
         from: Address,
@@ -63,10 +64,16 @@ impl Comm {
         };
         let attempt = || self.engine.pml().probe(&pattern, claim);
         let label = || Label { comm: self.clone(), role: Role::Probe(from.rank, from.tag), site: None };
-        let mut found = match blocking {
-            true => Some(self.engine.block_for(polling(attempt), || vec![label().awaited()])),
-            false => self.engine.test_once(attempt),
-        };
+        let mut found = None;
+        if blocking {
+            let is_found = || {
+                found = attempt();
+                found.is_some()
+            };
+            self.engine.wait_on(is_found, || vec![label().awaited()]);
+        } else {
+            found = self.engine.test_once(attempt);
+        }
         if let Some((found, checker)) = found.as_mut().zip(self.checker()) {
             found.outcome.len -= checker.header_len();
         }

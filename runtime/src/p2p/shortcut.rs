@@ -1,36 +1,36 @@
-//! The usual send or receive: valid, contiguous, and with a named peer and tag. It borrows its communicator
-//! and its datatype from their tables. Anything else, and every error, is left to the general path.
+//! The usual send or receive, which is valid and contiguous. It borrows its communicator and its datatype
+//! from their tables. Anything else, and every error, is left to the general path.
 
 use std::rc::Rc;
 
-use ferry_core::pml::{Operation, SendMode};
+use ferry_core::Buffer;
+use ferry_core::pml::{Envelope, Operation, SendMode, State};
 
+use super::Address;
 use super::arguments::exists;
-use super::{Address, Mode};
 use crate::comm::{Channel, Comm, Comms};
+use crate::constants::{ANY_SOURCE, ANY_TAG};
 use crate::datatype::Data;
-use crate::engine::request::{Kind, Owner, PointToPoint, Request};
+use crate::engine::request::{Kind, Owner, PointToPoint, Request, truncation};
 use crate::error::Result;
 use crate::handle::Handle;
 use crate::status::Status;
 
 impl Comms {
-    /// `MPI_Send` and its like.
+    /// Sends a message in standard mode if that needs no operation, or else does nothing. It passes by the
+    /// checker, of which its callers know that there is none.
     #[inline(always)]
-    pub unsafe fn send(&self, mode: Mode, data: Data, to: Address, comm: Handle<Comm>) -> Result<()> {
-        // SAFETY: the caller's promise; `send` stays here until it is complete, and starting it changes no table.
+    pub(crate) unsafe fn send_at_once(&self, data: Data, to: Address, comm: Handle<Comm>) -> bool {
+        // SAFETY: the caller's promise; sending changes no table.
         unsafe {
-            if mode != Mode::Buffered
-                && let Some((comm, send)) =
-                    self.usual(Kind::Send, data, to, comm, mode.or(SendMode::Blocking))
-            {
-                comm.engine.pml().send(send.start());
-                if send.is_pending() {
-                    wait_for_send(comm.clone(), &send);
-                }
-                return Ok(());
-            }
-            self.generally(comm, move |comm| comm.send(mode, data, to))
+            self.usual(data, comm).is_some_and(|(comm, Buffer { base, len, .. })| {
+                to.tag >= 0
+                    && exists(comm, to.rank)
+                    && comm.engine.try_send(
+                        comm.to(Channel::PointToPoint, to.rank, to.tag),
+                        std::slice::from_raw_parts(base, len),
+                    )
+            })
         }
     }
 
@@ -43,51 +43,69 @@ impl Comms {
         comm: Handle<Comm>,
         status: Option<&mut Status>,
     ) -> Result<()> {
-        // SAFETY: the caller's promise; `receive` stays here until it is complete, and holds the communicator.
+        // SAFETY: the caller's promise.
         unsafe {
-            let Some((comm, operation)) = self.usual(Kind::Receive, data, from, comm, SendMode::Blocking)
-            else {
-                return self.generally(comm, move |comm| comm.recv(data, from, status));
-            };
-            let (engine, receive) = (comm.engine, contiguous(comm, Kind::Receive, operation));
-            receive.start(engine);
-            engine.wait_on(|| !receive.is_pending(), || vec![receive.awaited()]);
-            let result = receive.report(status);
-            let (_comm, _datatype) = receive.into_owners();
-            result
+            match self.usual_receive(data, from, comm) {
+                Some((comm, operation)) => receive_now(comm, operation, status),
+                None => self.generally(comm, move |comm| comm.recv(data, from, status)),
+            }
         }
-    }
-
-    /// `MPI_Isend` and its like.
-    #[inline(always)]
-    pub unsafe fn isend(
-        &self,
-        mode: Mode,
-        data: Data,
-        to: Address,
-        comm: Handle<Comm>,
-    ) -> Result<Handle<Request>> {
-        // SAFETY: nothing here changes a table.
-        let usual = unsafe { self.usual(Kind::Send, data, to, comm, mode.or(SendMode::Nonblocking)) };
-        if let Some((comm, send)) = usual.filter(|_| mode != Mode::Buffered)
-            && let Some(vacancy) = comm.engine.requests().vacancy()
-        {
-            return Ok(comm.engine.requests().fill(vacancy, contiguous(comm, Kind::Send, send), false));
-        }
-        self.generally(comm, move |comm| comm.add_send(mode, data, to, false))
     }
 
     /// `MPI_Irecv`.
     #[inline(always)]
     pub unsafe fn irecv(&self, data: Data, from: Address, comm: Handle<Comm>) -> Result<Handle<Request>> {
         // SAFETY: nothing here changes a table.
-        let usual = unsafe { self.usual(Kind::Receive, data, from, comm, SendMode::Blocking) };
-        if let Some((comm, receive)) = usual
+        if let Some((comm, receive)) = unsafe { self.usual_receive(data, from, comm) }
             && let Some(vacancy) = comm.engine.requests().vacancy()
         {
-            return Ok(comm.engine.requests().fill(vacancy, contiguous(comm, Kind::Receive, receive), false));
+            return Ok(comm.engine.requests().fill(vacancy, contiguous(comm, receive), false));
         }
         self.generally(comm, move |comm| comm.add(comm.incoming(data, from)?, false))
+    }
+
+    /// `MPI_Sendrecv`.
+    #[inline(always)]
+    pub unsafe fn sendrecv(
+        &self,
+        (data, to): (Data, Address),
+        (into, from): (Data, Address),
+        comm: Handle<Comm>,
+        status: Option<&mut Status>,
+    ) -> Result<()> {
+        // SAFETY: the caller's promise; sending changes no table.
+        unsafe {
+            match self.usual_receive(into, from, comm) {
+                Some((owner, receive)) if self.send_at_once(data, to, comm) => {
+                    receive_now(owner, receive, status)
+                }
+                _ => self.generally(comm, move |comm| comm.sendrecv((data, to), (Some(into), from), status)),
+            }
+        }
+    }
+
+    /// # Safety
+    /// As for [`usual`](Self::usual).
+    #[inline(always)]
+    unsafe fn usual_receive(
+        &self,
+        data: Data,
+        Address { rank, tag }: Address,
+        comm: Handle<Comm>,
+    ) -> Option<(&Rc<Comm>, Operation)> {
+        // SAFETY: the caller's promise.
+        let (comm, buffer) = unsafe { self.usual(data, comm) }?;
+        if tag < 0 && !is_any_tag(tag) || self.checker.get().is_some() {
+            return None;
+        }
+        let pattern = match rank {
+            rank if exists(comm, rank) => {
+                Envelope { source: rank, ..comm.to(Channel::PointToPoint, rank, tag) }
+            }
+            ANY_SOURCE => comm.from(Channel::PointToPoint, ANY_SOURCE, tag),
+            _ => return None,
+        };
+        Some((comm, Operation::new(pattern, buffer, SendMode::Blocking)))
     }
 
     /// This calls nothing, so that its caller stays in registers.
@@ -95,25 +113,10 @@ impl Comms {
     /// # Safety
     /// The table does not change while the communicator is in use.
     #[inline(always)]
-    unsafe fn usual(
-        &self,
-        kind: Kind,
-        data: Data,
-        at: Address,
-        comm: Handle<Comm>,
-        mode: SendMode,
-    ) -> Option<(&Rc<Comm>, Operation)> {
+    unsafe fn usual(&self, data: Data, comm: Handle<Comm>) -> Option<(&Rc<Comm>, Buffer)> {
         // SAFETY: the caller's promise, and nothing here changes a table.
         let (comm, datatype) = unsafe { (self.table.peek(comm)?, self.types.table.peek(data.datatype)?) };
-        let buffer = datatype.contiguous_buffer(data.base, data.count)?;
-        if at.tag < 0 || !exists(comm, at.rank) || self.checker.get().is_some() {
-            return None;
-        }
-        let envelope = match kind {
-            Kind::Send => comm.to(Channel::PointToPoint, at.rank, at.tag),
-            _ => comm.from(Channel::PointToPoint, at.rank, at.tag),
-        };
-        Some((comm, Operation::new(envelope, buffer, mode)))
+        Some((comm, datatype.contiguous_buffer(data.base, data.count)?))
     }
 
     #[inline(never)]
@@ -122,12 +125,38 @@ impl Comms {
     }
 }
 
+/// The mark keeps the test out of the usual receive.
+#[cold]
+fn is_any_tag(tag: i32) -> bool {
+    tag == ANY_TAG
+}
+
 #[inline(always)]
-fn contiguous(comm: &Rc<Comm>, kind: Kind, operation: Operation) -> PointToPoint {
-    PointToPoint { operation, kind, owner: comm.clone(), layout: None }
+fn contiguous(comm: &Rc<Comm>, operation: Operation) -> PointToPoint {
+    PointToPoint { operation, kind: Kind::Receive, owner: comm.clone(), layout: None }
+}
+
+#[inline(always)]
+unsafe fn receive_now(comm: &Rc<Comm>, receive: Operation, status: Option<&mut Status>) -> Result<()> {
+    // SAFETY: the caller's promise; `receive` stays here until it is complete.
+    let is_quiet = comm.engine.recv_and_poll(unsafe { receive.start() });
+    if !(is_quiet && receive.state() == State::Done) {
+        return wait_for_message(comm, &receive, status);
+    }
+    Status::from(receive.outcome()).store(status);
+    Ok(())
 }
 
 #[inline(never)]
-fn wait_for_send(comm: Rc<Comm>, send: &Operation) {
-    comm.engine.wait_on(|| !send.is_pending(), || vec![comm.clone().awaited(Kind::Send, send.envelope())]);
+fn wait_for_message(comm: &Rc<Comm>, receive: &Operation, status: Option<&mut Status>) -> Result<()> {
+    let comm = comm.clone();
+    comm.engine.wait_after_poll(
+        || !receive.is_pending(),
+        || vec![comm.clone().awaited(Kind::Receive, receive.envelope())],
+    );
+    if receive.state() == State::Truncated {
+        return Err(truncation(&*comm, receive.buffer().len, receive.outcome(), status));
+    }
+    Status::from(receive.outcome()).store(status);
+    Ok(())
 }

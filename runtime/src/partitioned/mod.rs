@@ -5,6 +5,9 @@
 //! partitions is then one message in that context, tagged with its number, for which the receiver
 //! posts a receive into the same bytes of its own buffer. Messages with one tag stay in order, so a
 //! sender may be any number of rounds ahead, and never needs an answer.
+//!
+//! Short partitions that become ready all at once are not worth a message each. So where they are short, a
+//! round starts with a *head*: a message that either holds all of them, or is empty to say that they follow.
 
 mod pieces;
 mod receive;
@@ -13,8 +16,9 @@ mod send;
 use std::rc::Rc;
 
 use ferry_core::Buffer;
+use ferry_core::pml::{Envelope, Operation, SendMode};
 
-use crate::comm::{Comm, Context};
+use crate::comm::{Channel, Comm, Context};
 use crate::constants::PROC_NULL;
 use crate::datatype::{Data, Datatype};
 use crate::error::{Result, bail};
@@ -82,6 +86,21 @@ impl Side {
 
 impl Plan {
     const ENCODED_LEN: usize = 24;
+    /// From this length on, a message costs a partition under a tenth more time, in shared memory and over TCP.
+    const SHORT_BELOW: usize = 32 << 10;
+
+    fn has_head(self) -> bool {
+        self.partitions > 1 && (1..Self::SHORT_BELOW).contains(&self.len)
+    }
+
+    /// The head over `buffer`. `envelope` gives the source and peer.
+    fn head(self, buffer: Buffer, envelope: Envelope) -> Operation {
+        Operation::new(self.envelope(MAX_PARTITIONS, envelope), buffer, SendMode::Blocking)
+    }
+
+    fn envelope(self, tag: i32, envelope: Envelope) -> Envelope {
+        Envelope { context: self.context.on(Channel::PointToPoint), tag, ..envelope }
+    }
 
     fn encode(self) -> Vec<u8> {
         [self.context.0, self.partitions as u64, self.len as u64].map(u64::to_le_bytes).concat()

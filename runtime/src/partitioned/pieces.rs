@@ -8,7 +8,6 @@ use ferry_core::pml::{Envelope, Operation, SendMode, Transfer};
 use ferry_core::{Buffer, Layout};
 
 use super::Plan;
-use crate::comm::Channel;
 
 /// Operations that are used again in every round.
 pub(super) struct Pieces {
@@ -45,10 +44,8 @@ impl Pieces {
                 Some(layout) => Buffer { base: buffer.base, len, layout },
                 None => Buffer::contiguous(buffer.base.wrapping_add(start(index)), len),
             };
-            let envelope =
-                Envelope { context: plan.context.on(Channel::PointToPoint), tag: index as i32, ..envelope };
             // A partition is to leave at once, not to wait for others that may follow.
-            Operation::new(envelope, piece, SendMode::Blocking)
+            Operation::new(plan.envelope(index as i32, envelope), piece, SendMode::Blocking)
         };
         let operations = (0..plan.partitions).map(operation).collect();
         Self { operations, _slices: (slices, layouts), complete: Cell::new(0) }

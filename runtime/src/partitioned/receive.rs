@@ -1,7 +1,9 @@
 //! The receiving side.
 
-use std::cell::OnceCell;
+use std::cell::{Cell, OnceCell};
 use std::rc::Rc;
+
+use ferry_core::pml::Operation;
 
 use super::pieces::Pieces;
 use super::{Plan, Side};
@@ -10,6 +12,7 @@ use crate::constants::PROC_NULL;
 use crate::datatype::Data;
 use crate::engine::InFlight;
 use crate::engine::request::{Activity, Owner, Request, Requests};
+use crate::engine::task::completion;
 use crate::error::{Error, ErrorClass, Result, bail};
 use crate::handle::Handle;
 use crate::p2p::Address;
@@ -20,7 +23,15 @@ struct PartitionedReceive {
     /// The receive of the sender's plan. None for `MPI_PROC_NULL`.
     matching: Option<InFlight>,
     /// Set when the first round's receives are posted.
-    matched: OnceCell<(Plan, Pieces)>,
+    matched: OnceCell<Matched>,
+    /// Whether this round's head has yet to be looked at.
+    awaits_head: Cell<bool>,
+}
+
+struct Matched {
+    plan: Plan,
+    head: Operation,
+    pieces: Pieces,
 }
 
 impl Comm {
@@ -42,6 +53,7 @@ impl Comm {
             side,
             matching,
             matched: OnceCell::new(),
+            awaits_head: Cell::new(false),
         }))
     }
 }
@@ -62,21 +74,37 @@ impl Requests {
 }
 
 impl PartitionedReceive {
-    fn post(&self, matching: &InFlight) {
-        let (plan, pieces) = self.matched.get_or_init(|| {
-            let plan = Plan::decode(matching.bytes());
+    /// Posts one round's receives.
+    async fn post(self: Rc<Self>, matching: InFlight) {
+        completion(matching.operation()).await;
+        let Matched { plan, head, pieces } = self.matched.get_or_init(|| {
+            let (plan, buffer, envelope) =
+                (Plan::decode(matching.bytes()), self.side.buffer, *matching.operation().envelope());
             // SAFETY: `side` keeps the datatype, and so the layout.
-            (plan, unsafe { Pieces::new(self.side.buffer, plan, *matching.operation().envelope()) })
+            let pieces = unsafe { Pieces::new(buffer, plan, envelope) };
+            Matched { plan, head: plan.head(buffer, envelope), pieces }
         });
+        let engine = self.side.comm.engine;
+        if plan.has_head() {
+            self.awaits_head.set(true);
+            // SAFETY: the last round is complete, and this task keeps the head while it is pending.
+            engine.pml().recv(unsafe { head.start() });
+            completion(head).await;
+            self.awaits_head.set(false);
+            if head.outcome().len != 0 {
+                return;
+            }
+        }
         for index in 0..plan.partitions {
             // SAFETY: the last round is complete, and the request keeps the pieces while any is pending.
-            self.side.comm.engine.pml().recv(unsafe { pieces.start(index) });
+            engine.pml().recv(unsafe { pieces.start(index) });
         }
     }
 
     fn has_arrived(&self, partition: usize) -> bool {
-        let Some((plan, pieces)) = self.matched.get() else { return self.matching.is_none() };
+        let Some(Matched { plan, pieces, .. }) = self.matched.get() else { return self.matching.is_none() };
         match (self.side.partition_len(), plan.len) {
+            _ if self.awaits_head.get() => false,
             (0, _) | (_, 0) => pieces.are_idle(),
             (mine, theirs) => {
                 pieces.are_idle_in(partition * mine / theirs..((partition + 1) * mine).div_ceil(theirs))
@@ -87,23 +115,20 @@ impl PartitionedReceive {
 
 impl Activity for PartitionedReceive {
     fn start(self: Rc<Self>) -> Result<()> {
-        match self.matching.clone() {
-            Some(matching) if matching.is_pending() => self.side.comm.engine.spawn(async move {
-                matching.clone().done().await;
-                self.post(&matching);
-            }),
-            Some(matching) => self.post(&matching),
-            None => {}
+        if let Some(matching) = self.matching.clone() {
+            self.side.comm.engine.spawn(self.post(matching));
         }
         Ok(())
     }
 
     fn is_complete(&self) -> bool {
-        self.matched.get().map_or(self.matching.is_none(), |(_, pieces)| pieces.are_idle())
+        self.matched
+            .get()
+            .map_or(self.matching.is_none(), |it| !self.awaits_head.get() && it.pieces.are_idle())
     }
 
     fn report(&self, status: &mut Status) -> Result<()> {
-        let Some((plan, _)) = self.matched.get() else {
+        let Some(Matched { plan, .. }) = self.matched.get() else {
             *status = Status::FROM_NOBODY;
             return Ok(());
         };

@@ -2,6 +2,10 @@
 
 use std::cell::Cell;
 use std::rc::Rc;
+use std::time::{Duration, Instant};
+
+use ferry_core::Buffer;
+use ferry_core::pml::Operation;
 
 use super::pieces::Pieces;
 use super::{Plan, Side};
@@ -9,6 +13,7 @@ use crate::comm::{Channel, Comm, Context};
 use crate::constants::PROC_NULL;
 use crate::datatype::Data;
 use crate::engine::request::{Activity, Owner, Request, Requests};
+use crate::engine::task::next_progress;
 use crate::error::{Error, ErrorClass, Result, bail};
 use crate::handle::Handle;
 use crate::p2p::Address;
@@ -17,10 +22,28 @@ use crate::status::Status;
 struct PartitionedSend {
     side: Side,
     /// None for `MPI_PROC_NULL`.
-    pieces: Option<Pieces>,
+    messages: Option<Messages>,
     ready: Box<[Cell<bool>]>,
     unready: Cell<usize>,
+    /// Whether the partitions that are ready in this round are held back, to go in its head.
+    is_gathering: Cell<bool>,
+    /// Whether a task will end that at the next progress.
+    has_watcher: Cell<bool>,
+    /// When the round's first partition became ready, made later by the time since spent in sending.
+    first_ready: Cell<Option<Instant>>,
+    /// Whether the last round's came in one rush. Only then is the next gathered, so a program that computes
+    /// between them has each leave at once.
+    was_rush: Cell<bool>,
 }
+
+struct Messages {
+    pieces: Pieces,
+    /// With all the data, and with none.
+    heads: Option<[Operation; 2]>,
+}
+
+/// The most time that a program in a rush spends on each partition, which is less than a system call to send it.
+const RUSH_STEP: Duration = Duration::from_micros(2);
 
 impl Comm {
     /// `MPI_Psend_init`. `data` describes the first partition.
@@ -40,14 +63,24 @@ impl Comm {
             len: side.partition_len(),
         };
         let envelope = (to.rank != PROC_NULL).then(|| side.comm.to(Channel::Partitioned, to.rank, to.tag));
-        // SAFETY: `side` keeps the datatype, and so the layout.
-        let pieces = envelope.map(|envelope| unsafe { Pieces::new(side.buffer, plan, envelope) });
+        let messages = envelope.map(|envelope| Messages {
+            // SAFETY: `side` keeps the datatype, and so the layout.
+            pieces: unsafe { Pieces::new(side.buffer, plan, envelope) },
+            heads: plan.has_head().then(|| {
+                [side.buffer, Buffer { len: 0, ..side.buffer }].map(|buffer| plan.head(buffer, envelope))
+            }),
+        });
+        let (unready, is_gathering, has_watcher, first_ready, was_rush) = Default::default();
         let ready = vec![Cell::new(false); side.partitions].into();
         let request = self.engine.requests().add_persistent(Rc::new(PartitionedSend {
             side,
-            pieces,
+            messages,
             ready,
-            unready: 0.into(),
+            unready,
+            is_gathering,
+            has_watcher,
+            first_ready,
+            was_rush,
         }))?;
         if let Some(envelope) = envelope {
             self.engine.send_detached(envelope, plan.encode());
@@ -67,14 +100,9 @@ impl Requests {
             bail!(Request, "the request is not a partitioned send");
         };
         send.mark(active, partitions.clone()).map_err(|error| send.side.comm.blame(error))?;
-        if let Some(pieces) = &send.pieces {
-            for partition in partitions {
-                // SAFETY: it was not ready in this round, the last round is complete, and the request
-                // keeps the pieces for as long as any is pending.
-                send.side.comm.engine.pml().send(unsafe { pieces.start(partition as usize) });
-            }
-            // A large partition needs its sender's help, and the next call may be a long way off.
-            send.side.comm.engine.progress();
+        // Naming none after the last must not end the round again.
+        if partitions.clone().next().is_some() {
+            send.dispatch(partitions);
         }
         Ok(())
     }
@@ -111,8 +139,66 @@ impl PartitionedSend {
         result
     }
 
+    /// Sends or gathers the partitions that have just been marked.
+    fn dispatch(self: &Rc<Self>, partitions: impl Iterator<Item = i32>) {
+        let (engine, is_last) = (self.side.comm.engine, self.unready.get() == 0);
+        if self.heads().is_some() {
+            let first = self.first_ready.get().unwrap_or_else(Instant::now);
+            self.first_ready.set((!is_last).then_some(first));
+            if is_last {
+                self.was_rush.set(first.elapsed() < RUSH_STEP * self.ready.len() as u32);
+            }
+        }
+        match self.heads().filter(|_| self.is_gathering.get()) {
+            None => {
+                let clock = self.first_ready.get().map(|first| (first, Instant::now()));
+                self.send_pieces(partitions.map(|partition| partition as usize));
+                // A large partition needs its sender's help, and the next call may be a long way off.
+                engine.progress();
+                self.first_ready.set(clock.map(|(first, began)| first + began.elapsed()));
+            }
+            Some([whole, _]) if is_last => {
+                self.is_gathering.set(false);
+                self.send_head(whole);
+                engine.progress();
+            }
+            Some(_) if !self.has_watcher.replace(true) => engine.spawn(self.clone().stop_gathering()),
+            Some(_) => {}
+        }
+    }
+
+    /// Sends what is held back once the program makes another call, which may be a wait for the receiver.
+    async fn stop_gathering(self: Rc<Self>) {
+        next_progress().await;
+        self.has_watcher.set(false);
+        if let Some([_, empty]) = self.heads().filter(|_| self.first_ready.get().is_some())
+            && self.is_gathering.replace(false)
+        {
+            self.send_head(empty);
+            self.send_pieces((0..self.ready.len()).filter(|&index| self.ready[index].get()));
+        }
+    }
+
+    fn heads(&self) -> Option<&[Operation; 2]> {
+        self.messages.as_ref()?.heads.as_ref()
+    }
+
+    fn send_head(&self, head: &Operation) {
+        // SAFETY: a round has one, the last round is complete, and the request keeps it while it is pending.
+        self.side.comm.engine.pml().send(unsafe { head.start() });
+    }
+
+    fn send_pieces(&self, indices: impl Iterator<Item = usize>) {
+        if let Some(Messages { pieces, .. }) = &self.messages {
+            // SAFETY: as for a head.
+            indices.for_each(|index| self.side.comm.engine.pml().send(unsafe { pieces.start(index) }));
+        }
+    }
+
     fn is_idle(&self) -> bool {
-        self.pieces.as_ref().is_none_or(Pieces::are_idle)
+        self.messages.as_ref().is_none_or(|Messages { pieces, heads }| {
+            pieces.are_idle() && !heads.iter().flatten().any(Operation::is_pending)
+        })
     }
 }
 
@@ -120,11 +206,17 @@ impl Activity for PartitionedSend {
     fn start(self: Rc<Self>) -> Result<()> {
         self.ready.iter().for_each(|ready| ready.set(false));
         self.unready.set(self.ready.len());
+        if let Some([_, empty]) = self.heads() {
+            self.is_gathering.set(self.was_rush.get());
+            if !self.is_gathering.get() {
+                self.send_head(empty);
+            }
+        }
         Ok(())
     }
 
     fn is_complete(&self) -> bool {
-        self.pieces.is_none() || (self.unready.get() == 0 && self.is_idle())
+        self.messages.is_none() || (self.unready.get() == 0 && self.is_idle())
     }
 
     fn report(&self, _: &mut Status) -> Result<()> {

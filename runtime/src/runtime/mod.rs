@@ -13,19 +13,19 @@ pub use panics::PANIC_STATUS;
 
 use crate::attr::Attributes;
 use crate::coll::Collectives;
-use crate::comm::Comms;
-use crate::datatype::Datatypes;
+use crate::comm::{Comm, Comms};
+use crate::datatype::{Data, Datatypes};
 use crate::diagnosis::Diagnosis;
 use crate::dynamic::Dynamic;
 use crate::engine::request::Requests;
-use crate::engine::{Engine, locked};
+use crate::engine::{Engine, locked, try_locked};
 use crate::errhandler::Errhandlers;
 use crate::file::Files;
 use crate::group::Groups;
-use crate::handle::forever;
+use crate::handle::{Handle, forever};
 use crate::memory::Allocations;
 use crate::op::Ops;
-use crate::p2p::Messages;
+use crate::p2p::{Address, Messages};
 use crate::session::Sessions;
 use crate::tool::Tool;
 use crate::window::Windows;
@@ -67,6 +67,20 @@ static RUNTIME: Shared = Shared(UnsafeCell::new(MaybeUninit::uninit()));
 pub fn enter<R>(call: impl FnOnce(&Runtime) -> R) -> R {
     // SAFETY: `locked` has asked for the engine, on this call or an earlier one.
     locked(engine, || call(unsafe { (*RUNTIME.0.get()).assume_init_ref() }))
+}
+
+/// A call of its own, which sends a message in standard mode if that can be complete there and then. Otherwise
+/// it does nothing, even if an argument is bad, and the caller goes on to [`enter`].
+///
+/// # Safety
+/// The memory that `data` describes is valid.
+#[inline(always)]
+pub unsafe fn send_at_once(data: Data, to: Address, comm: Handle<Comm>) -> bool {
+    // SAFETY: the caller's promise. No thread is favoured before its first `enter`, or while there is a checker.
+    try_locked(
+        #[inline(always)]
+        || unsafe { (*RUNTIME.0.get()).assume_init_ref().comms.send_at_once(data, to, comm) },
+    )
 }
 
 #[cold]

@@ -65,14 +65,14 @@ impl Tool {
 
     pub(super) fn update_tap(&'static self) {
         let wanted = self.performance.is_watching() || self.events.is_watching();
-        if let Some(mut pml) = self.engine.try_pml()
-            && self.tapped.replace(wanted) != wanted
-        {
-            let observer = move |step, operation: &Operation| {
-                self.performance.observe(step, operation);
-                self.events.observe(step, operation);
-            };
-            pml.observe(wanted.then(|| Box::new(observer) as Observer));
-        }
+        let observer = move |step, operation: &Operation| {
+            self.performance.observe(step, operation);
+            self.events.observe(step, operation);
+        };
+        self.engine.tap(|pml| {
+            if self.tapped.replace(wanted) != wanted {
+                pml.observe(wanted.then(|| Box::new(observer) as Observer));
+            }
+        });
     }
 }

@@ -147,6 +147,32 @@ static void bad_input(void) {
     MPI_Request_free(&request);
 }
 
+/* Short partitions that become ready in a rush travel together. Rounds that then stop part-way, go backwards or run
+ * ahead of their receiver must still deliver each byte. */
+static void rushes(void) {
+    enum { FEW = 8, ROUNDS = 40 };
+    for (int count = 1; count < 6000; count *= 17) {
+        MPI_Request request = pair(data, FEW, count, MPI_INT, 9);
+        for (int round = 0; round < ROUNDS; round++) {
+            int stops = round % 5 == 4, first = round % 2 ? FEW - 1 : 0, step = first ? -1 : 1;
+            for (int i = 0; i < FEW * count; i++) data[i] = sender ? round + i : -1;
+            MPI_Start(&request);
+            for (int i = 0; i < FEW; i++) {
+                if (sender) MPI_Pready(first + step * i, request);
+                if (!stops || i != 2) continue;
+                while (!sender && !arrived(request, first + step * i)) {}
+                if (!sender) CHECK(data[(first + step * i) * count] == round + (first + step * i) * count);
+                if (!sender) CHECK(!arrived(request, first + step * (i + 1)));
+                signal_from(1);
+            }
+            if (sender) MPI_Pready_list(0, &first, request);
+            MPI_Wait(&request, MPI_STATUS_IGNORE);
+            for (int i = 0; i < FEW * count; i++) CHECK_EQ(data[i], round + i);
+        }
+        MPI_Request_free(&request);
+    }
+}
+
 int main(void) {
     int provided;
     MPI_Init_thread(NULL, NULL, MPI_THREAD_MULTIPLE, &provided);
@@ -154,6 +180,7 @@ int main(void) {
     sender = world_rank() == 0;
     matching();
     early_delivery();
+    rushes();
     threads_and_holes();
     running_ahead();
     nothing_to_send();

@@ -108,7 +108,8 @@ impl<'a> Endpoint<'a> {
     }
 
     /// Offers the lane's next frame once, and says whether it was taken. Frames go in turn
-    /// through `send`, with various headers, and through `reserve`.
+    /// through `send`, with various headers, and through `reserve`. Those with a header of two words
+    /// go to the transport's own `try_send` first.
     pub fn try_send(&mut self, peer: PeerId, len: usize, pace: Pace) -> bool {
         let number = self.lanes[peer.index()].sent;
         let frame = self.pattern.frame(Lane { from: self.me, to: peer }, number, len);
@@ -118,7 +119,15 @@ impl<'a> Endpoint<'a> {
                 self.scratch.clear();
                 self.scratch.extend(frame);
                 let (header, payload) = self.scratch.split_at(len.min(header_len));
-                let sent = self.link.call("send", || transport.send(peer, header, payload, pace));
+                let is_done = match (transport.direct_send(), header.as_chunks()) {
+                    (Some(direct), (&[first, second], [])) => self.link.call("try_send", || {
+                        // SAFETY: the transport is in no other call.
+                        unsafe { direct.send(peer, [first, second].map(u64::from_le_bytes), payload) }
+                    }),
+                    _ => false,
+                };
+                let send = || transport.send(peer, header, payload, pace);
+                let sent = if is_done { Sent::Done } else { self.link.call("send", send) };
                 // A transport that kept the pointers will send this.
                 self.scratch.fill(0xdd);
                 sent

@@ -2,23 +2,31 @@
 
 use super::prelude::*;
 
-#[doc(alias("MPI_Bsend", "MPI_Ssend", "MPI_Rsend"))]
 #[inline(always)]
-pub unsafe fn send(rt: &Runtime, mode: Mode, data: Data, to: Address, comm: Handle<Comm>) -> Result<()> {
-    rt.comms.send(mode, data, to, comm)
+pub unsafe fn send_at_once(data: Data, to: Address, comm: Handle<Comm>) -> Result<bool> {
+    Ok(ferry_runtime::send_at_once(data, to, comm))
 }
 
-#[doc(alias("MPI_Ibsend", "MPI_Issend", "MPI_Irsend"))]
+#[doc(alias("MPI_Bsend", "MPI_Ssend", "MPI_Rsend"))]
 #[inline(always)]
-pub unsafe fn isend(
-    rt: &Runtime,
-    mode: Mode,
+pub unsafe fn send(mode: Mode, data: Data, to: Address, comm: &Rc<Comm>) -> Result<()> {
+    comm.send(mode, data, to)
+}
+
+#[inline(always)]
+pub unsafe fn isend_at_once(
     data: Data,
     to: Address,
     comm: Handle<Comm>,
     request: NewRequest,
-) -> Result<()> {
-    request.set(rt.comms.isend(mode, data, to, comm)?)
+) -> Result<bool> {
+    Ok(ferry_runtime::send_at_once(data, to, comm) && request.set(Request::FINISHED).is_ok())
+}
+
+#[doc(alias("MPI_Ibsend", "MPI_Issend", "MPI_Irsend"))]
+#[inline(always)]
+pub unsafe fn isend(mode: Mode, data: Data, to: Address, comm: &Rc<Comm>, request: NewRequest) -> Result<()> {
+    request.set(comm.isend(mode, data, to)?)
 }
 
 #[doc(alias("MPI_Bsend_init", "MPI_Ssend_init", "MPI_Rsend_init"))]
@@ -58,15 +66,17 @@ pub unsafe fn recv_init(data: Data, from: Address, comm: &Rc<Comm>, request: New
     request.set(comm.recv_init(data, from)?)
 }
 
+#[inline(always)]
 pub unsafe fn sendrecv(
+    rt: &Runtime,
     data: Data,
     to: Address,
     into: Data,
     from: Address,
-    comm: &Rc<Comm>,
+    comm: Handle<Comm>,
     status: OutStatus,
 ) -> Result<()> {
-    comm.sendrecv((data, to), (Some(into), from), status)
+    rt.comms.sendrecv((data, to), (into, from), comm, status)
 }
 
 pub unsafe fn sendrecv_replace(
@@ -100,10 +110,12 @@ pub unsafe fn isendrecv_replace(
     request.set(comm.isendrecv((data, to), (None, from))?)
 }
 
+#[inline(always)]
 pub fn probe(from: Address, comm: &Rc<Comm>, status: OutStatus) -> Result<()> {
     comm.probe(from, true, status).map(drop)
 }
 
+#[inline(always)]
 pub fn iprobe(from: Address, comm: &Rc<Comm>, flag: Out<bool>, status: OutStatus) -> Result<()> {
     flag.set(comm.probe(from, false, status)?)
 }

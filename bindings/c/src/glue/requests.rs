@@ -9,6 +9,7 @@ type Slot = InOut<Handle<Request>>;
 type Slots<'a> = &'a mut [Handle<Request>];
 type Statuses<'a> = Option<&'a mut [Status]>;
 
+#[inline(always)]
 pub fn start(rt: &Runtime, request: Slot) -> Result<()> {
     rt.requests.start(&[request.get()])
 }
@@ -30,6 +31,7 @@ pub fn wait(rt: &Runtime, request: Slot, status: OutStatus) -> Result<()> {
     request.update(|request| rt.requests.wait(request, status))
 }
 
+#[inline(always)]
 pub fn test(rt: &Runtime, request: Slot, flag: Out<bool>, status: OutStatus) -> Result<()> {
     flag.fill(|flag| request.update(|request| rt.requests.test(request, flag, status)))
 }

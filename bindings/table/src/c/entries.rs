@@ -20,7 +20,10 @@ pub fn entry_points(table: &Table, glue: &Glue) -> String {
             let arguments =
                 list(procedure.parameters_of(form).map(|parameter| format!("r#{}", parameter.name)));
             let signature = format!("({parameters}) -> {}", return_type(procedure, form));
-            let body = body(procedure, form, glue.find(procedure));
+            let mut body = body(procedure, form, glue.find(procedure));
+            if let Some(first) = glue.find_at_once(procedure) {
+                body = format!("call_at_once(|| {}, move || {body})", call(procedure, form, first).0);
+            }
             // Both names jump to one private function. If MPI_x called PMPI_x, it would go through the
             // dynamic linker's table.
             source += &format!(

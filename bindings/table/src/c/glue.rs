@@ -14,7 +14,12 @@ use crate::{Procedure, Table};
 ///
 /// A procedure's glue is the public function there that has its name in lower case, as `comm_rank` for
 /// `MPI_Comm_rank`, or that names it in an attribute such as `#[doc(alias("MPI_Ibcast", "MPI_Bcast_init"))]`.
+///
+/// A function whose name has `_at_once` added is tried first. It takes no runtime, and either does all the work or
+/// returns `Ok(false)` or an error, having done nothing.
 pub struct Glue(HashMap<String, Rc<Function>>);
+
+const AT_ONCE: &str = "_at_once";
 
 /// What an entry point needs to know about its glue.
 pub(super) struct Function {
@@ -42,10 +47,11 @@ impl Glue {
                 syn::parse_file(&fs::read_to_string(&file)?).map_err(|error| fail(error.to_string()))?;
             for item in parsed.items {
                 let Item::Fn(item @ ItemFn { vis: Visibility::Public(_), .. }) = item else { continue };
-                let own = Some(item.sig.ident.to_string()).filter(|name| wanted.contains(name));
+                let is_wanted = |name: &String| wanted.contains(name.trim_end_matches(AT_ONCE));
+                let own = Some(item.sig.ident.to_string()).filter(is_wanted);
                 let function = Rc::new(Function::new(module, &item));
                 for name in own.into_iter().chain(aliases(&item)) {
-                    if !wanted.contains(&name) {
+                    if !is_wanted(&name) {
                         return Err(fail(format!("`{name}` is not a procedure")));
                     } else if let Some(other) = found.insert(name.clone(), function.clone()) {
                         return Err(fail(format!("`{name}` has the glue `{}` already", other.path)));
@@ -58,6 +64,10 @@ impl Glue {
 
     pub(super) fn find(&self, procedure: &Procedure) -> Option<&Function> {
         self.0.get(&procedure.name.to_lowercase()).map(|function| &**function)
+    }
+
+    pub(super) fn find_at_once(&self, procedure: &Procedure) -> Option<&Function> {
+        self.0.get(&(procedure.name.to_lowercase() + AT_ONCE)).map(|function| &**function)
     }
 }
 

@@ -18,27 +18,23 @@ impl Requests {
     /// `MPI_Wait`.
     #[inline(always)]
     pub fn wait(self, slot: &mut Handle<Request>, mut status: Option<&mut Status>) -> Result<()> {
-        if self.pool().retire(*slot, status.as_deref_mut()) {
-            *slot = Handle::NULL;
+        if self.pool().retire(slot, status.as_deref_mut()) {
             return Ok(());
         }
         self.wait_longer(slot, status)
     }
 
     #[inline(never)]
-    fn wait_longer(self, slot: &mut Handle<Request>, mut status: Option<&mut Status>) -> Result<()> {
+    fn wait_longer(self, slot: &mut Handle<Request>, status: Option<&mut Status>) -> Result<()> {
         let request = self.active(*slot)?;
         if let Some(request) = request {
             self.0.wait_on(|| request.is_complete(), || vec![request.awaited()]);
-        }
-        if self.pool().retire(*slot, status.as_deref_mut()) {
-            *slot = Handle::NULL;
-            return Ok(());
         }
         self.complete(request, slot, status)
     }
 
     /// `MPI_Test`.
+    #[inline(always)]
     pub fn test(
         self,
         slot: &mut Handle<Request>,
@@ -195,7 +191,10 @@ impl Requests {
 
     #[inline]
     fn check_all(self, slots: &[Handle<Request>]) -> Result<()> {
-        slots.iter().try_for_each(|&slot| self.active(slot).map(drop))
+        slots
+            .iter()
+            .filter(|&&slot| slot != Request::FINISHED)
+            .try_for_each(|&slot| self.active(slot).map(drop))
     }
 
     /// The active ones among requests whose handles have been checked, with their indices.
@@ -203,6 +202,7 @@ impl Requests {
         slots.iter().enumerate().filter_map(move |(index, &slot)| Some((index, self.active(slot).ok()??)))
     }
 
+    #[inline(always)]
     fn test_request(self, request: Option<&Request>) -> bool {
         self.0.test_once(|| request.is_none_or(|request| request.is_complete()).then_some(())).is_some()
     }
@@ -272,8 +272,21 @@ impl Requests {
     }
 
     /// Reports a complete request, and frees it or makes it inactive.
-    #[inline]
+    #[inline(always)]
     fn complete(
+        self,
+        request: Option<&'static Request>,
+        slot: &mut Handle<Request>,
+        mut status: Option<&mut Status>,
+    ) -> Result<()> {
+        if self.pool().retire(slot, status.as_deref_mut()) {
+            return Ok(());
+        }
+        self.complete_any(request, slot, status)
+    }
+
+    #[inline(never)]
+    fn complete_any(
         self,
         request: Option<&'static Request>,
         slot: &mut Handle<Request>,

@@ -11,14 +11,14 @@ use std::rc::Rc;
 
 use ferry_control::note::{Awaited, Need};
 pub use generalized::RequestCallbacks;
-pub(crate) use point_to_point::{CLAIMED, Kind, NOWHERE, Owner, PointToPoint};
+pub(crate) use point_to_point::{CLAIMED, Kind, NOWHERE, Owner, PointToPoint, truncation};
 pub(super) use pool::Pool;
 use pool::Vacancy;
 
 use super::Engine;
 use crate::constants;
 use crate::engine::task::{Signal, Waker, when};
-use crate::error::{ErrorClass, Result, bail};
+use crate::error::{Error, ErrorClass, Result, bail};
 use crate::handle::{Handle, Object};
 use crate::status::Status;
 
@@ -52,6 +52,8 @@ enum Body {
     /// A plain send or receive lives in the request itself, so that it needs no allocation.
     PointToPoint(PointToPoint),
     Activity(Rc<dyn Activity>),
+    /// That of [`Request::FINISHED`].
+    Finished,
 }
 
 /// What stands behind a request that is not a plain send or receive.
@@ -119,6 +121,9 @@ impl dyn Activity {
 }
 
 impl Request {
+    /// The one request of all the sends that were complete at once. It is always active, and never freed.
+    pub const FINISHED: Handle<Self> = Handle::FIRST;
+
     #[inline]
     fn activity(&self) -> Option<Rc<dyn Activity>> {
         match &*self.body.borrow() {
@@ -185,7 +190,16 @@ impl Request {
         described.unwrap_or_else(|| self.engine.awaited("a nonblocking call", Need::Unknown))
     }
 
-    #[inline]
+    #[cold]
+    fn not_startable(&self) -> Error {
+        let cause = match self.persistent.get() {
+            true => "the request is active; complete it before it is started again",
+            false => "the request is not persistent",
+        };
+        Error::new(ErrorClass::Request, cause)
+    }
+
+    #[inline(always)]
     fn start(&self) -> Result<()> {
         if let Body::PointToPoint(p2p) = &*self.body.borrow() {
             // SAFETY: requests never move, and the body is kept for as long as it is pending.
@@ -279,8 +293,9 @@ impl Requests {
     }
 
     /// `MPI_Start` and `MPI_Startall`. If any handle is bad, none is started.
+    #[inline(always)]
     pub fn start(self, requests: &[Handle<Request>]) -> Result<()> {
-        for &handle in requests {
+        for &handle in requests.iter().skip(1) {
             self.startable(handle)?;
         }
         for &handle in requests {
@@ -349,15 +364,10 @@ impl Requests {
         Ok(self.pool().fill(vacancy, Body::Activity(activity), persistent).handle.get())
     }
 
+    #[inline(always)]
     fn startable(self, handle: Handle<Request>) -> Result<&'static Request> {
         let request = self.pool().get(handle)?;
-        match request.stage.get() {
-            Stage::Inactive => Ok(request),
-            _ if request.persistent.get() => {
-                bail!(Request, "the request is active; complete it before it is started again")
-            }
-            _ => bail!(Request, "the request is not persistent"),
-        }
+        if request.stage.get() == Stage::Inactive { Ok(request) } else { Err(request.not_startable()) }
     }
 }
 

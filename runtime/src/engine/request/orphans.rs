@@ -38,7 +38,7 @@ impl Orphan {
         match &*self.0.get()?.body.borrow() {
             Body::PointToPoint(p2p) => Some(look(p2p)),
             Body::Activity(activity) => activity.traffic().map(look),
-            Body::Free { .. } => None,
+            Body::Free { .. } | Body::Finished => None,
         }
     }
 

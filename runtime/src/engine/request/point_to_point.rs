@@ -133,12 +133,21 @@ impl PointToPoint {
     /// The error of a receive whose message was too long.
     #[cold]
     pub fn truncation(&self, outcome: Outcome, out: Option<&mut Status>) -> Error {
-        let room = self.operation.buffer().len;
-        let (source, tag, len) = (outcome.source, outcome.tag, outcome.len);
-        Status::new(source, tag, room as u64).store(out);
-        let cause = format!(
-            "the message from rank {source} with tag {tag} has {len} bytes, but the buffer holds {room}"
-        );
-        self.owner.blame(Error::new(ErrorClass::Truncate, cause))
+        truncation(&*self.owner, self.operation.buffer().len, outcome, out)
     }
+}
+
+/// The error of a receive on `owner` that had only `room`.
+#[cold]
+pub(crate) fn truncation(
+    owner: &dyn Owner,
+    room: usize,
+    outcome: Outcome,
+    out: Option<&mut Status>,
+) -> Error {
+    let (source, tag, len) = (outcome.source, outcome.tag, outcome.len);
+    Status::new(source, tag, room as u64).store(out);
+    let cause =
+        format!("the message from rank {source} with tag {tag} has {len} bytes, but the buffer holds {room}");
+    owner.blame(Error::new(ErrorClass::Truncate, cause))
 }

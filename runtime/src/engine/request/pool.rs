@@ -42,7 +42,8 @@ impl Pool {
     }
 
     pub(super) fn active(&self) -> Vec<&'static Request> {
-        self.all.borrow().iter().copied().filter(|request| request.stage.get() == Stage::Active).collect()
+        let is_active = |request: &&Request| request.stage.get() == Stage::Active && !request.is_shared();
+        self.all.borrow().iter().copied().filter(is_active).collect()
     }
 
     #[inline(always)]
@@ -56,7 +57,7 @@ impl Pool {
     }
 
     #[inline]
-    pub(super) fn make_vacancy(&self, engine: &'static Engine) -> Result<Vacancy> {
+    pub fn make_vacancy(&self, engine: &'static Engine) -> Result<Vacancy> {
         loop {
             match self.vacancy() {
                 Some(vacancy) => return Ok(vacancy),
@@ -76,18 +77,27 @@ impl Pool {
         request
     }
 
-    /// Reports and frees the commonest request, a plain send or receive that went well, and says
-    /// whether `handle` named one.
+    /// Completes the commonest request, a plain send or receive that went well, and says whether `slot`
+    /// named one.
     #[inline(always)]
-    pub(super) fn retire(&self, handle: Handle<Request>, status: Option<&mut Status>) -> bool {
-        let is_plain = |request: &&Request| request.stage.get() == Stage::Active && !request.persistent.get();
-        let Some(request) = self.named(handle).filter(is_plain) else { return false };
+    pub(super) fn retire(&self, slot: &mut Handle<Request>, status: Option<&mut Status>) -> bool {
+        if *slot == Request::FINISHED {
+            Status::EMPTY.store(status);
+            *slot = Handle::NULL;
+            return true;
+        }
+        let is_active = |request: &&Request| request.stage.get() == Stage::Active;
+        let Some(request) = self.named(*slot).filter(is_active) else { return false };
         let Ok(mut body) = request.body.try_borrow_mut() else { return false };
         let Body::PointToPoint(p2p) = &*body else { return false };
         if !p2p.went_well() {
             return false;
         }
         p2p.describe(status);
+        if request.persistent.get() {
+            request.stage.set(Stage::Inactive);
+            return true;
+        }
         // SAFETY: what is moved out is overwritten without being dropped, and nothing between can
         // panic. `mem::replace` would do, but it copies the whole body.
         let (comm, datatype) = unsafe {
@@ -96,7 +106,8 @@ impl Pool {
             owners
         };
         drop(body);
-        request.disown();
+        request.expire();
+        *slot = Handle::NULL;
         drop(comm);
         drop(datatype);
         true
@@ -104,6 +115,9 @@ impl Pool {
 
     /// Frees a request that has been disowned, and returns its activity if it had one.
     pub(super) fn remove(&self, request: &'static Request) -> Option<Rc<dyn Activity>> {
+        if request.is_shared() {
+            return None;
+        }
         match request.body.replace(Body::Free { next: self.free.replace(Some(request)) }) {
             Body::Activity(activity) => Some(activity),
             _ => None,
@@ -136,7 +150,11 @@ impl Pool {
         let batch: &'static [Request] = Box::leak(batch);
         all.extend(batch);
         for request in batch.iter().rev() {
-            request.body.replace(Body::Free { next: self.free.replace(Some(request)) });
+            if request.handle.get().index() == 0 {
+                request.stage.set(Stage::Active);
+                request.body.replace(Body::Finished);
+            }
+            self.remove(request);
         }
         Ok(())
     }
@@ -150,7 +168,19 @@ impl Request {
 
     #[inline(always)]
     pub(super) fn disown(&self) {
+        if !self.is_shared() {
+            self.expire();
+        }
+    }
+
+    #[inline(always)]
+    fn expire(&self) {
         self.stage.set(Stage::Unheld);
         self.handle.update(Handle::next_generation);
+    }
+
+    #[inline(always)]
+    fn is_shared(&self) -> bool {
+        self.handle.get() == Self::FINISHED
     }
 }

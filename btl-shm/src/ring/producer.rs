@@ -1,0 +1,301 @@
+//! The sending end of a ring.
+
+use std::ops::Range;
+use std::rc::Rc;
+use std::slice;
+use std::sync::atomic::Ordering::{Acquire, Relaxed};
+
+use ferry_core::copy_bytes;
+use ferry_sys::cache::{Distance, write_lines_past_caches};
+
+use super::{BATCH, CELLS, Cell, INLINE, ONE_CELL, Place, Position, Ring, Spares, Stamp, cells_for};
+use crate::arena::Arena;
+use crate::cpu::LINE;
+
+/// The shortest frame that is written past the caches. Below it, the fence that must follow takes
+/// longer than fetching the lines.
+const LEAST_BYPASS: usize = 1536;
+/// The longest frame for which claiming room from a distant cache is quicker than passing that by.
+const LONGEST_DISTANT_CLAIM: usize = 2048;
+/// How much room an idle sender takes back between two polls.
+const CLAIM_AT_ONCE: usize = 32 * LINE;
+
+/// The sending end.
+pub struct Producer {
+    ring: *const Ring,
+    spares: Rc<Spares>,
+    next: Position,
+    /// The first cell that is not known to be free.
+    end: Position,
+    /// What `end` was when a frame was last refused.
+    refused_at: Position,
+    /// The frame that is reserved: its length, its first cell, and its place if it is long.
+    len: usize,
+    cell: *const Cell,
+    place: Place,
+    /// Whether it goes past the caches, and is put together in `stage`.
+    bypasses: bool,
+    stage: Vec<u8>,
+    arena: Arena,
+    distance: Distance,
+    /// Counts the frames that are long enough for the distance to matter.
+    long_frames: u64,
+    /// The room that has been [claimed](Self::claim), and what is left of that, once it is known.
+    claimed: Option<(usize, Range<usize>)>,
+}
+
+impl Producer {
+    /// `buffer` is how much of the data area it may use.
+    ///
+    /// # Safety
+    /// The ring is new, has no other producer, and is valid for as long as `spares` is.
+    pub unsafe fn new(
+        ring: &Ring,
+        first: Position,
+        spares: Rc<Spares>,
+        buffer: usize,
+        distance: Distance,
+    ) -> Self {
+        spares.add_outgoing(ring);
+        Self {
+            ring,
+            spares,
+            next: first,
+            end: first.after(CELLS),
+            refused_at: first,
+            len: 0,
+            cell: ring.cell(first),
+            place: Place::default(),
+            bypasses: false,
+            stage: Vec::new(),
+            arena: Arena::new(buffer),
+            distance,
+            long_frames: 0,
+            claimed: None,
+        }
+    }
+
+    /// Sends two words and `payload`, if they fit in cells that are known to be free. If it then gives
+    /// false, it is time to [claim cells](Self::claim_cells).
+    #[inline(always)]
+    pub fn try_send(&mut self, header: [u64; 2], payload: &[u8]) -> Option<bool> {
+        let len = size_of_val(&header) + payload.len();
+        let (cell, cells) = self.free_cells(len)?;
+        // SAFETY: the receiver is done with the cells, and reads no more than the stamp before that is set.
+        unsafe {
+            let body = Cell::body(cell);
+            body.cast::<[u64; 2]>().write(header.map(u64::to_le));
+            copy_in_line(payload, body.add(size_of_val(&header)));
+        }
+        Some(self.publish(cell, cells, len))
+    }
+
+    /// Sends any frame, if there is room.
+    #[inline(always)]
+    pub fn send(&mut self, header: &[u8], payload: &[u8]) -> bool {
+        let len = header.len() + payload.len();
+        let Some(start) = self.make_room(len) else { return false };
+        // SAFETY: the room holds the frame, and a long one's is whole lines.
+        unsafe {
+            if self.bypasses {
+                write_lines_past_caches(&[header, payload], start);
+            } else {
+                copy_bytes(header.as_ptr(), start, header.len());
+                copy_bytes(payload.as_ptr(), start.add(header.len()), payload.len());
+            }
+        }
+        self.publish_reserved();
+        true
+    }
+
+    /// Lends room for the next frame.
+    pub fn reserve(&mut self, len: usize) -> Option<&mut [u8]> {
+        let start = self.make_room(len)?;
+        if self.bypasses {
+            self.stage.resize(self.stage.len().max(len), 0);
+            return Some(&mut self.stage[..len]);
+        }
+        // SAFETY: the receiver is done with these bytes, and does not read them before the stamp.
+        Some(unsafe { slice::from_raw_parts_mut(start, len) })
+    }
+
+    /// Sends the frame that is reserved.
+    pub fn commit(&mut self) {
+        if self.bypasses {
+            let start = self.ring().data(self.place.offset as usize, self.len);
+            // SAFETY: the arena gave whole lines to this frame.
+            unsafe { write_lines_past_caches(&[&self.stage[..self.len]], start) };
+        }
+        self.publish_reserved();
+    }
+
+    /// Whether it is worth [claiming](Self::claim) room after the frame that was last reserved.
+    pub fn wants_claim(&self) -> bool {
+        self.len > INLINE && (self.len <= LONGEST_DISTANT_CLAIM || !self.distance.is_far())
+    }
+
+    /// Takes some of the room for another frame like the last long one out of the receiver's cache, and
+    /// says whether more is left. An idle sender does this, which halves the time of its next such frame.
+    pub fn claim(&mut self) -> bool {
+        let len = (self.place.len as usize).next_multiple_of(LINE);
+        if self.claimed.is_none() && len != 0 {
+            let start = self.arena.find(len).or_else(|| self.refresh().then(|| self.arena.find(len))?);
+            self.claimed = start.map(|start| (len, start..start + len));
+        }
+        let ring = self.ring();
+        let Some((_, room)) = &mut self.claimed else { return false };
+        let len = room.len().min(CLAIM_AT_ONCE);
+        let start = ring.data(room.start, len);
+        // SAFETY: this room is free, since taking any from the arena forgets it.
+        (0..len).step_by(LINE).for_each(|offset| unsafe { start.add(offset).write_volatile(0) });
+        room.start += len;
+        room.start < room.end
+    }
+
+    /// Whether the receiver's cache is distant, for a sender that is about to move `frames` frames' worth.
+    pub fn is_far(&mut self, frames: u64) -> bool {
+        self.long_frames += frames;
+        #[cfg(not(feature = "model"))]
+        if self.distance.is_due(self.long_frames) {
+            self.refresh();
+            // The receiver has read the cell before the one that it has reported.
+            let last_read = self.ring().cell(Position(self.end.0 - Position::STEP));
+            // SAFETY: it is a cell of the ring.
+            self.distance.measure(self.long_frames, unsafe { &(*last_read).stamp });
+        }
+        self.distance.is_far()
+    }
+
+    /// Whether the receiver has made no room since a frame was last refused.
+    pub fn is_still_full(&self) -> bool {
+        self.known_end() == self.refused_at
+    }
+
+    /// The first of the cells for a frame of `len` bytes, and how far it moves the position.
+    #[inline(always)]
+    fn free_cells(&mut self, len: usize) -> Option<(*const Cell, u64)> {
+        if len <= ONE_CELL {
+            let in_ring = || (self.next < self.end).then(|| self.ring().cell(self.next));
+            return Some((self.spares.take().or_else(in_ring)?, 1));
+        }
+        let cells = cells_for(len);
+        (len <= INLINE && self.next.after(cells) <= self.end).then(|| (self.ring().cell(self.next), cells))
+    }
+
+    /// Reserves a frame, and returns where it goes.
+    #[inline(always)]
+    fn make_room(&mut self, len: usize) -> Option<*mut u8> {
+        let in_cells = if len <= INLINE { len } else { size_of::<Place>() };
+        if self.next.after(cells_for(in_cells)) > self.end {
+            self.refresh();
+            if self.next.after(cells_for(in_cells)) > self.end {
+                return self.refuse();
+            }
+        }
+        (self.len, self.bypasses) = (len, false);
+        let start = if len <= INLINE { None } else { Some(self.take_block(len)?) };
+        self.cell = self.free_cells(in_cells)?.0;
+        Some(start.unwrap_or(Cell::body(self.cell)))
+    }
+
+    #[inline(always)]
+    fn take_block(&mut self, len: usize) -> Option<*mut u8> {
+        let offset = self.arena.take(self.next.0, len).or_else(|| self.take_after_all(len))?;
+        let is_claimed = self.claimed.take().is_some_and(|(room, left)| left.is_empty() && len <= room);
+        self.bypasses = len >= LEAST_BYPASS && !is_claimed && self.distance.is_far();
+        self.place = Place { offset: offset as u32, len: len as u32 };
+        Some(self.ring().data(offset, len.next_multiple_of(LINE)))
+    }
+
+    #[inline(always)]
+    fn publish_reserved(&mut self) {
+        let is_long = self.len > INLINE;
+        if is_long {
+            // SAFETY: as in `try_send`; the body is aligned like the stamp.
+            unsafe { Cell::body(self.cell).cast::<Place>().write(self.place) };
+        }
+        let (cells, len) = if is_long { (1, Stamp::LONG) } else { (cells_for(self.len), self.len) };
+        if !self.publish(self.cell, cells, len) {
+            self.claim_cells();
+        }
+        if is_long {
+            self.is_far(1);
+        }
+    }
+
+    /// Says whether the position is still in the same batch.
+    #[inline(always)]
+    fn publish(&mut self, cell: *const Cell, cells: u64, len: usize) -> bool {
+        let position = self.next;
+        let next = position.after(cells);
+        self.next = next;
+        // SAFETY: the cell came from `free_cells`.
+        unsafe { Stamp::publish(cell, position, len) };
+        !next.has_crossed(position, BATCH)
+    }
+
+    /// Takes the next batch of cells from the receiver's cache, if all are free.
+    pub fn claim_cells(&self) {
+        let first = Position(self.next.after(BATCH).0 & !(BATCH * Position::STEP - 1));
+        if first.after(BATCH) <= self.end {
+            let cells = self.ring().cell(first);
+            // SAFETY: a batch does not wrap, its cells are free, and 0 is no stamp.
+            (0..BATCH as usize).for_each(|index| unsafe { &(*cells.add(index)).stamp }.store(0, Relaxed));
+        }
+    }
+
+    /// Reads the receiver's position, and says whether it has moved on.
+    #[cold]
+    fn refresh(&mut self) -> bool {
+        let end = self.known_end();
+        self.arena.free(end.0 - CELLS * Position::STEP);
+        std::mem::replace(&mut self.end, end) != end
+    }
+
+    fn known_end(&self) -> Position {
+        self.end.max(Position(self.ring().consumed.load(Acquire)).after(CELLS))
+    }
+
+    #[cold]
+    fn take_after_all(&mut self, len: usize) -> Option<usize> {
+        self.refresh();
+        self.arena.take(self.next.0, len).or_else(|| {
+            self.arena.widen();
+            self.arena.take(self.next.0, len).or_else(|| self.refuse())
+        })
+    }
+
+    fn refuse<T>(&mut self) -> Option<T> {
+        self.refused_at = self.end;
+        None
+    }
+
+    #[inline(always)]
+    fn ring<'a>(&self) -> &'a Ring {
+        // SAFETY: the promise made to `new`. No reference outlives the call that made it.
+        unsafe { &*self.ring }
+    }
+}
+
+/// Copies what fits in cells without a call, which would make its caller save registers.
+///
+/// # Safety
+/// `to` has room for `from`.
+#[inline(always)]
+unsafe fn copy_in_line(from: &[u8], to: *mut u8) {
+    const PIECE: usize = 32;
+    let (len, from) = (from.len(), from.as_ptr());
+    // SAFETY: each piece is within `len` bytes.
+    unsafe {
+        if len <= 2 * PIECE {
+            return copy_bytes(from, to, len);
+        }
+        let mut offset = 0;
+        while offset < len - PIECE {
+            std::ptr::copy_nonoverlapping(from.add(offset), to.add(offset), PIECE);
+            // This keeps the compiler from making the loop a call.
+            offset = std::hint::black_box(offset + PIECE);
+        }
+        std::ptr::copy_nonoverlapping(from.add(len - PIECE), to.add(len - PIECE), PIECE);
+    }
+}
