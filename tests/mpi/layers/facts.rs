@@ -112,8 +112,8 @@ fn is_of_c(name: &str, declared: &BTreeSet<&str>) -> bool {
 fn is_of_gfortran(name: &str) -> bool {
     let is_external =
         (name.starts_with("mpi") || name.starts_with("pmpi")) && name.ends_with('_') && !name.ends_with("__");
-    let is_of_module = name.starts_with("__mpi") || name.starts_with("MPIR_F08_");
-    // What the libraries call themselves, the type of MPICH's streams, and names that one release had by mistake.
+    let is_of_module = ["__mpi", "MPIR_F08_", "ompi_f08_"].iter().any(|start| name.starts_with(start));
+    // What the libraries call themselves, the type of MPICH's streams, and a name that Open MPI has by mistake.
     let private = [
         "_f90_",
         "mpirinit",
@@ -122,8 +122,6 @@ fn is_of_gfortran(name: &str) -> bool {
         "_c2f",
         "_f2c",
         "stream",
-        "i_delete_",
-        "r_delete_",
         "ineighbor_alltoallv_init",
     ];
     let is_profiled_callback =

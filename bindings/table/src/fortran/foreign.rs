@@ -16,7 +16,7 @@ pub fn of_layer(table: &Table) -> String {
             }
         }
     }
-    for extension in table.extensions().filter(|extension| extension.name.starts_with("MPIX_")) {
+    for extension in table.extensions().filter(|it| it.same_as.is_some() || it.name.starts_with("MPIX_")) {
         source += &match extension.same_as.and_then(|other| table.find(other)) {
             Some(procedure) => second_name(table.abi, extension.name, procedure),
             None => refusal(table.abi, extension.name),

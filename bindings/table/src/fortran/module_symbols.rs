@@ -45,7 +45,9 @@ impl Symbols<'_> {
             self.of(module).types();
             self.comparisons(&|handle| [format!("ompi_{handle}_op_eq"), format!("ompi_{handle}_op_ne")]);
         }
-        self.of("mpi_f08_types").constants();
+        self.of("mpi_f08_types").constants(&|name| format!("__mpi_f08_types_MOD_{name}"));
+        // Up to version 4.0 they were variables.
+        self.constants(&|name| format!("ompi_f08_{}", name.trim_end_matches("_t")));
         self.pointer_types();
         for start in ["mpi", "pmpi"] {
             for &(kind, size) in SIZES {
@@ -73,7 +75,7 @@ impl Symbols<'_> {
                 self.function(&format!("{start}_status_{name}"), 3, "pmpi_status_f2f08_f08_(a0, a1, a2)");
             }
         }
-        self.of("mpi_f08_compile_constants").constants();
+        self.constants(&|name| format!("__mpi_f08_compile_constants_MOD_{name}"));
         self.of("mpi_c_interface_types").pointer_types();
         for &(kind, size) in MPICH_SIZES {
             ["", "v"]
@@ -142,9 +144,9 @@ impl Symbols<'_> {
         }
     }
 
-    fn constants(&mut self) {
+    fn constants(&mut self, symbol: &dyn Fn(&str) -> String) {
         for (constant, value) in numbered_handles(self.table) {
-            let symbol = self.symbol(&constant.full_name().to_lowercase());
+            let symbol = symbol(&constant.full_name().to_lowercase());
             self.source += &format!("#[unsafe(no_mangle)] static {symbol}: i32 = {value};\n");
         }
     }
