@@ -3,7 +3,6 @@
 use std::ffi::CStr;
 use std::mem::MaybeUninit;
 use std::path::Path;
-use std::sync::{Mutex, PoisonError};
 
 use ferry_core::{ABI_VERSION, Descriptor, Framework, MAGIC, Param};
 use libloading::os::unix::{Library, RTLD_LOCAL, RTLD_NOW};
@@ -118,9 +117,6 @@ unsafe fn check_descriptor(descriptor: *const Descriptor) -> Result<Option<&'sta
         }
         forever(read_known(descriptor, (*descriptor).size as usize))
     };
-    // It lasts as long as its plugin, which is never unloaded. A leak checker is to see that it is still known.
-    static KEPT: Mutex<Vec<usize>> = Mutex::new(Vec::new());
-    KEPT.lock().unwrap_or_else(PoisonError::into_inner).push(std::ptr::from_ref(descriptor).addr());
     let has_params = descriptor.param_count == 0 || !descriptor.params.is_null();
     if descriptor.open.is_none() || descriptor.close.is_none() || descriptor.table.is_null() || !has_params {
         return Err("its descriptor lacks open, close, its parameters or its table".into());
