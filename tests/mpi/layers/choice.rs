@@ -98,8 +98,10 @@ fn a_missing_symbol_is_named() {
 #[test]
 fn programs_with_sanitizers_start() {
     let Some(builder) = Builder::of(OPEN_MPI) else { return };
-    // The second has far more thread-local memory than the loader leaves room for when it is audited.
-    for sanitizer in ["-fsanitize=address", "-fsanitize=leak"] {
+    // This one has far more thread-local memory than the loader leaves room for when it is audited. With glibc 2.36
+    // it recurses for ever once 15 libraries have such memory, as a dynamic installation's plugins do.
+    let leak = (!prefix().join("lib/ferry/mca_btl_self.so").exists()).then_some("-fsanitize=leak");
+    for sanitizer in ["-fsanitize=address"].into_iter().chain(leak) {
         let program = builder.build("launch/fate.c", &[sanitizer]);
         Job::new(program, 2).passes().stdout_has("rank 1 of 2");
     }
