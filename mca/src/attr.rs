@@ -37,7 +37,7 @@ impl Store {
     }
 
     pub fn keys(&mut self, object: u64) -> Vec<i32> {
-        let mut keys = vec![0; 16];
+        let mut keys = Vec::new();
         loop {
             let room = keys.len();
             let count = call!(self.keys(object, keys.as_mut_ptr(), room));

@@ -2,11 +2,11 @@
 
 #![forbid(unsafe_code)]
 
-use std::collections::HashMap;
 use std::ffi::CStr;
 
 use ferry_core::attr::{Attr, Stored};
 use ferry_core::{Component, Error, Host};
+use hashbrown::HashMap;
 
 /// The values of every object that has any.
 #[derive(Default)]

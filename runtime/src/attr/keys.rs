@@ -1,8 +1,9 @@
 //! Attribute keys. A number is never used twice, and a freed key lasts as long as its values do.
 
 use std::cell::{Cell, RefCell};
-use std::collections::HashMap;
 use std::rc::Rc;
+
+use hashbrown::HashMap;
 
 use super::{AttributeValue, Attributes};
 use crate::error::{Result, bail};
@@ -70,6 +71,11 @@ impl Keys {
             }
             None => bail!(Keyval, "{key} is not an attribute key that the program made for a {}", T::NOUN),
         }
+    }
+
+    /// Whether there is no key, and so no value that the program has set.
+    pub fn is_empty(&self) -> bool {
+        self.live.borrow().is_empty()
     }
 
     pub fn hold(&self, key: i32, definition: Rc<Key>) {

@@ -187,7 +187,11 @@ impl Attributes {
         Ok(self.store()?.get(object.into(), key).copied())
     }
 
+    #[inline]
     fn keys_of(&self, object: u32) -> Vec<i32> {
+        if self.keys.is_empty() {
+            return Vec::new();
+        }
         self.store.borrow_mut().as_mut().map_or(Vec::new(), |store| store.keys(object.into()))
     }
 
