@@ -95,6 +95,12 @@ static void local(void) {
         MPI_Win_flush(1, win);
     });
     if (bytes <= 64) COUNT("Pack", CALLS, EACH(i) MPI_Pack(out, bytes / 8, vector, in, MOST, &(int){0}, WORLD));
+    if (bytes == 64) COUNT("Type_commit", CALLS, EACH(i) {
+        MPI_Datatype once;
+        MPI_Type_vector(bytes / 4, 1, 2, MPI_FLOAT, &once);
+        MPI_Type_commit(&once);
+        MPI_Type_free(&once);
+    });
     if (bytes == 8) COUNT("Comm_rank", CALLS, EACH(i) MPI_Comm_rank(WORLD, &rank));
 }
 

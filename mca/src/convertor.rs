@@ -3,7 +3,7 @@
 use std::mem::MaybeUninit;
 use std::rc::Rc;
 
-use ferry_core::convertor::{NATIVE, RawPlan, Table, TypeMap};
+use ferry_core::convertor::{Grid, NATIVE, RawPlan, Table, TypeMap};
 use ferry_core::{Error, Layout, static_text};
 
 use crate::{Mca, Opened};
@@ -44,6 +44,17 @@ impl Compiler {
             }
         }
         Err(format!("convertor {} could not compile a datatype: {}", self.0.name(), self.0.refusal()).into())
+    }
+
+    /// The same for a grid whose instances are `extent` apart, unless the convertor wants the map.
+    #[inline]
+    pub fn compile_grid(&self, grid: &Grid, extent: isize) -> Option<Compiled> {
+        let mut plan = MaybeUninit::zeroed();
+        // SAFETY: as in `compile`.
+        unsafe {
+            (self.0.table().compile_grid?)(self.0.this(), grid, extent, &mut plan)
+                .then(|| Compiled { plan: plan.assume_init(), _owner: self.clone() })
+        }
     }
 
     fn representation(&self) -> &'static str {

@@ -56,7 +56,7 @@ pub use comm::{Axis, Cart, Comm, Comms, DistGraph, Edge, Graph, SplitType, Topol
 pub use constants::{ANY_SOURCE, ANY_TAG, PROC_NULL, ROOT, UNDEFINED};
 pub use datatype::{
     Combiner, Constructor, Contents, Counts, Darray, Data, Datatype, Datatypes, Distribution, FortranKind,
-    Order, Packed, Section, Subarray, TypeClass,
+    Numbers, Order, Packed, Section, Subarray, TypeClass,
 };
 pub use dynamic::{Dynamic, Program, Spawned};
 pub use engine::request::{Request, RequestCallbacks, Requests};

@@ -3,7 +3,8 @@
 mod shapes;
 
 use ferry_convertor::{Portable, Program, Walker};
-use ferry_core::convertor::{Builder, Plan, Repeat, TypeMap};
+use ferry_core::convertor::{Axis, Builder, Grid, List, Plan, Repeat, TypeMap};
+use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use shapes::{Case, byte};
@@ -60,6 +61,40 @@ proptest! {
         }
         let ends: Vec<usize> = (0..len).step_by(step).chain([len]).collect();
         prop_assert!(transfer(&case, &program, &ends) == expected);
+    }
+
+    #[test]
+    fn a_grid_is_compiled_to_its_bytes(
+        len in prop_oneof![1..20usize, 20..140usize],
+        (runs, in_bytes, has_lengths) in (prop::option::of(vec((-2..4i32, 0..3i32), 1..30)), any::<bool>(), any::<bool>()),
+        axes in vec((1..10usize, prop_oneof![Just(0), -300..300isize]), 1..4),
+        step in 1..300usize,
+    ) {
+        // Each stride is counted from the one that would make the type dense. The last is the extent.
+        let unit = if in_bytes { 1 } else { len as isize };
+        let (gaps, mut lengths): (Vec<i32>, Vec<i32>) = runs.iter().flatten().copied().unzip();
+        lengths.iter_mut().enumerate().filter(|(at, _)| *at == 0 || !has_lengths).for_each(|(_, length)| *length = 1);
+        let indices: Vec<i32> = gaps.iter().scan(0, |index, gap| { *index += gap + len as i32 / unit as i32; Some(*index) }).collect();
+        let (mut grid, mut bytes) = (Grid::run(5, len), Vec::from_iter(5..5 + len as isize));
+        if runs.is_some() {
+            grid = grid.listed(List { indices: &indices, unit, lengths: has_lengths.then_some(&lengths) }).unwrap();
+            let run = |(&index, &length)| (0..length as isize * len as isize).map(move |at| 5 + index as isize * unit + at);
+            bytes = indices.iter().zip(&lengths).flat_map(run).collect();
+        }
+        let mut program = None;
+        for (count, gap) in axes {
+            let axis = Axis { count: count.min(1 + 4000 / bytes.len()), stride: bytes[bytes.len() - 1] + 1 - bytes[0] + gap };
+            program = Some(Program::of_grid(&grid, axis.stride));
+            grid = grid.repeated(0, axis).unwrap();
+            bytes = (0..axis.count as isize).flat_map(|copy| bytes.iter().map(move |at| at + copy * axis.stride)).collect();
+        }
+        let (program, case) = (program.unwrap(), Case::of_bytes(bytes));
+        let len = case.bytes.len();
+        let expected = transfer(&case, &Walker::new(case.map.clone()), &[len]);
+        for step in [step, program.size(), len] {
+            let ends: Vec<usize> = (0..len).step_by(step).chain([len]).collect();
+            prop_assert!(transfer(&case, &program, &ends) == expected, "in steps of {}", step);
+        }
     }
 
     #[test]

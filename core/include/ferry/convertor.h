@@ -54,6 +54,26 @@ struct ferry_type_map {
     ptrdiff_t extent;
 };
 
+/* One dimension of a grid. It has at least two points. */
+struct ferry_axis {
+    size_t count;
+    ptrdiff_t stride;
+};
+
+/* A datatype of at least one byte that is the same bytes at each point of a grid. */
+struct ferry_grid {
+    size_t size;            /* Of this struct. */
+    ptrdiff_t displacement; /* Of the first point. */
+    size_t len;             /* The bytes of a run. */
+    size_t axis_count;
+    struct ferry_axis axes[4]; /* The fastest first. */
+    /* If indices is NULL, one run lies at each point. Otherwise index_count do, each indices[i] * unit
+     * bytes from it, and of lengths[i] * len bytes unless lengths is NULL. A length may be zero. */
+    const int32_t *indices, *lengths;
+    size_t index_count;
+    ptrdiff_t unit;
+};
+
 /* One compiled type. Its functions are given layout.plan, and a base that may be null. Several
  * threads may call them at once. */
 struct ferry_plan {
@@ -74,6 +94,10 @@ struct ferry_convertor {
     /* Fills in the plan, or gives its reason to the host's refuse and returns false. The map is
      * valid only during the call. */
     bool (*compile)(void *self, const struct ferry_type_map *map, struct ferry_plan *plan);
+
+    /* May be NULL. The library tries this first on a native convertor, for a type that is a grid with
+     * instances extent apart. False asks for the map. The grid is valid only during the call. */
+    bool (*compile_grid)(void *self, const struct ferry_grid *grid, ptrdiff_t extent, struct ferry_plan *plan);
 };
 
 #if SIZE_MAX == UINT64_MAX

@@ -29,6 +29,7 @@ impl Footprint {
     }
 
     /// `count` copies, the first at `displacement` and the others `stride` apart.
+    #[inline]
     pub fn repeated(self, displacement: isize, count: usize, stride: isize) -> Result<Self, Overflow> {
         if count == 0 || self.size == 0 {
             return Ok(Self::EMPTY);
@@ -45,6 +46,7 @@ impl Footprint {
     }
 
     /// This data, and then `next`.
+    #[inline]
     pub fn followed_by(self, next: Self) -> Result<Self, Overflow> {
         match (self.size, next.size) {
             (0, _) => Ok(next),
@@ -59,12 +61,14 @@ impl Footprint {
         }
     }
 
+    #[inline]
     fn checked(self) -> Result<Self, Overflow> {
         narrow(self.size as i128)?;
         self.high.checked_sub(self.low).map(|_| self).ok_or(Overflow)
     }
 }
 
+#[inline]
 fn narrow(wide: i128) -> Result<isize, Overflow> {
     wide.try_into().map_err(|_| Overflow)
 }

@@ -169,7 +169,8 @@ impl Builder {
 
     /// Adds a sequence of nodes that this builder has returned.
     pub fn sequence(&mut self, parts: impl IntoIterator<Item = Repeat<NodeId>>) -> Result<NodeId, Overflow> {
-        let first_block = self.blocks.len();
+        let (parts, first_block) = (parts.into_iter(), self.blocks.len());
+        self.blocks.reserve(parts.size_hint().1.unwrap_or(0));
         let mut footprint = Footprint::EMPTY;
         for Repeat { displacement, count, stride, of } in parts {
             if let (Some(node), 1..) = (of.0, count) {

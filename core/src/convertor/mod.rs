@@ -4,6 +4,7 @@
 //! into a [`Plan`]. Transports see only the resulting [`Layout`](crate::Layout).
 
 mod footprint;
+mod grid;
 mod map;
 mod table;
 mod walk;
@@ -12,6 +13,7 @@ mod wire;
 use std::ffi::CStr;
 
 pub use footprint::{Footprint, Overflow};
+pub use grid::{Axis, Grid, List};
 pub use map::{Block, Builder, Class, Element, Node, NodeId, Repeat, TypeMap};
 #[doc(hidden)]
 pub use table::{RawMap, RawPlan, Table};
@@ -35,6 +37,13 @@ pub trait Convertor: Component + Send {
 
     /// Compiles a type, which holds at least one byte.
     fn compile(&mut self, map: TypeMap) -> Result<Self::Plan, Error>;
+
+    /// Compiles a type that is a grid, whose instances are `extent` apart. The library tries this first on a
+    /// native convertor, since a grid costs far less to describe than a map. `None` asks for the map.
+    fn compile_grid(&mut self, grid: &Grid, extent: isize) -> Option<Self::Plan> {
+        let _ = (grid, extent);
+        None
+    }
 }
 
 /// One compiled type. Its stream is the type repeated at its extent, and a call may start and end

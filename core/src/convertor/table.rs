@@ -4,7 +4,7 @@ use std::ffi::{c_char, c_void};
 use std::mem::MaybeUninit;
 use std::slice;
 
-use super::{Block, Convertor, Node, Plan, TypeMap};
+use super::{Block, Convertor, Grid, Node, Plan, TypeMap};
 use crate::component::guard;
 use crate::{Host, Layout};
 
@@ -15,6 +15,9 @@ crate::component::table! { c"convertor" = ferry_convertor, C: Convertor, |conver
     fn compile(map: &RawMap, out: &mut MaybeUninit<RawPlan>) -> bool {
         let plan = convertor.compile(map.to_owned()).map_err(|error| host.refuse(error));
         plan.map(|plan| out.write(RawPlan::new(plan, host))).is_ok()
+    };
+    fn compile_grid(grid: &Grid, extent: isize, out: &mut MaybeUninit<RawPlan>) -> bool {
+        convertor.compile_grid(grid, extent).map(|plan| out.write(RawPlan::new(plan, host))).is_some()
     }
 }
 

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use ferry_core::convertor::{Overflow, Repeat};
 
 use super::measure::narrow;
-use super::{Darray, Datatype, Subarray};
+use super::{Darray, Datatype, Numbers, Subarray};
 use crate::error::{Result, bail};
 
 /// A constructor and its arguments, other than datatypes. Each is as in `MPI_Type_create_...`.
@@ -16,13 +16,13 @@ pub enum Constructor {
     Contiguous { count: i64 },
     Vector { count: i64, length: i64, stride: i64 },
     Hvector { count: i64, length: i64, stride: i64 },
-    Indexed { lengths: Vec<i64>, displacements: Vec<i64> },
-    Hindexed { lengths: Vec<i64>, displacements: Vec<i64> },
-    IndexedBlock { length: i64, displacements: Vec<i64> },
-    HindexedBlock { length: i64, displacements: Vec<i64> },
+    Indexed { lengths: Numbers, displacements: Numbers },
+    Hindexed { lengths: Numbers, displacements: Numbers },
+    IndexedBlock { length: i64, displacements: Numbers },
+    HindexedBlock { length: i64, displacements: Numbers },
     Struct { lengths: Vec<i64>, displacements: Vec<i64> },
     Subarray(Subarray),
-    Darray(Darray),
+    Darray(Box<Darray>),
     Resized { lower_bound: i64, extent: i64 },
 }
 
@@ -33,6 +33,24 @@ pub enum Counts {
     Plain,
     /// With `MPI_Count`.
     Large,
+}
+
+/// The arguments of any of the four indexed constructors.
+#[derive(Clone, Copy)]
+pub(super) struct Listing<'a> {
+    pub lengths: Lengths<'a>,
+    pub displacements: &'a Numbers,
+    /// The bytes that a displacement counts in.
+    pub unit: isize,
+    /// That of the old type.
+    pub extent: isize,
+}
+
+/// How many of the old type are in each block.
+#[derive(Clone, Copy)]
+pub(super) enum Lengths<'a> {
+    Same(i64),
+    Each(&'a Numbers),
 }
 
 /// Something that is worked out for a type from the same thing for its parts.
@@ -50,41 +68,63 @@ pub(super) trait Assembler {
 impl Constructor {
     /// Checks the arguments, given how many datatypes come with them.
     pub(super) fn check(&self, datatypes: usize) -> Result<()> {
-        let (count, lengths, wanted): (i64, &[i64], usize) = match self {
-            Self::Dup | Self::Resized { .. } => (0, &[], 1),
-            Self::Contiguous { count } => (*count, &[], 1),
-            Self::Vector { count, length, .. } | Self::Hvector { count, length, .. } => {
-                (*count, std::slice::from_ref(length), 1)
+        let paired = |lengths: usize, displacements: usize| {
+            if lengths != displacements {
+                bail!(Arg, "there are {lengths} block lengths but {displacements} displacements");
             }
-            Self::IndexedBlock { length, .. } | Self::HindexedBlock { length, .. } => {
-                (0, std::slice::from_ref(length), 1)
+            Ok(())
+        };
+        let (count, shortest, wanted) = match self {
+            Self::Dup | Self::Resized { .. } => (0, 0, 1),
+            Self::Contiguous { count } => (*count, 0, 1),
+            Self::Vector { count, length, .. } | Self::Hvector { count, length, .. } => (*count, *length, 1),
+            Self::IndexedBlock { length, .. } | Self::HindexedBlock { length, .. } => (0, *length, 1),
+            Self::Indexed { lengths, displacements } | Self::Hindexed { lengths, displacements } => {
+                paired(lengths.len(), displacements.len())?;
+                (0, lengths.bounds().map_or(0, |[least, _]| least), 1)
             }
-            Self::Indexed { lengths, displacements }
-            | Self::Hindexed { lengths, displacements }
-            | Self::Struct { lengths, displacements } => {
-                if lengths.len() != displacements.len() {
-                    bail!(
-                        Arg,
-                        "there are {} block lengths but {} displacements",
-                        lengths.len(),
-                        displacements.len()
-                    );
-                }
-                (0, lengths, if matches!(self, Self::Struct { .. }) { lengths.len() } else { 1 })
+            Self::Struct { lengths, displacements } => {
+                paired(lengths.len(), displacements.len())?;
+                (0, lengths.iter().copied().min().unwrap_or(0), lengths.len())
             }
-            Self::Subarray(subarray) => subarray.check().map(|()| (0, &[][..], 1))?,
-            Self::Darray(darray) => darray.check().map(|()| (0, &[][..], 1))?,
+            Self::Subarray(subarray) => subarray.check().map(|()| (0, 0, 1))?,
+            Self::Darray(darray) => darray.check().map(|()| (0, 0, 1))?,
         };
         if count < 0 {
             bail!(Count, "the count {count} is negative");
         }
-        if let Some(length) = lengths.iter().find(|&&length| length < 0) {
-            bail!(Arg, "the block length {length} is negative");
+        if shortest < 0 {
+            bail!(Arg, "the block length {shortest} is negative");
         }
         if datatypes != wanted {
             bail!(Arg, "the constructor takes {wanted} datatypes, not {datatypes}");
         }
         Ok(())
+    }
+
+    /// The arguments, if it is an indexed constructor and `old` its datatype.
+    #[inline]
+    pub(super) fn listing(&self, old: &Datatype) -> Option<Listing<'_>> {
+        let (lengths, displacements) = match self {
+            Self::Indexed { lengths, displacements } | Self::Hindexed { lengths, displacements } => {
+                (Lengths::Each(lengths), displacements)
+            }
+            Self::IndexedBlock { length, displacements } | Self::HindexedBlock { length, displacements } => {
+                (Lengths::Same(*length), displacements)
+            }
+            _ => return None,
+        };
+        Some(Listing { lengths, displacements, unit: self.unit(old.extent()), extent: old.extent() })
+    }
+
+    /// The bytes that its strides and displacements count in, if the old type has this extent.
+    #[inline]
+    fn unit(&self, extent: isize) -> isize {
+        if matches!(self, Self::Vector { .. } | Self::Indexed { .. } | Self::IndexedBlock { .. }) {
+            extent
+        } else {
+            1
+        }
     }
 
     /// Assembles the type that checked arguments describe. `known` gives what each of `parts` came to.
@@ -97,9 +137,7 @@ impl Constructor {
         // Only a struct of no blocks has no part.
         let Some(old) = parts.first() else { return assembler.sequence([]) };
         let (of, extent) = (known(old), old.extent());
-        let in_extents =
-            matches!(self, Self::Vector { .. } | Self::Indexed { .. } | Self::IndexedBlock { .. });
-        let bytes = |distance: i64| narrow(distance as i128 * if in_extents { extent as i128 } else { 1 });
+        let bytes = |distance: i64| narrow(distance)?.checked_mul(self.unit(extent)).ok_or(Overflow);
         let block = |displacement, length: i64| {
             Ok(Repeat {
                 displacement: bytes(displacement)?,
@@ -118,11 +156,11 @@ impl Constructor {
             Self::Indexed { ref lengths, ref displacements }
             | Self::Hindexed { ref lengths, ref displacements } => try_sequence(
                 assembler,
-                displacements.iter().zip(lengths).map(|(&at, &length)| block(at, length)),
+                displacements.iter().zip(lengths.iter()).map(|(at, length)| block(at, length)),
             ),
             Self::IndexedBlock { length, ref displacements }
             | Self::HindexedBlock { length, ref displacements } => {
-                try_sequence(assembler, displacements.iter().map(|&at| block(at, length)))
+                try_sequence(assembler, displacements.iter().map(|at| block(at, length)))
             }
             Self::Struct { ref lengths, ref displacements } => {
                 let fields = displacements.iter().zip(lengths).zip(parts).map(|((&at, &length), part)| {
@@ -136,6 +174,21 @@ impl Constructor {
                 assembler.resized(of, narrow(lower_bound)?, narrow(extent)?)
             }
         }
+    }
+}
+
+impl Listing<'_> {
+    /// The displacement in bytes and the length of each block that is not empty.
+    #[inline]
+    pub fn blocks(self) -> impl Iterator<Item = (i128, i64)> {
+        let block = move |(index, at)| {
+            let length = match self.lengths {
+                Lengths::Same(length) => length,
+                Lengths::Each(lengths) => lengths.get(index),
+            };
+            (length != 0).then_some((at as i128 * self.unit as i128, length))
+        };
+        self.displacements.iter().enumerate().filter_map(block)
     }
 }
 

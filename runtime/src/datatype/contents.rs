@@ -1,8 +1,9 @@
 //! Decoding: giving back the arguments that made a type.
 
+use std::borrow::Borrow;
 use std::rc::Rc;
 
-use super::{Constructor, Counts, Datatype, FortranKind, Origin};
+use super::{Constructor, Counts, Datatype, FortranKind, Numbers, Origin};
 use crate::error::{Result, abi_enum, bail};
 
 abi_enum! {
@@ -96,30 +97,38 @@ impl Contents<'_> {
     }
 
     fn fill(&mut self, constructor: &Constructor) {
-        let count = |list: &[i64]| list.len() as i64;
+        let count = |list: &Numbers| [list.len() as i64];
         match constructor {
             Constructor::Dup => self.is(Combiner::Dup),
-            &Constructor::Contiguous { count } => self.counts(&[count]).is(Combiner::Contiguous),
+            &Constructor::Contiguous { count } => self.counts([count]).is(Combiner::Contiguous),
             &Constructor::Vector { count, length, stride } => {
-                self.counts(&[count, length, stride]).is(Combiner::Vector)
+                self.counts([count, length, stride]).is(Combiner::Vector)
             }
             &Constructor::Hvector { count, length, stride } => {
-                self.counts(&[count, length]).spans(&[stride]).is(Combiner::Hvector)
+                self.counts([count, length]).spans([stride]).is(Combiner::Hvector)
             }
-            Constructor::Indexed { lengths, displacements } => {
-                self.counts(&[count(lengths)]).counts(lengths).counts(displacements).is(Combiner::Indexed)
-            }
-            Constructor::Hindexed { lengths, displacements } => {
-                self.counts(&[count(lengths)]).counts(lengths).spans(displacements).is(Combiner::Hindexed)
-            }
-            Constructor::IndexedBlock { length, displacements } => {
-                self.counts(&[count(displacements), *length]).counts(displacements).is(Combiner::IndexedBlock)
-            }
-            Constructor::HindexedBlock { length, displacements } => {
-                self.counts(&[count(displacements), *length]).spans(displacements).is(Combiner::HindexedBlock)
-            }
+            Constructor::Indexed { lengths, displacements } => self
+                .counts(count(lengths))
+                .counts(lengths.iter())
+                .counts(displacements.iter())
+                .is(Combiner::Indexed),
+            Constructor::Hindexed { lengths, displacements } => self
+                .counts(count(lengths))
+                .counts(lengths.iter())
+                .spans(displacements.iter())
+                .is(Combiner::Hindexed),
+            Constructor::IndexedBlock { length, displacements } => self
+                .counts(count(displacements))
+                .counts([length])
+                .counts(displacements.iter())
+                .is(Combiner::IndexedBlock),
+            Constructor::HindexedBlock { length, displacements } => self
+                .counts(count(displacements))
+                .counts([length])
+                .spans(displacements.iter())
+                .is(Combiner::HindexedBlock),
             Constructor::Struct { lengths, displacements } => {
-                self.counts(&[count(lengths)]).counts(lengths).spans(displacements).is(Combiner::Struct)
+                self.counts([lengths.len() as i64]).counts(lengths).spans(displacements).is(Combiner::Struct)
             }
             Constructor::Subarray(array) => {
                 self.ints(&[array.sizes.len() as i32]).counts(&array.sizes).counts(&array.subsizes);
@@ -131,7 +140,7 @@ impl Contents<'_> {
                 self.ints(&array.dargs).ints(&array.psizes).ints(&[array.order as i32]).is(Combiner::Darray)
             }
             &Constructor::Resized { lower_bound, extent } => {
-                self.spans(&[lower_bound, extent]).is(Combiner::Resized)
+                self.spans([lower_bound, extent]).is(Combiner::Resized)
             }
         }
     }
@@ -143,16 +152,16 @@ impl Contents<'_> {
     }
 
     /// Arguments that are `int` or `MPI_Count`.
-    fn counts(&mut self, values: &[i64]) -> &mut Self {
+    fn counts(&mut self, values: impl IntoIterator<Item: Borrow<i64>>) -> &mut Self {
         let list = if self.counts == Counts::Large { &mut self.large_counts } else { &mut self.integers };
-        list.extend(values);
+        list.extend(values.into_iter().map(|value| *value.borrow()));
         self
     }
 
     /// Arguments that are `MPI_Aint` or `MPI_Count`.
-    fn spans(&mut self, values: &[i64]) -> &mut Self {
+    fn spans(&mut self, values: impl IntoIterator<Item: Borrow<i64>>) -> &mut Self {
         let list = if self.counts == Counts::Large { &mut self.large_counts } else { &mut self.addresses };
-        list.extend(values);
+        list.extend(values.into_iter().map(|value| *value.borrow()));
         self
     }
 

@@ -1,14 +1,18 @@
 //! From a type and the types that it was made from, to a flat map.
 
-use std::collections::HashMap;
 use std::ptr;
 use std::rc::Rc;
 
 use ferry_core::convertor::{Builder, NodeId, Overflow, Repeat, TypeMap};
+use hashbrown::HashMap;
+use smallvec::SmallVec;
 
 use super::constructor::Assembler;
 use super::{Datatype, Origin};
 use crate::error::Result;
+
+/// Most types are made of no more distinct ones than this.
+const FEW: usize = 7;
 
 impl Datatype {
     /// A map of the type, which is not kept.
@@ -29,8 +33,8 @@ impl Datatype {
         &self,
         mut make: impl FnMut(&Self, &dyn Fn(&Self) -> T) -> Result<T, E>,
     ) -> Result<T, E> {
-        let mut made: HashMap<*const Self, T> = HashMap::new();
-        let mut path = vec![(self, self.parts.iter())];
+        let mut made: HashMap<*const Self, T> = HashMap::with_capacity(FEW);
+        let mut path: SmallVec<[_; FEW]> = [(self, self.parts.iter())].into_iter().collect();
         while let Some((datatype, parts)) = path.last_mut() {
             if let Some(part) = parts.find(|part| !made.contains_key(&Rc::as_ptr(part))) {
                 path.push((part, part.parts.iter()));

@@ -2,6 +2,8 @@
 
 use std::rc::Rc;
 
+use smallvec::smallvec;
+
 use super::predefined::{HAS_X87, PAIRS};
 use super::{Datatype, Datatypes, Origin};
 use crate::constants::UNDEFINED;
@@ -69,7 +71,7 @@ impl Datatypes {
         }
         let Some(layout) = kind.layout() else { bail!(Arg, "no Fortran kind satisfies {kind:?}") };
         let part = self.get(layout)?;
-        let datatype = Datatype::new(Origin::Kind(kind), vec![part.clone()], part.measure);
+        let datatype = Datatype::new(Origin::Kind(kind), smallvec![part.clone()], part.measure);
         self.commit(&datatype)?;
         let handle = self.handle(&Rc::new(datatype))?;
         self.fortran_kinds.borrow_mut().insert(kind, handle);

@@ -1,9 +1,11 @@
 //! A type's size, bounds and element count, from those of its parts.
 
+use std::rc::Rc;
+
 use ferry_core::convertor::{Element, Footprint, Overflow, Repeat};
 
-use super::Datatype;
-use super::constructor::Assembler;
+use super::constructor::{Assembler, Lengths, Listing};
+use super::{Constructor, Datatype};
 use crate::error::Result;
 use crate::handle::Handle;
 
@@ -58,6 +60,7 @@ impl Measure {
         self.elements != 0 || self.marked != [false; 2]
     }
 
+    #[inline(always)]
     fn append(
         &mut self,
         Repeat { displacement, count, stride, of: part }: Repeat<Self>,
@@ -102,8 +105,9 @@ impl Assembler for Ruler {
         let mut whole = Measure::EMPTY;
         parts.into_iter().try_for_each(|part| whole.append(part))?;
         if !whole.marked[1] && whole.upper >= whole.lower {
-            let extent = whole.upper.abs_diff(whole.lower).checked_next_multiple_of(whole.alignment);
-            whole.upper = whole.lower.checked_add_unsigned(extent.ok_or(Overflow)?).ok_or(Overflow)?;
+            // An alignment is a power of two.
+            let padding = whole.lower.wrapping_sub(whole.upper) as usize & (whole.alignment - 1);
+            whole.upper = whole.upper.checked_add_unsigned(padding).ok_or(Overflow)?;
         }
         whole.upper.checked_sub(whole.lower).map(|_| whole).ok_or(Overflow)
     }
@@ -113,6 +117,60 @@ impl Assembler for Ruler {
     }
 }
 
+impl Constructor {
+    /// The measure of the type that checked arguments describe.
+    #[inline]
+    pub(super) fn measure(&self, parts: &[Rc<Datatype>]) -> Result<Measure, Overflow> {
+        match parts.first().and_then(|old| Some((self.listing(old)?, old))) {
+            Some((listing, old)) => listing.measure(old.measure),
+            None => self.assemble(&mut Ruler, parts, |part| part.measure),
+        }
+    }
+}
+
+impl Listing<'_> {
+    /// Every block repeats one part, so the lowest and the highest copy of that give all the bounds.
+    fn measure(self, of: Measure) -> Result<Measure, Overflow> {
+        let Some([least, most]) = self.displacements.bounds() else { return Ok(Measure::EMPTY) };
+        let bytes = |at: i64| narrow(at as i128 * self.unit as i128).map(|bytes| bytes as i128);
+        let ends = [bytes(least)?, bytes(most)?];
+        let widen = |(low, high, copies): (i128, i128, usize), (at, length): (i128, i64)| {
+            let last = at + (length - 1) as i128 * self.extent as i128;
+            (low.min(at.min(last)), high.max(at.max(last)), copies.saturating_add(length as usize))
+        };
+        let none = (i128::MAX, i128::MIN, 0);
+        let (low, high, copies) = match self.lengths {
+            Lengths::Same(length) => {
+                let (low, high, _) = ends.into_iter().map(|at| (at, length)).fold(none, widen);
+                (low, high, self.displacements.len().saturating_mul(length as usize))
+            }
+            Lengths::Each(_) => self.blocks().fold(none, widen),
+        };
+        if copies == 0 {
+            return Ok(Measure::EMPTY);
+        }
+        let (low, high) = (narrow(low)?, narrow(high)?);
+        let copy = |displacement, count| Repeat { displacement, count, stride: 0, of };
+        let mut whole = Ruler.sequence([copy(low, 1), copy(high, usize::from(low != high))])?;
+        let size = narrow(of.footprint.size as i128 * copies as i128)?;
+        (whole.footprint.size, whole.elements) = (size as usize, of.elements * copies);
+        whole.footprint.contiguous =
+            size == 0 || whole.footprint.high - whole.footprint.low == size && self.is_in_order(of.footprint);
+        Ok(whole)
+    }
+
+    /// Whether each copy of a part starts where the one before it ends.
+    fn is_in_order(self, Footprint { size, contiguous, .. }: Footprint) -> bool {
+        let mut end = None;
+        contiguous
+            && self.blocks().all(|(at, length)| {
+                let before = end.replace(at + length as i128 * size as i128);
+                (length == 1 || self.extent == size as isize) && before.is_none_or(|end| end == at)
+            })
+    }
+}
+
+#[inline]
 pub(super) fn narrow(wide: impl TryInto<isize>) -> Result<isize, Overflow> {
     wide.try_into().map_err(|_| Overflow)
 }

@@ -1,16 +1,17 @@
 //! Datatypes.
 //!
-//! A type keeps only the arguments that made it. Its bounds are worked out from those at once, and
-//! its [`TypeMap`] when it is committed.
+//! A type keeps only the arguments that made it. Its bounds are worked out from those at once. When it is
+//! committed, a convertor is given its [grid](Datatype::grid) if it has one, and otherwise its [`TypeMap`].
 
 mod arrays;
 mod constructor;
 mod contents;
 mod counting;
 mod flatten;
+mod grid;
 mod kinds;
-
 mod measure;
+mod numbers;
 mod pack;
 mod predefined;
 mod registry;
@@ -28,12 +29,14 @@ use ferry_core::convertor::{Element, Footprint, Overflow, TypeMap};
 use ferry_core::{Buffer, Layout};
 use ferry_mca::convertor::Compiled;
 pub use kinds::{FortranKind, TypeClass};
+pub use numbers::Numbers;
 pub use pack::Packed;
 pub use registry::Datatypes;
 pub use section::Section;
 pub(crate) use section::{CHECK_COUNTS, CHECK_TYPES};
+use smallvec::SmallVec;
 
-use self::measure::{Makeup, Measure, Ruler};
+use self::measure::{Makeup, Measure};
 use crate::attr::Attributed;
 use crate::constants;
 use crate::error::{Error, ErrorClass, Result, bail};
@@ -60,19 +63,30 @@ pub struct Datatype {
     contiguous_below: Cell<u64>,
     measure: Measure,
     committed: Cell<bool>,
-    /// Set by commit, unless every count is one block.
-    native: OnceCell<Rc<Compiled>>,
+    /// Set by commit, unless every count is one block. It is that of `plan` or, in a duplicate, of its part's.
+    layout: OnceCell<Layout>,
+    /// With a layout: no count up to this is too large for memory.
+    scattered_up_to: Cell<u64>,
+    plan: OnceCell<Compiled>,
+    origin: Origin,
+    /// The types that it was made from.
+    parts: Parts,
+    view: Option<Box<view::View>>,
+    extras: OnceCell<Box<Extras>>,
+    /// The handle that the program last had for it.
+    handle: Cell<Handle<Datatype>>,
+}
+
+type Parts = SmallVec<[Rc<Datatype>; 2]>;
+
+/// What few types need, and so the others do not pay to make and drop.
+#[derive(Default)]
+struct Extras {
+    name: RefCell<Box<[u8]>>,
     /// The last other representation that the type was used in.
     external: RefCell<Option<(String, Rc<Compiled>)>>,
     map: OnceCell<TypeMap>,
     encoded_map: OnceCell<Vec<u8>>,
-    origin: Origin,
-    /// The types that it was made from.
-    parts: Vec<Rc<Datatype>>,
-    view: Option<Box<view::View>>,
-    name: RefCell<Box<[u8]>>,
-    /// The handle that the program last had for it.
-    handle: Cell<Handle<Datatype>>,
 }
 
 enum Origin {
@@ -161,12 +175,12 @@ impl Datatype {
     pub fn set_name(&self, name: &[u8]) {
         let name = &name[..name.len().min(constants::MAX_OBJECT_NAME as usize - 1)];
         let len = name.iter().rposition(|&byte| byte != b' ').map_or(0, |last| last + 1);
-        self.name.replace(name[..len].into());
+        self.extras().name.replace(name[..len].into());
     }
 
     /// `MPI_Type_get_name`.
     pub fn name(&self) -> Box<[u8]> {
-        self.name.borrow().clone()
+        self.extras().name.borrow().clone()
     }
 
     /// The element, if this is a named type other than a pair.
@@ -190,7 +204,9 @@ impl Datatype {
     /// The memory of `count` instances at `base`. It is valid only while this type lives.
     #[inline]
     pub fn buffer(&self, base: *mut u8, count: i64) -> Result<Buffer> {
-        if let Some(buffer) = self.contiguous_buffer(base, count) {
+        if let Some(buffer) =
+            self.contiguous_buffer(base, count).or_else(|| self.scattered_buffer(base, count))
+        {
             return Ok(buffer);
         }
         // Passing on the fields, and not the whole, keeps the usual buffer in registers.
@@ -206,28 +222,36 @@ impl Datatype {
             .then(|| Buffer::contiguous(base.wrapping_offset(low), size * count as usize))
     }
 
+    /// The same if it is plainly valid, for a count that [`contiguous_buffer`](Self::contiguous_buffer) has declined.
+    #[inline(always)]
+    fn scattered_buffer(&self, base: *mut u8, count: i64) -> Option<Buffer> {
+        let layout = self.layout.get()?;
+        ((count as u64).wrapping_sub(1) < self.scattered_up_to.get() && base.addr() >= LOWEST_ADDRESS)
+            .then(|| Buffer { base, len: self.size() * count as usize, layout })
+    }
+
     /// Whether `layout` is its own, so that its map says where the buffer's bytes are.
     pub(crate) fn owns(&self, layout: *const ferry_core::Layout) -> bool {
-        self.native.get().is_some_and(|native| std::ptr::eq(native.layout(), layout))
+        self.layout.get().is_some_and(|own| std::ptr::eq(own, layout))
     }
 
     /// Its elements and their displacements, to walk or to send to another process.
     pub fn type_map(&self) -> Result<&TypeMap> {
-        if let Some(map) = self.map.get() {
+        if let Some(map) = self.extras().map.get() {
             return Ok(map);
         }
         let map = self.flatten()?;
-        Ok(self.map.get_or_init(|| map))
+        Ok(self.extras().map.get_or_init(|| map))
     }
 
     /// The same as bytes.
     pub(crate) fn encoded_map(&self) -> Result<&[u8]> {
-        if let Some(bytes) = self.encoded_map.get() {
+        if let Some(bytes) = self.extras().encoded_map.get() {
             return Ok(bytes);
         }
         let mut bytes = Vec::new();
         self.flatten()?.encode(&mut bytes);
-        Ok(self.encoded_map.get_or_init(|| bytes))
+        Ok(self.extras().encoded_map.get_or_init(|| bytes))
     }
 
     /// The footprint of `count` instances in any memory, and their layout unless they are one block.
@@ -244,29 +268,34 @@ impl Datatype {
     fn any_placement(&self, count: i64) -> Result<(Footprint, *const Layout)> {
         self.check_committed()?;
         let footprint = self.footprint(count)?;
-        let native = self.native.get().filter(|_| !footprint.contiguous);
-        Ok((footprint, native.map_or(std::ptr::null(), |native| native.layout())))
+        let layout = self.layout.get().filter(|_| !footprint.contiguous);
+        Ok((footprint, layout.map_or(std::ptr::null(), std::ptr::from_ref)))
     }
 
-    fn new(origin: Origin, parts: Vec<Rc<Self>>, measure: Measure) -> Self {
+    fn extras(&self) -> &Extras {
+        self.extras.get_or_init(Box::default)
+    }
+
+    #[inline]
+    fn new(origin: Origin, parts: Parts, measure: Measure) -> Self {
         Self {
             contiguous_below: Cell::new(0),
             measure,
             committed: Cell::new(false),
-            native: OnceCell::new(),
-            external: RefCell::default(),
-            map: OnceCell::new(),
-            encoded_map: OnceCell::new(),
+            layout: OnceCell::new(),
+            scattered_up_to: Cell::new(0),
+            plan: OnceCell::new(),
             origin,
             parts,
             view: None,
-            name: RefCell::default(),
+            extras: OnceCell::new(),
             handle: Cell::default(),
         }
     }
 
-    fn derived(constructor: Constructor, parts: Vec<Rc<Self>>, counts: Counts) -> Result<Self> {
-        let measure = constructor.assemble(&mut Ruler, &parts, |part| part.measure)?;
+    #[inline]
+    fn derived(constructor: Constructor, parts: Parts, counts: Counts) -> Result<Self> {
+        let measure = constructor.measure(&parts)?;
         Ok(Self::new(Origin::Derived(constructor, counts), parts, measure))
     }
 
@@ -291,10 +320,9 @@ impl Datatype {
 /// Lets go of the parts in a loop, since a chain of types may be longer than the stack is deep.
 impl Drop for Datatype {
     fn drop(&mut self) {
-        let mut parts = std::mem::take(&mut self.parts);
-        while let Some(part) = parts.pop() {
-            if let Some(mut last) = Rc::into_inner(part) {
-                parts.append(&mut last.parts);
+        while let Some(mut part) = self.parts.pop() {
+            if let Some(last) = Rc::get_mut(&mut part) {
+                self.parts.append(&mut last.parts);
             }
         }
     }

@@ -9,7 +9,7 @@ use ferry_mca::convertor::Compiled;
 
 use super::{Data, Datatype, Datatypes};
 use crate::error::{Result, bail};
-use crate::handle::Handle;
+use crate::handle::{Handle, Object};
 
 /// A program's buffer of packed data, and a position in it.
 #[derive(Clone, Copy, Debug)]
@@ -22,11 +22,10 @@ pub struct Packed {
     pub position: i64,
 }
 
-/// Typed data as a stream, with what keeps that valid.
+/// Typed data as a stream. It is valid until a datatype is freed.
 struct Stream {
     buffer: Buffer,
     external: Option<Rc<Compiled>>,
-    _datatype: Rc<Datatype>,
 }
 
 impl Datatypes {
@@ -35,8 +34,9 @@ impl Datatypes {
     ///
     /// # Safety
     /// `data` is readable, `packed` is writable, and the two are apart.
+    #[inline(always)]
     pub unsafe fn pack(&self, representation: Option<&str>, data: Data, packed: Packed) -> Result<i64> {
-        let Stream { buffer, external, _datatype } = self.stream(representation, data)?;
+        let Stream { buffer, external } = self.stream(representation, data)?;
         let out = packed.next(buffer.len)?;
         // SAFETY: the caller's promise, and `next` has checked the range.
         unsafe {
@@ -53,6 +53,7 @@ impl Datatypes {
     ///
     /// # Safety
     /// `packed` is readable, `data` is writable, and the two are apart.
+    #[inline(always)]
     pub unsafe fn unpack(&self, representation: Option<&str>, packed: Packed, data: Data) -> Result<i64> {
         let stream = self.stream(representation, data)?;
         let len = stream.buffer.len;
@@ -78,22 +79,36 @@ impl Datatypes {
         stream_len(size, count)
     }
 
+    #[inline(always)]
     fn stream(&self, representation: Option<&str>, data: Data) -> Result<Stream> {
-        let datatype = self.get(data.datatype)?;
+        // SAFETY: nothing here makes or frees a handle.
+        let Some(datatype) = (unsafe { self.table.peek(data.datatype) }) else {
+            return Err(Datatype::missing(data.datatype, &self.table));
+        };
         let mut buffer = datatype.buffer(data.base, data.count)?;
-        let external = representation.map_or(Ok(None), |name| self.represent(&datatype, name))?;
+        let external = representation.map_or(Ok(None), |name| self.represent(datatype, name))?;
         if let Some(external) = &external {
             let len = stream_len(external.size(), data.count)? as usize;
             buffer = Buffer { base: data.base, len, layout: external.layout() };
         }
-        Ok(Stream { buffer, external, _datatype: datatype })
+        Ok(Stream { buffer, external })
     }
 }
 
 impl Packed {
     /// The address of the next `len` bytes, if the buffer has them.
+    #[inline(always)]
     fn next(self, len: usize) -> Result<*mut u8> {
         let Self { base, size, position } = self;
+        if (0..=size).contains(&position) && len as u64 <= (size - position) as u64 && !base.is_null() {
+            return Ok(base.wrapping_add(position as usize));
+        }
+        Self::refuse(size, position, len).map(|()| NonNull::dangling().as_ptr())
+    }
+
+    /// Says what is wrong, unless it is only that no bytes are wanted of a null buffer.
+    #[cold]
+    fn refuse(size: i64, position: i64, len: usize) -> Result<()> {
         if size < 0 {
             bail!(Count, "the packed buffer's size {size} is negative");
         }
@@ -103,13 +118,10 @@ impl Packed {
         if len as u64 > (size - position) as u64 {
             bail!(Truncate, "{len} bytes from position {position} do not fit in the packed buffer of {size}");
         }
-        if len == 0 {
-            return Ok(NonNull::dangling().as_ptr());
-        }
-        if base.is_null() {
+        if len != 0 {
             bail!(Buffer, "the packed buffer is null");
         }
-        Ok(base.wrapping_add(position as usize))
+        Ok(())
     }
 }
 

@@ -10,7 +10,7 @@ use ferry_mca::convertor::Compiler;
 use super::constructor::Assembler;
 use super::flatten::pair;
 use super::measure::{Makeup, Measure, Ruler};
-use super::{Datatype, Datatypes, Origin};
+use super::{Datatype, Datatypes, Origin, Parts};
 use crate::constants;
 use crate::error::Result;
 use crate::handle::Handle;
@@ -160,18 +160,20 @@ impl Datatypes {
         for &(handle, name, parts, Native { class, width, alignment }, external_width) in BASIC {
             let element =
                 Element { datatype: handle.raw(), class, parts, width: width as u8, external_width };
-            let datatype = Datatype::new(Origin::Basic(element), Vec::new(), Measure::of(element, alignment));
+            let datatype =
+                Datatype::new(Origin::Basic(element), Parts::new(), Measure::of(element, alignment));
             self.define(handle, name, datatype)?;
         }
         for &(handle, name, [value, index]) in PAIRS {
-            let parts = vec![self.get(value)?, self.get(index)?];
+            let parts = Parts::from([self.get(value)?, self.get(index)?]);
             let second = parts[0].size().next_multiple_of(parts[1].size()) as isize;
             let mut measure = Ruler.sequence(pair(&parts, second, |part| part.measure))?;
             measure.makeup = Makeup::Uniform(handle);
             self.define(handle, name, Datatype::new(Origin::Pair(second), parts, measure))?;
         }
         for (handle, name) in [(constants::LB, "LB"), (constants::UB, "UB")] {
-            let marker = Datatype::new(Origin::Marker, Vec::new(), Measure::marker(handle == constants::UB));
+            let marker =
+                Datatype::new(Origin::Marker, Parts::new(), Measure::marker(handle == constants::UB));
             self.define(Handle::from_raw(handle), name, marker)?;
         }
         Ok(())

@@ -8,7 +8,7 @@ use ferry_core::convertor::TypeMap;
 use ferry_mca::convertor::{Compiled, Compiler};
 
 use super::section::Recent;
-use super::{Constructor, Counts, Datatype, FortranKind};
+use super::{Constructor, Counts, Datatype, FortranKind, Parts};
 use crate::attr::Attributes;
 use crate::engine::Engine;
 use crate::error::{Result, bail};
@@ -58,8 +58,9 @@ impl Datatypes {
         let original = &new.parts[0];
         new.committed.set(original.committed.get());
         new.contiguous_below.set(original.contiguous_below.get());
-        if let Some(native) = original.native.get() {
-            new.native.get_or_init(|| native.clone());
+        new.scattered_up_to.set(original.scattered_up_to.get());
+        if let Some(&layout) = original.layout.get() {
+            new.layout.get_or_init(|| layout);
         }
         self.attributes.copy_all(&self.table, old, self.handle(&new)?)
     }
@@ -97,7 +98,7 @@ impl Datatypes {
         representation: &str,
     ) -> Result<Option<Rc<Compiled>>> {
         if let Some((_, compiled)) =
-            datatype.external.borrow().as_ref().filter(|last| last.0 == representation)
+            datatype.extras().external.borrow().as_ref().filter(|last| last.0 == representation)
         {
             return Ok(Some(compiled.clone()));
         }
@@ -106,7 +107,7 @@ impl Datatypes {
             return Ok(None);
         }
         let compiled = Rc::new(compiler.compile(&datatype.flatten()?)?);
-        datatype.external.replace(Some((representation.into(), compiled.clone())));
+        datatype.extras().external.replace(Some((representation.into(), compiled.clone())));
         Ok(Some(compiled))
     }
 
@@ -120,8 +121,16 @@ impl Datatypes {
             let room = isize::MAX as usize - footprint.low.max(0) as usize;
             datatype.contiguous_below.set((room / footprint.size.max(1)) as u64);
         } else {
-            let compiled = self.compile_type_map(&datatype.flatten()?)?;
-            datatype.native.get_or_init(|| Rc::new(compiled));
+            let (compiler, extent) = (self.native.get().ok_or_else(not_running)?, datatype.extent());
+            let plan = match datatype.grid().and_then(|grid| compiler.compile_grid(&grid, extent)) {
+                Some(plan) => plan,
+                None => self.compile_type_map(&datatype.flatten()?)?,
+            };
+            datatype.layout.get_or_init(|| *datatype.plan.get_or_init(|| plan).layout());
+            // The span of any count is less than three times that count of the largest of these.
+            let distances = [footprint.size as isize, footprint.low, footprint.high, extent];
+            let bits = distances.into_iter().fold(0, |bits, distance| bits | distance.unsigned_abs());
+            datatype.scattered_up_to.set(1 << bits.leading_zeros() >> 3);
             datatype.contiguous_below.set(if footprint.contiguous { 2 } else { 0 });
         }
         datatype.committed.set(true);
@@ -135,8 +144,11 @@ impl Datatypes {
         counts: Counts,
     ) -> Result<Rc<Datatype>> {
         constructor.check(parts.len())?;
-        let parts = parts.iter().map(|&part| self.get(part)).collect::<Result<Vec<_>>>()?;
-        Datatype::derived(constructor, parts, counts).map(Rc::new)
+        let mut found = Parts::with_capacity(parts.len());
+        for &part in parts {
+            found.push(self.get(part)?);
+        }
+        Datatype::derived(constructor, found, counts).map(Rc::new)
     }
 
     fn convertor_of(&self, representation: &str) -> Result<Compiler> {

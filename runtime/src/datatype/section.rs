@@ -9,6 +9,7 @@ use std::rc::Rc;
 
 use ferry_core::Param;
 use ferry_core::convertor::Footprint;
+use smallvec::smallvec;
 
 use super::{Constructor, Counts, Data, Datatype, Datatypes};
 use crate::error::{Result, bail};
@@ -293,7 +294,7 @@ fn cut(
     if whole != 0 {
         let repeat = |part, Axis { count, stride }| {
             let constructor = Constructor::Hvector { count: count as i64, length: 1, stride: stride as i64 };
-            Datatype::derived(constructor, vec![part], Counts::Large).map(Rc::new)
+            Datatype::derived(constructor, smallvec![part], Counts::Large).map(Rc::new)
         };
         let slices =
             inner.iter().copied().chain([Axis { count: whole, stride }]).try_fold(item.clone(), repeat)?;

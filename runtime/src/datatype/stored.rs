@@ -4,8 +4,7 @@ use std::rc::Rc;
 
 use ferry_core::convertor::Element;
 
-use super::measure::Ruler;
-use super::{Constructor, Counts, Datatype, Datatypes, Origin};
+use super::{Constructor, Counts, Datatype, Datatypes, Origin, Parts};
 use crate::error::Result;
 
 impl Datatypes {
@@ -19,7 +18,7 @@ impl Datatypes {
     ) -> Result<Rc<Datatype>> {
         let byte = self.get(Datatype::BYTE)?;
         datatype.fold(|original, known: &dyn Fn(&Datatype) -> Rc<Datatype>| {
-            let mut parts: Vec<_> = original.parts.iter().map(|part| known(part)).collect();
+            let mut parts: Parts = original.parts.iter().map(|part| known(part)).collect();
             let constructor = match &original.origin {
                 Origin::Basic(element) => {
                     parts.push(byte.clone());
@@ -33,8 +32,7 @@ impl Datatypes {
                 Origin::Kind(_) => Constructor::Dup,
                 Origin::Derived(constructor, _) => constructor.clone(),
             };
-            let measure = constructor.assemble(&mut Ruler, &parts, |part| part.measure)?;
-            Ok(Rc::new(Datatype::new(Origin::Derived(constructor, Counts::Large), parts, measure)))
+            Datatype::derived(constructor, parts, Counts::Large).map(Rc::new)
         })
     }
 }

@@ -7,6 +7,7 @@ use std::cell::RefCell;
 use std::rc::Rc;
 
 use ferry_core::Buffer;
+use smallvec::smallvec;
 
 use super::{Constructor, Counts, Datatype, Datatypes, Section};
 use crate::error::Result;
@@ -43,7 +44,7 @@ impl Datatypes {
         let Some(old) = self.table.find(datatype).filter(|old| old.committed.get()) else {
             return Ok(None);
         };
-        let mut new = Datatype::derived(Constructor::Dup, vec![old], Counts::Plain)?;
+        let mut new = Datatype::derived(Constructor::Dup, smallvec![old], Counts::Plain)?;
         let middle = Self::view_address(second).addr();
         new.view = Some(Box::new(View { types: self, section, middle, placed: RefCell::default() }));
         new.committed.set(true);

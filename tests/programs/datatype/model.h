@@ -81,12 +81,16 @@ static void make_vector(struct model *new, const struct model *old) {
     else MPI_Type_vector(count, length, stride, old->type, &new->type);
 }
 
+/* Blocks lie anywhere, or evenly spaced, or each at or just after the end of the one before. */
 static void make_indexed(struct model *new, const struct model *old) {
-    int count = pick(0, 14), in_bytes = pick(0, 1), even = pick(0, 1), lengths[14] = {0}, places[14];
-    MPI_Aint bytes[14];
+    int count = pick(0, pick(0, 3) ? 14 : 60), in_bytes = pick(0, 1), even = pick(0, 1), lengths[60] = {0}, places[60];
+    int way = pick(0, 4), alike = even || !pick(0, 3), step = pick(-4, 5), widest_hole = pick(0, 3);
+    MPI_Aint bytes[60];
     for (int i = 0; i < count; i++) {
-        lengths[i] = even && i ? lengths[0] : pick(0, 3);
-        places[i] = pick(-10, 30), bytes[i] = in_bytes ? pick(-99, 300) : places[i] * extent_of(old);
+        lengths[i] = alike && i ? lengths[0] : pick(0, 3);
+        if (i == 0 || way > 1) places[i] = pick(-10, 30);
+        else places[i] = places[i - 1] + (way ? step : lengths[i - 1] + pick(0, widest_hole));
+        bytes[i] = in_bytes && way > 1 ? pick(-99, 300) : places[i] * extent_of(old);
         add_block(new, old, bytes[i], lengths[i]);
     }
     if (even && in_bytes) MPI_Type_create_hindexed_block(count, lengths[0], bytes, old->type, &new->type);

@@ -1,6 +1,6 @@
 //! Arrays of numbers and handles, whose elements may be wider in the large-count form.
 
-use ferry_runtime::{Error, ErrorClass, Result};
+use ferry_runtime::{Error, ErrorClass, Numbers, Result};
 
 use super::scalar::{Holds, Place};
 use super::{Absent, Arg, Value, null};
@@ -128,6 +128,17 @@ impl<C: Holds<V>, V: Value> Arg<Counted<*const C>> for Vec<V> {
     unsafe fn from_c(raw: Counted<*const C>, name: &'static str) -> Result<Self> {
         // SAFETY: the caller's promise is passed on.
         Ok(unsafe { Array::from_c(raw, name) }?.iter().collect())
+    }
+}
+
+impl<C: Holds<i64>> Arg<Counted<*const C>> for Numbers {
+    unsafe fn from_c(raw: Counted<*const C>, name: &'static str) -> Result<Self> {
+        // SAFETY: the caller's promise is passed on.
+        let numbers = unsafe { Array::<i64>::from_c(raw, name) }?.iter();
+        Ok(match size_of::<C>() {
+            4 => Self::Narrow(numbers.map(|number| number as i32).collect()),
+            _ => numbers.collect::<Vec<_>>().into(),
+        })
     }
 }
 

@@ -17,32 +17,22 @@ pub fn type_create_hvector(count: i64, length: i64, stride: i64, old: Type, new:
     new.create(Constructor::Hvector { count, length, stride }, &[old])
 }
 
-pub fn type_indexed(lengths: Vec<i64>, displacements: Vec<i64>, old: Type, new: NewType) -> Result<()> {
+pub fn type_indexed(lengths: Numbers, displacements: Numbers, old: Type, new: NewType) -> Result<()> {
     new.create(Constructor::Indexed { lengths, displacements }, &[old])
 }
 
 #[doc(alias("MPI_Type_hindexed"))]
-pub fn type_create_hindexed(
-    lengths: Vec<i64>,
-    displacements: Vec<i64>,
-    old: Type,
-    new: NewType,
-) -> Result<()> {
+pub fn type_create_hindexed(lengths: Numbers, displacements: Numbers, old: Type, new: NewType) -> Result<()> {
     new.create(Constructor::Hindexed { lengths, displacements }, &[old])
 }
 
-pub fn type_create_indexed_block(
-    length: i64,
-    displacements: Vec<i64>,
-    old: Type,
-    new: NewType,
-) -> Result<()> {
+pub fn type_create_indexed_block(length: i64, displacements: Numbers, old: Type, new: NewType) -> Result<()> {
     new.create(Constructor::IndexedBlock { length, displacements }, &[old])
 }
 
 pub fn type_create_hindexed_block(
     length: i64,
-    displacements: Vec<i64>,
+    displacements: Numbers,
     old: Type,
     new: NewType,
 ) -> Result<()> {
@@ -84,7 +74,7 @@ pub fn type_create_darray(
 ) -> Result<()> {
     let distribs = distribs.iter().map(Distribution::from_raw).collect::<Result<_>>()?;
     let darray = Darray { size, rank, gsizes, distribs, dargs, psizes, order: Order::from_raw(order)? };
-    new.create(Constructor::Darray(darray), &[old])
+    new.create(Constructor::Darray(darray.into()), &[old])
 }
 
 pub fn type_create_resized(old: Type, lower_bound: i64, extent: i64, new: NewType) -> Result<()> {

@@ -2,6 +2,7 @@
 
 use super::prelude::*;
 
+#[inline(always)]
 pub unsafe fn pack(
     rt: &Runtime,
     data: Data,
@@ -13,6 +14,7 @@ pub unsafe fn pack(
     position.set(rt.types.pack(None, data, packed(out, size, &position))?)
 }
 
+#[inline(always)]
 pub unsafe fn unpack(
     rt: &Runtime,
     from: *mut u8,
@@ -66,6 +68,7 @@ pub fn pack_external_size(
     size.set(rt.types.pack_size(Some(datarep), count, datatype)?)
 }
 
+#[inline]
 fn packed(base: *mut u8, size: i64, position: &InOut<i64>) -> Packed {
     Packed { base, size, position: position.get() }
 }

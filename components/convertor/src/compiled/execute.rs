@@ -3,7 +3,9 @@
 //! `PACK` says which way the bytes go. The safety condition of every function here is that of
 //! [`Plan::pack`](ferry_core::convertor::Plan::pack) or `unpack`, for the bytes that it names.
 
-use super::{Body, Entry, Program, Step, Table, kernels};
+use ferry_core::convertor::Axis;
+
+use super::{Body, Entry, FEW_RUNS, Program, Step, Table, kernels};
 
 /// Programs no deeper than this run with no allocation.
 const SHALLOW: usize = 8;
@@ -23,7 +25,38 @@ struct Level<'a> {
 
 impl Program {
     /// Copies the `len` bytes from `offset` on, to or from `stream`.
+    #[inline(always)]
     pub(super) unsafe fn execute<const PACK: bool>(
+        &self,
+        base: *mut u8,
+        offset: usize,
+        stream: *mut u8,
+        len: usize,
+    ) {
+        let one = &self.one;
+        // SAFETY: either call copies the caller's range.
+        unsafe {
+            if offset == 0 && len == self.size && !matches!(one.body, Body::List(_)) {
+                self.whole::<PACK>(one, one.place(base, 0), stream, one.count)
+            } else {
+                self.range::<PACK>(base, offset, stream, len)
+            }
+        }
+    }
+
+    #[inline(never)]
+    unsafe fn range<const PACK: bool>(&self, base: *mut u8, offset: usize, stream: *mut u8, len: usize) {
+        // SAFETY: either call copies the caller's range.
+        unsafe {
+            match self.root.body {
+                Body::List(_) => self.walk::<PACK>(base, offset, stream, len),
+                _ => self.leaf::<PACK>(&self.root, base, offset, stream, len),
+            }
+        }
+    }
+
+    #[inline(never)]
+    unsafe fn walk<const PACK: bool>(
         &self,
         base: *mut u8,
         mut offset: usize,
@@ -41,30 +74,19 @@ impl Program {
             &mut deep
         };
         let mut depth = 0;
-        // `offset` counts from the start of copy `level.done`, and is zero after the first leaf.
+        // `offset` counts from the start of the level's first step, and is zero after the first leaf.
         while len != 0 {
             let Some(((_, step), later)) = level.steps.split_first() else {
                 depth -= 1;
                 level = path[depth];
                 continue;
             };
-            if offset >= step.size {
-                (level.done, offset) = (offset / step.size, offset % step.size);
-            }
-            let (first, left) = (step.place(level.origin, level.done), step.count - level.done);
             match step.body {
-                Body::List(index) if left != 0 => {
-                    if let [(_, row @ Step { body: Body::Run, .. })] = &*self.lists[index].steps
-                        && offset == 0
-                        && len >= step.size
-                    {
-                        let rows = if left == 1 { 1 } else { left.min(len / step.size) };
-                        // SAFETY: these rows are the next bytes of the range.
-                        unsafe { kernels::grid::<PACK>(row, first, step.stride, stream, rows) };
-                        level.done += rows;
-                        (stream, len) = (stream.wrapping_add(rows * step.size), len - rows * step.size);
-                        continue;
+                Body::List(index) if level.done != step.count => {
+                    if offset >= step.size {
+                        (level.done, offset) = (offset / step.size, offset % step.size);
                     }
+                    let first = step.place(level.origin, level.done);
                     path[depth] = Level { done: level.done + 1, ..level };
                     depth += 1;
                     level = Level { steps: &self.lists[index].steps, done: 0, origin: first };
@@ -76,10 +98,10 @@ impl Program {
                     continue;
                 }
                 Body::List(_) => {}
-                Body::Run | Body::Table(_) => {
-                    let take = len.min(left * step.size - offset);
+                _ => {
+                    let take = len.min(step.count * step.size - offset);
                     // SAFETY: these are the next `take` bytes of the range.
-                    unsafe { self.leaf::<PACK>(step, first, offset, stream, take) };
+                    unsafe { self.leaf::<PACK>(step, level.origin, offset, stream, take) };
                     (offset, stream, len) = (0, stream.wrapping_add(take), len - take);
                     if len == 0 {
                         return;
@@ -90,72 +112,135 @@ impl Program {
         }
     }
 
-    /// Copies `len` bytes of a step's copies, from `skip` bytes into the one at `memory`.
-    #[inline(always)]
+    /// Copies `len` bytes, from `offset` on, of a step that is no list and lies in a body at `origin`.
     unsafe fn leaf<const PACK: bool>(
         &self,
         step: &Step,
-        mut memory: *mut u8,
-        skip: usize,
+        origin: *mut u8,
+        offset: usize,
         mut stream: *mut u8,
         mut len: usize,
     ) {
-        let table = if let Body::Table(index) = step.body { Some(&self.tables[index]) } else { None };
+        let (index, skip) =
+            if offset < step.size { (0, offset) } else { (offset / step.size, offset % step.size) };
+        let mut memory = step.place(origin, index);
         // SAFETY: the three parts are the caller's bytes, in order.
         unsafe {
             if skip != 0 {
                 let take = len.min(step.size - skip);
-                part::<PACK>(table, memory, skip, stream, take);
+                self.part::<PACK>(step, memory, skip, stream, take);
                 (memory, stream, len) = (memory.wrapping_offset(step.stride), stream.add(take), len - take);
             }
             let count = if len == step.size * step.count { step.count } else { len / step.size };
             if count != 0 {
-                whole::<PACK>(table, step, memory, stream, count);
+                self.whole::<PACK>(step, memory, stream, count);
             }
             let done = count * step.size;
             if done != len {
                 let last = memory.wrapping_offset(step.stride.wrapping_mul(count as isize));
-                part::<PACK>(table, last, 0, stream.add(done), len - done);
+                self.part::<PACK>(step, last, 0, stream.add(done), len - done);
+            }
+        }
+    }
+
+    /// Copies `count` whole copies of the body of such a step, from the one at `memory` on.
+    #[inline(always)]
+    unsafe fn whole<const PACK: bool>(&self, step: &Step, memory: *mut u8, stream: *mut u8, count: usize) {
+        // SAFETY: each arm copies exactly those copies.
+        unsafe {
+            match step.body {
+                Body::Run => kernels::strided::<PACK>(memory, step.stride, stream, step.size, count),
+                Body::Row(len, row) => {
+                    rows::<PACK>(len, row, memory, Axis { count, stride: step.stride }, stream)
+                }
+                Body::Table(index) => tables::<PACK>(&self.tables[index], step, memory, stream, count),
+                Body::List(_) => unreachable!("a list is walked"),
+            }
+        }
+    }
+
+    /// Copies `len` bytes of the one copy at `memory`, from byte `skip` on.
+    unsafe fn part<const PACK: bool>(
+        &self,
+        step: &Step,
+        memory: *mut u8,
+        skip: usize,
+        stream: *mut u8,
+        len: usize,
+    ) {
+        // SAFETY: each arm copies exactly those bytes.
+        unsafe {
+            match step.body {
+                Body::Run => kernels::single::<PACK>(memory.wrapping_add(skip), stream, len),
+                Body::Row(size, Axis { count, stride }) => {
+                    let runs = Step { displacement: 0, count, stride, size, body: Body::Run };
+                    self.leaf::<PACK>(&runs, memory, skip, stream, len)
+                }
+                Body::Table(index) => part_of_table::<PACK>(&self.tables[index], memory, skip, stream, len),
+                Body::List(_) => unreachable!("a list is walked"),
             }
         }
     }
 }
 
-/// Copies `count` whole copies of a table or, with none, of a run.
-#[inline(always)]
-unsafe fn whole<const PACK: bool>(
-    table: Option<&Table>,
+/// Copies a `row` of runs of `len` bytes at each of `copies`.
+#[inline(never)]
+unsafe fn rows<const PACK: bool>(len: usize, row: Axis, memory: *mut u8, copies: Axis, stream: *mut u8) {
+    // SAFETY: either kernel copies exactly those runs.
+    unsafe {
+        if row.count <= FEW_RUNS && copies.count >= FEWEST_ROWS {
+            let entry = |at| Entry {
+                displacement: row.stride.wrapping_mul(at as isize),
+                len,
+                start: len.wrapping_mul(at),
+            };
+            let entries: [_; FEW_RUNS] = std::array::from_fn(entry);
+            kernels::records::<PACK>(
+                &entries[..row.count],
+                memory,
+                copies.stride,
+                stream,
+                len * row.count,
+                copies.count,
+            );
+        } else {
+            kernels::grid::<PACK>(len, row, memory, copies, stream);
+        }
+    }
+}
+
+/// Copies `count` whole copies of a step's table.
+#[inline(never)]
+unsafe fn tables<const PACK: bool>(
+    table: &Table,
     step: &Step,
-    memory: *mut u8,
-    stream: *mut u8,
+    mut memory: *mut u8,
+    mut stream: *mut u8,
     count: usize,
 ) {
-    // SAFETY: each arm copies exactly those copies.
+    // SAFETY: each kernel copies whole copies, and together they copy those.
     unsafe {
-        match table {
-            None => kernels::strided::<PACK>(memory, step.stride, stream, step.size, count),
-            Some(Table::Uneven(entries)) if entries.len() <= MOST_COLUMNS && count >= FEWEST_ROWS => {
-                kernels::records::<PACK>(entries, memory, step.stride, stream, step.size, count);
-            }
-            Some(table) => {
-                for index in 0..count {
-                    let memory = memory.wrapping_offset(step.stride.wrapping_mul(index as isize));
-                    let stream = stream.add(index * step.size);
-                    match table {
-                        Table::Even { len, low, offsets } => {
-                            kernels::indexed::<PACK>(offsets, memory.wrapping_offset(*low), stream, *len);
-                        }
-                        Table::Uneven(entries) => kernels::listed::<PACK>(entries, memory, stream),
-                    }
+        if let Table::Uneven(entries) = table
+            && entries.len() <= MOST_COLUMNS
+            && count >= FEWEST_ROWS
+        {
+            return kernels::records::<PACK>(entries, memory, step.stride, stream, step.size, count);
+        }
+        for _ in 0..count {
+            match table {
+                Table::Even { len, low, offsets } => {
+                    kernels::indexed::<PACK>(offsets, memory.wrapping_offset(*low), stream, *len);
                 }
+                Table::Uneven(entries) => kernels::listed::<PACK>(entries, memory, stream),
             }
+            (memory, stream) = (memory.wrapping_offset(step.stride), stream.add(step.size));
         }
     }
 }
 
-/// Copies `len` bytes of one copy, from byte `skip` on.
-unsafe fn part<const PACK: bool>(
-    table: Option<&Table>,
+/// Copies `len` bytes of one copy of a table, from byte `skip` on.
+unsafe fn part_of_table<const PACK: bool>(
+    table: &Table,
     memory: *mut u8,
     skip: usize,
     stream: *mut u8,
@@ -170,8 +255,7 @@ unsafe fn part<const PACK: bool>(
         unsafe { kernels::single::<PACK>(memory, stream.add(from - skip), to - from) }
     };
     match table {
-        None => edge(Entry { displacement: 0, len: end, start: 0 }),
-        Some(&Table::Even { len, low, ref offsets }) => {
+        &Table::Even { len, low, ref offsets } => {
             let entry = |at: usize| Entry {
                 displacement: low.wrapping_add(offsets[at] as isize),
                 len,
@@ -193,7 +277,7 @@ unsafe fn part<const PACK: bool>(
                 edge(entry(last));
             }
         }
-        Some(Table::Uneven(entries)) => {
+        Table::Uneven(entries) => {
             let holding = |byte| entries.partition_point(|entry| entry.start <= byte) - 1;
             let (first, last) = (holding(skip), holding(end - 1));
             edge(entries[first]);

@@ -8,7 +8,9 @@ use std::mem::MaybeUninit;
 use std::ptr::copy_nonoverlapping;
 use std::sync::atomic::{Ordering, compiler_fence};
 
-use super::{Entry, Step, processor};
+use ferry_core::convertor::Axis;
+
+use super::{Entry, processor};
 
 /// Records are copied in tiles of about this much memory, which stay in the first-level cache from
 /// one column to the next.
@@ -27,9 +29,10 @@ const CLASHING_STRIDE: isize = 1024;
 macro_rules! with_mover {
     ($len:expr, $Mover:ident => $body:expr) => {
         with_mover!($len, $Mover => $body;
-            1 => Exact<1>, 2 => Exact<2>, 3 => Ends<2>, 4 => Exact<4>, 5..8 => Ends<4>, 8 => Exact<8>,
-            9..16 => Ends<8>, 16 => Exact<16>, 17..=32 => Ends<16>, 33..=64 => Ends<32>,
-            65..=128 => Ends<64>, _ => Long)
+            1 => Exact<1>, 2 => Exact<2>, 3 => Ends<2, 1>, 4 => Exact<4>, 5..8 => Ends<4, 4>, 8 => Exact<8>,
+            9..16 => Ends<8, 8>, 16 => Exact<16>, 17..=24 => Ends<16, 8>, 25..=32 => Ends<16, 16>,
+            33..=40 => Ends<32, 8>, 41..=48 => Ends<32, 16>, 49..=64 => Ends<48, 16>, 65..=96 => Ends<64, 32>,
+            97..=128 => Ends<96, 32>, _ => Long)
     };
     ($len:expr, $Mover:ident => $body:expr; $($lengths:pat => $chosen:ty),*) => {
         match $len {
@@ -41,11 +44,15 @@ macro_rules! with_mover {
     };
 }
 
-/// One run.
+/// One run. It tells few lengths apart, since the next is seldom the same.
 #[inline(always)]
 pub unsafe fn single<const PACK: bool>(memory: *mut u8, stream: *mut u8, len: usize) {
     // SAFETY: the caller's promise, and the mover suits the length; so in every kernel.
-    unsafe { with_mover!(len, M => M::one::<PACK>(memory, stream, len)) }
+    unsafe {
+        with_mover!(len, M => M::one::<PACK>(memory, stream, len);
+            8..=16 => Ends<8, 8>, 17..=32 => Ends<16, 16>, 4..8 => Ends<4, 4>, 33..=64 => Ends<32, 32>,
+            1 => Exact<1>, 2..4 => Ends<2, 2>, _ => Long)
+    }
 }
 
 /// `count` runs, `stride` apart.
@@ -71,34 +78,35 @@ pub unsafe fn strided<const PACK: bool>(
     unsafe { with_mover!(len, M => many::<M, PACK>(place, stream, len, count)) }
 }
 
-/// `rows` copies of a strided step of runs, `pitch` apart: the face of an array, for one.
+/// A `row` of runs at each of `rows`: the face of an array, for one.
 pub unsafe fn grid<const PACK: bool>(
-    row: &Step,
+    len: usize,
+    row: Axis,
     mut memory: *mut u8,
-    pitch: isize,
+    rows: Axis,
     mut stream: *mut u8,
-    rows: usize,
 ) {
-    let Step { count, size: len, .. } = *row;
+    let (count, pitch) = (row.count, rows.stride);
+    let place = |first: *mut u8, index: usize| first.wrapping_offset(row.stride.wrapping_mul(index as isize));
     let scattered = row.stride.unsigned_abs() >= SCATTERED_STRIDE && count <= SCATTERED_ROW;
     let overshoots = scattered && processor::overshoots();
-    with_mover!(len, M => for _ in 0..rows {
+    with_mover!(len, M => for _ in 0..rows.count {
         if overshoots {
             // The processor's own prefetcher would follow the stride past the end of each row, and
             // waste page walks there. Exchanging neighbours hides the stride from it. For a face of
             // a 128^3 array, the two measures halve the time on Zen 1, and add half to it on Zen 4.
             for index in (0..count).map(|index| (index ^ 1).min(count - 1)) {
-                let place = row.place(memory, index);
+                let place = place(memory, index);
                 processor::prefetch(place.wrapping_offset(pitch));
                 // SAFETY: see `single`.
                 unsafe { M::one::<PACK>(place, stream.add(index * M::LEN.unwrap_or(len)), len) };
             }
         } else if !PACK && clashes(row.stride, len) {
             // SAFETY: see `single`.
-            unsafe { unpack_twice(row.place(memory, 0), row.stride, stream, len, count) };
+            unsafe { unpack_twice(memory, row.stride, stream, len, count) };
         } else if scattered {
             // Unrolled, each load would have a longer stride, and the prefetcher would stray further.
-            let (mut place, mut to) = (row.place(memory, 0), stream);
+            let (mut place, mut to) = (memory, stream);
             let end = stream.wrapping_add(count * len);
             while to != end {
                 // SAFETY: see `single`.
@@ -107,7 +115,7 @@ pub unsafe fn grid<const PACK: bool>(
             }
         } else {
             // SAFETY: see `single`.
-            unsafe { many::<M, PACK>(|index| row.place(memory, index), stream, len, count) };
+            unsafe { many::<M, PACK>(|index| place(memory, index), stream, len, count) };
         }
         (memory, stream) = (memory.wrapping_offset(pitch), stream.wrapping_add(count * len));
     });
@@ -226,8 +234,9 @@ trait Mover {
 /// For `N` bytes.
 struct Exact<const N: usize>;
 
-/// For `N` to `2 * N` bytes, as a move from each end.
-struct Ends<const N: usize>;
+/// For `HEAD` to `HEAD + TAIL` bytes, as moves from each end. The stores are what take the time: 40-byte runs
+/// in the first-level cache take 1.4 ns as 32 and 8, and 2.5 as 32 and 32, on Zen 3.
+struct Ends<const HEAD: usize, const TAIL: usize>;
 
 /// For any length.
 struct Long;
@@ -265,13 +274,13 @@ impl<const N: usize> Mover for Exact<N> {
     }
 }
 
-impl<const N: usize> Mover for Ends<N> {
+impl<const HEAD: usize, const TAIL: usize> Mover for Ends<HEAD, TAIL> {
     #[inline(always)]
     unsafe fn copy(from: *const u8, to: *mut u8, len: usize) {
-        // SAFETY: the caller's promise, and `len` is at least `N`.
+        // SAFETY: the caller's promise, and `len` is at least `HEAD`, which is at least `TAIL`.
         unsafe {
-            copy_nonoverlapping(from, to, N);
-            copy_nonoverlapping(from.add(len - N), to.add(len - N), N);
+            copy_nonoverlapping(from, to, HEAD);
+            copy_nonoverlapping(from.add(len - TAIL), to.add(len - TAIL), TAIL);
         }
     }
 }

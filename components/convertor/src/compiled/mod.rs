@@ -12,14 +12,20 @@ mod processor;
 
 use std::ffi::CStr;
 
-use ferry_core::convertor::{Convertor, Plan, TypeMap};
+use ferry_core::convertor::{Axis, Convertor, Grid, Plan, TypeMap};
 use ferry_core::{Component, Error, Host};
+
+/// A step of at most this many runs is written out in its parent's table, which bounds a program at a fixed
+/// multiple of its map. So few are also copied a column at a time, however they are spaced.
+const FEW_RUNS: usize = 8;
 
 /// A type as the `compiled` convertor holds it.
 pub struct Program {
     /// The whole stream.
     root: Step,
-    /// The bytes of one instance of the type.
+    /// One instance of the type, which is what most short calls ask for.
+    one: Step,
+    /// The bytes of that.
     size: usize,
     /// How many lists lie inside one another.
     depth: usize,
@@ -42,6 +48,8 @@ struct Step {
 enum Body {
     /// Contiguous bytes.
     Run,
+    /// Evenly spaced runs of this length.
+    Row(usize, Axis),
     /// An index into [`Program::tables`].
     Table(usize),
     /// An index into [`Program::lists`].
@@ -76,11 +84,13 @@ impl Plan for Program {
         self.size
     }
 
+    #[inline(always)]
     unsafe fn pack(&self, base: *const u8, offset: usize, out: &mut [u8]) {
         // SAFETY: the caller's promise. Packing does not write through `base`.
         unsafe { self.execute::<true>(base.cast_mut(), offset, out.as_mut_ptr(), out.len()) }
     }
 
+    #[inline(always)]
     unsafe fn unpack(&self, base: *mut u8, offset: usize, bytes: &[u8]) {
         // SAFETY: the caller's promise. Unpacking does not write to the stream.
         unsafe { self.execute::<false>(base, offset, bytes.as_ptr().cast_mut(), bytes.len()) }
@@ -114,5 +124,10 @@ impl Convertor for Compiled {
 
     fn compile(&mut self, map: TypeMap) -> Result<Program, Error> {
         Ok(Program::new(&map))
+    }
+
+    #[inline]
+    fn compile_grid(&mut self, grid: &Grid, extent: isize) -> Option<Program> {
+        Some(Program::of_grid(grid, extent))
     }
 }

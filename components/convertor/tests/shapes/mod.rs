@@ -61,7 +61,24 @@ impl Case {
         let extent = built.extent + gap;
         let map = builder.finish(built.node, extent);
         let count = count.min(MOST_BYTES.checked_div(map.footprint().size)?);
-        let elements: Vec<_> = repeat(&built.elements, 0, count, extent).collect();
+        Self::of(map, repeat(&built.elements, 0, count, extent).collect())
+    }
+
+    /// One instance of the type that lists these bytes.
+    pub fn of_bytes(bytes: Vec<isize>) -> Self {
+        let mut builder = Builder::default();
+        let of = builder.element(byte());
+        let root = builder.sequence(bytes.iter().map(|&displacement| Repeat {
+            displacement,
+            count: 1,
+            stride: 0,
+            of,
+        }));
+        Self::of(builder.finish(root.unwrap(), 0), bytes.into_iter().map(|at| (at, byte())).collect())
+            .unwrap()
+    }
+
+    fn of(map: TypeMap, elements: Vec<(isize, Element)>) -> Option<Self> {
         let bytes: Vec<isize> =
             elements.iter().flat_map(|&(at, element)| at..at + element.size() as isize).collect();
         let (low, high) = (*bytes.iter().min()?, *bytes.iter().max()?);
