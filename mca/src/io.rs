@@ -5,7 +5,7 @@ use std::io::{self, Result};
 use std::mem::{ManuallyDrop, MaybeUninit};
 
 use ferry_core::Error;
-use ferry_core::io::{File, Lock, Locks, Options, RawFile, Table};
+use ferry_core::io::{File, Lock, Locks, Options, Pieces, RawFile, Table, write_each};
 
 use crate::{Mca, Opened};
 
@@ -107,6 +107,19 @@ impl File for OpenFile {
         let (Some(is_locked), mut locked) = (self.1.is_locked, false) else { return Ok(true) };
         // SAFETY: see `refresh`.
         checked(unsafe { is_locked(self.0.state, offset, len, &mut locked) }).map(|()| locked)
+    }
+
+    fn write_pieces(&self, origin: u64, pieces: &[Pieces], bytes: &[u8]) -> Result<()> {
+        let Some(write) = self.1.write_pieces else { return write_each(self, origin, pieces, bytes) };
+        // SAFETY: see `refresh`. Each pointer comes with its length.
+        checked(unsafe {
+            write(self.0.state, origin, pieces.as_ptr(), pieces.len(), bytes.as_ptr(), bytes.len())
+        })
+    }
+
+    fn is_cached(&self) -> bool {
+        // SAFETY: see `refresh`.
+        self.1.is_cached.is_some_and(|is_cached| unsafe { is_cached(self.0.state) })
     }
 }
 

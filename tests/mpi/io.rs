@@ -67,15 +67,56 @@ fn an_aggregators_failure_is_everyones() {
     program.job(2).args([".", "fatal"]).fails().stderr_has("cannot write to \"/dev/full\": No space left");
 }
 
-#[test]
-fn a_full_disk() {
+/// Runs `script` with a small file system, which `mount` puts at `$1`. `$2` is `mpirun`, and `$3` the program.
+fn on_own_file_system(mount: &str, source: &str, script: &str) {
     if !Run::new("unshare").args(["--mount", "true"]).run().status.success() {
         return skip("a small file system needs root, with the right to make namespaces");
     }
-    let script = r#"mount -t tmpfs -o size=1m none "$1" && "$2" -n 3 "$3" "$1" small"#;
-    let (folder, program) = (scratch(), Program::new("io/full.c"));
-    let shell = Run::new("unshare").args(["--mount", "sh", "-c", script, "sh"]);
+    let (folder, program, script) = (scratch(), Program::new(source), format!("{mount}; {script}"));
+    let shell = Run::new("unshare").args(["--mount", "sh", "-ec", &script, "sh"]);
     shell.args([folder.path(), &prefix().join("bin/mpirun"), program.path()]).passes();
+}
+
+#[test]
+fn a_full_disk() {
+    on_own_file_system(r#"mount -t tmpfs -o size=1m none "$1""#, "io/full.c", r#""$2" -n 3 "$3" "$1" small"#);
+}
+
+/// Mounts a new file system at `$1`, in a sparse file that it then hides.
+fn mount_image(maker: &str, options: &str) -> String {
+    format!(r#"truncate -s 300M "$1/image"; {maker} -q "$1/image"; mount -o loop,{options} "$1/image" "$1""#)
+}
+
+/// These are the file systems on which such writes go through a mapping.
+#[test]
+fn writes_with_gaps_change_no_other_byte_and_raise_no_signal() {
+    let mut mounts = vec![r#"mount -t tmpfs -o size=16m none "$1""#.to_owned()];
+    if have("mkfs.ext4", "e2fsprogs") && have("mkfs.xfs", "xfsprogs") && have("mkfs.btrfs", "btrfs-progs") {
+        mounts.push(mount_image("mkfs.ext4 -b 1024", "nodelalloc"));
+        mounts.extend(
+            ["mkfs.ext4 -b 4096", "mkfs.xfs", "mkfs.btrfs"].map(|maker| mount_image(maker, "defaults")),
+        );
+    }
+    for mount in mounts {
+        on_own_file_system(
+            &mount,
+            "io/gaps.c",
+            r#"for case in shared cut full; do "$2" -n 2 "$3" "$1" $case; done"#,
+        );
+    }
+}
+
+#[test]
+fn writes_with_gaps_stop_at_a_quota() {
+    let Some(guest) = Guest::new().filter(|_| have("mkfs.ext4", "e2fsprogs")) else { return };
+    let (mount, program) = (mount_image("mkfs.ext4 -O quota", "usrquota"), Program::new("io/gaps.c"));
+    let script = format!(
+        r#"load_module loop crc16 crc32c_generic mbcache jbd2 ext4 quota_tree quota_v2
+        set -- /dev/shm/disk; mkdir "$1"; {mount}
+        mpirun -n 2 {:?} "$1" quota"#,
+        program.path()
+    );
+    guest.script(&script).passes();
 }
 
 #[test]

@@ -3,23 +3,33 @@
 use std::fs::{self, Metadata};
 use std::io::{ErrorKind, Result};
 use std::ops::Range;
+use std::os::fd::AsRawFd;
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use ferry_core::io::{File, Lock, Locks, Options};
+use ferry_core::io::{File, Lock, Locks, Options, Pieces, write_each};
 use parking_lot::Mutex;
 use rustix::fs::{Advice, FallocateFlags, OFlags, SeekFrom};
 use rustix::io::{Errno, retry_on_intr};
 
+use crate::mapped::Mapping;
 use crate::mount::{Cache, Mount};
 use crate::{descriptor, fork};
 
 /// Where a file system cannot reserve space, it is written in pieces of this size.
 const FILL: u64 = 4 << 20;
 
+/// Making a mapping and taking it down takes about as long as this many calls of `pwrite`.
+const FEWEST_MAPPED: u64 = 8;
+/// A mapping may give the gaps storage too, so they must be no longer than this or than the pieces.
+const LONGEST_MAPPED_GAP: u64 = 8 << 10;
+
 pub struct PosixFile {
     file: fs::File,
+    /// A mapping needs the right to read, so a file that lacks it is opened again, if that is allowed.
+    reopened: OnceLock<Option<fs::File>>,
     /// Absolute, since the program may change its folder before the file is to be removed.
     path: PathBuf,
     mount: Mount,
@@ -43,7 +53,7 @@ impl PosixFile {
     ) -> Result<Self> {
         let block = metadata.blksize().max(rustix::param::page_size() as u64);
         let (readable, cached, locked) = (options.read, true.into(), false.into());
-        let file = Self { file, path, mount, readable, cached, block, locked };
+        let file = Self { file, reopened: OnceLock::new(), path, mount, readable, cached, block, locked };
         if options.write {
             file.refresh()?;
         } else if mount.cache != Cache::Coherent {
@@ -91,6 +101,38 @@ impl PosixFile {
     fn blocks(&self, offset: u64, len: u64) -> Range<u64> {
         offset / self.block * self.block
             ..(offset + len.max(1)).next_multiple_of(self.block).min(i64::MAX as u64)
+    }
+
+    /// Writes the pieces through a mapping if that is faster and works, and says whether it has.
+    fn write_mapped(&self, origin: u64, pieces: &[Pieces], bytes: &[u8]) -> Result<bool> {
+        let places = || pieces.iter().flat_map(|pieces| pieces.places(origin));
+        let (Some(first), Some(last)) = (places().next(), places().next_back()) else { return Ok(true) };
+        let count: u64 = pieces.iter().map(|pieces| u64::from(pieces.count)).sum();
+        let (stride, len) = ((last.end - first.start) / count, bytes.len() as u64 / count);
+        if count < FEWEST_MAPPED
+            || stride >= self.mount.map_below
+            || stride - len > len.max(LONGEST_MAPPED_GAP)
+        {
+            return Ok(false);
+        }
+        let reopen = || {
+            fs::File::options()
+                .read(true)
+                .write(true)
+                .open(format!("/proc/self/fd/{}", self.file.as_raw_fd()))
+                .ok()
+        };
+        let Some(file) =
+            (if self.readable { Some(&self.file) } else { self.reopened.get_or_init(reopen).as_ref() })
+        else {
+            return Ok(false);
+        };
+        // An ordinary write of the last piece makes the file long enough, and cannot shorten it as `ftruncate`
+        // could. It also waits for any other write that is extending the file, and so clearing the old last page.
+        let (rest, tail) = bytes.split_at(bytes.len() - (last.end - last.start) as usize);
+        self.write(last.start, tail)?;
+        let mapping = Mapping::new(file, first.start..last.start);
+        Ok(mapping.is_ok_and(|mapping| mapping.scatter(places().take(count as usize - 1), rest)))
     }
 
     /// Reserves space by writing it. Holes in a file that cannot be read are left as they are.
@@ -193,5 +235,18 @@ impl File for PosixFile {
 
     fn is_locked(&self, offset: u64, len: u64) -> Result<bool> {
         descriptor::is_locked(&self.file, offset..offset + len)
+    }
+
+    fn write_pieces(&self, origin: u64, pieces: &[Pieces], bytes: &[u8]) -> Result<()> {
+        // A fault does not say why. Ordinary writes either name the cause, or succeed after all.
+        if self.write_mapped(origin, pieces, bytes)? {
+            Ok(())
+        } else {
+            write_each(self, origin, pieces, bytes)
+        }
+    }
+
+    fn is_cached(&self) -> bool {
+        self.mount.is_local
     }
 }

@@ -1,8 +1,9 @@
-//! The `posix` io component: any mounted file system, through `pread` and `pwrite`.
+//! The `posix` io component: any mounted file system, through `pread`, `pwrite` and, on local ones, `mmap`.
 
 mod descriptor;
 mod file;
 mod fork;
+mod mapped;
 mod mount;
 mod name;
 

@@ -11,6 +11,11 @@ use ferry_core::io::Locks;
 pub struct Mount {
     pub cache: Cache,
     pub locks: Locks,
+    /// Whether only this kernel mounts it.
+    pub is_local: bool,
+    /// Pieces that are closer than this are written faster through a mapping. It is zero where that is not
+    /// known to be safe.
+    pub map_below: u64,
 }
 
 /// How a host caches a file's data.
@@ -28,16 +33,16 @@ pub enum Cache {
 
 /// The types that `fstatfs` gives for file systems that only one kernel mounts, or that never change.
 const LOCAL: [u32; 22] = [
-    0xef53,      // ext2, ext3 and ext4
-    0x5846_5342, // XFS
-    0x9123_683e, // Btrfs
+    EXT,
+    XFS,
+    BTRFS,
+    TMPFS,
     0x2fc1_2fc1, // ZFS
     0xca45_1a4e, // bcachefs
     0xf2f5_2010, // F2FS
     0x3153_464a, // JFS
     0x5265_4973, // ReiserFS
     0x3434,      // NILFS
-    0x0102_1994, // tmpfs
     0x8584_58f6, // ramfs
     0x9584_58f6, // hugetlbfs
     0x794c_7630, // overlay
@@ -52,8 +57,11 @@ const LOCAL: [u32; 22] = [
     0x6265_6572, // sysfs
 ];
 const BEEGFS: u32 = 0x1983_0326;
+const BTRFS: u32 = 0x9123_683e;
 const CEPH: u32 = 0x00c3_6400;
 const CIFS: u32 = 0xff53_4d42;
+/// ext2, ext3 and ext4.
+const EXT: u32 = 0xef53;
 const FUSE: u32 = 0x6573_5546;
 const GFS2: u32 = 0x0116_1970;
 const GPFS: u32 = 0x4750_4653;
@@ -61,12 +69,14 @@ const LUSTRE: u32 = 0x0bd0_0bd0;
 const NFS: u32 = 0x6969;
 const OCFS2: u32 = 0x7461_636f;
 const SMB2: u32 = 0xfe53_4d42;
+const TMPFS: u32 = 0x0102_1994;
 const V9FS: u32 = 0x0102_1997;
 const WEKA: u32 = 0x1803_1977;
+const XFS: u32 = 0x5846_5342;
 
 impl Mount {
-    pub const UNKNOWN: Self = Self { cache: Cache::Unknown, locks: Locks::Vital };
-    const SOUND: Self = Self { cache: Cache::Coherent, locks: Locks::Global };
+    pub const UNKNOWN: Self = Self { cache: Cache::Unknown, locks: Locks::Vital, ..Self::SOUND };
+    const SOUND: Self = Self { cache: Cache::Coherent, locks: Locks::Global, is_local: false, map_below: 0 };
 
     pub fn of(file: &File, metadata: &Metadata) -> Result<Self> {
         if !metadata.is_file() {
@@ -80,14 +90,16 @@ impl Mount {
 
     pub fn made_coherent(self) -> Self {
         let locks = if self.locks == Locks::Global { Locks::Global } else { Locks::Doubtful };
-        Self { cache: Cache::Coherent, locks }
+        Self { cache: Cache::Coherent, locks, ..self }
     }
 
     fn of_type(magic: u32, options: impl FnOnce() -> Vec<String>) -> Self {
         let options = std::cell::LazyCell::new(options);
         let has = |wanted: &str| options.iter().any(|option| option == wanted);
         let (cache, has_global_locks) = match magic {
-            _ if LOCAL.contains(&magic) => return Self::SOUND,
+            _ if LOCAL.contains(&magic) => {
+                return Self { is_local: true, map_below: map_below(magic), ..Self::SOUND };
+            }
             CEPH | GPFS => return Self::SOUND,
             LUSTRE => (Cache::Coherent, has("flock")),
             GFS2 | OCFS2 | WEKA => (Cache::Coherent, false),
@@ -98,7 +110,20 @@ impl Mount {
             BEEGFS => (Cache::Buffer, false),
             _ => return Self::UNKNOWN,
         };
-        Self { cache, locks: if has_global_locks { Locks::Global } else { Locks::Doubtful } }
+        Self { cache, locks: if has_global_locks { Locks::Global } else { Locks::Doubtful }, ..Self::SOUND }
+    }
+}
+
+/// In these file systems, a mapping and `write` share one copy of each page, and the fault on the first store to
+/// a page reserves its space or fails. ZFS has two copies and reserves nothing, and an overlay may lie on it.
+///
+/// The distances are where the two ways took as long, for 4 MiB of a new and of an old file, on Linux 7.3. The first
+/// two file systems cache in large folios, and the others pay the whole cost of a fault for each page.
+fn map_below(magic: u32) -> u64 {
+    match magic {
+        EXT | XFS => 32 << 10,
+        BTRFS | TMPFS => 4 << 10,
+        _ => 0,
     }
 }
 

@@ -27,6 +27,12 @@ enum {
     FERRY_LOCKS_VITAL     /* The same, and without them a write may undo another host's write to other bytes. */
 };
 
+/* Evenly spaced pieces of a file, of which there is at least one and none is empty. */
+struct ferry_pieces {
+    uint32_t offset; /* Of the first, from the call's origin. */
+    uint32_t len, count, stride;
+};
+
 /* An open file. Its functions are given `state`. Several threads may call them at once, and they may block. */
 struct ferry_file {
     void *state;
@@ -66,6 +72,12 @@ struct ferry_io {
     /* Sets whether another process is seen to hold a lock on a range that is not empty. It does not wait.
      * The library tests locks with it when any process's are not FERRY_LOCKS_GLOBAL. */
     int (*is_locked)(void *file, uint64_t offset, uint64_t len, bool *locked);
+    /* Writes the `len` bytes to ascending pieces, and changes no other byte. NULL stands for a `write` of each. */
+    int (*write_pieces)(void *file, uint64_t origin, const struct ferry_pieces *pieces, size_t count,
+                        const void *bytes, size_t len);
+    /* Whether reading again what any process of this host has read is only a copy from memory. Ranks then read
+     * for themselves, and in small windows. NULL stands for false. */
+    bool (*is_cached)(void *file);
 };
 
 #endif

@@ -4,11 +4,13 @@
 //! access and data representations are the library's. The library turns an error's `errno` into
 //! MPI's error class, and takes an error without one for `EIO`.
 
+mod pieces;
 mod table;
 
 use std::io::Result;
 use std::path::Path;
 
+pub use pieces::{Pieces, write_each};
 #[doc(hidden)]
 pub use table::{RawFile, Table};
 
@@ -70,6 +72,17 @@ pub trait File: Send + Sync + 'static {
     /// The library tests locks with it when any process's are not [`Locks::Global`].
     fn is_locked(&self, _offset: u64, _len: u64) -> Result<bool> {
         Ok(true)
+    }
+
+    /// Writes `bytes` to ascending `pieces`, which count from `origin`, and changes no other byte.
+    fn write_pieces(&self, origin: u64, pieces: &[Pieces], bytes: &[u8]) -> Result<()> {
+        write_each(self, origin, pieces, bytes)
+    }
+
+    /// Whether reading again what any process of this host has read is only a copy from memory. Ranks then
+    /// read for themselves, and in small windows.
+    fn is_cached(&self) -> bool {
+        false
     }
 }
 

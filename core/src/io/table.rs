@@ -7,7 +7,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::slice;
 
-use super::{File, Io, Lock, Options};
+use super::{File, Io, Lock, Options, Pieces};
 use crate::component::guard;
 use crate::{Framework, Host};
 
@@ -25,6 +25,9 @@ pub struct Table {
     pub refresh: Option<unsafe extern "C" fn(This) -> c_int>,
     pub locks: Option<unsafe extern "C" fn(This) -> u32>,
     pub is_locked: Option<unsafe extern "C" fn(This, u64, u64, &mut bool) -> c_int>,
+    pub write_pieces:
+        Option<unsafe extern "C" fn(This, u64, *const Pieces, usize, *const u8, usize) -> c_int>,
+    pub is_cached: Option<unsafe extern "C" fn(This) -> bool>,
 }
 
 // SAFETY: the table is `repr(C)` and all function pointers.
@@ -50,6 +53,25 @@ impl Table {
                     .map(|locked| *out = locked),
             )
         }
+        unsafe extern "C" fn write_pieces<F: File>(
+            state: This,
+            origin: u64,
+            pieces: *const Pieces,
+            count: usize,
+            bytes: *const u8,
+            len: usize,
+        ) -> c_int {
+            // SAFETY: see `refresh`. Each pointer comes with its length.
+            errno(unsafe {
+                let (pieces, bytes) =
+                    (slice::from_raw_parts(pieces, count), slice::from_raw_parts(bytes, len));
+                with_file(state, |file: &F| file.write_pieces(origin, pieces, bytes))
+            })
+        }
+        unsafe extern "C" fn is_cached<F: File>(state: This) -> bool {
+            // SAFETY: see `refresh`.
+            unsafe { with_file(state, F::is_cached) }
+        }
         crate::component::slots! { I: Io, |io, host|
             fn serves(name: *const c_char) -> bool { io.serves(path(CStr::from_ptr(name))) }
             fn open(name: *const c_char, options: &Options, out: &mut MaybeUninit<RawFile>) -> c_int {
@@ -65,6 +87,8 @@ impl Table {
             refresh: Some(refresh::<I::File>),
             locks: Some(locks::<I::File>),
             is_locked: Some(is_locked::<I::File>),
+            write_pieces: Some(write_pieces::<I::File>),
+            is_cached: Some(is_cached::<I::File>),
         }
     }
 }
@@ -132,7 +156,8 @@ fn errno(result: Result<()>) -> c_int {
 
 #[cfg(test)]
 crate::layout::matches_c! {
-    struct Table = ferry_io { serves, open, remove, refresh, locks, is_locked }
+    struct Table = ferry_io { serves, open, remove, refresh, locks, is_locked, write_pieces, is_cached }
+    struct Pieces = ferry_pieces { offset, len, count, stride }
     struct RawFile = ferry_file { state, read, write, size, resize, allocate, sync, lock, close }
     struct Options = ferry_file_options { read, write, create, exclusive, permissions }
     const FERRY_LOCK_SHARED = Lock::Shared;

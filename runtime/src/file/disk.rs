@@ -12,16 +12,24 @@ use parking_lot::{Mutex, RwLock};
 use rustix::io::Errno;
 
 use super::File;
+use super::pattern::Pattern;
+use super::window::grow;
 use crate::error::{Error, ErrorClass, Result};
 
 pub(super) const LOCKS_REMEDY: &str =
     "Mount NFS without nolock or local_lock, and Lustre with flock; give BeeGFS tuneUseGlobalFileLocks";
 
+/// Runs closer than this on average are sieved. Copying that much out of the page cache takes about as long
+/// as one more system call: 0.85 microseconds on Zen 3 under KVM.
+pub(super) const SIEVE_BELOW: u64 = 16 << 10;
+
 pub(super) struct Disk {
-    /// Whether every write is made under a lock, so that a [`patch`](Self::patch) undoes none.
+    /// Whether every write is made under a lock, so that rewriting gaps undoes none.
     pub sieving: bool,
     /// Once the file is open, the worst among its ranks.
     pub locks: Locks,
+    /// See [`is_cached`](ferry_core::io::File::is_cached).
+    pub is_cached: bool,
     /// `None` once it is closed.
     file: RwLock<Option<OpenFile>>,
     /// Whether this process has changed the file since it was last saved.
@@ -37,6 +45,7 @@ impl Disk {
         Self {
             sieving: false,
             locks: file.locks(),
+            is_cached: file.is_cached(),
             file: Some(file).into(),
             dirty: false.into(),
             lost: OnceLock::new(),
@@ -52,18 +61,25 @@ impl Disk {
         self.change(|file| file.write(offset, bytes))
     }
 
-    /// Reads a range that the caller has locked into `room`, lets `change` alter it, and writes it back.
-    pub fn patch(
+    /// Writes `bytes` to their places in the window at `origin`. If the file is sieved, the caller has locked
+    /// those, and the gaps between close ones pass through `room`.
+    pub fn write_pattern(
         &self,
-        range: Range<u64>,
+        origin: u64,
+        pattern: &Pattern,
+        bytes: &[u8],
         room: &mut Vec<u8>,
-        change: impl FnOnce(&mut [u8]),
     ) -> io::Result<()> {
-        room.resize((range.end - range.start) as usize, 0);
-        let read = self.read(range.start, room)?;
-        room[read..].fill(0);
-        change(room);
-        self.write(range.start, room)
+        let Some(span) = pattern.span() else { return Ok(()) };
+        let runs: u64 = pattern.pieces().iter().map(|pieces| u64::from(pieces.count)).sum();
+        if !self.sieving || runs == 1 || span.len() as u64 / runs >= SIEVE_BELOW {
+            return self.change(|file| file.write_pieces(origin, pattern.pieces(), bytes));
+        }
+        let (window, start) = (grow(room, span.end), origin + span.start as u64);
+        let read = self.read(start, &mut window[span.start..])?;
+        window[span.start + read..].fill(0);
+        pattern.scatter(bytes, window);
+        self.write(start, &window[span])
     }
 
     pub fn size(&self) -> io::Result<u64> {

@@ -27,8 +27,8 @@ pub(crate) const SIEVE_WRITES: Param = Param::flag(
 
 #[derive(Clone)]
 pub(super) struct Hints {
-    /// `collective_buffering`.
-    pub buffering: bool,
+    /// `collective_buffering`, if it was given.
+    pub buffering: Option<bool>,
     /// `cb_buffer_size`.
     pub window: usize,
     /// `cb_nodes`.
@@ -51,7 +51,7 @@ impl Hints {
         ranks.sort_unstable();
         let permissions = info.text("file_perm").and_then(|text| u32::from_str_radix(text, 8).ok());
         Ok(Self {
-            buffering: true,
+            buffering: None,
             window: (ranks.len() * WINDOW_PER_RANK)
                 .next_power_of_two()
                 .clamp(DEFAULT_WINDOWS.0, DEFAULT_WINDOWS.1),
@@ -70,14 +70,14 @@ impl Hints {
     pub async fn updated(self, team: &Team, info: &Info) -> Self {
         let number = |key| info.text(key)?.parse().ok().filter(|&number: &usize| number != 0);
         let mine = [
-            info.flag("collective_buffering").unwrap_or(self.buffering).into(),
+            info.flag("collective_buffering").or(self.buffering).map_or(-1, i64::from),
             number("cb_buffer_size").unwrap_or(self.window).clamp(WINDOWS.0, WINDOWS.1) as i64,
             number("cb_nodes").unwrap_or(self.aggregators).min(self.candidates.len()) as i64,
             self.sieving.into(),
         ];
         let agreed = team.broadcast(0, mine.into()).await;
         Self {
-            buffering: agreed[0] != 0,
+            buffering: (agreed[0] >= 0).then_some(agreed[0] != 0),
             window: agreed[1] as usize,
             aggregators: agreed[2] as usize,
             sieving: agreed[3] != 0,
@@ -105,7 +105,7 @@ impl File {
     pub fn info(&self) -> Info {
         let hints = self.hints.borrow();
         let pairs = [
-            ("collective_buffering", hints.buffering.to_string()),
+            ("collective_buffering", hints.buffering.unwrap_or(true).to_string()),
             ("cb_buffer_size", hints.window.to_string()),
             ("cb_nodes", hints.aggregators.to_string()),
             ("romio_ds_write", if hints.sieving { "enable" } else { "disable" }.into()),

@@ -1,7 +1,8 @@
 //! One process's data moving between its buffer and the file, with no help from the others.
 //!
 //! Close runs are read together with their gaps, which is called sieving. Writing that way could undo
-//! another process's write to a gap, so it needs the user's word that all writers take locks.
+//! another process's write to a gap, so it needs the user's word that all writers take locks. Otherwise the
+//! component is given many runs at once, and writes them as fast as it safely can.
 
 use std::convert::Infallible;
 use std::io::Result;
@@ -12,15 +13,19 @@ use std::sync::Arc;
 use ferry_core::Buffer;
 use ferry_core::io::Lock;
 
+use super::disk::SIEVE_BELOW;
 use super::pattern::Pattern;
 use super::tiling::Tiling;
+use super::window::grow;
 use super::{Direction, Disk};
 
 /// Scattered data passes through a buffer of this size, which stays in a core's cache.
 const CHUNK: usize = 1 << 20;
-/// Runs closer than this on average are sieved. Copying that much through the page cache takes about
-/// as long as one more system call.
-pub(super) const SIEVE_BELOW: u64 = 4096;
+/// A cached file is sieved in windows of this size, which stay in the second-level cache beside the data that
+/// is taken from them. On Zen 3, windows of 32 KiB and of 1 MiB both take a third longer.
+const CACHED_WINDOW: usize = 128 << 10;
+/// Runs closer than this on average are handed to the component together.
+const TOGETHER_BELOW: u64 = 64 << 10;
 
 /// An access whose arguments are checked. Its owner keeps the buffer valid.
 pub(super) struct DiskIo {
@@ -88,8 +93,8 @@ impl DiskIo {
     }
 
     fn write(&self, disk: &Disk) -> Result<usize> {
-        if disk.sieving && self.is_dense() {
-            return self.write_sieved(disk);
+        if self.is_denser_than(TOGETHER_BELOW) {
+            return self.write_together(disk);
         }
         let mut room = Vec::new();
         for part in self.chunks() {
@@ -103,7 +108,7 @@ impl DiskIo {
     }
 
     fn read(&self, disk: &Disk) -> Result<usize> {
-        if self.is_dense() {
+        if self.is_denser_than(SIEVE_BELOW) {
             return self.read_sieved(disk);
         }
         let (mut room, mut moved) = (Vec::new(), 0);
@@ -130,9 +135,8 @@ impl DiskIo {
 
     fn read_sieved(&self, disk: &Disk) -> Result<usize> {
         let (mut window, mut room) = (Vec::new(), Vec::new());
-        for (part, span) in self.windows() {
-            window.resize((span.end - span.start) as usize, 0);
-            let read = disk.read(span.start, &mut window)?;
+        for (part, span) in self.windows(if disk.is_cached { CACHED_WINDOW } else { CHUNK }) {
+            let read = disk.read(span.start, grow(&mut window, (span.end - span.start) as usize))?;
             let present = part.start..self.tiling.split(&part, span.start + read as u64);
             self.gather(&self.pattern(&present, span.start), &window, &present, &mut room);
             if present != part {
@@ -142,30 +146,30 @@ impl DiskIo {
         Ok(self.range.len())
     }
 
-    fn write_sieved(&self, disk: &Disk) -> Result<usize> {
+    fn write_together(&self, disk: &Disk) -> Result<usize> {
         let (mut window, mut room) = (Vec::new(), Vec::new());
-        for (part, span) in self.windows() {
+        for (part, span) in self.windows(CHUNK) {
             let (pattern, bytes) = (self.pattern(&part, span.start), self.outgoing(&part, &mut room));
-            disk.patch(span, &mut window, |window| pattern.scatter(bytes, window))?;
+            disk.write_pattern(span.start, &pattern, bytes, &mut window)?;
         }
         Ok(self.range.len())
     }
 
-    /// Whether there are several runs, in order and close together.
-    fn is_dense(&self) -> bool {
+    /// Whether there are several runs, in order and on average closer than `stride`.
+    fn is_denser_than(&self, stride: u64) -> bool {
         let runs = self.tiling.run_count(&self.range);
         runs > 1 && self.tiling.ascends(&self.range) && {
             let span = self.tiling.span(&self.range);
-            (span.end - span.start) / runs < SIEVE_BELOW
+            (span.end - span.start) / runs < stride
         }
     }
 
-    /// Cuts an ascending range into parts that each lie within a chunk of the file, and says where.
-    fn windows(&self) -> impl Iterator<Item = (Range<usize>, Range<u64>)> {
+    /// Cuts an ascending range into parts that each lie within `len` bytes of the file, and says where.
+    fn windows(&self, len: usize) -> impl Iterator<Item = (Range<usize>, Range<u64>)> {
         let mut left = self.range.clone();
         std::iter::from_fn(move || {
             let origin = self.tiling.locate(left.clone().next()?);
-            let part = left.start..self.tiling.split(&left, origin + CHUNK as u64);
+            let part = left.start..self.tiling.split(&left, origin + len as u64);
             left.start = part.end;
             Some((part.clone(), self.tiling.span(&part)))
         })

@@ -3,11 +3,12 @@
 use std::ops::Range;
 
 use ferry_core::convertor::Stripe;
+use ferry_core::io::Pieces;
 
-/// Ascending stripes, each four numbers: its offset in the window, its runs' length, their count and
-/// their stride. A regular access has a few, however many runs it has.
+/// Ascending pieces, whose offsets count from the window's start. A regular access has a few entries,
+/// however many runs it has.
 #[derive(Default)]
-pub(super) struct Pattern(Vec<[u32; 4]>);
+pub(super) struct Pattern(Vec<Pieces>);
 
 /// The bytes of a window that any of several patterns touch.
 #[derive(Default)]
@@ -20,36 +21,40 @@ pub(super) struct Coverage {
 impl Pattern {
     /// The stripes ascend, and lie in a window of less than 4 GiB that starts at zero.
     pub fn new(stripes: impl Iterator<Item = Stripe>) -> Self {
-        let mut merged: Vec<[u32; 4]> = Vec::new();
+        let mut merged: Vec<Pieces> = Vec::new();
         for stripe in stripes {
             let stride = if stripe.count == 1 { stripe.len } else { stripe.stride as usize };
             let [offset, len, count, stride] =
                 [stripe.displacement as usize, stripe.len, stripe.count, stride].map(|number| number as u32);
-            match merged.last_mut() {
-                Some(last @ &mut [first, last_len, 1, _]) if count == 1 && first + last_len == offset => {
-                    *last = [first, last_len + len, 1, last_len + len];
+            match merged.last_mut().filter(|_| count == 1) {
+                Some(last) if last.count == 1 && last.offset + last.len == offset => {
+                    last.len += len;
+                    last.stride = last.len;
                 }
-                Some(last @ &mut [first, last_len, 1, _]) if count == 1 && last_len == len => {
-                    *last = [first, len, 2, offset - first];
+                Some(last) if last.count == 1 && last.len == len => {
+                    (last.count, last.stride) = (2, offset - last.offset)
                 }
-                Some([first, last_len, last_count, last_stride])
-                    if count == 1 && *last_len == len && *first + *last_count * *last_stride == offset =>
-                {
-                    *last_count += 1;
+                Some(last) if last.len == len && last.offset + last.count * last.stride == offset => {
+                    last.count += 1
                 }
-                _ => merged.push([offset, len, count, stride]),
+                _ => merged.push(Pieces { offset, len, count, stride }),
             }
         }
         Self(merged)
     }
 
+    pub fn pieces(&self) -> &[Pieces] {
+        &self.0
+    }
+
     pub fn encode(&self) -> Vec<u8> {
-        self.0.as_flattened().iter().flat_map(|number| number.to_le_bytes()).collect()
+        self.stripes().flatten().flat_map(|number| (number as u32).to_le_bytes()).collect()
     }
 
     pub fn decode(bytes: &[u8]) -> Self {
-        let stripes = bytes.as_chunks().0.as_chunks::<4>().0.iter();
-        Self(stripes.map(|stripe| stripe.map(u32::from_le_bytes)).collect())
+        let stripes =
+            bytes.as_chunks().0.as_chunks::<4>().0.iter().map(|stripe| stripe.map(u32::from_le_bytes));
+        Self(stripes.map(|[offset, len, count, stride]| Pieces { offset, len, count, stride }).collect())
     }
 
     /// The length of its stream.
@@ -81,7 +86,7 @@ impl Pattern {
     }
 
     fn stripes(&self) -> impl DoubleEndedIterator<Item = [usize; 4]> + Clone {
-        self.0.iter().map(|stripe| stripe.map(|number| number as usize))
+        self.0.iter().map(|it| [it.offset, it.len, it.count, it.stride].map(|number| number as usize))
     }
 }
 
@@ -102,8 +107,17 @@ impl Coverage {
         }
     }
 
-    /// The covered parts of the window, each as long as it can be.
-    pub fn runs(&self) -> impl Iterator<Item = Range<usize>> {
+    /// The covered parts of the window.
+    pub fn pattern(&self) -> Pattern {
+        Pattern::new(self.runs().map(|run| Stripe {
+            displacement: run.start as isize,
+            len: run.len(),
+            count: 1,
+            stride: 0,
+        }))
+    }
+
+    fn runs(&self) -> impl Iterator<Item = Range<usize>> {
         let mut end = 0;
         std::iter::from_fn(move || {
             let start = end + memchr::memchr(1, &self.flags[end..])?;

@@ -141,15 +141,38 @@ impl Tiling {
 
     /// Where an ascending `range` first reaches `offset`, or else its end.
     pub fn split(&self, range: &Range<usize>, offset: u64) -> usize {
-        let Range { mut start, mut end } = *range;
-        if self.is_seamless() {
-            return (offset.saturating_sub(self.locate(0)) as usize).clamp(start, end);
+        if range.is_empty() {
+            return range.end;
         }
-        while start < end {
-            let middle = start + (end - start) / 2;
-            if self.locate(middle) < offset { start = middle + 1 } else { end = middle }
+        // Each step goes down into the last copy, of the last block, that starts at or before the offset.
+        let (nodes, tile) = (self.map.nodes(), range.start / self.size());
+        let (mut rest, mut position) = (
+            offset as i128 - self.displacement as i128 - tile as i128 * self.map.extent() as i128,
+            tile * self.size(),
+        );
+        let count = (range.end - 1) / self.size() - tile + 1;
+        let mut block =
+            Block { displacement: 0, count, stride: self.map.extent(), node: nodes.len() - 1, start: 0 };
+        loop {
+            let node = &nodes[block.node];
+            let Footprint { size, low, contiguous, .. } = node.footprint;
+            let beyond = (rest - block.displacement as i128 - low as i128).max(0);
+            let copy = if block.stride > 0 {
+                (beyond / block.stride as i128).min(block.count as i128 - 1)
+            } else {
+                0
+            };
+            rest -= block.displacement as i128 + copy * block.stride as i128;
+            position += block.start + copy as usize * size;
+            if contiguous {
+                return (position + (rest - low as i128).clamp(0, size as i128) as usize)
+                    .clamp(range.start, range.end);
+            }
+            let blocks = self.map.blocks(node);
+            let has_begun =
+                |block: &Block| block.displacement as i128 + nodes[block.node].footprint.low as i128 <= rest;
+            block = blocks[blocks.partition_point(has_begun).max(1) - 1];
         }
-        start
     }
 
     /// How much of the stream comes before a file of `size` bytes ends.

@@ -60,13 +60,15 @@ impl File {
     pub(super) async fn aggregate(&self, disk_io: &DiskIo) -> Result<Option<usize>> {
         let hints = self.hints.borrow().clone();
         // Atomic mode needs each rank's access to be one step.
-        if self.comm.size() == 1 || disk_io.atomic || !hints.buffering {
+        if self.comm.size() == 1 || disk_io.atomic || hints.buffering == Some(false) {
             return Ok(None);
         }
         let DiskIo { direction, tiling, range, .. } = disk_io;
         // A read ends at the largest size that a rank sees, which follows all their earlier writes.
         let size = if *direction == Direction::Read { self.size().ok() } else { Some(i64::MAX) };
-        let joins = !range.is_empty() && tiling.ascends(range) && size.is_some();
+        // Reading a cached file is cheaper than being sent the same bytes, so that is done only on request.
+        let is_wanted = *direction == Direction::Write || !self.disk.is_cached || hints.buffering.is_some();
+        let joins = is_wanted && !range.is_empty() && tiling.ascends(range) && size.is_some();
         let (span, runs) = if joins { (tiling.span(range), tiling.run_count(range)) } else { (0..0, 0) };
         let mine = [span.start as i64, span.end as i64, runs as i64, size.unwrap_or(0)];
         let all = self.team.gather(mine).await;

@@ -6,7 +6,6 @@ use std::ops::Range;
 use ferry_core::io::Lock;
 
 use super::Disk;
-use super::independent::SIEVE_BELOW;
 use super::pattern::Coverage;
 
 #[derive(Default)]
@@ -31,22 +30,21 @@ impl Buffers {
     /// Writes the covered bytes, which all lie in the `used` part of the window.
     pub fn write(&mut self, disk: &Disk, origin: u64, used: Range<usize>) -> io::Result<()> {
         let Self { window, stream, coverage } = self;
-        let write_runs =
-            || coverage.runs().try_for_each(|run| disk.write(origin + run.start as u64, &window[run]));
-        if !disk.sieving {
-            return write_runs();
-        }
-        let span = origin + used.start as u64..origin + used.end as u64;
-        disk.locked(span.clone(), Lock::Exclusive, || {
-            if coverage.runs().nth(1 + used.len() / SIEVE_BELOW as usize).is_none() {
-                return write_runs();
+        let pattern = coverage.pattern();
+        let bytes = if pattern.len() == used.len() {
+            &window[used]
+        } else {
+            let bytes = grow(stream, pattern.len());
+            pattern.gather(window, bytes);
+            bytes
+        };
+        let write = || disk.write_pattern(origin, &pattern, bytes, &mut Vec::new());
+        match pattern.span().filter(|_| disk.sieving) {
+            Some(span) => {
+                disk.locked(origin + span.start as u64..origin + span.end as u64, Lock::Exclusive, write)
             }
-            disk.patch(span, stream, |old| {
-                for run in coverage.runs() {
-                    old[run.start - used.start..][..run.len()].copy_from_slice(&window[run]);
-                }
-            })
-        })
+            None => write(),
+        }
     }
 }
 

@@ -62,7 +62,7 @@ static MPI_Datatype set_view(MPI_File file, const struct access *a, MPI_Info inf
     return etype;
 }
 
-static MPI_Info random_hints(void) {
+static MPI_Info random_hints(int is_late) {
     char window[16], aggregators[16];
     MPI_Info info;
     sprintf(window, "%d", below(2) ? 512 << below(8) : 512 + below(9000));
@@ -70,6 +70,8 @@ static MPI_Info random_hints(void) {
     MPI_Info_create(&info);
     MPI_Info_set(info, "cb_buffer_size", window);
     MPI_Info_set(info, "cb_nodes", aggregators);
+    /* Until this is given, ranks read a local file for themselves. */
+    if (is_late) MPI_Info_set(info, "collective_buffering", "true");
     return info;
 }
 
@@ -78,7 +80,7 @@ static void trial(MPI_File file, int seed) {
     static unsigned char model[MOST], found[MOST + 1], buffer[2 * MOST];
     state = seed;
     int unit = (int[]){1, 2, 3, 4, 8, 16}[below(6)], len = below(MOST), collective = below(4);
-    MPI_Info info = random_hints();
+    MPI_Info info = random_hints(seed >= 20 * 16);
 
     memset(model, 0, MOST);
     for (int i = 0; i < len; i++) model[i] = byte_at(i, 0);
