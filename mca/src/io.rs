@@ -117,6 +117,13 @@ impl File for OpenFile {
         })
     }
 
+    fn read_pieces(&self, origin: u64, pieces: &[Pieces], out: &mut [u8]) -> bool {
+        // SAFETY: see `write_pieces`.
+        self.1.read_pieces.is_some_and(|read| unsafe {
+            read(self.0.state, origin, pieces.as_ptr(), pieces.len(), out.as_mut_ptr(), out.len())
+        })
+    }
+
     fn is_cached(&self) -> bool {
         // SAFETY: see `refresh`.
         self.1.is_cached.is_some_and(|is_cached| unsafe { is_cached(self.0.state) })

@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, Result};
+use std::mem::MaybeUninit;
 use std::ops::Range;
 use std::os::fd::{AsFd, AsRawFd, IntoRawFd};
 use std::path::Path;
@@ -9,6 +10,11 @@ use std::path::Path;
 use ferry_core::io::Lock;
 use rustix::fs::{AtFlags, StatxFlags};
 use rustix::io::{Errno, retry_on_intr};
+
+/// The most pieces that one system call takes.
+pub const BATCH: usize = libc::UIO_MAXIOV as usize;
+/// A longer gap takes less time to leave out, by starting a new system call, than to read.
+const LONGEST_GAP: usize = 16 << 10;
 
 /// Fills `out`, unless the file ends first, and returns how much it filled.
 pub fn read(file: &File, offset: u64, out: &mut [u8]) -> Result<usize> {
@@ -20,6 +26,32 @@ pub fn read(file: &File, offset: u64, out: &mut [u8]) -> Result<usize> {
         }
     }
     Ok(filled)
+}
+
+/// Reads ascending `runs` straight into `out`, and their gaps into one scrap of memory. It says whether all were there.
+pub fn gather(file: &File, runs: impl Iterator<Item = Range<u64>>, mut out: &mut [u8]) -> bool {
+    let (mut runs, mut batch) = (runs.peekable(), Vec::new());
+    let mut scrap = [MaybeUninit::<u8>::uninit(); LONGEST_GAP];
+    let scrap = scrap.as_mut_ptr().cast();
+    while let Some(&Range { start, .. }) = runs.peek() {
+        let mut end = start;
+        batch.clear();
+        while batch.len() + 2 <= BATCH
+            && let Some(run) = runs.next_if(|run| run.start - end <= LONGEST_GAP as u64)
+        {
+            let place =
+                out.split_off_mut(..(run.end - run.start) as usize).expect("there is room for every run");
+            batch.push(libc::iovec { iov_base: scrap, iov_len: (run.start - end) as usize });
+            batch.push(libc::iovec { iov_base: place.as_mut_ptr().cast(), iov_len: place.len() });
+            end = run.end;
+        }
+        // SAFETY: each entry is a part of `out` or of the scrap, which are writable.
+        let read = unsafe { libc::preadv(file.as_raw_fd(), batch.as_ptr(), batch.len() as _, start as _) };
+        if read as i64 != (end - start) as i64 {
+            return false;
+        }
+    }
+    true
 }
 
 /// Has a network file system fetch the attributes of `path`, or of `base` itself if that is empty.

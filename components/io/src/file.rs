@@ -26,10 +26,15 @@ const FEWEST_MAPPED: u64 = 8;
 /// A mapping may give the gaps storage too, so they must be no longer than this or than the pieces.
 const LONGEST_MAPPED_GAP: u64 = 8 << 10;
 
+/// The kernel takes 30 ns for each piece and each gap, so shorter pieces are faster to read whole and copy again.
+const SHORTEST_GATHERED: u64 = 1200;
+
 pub struct PosixFile {
     file: fs::File,
     /// A mapping needs the right to read, so a file that lacks it is opened again, if that is allowed.
     reopened: OnceLock<Option<fs::File>>,
+    /// The last one that was used. A thread takes it out while it writes.
+    mapping: Mutex<Option<Mapping>>,
     /// Absolute, since the program may change its folder before the file is to be removed.
     path: PathBuf,
     mount: Mount,
@@ -53,7 +58,17 @@ impl PosixFile {
     ) -> Result<Self> {
         let block = metadata.blksize().max(rustix::param::page_size() as u64);
         let (readable, cached, locked) = (options.read, true.into(), false.into());
-        let file = Self { file, reopened: OnceLock::new(), path, mount, readable, cached, block, locked };
+        let file = Self {
+            file,
+            reopened: OnceLock::new(),
+            mapping: None.into(),
+            path,
+            mount,
+            readable,
+            cached,
+            block,
+            locked,
+        };
         if options.write {
             file.refresh()?;
         } else if mount.cache != Cache::Coherent {
@@ -107,7 +122,7 @@ impl PosixFile {
     fn write_mapped(&self, origin: u64, pieces: &[Pieces], bytes: &[u8]) -> Result<bool> {
         let places = || pieces.iter().flat_map(|pieces| pieces.places(origin));
         let (Some(first), Some(last)) = (places().next(), places().next_back()) else { return Ok(true) };
-        let count: u64 = pieces.iter().map(|pieces| u64::from(pieces.count)).sum();
+        let count = Pieces::total(pieces);
         let (stride, len) = ((last.end - first.start) / count, bytes.len() as u64 / count);
         if count < FEWEST_MAPPED
             || stride >= self.mount.map_below
@@ -131,8 +146,14 @@ impl PosixFile {
         // could. It also waits for any other write that is extending the file, and so clearing the old last page.
         let (rest, tail) = bytes.split_at(bytes.len() - (last.end - last.start) as usize);
         self.write(last.start, tail)?;
-        let mapping = Mapping::new(file, first.start..last.start);
-        Ok(mapping.is_ok_and(|mapping| mapping.scatter(places().take(count as usize - 1), rest)))
+        let (span, kept) = (first.start..last.start, self.mapping.lock().take());
+        let Some(mapping) = kept.filter(|kept| kept.holds(&span)).or_else(|| Mapping::new(file, span).ok())
+        else {
+            return Ok(false);
+        };
+        let has_arrived = mapping.scatter(places().take(count as usize - 1), rest);
+        *self.mapping.lock() = Some(mapping);
+        Ok(has_arrived)
     }
 
     /// Reserves space by writing it. Holes in a file that cannot be read are left as they are.
@@ -193,6 +214,8 @@ impl File for PosixFile {
     }
 
     fn sync(&self) -> Result<()> {
+        // Saving a mapped page takes a flush of its address from every core.
+        self.mapping.lock().take();
         match self.file.sync_data() {
             // A device such as /dev/null has nothing to synchronise.
             Err(error) if error.kind() == ErrorKind::InvalidInput => Ok(()),
@@ -244,6 +267,13 @@ impl File for PosixFile {
         } else {
             write_each(self, origin, pieces, bytes)
         }
+    }
+
+    fn read_pieces(&self, origin: u64, pieces: &[Pieces], out: &mut [u8]) -> bool {
+        let places = pieces.iter().flat_map(|pieces| pieces.places(origin));
+        self.mount.is_local
+            && out.len() as u64 >= Pieces::total(pieces) * SHORTEST_GATHERED
+            && descriptor::gather(&self.file, places, out)
     }
 
     fn is_cached(&self) -> bool {

@@ -12,8 +12,11 @@ use std::ptr;
 
 use rustix::mm::{MapFlags, ProtFlags};
 
-/// The most pieces that one system call takes.
-const BATCH: usize = libc::UIO_MAXIOV as usize;
+use crate::descriptor::BATCH;
+
+/// A mapping has at least this length, so that it serves the next writes too. Faults are most of the cost of a
+/// write, and those that follow it often fill more of the same pages.
+const SHORTEST: u64 = 16 << 20;
 
 /// A range of a file, at an address that only the kernel uses.
 pub struct Mapping {
@@ -22,10 +25,14 @@ pub struct Mapping {
     range: Range<u64>,
 }
 
+// SAFETY: the mapping is the whole process's.
+unsafe impl Send for Mapping {}
+
 impl Mapping {
-    /// `file` is open for reading and writing.
+    /// `file` is open for reading and writing. It may end before the mapping does.
     pub fn new(file: &File, range: Range<u64>) -> Result<Self> {
-        let range = range.start - range.start % rustix::param::page_size() as u64..range.end;
+        let start = range.start - range.start % rustix::param::page_size() as u64;
+        let range = start..range.end.max(start + SHORTEST);
         let (len, access) = ((range.end - range.start) as usize, ProtFlags::READ | ProtFlags::WRITE);
         // SAFETY: the kernel chooses the address, so no other memory is replaced.
         let address =
@@ -33,10 +40,14 @@ impl Mapping {
         Ok(Self { address, range })
     }
 
+    pub fn holds(&self, range: &Range<u64>) -> bool {
+        self.range.start <= range.start && range.start <= range.end && range.end <= self.range.end
+    }
+
     /// Copies `bytes` to `runs` of the file, one after another, and says whether all have arrived.
     pub fn scatter(&self, runs: impl Iterator<Item = Range<u64>>, mut bytes: &[u8]) -> bool {
         let mut places = runs.map(|run| {
-            assert!(self.range.start <= run.start && run.start <= run.end && run.end <= self.range.end);
+            assert!(self.holds(&run));
             let iov_base = self.address.wrapping_byte_add((run.start - self.range.start) as usize);
             libc::iovec { iov_base, iov_len: (run.end - run.start) as usize }
         });

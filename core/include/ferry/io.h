@@ -75,6 +75,10 @@ struct ferry_io {
     /* Writes the `len` bytes to ascending pieces, and changes no other byte. NULL stands for a `write` of each. */
     int (*write_pieces)(void *file, uint64_t origin, const struct ferry_pieces *pieces, size_t count,
                         const void *bytes, size_t len);
+    /* Tries to fill `out` from such pieces, and says whether it has. If not, for whatever reason, the library reads
+     * them together with their gaps. */
+    bool (*read_pieces)(void *file, uint64_t origin, const struct ferry_pieces *pieces, size_t count, void *out,
+                        size_t len);
     /* Whether reading again what any process of this host has read is only a copy from memory. Ranks then read
      * for themselves, and in small windows. NULL stands for false. */
     bool (*is_cached)(void *file);

@@ -79,6 +79,12 @@ pub trait File: Send + Sync + 'static {
         write_each(self, origin, pieces, bytes)
     }
 
+    /// Tries to fill `out` from such pieces, and says whether it has. If not, for whatever reason, the library
+    /// reads them together with their gaps.
+    fn read_pieces(&self, _origin: u64, _pieces: &[Pieces], _out: &mut [u8]) -> bool {
+        false
+    }
+
     /// Whether reading again what any process of this host has read is only a copy from memory. Ranks then
     /// read for themselves, and in small windows.
     fn is_cached(&self) -> bool {

@@ -20,6 +20,11 @@ pub struct Pieces {
 }
 
 impl Pieces {
+    /// How many pieces a list has.
+    pub fn total(list: &[Self]) -> u64 {
+        list.iter().map(|pieces| u64::from(pieces.count)).sum()
+    }
+
     /// Where each of them lies in the file.
     #[inline]
     pub fn places(self, origin: u64) -> impl DoubleEndedIterator<Item = Range<u64>> {

@@ -27,6 +27,7 @@ pub struct Table {
     pub is_locked: Option<unsafe extern "C" fn(This, u64, u64, &mut bool) -> c_int>,
     pub write_pieces:
         Option<unsafe extern "C" fn(This, u64, *const Pieces, usize, *const u8, usize) -> c_int>,
+    pub read_pieces: Option<unsafe extern "C" fn(This, u64, *const Pieces, usize, *mut u8, usize) -> bool>,
     pub is_cached: Option<unsafe extern "C" fn(This) -> bool>,
 }
 
@@ -68,6 +69,21 @@ impl Table {
                 with_file(state, |file: &F| file.write_pieces(origin, pieces, bytes))
             })
         }
+        unsafe extern "C" fn read_pieces<F: File>(
+            state: This,
+            origin: u64,
+            pieces: *const Pieces,
+            count: usize,
+            out: *mut u8,
+            len: usize,
+        ) -> bool {
+            // SAFETY: see `write_pieces`.
+            unsafe {
+                let (pieces, out) =
+                    (slice::from_raw_parts(pieces, count), slice::from_raw_parts_mut(out, len));
+                with_file(state, |file: &F| file.read_pieces(origin, pieces, out))
+            }
+        }
         unsafe extern "C" fn is_cached<F: File>(state: This) -> bool {
             // SAFETY: see `refresh`.
             unsafe { with_file(state, F::is_cached) }
@@ -88,6 +104,7 @@ impl Table {
             locks: Some(locks::<I::File>),
             is_locked: Some(is_locked::<I::File>),
             write_pieces: Some(write_pieces::<I::File>),
+            read_pieces: Some(read_pieces::<I::File>),
             is_cached: Some(is_cached::<I::File>),
         }
     }
@@ -156,7 +173,7 @@ fn errno(result: Result<()>) -> c_int {
 
 #[cfg(test)]
 crate::layout::matches_c! {
-    struct Table = ferry_io { serves, open, remove, refresh, locks, is_locked, write_pieces, is_cached }
+    struct Table = ferry_io { serves, open, remove, refresh, locks, is_locked, write_pieces, read_pieces, is_cached }
     struct Pieces = ferry_pieces { offset, len, count, stride }
     struct RawFile = ferry_file { state, read, write, size, resize, allocate, sync, lock, close }
     struct Options = ferry_file_options { read, write, create, exclusive, permissions }

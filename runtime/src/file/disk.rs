@@ -6,7 +6,7 @@ use std::ops::Range;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use ferry_core::io::{File as _, Lock, Locks};
+use ferry_core::io::{File as _, Lock, Locks, Pieces};
 use ferry_mca::io::OpenFile;
 use parking_lot::{Mutex, RwLock};
 use rustix::io::Errno;
@@ -57,6 +57,11 @@ impl Disk {
         self.with(|file| file.read(offset, out))
     }
 
+    /// See [`read_pieces`](ferry_core::io::File::read_pieces).
+    pub fn read_pattern(&self, origin: u64, pattern: &Pattern, out: &mut [u8]) -> io::Result<bool> {
+        self.with(|file| Ok(file.read_pieces(origin, pattern.pieces(), out)))
+    }
+
     pub fn write(&self, offset: u64, bytes: &[u8]) -> io::Result<()> {
         self.change(|file| file.write(offset, bytes))
     }
@@ -71,7 +76,7 @@ impl Disk {
         room: &mut Vec<u8>,
     ) -> io::Result<()> {
         let Some(span) = pattern.span() else { return Ok(()) };
-        let runs: u64 = pattern.pieces().iter().map(|pieces| u64::from(pieces.count)).sum();
+        let runs = Pieces::total(pattern.pieces());
         if !self.sieving || runs == 1 || span.len() as u64 / runs >= SIEVE_BELOW {
             return self.change(|file| file.write_pieces(origin, pattern.pieces(), bytes));
         }

@@ -136,11 +136,23 @@ impl DiskIo {
     fn read_sieved(&self, disk: &Disk) -> Result<usize> {
         let (mut window, mut room) = (Vec::new(), Vec::new());
         for (part, span) in self.windows(if disk.is_cached { CACHED_WINDOW } else { CHUNK }) {
-            let read = disk.read(span.start, grow(&mut window, (span.end - span.start) as usize))?;
-            let present = part.start..self.tiling.split(&part, span.start + read as u64);
-            self.gather(&self.pattern(&present, span.start), &window, &present, &mut room);
-            if present != part {
-                return Ok(present.end - self.range.start);
+            let pattern = self.pattern(&part, span.start);
+            let filled = self.incoming(&part, &mut room, |out| -> Result<_> {
+                if disk.read_pattern(span.start, &pattern, out)? {
+                    return Ok(out.len());
+                }
+                let window = grow(&mut window, (span.end - span.start) as usize);
+                let read = disk.read(span.start, window)?;
+                if read == window.len() {
+                    pattern.gather(window, out);
+                    return Ok(out.len());
+                }
+                let present = part.start..self.tiling.split(&part, span.start + read as u64);
+                self.pattern(&present, span.start).gather(window, out);
+                Ok(present.len())
+            })?;
+            if filled != part.len() {
+                return Ok(part.start + filled - self.range.start);
             }
         }
         Ok(self.range.len())

@@ -44,6 +44,18 @@ static void finish(MPI_File file, int has_last_column) {
     CHECK_EQ(contents("rows", found, sizeof found), len);
     for (int i = 0; i < len; i++) CHECK_EQ(found[i], has_last_column || i % row_len() < size * piece ? byte_at(i) : 0);
     close(descriptor);
+    int mode;
+    MPI_Status status;
+    MPI_File_get_amode(file, &mode);
+    if (mode & MPI_MODE_RDWR) {
+        /* The second read goes on past the file's end. */
+        for (int more = 0; more < 2; more++) {
+            memset(found, 0, sizeof found);
+            OK(MPI_File_read_at(file, 1, found + 1, (rows + more) * piece - 1, MPI_BYTE, &status));
+            CHECK_EQ(count_of(&status, MPI_BYTE), rows * piece - 1);
+            CHECK(!memcmp(found + 1, data + 1, rows * piece - 1) && found[rows * piece] == 0);
+        }
+    }
     OK(MPI_File_close(&file));
 }
 
@@ -128,7 +140,7 @@ int main(int argc, char **argv) {
     start(argc, argv, MPI_THREAD_FUNNELED);
     if (!strcmp(argv[2], "shared")) {
         const int pieces[] = {3, 8, 50, 700, 3000, 9000};
-        for (int i = 0; i < 2 * COUNT_OF(pieces); i++) shared(pieces[i / 2], i % 2, i % 3 ? MPI_MODE_WRONLY : MPI_MODE_RDWR);
+        for (int i = 0; i < 2 * COUNT_OF(pieces); i++) shared(pieces[i / 2], i % 2, i % 3 ? MPI_MODE_RDWR : MPI_MODE_WRONLY);
     } else if (!strcmp(argv[2], "cut")) {
         cut(0), cut(1);
     } else {
