@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::os::unix::ffi::OsStringExt;
 
+use hashbrown::DefaultHashBuilder;
 use indexmap::IndexMap;
 use parking_lot::Mutex;
 
@@ -23,7 +24,7 @@ static HELD: Mutex<Held> = Mutex::new(Held { objects: BTreeMap::new(), free: Vec
 
 /// Keys and values, in the order that the keys were first set. Both are bytes, as file names are.
 #[derive(Clone, Debug, Default)]
-pub struct Info(IndexMap<Vec<u8>, Vec<u8>>);
+pub struct Info(IndexMap<Vec<u8>, Vec<u8>, DefaultHashBuilder>);
 
 /// The objects that the program holds handles to.
 struct Held {

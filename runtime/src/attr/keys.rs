@@ -24,6 +24,8 @@ pub type DeleteCallback = Box<dyn Fn(u32, i32, &AttributeValue) -> Result<(), i3
 pub(super) struct Keys {
     live: RefCell<HashMap<i32, Rc<Key>>>,
     made: Cell<i32>,
+    /// A bit for each kind of object that has had one.
+    kinds: Cell<u32>,
 }
 
 pub(super) struct Key {
@@ -44,6 +46,7 @@ impl Attributes {
             bail!(NoMem, "this process has made {} attribute keys, which is the limit", keys.made.get());
         };
         keys.made.update(|made| made + 1);
+        keys.kinds.update(|kinds| kinds | 1 << T::KIND);
         keys.hold(key, Rc::new(Key { noun: T::NOUN, copy, delete, holds: 0.into(), freed: false.into() }));
         Ok(key)
     }
@@ -73,9 +76,9 @@ impl Keys {
         }
     }
 
-    /// Whether there is no key, and so no value that the program has set.
-    pub fn is_empty(&self) -> bool {
-        self.live.borrow().is_empty()
+    /// Whether the program has ever made a key for objects of the kind `T`.
+    pub fn any_for<T: Object>(&self) -> bool {
+        self.kinds.get() & 1 << T::KIND != 0
     }
 
     pub fn hold(&self, key: i32, definition: Rc<Key>) {

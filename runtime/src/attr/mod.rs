@@ -108,7 +108,12 @@ impl Attributes {
     }
 
     /// Deletes all of an object's attributes, the newest first, and then any that the callbacks set.
+    #[inline]
     pub(crate) fn delete_all<T: Attributed>(&self, table: &Table<T>, object: Handle<T>) -> Result<()> {
+        if self.keys.any_for::<T>() { self.delete_each(table, object) } else { Ok(()) }
+    }
+
+    fn delete_each<T: Attributed>(&self, table: &Table<T>, object: Handle<T>) -> Result<()> {
         for _ in 0..MAX_GENERATIONS {
             let keys = self.keys_of(object.raw());
             if keys.is_empty() {
@@ -187,11 +192,7 @@ impl Attributes {
         Ok(self.store()?.get(object.into(), key).copied())
     }
 
-    #[inline]
     fn keys_of(&self, object: u32) -> Vec<i32> {
-        if self.keys.is_empty() {
-            return Vec::new();
-        }
         self.store.borrow_mut().as_mut().map_or(Vec::new(), |store| store.keys(object.into()))
     }
 

@@ -3,10 +3,11 @@
 mod constructors;
 
 use std::cell::OnceCell;
-use std::collections::HashMap;
 use std::rc::Rc;
 
 use ferry_core::PeerId;
+use hashbrown::HashMap;
+use smallvec::SmallVec;
 
 use crate::constants::{self, PROC_NULL, UNDEFINED};
 use crate::engine::Engine;
@@ -22,6 +23,9 @@ pub struct Group {
     /// The session that it was derived from, if it is not of the world model.
     pub(crate) session: Option<Rc<Session>>,
 }
+
+/// The members of a group that is being made.
+type Peers = SmallVec<[PeerId; 16]>;
 
 enum Members {
     /// Evenly spaced, as the world and the rows and columns of a grid are, in constant memory.
@@ -90,12 +94,12 @@ impl Group {
 
     /// A group of distinct `peers`, in this one's session.
     pub(crate) fn derive(&self, peers: impl IntoIterator<Item = PeerId>) -> Rc<Self> {
-        let peers: Box<[PeerId]> = peers.into_iter().collect();
+        let peers: Peers = peers.into_iter().collect();
         let mut gaps = peers.windows(2).map(|pair| pair[1].0.wrapping_sub(pair[0].0) as i32);
         let (size, stride) = (peers.len() as u32, gaps.next().unwrap_or(1));
         let members = match gaps.all(|gap| gap == stride) {
             true => Members::Strided { first: peers.first().map_or(0, |peer| peer.0), stride },
-            false => Members::Listed(peers, OnceCell::new()),
+            false => Members::Listed(peers.into_boxed_slice(), OnceCell::new()),
         };
         Rc::new(Self { size, members, session: self.session.clone() })
     }
