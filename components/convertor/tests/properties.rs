@@ -75,9 +75,10 @@ proptest! {
         let (gaps, mut lengths): (Vec<i32>, Vec<i32>) = runs.iter().flatten().copied().unzip();
         lengths.iter_mut().enumerate().filter(|(at, _)| *at == 0 || !has_lengths).for_each(|(_, length)| *length = 1);
         let indices: Vec<i32> = gaps.iter().scan(0, |index, gap| { *index += gap + len as i32 / unit as i32; Some(*index) }).collect();
-        let (mut grid, mut bytes) = (Grid::run(5, len), Vec::from_iter(5..5 + len as isize));
+        let (mut grid, mut bytes) = (Grid::default(), Vec::from_iter(5..5 + len as isize));
+        grid.start(5, len);
         if runs.is_some() {
-            grid = grid.listed(List { indices: &indices, unit, lengths: has_lengths.then_some(&lengths) }).unwrap();
+            grid.place(List { indices: &indices, unit, lengths: has_lengths.then_some(&lengths) }).unwrap();
             let run = |(&index, &length)| (0..length as isize * len as isize).map(move |at| 5 + index as isize * unit + at);
             bytes = indices.iter().zip(&lengths).flat_map(run).collect();
         }
@@ -85,7 +86,7 @@ proptest! {
         for (count, gap) in axes {
             let axis = Axis { count: count.min(1 + 4000 / bytes.len()), stride: bytes[bytes.len() - 1] + 1 - bytes[0] + gap };
             program = Some(Program::of_grid(&grid, axis.stride));
-            grid = grid.repeated(0, axis).unwrap();
+            grid.repeat(0, axis).unwrap();
             bytes = (0..axis.count as isize).flat_map(|copy| bytes.iter().map(move |at| at + copy * axis.stride)).collect();
         }
         let (program, case) = (program.unwrap(), Case::of_bytes(bytes));

@@ -29,24 +29,24 @@ impl Footprint {
     }
 
     /// `count` copies, the first at `displacement` and the others `stride` apart.
-    #[inline]
+    #[inline(always)]
     pub fn repeated(self, displacement: isize, count: usize, stride: isize) -> Result<Self, Overflow> {
         if count == 0 || self.size == 0 {
             return Ok(Self::EMPTY);
         }
-        let first = displacement as i128;
-        let reach = (narrow(count as i128)? - 1) as i128 * stride as i128;
+        let reach = (narrow(count)? - 1).checked_mul(stride).ok_or(Overflow)?;
+        let moved = |bound: isize, reach| bound.checked_add(displacement)?.checked_add(reach);
         Self {
             size: self.size.checked_mul(count).ok_or(Overflow)?,
-            low: narrow(first + self.low as i128 + reach.min(0))?,
-            high: narrow(first + self.high as i128 + reach.max(0))?,
+            low: moved(self.low, reach.min(0)).ok_or(Overflow)?,
+            high: moved(self.high, reach.max(0)).ok_or(Overflow)?,
             contiguous: self.contiguous && (count == 1 || stride == self.size as isize),
         }
         .checked()
     }
 
     /// This data, and then `next`.
-    #[inline]
+    #[inline(always)]
     pub fn followed_by(self, next: Self) -> Result<Self, Overflow> {
         match (self.size, next.size) {
             (0, _) => Ok(next),
@@ -63,12 +63,12 @@ impl Footprint {
 
     #[inline]
     fn checked(self) -> Result<Self, Overflow> {
-        narrow(self.size as i128)?;
+        narrow(self.size)?;
         self.high.checked_sub(self.low).map(|_| self).ok_or(Overflow)
     }
 }
 
 #[inline]
-fn narrow(wide: i128) -> Result<isize, Overflow> {
+fn narrow(wide: usize) -> Result<isize, Overflow> {
     wide.try_into().map_err(|_| Overflow)
 }

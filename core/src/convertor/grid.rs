@@ -3,8 +3,8 @@
 use std::marker::PhantomData;
 use std::{ptr, slice};
 
-/// A datatype that is the same bytes at each point of a grid, as a vector, a subarray or an indexed type of
-/// numbers is. It says nothing of elements, so it serves only the native representation.
+/// A datatype that is the same bytes at each point of a grid, as a vector, a subarray, or an indexed type
+/// or struct of numbers is. It says nothing of elements, so it serves only the native representation.
 ///
 /// At each point lies one run of bytes, or else a [`List`] of them.
 #[derive(Clone, Copy, Debug)]
@@ -45,14 +45,14 @@ pub struct List<'a> {
 
 const MOST_AXES: usize = 4;
 
-impl<'a> Grid<'a> {
-    /// One run of `len` bytes.
+/// No data, until it is [started](Grid::start).
+impl Default for Grid<'_> {
     #[inline]
-    pub fn run(displacement: isize, len: usize) -> Self {
+    fn default() -> Self {
         Self {
             size: size_of::<Self>(),
-            displacement,
-            len,
+            displacement: 0,
+            len: 0,
             axis_count: 0,
             axes: Default::default(),
             indices: ptr::null(),
@@ -62,13 +62,21 @@ impl<'a> Grid<'a> {
             lists: PhantomData,
         }
     }
+}
 
-    /// Copies of this grid along `axis`, which is not empty, from `displacement` on. Runs and axes that
-    /// continue one another are joined. It is `None` if there would be too many axes.
+impl<'a> Grid<'a> {
+    /// Makes a new grid one run of `len` bytes.
+    #[inline]
+    pub fn start(&mut self, displacement: isize, len: usize) {
+        (self.displacement, self.len) = (displacement, len);
+    }
+
+    /// Makes it copies of itself along `axis`, which is not empty, from `displacement` on. Runs and axes that
+    /// continue one another are joined. It fails if there would be too many axes.
     #[inline(always)]
-    pub fn repeated(mut self, displacement: isize, axis @ Axis { count, stride }: Axis) -> Option<Self> {
+    pub fn repeat(&mut self, displacement: isize, axis @ Axis { count, stride }: Axis) -> Option<()> {
         self.displacement = self.displacement.wrapping_add(displacement);
-        match self.axes[..self.axis_count].last_mut() {
+        match self.axes.get_mut(self.axis_count.wrapping_sub(1)) {
             _ if count == 1 => {}
             None if self.indices.is_null() && stride == self.len as isize => self.len *= count,
             Some(last) if last.stride.checked_mul(last.count as isize) == Some(stride) => last.count *= count,
@@ -77,20 +85,16 @@ impl<'a> Grid<'a> {
                 self.axis_count += 1;
             }
         }
-        Some(self)
+        Some(())
     }
 
-    /// Copies of this grid at the places in `list`, if it is one run.
+    /// Makes it copies of itself at the places in `list`. It fails unless it is one run.
     #[inline]
-    pub fn listed(self, List { indices, unit, lengths }: List<'a>) -> Option<Self> {
+    pub fn place(&mut self, List { indices, unit, lengths }: List<'a>) -> Option<()> {
         let fits = lengths.is_none_or(|lengths| lengths.len() == indices.len());
-        let (index_count, lengths) = (indices.len(), lengths.map_or(ptr::null(), <[i32]>::as_ptr));
-        (fits && self.axis_count == 0 && self.indices.is_null()).then_some(Self {
-            indices: indices.as_ptr(),
-            lengths,
-            index_count,
-            unit,
-            ..self
+        (fits && self.axis_count == 0 && self.indices.is_null()).then(|| {
+            (self.indices, self.index_count, self.unit) = (indices.as_ptr(), indices.len(), unit);
+            self.lengths = lengths.map_or(ptr::null(), <[i32]>::as_ptr);
         })
     }
 
@@ -115,7 +119,7 @@ impl<'a> Grid<'a> {
     /// The runs at each point, unless there is just one, at the point itself.
     #[inline]
     pub fn list(&self) -> Option<List<'a>> {
-        // SAFETY: a pointer that is not null came from a slice of this length and lifetime, in `listed`.
+        // SAFETY: a pointer that is not null came from a slice of this length and lifetime, in `place`.
         let numbers =
             |at: *const i32| (!at.is_null()).then(|| unsafe { slice::from_raw_parts(at, self.index_count) });
         Some(List { indices: numbers(self.indices)?, unit: self.unit, lengths: numbers(self.lengths) })

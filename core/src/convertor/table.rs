@@ -63,9 +63,10 @@ pub struct RawPlan {
 }
 
 impl RawPlan {
+    #[inline(always)]
     fn new<P: Plan>(plan: P, host: Host) -> Self {
         let size = plan.size();
-        let plan = Box::into_raw(Box::new((plan, host))).cast_const().cast();
+        let plan = Box::into_raw(Box::write(Box::new_uninit(), (plan, host))).cast_const().cast();
         let layout = Layout { plan, pack: pack::<P>, unpack: unpack::<P> };
         Self { layout, size, fits: Some(fits::<P>), release: release::<P> }
     }

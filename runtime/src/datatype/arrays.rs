@@ -67,6 +67,7 @@ impl Subarray {
         Ok(())
     }
 
+    #[inline(never)]
     pub(super) fn assemble<A: Assembler>(
         &self,
         assembler: &mut A,
@@ -77,7 +78,7 @@ impl Subarray {
             let whole = narrow(stride as i128 * self.sizes[dimension] as i128)?;
             let (displacement, count) =
                 (stride * self.starts[dimension] as isize, self.subsizes[dimension] as usize);
-            of = assembler.sequence([Repeat { displacement, count, stride, of }])?;
+            of = assembler.repeat(Repeat { displacement, count, stride, of })?;
             stride = whole;
         }
         assembler.resized(of, 0, stride)
@@ -116,6 +117,7 @@ impl Darray {
         Ok(())
     }
 
+    #[inline(never)]
     pub(super) fn assemble<A: Assembler>(
         &self,
         assembler: &mut A,
@@ -137,11 +139,16 @@ impl Darray {
                 (block * coordinates[dimension] as i128, block * self.psizes[dimension] as i128);
             let full = (length - first - block + period).div_euclid(period).max(0);
             let last = first + full * period;
-            let row = assembler.sequence([Repeat { displacement: 0, count: block as usize, stride, of }])?;
-            of = assembler.sequence([
-                Repeat { displacement: bytes(first)?, count: full as usize, stride: bytes(period)?, of: row },
-                Repeat { displacement: bytes(last)?, count: (length - last).max(0) as usize, stride, of },
-            ])?;
+            let rest =
+                Repeat { displacement: bytes(last)?, count: (length - last).max(0) as usize, stride, of };
+            of = if full == 0 {
+                assembler.repeat(rest)?
+            } else {
+                let of = assembler.repeat(Repeat { displacement: 0, count: block as usize, stride, of })?;
+                let rows =
+                    Repeat { displacement: bytes(first)?, count: full as usize, stride: bytes(period)?, of };
+                if rest.count == 0 { assembler.repeat(rows)? } else { assembler.sequence([rows, rest])? }
+            };
             stride = bytes(length)?;
         }
         assembler.resized(of, 0, stride)

@@ -21,7 +21,7 @@ pub enum Constructor {
     IndexedBlock { length: i64, displacements: Numbers },
     HindexedBlock { length: i64, displacements: Numbers },
     Struct { lengths: Vec<i64>, displacements: Vec<i64> },
-    Subarray(Subarray),
+    Subarray(Box<Subarray>),
     Darray(Box<Darray>),
     Resized { lower_bound: i64, extent: i64 },
 }
@@ -62,11 +62,17 @@ pub(super) trait Assembler {
         parts: impl IntoIterator<Item = Repeat<Self::Part>>,
     ) -> Result<Self::Part, Overflow>;
 
+    /// A sequence of one.
+    fn repeat(&mut self, part: Repeat<Self::Part>) -> Result<Self::Part, Overflow> {
+        self.sequence([part])
+    }
+
     fn resized(&mut self, part: Self::Part, lower: isize, extent: isize) -> Result<Self::Part, Overflow>;
 }
 
 impl Constructor {
     /// Checks the arguments, given how many datatypes come with them.
+    #[inline(always)]
     pub(super) fn check(&self, datatypes: usize) -> Result<()> {
         let paired = |lengths: usize, displacements: usize| {
             if lengths != displacements {
@@ -128,6 +134,7 @@ impl Constructor {
     }
 
     /// Assembles the type that checked arguments describe. `known` gives what each of `parts` came to.
+    #[inline(always)]
     pub(super) fn assemble<A: Assembler>(
         &self,
         assembler: &mut A,
@@ -136,9 +143,9 @@ impl Constructor {
     ) -> Result<A::Part, Overflow> {
         // Only a struct of no blocks has no part.
         let Some(old) = parts.first() else { return assembler.sequence([]) };
-        let (of, extent) = (known(old), old.extent());
-        let bytes = |distance: i64| narrow(distance)?.checked_mul(self.unit(extent)).ok_or(Overflow);
-        let block = |displacement, length: i64| {
+        let (of, extent, unit) = (known(old), old.extent(), self.unit(old.extent()));
+        let bytes = move |distance: i64| narrow(distance)?.checked_mul(unit).ok_or(Overflow);
+        let block = move |displacement, length: i64| {
             Ok(Repeat {
                 displacement: bytes(displacement)?,
                 count: narrow(length)? as usize,
@@ -148,24 +155,28 @@ impl Constructor {
         };
         match *self {
             Self::Dup => Ok(of),
-            Self::Contiguous { count } => assembler.sequence([block(0, count)?]),
+            Self::Contiguous { count } => assembler.repeat(block(0, count)?),
             Self::Vector { count, length, stride } | Self::Hvector { count, length, stride } => {
-                let (of, stride) = (assembler.sequence([block(0, length)?])?, bytes(stride)?);
-                assembler.sequence([Repeat { of, stride, ..block(0, count)? }])
+                let (of, stride) = (assembler.repeat(block(0, length)?)?, bytes(stride)?);
+                assembler.repeat(Repeat { of, stride, ..block(0, count)? })
             }
             Self::Indexed { ref lengths, ref displacements }
             | Self::Hindexed { ref lengths, ref displacements } => try_sequence(
                 assembler,
-                displacements.iter().zip(lengths.iter()).map(|(at, length)| block(at, length)),
+                displacements.iter().zip(lengths.iter()).map(move |(at, length)| block(at, length)),
             ),
             Self::IndexedBlock { length, ref displacements }
             | Self::HindexedBlock { length, ref displacements } => {
-                try_sequence(assembler, displacements.iter().map(|at| block(at, length)))
+                try_sequence(assembler, displacements.iter().map(move |at| block(at, length)))
+            }
+            Self::Struct { ref lengths, ref displacements } if parts.len() == 1 => {
+                assembler.repeat(block(displacements[0], lengths[0])?)
             }
             Self::Struct { ref lengths, ref displacements } => {
-                let fields = displacements.iter().zip(lengths).zip(parts).map(|((&at, &length), part)| {
-                    Ok(Repeat { of: known(part), stride: part.extent(), ..block(at, length)? })
-                });
+                let fields =
+                    displacements.iter().zip(lengths).zip(parts).map(move |((&at, &length), part)| {
+                        Ok(Repeat { of: known(part), stride: part.extent(), ..block(at, length)? })
+                    });
                 try_sequence(assembler, fields)
             }
             Self::Subarray(ref subarray) => subarray.assemble(assembler, of, extent),
@@ -192,6 +203,7 @@ impl Listing<'_> {
     }
 }
 
+#[inline(never)]
 fn try_sequence<A: Assembler>(
     assembler: &mut A,
     blocks: impl Iterator<Item = Result<Repeat<A::Part>, Overflow>>,

@@ -1,5 +1,6 @@
 //! A type's size, bounds and element count, from those of its parts.
 
+use std::cmp::Ordering::{Greater, Less};
 use std::rc::Rc;
 
 use ferry_core::convertor::{Element, Footprint, Overflow, Repeat};
@@ -56,6 +57,7 @@ impl Measure {
         Self { marked: [!is_upper, is_upper], ..Self::EMPTY }
     }
 
+    #[inline(always)]
     fn has_bounds(&self) -> bool {
         self.elements != 0 || self.marked != [false; 2]
     }
@@ -79,37 +81,54 @@ impl Measure {
             (one, other) if one == other => one,
             _ => Makeup::Mixed,
         };
-        let reach = (count - 1) as i128 * stride as i128;
-        let sides = [
-            (&mut self.lower, part.lower as i128 + reach.min(0)),
-            (&mut self.upper, part.upper as i128 + reach.max(0)),
-        ];
-        for (side, (bound, distance)) in sides.into_iter().enumerate() {
-            if part.marked[side] || (part.has_bounds() && !self.marked[side]) {
-                let new = narrow(displacement as i128 + distance)?;
-                let is_outer = if side == 0 { new < *bound } else { new > *bound };
-                if is_outer || !had_bounds || part.marked[side] != self.marked[side] {
-                    *bound = new;
-                }
-                self.marked[side] = part.marked[side];
+        if part.has_bounds() {
+            let reach = ((count - 1) as isize).checked_mul(stride).ok_or(Overflow)?;
+            let moved = |bound: isize, reach| bound.checked_add(displacement)?.checked_add(reach);
+            // A bound replaces one of lower rank, or an inner one of the same.
+            let rank =
+                |side: usize| if had_bounds { part.marked[side].cmp(&self.marked[side]) } else { Greater };
+            let ranks = [rank(0), rank(1)];
+            if ranks[0] != Less {
+                let lower = moved(part.lower, reach.min(0)).ok_or(Overflow)?;
+                self.lower = if ranks[0] == Greater { lower } else { lower.min(self.lower) };
             }
+            if ranks[1] != Less {
+                let upper = moved(part.upper, reach.max(0)).ok_or(Overflow)?;
+                self.upper = if ranks[1] == Greater { upper } else { upper.max(self.upper) };
+            }
+            self.marked = [self.marked[0] | part.marked[0], self.marked[1] | part.marked[1]];
         }
         Ok(())
+    }
+
+    /// Rounds up an extent that was not set to the alignment, which is a power of two.
+    #[inline(always)]
+    fn padded(mut self) -> Result<Self, Overflow> {
+        if !self.marked[1] && self.upper >= self.lower {
+            let padding = self.lower.wrapping_sub(self.upper) as usize & (self.alignment - 1);
+            self.upper = self.upper.checked_add_unsigned(padding).ok_or(Overflow)?;
+        }
+        self.upper.checked_sub(self.lower).map(|_| self).ok_or(Overflow)
     }
 }
 
 impl Assembler for Ruler {
     type Part = Measure;
 
+    #[inline]
     fn sequence(&mut self, parts: impl IntoIterator<Item = Repeat<Measure>>) -> Result<Measure, Overflow> {
         let mut whole = Measure::EMPTY;
-        parts.into_iter().try_for_each(|part| whole.append(part))?;
-        if !whole.marked[1] && whole.upper >= whole.lower {
-            // An alignment is a power of two.
-            let padding = whole.lower.wrapping_sub(whole.upper) as usize & (whole.alignment - 1);
-            whole.upper = whole.upper.checked_add_unsigned(padding).ok_or(Overflow)?;
+        for part in parts {
+            whole.append(part)?;
         }
-        whole.upper.checked_sub(whole.lower).map(|_| whole).ok_or(Overflow)
+        whole.padded()
+    }
+
+    #[inline(always)]
+    fn repeat(&mut self, part: Repeat<Measure>) -> Result<Measure, Overflow> {
+        let mut whole = Measure::EMPTY;
+        whole.append(part)?;
+        whole.padded()
     }
 
     fn resized(&mut self, part: Measure, lower: isize, extent: isize) -> Result<Measure, Overflow> {
@@ -119,10 +138,9 @@ impl Assembler for Ruler {
 
 impl Constructor {
     /// The measure of the type that checked arguments describe.
-    #[inline]
     pub(super) fn measure(&self, parts: &[Rc<Datatype>]) -> Result<Measure, Overflow> {
         match parts.first().and_then(|old| Some((self.listing(old)?, old))) {
-            Some((listing, old)) => listing.measure(old.measure),
+            Some((listing, old)) => listing.measure(&old.measure),
             None => self.assemble(&mut Ruler, parts, |part| part.measure),
         }
     }
@@ -130,7 +148,8 @@ impl Constructor {
 
 impl Listing<'_> {
     /// Every block repeats one part, so the lowest and the highest copy of that give all the bounds.
-    fn measure(self, of: Measure) -> Result<Measure, Overflow> {
+    #[inline(never)]
+    fn measure(&self, of: &Measure) -> Result<Measure, Overflow> {
         let Some([least, most]) = self.displacements.bounds() else { return Ok(Measure::EMPTY) };
         let bytes = |at: i64| narrow(at as i128 * self.unit as i128).map(|bytes| bytes as i128);
         let ends = [bytes(least)?, bytes(most)?];
@@ -149,9 +168,8 @@ impl Listing<'_> {
         if copies == 0 {
             return Ok(Measure::EMPTY);
         }
-        let (low, high) = (narrow(low)?, narrow(high)?);
-        let copy = |displacement, count| Repeat { displacement, count, stride: 0, of };
-        let mut whole = Ruler.sequence([copy(low, 1), copy(high, usize::from(low != high))])?;
+        let (displacement, stride) = (narrow(low)?, narrow(high - low)?);
+        let mut whole = Ruler.repeat(Repeat { displacement, count: copies.min(2), stride, of: *of })?;
         let size = narrow(of.footprint.size as i128 * copies as i128)?;
         (whole.footprint.size, whole.elements) = (size as usize, of.elements * copies);
         whole.footprint.contiguous =

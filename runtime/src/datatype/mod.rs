@@ -1,7 +1,7 @@
 //! Datatypes.
 //!
 //! A type keeps only the arguments that made it. Its bounds are worked out from those at once. When it is
-//! committed, a convertor is given its [grid](Datatype::grid) if it has one, and otherwise its [`TypeMap`].
+//! committed, a convertor is given its [grid](Datatype::with_grid) if it has one, and otherwise its [`TypeMap`].
 
 mod arrays;
 mod constructor;
@@ -77,7 +77,7 @@ pub struct Datatype {
     handle: Cell<Handle<Datatype>>,
 }
 
-type Parts = SmallVec<[Rc<Datatype>; 2]>;
+type Parts = SmallVec<[Rc<Datatype>; 4]>;
 
 /// What few types need, and so the others do not pay to make and drop.
 #[derive(Default)]
@@ -276,7 +276,7 @@ impl Datatype {
         self.extras.get_or_init(Box::default)
     }
 
-    #[inline]
+    #[inline(always)]
     fn new(origin: Origin, parts: Parts, measure: Measure) -> Self {
         Self {
             contiguous_below: Cell::new(0),
@@ -293,10 +293,18 @@ impl Datatype {
         }
     }
 
-    #[inline]
-    fn derived(constructor: Constructor, parts: Parts, counts: Counts) -> Result<Self> {
+    #[inline(always)]
+    fn derived(constructor: Constructor, parts: Parts, counts: Counts) -> Result<Rc<Self>> {
         let measure = constructor.measure(&parts)?;
-        Ok(Self::new(Origin::Derived(constructor, counts), parts, measure))
+        // With the memory there first, the fields are written in place and not copied.
+        let mut new = Rc::new_uninit();
+        Rc::get_mut(&mut new).expect("it is new").write(Self::new(
+            Origin::Derived(constructor, counts),
+            parts,
+            measure,
+        ));
+        // SAFETY: it has just been written.
+        Ok(unsafe { new.assume_init() })
     }
 
     #[inline(never)]
@@ -319,6 +327,7 @@ impl Datatype {
 
 /// Lets go of the parts in a loop, since a chain of types may be longer than the stack is deep.
 impl Drop for Datatype {
+    #[inline]
     fn drop(&mut self) {
         while let Some(mut part) = self.parts.pop() {
             if let Some(last) = Rc::get_mut(&mut part) {

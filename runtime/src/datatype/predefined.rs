@@ -165,7 +165,7 @@ impl Datatypes {
             self.define(handle, name, datatype)?;
         }
         for &(handle, name, [value, index]) in PAIRS {
-            let parts = Parts::from([self.get(value)?, self.get(index)?]);
+            let parts = Parts::from_iter([self.get(value)?, self.get(index)?]);
             let second = parts[0].size().next_multiple_of(parts[1].size()) as isize;
             let mut measure = Ruler.sequence(pair(&parts, second, |part| part.measure))?;
             measure.makeup = Makeup::Uniform(handle);

@@ -49,7 +49,8 @@ impl Datatypes {
         parts: &[Handle<Datatype>],
         counts: Counts,
     ) -> Result<Handle<Datatype>> {
-        self.handle(&self.derive(constructor, parts, counts)?)
+        let new = self.derive(constructor, parts, counts)?;
+        self.table.insert(new.clone()).inspect(|&handle| new.handle.set(handle))
     }
 
     /// `MPI_Type_dup`.
@@ -122,11 +123,10 @@ impl Datatypes {
             datatype.contiguous_below.set((room / footprint.size.max(1)) as u64);
         } else {
             let (compiler, extent) = (self.native.get().ok_or_else(not_running)?, datatype.extent());
-            let plan = match datatype.grid().and_then(|grid| compiler.compile_grid(&grid, extent)) {
-                Some(plan) => plan,
-                None => self.compile_type_map(&datatype.flatten()?)?,
-            };
-            datatype.layout.get_or_init(|| *datatype.plan.get_or_init(|| plan).layout());
+            let keep = |plan| _ = datatype.layout.set(*datatype.plan.get_or_init(|| plan).layout());
+            if datatype.with_grid(|grid| compiler.compile_grid(grid, extent).map(keep)).flatten().is_none() {
+                keep(self.compile_type_map(&datatype.flatten()?)?);
+            }
             // The span of any count is less than three times that count of the largest of these.
             let distances = [footprint.size as isize, footprint.low, footprint.high, extent];
             let bits = distances.into_iter().fold(0, |bits, distance| bits | distance.unsigned_abs());
@@ -137,6 +137,7 @@ impl Datatypes {
         Ok(())
     }
 
+    #[inline(always)]
     fn derive(
         &self,
         constructor: Constructor,
@@ -144,11 +145,11 @@ impl Datatypes {
         counts: Counts,
     ) -> Result<Rc<Datatype>> {
         constructor.check(parts.len())?;
-        let mut found = Parts::with_capacity(parts.len());
+        let mut found = Parts::new();
         for &part in parts {
             found.push(self.get(part)?);
         }
-        Datatype::derived(constructor, found, counts).map(Rc::new)
+        Datatype::derived(constructor, found, counts)
     }
 
     fn convertor_of(&self, representation: &str) -> Result<Compiler> {

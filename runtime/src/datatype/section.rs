@@ -270,7 +270,7 @@ impl Datatypes {
             pieces.into_iter().map(|(part, at, length)| (part, at as i64, length)).collect();
         let whole = Datatype::derived(Constructor::Struct { lengths, displacements }, parts, Counts::Large)?;
         self.commit(&whole)?;
-        Ok(Rc::new(whole))
+        Ok(whole)
     }
 }
 
@@ -294,7 +294,7 @@ fn cut(
     if whole != 0 {
         let repeat = |part, Axis { count, stride }| {
             let constructor = Constructor::Hvector { count: count as i64, length: 1, stride: stride as i64 };
-            Datatype::derived(constructor, smallvec![part], Counts::Large).map(Rc::new)
+            Datatype::derived(constructor, smallvec![part], Counts::Large)
         };
         let slices =
             inner.iter().copied().chain([Axis { count: whole, stride }]).try_fold(item.clone(), repeat)?;

@@ -32,7 +32,7 @@ impl Datatypes {
                 Origin::Kind(_) => Constructor::Dup,
                 Origin::Derived(constructor, _) => constructor.clone(),
             };
-            Datatype::derived(constructor, parts, Counts::Large).map(Rc::new)
+            Datatype::derived(constructor, parts, Counts::Large)
         })
     }
 }

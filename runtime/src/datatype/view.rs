@@ -46,9 +46,10 @@ impl Datatypes {
         };
         let mut new = Datatype::derived(Constructor::Dup, smallvec![old], Counts::Plain)?;
         let middle = Self::view_address(second).addr();
-        new.view = Some(Box::new(View { types: self, section, middle, placed: RefCell::default() }));
+        let view = View { types: self, section, middle, placed: RefCell::default() };
+        Rc::get_mut(&mut new).expect("it is new").view = Some(Box::new(view));
         new.committed.set(true);
-        self.handle(&Rc::new(new)).map(Some)
+        self.handle(&new).map(Some)
     }
 }
 

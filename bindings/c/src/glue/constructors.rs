@@ -58,7 +58,7 @@ pub fn type_create_subarray(
     new: NewType,
 ) -> Result<()> {
     let subarray = Subarray { sizes, subsizes, starts, order: Order::from_raw(order)? };
-    new.create(Constructor::Subarray(subarray), &[old])
+    new.create(Constructor::Subarray(subarray.into()), &[old])
 }
 
 pub fn type_create_darray(

@@ -28,18 +28,24 @@ impl Program {
     }
 
     /// The same from a grid, whose instances are `extent` apart.
-    #[inline]
+    #[inline(always)]
     pub fn of_grid(grid: &Grid, extent: isize) -> Self {
-        let mut program = Self::empty();
-        let mut step =
-            grid.list().map_or(run(0, grid.run_len()), |list| program.listed(list, grid.run_len()));
-        for &axis in grid.axes() {
-            step = program.repeat(&mut step.into(), axis);
-        }
+        let (mut program, len) = (Self::empty(), grid.run_len());
+        let step = match (grid.list(), grid.axes()) {
+            (None, &[Axis { count, stride }]) => Step { count, stride, ..run(0, len) },
+            (list, axes) => program.nested(list, axes, len),
+        };
         program.finish(step.moved(grid.displacement()), extent);
         program
     }
 
+    #[inline(never)]
+    fn nested(&mut self, list: Option<convertor::List>, axes: &[Axis], len: usize) -> Step {
+        let inner = list.map_or(run(0, len), |list| self.listed(list, len));
+        axes.iter().fold(inner, |step, &axis| self.repeat(&mut step.into(), axis))
+    }
+
+    #[inline(always)]
     fn empty() -> Self {
         Self { root: run(0, 0), one: run(0, 0), size: 0, depth: 0, tables: Vec::new(), lists: Vec::new() }
     }
@@ -84,6 +90,7 @@ impl Program {
     }
 
     /// The same bytes as a step of one copy.
+    #[inline(never)]
     fn single(&mut self, step: Step) -> Step {
         let mut entries = Vec::new();
         if self.write_out(&step, &mut entries) {
@@ -164,9 +171,12 @@ impl Program {
         self.table(entries)
     }
 
-    fn table(&mut self, entries: Vec<Entry>) -> Step {
+    fn table(&mut self, mut entries: Vec<Entry>) -> Step {
+        if entries.capacity() > 2 * entries.len() + FEW_RUNS {
+            entries.shrink_to_fit();
+        }
         let size = entries.last().map_or(0, |last| last.start + last.len);
-        self.add_table(even_table(&entries, size).unwrap_or_else(|| Table::Uneven(entries.into())), size)
+        self.add_table(even_table(&entries, size).unwrap_or(Table::Uneven(entries)), size)
     }
 
     fn add_table(&mut self, table: Table, size: usize) -> Step {
@@ -186,6 +196,7 @@ impl Program {
         Step { body: Body::List(self.lists.len() - 1), ..run(0, size) }
     }
 
+    #[inline]
     fn depth_of(&self, step: &Step) -> usize {
         if let Body::List(index) = step.body { self.lists[index].depth } else { 0 }
     }
@@ -219,6 +230,7 @@ impl Step {
     }
 }
 
+#[inline(always)]
 fn run(displacement: isize, size: usize) -> Step {
     Step { displacement, count: 1, stride: 0, size, body: Body::Run }
 }

@@ -261,6 +261,11 @@ impl<const N: usize> Mover for Exact<N> {
                 processor::two_words::<PACK>(places[2], places[3], stream.add(16));
             };
         }
+        if N == 16 {
+            // These are wide already, and the compiler would pass them through the stack.
+            // SAFETY: the caller's promise.
+            return unsafe { Ends::<16, 0>::four::<PACK>(places, stream, N) };
+        }
         let places = places.map(<*mut u8>::cast::<MaybeUninit<[u8; N]>>);
         let stream = stream.cast::<[MaybeUninit<[u8; N]>; 4]>();
         // SAFETY: the caller's promise. These types have no alignment and no invalid values.

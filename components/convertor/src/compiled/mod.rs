@@ -61,7 +61,7 @@ enum Table {
     /// Runs of one length, at these distances above `low`.
     Even { len: usize, low: isize, offsets: Box<[u32]> },
     /// Runs of any length.
-    Uneven(Box<[Entry]>),
+    Uneven(Vec<Entry>),
 }
 
 /// A run in a table.
@@ -126,7 +126,7 @@ impl Convertor for Compiled {
         Ok(Program::new(&map))
     }
 
-    #[inline]
+    #[inline(always)]
     fn compile_grid(&mut self, grid: &Grid, extent: isize) -> Option<Program> {
         Some(Program::of_grid(grid, extent))
     }
