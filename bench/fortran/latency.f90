@@ -12,9 +12,9 @@ program latency
     end subroutine
   end interface
   procedure(loop) :: ping_pong_in_c, ping_pong_in_mpif, ping_pong_in_mpi, ping_pong_in_f08, ping_pong_of_a_row
-  procedure(loop) :: stream_in_c, stream_in_f08
+  procedure(loop) :: ping_pong_of_a_vector, stream_in_c, stream_in_f08
   integer, parameter :: BATCHES = 201, STEPS = 2048
-  real(8) :: seconds(BATCHES, 7)
+  real(8) :: seconds(BATCHES, 8)
   integer :: rank, ranks, batch
 
   call MPI_Init()
@@ -29,12 +29,14 @@ program latency
     seconds(batch, 5) = timed(ping_pong_of_a_row) / 2
     seconds(batch, 6) = timed(stream_in_c)
     seconds(batch, 7) = timed(stream_in_f08)
+    seconds(batch, 8) = timed(ping_pong_of_a_vector) / 2
   end do
   call report('latency, C', 1, 1)
   call report('latency, mpif.h', 2, 1)
   call report('latency, mpi', 3, 1)
   call report('latency, mpi_f08', 4, 1)
-  call report('latency, mpi_f08, strided', 5, 1)
+  call report('latency, C, strided', 8, 8)
+  call report('latency, mpi_f08, strided', 5, 8)
   call report('stream, C', 6, 6)
   call report('stream, mpi_f08', 7, 6)
   call MPI_Finalize()

@@ -1,9 +1,12 @@
 //! A short cut for the commonest calls of the commonest procedures.
 
+use std::cell::Cell;
+
 use crate::abi::{FERRY_FORTRAN_ABI as ABI, special};
 use crate::buffers::{Shape, known_size, shape};
 use crate::call::{Entry, Word, enter};
 use crate::handles::{Class, Handles};
+use crate::library::{ferry_fortran_recall, ferry_fortran_release};
 use crate::numbers::surely_suits;
 use crate::procedure::{At, Guard, Length, Number, Parameter, Procedure, Reach, Rule, Usage};
 use crate::protocol::{Descriptor, load, store};
@@ -13,7 +16,10 @@ use crate::protocol::{Descriptor, load, store};
 #[inline(always)]
 pub unsafe fn enter_hot(procedure: &Procedure, entry: Entry, arguments: &[Word]) {
     let done = match ABI.handles {
-        None if ABI.integer == 4 => attempt(procedure, entry, arguments, None),
+        None if ABI.integer == 4 => match attempt(procedure, entry, arguments, None) {
+            None if entry.descriptors => attempt_with_sections(procedure, entry, arguments),
+            done => done,
+        },
         // Programs that were built for such an ABI by its own library pass no descriptors.
         handles @ Some(_) if !entry.descriptors => attempt(procedure, entry, arguments, handles),
         _ => None,
@@ -56,6 +62,60 @@ unsafe fn attempt(
         store(ierror, 4, code.into());
     }
     Some(())
+}
+
+/// The same with strided sections, if the C library remembers their datatypes.
+#[inline(always)]
+unsafe fn attempt_with_sections(procedure: &Procedure, entry: Entry, arguments: &[Word]) -> Option<()> {
+    let (mut plain, recalled) = ([std::ptr::null_mut(); 13], Recalled::default());
+    plain.get_mut(..arguments.len())?.copy_from_slice(arguments);
+    macro_rules! replace {
+        ($($at:literal)*) => {$(if let Some(&Parameter::Buffer(usage)) = procedure.parameters.get($at) {
+            let (array, Usage::Typed { count, datatype, .. }) = (arguments[$at].cast(), usage) else { return None };
+            plain[$at] = match checked_base(array, usage, arguments) {
+                Some(base) => base,
+                None => {
+                    plain[datatype] = recalled.add(array, load(arguments[count], 4), load(arguments[datatype], 4))?;
+                    plain[count] = std::ptr::from_ref(&1_i32).cast_mut().cast();
+                    (*array).base
+                }
+            };
+        })*};
+    }
+    replace!(0 1 2 3 4 5 6 7 8 9 10 11);
+    if recalled.0[0].get() == 0 {
+        return None;
+    }
+    attempt(procedure, Entry { descriptors: false, ..entry }, &plain, None)
+}
+
+/// The datatypes of a call's sections, and then zeros.
+#[derive(Default)]
+struct Recalled([Cell<i32>; 2]);
+
+impl Recalled {
+    /// The argument that stands for a section's datatype, with a count of one.
+    #[inline(always)]
+    unsafe fn add(&self, array: *const Descriptor, count: i64, datatype: i64) -> Option<Word> {
+        if (*array).base.is_null()
+            || !surely_suits(array, datatype as usize)
+            || !matches!(shape(array), Shape::Strided)
+        {
+            return None;
+        }
+        let handle = self.0.iter().find(|handle| handle.get() == 0)?;
+        handle.set(ferry_fortran_recall(array, count, datatype as usize) as i32);
+        (handle.get() != 0).then_some(handle.as_ptr().cast())
+    }
+}
+
+impl Drop for Recalled {
+    #[inline(always)]
+    fn drop(&mut self) {
+        for handle in self.0.iter().map(Cell::get).filter(|&handle| handle != 0) {
+            ferry_fortran_release(handle as usize);
+        }
+    }
 }
 
 /// `request` is for the one handle that such a procedure takes by reference.

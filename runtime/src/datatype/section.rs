@@ -9,7 +9,7 @@ use std::rc::Rc;
 
 use ferry_core::Param;
 use ferry_core::convertor::Footprint;
-use smallvec::smallvec;
+use smallvec::{SmallVec, smallvec};
 
 use super::{Constructor, Counts, Data, Datatype, Datatypes};
 use crate::error::{Result, bail};
@@ -44,7 +44,7 @@ pub struct Section {
 struct Shape {
     run: usize,
     /// The fastest first.
-    axes: Vec<Axis>,
+    axes: SmallVec<[Axis; 3]>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -69,12 +69,13 @@ type Piece = (Rc<Datatype>, isize, i64);
 
 impl Section {
     /// Elements of `element` bytes, with the count and the stride in bytes of each dimension, fastest first.
+    #[inline]
     pub fn new(base: *mut u8, element: usize, dimensions: impl IntoIterator<Item = (usize, isize)>) -> Self {
-        let mut shape = Shape { run: element, axes: Vec::new() };
+        let mut shape = Shape { run: element, axes: SmallVec::new() };
         for (count, stride) in dimensions {
             match shape.axes.last_mut() {
                 _ if count == 1 => {}
-                _ if count == 0 || shape.run == 0 => shape = Shape { run: 0, axes: Vec::new() },
+                _ if count == 0 || shape.run == 0 => shape = Shape { run: 0, axes: SmallVec::new() },
                 None if stride == shape.run as isize => shape.run = shape.run.saturating_mul(count),
                 Some(last) if stride == last.stride.wrapping_mul(last.count as isize) => {
                     last.count = last.count.saturating_mul(count);
@@ -140,6 +141,19 @@ impl Datatypes {
         Ok(Data { base, count, datatype: if Rc::ptr_eq(&old, &new) { datatype } else { self.handle(&new)? } })
     }
 
+    /// The datatype that [`data_in_section`](Self::data_in_section) has lately given for the same arguments, of
+    /// which there is one instance at the section's address. The caller frees it.
+    #[inline]
+    pub fn recall(
+        &self,
+        section: &Section,
+        count: i64,
+        datatype: Handle<Datatype>,
+    ) -> Option<Handle<Datatype>> {
+        let made = self.remembered(&section.shape, 0, count as usize, &self.table.find(datatype)?)?;
+        self.handle(&made).ok()
+    }
+
     /// The address, count and datatype of `count` instances that start `offset` bytes into `section`.
     pub(super) fn place(
         &self,
@@ -200,15 +214,26 @@ impl Datatypes {
         Ok(self.engine.setting(param)?.number != 0)
     }
 
+    #[inline]
+    fn remembered(
+        &self,
+        shape: &Shape,
+        first: usize,
+        count: usize,
+        item: &Rc<Datatype>,
+    ) -> Option<Rc<Datatype>> {
+        let same = |made: &&Made| {
+            (made.first, made.count) == (first, count) && Rc::ptr_eq(&made.item, item) && made.shape == *shape
+        };
+        self.recent_sections.borrow().iter().find(same).map(|made| made.datatype.clone())
+    }
+
     /// A datatype whose description grows with the rank of the section alone.
     fn tile(&self, shape: &Shape, offset: isize, count: usize, item: &Rc<Datatype>) -> Result<Rc<Datatype>> {
         let stride = item.extent();
         let first = (offset / stride) as usize;
-        let same = |made: &&Made| {
-            (made.first, made.count) == (first, count) && Rc::ptr_eq(&made.item, item) && made.shape == *shape
-        };
-        if let Some(made) = self.recent_sections.borrow().iter().find(same) {
-            return Ok(made.datatype.clone());
+        if let Some(datatype) = self.remembered(shape, first, count, item) {
+            return Ok(datatype);
         }
         let axes = [&[Axis { count: shape.run / stride as usize, stride }], &shape.axes[..]].concat();
         let mut pieces = Vec::new();

@@ -44,6 +44,7 @@ program sections
   do i = 1, 1500
     call random_section()
   end do
+  call halos()
   call components()
   call collectives()
   call reductions()
@@ -122,6 +123,28 @@ contains
     call MPI_Wait(requests(1), MPI_STATUS_IGNORE, e)
     CHECK(all(pack(section, .true.) == copy))
     CHECK(sum(whole) - sum(section) == total)
+  end subroutine
+
+  ! The same shapes come again at other addresses, and with other counts and datatypes.
+  subroutine halos()
+    integer :: a(4, 6), wanted(4, 6), flat(6), n, row, j
+    do row = 1, 3
+      do n = 6, 2, -2
+        a = reshape([(100 * rank + j, j=1, 24)], shape(a))
+        wanted = a
+        wanted(row + 1, :n) = a(row, :n) + 100 * (previous - rank)
+        call MPI_Sendrecv(a(row, :), n, MPI_INTEGER, next, 0, a(row + 1, :), n, MPI_INTEGER, previous, 0, WORLD, &
+                          MPI_STATUS_IGNORE, e)
+        CHECK(all(a == wanted))
+        flat = 0
+        call MPI_Sendrecv(a(row, :), n, MPI_INTEGER, 0, 0, flat, 6, MPI_INTEGER, 0, 0, MPI_COMM_SELF, MPI_STATUS_IGNORE, e)
+        CHECK(all(flat(:n) == a(row, :n)) .and. all(flat(n + 1:) == 0))
+        call MPI_Sendrecv(a(row, :), n, MPI_INTEGER, 0, 0, a(4, 6:1:-1), n * BYTES, MPI_BYTE, 0, 0, MPI_COMM_SELF, &
+                          MPI_STATUS_IGNORE, e)
+        wanted(4, 6:7 - n:-1) = wanted(row, :n)
+        CHECK(all(a == wanted))
+      end do
+    end do
   end subroutine
 
   subroutine components()
