@@ -21,6 +21,17 @@ fn every_collective_in_every_form() {
 }
 
 #[test]
+fn every_form_in_shared_memory_in_many_steps() {
+    let neighbors = Program::new("coll/neighbors.c");
+    for job in
+        [every(2, "world").arg("9000"), every(5, "world").arg("3000"), neighbors.job(2), neighbors.job(6)]
+    {
+        let job = job.mca("coll_shm_warm_up", 0).mca("coll_shm_slot_size", "4k");
+        job.mca("coll_base_verbose", 1).passes().stderr_has("shared memory for Persistent calls");
+    }
+}
+
+#[test]
 fn every_collective_over_every_transport() {
     for transport in Transport::all() {
         let outcome = every(3, "world").arg("9000").over(transport).mca("coll_base_verbose", 1).passes();
@@ -54,7 +65,9 @@ fn neighbourhoods() {
 fn several_hosts() {
     let Some(cluster) = Cluster::new(2) else { return };
     let job = every(5, "world").arg("9000").across(&cluster).mca("coll_base_verbose", 1);
-    job.passes().stderr_has("coll hier: serves a communicator of 5 ranks");
+    job.passes()
+        .stderr_has("coll hier: serves a communicator of 5 ranks")
+        .stderr_has("shared memory for Nonblocking calls of 3 ranks");
 }
 
 #[test]

@@ -3,6 +3,7 @@
 #![deny(unsafe_code)]
 
 mod algorithms;
+mod board;
 mod hier;
 mod p2p;
 mod parts;
@@ -12,6 +13,8 @@ mod staging;
 mod team;
 mod tree;
 
+#[cfg(feature = "simulated")]
+pub use board::TOUCHED_LINES;
 pub use hier::Hier;
 pub use p2p::P2p;
 pub use shm::Shm;

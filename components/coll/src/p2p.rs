@@ -76,43 +76,45 @@ impl Module for P2p {
     const WAITS_ONLY_FOR_TRANSFERS: bool = true;
 
     fn start<'c>(&'c self, call: &'c Call) -> Start<'c> {
-        if call.remote_size() == 0 {
-            call.schedule(self.run(call))
-        } else if inter::is_defined(call.kind()) {
-            call.schedule(async move {
-                inter::run(call).await;
-                Verdict::Done
-            })
-        } else {
-            Start::Now(Verdict::Declined)
+        // Each is a future of its own type, so that a call pays only for the size of its own.
+        macro_rules! run {
+            (|$team:ident| $body:expr) => {
+                call.schedule(async move {
+                    let $team = &Team::local(call);
+                    $body;
+                    Verdict::Done
+                })
+            };
+        }
+        match call.kind() {
+            kind if call.remote_size() != 0 && !inter::is_defined(kind) => Start::Now(Verdict::Declined),
+            _ if call.remote_size() != 0 => run!(|_team| inter::run(call).await),
+            Kind::Barrier => run!(|team| barrier::barrier(team, self.barrier).await),
+            Kind::Bcast => {
+                run!(|team| bcast::bcast(team, self.bcast, call.output().get(0), call.root()).await)
+            }
+            Kind::Gather => run!(|team| gather::gather(team, self.gather).await),
+            Kind::Gatherv => run!(|team| gather::linear_gather(team).await),
+            Kind::Scatter => run!(|team| gather::scatter(team, self.scatter).await),
+            Kind::Scatterv => run!(|team| gather::linear_scatter(team).await),
+            Kind::Allgather | Kind::Allgatherv => run!(|team| self.allgather(team).await),
+            Kind::Alltoall => run!(|team| alltoall::alltoall(team, self.alltoall).await),
+            Kind::Alltoallv => run!(|team| alltoall::alltoallv(team, self.alltoall).await),
+            Kind::Neighbor => run!(|team| alltoall::neighbors(team).await),
+            Kind::Reduce | Kind::Allreduce | Kind::ReduceScatter | Kind::Scan | Kind::Exscan => {
+                run!(|team| self.reduction(team).await)
+            }
         }
     }
 }
 
 impl P2p {
-    async fn run(&self, call: &Call) -> Verdict {
-        let team = &Team::local(call);
-        match call.kind() {
-            Kind::Barrier => barrier::barrier(team, self.barrier).await,
-            Kind::Bcast => bcast::bcast(team, self.bcast, call.output().get(0), call.root()).await,
-            Kind::Gather => gather::gather(team, self.gather).await,
-            Kind::Gatherv => gather::linear_gather(team).await,
-            Kind::Scatter => gather::scatter(team, self.scatter).await,
-            Kind::Scatterv => gather::linear_scatter(team).await,
-            Kind::Allgather | Kind::Allgatherv => {
-                let (out, parts) = (Landing::new(call), Parts::of(call.output()));
-                team.copy(out.span.slice(parts.get(team.rank)), call.input().get(0));
-                allgather::allgather(team, self.allgather, out.span, &parts, team.rank).await;
-                out.deliver();
-            }
-            Kind::Alltoall => alltoall::alltoall(team, self.alltoall).await,
-            Kind::Alltoallv => alltoall::alltoallv(team, self.alltoall).await,
-            Kind::Neighbor => alltoall::neighbors(team).await,
-            Kind::Reduce | Kind::Allreduce | Kind::ReduceScatter | Kind::Scan | Kind::Exscan => {
-                self.reduction(team).await;
-            }
-        }
-        Verdict::Done
+    async fn allgather(&self, team: &Team<'_>) {
+        let call = team.call;
+        let (out, parts) = (Landing::new(call), Parts::of(call.output()));
+        team.copy(out.span.slice(parts.get(team.rank)), call.input().get(0));
+        allgather::allgather(team, self.allgather, out.span, &parts, team.rank).await;
+        out.deliver();
     }
 
     async fn reduction(&self, team: &Team<'_>) {
@@ -125,8 +127,7 @@ impl P2p {
                 let parts = Parts::of(call.input());
                 reduce::reduce_scatter(team, self.reduce_scatter, out.span, input, &parts).await;
             }
-            Kind::Scan => scan::scan(team, self.scan, out.span, None, input).await,
-            _ => scan::scan(team, self.scan, call.scratch(input.len()), Some(out.span), input).await,
+            kind => scan::scan(team, self.scan, out.span, input, kind == Kind::Scan).await,
         }
         out.deliver();
     }

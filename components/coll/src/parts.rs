@@ -21,8 +21,7 @@ impl Parts {
 
     /// The places that `blocks` have when they are packed end to end.
     pub fn of<const W: bool>(blocks: Blocks<'_, W>) -> Self {
-        let unit = blocks.get(0).len();
-        if blocks.iter().all(|block| block.len() == unit) {
+        if let Some(unit) = blocks.common_length() {
             return Self::Even { unit, each: 1, longer: 0 };
         }
         Self::with_lengths(blocks.iter().map(|block| block.len()))
@@ -62,14 +61,11 @@ impl Parts {
     }
 }
 
-/// `0..len` in pieces of `piece` bytes, of which the last may be shorter.
-#[inline]
+/// `0..len` in pieces of `piece` bytes, of which the last may be shorter. There is always at least one.
+#[inline(always)]
 pub fn pieces(len: usize, piece: usize) -> impl Iterator<Item = Range<usize>> {
-    let mut start = 0;
-    std::iter::from_fn(move || {
-        let range = start..len.min(start + piece);
-        start = range.end;
-        (!range.is_empty()).then_some(range)
+    std::iter::successors(Some(0..len.min(piece)), move |last| {
+        (last.end < len).then(|| last.end..len.min(last.end + piece))
     })
 }
 

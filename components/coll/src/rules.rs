@@ -97,7 +97,7 @@ impl ReduceScatter {
 
 impl Scan {
     pub fn choose(ranks: usize, bytes: usize) -> Self {
-        if bytes / SEGMENT >= ranks { Self::Chain } else { Self::Doubling }
+        if ranks > 2 && bytes / SEGMENT >= ranks { Self::Chain } else { Self::Doubling }
     }
 }
 

@@ -3,17 +3,19 @@
 use ferry_core::coll::{Blocks, Call, ReadSpan, Span};
 
 /// The call's input, packed end to end. It is the user's own memory if that is already so.
-#[inline]
+#[inline(always)]
 pub fn packed_input(call: &Call) -> ReadSpan<'_> {
-    let blocks = call.input();
-    blocks.span().unwrap_or_else(|| {
-        let span = call.scratch(blocks.total());
-        blocks.iter().fold(0, |start, block| {
-            block.pack(0, span.slice(start..start + block.len()));
-            start + block.len()
-        });
-        span.read_only()
-    })
+    call.input().span().unwrap_or_else(|| pack(call))
+}
+
+#[inline(never)]
+fn pack(call: &Call) -> ReadSpan<'_> {
+    let span = call.scratch(call.input().total());
+    call.input().iter().fold(0, |start, block| {
+        block.pack(0, span.slice(start..start + block.len()));
+        start + block.len()
+    });
+    span.read_only()
 }
 
 /// Where an algorithm puts the call's output, packed end to end.
@@ -25,7 +27,7 @@ pub struct Landing<'c> {
 }
 
 impl<'c> Landing<'c> {
-    #[inline]
+    #[inline(always)]
     pub fn new(call: &'c Call) -> Self {
         let blocks = call.output();
         match blocks.span() {
@@ -34,14 +36,25 @@ impl<'c> Landing<'c> {
         }
     }
 
+    /// For an algorithm whose output is not the user's.
+    #[inline(always)]
+    pub fn at(span: Span<'c>) -> Self {
+        Self { span, home: None }
+    }
+
     /// Gives the user what has landed.
-    #[inline]
-    pub fn deliver(self) {
+    #[inline(always)]
+    pub fn deliver(&self) {
         if let Some(blocks) = self.home {
-            blocks.iter().fold(0, |start, block| {
-                block.unpack(0, self.span.slice(start..start + block.len()));
-                start + block.len()
-            });
+            unpack(self.span, blocks);
         }
     }
+}
+
+#[inline(never)]
+fn unpack(span: Span<'_>, blocks: Blocks<'_>) {
+    blocks.iter().fold(0, |start, block| {
+        block.unpack(0, span.slice(start..start + block.len()));
+        start + block.len()
+    });
 }

@@ -29,6 +29,7 @@ impl Tree {
     }
 
     /// The leaf that `rank` belongs to.
+    #[inline]
     pub fn leaf(self, rank: usize) -> usize {
         if rank < 2 * self.pairs { rank / 2 } else { rank - self.pairs }
     }
@@ -40,6 +41,7 @@ impl Tree {
     }
 
     /// The other rank in the leaf of `rank`.
+    #[inline]
     pub fn twin(self, rank: usize) -> Option<usize> {
         (rank < 2 * self.pairs).then_some(rank ^ 1)
     }
@@ -57,44 +59,62 @@ impl Tree {
         })
     }
 
-    /// How many operands' worth of spare memory [`evaluate`](Self::evaluate) needs.
-    #[inline]
-    pub fn spares(self) -> usize {
-        if self.leaves + self.pairs <= 2 { 0 } else { self.leaves.ilog2() as usize + 1 }
+    /// The two subtrees of the one that has these `ranks`.
+    pub fn halves(self, ranks: Range<usize>) -> [Range<usize>; 2] {
+        let middle = match ranks.len() {
+            2 => ranks.start + 1,
+            _ => self.rank((self.leaf(ranks.start) + self.leaf(ranks.end - 1)).div_ceil(2)),
+        };
+        [ranks.start..middle, middle..ranks.end]
     }
 
-    /// Evaluates the whole expression here. `out` is written last, so it may be one of the operands.
+    /// How many subtrees end at `rank`, apart from the rank itself.
     #[inline]
-    pub async fn evaluate<'c>(
-        self,
-        call: &'c Call,
-        out: Span<'c>,
-        spare: Span<'c>,
-        operand: impl Fn(usize) -> ReadSpan<'c>,
-    ) {
-        if self.leaves == 1 {
-            return out.copy_from(operand(0));
+    pub fn joins(self, rank: usize) -> usize {
+        match self.twin(rank) {
+            Some(twin) if twin > rank => 0,
+            twin => usize::from(twin.is_some()) + self.leaf(rank).trailing_ones() as usize,
         }
-        // Subtrees that wait for their right halves lie in `spare` like a stack.
-        let stack = |depth: u32| spare.slice(depth as usize * out.len()..(depth as usize + 1) * out.len());
-        for leaf in 0..self.leaves {
-            let (rank, mut depth) = (self.rank(leaf), leaf.count_ones());
-            let mut right = operand(rank);
-            if leaf < self.pairs {
-                call.combine(stack(depth), right, operand(rank + 1)).await;
-                right = stack(depth).read_only();
-            }
-            for level in 0..leaf.trailing_ones() {
-                depth -= 1;
-                let left = if level == 0 && leaf > self.pairs {
-                    operand(rank - 1)
-                } else {
-                    stack(depth).read_only()
-                };
-                let joined = if 2 << level == self.leaves { out } else { stack(depth) };
-                call.combine(joined, left, right).await;
-                right = joined.read_only();
-            }
+    }
+
+    /// The spare memory with which to [`evaluate`] so many `terms` of it, of `len` bytes each.
+    #[inline(always)]
+    pub fn spare(self, call: &Call, terms: usize, len: usize) -> Span<'_> {
+        if terms <= 2 { Span::EMPTY } else { call.scratch(len * terms.min(self.leaves.ilog2() as usize + 1)) }
+    }
+}
+
+/// Evaluates an expression of `count` terms. `term` gives each, from the left, with how many subexpressions end at it.
+/// `out` is written last, so it may be one of them.
+#[inline]
+pub async fn evaluate<'c>(
+    call: &'c Call,
+    out: Span<'c>,
+    spare: Span<'c>,
+    count: usize,
+    term: impl Fn(usize) -> (ReadSpan<'c>, usize),
+) {
+    if count == 1 {
+        return out.copy_from(term(0).0);
+    }
+    // What waits for its right half is a term, or else lies in `spare` like a stack.
+    const JOINED: u32 = u32::MAX;
+    let stack = |depth: usize| spare.slice(depth * out.len()..(depth + 1) * out.len());
+    let (mut waiting, mut depth) = ([JOINED; 32], 0);
+    for index in 0..count {
+        let ((mut right, joins), is_last) = (term(index), index + 1 == count);
+        let joins = if is_last { depth } else { joins.min(depth) };
+        for _ in 0..joins {
+            depth -= 1;
+            let left = match waiting[depth] {
+                JOINED => stack(depth).read_only(),
+                index => term(index as usize).0,
+            };
+            let joined = if is_last && depth == 0 { out } else { stack(depth) };
+            call.combine(joined, left, right).await;
+            right = joined.read_only();
         }
+        waiting[depth] = if joins == 0 { index as u32 } else { JOINED };
+        depth += 1;
     }
 }

@@ -10,6 +10,7 @@
 #define FERRY_COLL_H
 
 #include "component.h"
+#include "pml.h"
 
 /* The blocks of each kind of call. n is the size of the remote group if there is one, or else of
  * the group. On an intercommunicator a root has only its n blocks, or its result, and the other
@@ -92,6 +93,13 @@ struct ferry_coll_call {
 /* The ticket that stands for every transfer started so far. */
 #define FERRY_COLL_ALL UINT64_MAX
 
+/* What a module keeps from one start of a persistent call to the next. It starts as nulls. The library calls
+ * `release`, if that is set, when the request goes and before it detaches the module. */
+struct ferry_coll_kept {
+    void *value;
+    void (*release)(void *value);
+};
+
 /* What a module may ask of the library during `advance`. */
 struct ferry_coll_services {
     size_t size;
@@ -115,6 +123,11 @@ struct ferry_coll_services {
     uint64_t (*recv_exact)(const struct ferry_coll_call *call, uint32_t from, const struct ferry_buffer *data);
     /* Whether there has been a mismatch. A few seconds after one, the library cancels what the call waits for. */
     bool (*has_mismatch)(const struct ferry_coll_call *call);
+    /* Makes the next FERRY_COLL_PENDING count as parked. The waker, unless it is null, has the call advanced
+     * again. It is never freed, and may be used while any call is being advanced. */
+    const struct ferry_waker *(*park)(const struct ferry_coll_call *call);
+    /* This module's place in a persistent call. `arm` may ask for it too. */
+    struct ferry_coll_kept *(*kept)(const struct ferry_coll_call *call);
 };
 
 /* The table of a coll component. No slot blocks. */

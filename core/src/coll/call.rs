@@ -1,5 +1,6 @@
 //! One collective call, as a component sees it.
 
+use std::any::Any;
 use std::cell::Cell;
 use std::ffi::c_void;
 use std::future::poll_fn;
@@ -7,7 +8,7 @@ use std::pin::Pin;
 use std::task::Poll;
 
 use super::{Blocks, Data, ReadData, Schedule, Span, Start, Verdict};
-use crate::Buffer;
+use crate::{Buffer, pml};
 
 /// The alignment of [`Call::scratch`].
 pub const SCRATCH_ALIGN: usize = 64;
@@ -43,6 +44,12 @@ impl Call {
     #[inline(always)]
     pub fn description(&self) -> &Description {
         &self.what
+    }
+
+    #[doc(hidden)]
+    #[inline(always)]
+    pub fn description_mut(&mut self) -> &mut Description {
+        &mut self.what
     }
 
     /// Which collective it is.
@@ -209,8 +216,35 @@ impl Call {
         unsafe { (self.services.advanced)(self) }
     }
 
-    /// Answers the call with `future`. A small one takes no allocation.
+    /// Says that the schedule, which is about to wait, need not be polled until one of its transfers completes or
+    /// the waker is used.
+    pub fn park(&self) -> Waker {
+        // SAFETY: see `report_mismatch`.
+        Waker(unsafe { (self.services.park)(self) })
+    }
+
+    /// What this module keeps from one start of a persistent call to the next. It is dropped with the request, and
+    /// before the module. A module keeps values of only one type.
     #[inline]
+    pub fn kept<T: Any>(&self, make: impl FnOnce() -> T) -> &T {
+        unsafe extern "C" fn release(value: *mut c_void) {
+            // SAFETY: it is the box that is made below.
+            drop(unsafe { Box::from_raw(value.cast::<Box<dyn Any>>()) });
+        }
+        // SAFETY: the place is this module's own and lasts for the call, and only this function fills it in.
+        let value = unsafe {
+            let kept = (self.services.kept)(self);
+            if (*kept).value.is_null() {
+                let value = Box::into_raw(Box::<Box<dyn Any>>::new(Box::new(make()))).cast();
+                kept.write(Kept { value, release: Some(release) });
+            }
+            &**(*kept).value.cast::<Box<dyn Any>>()
+        };
+        value.downcast_ref().expect("a module keeps values of only one type")
+    }
+
+    /// Answers the call with `future`. A small one takes no allocation.
+    #[inline(always)]
     pub fn schedule<'c, F: Future<Output = Verdict> + 'c>(&'c self, future: F) -> Start<'c> {
         const { assert!(align_of::<F>() <= SCRATCH_ALIGN) };
         let place = self.scratch(size_of::<F>()).start().cast::<F>();
@@ -305,6 +339,26 @@ impl TransferId {
     pub(super) const ALL: Self = Self(u64::MAX);
 }
 
+/// Has a [parked](Call::park) call polled again. It does no harm once that call has ended.
+#[derive(Clone, Copy, Debug)]
+pub struct Waker(*const pml::Waker);
+
+impl Waker {
+    /// Wakes the call.
+    pub fn wake(self) {
+        // SAFETY: the library never frees a call's waker. It cannot leave the module, whose caller holds the lock.
+        unsafe { self.0.as_ref().inspect(|waker| (waker.wake)(self.0)) };
+    }
+}
+
+/// `struct ferry_coll_kept`.
+#[derive(Debug)]
+#[repr(C)]
+pub struct Kept {
+    pub value: *mut c_void,
+    pub release: Option<unsafe extern "C" fn(*mut c_void)>,
+}
+
 /// A predefined reduction: sets each element in `len` bytes of `out` to `left op right`. Nothing need
 /// be aligned, and `out` may be either operand.
 pub type Kernel = unsafe extern "C" fn(out: *mut u8, left: *const u8, right: *const u8, len: usize);
@@ -387,9 +441,12 @@ pub struct Services {
     pub advanced: unsafe extern "C" fn(&Call),
     pub recv_exact: unsafe extern "C" fn(&Call, u32, &Buffer) -> TransferId,
     pub has_mismatch: unsafe extern "C" fn(&Call) -> bool,
+    pub park: unsafe extern "C" fn(&Call) -> *const pml::Waker,
+    pub kept: unsafe extern "C" fn(&Call) -> *mut Kept,
 }
 
 #[cfg(test)]
 crate::layout::matches_c! {
     struct Call = ferry_coll_call { what, services, library }
+    struct Kept = ferry_coll_kept { value, release }
 }

@@ -28,19 +28,39 @@ impl<'c, const W: bool> Blocks<'c, W> {
     }
 
     /// Every block in turn.
+    #[inline]
     pub fn iter(self) -> impl Iterator<Item = Data<'c, W>> + Clone {
         (0..self.count()).map(move |index| self.get(index))
     }
 
+    /// The length of every block, if there are some and all have the same.
+    #[inline]
+    pub fn common_length(self) -> Option<usize> {
+        let len = self.iter().next()?.len();
+        (self.0.list.is_null() || self.iter().all(|block| block.len() == len)).then_some(len)
+    }
+
+    /// The one block that all of them are, as in a neighbourhood's Allgather.
+    #[inline]
+    pub fn repeated(self) -> Option<Data<'c, W>> {
+        (self.count() == 1 || self.count() > 1 && self.0.list.is_null() && self.0.stride == 0)
+            .then(|| self.get(0))
+    }
+
     /// The bytes in all blocks.
+    #[inline]
     pub fn total(self) -> usize {
         if self.0.list.is_null() { self.0.first.len * self.0.count } else { self.iter().map(Data::len).sum() }
     }
 
     /// All the blocks, if they lie end to end.
-    #[inline]
+    #[inline(always)]
     pub fn span(self) -> Option<Span<'c, W>> {
-        if self.count() == 1 { self.get(0).span() } else { self.joined() }
+        match self.count() {
+            0 => Some(Span::at(std::ptr::null_mut(), 0)),
+            1 => self.get(0).span(),
+            _ => self.joined(),
+        }
     }
 
     fn joined(self) -> Option<Span<'c, W>> {
@@ -53,6 +73,7 @@ impl<'c, const W: bool> Blocks<'c, W> {
     }
 
     /// In a [`Neighbor`](super::Kind::Neighbor) call, the rank that each block goes to or comes from.
+    #[inline]
     pub fn neighbors(self) -> &'c [u32] {
         if self.0.neighbors.is_null() {
             return &[];
@@ -93,7 +114,7 @@ impl<'c, const W: bool> Data<'c, W> {
     }
 
     /// Fills `out` from the stream, starting at `offset`.
-    #[inline]
+    #[inline(always)]
     pub fn pack(self, offset: usize, out: Span<'_>) {
         match self.span() {
             Some(span) => out.copy_from(span.slice(offset..offset + out.len)),
@@ -108,7 +129,7 @@ impl<'c, const W: bool> Data<'c, W> {
 
 impl Data<'_> {
     /// Copies `bytes` into the stream, starting at `offset`.
-    #[inline]
+    #[inline(always)]
     pub fn unpack<const W: bool>(self, offset: usize, bytes: Span<'_, W>) {
         match self.span() {
             Some(span) => span.slice(offset..offset + bytes.len).copy_from(bytes),
@@ -161,7 +182,7 @@ impl<'c, const W: bool> Span<'c, W> {
 
     /// The same bytes, to be read only.
     #[inline]
-    pub fn read_only(self) -> ReadSpan<'c> {
+    pub const fn read_only(self) -> ReadSpan<'c> {
         Span::at(self.start, self.len)
     }
 
@@ -212,7 +233,7 @@ impl Span<'_> {
     }
 
     /// Copies a span of the same length into it. The two may overlap.
-    #[inline]
+    #[inline(always)]
     pub fn copy_from<const W: bool>(self, from: Span<'_, W>) {
         assert!(from.len == self.len, "copying between unequal lengths");
         // SAFETY: both are valid for that length.

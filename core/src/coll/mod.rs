@@ -13,11 +13,11 @@ mod call;
 mod data;
 mod table;
 
-pub use call::{Call, Form, Kernel, Kind, Kinds, TransferId};
+pub use call::{Call, Form, Kernel, Kind, Kinds, TransferId, Waker};
 pub use data::{Blocks, Data, ReadData, ReadSpan, Span};
 #[doc(hidden)]
 pub use {
-    call::{Description, RawBlocks, SCRATCH_ALIGN, Services},
+    call::{Description, Kept, RawBlocks, SCRATCH_ALIGN, Services},
     table::{Answer, RawMembers, Table},
 };
 
@@ -52,7 +52,8 @@ pub trait Module: 'static {
 
     /// Declines `call`, carries it out at once, or returns [`Call::schedule`]. It does not block.
     ///
-    /// Calls of one [`Form`] start in the same order on every rank, except persistent ones.
+    /// Calls of one [`Form`] start in the same order on every rank, except persistent ones. A module that
+    /// waits before it declines keeps that order for the next module.
     fn start<'c>(&'c self, call: &'c Call) -> Start<'c>;
 
     /// Prepares to sleep while `call` is pending, or returns false if it could go on already.

@@ -141,7 +141,7 @@ crate::layout::matches_c! {
     struct RawMembers = ferry_members { rank, size, remote_size, may_share_memory, peers }
     struct super::RawBlocks = ferry_blocks { count, first, stride, list, neighbors }
     struct super::call::Services = ferry_coll_services {
-        size, send, recv, test, copy, combine, allocate, mismatch, advanced, recv_exact, has_mismatch
+        size, send, recv, test, copy, combine, allocate, mismatch, advanced, recv_exact, has_mismatch, park, kept
     }
     struct super::Description = ferry_coll_description {
         kind, form, rank, size, remote_size, root, in_place, commutative, element, kernel, input, output

@@ -1,55 +1,108 @@
 //! The memory that lasts for one call.
 
 use std::alloc::{Layout, alloc, dealloc};
-use std::cell::{Cell, RefCell};
+use std::cell::Cell;
 
 use ferry_core::coll::SCRATCH_ALIGN as ALIGN;
 
+/// The least that is taken from the heap. It is about the most that the C library keeps at hand for each thread.
+const LEAST_CHUNK: usize = 1024;
+
 /// Hands out memory from a room that it was lent and then from the heap, and takes it all back at once.
-pub(super) struct Arena {
+pub struct Arena {
     room: *mut [u8],
-    used: Cell<usize>,
-    heap: RefCell<Vec<(*mut u8, Layout)>>,
+    /// What is left of the room, or of a chunk.
+    next: Cell<*mut u8>,
+    end: Cell<usize>,
+    newest: Cell<*mut Chunk>,
+}
+
+/// The start of some memory from the heap.
+struct Chunk {
+    older: *mut Chunk,
+    layout: Layout,
 }
 
 impl Arena {
-    #[inline]
+    /// `room`, which may be empty, serves before the heap does.
+    #[inline(always)]
     pub fn new(room: *mut [u8]) -> Self {
-        Self { room, used: Cell::new(0), heap: RefCell::default() }
+        let end = Cell::new(room.addr() + room.len());
+        Self { room, next: Cell::new(room.cast()), end, newest: Cell::new(std::ptr::null_mut()) }
     }
 
-    /// `len` bytes, which are valid until the arena is cleared.
-    #[inline]
+    /// `len` bytes, aligned to 64, which are valid until the arena is cleared or dropped.
+    #[inline(always)]
     pub fn allocate(&self, len: usize) -> Option<*mut u8> {
-        let room = self.room.cast::<u8>();
-        let offset = (room.addr() + self.used.get()).next_multiple_of(ALIGN) - room.addr();
-        match offset.checked_add(len) {
-            Some(end) if end < self.room.len() => {
-                self.used.set(end);
-                Some(room.wrapping_add(offset))
+        let start = aligned(self.next.get());
+        match start.addr().checked_add(len) {
+            Some(end) if end < self.end.get() => {
+                self.next.set(start.with_addr(end));
+                Some(start)
             }
             _ => self.allocate_on_heap(len),
         }
     }
 
+    /// Whether it has nothing from the heap.
+    #[inline(always)]
+    pub fn owns_nothing(&self) -> bool {
+        self.newest.get().is_null()
+    }
+
     /// Takes everything back.
-    #[inline]
-    pub fn clear(&self) {
-        self.used.set(0);
-        while let Some((start, layout)) = self.heap.borrow_mut().pop() {
-            // SAFETY: it was allocated with this layout.
-            unsafe { dealloc(start, layout) }
+    #[inline(always)]
+    pub(super) fn clear(&self) {
+        self.next.set(self.room.cast());
+        if !self.newest.get().is_null() {
+            self.end.set(self.room.addr() + self.room.len());
+            // SAFETY: the chunks are this arena's, which forgets them.
+            unsafe { free(self.newest.replace(std::ptr::null_mut())) }
         }
     }
 
+    #[inline(never)]
     fn allocate_on_heap(&self, len: usize) -> Option<*mut u8> {
         // Aligned by hand, since `memalign` is several times slower than `malloc`.
-        let layout = Layout::array::<u8>(len.checked_add(ALIGN)?).ok()?;
-        // SAFETY: the size is not 0.
-        let start = unsafe { alloc(layout) };
-        (!start.is_null()).then(|| {
-            self.heap.borrow_mut().push((start, layout));
-            start.map_addr(|address| address.next_multiple_of(ALIGN))
-        })
+        let size = len.checked_add(size_of::<Chunk>() + ALIGN)?.max(LEAST_CHUNK);
+        let layout = Layout::from_size_align(size, align_of::<Chunk>()).ok()?;
+        // SAFETY: the size is not 0, and has room for the header.
+        let chunk = unsafe {
+            let chunk = std::ptr::NonNull::new(alloc(layout))?.cast::<Chunk>().as_ptr();
+            chunk.write(Chunk { older: self.newest.replace(chunk), layout });
+            chunk
+        };
+        let start = aligned(chunk.wrapping_add(1).cast());
+        if size == LEAST_CHUNK {
+            self.next.set(start.wrapping_add(len));
+            self.end.set(chunk.addr() + size);
+        }
+        Some(start)
+    }
+}
+
+impl Drop for Arena {
+    #[inline(always)]
+    fn drop(&mut self) {
+        self.clear();
+    }
+}
+
+#[inline(always)]
+fn aligned(address: *mut u8) -> *mut u8 {
+    address.map_addr(|address| (address + ALIGN - 1) & !(ALIGN - 1))
+}
+
+/// # Safety
+/// The chunks are not used again.
+#[inline(never)]
+unsafe fn free(mut chunk: *mut Chunk) {
+    while !chunk.is_null() {
+        // SAFETY: each chunk starts with the layout that it was allocated with.
+        unsafe {
+            let Chunk { older, layout } = chunk.read();
+            dealloc(chunk.cast(), layout);
+            chunk = older;
+        }
     }
 }

@@ -6,6 +6,7 @@ mod run;
 use std::ffi::c_void;
 use std::rc::Rc;
 
+pub use arena::Arena;
 use ferry_core::Error;
 use ferry_core::coll::{Kinds, Members, RawMembers, Table};
 pub use run::{Combination, Link, Run, Step};

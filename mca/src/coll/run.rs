@@ -1,13 +1,13 @@
 //! The library's side of one call: offering it to the modules, and serving the one that takes it.
 
-use std::cell::{Cell, RefCell};
+use std::cell::{Cell, RefCell, UnsafeCell};
 use std::collections::VecDeque;
 use std::ffi::c_void;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
-use ferry_core::coll::{Answer, Call, Description, Services, TransferId};
-use ferry_core::pml::{Envelope, Operation, Rx, SendMode, State, Transfer, Tx};
+use ferry_core::coll::{Answer, Call, Description, Form, Kept, Services, TransferId};
+use ferry_core::pml::{Envelope, Operation, Rx, SendMode, State, Transfer, Tx, Waker};
 use ferry_core::{Buffer, Sleep};
 
 use super::arena::Arena;
@@ -24,6 +24,8 @@ pub trait Link {
     fn send(&self, transfer: Transfer<Tx>);
     fn recv(&self, transfer: Transfer<Rx>);
     fn cancel(&self, operation: &Operation);
+    /// What has the call stepped again, which is never freed. Null if it is stepped all the time.
+    fn waker(&self) -> *const Waker;
     /// Ends the job.
     fn fail(&self, cause: &str) -> !;
 }
@@ -72,13 +74,19 @@ pub struct Run {
     /// When lengths were first found to differ.
     mismatch: Cell<Option<Instant>>,
     arena: Arena,
+    /// By turn, what a module keeps between the starts of a persistent call.
+    kept: RefCell<Vec<(usize, Box<Keepsake>)>>,
 }
+
+struct Keepsake(UnsafeCell<Kept>);
 
 /// Where the module that has the call stands.
 #[derive(Clone, Copy)]
 enum Phase {
     Pending,
-    /// It waits only for transfers.
+    /// It is about to answer that it is pending, which is to count as parked.
+    Parking,
+    /// It waits only for transfers, or to be woken.
     Parked,
     /// It waits for the user's operation. That is forgotten if it answers instead, and frees the operands.
     Combining(Combination),
@@ -102,7 +110,20 @@ impl Run {
             advanced: Cell::new(false),
             mismatch: Cell::new(None),
             arena: Arena::new(room),
+            kept: RefCell::default(),
         }
+    }
+
+    /// What the call is.
+    #[inline(always)]
+    pub fn description(&self) -> &Description {
+        self.call.description()
+    }
+
+    /// The same, to be filled in before the first step.
+    #[inline(always)]
+    pub fn description_mut(&mut self) -> &mut Description {
+        self.call.description_mut()
     }
 
     /// Takes the call as far as it can go now.
@@ -110,7 +131,7 @@ impl Run {
     /// # Safety
     /// From the first step until the call has ended, the run neither moves nor is dropped, `modules`
     /// are the same, and the room and all that the description points to are valid. Steps are taken by one thread
-    /// at a time in the whole process.
+    /// at a time in the whole process. The modules of a persistent call outlive its run.
     #[inline(always)]
     pub unsafe fn step(&self, modules: &Modules, link: &dyn Link) -> Step {
         // SAFETY: the services expect the run. Of the link only the lifetime changes, and they use it only
@@ -132,8 +153,12 @@ impl Run {
             match unsafe { (component.table().advance)(*module, &self.call, &mut *self.state.as_ptr()) } {
                 answer @ (Answer::Pending | Answer::Parked) => {
                     let phase = if answer == Answer::Parked { Phase::Parked } else { Phase::Pending };
-                    let Phase::Combining(operands) = self.phase.replace(phase) else { return self.waiting() };
-                    return Step::Combine(operands);
+                    match self.phase.replace(phase) {
+                        Phase::Combining(operands) => return Step::Combine(operands),
+                        Phase::Parking => self.phase.set(Phase::Parked),
+                        _ => {}
+                    }
+                    return self.waiting();
                 }
                 Answer::Done => self.phase.set(Phase::Answered),
                 Answer::Declined => self.offer_from(self.turn.get() + 1),
@@ -152,7 +177,13 @@ impl Run {
         }
     }
 
-    /// Whether a call that waits can get further only when one of its transfers completes.
+    /// Whether dropping a run that has ended would do nothing.
+    #[inline(always)]
+    pub fn owns_nothing(&mut self) -> bool {
+        self.transfers.get_mut().capacity() | self.kept.get_mut().capacity() == 0
+    }
+
+    /// Whether a call that waits can get further only when one of its transfers completes, or it is woken.
     pub fn is_parked(&self) -> bool {
         matches!(self.phase.get(), Phase::Parked | Phase::Answered) && self.mismatch.get().is_none()
     }
@@ -212,8 +243,10 @@ impl Run {
         if member >= self.call.size() + self.call.remote_size() {
             link.fail(&format!("a coll component addressed member {member}, which does not exist"));
         }
-        // Schedules start few transfers to one peer before they wait, so there is nothing to gather.
-        let operation = Rc::new(Operation::new(link.envelope(member, incoming), buffer, SendMode::Blocking));
+        // A schedule starts few transfers to one peer before it waits, but a program may start many calls.
+        let mode =
+            if self.call.form() == Form::Blocking { SendMode::Blocking } else { SendMode::Nonblocking };
+        let operation = Rc::new(Operation::new(link.envelope(member, incoming), buffer, mode));
         // SAFETY: the operation is on the heap, and is kept until it is complete.
         unsafe { if incoming { link.recv(operation.start()) } else { link.send(operation.start()) } }
         let mut transfers = self.transfers.borrow_mut();
@@ -264,6 +297,14 @@ impl Run {
     }
 }
 
+impl Drop for Keepsake {
+    fn drop(&mut self) {
+        let Kept { value, release } = *self.0.get_mut();
+        // SAFETY: the module left the two together, and is still attached.
+        release.inspect(|release| unsafe { release(value) });
+    }
+}
+
 static SERVICES: Services = Services {
     size: size_of::<Services>(),
     send,
@@ -276,6 +317,8 @@ static SERVICES: Services = Services {
     advanced,
     recv_exact,
     has_mismatch,
+    park,
+    kept,
 };
 
 unsafe extern "C" fn send(call: &Call, to: u32, buffer: &Buffer) -> TransferId {
@@ -359,4 +402,21 @@ extern "C" fn has_mismatch(call: &Call) -> bool {
 
 extern "C" fn advanced(call: &Call) {
     Run::of(call).advanced.set(true);
+}
+
+extern "C" fn park(call: &Call) -> *const Waker {
+    let run = Run::of(call);
+    run.phase.update(|phase| if let Phase::Combining(_) = phase { phase } else { Phase::Parking });
+    run.link().waker()
+}
+
+extern "C" fn kept(call: &Call) -> *mut Kept {
+    let run = Run::of(call);
+    let (mut all, turn) = (run.kept.borrow_mut(), run.turn.get());
+    let index = all.iter().position(|&(owner, _)| owner == turn).unwrap_or_else(|| {
+        let nothing = Kept { value: std::ptr::null_mut(), release: None };
+        all.push((turn, Box::new(Keepsake(nothing.into()))));
+        all.len() - 1
+    });
+    all[index].1.0.get()
 }

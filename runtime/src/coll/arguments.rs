@@ -80,18 +80,34 @@ impl Spread<'_> {
 
 /// An array argument whose length the communicator decides.
 pub trait Column<T> {
+    /// Fails unless it may have exactly `len` entries.
+    fn check(&self, len: usize) -> Result<()>;
+
+    /// One entry.
+    ///
+    /// # Safety
+    /// `index` is below a length that was checked, and that the standard requires the program to pass.
+    unsafe fn get(&self, index: usize) -> T;
+
     /// Exactly `len` entries, or an error.
     ///
     /// # Safety
     /// The standard requires the program to pass that many.
-    unsafe fn read(&self, len: usize) -> Result<Vec<T>>;
+    unsafe fn read(&self, len: usize) -> Result<Vec<T>> {
+        // SAFETY: the caller's promise.
+        self.check(len).map(|()| (0..len).map(|index| unsafe { self.get(index) }).collect())
+    }
 }
 
 impl<T: Clone> Column<T> for &[T] {
-    unsafe fn read(&self, len: usize) -> Result<Vec<T>> {
+    fn check(&self, len: usize) -> Result<()> {
         if self.len() != len {
             bail!(Arg, "an array has {} entries where {len} are needed", self.len());
         }
-        Ok(self.to_vec())
+        Ok(())
+    }
+
+    unsafe fn get(&self, index: usize) -> T {
+        self[index].clone()
     }
 }

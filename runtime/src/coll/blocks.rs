@@ -4,179 +4,227 @@ use std::rc::Rc;
 
 use ferry_core::Buffer;
 use ferry_core::coll::RawBlocks;
+use ferry_mca::coll::Arena;
 
-use super::{IN_PLACE, Spread};
-use crate::constants::PROC_NULL;
+use super::{Column, IN_PLACE, Spread};
+use crate::comm::Neighbors;
 use crate::datatype::{Data, Datatype, Datatypes};
 use crate::error::{Error, ErrorClass, Result, bail};
+use crate::handle::{Handle, Object};
 
-/// What rows of blocks point to. Regular rows need no allocation.
-#[derive(Default)]
+/// What rows of blocks point to. Contiguous blocks in regular rows need none of it.
 pub(super) struct Holdings {
-    datatypes: [Option<Rc<Datatype>>; 2],
-    more: Option<Box<More>>,
-}
-
-#[derive(Default)]
-struct More {
+    /// Those whose layouts are in use, since the program may free them while the call goes on.
     datatypes: Vec<Rc<Datatype>>,
-    lists: Vec<Vec<Buffer>>,
-    neighbors: Vec<Vec<u32>>,
+    lists: Arena,
 }
 
 impl Holdings {
-    /// Keeps a datatype alive, since the program may free it while the call goes on.
+    /// Lists go in `room` while they fit.
     #[inline(always)]
-    pub fn keep(&mut self, datatype: Rc<Datatype>) {
-        match &mut self.datatypes {
-            [place @ None, _] | [_, place @ None] => *place = Some(datatype),
-            _ => self.more().datatypes.push(datatype),
-        }
+    pub fn new(room: *mut [u8]) -> Self {
+        Self { datatypes: Vec::new(), lists: Arena::new(room) }
     }
 
-    /// Drops it piece by piece, which lets the compiler see that little is to do.
+    /// Whether dropping it would do nothing.
     #[inline(always)]
-    pub fn release(self) {
-        let Self { datatypes: [first, second], more } = self;
-        drop(first);
-        drop(second);
-        if let Some(more) = more {
-            drop(more);
-        }
+    pub fn owns_nothing(&self) -> bool {
+        self.datatypes.capacity() == 0 && self.lists.owns_nothing()
     }
 
-    /// One block.
-    #[inline]
+    /// One block, where `MPI_IN_PLACE` has no meaning.
+    #[inline(always)]
     pub fn one(&mut self, types: &Datatypes, data: Data) -> Result<Buffer> {
-        let datatype = types.get(data.datatype)?;
-        buffer(&datatype, data.base, data.count).inspect(|_| self.keep(datatype))
+        // SAFETY: the reference is gone before the table can change.
+        let datatype = unsafe { borrow(types, data.datatype) }?;
+        self.block(datatype, data.base, data.count)
     }
 
     /// `count` blocks.
+    #[inline(always)]
     pub unsafe fn many(&mut self, types: &Datatypes, spread: Spread<'_>, count: usize) -> Result<RawBlocks> {
         match spread {
-            Spread::Even(data) => {
-                let datatype = types.get(data.datatype)?;
-                self.even(&datatype, data.base, data.count, count).inspect(|_| self.keep(datatype))
-            }
+            Spread::Even(data) => self.even(types, data, count),
             Spread::Varying(base, counts, displacements, datatype) => {
-                let datatype = types.get(datatype)?;
+                counts.check(count)?;
+                displacements.check(count)?;
                 // SAFETY: the caller's promise.
-                let places = unsafe { counts.read(count)?.into_iter().zip(displacements.read(count)?) };
-                self.varying(&datatype, base.cast_mut(), places).inspect(|_| self.keep(datatype))
+                let place = |index| unsafe { (counts.get(index), displacements.get(index)) };
+                self.varying(types, datatype, base.cast_mut(), count, place)
             }
             Spread::Mixed(base, counts, displacements, datatypes) => {
                 // SAFETY: the caller's promise.
-                let (counts, displacements, datatypes) =
-                    unsafe { (counts.read(count)?, displacements.read(count)?, datatypes.read(count)?) };
-                let mut list = Vec::with_capacity(count);
-                for ((count, displacement), datatype) in counts.into_iter().zip(displacements).zip(datatypes)
-                {
-                    // Programs leave the datatypes of empty blocks null.
-                    if count == 0 && datatype.is_null() {
-                        list.push(Buffer::EMPTY);
-                        continue;
-                    }
-                    let at = base.cast_mut().wrapping_offset(displacement as isize);
-                    if types.get(datatype)?.is_view() {
-                        list.push(self.one(types, Data { base: at, count, datatype })?);
-                        continue;
-                    }
-                    let block = self.one(types, Data { base: base.cast_mut(), count, datatype });
-                    // With MPI_BOTTOM, the displacement is the address.
-                    list.push(match block {
-                        Err(_) if base.is_null() => self.one(types, Data { base: at, count, datatype })?,
-                        block => moved(block?, displacement as isize),
-                    });
-                }
-                Ok(self.listed(list))
+                unsafe { self.mixed(types, base.cast_mut(), (counts, displacements, datatypes), count) }
             }
         }
     }
 
-    /// `blocks` blocks of `count` elements, one after another.
-    pub fn even(
-        &mut self,
-        datatype: &Datatype,
-        base: *mut u8,
-        count: i64,
-        blocks: usize,
-    ) -> Result<RawBlocks> {
+    /// `blocks` blocks like `data`, one after another.
+    #[inline(always)]
+    pub fn even(&mut self, types: &Datatypes, data: Data, blocks: usize) -> Result<RawBlocks> {
+        // SAFETY: the reference is gone before the table can change.
+        let (datatype, Data { base, count, .. }) = (unsafe { borrow(types, data.datatype) }?, data);
         if datatype.is_view() {
-            return self.varying(
-                datatype,
-                base,
-                (0..blocks as i64).map(|index| (count, count.saturating_mul(index))),
-            );
+            let place = |index| (count, count.saturating_mul(index as i64));
+            return self.varying(types, data.datatype, base, blocks, place);
         }
-        let first = buffer(datatype, base, if blocks == 0 { count.min(0) } else { count })?;
+        let first = self.block(datatype, base, if blocks == 0 { count.min(0) } else { count })?;
         if first.len.checked_mul(blocks).is_none_or(|total| total > isize::MAX as usize) {
             bail!(Count, "{blocks} blocks of {count} elements are more than memory can hold");
         }
         Ok(RawBlocks::regular(first, extents(datatype, count)?, blocks))
     }
 
-    /// A block for each count and displacement in extents.
+    /// `blocks` blocks, each with the count and the displacement in extents that `place` gives.
+    #[inline(always)]
     pub fn varying(
         &mut self,
-        datatype: &Datatype,
+        types: &Datatypes,
+        datatype: Handle<Datatype>,
         base: *mut u8,
-        places: impl Iterator<Item = (i64, i64)>,
+        blocks: usize,
+        mut place: impl FnMut(usize) -> (i64, i64),
     ) -> Result<RawBlocks> {
-        let list = places.map(|(count, displacement)| {
-            if datatype.is_view() && count > 0 && base != IN_PLACE {
-                return buffer(datatype, base.wrapping_offset(extents(datatype, displacement)?), count);
-            }
-            match buffer(datatype, base, count)? {
-                block if block.len == 0 => Ok(block),
-                block => Ok(moved(block, extents(datatype, displacement)?)),
-            }
-        });
-        Ok(self.listed(list.collect::<Result<_>>()?))
+        // SAFETY: the reference is gone before the table can change.
+        let datatype = unsafe { borrow(types, datatype) }?;
+        let extent = datatype.extent();
+        self.list(
+            blocks,
+            #[inline(always)]
+            |this, index| {
+                let (count, displacement) = place(index);
+                match (datatype.contiguous_buffer(base, count), extent.checked_mul(displacement as isize)) {
+                    (Some(block), Some(bytes)) => Ok(moved(block, bytes)),
+                    _ => this.displaced(datatype, base, count, displacement),
+                }
+            },
+        )
     }
 
-    /// The blocks at the given indices, each with its neighbour, leaving out those for `MPI_PROC_NULL`.
+    /// The blocks that `neighbors` use, each with its rank.
     ///
     /// # Safety
     /// `blocks` came from these holdings.
-    pub unsafe fn addressed(
+    #[inline(always)]
+    pub unsafe fn addressed(&mut self, blocks: RawBlocks, neighbors: &Neighbors) -> Result<RawBlocks> {
+        let count = neighbors.ranks.len();
+        let are_alike = blocks.list.is_null() && blocks.stride == 0;
+        let chosen = if are_alike || neighbors.blocks.iter().copied().eq(0..count) {
+            RawBlocks { count, ..blocks }
+        } else {
+            // SAFETY: the caller's promise.
+            self.list(count, |_, index| Ok(unsafe { blocks.get(neighbors.blocks[index]) }))?
+        };
+        Ok(RawBlocks { neighbors: neighbors.ranks.as_ptr(), ..chosen })
+    }
+
+    /// The blocks of a w form, from its counts, displacements and datatypes.
+    #[inline(never)]
+    unsafe fn mixed(
         &mut self,
-        blocks: RawBlocks,
-        order: impl Iterator<Item = (usize, i32)>,
-    ) -> RawBlocks {
-        let real = order.filter(|&(_, rank)| rank != PROC_NULL);
-        // SAFETY: the caller's promise.
-        let (list, ranks): (_, Vec<_>) =
-            real.map(|(index, rank)| (unsafe { blocks.get(index) }, rank as u32)).unzip();
-        let neighbors = ranks.as_ptr();
-        self.more().neighbors.push(ranks);
-        RawBlocks { neighbors, ..self.listed(list) }
+        types: &Datatypes,
+        base: *mut u8,
+        (counts, displacements, datatypes): (
+            &dyn Column<i64>,
+            &dyn Column<i64>,
+            &dyn Column<Handle<Datatype>>,
+        ),
+        blocks: usize,
+    ) -> Result<RawBlocks> {
+        counts.check(blocks).and(displacements.check(blocks)).and(datatypes.check(blocks))?;
+        self.list(blocks, |this, index| {
+            // SAFETY: the caller's promise.
+            let (count, displacement, datatype) =
+                unsafe { (counts.get(index), displacements.get(index) as isize, datatypes.get(index)) };
+            // Programs leave the datatypes of empty blocks null.
+            if count == 0 && datatype.is_null() {
+                return Ok(Buffer::EMPTY);
+            }
+            let (datatype, at) = (types.get(datatype)?, base.wrapping_offset(displacement));
+            if datatype.is_view() {
+                return this.block(&datatype, at, count);
+            }
+            match this.block(&datatype, base, count) {
+                // With MPI_BOTTOM, the displacement is the address.
+                Err(_) if base.is_null() => this.block(&datatype, at, count),
+                block => Ok(moved(block?, displacement)),
+            }
+        })
     }
 
-    fn listed(&mut self, list: Vec<Buffer>) -> RawBlocks {
-        let blocks = RawBlocks::listed(&list);
-        self.more().lists.push(list);
-        blocks
+    #[inline(never)]
+    fn displaced(
+        &mut self,
+        datatype: &Rc<Datatype>,
+        base: *mut u8,
+        count: i64,
+        displacement: i64,
+    ) -> Result<Buffer> {
+        if datatype.is_view() && count > 0 && base != IN_PLACE {
+            return self.any_block(datatype, base.wrapping_offset(extents(datatype, displacement)?), count);
+        }
+        match self.any_block(datatype, base, count)? {
+            block if block.len == 0 => Ok(block),
+            block => Ok(moved(block, extents(datatype, displacement)?)),
+        }
     }
 
-    fn more(&mut self) -> &mut More {
-        self.more.get_or_insert_default()
+    #[inline(always)]
+    fn block(&mut self, datatype: &Rc<Datatype>, base: *mut u8, count: i64) -> Result<Buffer> {
+        if let Some(buffer) = datatype.contiguous_buffer(base, count) {
+            return Ok(buffer);
+        }
+        // Passing on the fields, and not the whole, keeps the usual buffer in registers.
+        let Buffer { base, len, layout } = self.any_block(datatype, base, count)?;
+        Ok(Buffer { base, len, layout })
+    }
+
+    #[inline(never)]
+    fn any_block(&mut self, datatype: &Rc<Datatype>, base: *mut u8, count: i64) -> Result<Buffer> {
+        if base == IN_PLACE && count != 0 {
+            bail!(Buffer, "MPI_IN_PLACE is not allowed for this buffer on this rank");
+        }
+        let buffer = datatype.buffer(base, count)?;
+        if !buffer.layout.is_null() && !self.datatypes.last().is_some_and(|last| Rc::ptr_eq(last, datatype)) {
+            self.datatypes.push(datatype.clone());
+        }
+        Ok(buffer)
+    }
+
+    #[inline(always)]
+    fn list(
+        &mut self,
+        count: usize,
+        mut block: impl FnMut(&mut Self, usize) -> Result<Buffer>,
+    ) -> Result<RawBlocks> {
+        let Some(list) = self.lists.allocate(count * size_of::<Buffer>()).map(<*mut u8>::cast::<Buffer>)
+        else {
+            bail!(NoMem, "there is no memory for a list of {count} blocks");
+        };
+        for index in 0..count {
+            // SAFETY: the list has room for `count`, and is aligned.
+            unsafe { list.add(index).write(block(self, index)?) };
+        }
+        Ok(RawBlocks { count, list, ..RawBlocks::NONE })
     }
 }
 
-/// One block, where `MPI_IN_PLACE` has no meaning.
+/// The datatype that `handle` names, without a count.
+///
+/// # Safety
+/// The reference is gone before the table can change.
 #[inline(always)]
-pub(super) fn buffer(datatype: &Datatype, base: *mut u8, count: i64) -> Result<Buffer> {
-    if base == IN_PLACE && count != 0 {
-        bail!(Buffer, "MPI_IN_PLACE is not allowed for this buffer on this rank");
-    }
-    datatype.buffer(base, count)
+pub(super) unsafe fn borrow(types: &Datatypes, handle: Handle<Datatype>) -> Result<&Rc<Datatype>> {
+    // SAFETY: the caller's promise.
+    unsafe { types.table.peek(handle) }.ok_or_else(|| Datatype::missing(handle, &types.table))
 }
 
+#[inline(always)]
 fn moved(block: Buffer, bytes: isize) -> Buffer {
     Buffer { base: block.base.wrapping_offset(bytes), ..block }
 }
 
+#[inline(always)]
 fn extents(datatype: &Datatype, count: i64) -> Result<isize> {
     let bytes = isize::try_from(count).ok().and_then(|count| count.checked_mul(datatype.extent()));
     bytes.ok_or_else(|| {

@@ -3,8 +3,8 @@
 use std::cell::Cell;
 
 use ferry_control::note::Need;
-use ferry_core::pml::{Envelope, Operation, Rx, Transfer, Tx};
-use ferry_mca::coll::{Link, Modules, Run, Step};
+use ferry_core::pml::{self, Envelope, Operation, Rx, Transfer, Tx};
+use ferry_mca::coll::{Link, Modules, Step};
 use ferry_mca::pml::Pml;
 
 use super::Plan;
@@ -22,7 +22,6 @@ pub(super) struct Execution<'a> {
     key: Cell<Option<usize>>,
     /// Whom its transfers wake.
     waker: Cell<Waker>,
-    run: Run,
 }
 
 /// How far a step got.
@@ -34,16 +33,8 @@ pub(super) enum Progress {
 
 impl<'a> Execution<'a> {
     #[inline(always)]
-    pub fn new(comm: &'a Comm, modules: &'a Modules, plan: &'a Plan, tag: i32, room: *mut [u8]) -> Self {
-        Self {
-            comm,
-            modules,
-            plan,
-            tag,
-            key: Cell::new(None),
-            waker: Cell::default(),
-            run: Run::new(plan.what, room),
-        }
+    pub fn new(comm: &'a Comm, modules: &'a Modules, plan: &'a Plan, tag: i32) -> Self {
+        Self { comm, modules, plan, tag, key: Cell::new(None), waker: Cell::default() }
     }
 
     /// Runs the call to its end.
@@ -62,13 +53,12 @@ impl<'a> Execution<'a> {
     pub unsafe fn poll(&self, waker: Waker) -> Option<Result<()>> {
         self.waker.set(waker);
         // SAFETY: the caller's promise.
-        if let Progress::Ended(result) = unsafe { self.step() } {
-            return Some(result);
-        }
-        if self.key.get().is_some() {
-            waker.poll_again()
-        } else {
-            waker.keep_watching()
+        match unsafe { self.step() } {
+            Progress::Ended(result) => return Some(result),
+            _ if self.key.get().is_none() => waker.keep_watching(),
+            // The engine counts a task that was woken as progress, and so goes on spinning.
+            Progress::Some => waker.wake(),
+            Progress::None => waker.poll_again(),
         }
         None
     }
@@ -81,7 +71,7 @@ impl<'a> Execution<'a> {
         }
         // SAFETY: the plan holds what the description points to, and the caller vouches for the
         // buffers and for staying in place.
-        match unsafe { self.run.step(self.modules, self) } {
+        match unsafe { self.plan.run.step(self.modules, self) } {
             Step::Done if self.key.get().is_none() => Progress::Ended(Ok(())),
             // SAFETY: as above.
             step => unsafe { self.follow(step) },
@@ -96,13 +86,13 @@ impl<'a> Execution<'a> {
             // SAFETY: the streams are the call's own, and otherwise as in `step`.
             unsafe {
                 user.combine(combination);
-                step = self.run.step(self.modules, self);
+                step = self.plan.run.step(self.modules, self);
             }
             progress = Progress::Some;
         }
         let is_waiting = matches!(step, Step::Idle | Step::Advanced);
-        match (is_waiting && !self.run.is_parked(), self.key.get()) {
-            (true, None) => self.key.set(Some(waiting.borrow_mut().insert((&self.run, self.modules)))),
+        match (is_waiting && !self.plan.run.is_parked(), self.key.get()) {
+            (true, None) => self.key.set(Some(waiting.borrow_mut().insert((&self.plan.run, self.modules)))),
             (false, Some(key)) => {
                 waiting.borrow_mut().remove(key);
                 self.key.take();
@@ -145,7 +135,7 @@ impl<'a> Execution<'a> {
                 bail!(Truncate, "the ranks' counts and datatypes do not describe the same lengths")
             }
             Step::Unsupported => {
-                let kind = self.plan.what.kind;
+                let kind = self.plan.run.description().kind;
                 bail!(
                     UnsupportedOperation,
                     "no selected coll component carries out this {kind:?}; check --mca coll"
@@ -176,6 +166,10 @@ impl Link for Execution<'_> {
 
     fn cancel(&self, operation: &Operation) {
         self.comm.engine.pml().cancel(operation);
+    }
+
+    fn waker(&self) -> *const pml::Waker {
+        self.waker.get().as_raw()
     }
 
     fn fail(&self, cause: &str) -> ! {

@@ -11,7 +11,7 @@ mod plan;
 mod request;
 
 use std::cell::{OnceCell, RefCell};
-use std::mem::MaybeUninit;
+use std::mem::{ManuallyDrop, MaybeUninit};
 use std::rc::Rc;
 
 use ferry_control::note::Site;
@@ -33,7 +33,10 @@ use crate::op::Ops;
 use crate::state::not_running;
 
 /// Holds the schedule and the scratch of a short blocking call, so that it needs no allocation.
-const STACK_ROOM: usize = 4096;
+const STACK_SCRATCH: usize = 2560;
+/// The same for the blocks of a v form, on up to 20 ranks. With the scratch, they stay below the page beyond which
+/// the compiler probes the stack.
+const STACK_LISTS: usize = 1024;
 
 /// The coll components, and what carries out the collectives of any communicator with them.
 pub struct Collectives {
@@ -70,17 +73,17 @@ impl Collectives {
     /// A blocking collective.
     #[inline(always)]
     pub unsafe fn run(&self, comm: &Rc<Comm>, collective: Collective<'_>) -> Result<()> {
-        let mut plan = Plan::new(comm, Form::Blocking);
-        let mut room = MaybeUninit::<[u8; STACK_ROOM]>::uninit();
-        // SAFETY: the caller's promise.
+        let (mut scratch, mut lists) =
+            (MaybeUninit::<[u8; STACK_SCRATCH]>::uninit(), MaybeUninit::<[u8; STACK_LISTS]>::uninit());
+        let mut plan =
+            ManuallyDrop::new(Plan::new(comm, Form::Blocking, scratch.as_mut_ptr(), lists.as_mut_ptr()));
+        // SAFETY: the caller's promise, and the plan is not used once it is dropped.
         unsafe {
-            plan.describe(&self.tables, comm, collective)?;
-            if self.observer.get().is_some() {
-                self.watch(comm, collective, Form::Blocking)?;
+            let result = self.block(comm, collective, &mut plan);
+            // Asking takes far fewer instructions than dropping.
+            if !plan.owns_nothing() {
+                ManuallyDrop::drop(&mut plan);
             }
-            let tag = next_tag(comm, Form::Blocking);
-            let result = Execution::new(comm, self.modules(comm)?, &plan, tag, room.as_mut_ptr()).block();
-            plan.held.release();
             result
         }
     }
@@ -119,19 +122,35 @@ impl Collectives {
         self.components.take();
     }
 
+    #[inline(always)]
+    unsafe fn block(&self, comm: &Rc<Comm>, collective: Collective<'_>, plan: &mut Plan) -> Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe {
+            plan.describe(&self.tables, comm, collective)?;
+            if self.observer.get().is_some() {
+                self.watch(comm, collective, Form::Blocking)?;
+            }
+            Execution::new(comm, self.modules(comm)?, plan, next_tag(comm, Form::Blocking)).block()
+        }
+    }
+
     unsafe fn background(
         &'static self,
         comm: &Rc<Comm>,
         collective: Collective<'_>,
         form: Form,
     ) -> Result<Rc<Background>> {
-        let mut plan = Plan::new(comm, form);
+        let mut background = Background::new(self, comm, form);
+        let fresh = Rc::get_mut(&mut background).expect("no one else has it yet");
         // SAFETY: the caller's promise.
-        let watch = unsafe {
-            plan.describe(&self.tables, comm, collective)?;
-            self.watch(comm, collective, form)?
-        };
-        Ok(Rc::new(Background::new(self, comm.clone(), plan, next_tag(comm, form), watch)))
+        unsafe {
+            fresh.plan.describe(&self.tables, comm, collective)?;
+            if self.observer.get().is_some() {
+                fresh.set_watch(self.watch(comm, collective, form)?);
+            }
+        }
+        fresh.tag = next_tag(comm, form);
+        Ok(background)
     }
 
     #[inline(never)]

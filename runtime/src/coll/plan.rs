@@ -1,25 +1,24 @@
 //! The standard's rules for each collective's arguments, and the description that they give.
 
-use std::rc::Rc;
-
 use ferry_core::Buffer;
 use ferry_core::coll::{Description, Form, Kind, RawBlocks};
+use ferry_mca::coll::Run;
 
-use super::blocks::Holdings;
+use super::blocks::{Holdings, borrow};
 use super::{Collective, Column, IN_PLACE, Reduce, Spread};
-use crate::comm::{Comm, Topology};
+use crate::comm::{Comm, Neighborhood};
 use crate::constants::{PROC_NULL, ROOT};
-use crate::datatype::{Data, Datatype, Datatypes};
+use crate::datatype::{Data, Datatypes};
 use crate::error::{Result, bail};
 use crate::op::{Ops, Reduction, UserReduction};
 
 /// A checked call, with all that its description points to.
 pub(super) struct Plan {
-    pub what: Description,
+    pub run: Run,
     /// Whether this process has no part: it is in the root's group of an intercommunicator, and not the root.
     pub idle: bool,
     pub user: Option<Box<UserReduction>>,
-    pub held: Holdings,
+    held: Holdings,
 }
 
 /// Where the handles among a call's arguments are looked up.
@@ -37,8 +36,9 @@ struct Role {
 }
 
 impl Plan {
+    /// The two rooms, which may be empty, must outlast it.
     #[inline(always)]
-    pub fn new(comm: &Comm, form: Form) -> Self {
+    pub fn new(comm: &Comm, form: Form, scratch: *mut [u8], lists: *mut [u8]) -> Self {
         let what = Description {
             kind: Kind::Barrier,
             form,
@@ -53,7 +53,13 @@ impl Plan {
             input: RawBlocks::NONE,
             output: RawBlocks::NONE,
         };
-        Self { what, idle: false, user: None, held: Holdings::default() }
+        Self { run: Run::new(what, scratch), idle: false, user: None, held: Holdings::new(lists) }
+    }
+
+    /// Whether dropping it would do nothing, once its call has ended.
+    #[inline(always)]
+    pub fn owns_nothing(&mut self) -> bool {
+        self.run.owns_nothing() && self.held.owns_nothing() && self.user.is_none()
     }
 
     /// Checks the arguments and fills in the description.
@@ -71,22 +77,22 @@ impl Plan {
                 Collective::Barrier => Ok(()),
                 Collective::Bcast(data, root) => self.bcast(tables, data, root),
                 Collective::Gather(send, recv, root) => {
-                    self.what.kind = if recv.is_even() { Kind::Gather } else { Kind::Gatherv };
+                    self.what().kind = if recv.is_even() { Kind::Gather } else { Kind::Gatherv };
                     let role = self.role(root)?;
-                    (self.what.input, self.what.output) =
+                    (self.what().input, self.what().output) =
                         self.one_and_many(tables, role, send, recv, peers)?;
                     Ok(())
                 }
                 Collective::Scatter(send, recv, root) => {
-                    self.what.kind = if send.is_even() { Kind::Scatter } else { Kind::Scatterv };
+                    self.what().kind = if send.is_even() { Kind::Scatter } else { Kind::Scatterv };
                     let role = self.role(root)?;
-                    (self.what.output, self.what.input) =
+                    (self.what().output, self.what().input) =
                         self.one_and_many(tables, role, recv, send, peers)?;
                     Ok(())
                 }
                 Collective::Allgather(send, recv) => {
-                    self.what.kind = if recv.is_even() { Kind::Allgather } else { Kind::Allgatherv };
-                    (self.what.input, self.what.output) =
+                    self.what().kind = if recv.is_even() { Kind::Allgather } else { Kind::Allgatherv };
+                    (self.what().input, self.what().output) =
                         self.one_and_many(tables, Role::BOTH, send, recv, peers)?;
                     Ok(())
                 }
@@ -110,18 +116,24 @@ impl Plan {
         }
     }
 
-    #[inline]
+    #[inline(always)]
+    fn what(&mut self) -> &mut Description {
+        self.run.description_mut()
+    }
+
+    #[inline(always)]
     fn bcast(&mut self, tables: &Tables, data: Data, root: i32) -> Result<()> {
-        self.what.kind = Kind::Bcast;
+        self.what().kind = Kind::Bcast;
         self.role(root)?;
         if !self.idle {
-            self.what.input = RawBlocks::one(self.held.one(tables.types, data)?);
-            self.what.output = self.what.input;
+            let block = RawBlocks::one(self.held.one(tables.types, data)?);
+            (self.what().input, self.what().output) = (block, block);
         }
         Ok(())
     }
 
     /// A leaf's one block, which may be in place at a root, and a root's block for each leaf.
+    #[inline(always)]
     unsafe fn one_and_many(
         &mut self,
         tables: &Tables,
@@ -141,13 +153,14 @@ impl Plan {
         }
         let one = if self.allow_in_place(role.is_root && one.base == IN_PLACE)? {
             // SAFETY: the list, if there is one, is held.
-            unsafe { many.get(self.what.rank as usize) }
+            unsafe { many.get(self.what().rank as usize) }
         } else {
             self.held.one(tables.types, one)?
         };
         Ok((RawBlocks::one(one), many))
     }
 
+    #[inline(always)]
     unsafe fn alltoall(
         &mut self,
         tables: &Tables,
@@ -155,42 +168,45 @@ impl Plan {
         recv: Spread<'_>,
         count: usize,
     ) -> Result<()> {
-        self.what.kind = if recv.is_even() { Kind::Alltoall } else { Kind::Alltoallv };
+        self.what().kind = if recv.is_even() { Kind::Alltoall } else { Kind::Alltoallv };
         // SAFETY: the caller's promise; so below.
-        self.what.output = unsafe { self.held.many(tables.types, recv, count) }?;
+        self.what().output = unsafe { self.held.many(tables.types, recv, count) }?;
         if self.allow_in_place(send.is_in_place())? {
-            self.what.input = self.what.output;
+            self.what().input = self.what().output;
             return Ok(());
         }
         // SAFETY: see above.
-        self.what.input = unsafe { self.held.many(tables.types, send, count) }?;
-        apart(self.what.input.first, self.what.output.first)
+        self.what().input = unsafe { self.held.many(tables.types, send, count) }?;
+        apart(self.what().input.first, self.what().output.first)
     }
 
     #[inline(always)]
     fn reduce(&mut self, tables: &Tables, kind: Kind, role: Role, reduce: Reduce) -> Result<()> {
-        self.what.kind = kind;
+        self.what().kind = kind;
         if self.idle {
             return Ok(());
         }
-        let (datatype, Reduce { send, recv, .. }) = (tables.types.get(reduce.recv.datatype)?, reduce);
+        let Reduce { send, recv, .. } = reduce;
+        self.operation(tables, reduce)?;
         if role.is_root {
-            self.what.output = RawBlocks::one(super::blocks::buffer(&datatype, recv.base, recv.count)?);
+            self.what().output = RawBlocks::one(self.held.one(tables.types, recv)?);
         }
         if role.is_leaf && self.allow_in_place(role.is_root && send == IN_PLACE)? {
-            self.what.input = self.what.output;
+            self.what().input = self.what().output;
         } else if role.is_leaf {
-            self.what.input = RawBlocks::one(super::blocks::buffer(&datatype, send.cast_mut(), recv.count)?);
-            apart(self.what.input.first, self.what.output.first)?;
+            self.what().input =
+                RawBlocks::one(self.held.one(tables.types, Data { base: send.cast_mut(), ..recv })?);
+            apart(self.what().input.first, self.what().output.first)?;
         }
-        self.operation(tables, reduce, datatype)
+        Ok(())
     }
 
+    #[inline(always)]
     fn scan(&mut self, tables: &Tables, kind: Kind, mut reduce: Reduce) -> Result<()> {
-        if self.what.remote_size != 0 {
+        if self.what().remote_size != 0 {
             bail!(Comm, "scans are not defined on intercommunicators");
         }
-        let has_result = kind == Kind::Scan || self.what.rank != 0;
+        let has_result = kind == Kind::Scan || self.what().rank != 0;
         if !has_result && reduce.send == IN_PLACE {
             reduce.send = reduce.recv.base;
         }
@@ -203,29 +219,34 @@ impl Plan {
         reduce: Reduce,
         counts: Option<&dyn Column<i64>>,
     ) -> Result<()> {
-        self.what.kind = Kind::ReduceScatter;
-        let (Reduce { send, recv, .. }, size) = (reduce, self.what.size as usize);
-        let datatype = tables.types.get(recv.datatype)?;
+        self.what().kind = Kind::ReduceScatter;
+        let (Reduce { send, recv, .. }, size) = (reduce, self.what().size as usize);
+        self.operation(tables, reduce)?;
         let base = if self.allow_in_place(send == IN_PLACE)? { recv.base } else { send.cast_mut() };
-        let own_count = if let Some(counts) = counts {
-            // SAFETY: the caller's promise.
-            let counts = unsafe { counts.read(size) }?;
-            let ends = counts
-                .iter()
-                .scan(0, |end: &mut i64, &count| Some(std::mem::replace(end, end.saturating_add(count))));
-            self.what.input = self.held.varying(&datatype, base, counts.iter().copied().zip(ends))?;
-            counts[self.what.rank as usize]
+        let (input, count) = if let Some(counts) = counts {
+            counts.check(size)?;
+            let mut end = 0_i64;
+            let place = |index| {
+                // SAFETY: the caller's promise; so below.
+                let (count, start) = (unsafe { counts.get(index) }, end);
+                end = end.saturating_add(count);
+                (count, start)
+            };
+            let input = self.held.varying(tables.types, recv.datatype, base, size, place)?;
+            // SAFETY: see above.
+            (input, unsafe { counts.get(self.what().rank as usize) })
         } else {
-            self.what.input = self.held.even(&datatype, base, recv.count, size)?;
-            recv.count
+            (self.held.even(tables.types, Data { base, ..recv }, size)?, recv.count)
         };
-        self.what.output = RawBlocks::one(super::blocks::buffer(&datatype, recv.base, own_count)?);
-        if !self.what.in_place && base == recv.base {
-            apart(self.what.output.first, self.what.output.first)?;
+        let output = self.held.one(tables.types, Data { count, ..recv })?;
+        (self.what().input, self.what().output) = (input, RawBlocks::one(output));
+        if !self.what().in_place && base == recv.base {
+            apart(output, output)?;
         }
-        self.operation(tables, reduce, datatype)
+        Ok(())
     }
 
+    #[inline(always)]
     unsafe fn neighbors(
         &mut self,
         tables: &Tables,
@@ -233,38 +254,35 @@ impl Plan {
         send: impl FnOnce(&mut Holdings, usize) -> Result<RawBlocks>,
         recv: Spread<'_>,
     ) -> Result<()> {
-        self.what.kind = Kind::Neighbor;
-        let (sources, destinations) = comm.neighbors()?;
-        let in_pairs = matches!(comm.topology(), Some(Topology::Cart(_)));
-        // SAFETY: the caller's promise, and the lists are held.
+        self.what().kind = Kind::Neighbor;
+        let Neighborhood { sources, destinations } = comm.neighborhood()?;
+        // SAFETY: the caller's promise. The lists are held, and the communicator outlasts the call.
         unsafe {
-            let (input, output) = (
-                send(&mut self.held, destinations.len())?,
-                self.held.many(tables.types, recv, sources.len())?,
-            );
-            self.what.output = self.held.addressed(output, sources.iter().copied().enumerate());
-            // Where a grid wraps around in one or two steps, both neighbours are one process. What goes
-            // up arrives from below, so it must be sent first.
-            let order = (0..destinations.len()).map(|index| index ^ usize::from(in_pairs));
-            self.what.input = self.held.addressed(input, order.map(|index| (index, destinations[index])));
+            let input = send(&mut self.held, destinations.degree)?;
+            let output = self.held.many(tables.types, recv, sources.degree)?;
+            self.what().input = self.held.addressed(input, destinations)?;
+            self.what().output = self.held.addressed(output, sources)?;
         }
         Ok(())
     }
 
     #[inline(always)]
-    fn operation(&mut self, tables: &Tables, reduce: Reduce, datatype: Rc<Datatype>) -> Result<()> {
-        self.what.element = datatype.size().max(1);
-        match tables.ops.reduction(reduce.op, &datatype)? {
-            Reduction::Predefined(kernel) => self.what.kernel = Some(kernel),
-            Reduction::User(user) => (self.what.commutative, self.user) = (user.is_commutative(), Some(user)),
+    fn operation(&mut self, tables: &Tables, reduce: Reduce) -> Result<()> {
+        // SAFETY: the reference is gone before the table can change.
+        let datatype = unsafe { borrow(tables.types, reduce.recv.datatype) }?;
+        self.what().element = datatype.size().max(1);
+        match tables.ops.reduction(reduce.op, datatype)? {
+            Reduction::Predefined(kernel) => self.what().kernel = Some(kernel),
+            Reduction::User(user) => {
+                (self.what().commutative, self.user) = (user.is_commutative(), Some(user))
+            }
         }
-        self.held.keep(datatype);
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn role(&mut self, root: i32) -> Result<Role> {
-        let Description { rank, size, remote_size, .. } = self.what;
+        let Description { rank, size, remote_size, .. } = *self.what();
         let (member, is_root, is_leaf) = match (root, remote_size) {
             (0.., 0) if (root as u32) < size => (root as u32, root as u32 == rank, true),
             (_, 0) => bail!(Root, "the root is {root}, but the communicator's ranks are 0 to {}", size - 1),
@@ -277,16 +295,16 @@ impl Plan {
                 remote_size - 1
             ),
         };
-        (self.what.root, self.idle) = (member, !is_root && !is_leaf);
+        (self.what().root, self.idle) = (member, !is_root && !is_leaf);
         Ok(Role { is_root, is_leaf })
     }
 
     #[inline(always)]
     fn allow_in_place(&mut self, in_place: bool) -> Result<bool> {
-        if in_place && self.what.remote_size != 0 {
+        if in_place && self.what().remote_size != 0 {
             bail!(Buffer, "MPI_IN_PLACE is not allowed on an intercommunicator");
         }
-        self.what.in_place = in_place;
+        self.what().in_place = in_place;
         Ok(in_place)
     }
 }

@@ -4,6 +4,7 @@ use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
 use ferry_control::note::{Awaited, Site};
+use ferry_core::coll::Form;
 
 use super::{Collectives, Execution, Plan, Watch};
 use crate::comm::{Comm, Label, Role};
@@ -15,9 +16,10 @@ use crate::status::Status;
 /// A call that progress carries out.
 pub(super) struct Background {
     collectives: &'static Collectives,
+    /// Before the communicator, whose modules must outlive it.
+    pub plan: Plan,
     comm: Rc<Comm>,
-    plan: Plan,
-    tag: i32,
+    pub tag: i32,
     site: Option<Site>,
     on_completion: Cell<Option<Box<dyn FnOnce()>>>,
     /// `None` while it runs.
@@ -26,17 +28,28 @@ pub(super) struct Background {
 }
 
 impl Background {
-    /// The plan's buffers must be valid whenever the call runs.
-    pub fn new(
-        collectives: &'static Collectives,
-        comm: Rc<Comm>,
-        plan: Plan,
-        tag: i32,
-        watch: Option<Watch>,
-    ) -> Self {
-        let (site, on_completion) = watch.map(|watch| (watch.site, watch.on_completion)).unzip();
-        let (on_completion, result) = (on_completion.into(), Some(Ok(())).into());
-        Self { collectives, comm, plan, tag, site, on_completion, result, ended: Signal::default() }
+    /// Its plan and its tag are yet to be filled in. The plan's buffers must be valid whenever the call runs.
+    #[inline(always)]
+    pub fn new(collectives: &'static Collectives, comm: &Rc<Comm>, form: Form) -> Rc<Self> {
+        // Allocating first lets the compiler build it in place.
+        let (mut place, comm) = (Rc::new_uninit(), comm.clone());
+        Rc::get_mut(&mut place).expect("it is new").write(Self {
+            collectives,
+            plan: Plan::new(&comm, form, &mut [], &mut []),
+            comm,
+            tag: 0,
+            site: None,
+            on_completion: Cell::new(None),
+            result: Some(Ok(())).into(),
+            ended: Signal::default(),
+        });
+        // SAFETY: it has just been written.
+        unsafe { place.assume_init() }
+    }
+
+    pub fn set_watch(&mut self, watch: Option<Watch>) {
+        (self.site, *self.on_completion.get_mut()) =
+            watch.map(|watch| (watch.site, watch.on_completion)).unzip();
     }
 
     pub fn launch(self: Rc<Self>) {
@@ -50,7 +63,7 @@ impl Background {
 
     async fn run(&self) -> Result<()> {
         let execution =
-            Execution::new(&self.comm, self.collectives.modules(&self.comm)?, &self.plan, self.tag, &mut []);
+            Execution::new(&self.comm, self.collectives.modules(&self.comm)?, &self.plan, self.tag);
         // SAFETY: a task is pinned and is never dropped early, and the program vouched for the buffers.
         when(|waker| unsafe { execution.poll(waker) }).await
     }

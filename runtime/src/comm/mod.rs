@@ -30,6 +30,7 @@ pub(crate) use registry::Interposer;
 pub use split::SplitType;
 pub(crate) use team::{Team, Words};
 pub use topology::{Axis, Cart, DistGraph, Edge, Graph, Topology, dims_create};
+pub(crate) use topology::{Neighborhood, Neighbors};
 
 use crate::attachment::Attachment;
 use crate::constants::{self, ANY_SOURCE};
@@ -59,6 +60,7 @@ pub struct Comm {
     /// How many collectives of each form it has had.
     pub(crate) collectives_made: [Cell<u32>; 3],
     topology: Option<Rc<Topology>>,
+    neighborhood: OnceCell<Box<Neighborhood>>,
     /// At a root of `MPI_Comm_accept` or `MPI_Comm_connect`, for as long as it or a descendant lives.
     pub(crate) liveness: Option<Rc<ferry_port::LivenessMonitor>>,
     name: RefCell<Box<[u8]>>,

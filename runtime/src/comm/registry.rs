@@ -113,6 +113,7 @@ impl Comms {
             errhandler: HandlerSlot::new(errhandler),
             attachment: Attachment::new(self.engine),
             modules: OnceCell::new(),
+            neighborhood: OnceCell::new(),
             collectives_made: Default::default(),
             topology: None,
             liveness: None,

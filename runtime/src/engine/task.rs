@@ -195,6 +195,12 @@ impl Waker {
         }
     }
 
+    /// As a component holds it. That of a blocking call is null.
+    #[inline]
+    pub fn as_raw(self) -> *const pml::Waker {
+        self.0.map_or(std::ptr::null(), |task| std::ptr::from_ref(task).cast())
+    }
+
     /// For a task that goes on waiting for operations which it watched on an earlier run.
     pub fn keep_watching(self) {
         if self.0.is_some_and(|task| !task.tasks.operations_wake.get()) {

@@ -104,7 +104,16 @@ impl Listing {
                     ..Category::default()
                 });
                 listing.categories[section].categories.push(own as i32);
-                for declared in Declared::of_component(entry) {
+                // A parameter that components share is listed under the one that it is named after.
+                let is_anothers = |name: &str| {
+                    let mut others = members.iter().filter(|other| other.name() != entry.name());
+                    others.any(|other| {
+                        name.starts_with(&format!("{}_{}_", other.framework(), other.name()))
+                            && other.params().iter().any(|param| param.name() == name)
+                    })
+                };
+                for declared in Declared::of_component(entry).into_iter().filter(|it| !is_anothers(&it.name))
+                {
                     listing.add(own, declared, Verbosity::TunerBasic, scope);
                 }
             }

@@ -11,6 +11,7 @@ void *realloc(void *old, size_t len) { return allocations++, __libc_realloc(old,
 
 static long allocations_in(int rounds) {
     long before = allocations;
+    const int counts[] = {1, 1, 1, 1}, places[] = {3, 2, 1, 0};
     for (double in[4] = {0}, out[4]; rounds--;) {
         MPI_Barrier(MPI_COMM_WORLD);
         MPI_Bcast(in, 4, MPI_DOUBLE, 0, MPI_COMM_WORLD);
@@ -18,6 +19,11 @@ static long allocations_in(int rounds) {
         MPI_Allreduce(in, out, 1, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD);
         MPI_Allgather(in, 1, MPI_DOUBLE, out, 1, MPI_DOUBLE, MPI_COMM_WORLD);
         MPI_Alltoall(in, 1, MPI_DOUBLE, out, 1, MPI_DOUBLE, MPI_COMM_WORLD);
+        MPI_Gather(in, 1, MPI_DOUBLE, out, 1, MPI_DOUBLE, 0, MPI_COMM_WORLD);
+        MPI_Scatterv(in, counts, places, MPI_DOUBLE, out, 1, MPI_DOUBLE, 0, MPI_COMM_WORLD);
+        MPI_Alltoallv(in, counts, places, MPI_DOUBLE, out, counts, places, MPI_DOUBLE, MPI_COMM_WORLD);
+        MPI_Scan(in, out, 4, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD);
+        MPI_Reduce_scatter(in, out, counts, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD);
     }
     return allocations - before;
 }

@@ -68,16 +68,25 @@ static double cpu_seconds(void) {
     return usage.ru_utime.tv_sec + usage.ru_stime.tv_sec + (usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) / 1e6;
 }
 
-/* Ranks wait for a late writer, and then the root waits for a late reader. */
+static void barriers(void) {
+    MPI_Request requests[20];
+    for (int i = 0; i < COUNT_OF(requests); i++) MPI_Ibarrier(WORLD, &requests[i]);
+    MPI_Waitall(COUNT_OF(requests), requests, MPI_STATUSES_IGNORE);
+}
+
+/* Ranks wait for a late writer, then the root for a late reader, and then nonblocking calls for one another. */
 static void idle(void) {
     static char bytes[4 << 20];
     warm_up(WORLD);
+    barriers();
     MPI_Bcast(bytes, sizeof bytes, MPI_BYTE, 0, WORLD);
     double start = cpu_seconds();
     if (rank == 1) usleep(500000);
     sum(WORLD, 1);
     if (rank == 1) usleep(500000);
     MPI_Bcast(bytes, sizeof bytes, MPI_BYTE, 0, WORLD);
+    if (rank == 1) usleep(500000);
+    barriers();
     CHECK(cpu_seconds() - start < 0.05);
 }
 

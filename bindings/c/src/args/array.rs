@@ -58,6 +58,18 @@ impl<V: Value> ArrayStart<V> {
     }
 }
 
+impl<V: Value> ferry_runtime::Column<V> for ArrayStart<V> {
+    fn check(&self, len: usize) -> Result<()> {
+        // SAFETY: the array is not read.
+        unsafe { self.with_len(len) }.map(drop)
+    }
+
+    unsafe fn get(&self, index: usize) -> V {
+        // SAFETY: the caller's promise.
+        unsafe { self.0.element(index).read() }
+    }
+}
+
 impl<V: Value> OutArray<V> {
     /// How many elements there is room for.
     pub fn room(&self) -> usize {

@@ -1,8 +1,8 @@
 //! The types that stand for several parameters in a row, apart from the runtime's own such as `Data`.
 
-use ferry_runtime::{Column, Comm, Datatype, Handle, Info, Request, Result, Runtime, Spread, Status};
+use ferry_runtime::{Comm, Datatype, Handle, Info, Request, Runtime, Spread, Status};
 
-use super::{ArrayStart, Form, Out, Value};
+use super::{ArrayStart, Form, Out};
 
 /// A procedure's last parameters, for glue that serves its blocking, nonblocking and persistent forms.
 pub enum Completion<'a> {
@@ -52,12 +52,5 @@ impl Varying {
 impl Mixed {
     pub fn spread(&self) -> Spread<'_> {
         Spread::Mixed(self.base, &self.counts, &self.displacements, &self.types)
-    }
-}
-
-impl<V: Value> Column<V> for ArrayStart<V> {
-    unsafe fn read(&self, len: usize) -> Result<Vec<V>> {
-        // SAFETY: the caller's promise is passed on.
-        unsafe { ArrayStart::read(*self, len) }
     }
 }

@@ -94,8 +94,11 @@ impl Cut {
 }
 
 impl Column<i64> for Numbers {
-    unsafe fn read(&self, len: usize) -> ferry_runtime::Result<Vec<i64>> {
-        // SAFETY: a slice checks its own length.
-        unsafe { self.0.as_slice().read(len) }
+    fn check(&self, len: usize) -> ferry_runtime::Result<()> {
+        self.0.as_slice().check(len)
+    }
+
+    unsafe fn get(&self, index: usize) -> i64 {
+        self.0[index]
     }
 }

@@ -8,7 +8,7 @@ use super::halving::Shares;
 use crate::parts::Parts;
 use crate::rules::{Allreduce, Reduce, ReduceScatter};
 use crate::team::Team;
-use crate::tree::Tree;
+use crate::tree::{Tree, evaluate};
 
 /// `out` matters only at the root.
 pub async fn reduce<'c>(
@@ -130,5 +130,6 @@ async fn direct<'c>(team: &Team<'c>, out: Span<'c>, input: ReadSpan<'c>, parts: 
         }
     }
     team.settle().await;
-    tree.evaluate(call, out, call.scratch(len * tree.spares()), |rank| operand(rank).read_only()).await;
+    let term = |rank| (operand(rank).read_only(), tree.joins(rank));
+    evaluate(call, out, tree.spare(call, team.size, len), team.size, term).await;
 }

@@ -6,54 +6,74 @@ use crate::parts::segments;
 use crate::rules::{SEGMENT, Scan};
 use crate::team::Team;
 
-/// Sets `through` to the reduction of the ranks up to this one, and `before`, if there is one, to that
-/// of the ranks before it. Either may be the input.
+/// Sets `out`, which may be the input, to the reduction of the ranks before this one and, if `is_inclusive`, of this one.
 pub async fn scan<'c>(
     team: &Team<'c>,
     forced: Option<Scan>,
-    through: Span<'c>,
-    before: Option<Span<'c>>,
+    out: Span<'c>,
     input: ReadSpan<'c>,
+    is_inclusive: bool,
 ) {
     let (call, len) = (team.call, input.len());
-    through.copy_from(input);
+    // What comes first lands in the result, unless that holds the input.
+    let first = if team.rank > 0 && out.read_only() == input { call.scratch(len) } else { out };
+    // The reduction of a run of ranks that ends at this one. The last rank of an Exscan has no use for it.
+    let through = match is_inclusive {
+        true => Some(out),
+        false => (team.rank > 0 && team.rank + 1 < team.size).then(|| call.scratch(len)),
+    };
+    let mut value = input;
     match forced.unwrap_or_else(|| Scan::choose(team.size, len)) {
-        // log p rounds of n bytes, each of which doubles the run of ranks that `through` covers.
+        // log p rounds of n bytes, each of which doubles the run.
         Scan::Doubling => {
-            let earlier = call.scratch(len);
+            let mut spare = None;
             for distance in team.distances() {
                 if team.rank + distance < team.size {
-                    team.send(team.rank + distance, through);
+                    team.send(team.rank + distance, value);
                 }
                 if team.rank < distance {
                     continue;
                 }
+                let earlier =
+                    if distance == 1 { first } else { *spare.get_or_insert_with(|| call.scratch(len)) };
                 team.recv(team.rank - distance, earlier);
                 team.settle().await;
-                call.combine(through, earlier, through).await;
-                match before {
-                    Some(before) if distance == 1 => before.copy_from(earlier),
-                    Some(before) => call.combine(before, earlier, before).await,
-                    None => {}
+                if let Some(through) = through {
+                    call.combine(through, earlier, value).await;
+                    value = through.read_only();
+                }
+                match is_inclusive {
+                    true => {}
+                    false if distance == 1 => out.copy_from(earlier),
+                    false => call.combine(out, earlier, out).await,
                 }
             }
         }
         // A pipeline through all ranks in turn: n bytes from each.
         Scan::Chain => {
-            let segment = SEGMENT.next_multiple_of(call.element());
-            let spare = call.scratch(segment.min(len));
-            for range in segments(len, segment) {
-                let through = through.slice(range.clone());
-                if team.rank > 0 {
-                    let earlier = before.map_or(spare.slice(0..range.len()), |before| before.slice(range));
-                    call.until(team.recv(team.rank - 1, earlier)).await;
-                    call.combine(through, earlier, through).await;
+            let segments = || segments(len, SEGMENT.next_multiple_of(call.element()));
+            let receive = |range| (team.rank > 0).then(|| team.recv(team.rank - 1, first.slice(range)));
+            for (arrival, range) in Vec::from_iter(segments().map(receive)).into_iter().zip(segments()) {
+                let mut value = input.slice(range.clone());
+                if let Some(arrival) = arrival {
+                    call.until(arrival).await;
+                    let earlier = first.slice(range.clone());
+                    if let Some(through) = through.map(|through| through.slice(range.clone())) {
+                        call.combine(through, earlier, value).await;
+                        value = through.read_only();
+                    }
+                    if !is_inclusive {
+                        out.slice(range).copy_from(earlier);
+                    }
                 }
                 if team.rank + 1 < team.size {
-                    team.send(team.rank + 1, through);
+                    team.send(team.rank + 1, value);
                 }
             }
         }
+    }
+    if is_inclusive && team.rank == 0 {
+        out.copy_from(input);
     }
     team.settle().await;
 }

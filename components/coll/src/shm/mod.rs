@@ -1,54 +1,45 @@
-//! The component for one host: blocking calls that meet in memory which all ranks share.
+//! The component for one host, and its algorithms, which run on a [board](crate::board). Each serves
+//! every form of call.
 
-#[allow(unsafe_code)]
-mod board;
-mod collectives;
-mod setup;
+pub mod algorithm;
+pub mod bcast;
+pub mod exchange;
+mod patterns;
+pub mod reduce;
+mod reduce_scatter;
+mod rules;
+mod scan;
+pub mod short;
+pub mod stream;
 
-use std::cell::{Cell, OnceCell};
 use std::ffi::CStr;
 use std::sync::Arc;
 
-use ferry_core::coll::{Call, Coll, Form, Members, Module, Start, Verdict};
-use ferry_core::{Component, Error, Host, Param, Sleep};
+use ferry_core::coll::{Call, Coll, Kind, Members, Module, Span, Start, Verdict};
+use ferry_core::{Component, Error, Host, Param, PeerId, Sleep};
 
-use board::Board;
-use setup::Resources;
-
-const WARM_UP: Param = Param::integer(
-    c"coll_shm_warm_up",
-    c"8",
-    c"Blocking collective calls that a communicator makes before it is given shared memory",
-)
-.within(0, i32::MAX as i64);
-const MAX_COMMUNICATORS: Param = Param::integer(
-    c"coll_shm_max_communicators",
-    c"64",
-    c"How many of a process's communicators may have shared memory at once",
-)
-.within(0, 1 << 14);
-const SLOT_SIZE: Param = Param::size(
-    c"coll_shm_slot_size",
-    c"128k",
-    c"Bytes that a rank shares in one step. Each rank of a communicator has eight such slots",
-)
-.within(4 << 10, 16 << 20);
-
-/// Every rank reads every other's flag, which beyond this many costs more than a tree of messages.
-const MAX_RANKS: usize = 512;
+use self::algorithm::{Algorithm, Long, answer};
+use self::bcast::Bcast;
+use self::exchange::Exchange;
+use self::reduce::reduce;
+use self::reduce_scatter::reduce_scatter;
+use self::scan::scan;
+use self::short::Short;
+use crate::board::{Lanes, MAX_RANKS, PARAMS, Resources, Seat};
+use crate::staging::{Landing, packed_input};
 
 /// The `shm` component.
 pub struct Shm(Arc<Resources>);
 
 impl Component for Shm {
     const NAME: &'static CStr = c"shm";
-    const ABOUT: &'static CStr = c"Blocking collectives in shared memory, for the ranks of one host";
+    const ABOUT: &'static CStr = c"Every collective in shared memory, for the ranks of one host";
     const PRIORITY: i32 = 50;
     const ALIASES: &'static CStr = c"sm";
-    const PARAMS: &'static [Param] = &[WARM_UP, MAX_COMMUNICATORS, SLOT_SIZE];
+    const PARAMS: &'static [Param] = PARAMS;
 
     fn open(host: Host) -> Result<Self, Error> {
-        Ok(Self(Arc::new(Resources::new(host))))
+        Ok(Self(Resources::new(host, 1)))
     }
 }
 
@@ -56,58 +47,117 @@ impl Coll for Shm {
     type Module = Local;
 
     fn attach(&mut self, members: &Members<'_>) -> Option<Local> {
-        let host = self.0.host;
-        let job = host.peer(host.me()).name.job;
-        // Another job's parameters may differ, and then its ranks would not make the same choices.
-        let is_near = |&peer| host.peer(peer).is_local && host.peer(peer).name.job == job;
-        let suits =
-            members.may_share_memory && !members.is_inter() && (2..=MAX_RANKS).contains(&members.size);
-        (suits && members.peers.iter().all(is_near)).then(|| Local {
-            resources: self.0.clone(),
-            board: OnceCell::new(),
-            calls: Cell::new(0),
-            next_attempt: Cell::new(self.0.warm_up + 1),
-        })
+        let suits = !members.is_inter() && may_share(self.0.host, members, members.peers.iter().copied());
+        suits.then(|| Local(Lanes::new(&self.0, members)))
     }
 }
 
-/// A communicator on one host. Most make few calls, so it gets its board only once it has made some.
-pub struct Local {
-    resources: Arc<Resources>,
-    board: OnceCell<Box<Board>>,
-    calls: Cell<u64>,
-    next_attempt: Cell<u64>,
+/// Whether some `peers` among a communicator's members, this process one of them, may have a board.
+pub fn may_share(
+    host: Host,
+    members: &Members<'_>,
+    mut peers: impl ExactSizeIterator<Item = PeerId>,
+) -> bool {
+    // Another job's parameters may differ, and then its ranks would not make the same choices.
+    let home = |peer| Some(host.peer(peer)).map(|info| (info.placement.host, info.name.job));
+    let own = home(members.peers[members.rank]);
+    members.may_share_memory && (2..=MAX_RANKS).contains(&peers.len()) && peers.all(|peer| home(peer) == own)
 }
 
+/// A communicator on one host.
+pub struct Local(Lanes<1>);
+
 impl Module for Local {
-    #[inline]
+    #[inline(always)]
     fn start<'c>(&'c self, call: &'c Call) -> Start<'c> {
-        match self.board.get() {
-            _ if call.form() != Form::Blocking => Start::Now(Verdict::Declined),
-            Some(board) => collectives::start(board, call),
-            None => self.warm_up(call),
+        match call.kind() {
+            Kind::Barrier => self.answer(call, |_| Short::barrier(None)),
+            Kind::Bcast => self.answer(call, |_| Bcast::new(call.output().get(0), call.root())),
+            Kind::Gather | Kind::Gatherv => self.answer(
+                call,
+                #[inline(always)]
+                |seat| Exchange::new(seat, patterns::Gather),
+            ),
+            Kind::Scatter | Kind::Scatterv => self.answer(
+                call,
+                #[inline(always)]
+                |seat| Exchange::new(seat, patterns::Scatter),
+            ),
+            Kind::Allgather | Kind::Allgatherv => self.answer(
+                call,
+                #[inline(always)]
+                |seat| Exchange::new(seat, patterns::Allgather),
+            ),
+            Kind::Alltoall | Kind::Alltoallv => self.answer(
+                call,
+                #[inline(always)]
+                |seat| Exchange::new(seat, patterns::Alltoall),
+            ),
+            Kind::Neighbor => self.answer(
+                call,
+                #[inline(always)]
+                |seat| Exchange::new(seat, patterns::Neighbor),
+            ),
+            Kind::Reduce | Kind::Allreduce if Short::suits(call) => self.answer(
+                call,
+                #[inline(always)]
+                |_| Short::new(Landing::new(call), packed_input(call), root(call)),
+            ),
+            Kind::Reduce | Kind::Allreduce => self
+                .combine(call, 1, async |seat, out| reduce(seat, out, packed_input(call), root(call)).await),
+            Kind::Scan | Kind::Exscan => self.combine(call, 1, async |seat, out| {
+                scan(seat, out, packed_input(call), call.kind() == Kind::Scan).await
+            }),
+            Kind::ReduceScatter => self
+                .combine(call, call.size(), async |seat, out| reduce_scatter(seat, out, call.input()).await),
         }
     }
 
-    fn arm(&self, _: &Call, sleep: &mut Sleep) -> bool {
-        self.board.get().is_none_or(|board| board.arm(sleep))
+    fn arm(&self, call: &Call, sleep: &mut Sleep) -> bool {
+        self.0.arm(call, sleep)
     }
 }
 
 impl Local {
+    /// Each algorithm has a function of its own, so that a call pays only for the registers and the stack of that one.
     #[inline(never)]
-    fn warm_up<'c>(&'c self, call: &'c Call) -> Start<'c> {
-        self.calls.update(|calls| calls + 1);
-        if self.calls.get() < self.next_attempt.get() {
-            return Start::Now(Verdict::Declined);
-        }
-        // What stands in the way may pass, as when other communicators are freed.
-        self.next_attempt.update(|calls| calls.saturating_mul(16));
-        call.schedule(async move {
-            if let Some(board) = setup::share(&self.resources, call).await {
-                self.board.get_or_init(|| Box::new(board));
-            }
-            Verdict::Declined
+    fn answer<'c, A: Algorithm<'c>>(
+        &'c self,
+        call: &'c Call,
+        make: impl FnOnce(Seat<'c>) -> A + 'c,
+    ) -> Start<'c> {
+        answer(call, self.0.ticket(call, 0), make)
+    }
+
+    /// Answers with a `reduction` that posts so many `elements` at once.
+    #[inline(always)]
+    fn combine<'c>(
+        &'c self,
+        call: &'c Call,
+        elements: usize,
+        reduction: impl AsyncFnOnce(&Seat<'c>, Span<'c>) + 'c,
+    ) -> Start<'c> {
+        self.answer(call, move |_| {
+            Long(async move |seat: &Seat<'c>| {
+                if !fits(seat, elements) {
+                    return Verdict::Declined;
+                }
+                let out = Landing::new(call);
+                reduction(seat, out.span).await;
+                out.deliver();
+                Verdict::Done
+            })
         })
     }
+}
+
+/// Whether a post has room for so many `elements` of a reduction.
+#[inline(always)]
+pub fn fits(seat: &Seat<'_>, elements: usize) -> bool {
+    seat.call.element().saturating_mul(elements) <= seat.board.geometry.slot
+}
+
+#[inline(always)]
+fn root(call: &Call) -> Option<usize> {
+    (call.kind() == Kind::Reduce).then(|| call.root())
 }

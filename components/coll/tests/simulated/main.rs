@@ -1,12 +1,10 @@
 //! Every algorithm against a plain model, with all ranks in one process.
 
+mod boards;
 mod model;
 mod network;
 
-use ferry_core::Buffer;
 use ferry_core::coll::Kind::{self, *};
-use ferry_core::coll::RawBlocks;
-use ferry_mca::coll::Step;
 use model::{Case, Op};
 use network::World;
 
@@ -43,7 +41,7 @@ const ALGORITHMS: &[(&str, &str, &[Kind], usize)] = &[
 ];
 
 fn forcing(ranks: usize, collective: &str, algorithm: &str) -> World {
-    World::new(ranks, |_| 0, &[(&format!("coll_p2p_{collective}_algorithm"), algorithm)])
+    World::new(ranks, |_| 0, &[("coll", "p2p"), (&format!("coll_p2p_{collective}_algorithm"), algorithm)])
 }
 
 /// Tries each count with and without gaps and in place, and returns how many messages that took.
@@ -52,7 +50,8 @@ fn vary(world: &World, ranks: usize, kind: Kind, counts: &[usize], ops: &[Op]) -
     for (&count, variant) in counts.iter().flat_map(|count| (0..4).map(move |variant| (count, variant))) {
         for &op in ops {
             let (root, in_place, gaps) = (fastrand::usize(..ranks), variant & 1 != 0, variant & 2 != 0);
-            messages += Case { kind, ranks, root, count, in_place, gaps, op }.check(world).messages[0];
+            messages +=
+                Case { root, in_place, gaps, op, ..Case::new(kind, ranks, count) }.check(world).messages[0];
         }
     }
     messages
@@ -109,54 +108,6 @@ fn short_calls_take_a_few_dozen_messages_at_100_000_ranks() {
     }
 }
 
-#[test]
-fn shared_memory_at_2_to_17_ranks_sends_no_messages() {
-    fastrand::seed(3);
-    for ranks in 2..=17 {
-        let world = World::new(ranks, |_| 0, &[("coll_shm_warm_up", "0"), ("coll_shm_slot_size", "4k")]);
-        Case::new(Barrier, ranks, 0).check(&world);
-        for kind in [Barrier, Bcast, Reduce, Allreduce, Allgather, Alltoall] {
-            let long = if kind == Alltoall { 1024 / ranks } else { 5000 / ranks.min(4) };
-            assert_eq!(
-                vary(&world, ranks, kind, &[0, 1, 28, 29, long], ops_for(kind)),
-                0,
-                "{kind:?} of {ranks}"
-            );
-        }
-    }
-    let world = World::new(3, |_| 0, &[("coll_shm_warm_up", "0"), ("coll_shm_slot_size", "16k")]);
-    Case::new(Barrier, 3, 0).check(&world);
-    assert_eq!(vary(&world, 3, Alltoall, &[9001], &[Op::Sum]), 0);
-    assert_eq!(vary(&world, 3, Bcast, &[90_001], &[Op::Sum]), 0);
-}
-
-#[test]
-fn shared_memory_stays_in_step_when_lengths_differ() {
-    fastrand::seed(4);
-    for (ranks, kind) in
-        [2, 5].into_iter().flat_map(|ranks| [Bcast, Reduce, Allreduce].map(|kind| (ranks, kind)))
-    {
-        let world = World::new(ranks, |_| 0, &[("coll_shm_warm_up", "0"), ("coll_shm_slot_size", "4k")]);
-        Case::new(Barrier, ranks, 0).check(&world);
-        for (short, long) in [(0, 4), (8, 200), (8, 20_000), (5000, 20_000)] {
-            let (case, mut memory) =
-                (Case { root: 0, ..Case::new(kind, ranks, 0) }, vec![vec![0; long]; ranks]);
-            let calls = Vec::from_iter(memory.iter_mut().enumerate().map(|(rank, bytes)| {
-                let mut call = case.description(rank);
-                call.input = RawBlocks::one(Buffer::contiguous(
-                    bytes.as_mut_ptr(),
-                    if rank == 1 { short } else { long },
-                ));
-                call.output = if kind == Reduce && rank != 0 { RawBlocks::NONE } else { call.input };
-                call
-            }));
-            let (ends, _) = world.run(&calls, Op::Sum.kernel());
-            assert!(matches!(ends[usize::from(kind == Bcast)], Step::Truncated), "{kind:?}: {ends:?}");
-            Case::new(Allreduce, ranks, 3).check(&world);
-        }
-    }
-}
-
 /// Gives each rank in turn a count that is off by one, or by half, with any root.
 fn vary_one_count(world: &World, ranks: usize, kind: Kind) {
     // Where blocks vary, some are empty whatever the count.
@@ -182,10 +133,13 @@ fn a_count_that_differs_fails_and_leaves_no_garbage() {
                 vary_one_count(&world, ranks, kind);
             }
         }
-        let (shared, two_levels) =
-            (World::new(ranks, |_| 0, &[("coll_shm_warm_up", "0")]), World::new(ranks, |rank| rank / 2, &[]));
-        for world in [shared, two_levels] {
-            for kind in [Bcast, Reduce, Allreduce, Allgather, Alltoall] {
+        let two_levels =
+            ["0", "1000000"].map(|calls| World::new(ranks, |rank| rank / 2, &[("coll_shm_warm_up", calls)]));
+        for world in two_levels.into_iter().chain([World::new(ranks, |_| 0, &[("coll_shm_warm_up", "0")])]) {
+            for kind in [
+                Bcast, Reduce, Allreduce, Allgather, Allgatherv, Alltoall, Gather, Gatherv, Scatter, Scan,
+                Exscan,
+            ] {
                 vary_one_count(&world, ranks, kind);
             }
             for (odd, kind) in (0..ranks).flat_map(|odd| [(odd, Reduce), (odd, Allreduce)]) {
@@ -200,9 +154,13 @@ fn two_levels_at_3_to_17_ranks() {
     fastrand::seed(5);
     let placements: [fn(u32) -> u32; 3] = [|rank| rank / 2, |rank| rank % 2, |rank| (rank + 1).ilog2()];
     for (ranks, host_of) in (3..=17).flat_map(|ranks| placements.map(|host_of| (ranks, host_of))) {
-        let world = World::new(ranks, host_of, &[]);
-        for kind in [Barrier, Bcast, Reduce, Allreduce, Allgather, Allgatherv] {
-            vary(&world, ranks, kind, &[0, 1, 38], &[Op::Sum, Op::Compose]);
+        for warm_up in ["0", "1000000"] {
+            let world =
+                World::new(ranks, host_of, &[("coll_shm_warm_up", warm_up), ("coll_shm_slot_size", "4k")]);
+            for kind in [Barrier, Bcast, Reduce, Allreduce, Allgather, Allgatherv] {
+                vary(&world, ranks, kind, &[0, 1, 38], &[Op::Sum, Op::Compose]);
+                Case::new(kind, ranks, 2500).check(&world);
+            }
         }
     }
 }
@@ -235,8 +193,10 @@ fn a_barrier_waits_for_every_rank() {
     fastrand::seed(8);
     for (ranks, late) in (2..=17).flat_map(|ranks| (0..ranks).map(move |late| (ranks, late))) {
         let shared = World::new(ranks, |_| 0, &[("coll_shm_warm_up", "0")]);
+        let two_levels =
+            ["0", "8"].map(|calls| World::new(ranks, |rank| rank / 3, &[("coll_shm_warm_up", calls)]));
         let forced = ["dissemination", "binomial"].map(|algorithm| forcing(ranks, "barrier", algorithm));
-        for mut world in forced.into_iter().chain([shared, World::new(ranks, |rank| rank / 3, &[])]) {
+        for mut world in forced.into_iter().chain([shared]).chain(two_levels) {
             Case::new(Barrier, ranks, 0).check(&world);
             world.late = Some(late);
             Case::new(Barrier, ranks, 0).check(&world);

@@ -7,7 +7,7 @@ use ferry_core::coll::{Description, Form, Kernel, Kind, RawBlocks};
 use ferry_core::{Buffer, Layout};
 use ferry_mca::coll::Step;
 
-use crate::network::{Traffic, World};
+use crate::network::{Request, Traffic, World};
 
 /// One call. Its elements are `u32`s.
 #[derive(Clone, Copy, Debug)]
@@ -21,6 +21,35 @@ pub struct Case {
     /// Whether some ranks' buffers have a gap after each byte.
     pub gaps: bool,
     pub op: Op,
+    pub form: Form,
+}
+
+/// A call with its memory.
+pub struct Prepared {
+    case: Case,
+    inputs: Vec<Row>,
+    outputs: Vec<Row>,
+    memories: Vec<(Memory, Memory)>,
+}
+
+impl Prepared {
+    /// Compares every rank's memory with the model.
+    pub fn check(&self, ends: &[Step]) {
+        let Self { case, inputs, outputs, memories } = self;
+        for (rank, (input, output)) in memories.iter().enumerate() {
+            assert!(matches!(ends[rank], Step::Done), "rank {rank} ended {:?} in {case:?}", ends[rank]);
+            assert!(output.starts_with(&outputs[rank]), "rank {rank} has the wrong result in {case:?}");
+            assert!(input.starts_with(&inputs[rank]), "rank {rank} had its input changed in {case:?}");
+        }
+    }
+
+    /// Wipes the results of a call that is not in place, for it to run again.
+    pub fn wipe(&mut self) {
+        let is_source = |rank| self.case.kind == Kind::Bcast && rank == self.case.root;
+        for (_, (_, output)) in self.memories.iter_mut().enumerate().filter(|&(rank, _)| !is_source(rank)) {
+            output.bytes.fill(GAP);
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -37,26 +66,39 @@ type Row = Vec<Vec<u32>>;
 
 impl Case {
     pub fn new(kind: Kind, ranks: usize, count: usize) -> Self {
-        Self { kind, ranks, root: ranks / 3, count, in_place: false, gaps: false, op: Op::Compose }
+        Self {
+            kind,
+            ranks,
+            root: ranks / 3,
+            count,
+            in_place: false,
+            gaps: false,
+            op: Op::Compose,
+            form: Form::Blocking,
+        }
     }
 
     /// Runs it, and compares every rank's memory with the model.
     pub fn check(self, world: &World) -> Traffic {
+        let (request, prepared) = self.request();
+        let (ends, traffic) = world.run_all(&[request]);
+        prepared.check(&ends[0]);
+        traffic
+    }
+
+    pub fn request(self) -> (Request, Prepared) {
         let inputs: Vec<Row> = (0..self.ranks).map(|rank| self.input(rank)).collect();
         let outputs = self.outputs(&inputs);
-        let mut memories = Vec::new();
-        let calls = Vec::from_iter((0..self.ranks).map(|rank| {
-            let (call, memory) = self.prepare(rank, &inputs[rank], &outputs[rank]);
-            memories.push(memory);
-            call
-        }));
-        let (ends, traffic) = world.run(&calls, self.op.kernel());
-        for (rank, (input, output)) in memories.iter().enumerate() {
-            assert!(matches!(ends[rank], Step::Done), "rank {rank} ended {:?} in {self:?}", ends[rank]);
-            assert!(output.starts_with(&outputs[rank]), "rank {rank} has the wrong result in {self:?}");
-            assert!(input.starts_with(&inputs[rank]), "rank {rank} had its input changed in {self:?}");
-        }
-        traffic
+        let prepare = |rank| self.prepare(rank, &inputs[rank], &outputs[rank]);
+        let (calls, memories): (Vec<_>, _) = (0..self.ranks).map(prepare).unzip();
+        (Request::new(&calls, self.op.kernel()), Prepared { case: self, inputs, outputs, memories })
+    }
+
+    /// What each rank gets, whatever that is.
+    pub fn results(self, world: &World) -> Vec<Vec<u8>> {
+        let (request, prepared) = self.request();
+        world.run_all(&[request]);
+        prepared.memories.into_iter().map(|(_, output)| output.bytes).collect()
     }
 
     /// Runs it with another count at the rank `odd`. Some rank must fail, and every other must have the result of a
@@ -83,7 +125,7 @@ impl Case {
     pub fn description(self, rank: usize) -> Description {
         Description {
             kind: self.kind,
-            form: Form::Blocking,
+            form: self.form,
             rank: rank as u32,
             size: self.ranks as u32,
             remote_size: 0,
@@ -109,6 +151,9 @@ impl Case {
             Kind::Scatter | Kind::Alltoall => each(&|_| 1),
             Kind::Scatterv | Kind::ReduceScatter => each(&|to| (to + 1) % 3),
             Kind::Alltoallv => each(&|to| (to + rank) % 3),
+            Kind::Neighbor => {
+                (0..self.destinations(rank).len()).map(|to| block(to, (to + rank) % 3)).collect()
+            }
             Kind::Gatherv | Kind::Allgatherv => vec![block(0, (rank + 1) % 3)],
             _ => vec![block(0, 1)],
         }
@@ -120,7 +165,8 @@ impl Case {
         let mut prefix: Option<Vec<u32>> = None;
         let output = |rank: usize| match self.kind {
             Kind::Gather | Kind::Gatherv | Kind::Reduce if rank != self.root => vec![],
-            Kind::Barrier | Kind::Neighbor => vec![],
+            Kind::Barrier => vec![],
+            Kind::Neighbor => self.sources(rank).map(|(from, index)| inputs[from][index].clone()).collect(),
             Kind::Bcast => inputs[self.root].clone(),
             Kind::Gather | Kind::Gatherv | Kind::Allgather | Kind::Allgatherv => column(0),
             Kind::Scatter | Kind::Scatterv => vec![inputs[self.root][rank].clone()],
@@ -136,13 +182,34 @@ impl Case {
         (0..self.ranks).map(output).collect()
     }
 
+    /// In a topology where some have several edges to one rank, some have one to themselves, and some have none.
+    fn destinations(self, rank: usize) -> Vec<u32> {
+        [1, 3, 1, 0][..(rank + 4) % 5]
+            .iter()
+            .map(|distance| ((rank + distance) % self.ranks) as u32)
+            .collect()
+    }
+
+    /// Each with the index of its block there.
+    fn sources(self, rank: usize) -> impl Iterator<Item = (usize, usize)> {
+        (0..self.ranks).rev().flat_map(move |from| {
+            let edges = self.destinations(from).into_iter().enumerate();
+            edges.filter(move |&(_, to)| to as usize == rank).map(move |(index, _)| (from, index))
+        })
+    }
+
     fn prepare(self, rank: usize, input: &Row, output: &Row) -> (Description, (Memory, Memory)) {
         let mut call = self.description(rank);
         let mut given = Memory::new(input, self.gaps && rank.is_multiple_of(2), 0);
         let mut got = Memory::new(output, self.gaps && rank % 3 != 1, given.bytes.len() * 2);
         got.bytes.fill(GAP);
+        if self.kind == Kind::Neighbor {
+            given.neighbors = self.destinations(rank);
+            got.neighbors = self.sources(rank).map(|(from, _)| from as u32).collect();
+        }
         (call.input, call.output) = (given.blocks(), got.blocks());
-        call.in_place = self.in_place && !input.is_empty() && !output.is_empty();
+        call.in_place =
+            self.in_place && self.kind != Kind::Neighbor && !input.is_empty() && !output.is_empty();
         match self.kind {
             Kind::Bcast => {
                 got.store(0, input);
@@ -221,13 +288,14 @@ struct Memory {
     bytes: Vec<u8>,
     step: usize,
     list: Vec<Buffer>,
+    neighbors: Vec<u32>,
 }
 
 impl Memory {
     fn new(row: &Row, gaps: bool, least: usize) -> Self {
         let step = 1 + usize::from(gaps);
         let len = least.max(row.iter().map(Vec::len).sum::<usize>() * 4 * step);
-        let mut memory = Self { bytes: vec![GAP; len], step, list: Vec::new() };
+        let mut memory = Self { bytes: vec![GAP; len], step, list: Vec::new(), neighbors: Vec::new() };
         memory.store(0, row);
         memory.list = memory.places(row);
         memory
@@ -244,7 +312,8 @@ impl Memory {
     }
 
     fn blocks(&self) -> RawBlocks {
-        RawBlocks::listed(&self.list)
+        let neighbors = if self.neighbors.is_empty() { null() } else { self.neighbors.as_ptr() };
+        RawBlocks { neighbors, ..RawBlocks::listed(&self.list) }
     }
 
     fn store(&mut self, first: usize, row: &Row) {
@@ -262,6 +331,7 @@ impl Memory {
             bytes: vec![GAP; row.iter().map(Vec::len).sum::<usize>() * 4 * self.step],
             step: self.step,
             list: Vec::new(),
+            neighbors: Vec::new(),
         };
         expected.store(0, row);
         self.bytes.starts_with(&expected.bytes)

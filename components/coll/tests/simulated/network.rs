@@ -1,14 +1,14 @@
 //! A job inside one thread, on a seeded transport that delays messages and may hold any send until
 //! it is received.
 
-use std::cell::RefCell;
-use std::collections::VecDeque;
+use std::cell::{Cell, RefCell};
+use std::collections::{HashSet, VecDeque};
 use std::path::Path;
 use std::sync::Arc;
 
-use ferry_coll as _;
-use ferry_core::coll::{Description, Members};
-use ferry_core::pml::{Envelope, Operation, Outcome, Rx, Transfer, Tx};
+use ferry_coll::TOUCHED_LINES;
+use ferry_core::coll::{Description, Form, Kernel, Members};
+use ferry_core::pml::{Envelope, Operation, Outcome, Rx, Transfer, Tx, Waker};
 use ferry_core::{Error, PeerId, ProcessName};
 use ferry_mca::coll::{Components, Link, Modules, Run, Step};
 use ferry_mca::job::{self, Job, JobInfo};
@@ -31,17 +31,25 @@ pub struct Traffic {
     /// By rank: the bytes that it sent.
     pub bytes: Vec<usize>,
     pub between_hosts: usize,
+    /// By rank: the cache lines of shared memory that it touched.
+    pub lines: Vec<HashSet<usize>>,
 }
 
 impl World {
     pub fn new(size: usize, host_of: fn(u32) -> u32, settings: &[(&str, &str)]) -> Self {
+        Self::on_cores(size, host_of, settings, false)
+    }
+
+    /// If it is `crowded`, the ranks believe that they outnumber the cores.
+    pub fn on_cores(size: usize, host_of: fn(u32) -> u32, settings: &[(&str, &str)], crowded: bool) -> Self {
+        // All ranks draw on one process's allowance.
+        let settings = [&[("coll_shm_max_communicators", "16384")], settings].concat();
         let settings: Vec<_> = settings.iter().map(|&(name, value)| (name.into(), value.into())).collect();
         let catalog = Catalog::new(Params::from_settings(&settings, &[]), Path::new("/nonexistent")).unwrap();
         let hosts = Vec::from_iter((0..size as u32).map(host_of));
         let node_map =
             NodeMap::new(vec!["simulated".into(); 1 + *hosts.iter().max().unwrap() as usize], &hosts);
-        let info =
-            JobInfo { name: ProcessName { job: 1, rank: 0 }, app_number: None, crowded: true, node_map };
+        let info = JobInfo { name: ProcessName { job: 1, rank: 0 }, app_number: None, crowded, node_map };
         let mca = Mca::new(catalog, Arc::new(Hosts(info))).unwrap();
         assert_eq!(mca.catalog.unknown_settings(&[]), [""; 0]);
         let (components, peers) =
@@ -51,39 +59,70 @@ impl World {
     }
 
     /// Runs one call on every rank, and returns how each ended. `user` is the operation of those with no kernel.
-    pub fn run(&self, calls: &[Description], user: ferry_core::coll::Kernel) -> (Vec<Step>, Traffic) {
-        let size = calls.len();
-        let traffic = Traffic { messages: vec![0; size], bytes: vec![0; size], between_hosts: 0 };
+    pub fn run(&self, calls: &[Description], user: Kernel) -> (Vec<Step>, Traffic) {
+        let (mut ends, traffic) = self.run_all(&[Request::new(calls, user)]);
+        (ends.remove(0), traffic)
+    }
+
+    /// Runs several calls, and returns how each ended on each rank. Each rank starts them at its own pace: blocking
+    /// ones in turn, nonblocking ones in order, and persistent ones in any order.
+    pub fn run_all(&self, requests: &[Request]) -> (Vec<Vec<Step>>, Traffic) {
+        let size = self.modules.len();
+        let (messages, bytes, lines) = (vec![0; size], vec![0; size], vec![HashSet::new(); size]);
+        let traffic = Traffic { messages, bytes, between_hosts: 0, lines };
         let network = RefCell::new(Network {
             host_of: self.host_of,
             lanes: HashMap::new(),
             ready: Vec::new(),
             traffic,
         });
-        let runs: Vec<_> = calls.iter().map(|&call| Run::new(call, &mut [])).collect();
-        let (mut ends, mut running, mut stalled) = (vec![Step::Idle; size], Vec::from_iter(0..size), 0);
-        let mut late = self.late;
-        while !running.is_empty() {
+        let form = requests[0].runs[0].0.description().form;
+        let order = |_| {
+            let mut order = Vec::from_iter((0..requests.len()).rev());
+            if form == Form::Persistent {
+                fastrand::shuffle(&mut order);
+            }
+            (order, Vec::new())
+        };
+        let mut ranks = Vec::from_iter((0..size).map(order).enumerate());
+        let (mut ends, mut stalled, mut late) = (vec![vec![Step::Idle; size]; requests.len()], 0, self.late);
+        while !ranks.is_empty() {
             if late.take_if(|_| stalled > 50).is_some() {
-                assert_eq!(running.len(), size, "a rank did not wait");
+                assert_eq!(ranks.len(), size, "a rank did not wait");
             }
             stalled += 1;
-            assert!(stalled < 200, "ranks {running:?} are stuck");
-            running.retain(|&rank| {
-                if late == Some(rank) || fastrand::u8(..4) == 0 {
+            assert!(stalled < 1000, "ranks are stuck: {ranks:?}");
+            ranks.retain_mut(|(rank, (unstarted, running))| {
+                if late == Some(*rank) || fastrand::u8(..4) == 0 {
                     return true;
                 }
-                // SAFETY: the runs stay in place, and the caller's buffers outlive them.
-                ends[rank] =
-                    unsafe { runs[rank].step(&self.modules[rank], &Port { rank, network: &network }) };
-                match ends[rank] {
-                    Step::Idle => return true,
-                    // SAFETY: the streams are the call's own.
-                    Step::Combine(it) => unsafe { user(it.out, it.left, it.right, it.len) },
-                    _ => {}
+                if form != Form::Blocking || running.is_empty() {
+                    running
+                        .extend(unstarted.pop().inspect(|&tag| requests[tag].runs[*rank].1.is_due.set(true)));
                 }
-                stalled = 0;
-                matches!(ends[rank], Step::Advanced | Step::Combine(_))
+                running.retain(|&tag| {
+                    let (request, port) =
+                        (&requests[tag], |alarm| Port { rank: *rank, tag, alarm, network: &network });
+                    let (run, alarm) = &request.runs[*rank];
+                    if !alarm.is_due.take() && run.is_parked() {
+                        return true;
+                    }
+                    // SAFETY: the runs stay in place, and the caller's buffers outlive them.
+                    let step = unsafe { run.step(&self.modules[*rank], &port(alarm)) };
+                    network.borrow_mut().traffic.lines[*rank].extend(TOUCHED_LINES.take());
+                    match step {
+                        Step::Idle => return true,
+                        Step::Combine(it) => {
+                            // SAFETY: the streams are the call's own.
+                            unsafe { (request.user)(it.out, it.left, it.right, it.len) };
+                            alarm.is_due.set(true);
+                        }
+                        _ => {}
+                    }
+                    (ends[tag][*rank], stalled) = (step, 0);
+                    matches!(step, Step::Advanced | Step::Combine(_))
+                });
+                !(unstarted.is_empty() && running.is_empty())
             });
             if network.borrow_mut().deliver() {
                 stalled = 0;
@@ -95,12 +134,38 @@ impl World {
     }
 }
 
+/// One call on every rank. A persistent one may be run again.
+pub struct Request {
+    runs: Vec<(Run, &'static Alarm)>,
+    user: Kernel,
+}
+
+impl Request {
+    pub fn new(calls: &[Description], user: Kernel) -> Self {
+        unsafe extern "C" fn wake(waker: *const Waker) {
+            // SAFETY: it is the start of an alarm.
+            unsafe { &*waker.cast::<Alarm>() }.is_due.set(true);
+        }
+        let alarm = || &*Box::leak(Box::new(Alarm { waker: Waker { wake }, is_due: Cell::new(false) }));
+        Self { runs: calls.iter().map(|&call| (Run::new(call, &mut []), alarm())).collect(), user }
+    }
+}
+
+/// A call that is parked takes no step until this is due.
+#[repr(C)]
+struct Alarm {
+    waker: Waker,
+    is_due: Cell<bool>,
+}
+
+/// A sender, a receiver and a call.
+type Route = (u32, u32, usize);
+
 struct Network {
     host_of: fn(u32) -> u32,
-    /// By sender and receiver.
-    lanes: HashMap<(u32, u32), Lane>,
+    lanes: HashMap<Route, Lane>,
     /// An entry for each send that has its receive.
-    ready: Vec<(u32, u32)>,
+    ready: Vec<Route>,
     traffic: Traffic,
 }
 
@@ -138,6 +203,8 @@ fn take(send: Transfer<Tx>) -> Vec<u8> {
 /// One rank's way onto the network.
 struct Port<'a> {
     rank: usize,
+    tag: usize,
+    alarm: &'static Alarm,
     network: &'a RefCell<Network>,
 }
 
@@ -148,7 +215,9 @@ impl Link for Port<'_> {
 
     fn send(&self, transfer: Transfer<Tx>) {
         let (network, pair) =
-            (&mut *self.network.borrow_mut(), (self.rank as u32, transfer.envelope().peer.0));
+            (&mut *self.network.borrow_mut(), (self.rank as u32, transfer.envelope().peer.0, self.tag));
+        // SAFETY: an alarm is never freed.
+        unsafe { transfer.set_waker(self.waker()) };
         network.traffic.messages[self.rank] += 1;
         network.traffic.bytes[self.rank] += transfer.size();
         network.traffic.between_hosts += usize::from((network.host_of)(pair.0) != (network.host_of)(pair.1));
@@ -159,7 +228,9 @@ impl Link for Port<'_> {
 
     fn recv(&self, transfer: Transfer<Rx>) {
         let (network, pair) =
-            (&mut *self.network.borrow_mut(), (transfer.envelope().peer.0, self.rank as u32));
+            (&mut *self.network.borrow_mut(), (transfer.envelope().peer.0, self.rank as u32, self.tag));
+        // SAFETY: an alarm is never freed.
+        unsafe { transfer.set_waker(self.waker()) };
         network.traffic.messages[self.rank] += 1;
         let lane = network.lanes.entry(pair).or_default();
         lane.receives.push_back(transfer);
@@ -168,6 +239,10 @@ impl Link for Port<'_> {
 
     fn cancel(&self, _: &Operation) {
         panic!("a call that should have ended by itself was given up");
+    }
+
+    fn waker(&self) -> *const Waker {
+        std::ptr::from_ref(self.alarm).cast()
     }
 
     fn fail(&self, cause: &str) -> ! {

@@ -4,6 +4,7 @@ mod cart;
 mod dims;
 mod distributed;
 mod graph;
+mod neighborhood;
 
 use std::rc::Rc;
 
@@ -11,6 +12,7 @@ pub use cart::{Axis, Cart};
 pub use dims::dims_create;
 pub use distributed::{DistGraph, Edge};
 pub use graph::Graph;
+pub(crate) use neighborhood::{Neighborhood, Neighbors};
 
 use super::Comm;
 use super::registry::handle_or_null;

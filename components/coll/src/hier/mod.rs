@@ -1,32 +1,39 @@
 //! The component for several hosts: each host's ranks work through one leader, so that data crosses
 //! the network once for each host and not once for each rank.
 
+mod local;
+
 use std::borrow::Cow;
 use std::collections::HashMap;
 use std::ffi::CStr;
+use std::sync::Arc;
 
 use ferry_core::coll::{Call, Coll, Kind, Members, Module, Span, Start, Verdict};
-use ferry_core::{Component, Error, Host};
+use ferry_core::{Component, Error, Host, Param, Sleep};
 
+use self::local::{Local, over_messages};
 use crate::algorithms::allgather::allgather;
-use crate::algorithms::barrier::{arrive, barrier, release};
+use crate::algorithms::barrier::barrier;
 use crate::algorithms::bcast::bcast;
 use crate::algorithms::reduce::{allreduce, reduce};
+use crate::board::{Lanes, PARAMS, Resources};
 use crate::parts::Parts;
+use crate::shm::may_share;
 use crate::staging::{Landing, packed_input};
 use crate::team::Team;
 
 /// The `hier` component.
-pub struct Hier(Host);
+pub struct Hier(Arc<Resources>);
 
 impl Component for Hier {
     const NAME: &'static CStr = c"hier";
     const ABOUT: &'static CStr = c"Collectives in two levels: within each host, and between hosts";
     const PRIORITY: i32 = 40;
     const ALIASES: &'static CStr = c"han";
+    const PARAMS: &'static [Param] = PARAMS;
 
     fn open(host: Host) -> Result<Self, Error> {
-        Ok(Self(host))
+        Ok(Self(Resources::new(host, local::LANES)))
     }
 }
 
@@ -34,24 +41,25 @@ impl Coll for Hier {
     type Module = Hosts;
 
     fn attach(&mut self, members: &Members<'_>) -> Option<Hosts> {
-        if members.is_inter() {
+        let host = self.0.host;
+        let hosts = members.peers.iter().map(|&peer| host.peer(peer).placement.host);
+        let first = hosts.clone().next();
+        if members.is_inter() || hosts.clone().all(|other| Some(other) == first) {
             return None;
         }
         let (mut numbers, mut leaders, mut host_of) = (HashMap::new(), Vec::new(), Vec::new());
-        for (rank, &peer) in (0..).zip(members.peers) {
-            host_of.push(*numbers.entry(self.0.peer(peer).placement.host).or_insert_with(|| {
+        for (rank, host) in (0..).zip(hosts) {
+            host_of.push(*numbers.entry(host).or_insert_with(|| {
                 leaders.push(rank);
                 leaders.len() as u32 - 1
             }));
         }
-        (1 < leaders.len() && leaders.len() < members.size).then(|| Hosts {
-            mates: (0..)
-                .zip(&host_of)
-                .filter(|&(_, host)| *host == host_of[members.rank])
-                .map(|(rank, _)| rank)
-                .collect(),
-            leaders,
-            scattered: (!host_of.is_sorted()).then_some(host_of),
+        (leaders.len() < members.size).then(|| {
+            let mates = (0..).zip(&host_of).filter(|&(_, host)| *host == host_of[members.rank]);
+            let mates = Vec::from_iter(mates.map(|(rank, _)| rank));
+            let peers = mates.iter().map(|&rank| members.peers[rank as usize]);
+            let lanes = may_share(host, members, peers).then(|| Lanes::new(&self.0, members));
+            Hosts { leaders, mates, scattered: (!host_of.is_sorted()).then_some(host_of), lanes }
         })
     }
 }
@@ -64,11 +72,11 @@ pub struct Hosts {
     mates: Vec<u32>,
     /// Each rank's host, unless each host's ranks are consecutive.
     scattered: Option<Vec<u32>>,
+    /// Those of this host's ranks, if they may share memory.
+    lanes: Option<Lanes<{ local::LANES }>>,
 }
 
 impl Module for Hosts {
-    const WAITS_ONLY_FOR_TRANSFERS: bool = true;
-
     fn start<'c>(&'c self, call: &'c Call) -> Start<'c> {
         let suits = match call.kind() {
             Kind::Barrier | Kind::Bcast => true,
@@ -77,6 +85,10 @@ impl Module for Hosts {
             _ => false,
         };
         if suits { call.schedule(self.run(call)) } else { Start::Now(Verdict::Declined) }
+    }
+
+    fn arm(&self, call: &Call, sleep: &mut Sleep) -> bool {
+        self.lanes.as_ref().is_none_or(|lanes| lanes.arm(call, sleep))
     }
 }
 
@@ -97,63 +109,56 @@ impl Hosts {
         }
         let host = self.host_of(call.rank());
         let place = |rank: usize| self.mates.partition_point(|&mate| (mate as usize) < rank);
-        let (local, leader) =
-            (&Team::listed(call, &self.mates, place(call.rank())), place(leaders[host] as usize));
-        let across = (local.rank == leader).then(|| Team::listed(call, &leaders, host));
+        let (mates, leader) =
+            (Team::listed(call, &self.mates, place(call.rank())), place(leaders[host] as usize));
+        let across = &(mates.rank == leader).then(|| Team::listed(call, &leaders, host));
+        let local = Local::new(mates, leader, self.lanes.as_ref()).await;
 
         match call.kind() {
             Kind::Barrier => {
-                arrive(local).await;
-                if let Some(across) = &across {
-                    barrier(across, None).await;
+                local.arrive().await;
+                if let Some(across) = across {
+                    over_messages(call, barrier(across, None)).await;
                 }
-                release(local).await;
+                local.release().await;
             }
             Kind::Bcast => {
-                if let Some(across) = &across {
-                    bcast(across, None, call.output().get(0), root_host).await;
+                if let Some(across) = across {
+                    over_messages(call, bcast(across, None, call.output().get(0), root_host)).await;
                 }
-                bcast(local, None, call.output().get(0), leader).await;
+                local.bcast(call.output().get(0)).await;
             }
             Kind::Reduce => {
                 let (input, out) = (packed_input(call), Landing::new(call));
                 let subtotal = across.map_or(Span::EMPTY, |_| call.scratch(input.len()));
-                reduce(local, None, subtotal, input, leader).await;
-                if let Some(across) = &across {
-                    reduce(across, None, out.span, subtotal.read_only(), root_host).await;
+                local.reduce(subtotal, input).await;
+                if let Some(across) = across {
+                    over_messages(call, reduce(across, None, out.span, subtotal.read_only(), root_host))
+                        .await;
                 }
                 out.deliver();
             }
             Kind::Allreduce => {
                 let (input, out) = (packed_input(call), Landing::new(call));
-                reduce(local, None, out.span, input, leader).await;
-                if let Some(across) = &across {
-                    allreduce(across, None, out.span, out.span.read_only()).await;
+                local.reduce(out.span, input).await;
+                if let Some(across) = across {
+                    over_messages(call, allreduce(across, None, out.span, out.span.read_only())).await;
                 }
-                bcast(local, None, out.span.into(), leader).await;
+                local.bcast(out.span.into()).await;
                 out.deliver();
             }
-            _ => self.allgather(local, across.as_ref()).await,
+            _ => {
+                let (out, parts) = (Landing::new(call), Parts::of(call.output()));
+                local.gather(&|mate| out.span.slice(parts.get(self.mates[mate] as usize))).await;
+                if let Some(across) = across {
+                    let firsts = self.leaders.iter().map(|&rank| rank as usize).chain([call.size()]);
+                    let by_host = Parts::Listed(firsts.map(|rank| parts.run(0..rank).end).collect());
+                    over_messages(call, allgather(across, None, out.span, &by_host, across.rank)).await;
+                }
+                local.bcast(out.span.into()).await;
+                out.deliver();
+            }
         }
         Verdict::Done
-    }
-
-    async fn allgather<'c>(&self, local: &Team<'c>, across: Option<&Team<'c>>) {
-        let call = local.call;
-        let (out, parts) = (Landing::new(call), Parts::of(call.output()));
-        let block = |mate: usize| out.span.slice(parts.get(self.mates[mate] as usize));
-        if let Some(across) = across {
-            (1..local.size).for_each(|mate| local.recv_any(mate, block(mate)));
-            local.copy(block(0), call.input().get(0));
-            local.settle().await;
-            let firsts = self.leaders.iter().map(|&rank| rank as usize).chain([call.size()]);
-            let by_host = Parts::Listed(firsts.map(|rank| parts.run(0..rank).end).collect());
-            allgather(across, None, out.span, &by_host, across.rank).await;
-        } else {
-            local.send_any(0, call.input().get(0));
-            local.settle().await;
-        }
-        bcast(local, None, out.span.into(), 0).await;
-        out.deliver();
     }
 }

@@ -1,0 +1,76 @@
+//! The lengths at which the algorithms on a board change. Each depends only on what all ranks agree on.
+//!
+//! Ranks that take turns on the cores do as much as they can in each step, since a step costs them a turn. Others do
+//! less, so that their readers can start early.
+
+use crate::board::{Geometry, Seat};
+
+const KIB: usize = 1024;
+
+/// The longest reduction whose vector is never cut. It fits in a cell.
+pub const SHORT: usize = 512;
+/// The most of each operand that is combined at a time, so that what lies between stays in the first-level cache.
+pub const SEGMENT: usize = 8 * KIB;
+
+/// What a rank posts in a step of a call whose ranks either write or read, if it has `len` bytes in all. Between
+/// distant cores, 40 KB took an eighth less time in pieces of 8 KiB than of 32, and 200 KB a quarter more.
+#[inline(always)]
+pub fn one_way_piece(seat: Seat<'_>, len: usize) -> usize {
+    let Geometry { slot, crowded, .. } = seat.board.geometry;
+    if crowded { slot } else { (slot / 16) << (u32::from(len > slot / 2) + u32::from(len > slot)) }
+}
+
+/// The same where each does both.
+#[inline(always)]
+pub fn two_way_piece(seat: Seat<'_>) -> usize {
+    let geometry = seat.board.geometry;
+    if geometry.crowded { geometry.slot } else { geometry.slot / 4 }
+}
+
+/// How many steps a rank's posts are ahead of its reading.
+#[inline(always)]
+pub fn ahead(seat: Seat<'_>) -> usize {
+    if seat.board.geometry.crowded { Seat::MOST_AHEAD } else { 1 }
+}
+
+/// Whether a block that has one reader goes as a message, which can be copied once and by either end.
+#[inline(always)]
+pub fn is_for_a_message(seat: Seat<'_>, len: usize) -> bool {
+    len >= 2 * seat.board.geometry.slot && seat.size() > 2
+}
+
+/// What a rank posts in a step of a reduction whose work is shared out: whole elements, and at least one.
+#[inline]
+pub fn reduction_piece(seat: Seat<'_>, len: usize, has_root: bool) -> usize {
+    let piece = match seat.size() {
+        2 if has_root => one_way_piece(seat, len),
+        2 => two_way_piece(seat),
+        _ => seat.board.geometry.slot,
+    };
+    whole_elements(seat, piece)
+}
+
+/// The most whole elements in `len` bytes, and at least one.
+#[inline]
+pub fn whole_elements(seat: Seat<'_>, len: usize) -> usize {
+    let element = seat.call.element();
+    if element.is_power_of_two() { len & !(element - 1) } else { len - len % element }.max(element)
+}
+
+/// Whether whoever wants the result combines all the `terms` of the top level itself, which saves a step.
+#[inline]
+pub fn is_combined_whole(seat: Seat<'_>, terms: usize, len: usize) -> bool {
+    seat.size() == 2 || terms * len <= if seat.board.geometry.crowded { 64 * KIB } else { 16 * KIB }
+}
+
+/// Into how many parts a vector may be cut. Each part costs every reader a cache miss, and each byte costs its holder.
+#[inline]
+pub fn most_parts(seat: Seat<'_>, len: usize) -> usize {
+    if len <= SHORT { 1 } else { (len / 16).isqrt().min(len / seat.call.element()).max(1) }
+}
+
+/// How many ranks' operands a scan combines in a step. It is a power of two.
+#[inline]
+pub fn scan_radix(seat: Seat<'_>, len: usize) -> usize {
+    if len <= 2 * KIB || seat.board.geometry.crowded { 16 } else { 4 }
+}
