@@ -186,6 +186,20 @@ impl Mapping {
     pub fn size(&self) -> usize {
         self.len
     }
+
+    /// Takes the page faults of writing to a `range` in one go. Where the kernel does not, they come as usual.
+    pub fn prefault(&self, range: std::ops::Range<usize>) {
+        assert!(range.start <= range.end && range.end <= self.len);
+        let start = range.start - range.start % rustix::param::page_size();
+        // SAFETY: the pages are this mapping's, and their contents stay.
+        let _ = unsafe {
+            mm::madvise(
+                self.start.as_ptr().byte_add(start),
+                range.end - start,
+                mm::Advice::LinuxPopulateWrite,
+            )
+        };
+    }
 }
 
 impl Drop for Mapping {

@@ -45,7 +45,7 @@ pub struct Ticket<'c> {
 impl<const N: usize> Lanes<N> {
     pub fn new(resources: &Arc<Resources>, members: &Members<'_>) -> Self {
         let member = Member { resources: resources.clone(), process: members.peers[members.rank] };
-        Self { blocking: Lane::new(resources), nonblocking: Lane::new(resources), member }
+        Self { blocking: Lane::new(resources.warm_up), nonblocking: Lane::new(resources.warm_up), member }
     }
 
     /// The next place in one of the lanes of `call`.
@@ -77,17 +77,17 @@ impl<const N: usize> Lanes<N> {
 
     #[inline(never)]
     fn of_request<'c>(&self, call: &'c Call) -> &'c [Lane; N] {
-        call.kept(|| Lane::new(&self.member.resources))
+        // A request that is started twice is there to be started often.
+        call.kept(|| Lane::new(self.member.resources.warm_up.min(1)))
     }
 }
 
 impl Lane {
-    fn new<const N: usize>(resources: &Resources) -> [Self; N] {
-        let next_upkeep = Cell::new(resources.warm_up);
+    fn new<const N: usize>(warm_up: u64) -> [Self; N] {
         std::array::from_fn(|_| Self {
             board: OnceCell::new(),
             turns: Turns::default(),
-            next_upkeep: next_upkeep.clone(),
+            next_upkeep: Cell::new(warm_up),
         })
     }
 }

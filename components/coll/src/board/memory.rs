@@ -82,17 +82,27 @@ impl Memory {
     #[inline(always)]
     pub fn ring(&self, rank: usize, offset: usize) -> Span<'_> {
         assert!(rank < self.ranks && offset <= self.ring);
-        let start =
-            self.mapping.start().wrapping_add(self.ranks * size_of::<Flags>() + rank * self.ring + offset);
+        let start = self.mapping.start().wrapping_add(self.ring_start(rank) + offset);
         touch(start);
         // SAFETY: the bytes are within the mapping, and no reference covers them.
         unsafe { Span::from_raw(start, self.ring - offset) }
+    }
+
+    /// Gives the first `len` bytes of the ring of `rank` their pages.
+    #[cold]
+    pub fn prefault_ring(&self, rank: usize, len: usize) {
+        self.mapping.prefault(self.ring_start(rank)..self.ring_start(rank) + len);
     }
 
     /// Takes back all of a rank's posts, and its mark.
     pub fn clear(&self, rank: usize) {
         let Flags { cells, status } = self.flags(rank);
         cells.iter().map(|cell| &cell.stamp).chain([&status.mark]).for_each(|word| word.store(0, Relaxed));
+    }
+
+    #[inline(always)]
+    fn ring_start(&self, rank: usize) -> usize {
+        self.ranks * size_of::<Flags>() + rank * self.ring
     }
 
     #[inline(always)]

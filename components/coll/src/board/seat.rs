@@ -59,6 +59,12 @@ impl<'c> Seat<'c> {
         self.board.geometry.ranks
     }
 
+    /// Whether this rank's readers were last found to be further away than main memory.
+    #[inline(always)]
+    pub fn is_far(self) -> bool {
+        self.board.distance.get().is_far()
+    }
+
     /// The readers of a neighbourhood call's posts.
     #[inline]
     pub fn neighbors(self, destinations: &[u32]) -> Readers {
@@ -115,7 +121,7 @@ impl<'c> Seat<'c> {
     pub fn fill<'d>(self, room: Span<'_>, data: impl Into<ReadData<'d>>, offset: usize) {
         let data = data.into();
         match data.span() {
-            Some(span) if room.len() >= LEAST_BYPASS && self.board.distance.get().is_far() => {
+            Some(span) if room.len() >= LEAST_BYPASS && self.is_far() => {
                 write_past_caches(room, span.slice(offset..offset + room.len()));
             }
             _ => data.pack(offset, room),

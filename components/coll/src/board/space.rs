@@ -66,10 +66,16 @@ impl Space {
         Self { cells: Default::default(), parts: Default::default(), part, head: 0.into(), limit: 0.into() }
     }
 
+    /// Brings enough of the ring into use for posts of `len` bytes, and says how much that is if it is more than before.
+    #[inline]
+    pub fn widen(&self, len: usize) -> Option<usize> {
+        let limit = (2 * self.part + POSTS_IN_RING * len).min(PARTS * self.part);
+        (limit > self.limit.get()).then(|| self.limit.set(limit)).map(|()| limit)
+    }
+
     /// Where in the ring a post of `len` bytes goes next, and the uses that must be over first.
     #[inline]
     pub fn find(&self, len: usize) -> (usize, &[Cell<Use>]) {
-        self.limit.update(|limit| limit.max(2 * self.part + POSTS_IN_RING * len).min(PARTS * self.part));
         let start = Some(self.head.get()).filter(|head| head + len <= self.limit.get()).unwrap_or(0);
         (start, &self.parts[start.div_ceil(self.part)..(start + len).div_ceil(self.part)])
     }

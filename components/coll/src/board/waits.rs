@@ -3,7 +3,7 @@
 use std::cell::Cell;
 use std::task::Poll;
 
-use ferry_core::coll::Call;
+use ferry_core::coll::{Call, Form};
 
 use super::{Board, Event, Readers, Use, Want};
 
@@ -50,6 +50,10 @@ impl Board {
     #[inline(never)]
     pub(super) fn poll_ring(&self, len: usize, new: Use, call: &Call) -> Poll<usize> {
         assert!(len <= self.geometry.slot, "a post is longer than a slot");
+        // A persistent call will come to use all of it.
+        if let Some(limit) = self.space.widen(len).filter(|_| call.form() == Form::Persistent) {
+            self.memory.prefault_ring(self.rank, limit);
+        }
         let (offset, uses) = self.space.find(len);
         if !uses.iter().all(|used| self.is_over(used.get(), call)) {
             return Poll::Pending;

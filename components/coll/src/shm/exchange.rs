@@ -142,8 +142,11 @@ impl<'c, P: Pattern<'c>> Algorithm<'c> for Exchange<'c, P> {
         if self.stage == Stage::PostingAhead {
             ready!(self.post_ahead(seat, 0));
             (self.stage, self.own) = (Stage::Reading, Own::new(seat, pattern.own(seat)));
-            // A rank that only writes leaves a long one until it has.
-            if sources != 0 || self.stream.left == 0 {
+            if P::IS_ONE_WAY && sources != 0 && self.own.to.len() < rules::least_message(seat, true) {
+                // A rank that only reads gives the writers a head start.
+                self.own.copy(usize::MAX);
+            } else if sources != 0 || self.stream.left == 0 {
+                // One that only writes leaves a long one until it has.
                 self.own.copy(self.stream.piece);
             }
             if sources > 1 {

@@ -1,4 +1,4 @@
-//! The lengths at which the algorithms on a board change. Each depends only on what all ranks agree on.
+//! The lengths at which the algorithms on a board change. Those that shape a call depend only on what all ranks agree on.
 //!
 //! Ranks that take turns on the cores do as much as they can in each step, since a step costs them a turn. Others do
 //! less, so that their readers can start early.
@@ -33,10 +33,12 @@ pub fn ahead(seat: Seat<'_>) -> usize {
     if seat.board.geometry.crowded { Seat::MOST_AHEAD } else { 1 }
 }
 
-/// Whether a block that has one reader goes as a message, which can be copied once and by either end.
+/// From this length on, a block that has one reader goes as a message, which is copied once. Only its writer decides that.
+/// Two ranks copy twice in less time, unless both write and they are far apart: 890 KB each way then took 140 µs in
+/// place of 100.
 #[inline(always)]
-pub fn is_for_a_message(seat: Seat<'_>, len: usize) -> bool {
-    len >= 2 * seat.board.geometry.slot && seat.size() > 2
+pub fn least_message(seat: Seat<'_>, is_one_way: bool) -> usize {
+    if seat.size() > 2 || !is_one_way && seat.is_far() { 2 * seat.board.geometry.slot } else { usize::MAX }
 }
 
 /// What a rank posts in a step of a reduction whose work is shared out: whole elements, and at least one.

@@ -54,6 +54,7 @@ pub struct Stream<'c> {
     pub left: usize,
     /// Whether some blocks go as messages.
     pub has_messages: bool,
+    least_message: usize,
     /// The block and the byte that come next.
     next: (usize, usize),
 }
@@ -104,6 +105,7 @@ impl<'c> Stream<'c> {
             posts: 0,
             left: 0,
             has_messages: false,
+            least_message: rules::least_message(seat, is_one_way),
             next: (0, 0),
         };
         match offer {
@@ -111,11 +113,11 @@ impl<'c> Stream<'c> {
             Offer::ToAll(data) => stream.arrange(SAME, data.len(), data.len()),
             Offer::To(rank, data) => {
                 stream.readers = Readers::one(rank);
-                stream.arrange_evenly(seat, data.len());
+                stream.arrange_evenly(data.len());
             }
-            Offer::ToEach(_) if seat.size() == 2 => stream.arrange_evenly(seat, offer.get(seat, 0).1.len()),
+            Offer::ToEach(_) if seat.size() == 2 => stream.arrange_evenly(offer.get(seat, 0).1.len()),
             Offer::ToEach(blocks) => match blocks.common_length() {
-                Some(len) => stream.arrange_evenly(seat, len),
+                Some(len) => stream.arrange_evenly(len),
                 None => stream = stream.list(seat, piece / ENTRY),
             },
             Offer::ToNeighbors(blocks) => {
@@ -147,7 +149,7 @@ impl<'c> Stream<'c> {
     pub fn send(self, seat: Seat<'c>, team: Team<'c>) {
         for (rank, block) in (0..self.offer.count()).map(|index| self.offer.get(seat, index)) {
             let is_expected = !block.is_empty() || matches!(self.offer, Offer::ToNeighbors(_));
-            if self.label == MESSAGES && is_expected || rules::is_for_a_message(seat, block.len()) {
+            if self.label == MESSAGES && is_expected || block.len() >= self.least_message {
                 team.send(rank, block);
             }
         }
@@ -179,8 +181,7 @@ impl<'c> Stream<'c> {
     /// Writes the next bytes of several blocks, and gives the place after them.
     #[inline(never)]
     fn fill(self, seat: Seat<'c>, mut room: Span<'_>) -> (usize, usize) {
-        let is_left_out =
-            |block: ReadData<'_>| self.has_messages && rules::is_for_a_message(seat, block.len());
+        let is_left_out = |block: ReadData<'_>| block.len() >= self.least_message;
         if self.label & 3 == LISTED && self.next == (0, 0) {
             let mut end = ENTRY * self.offer.count();
             for (index, (rank, block)) in
@@ -212,9 +213,9 @@ impl<'c> Stream<'c> {
     }
 
     #[inline(always)]
-    fn arrange_evenly(&mut self, seat: Seat<'c>, len: usize) {
+    fn arrange_evenly(&mut self, len: usize) {
         match self.offer.count() {
-            _ if rules::is_for_a_message(seat, len) => self.leave_to_messages(),
+            _ if len >= self.least_message => self.leave_to_messages(),
             1 => self.arrange(SAME, len, len),
             count => self.arrange(EVEN, len, count * len),
         }
@@ -230,7 +231,7 @@ impl<'c> Stream<'c> {
         }
         self.arrange(LISTED, count, ENTRY * count);
         for len in (0..count).map(|index| self.offer.get(seat, index).1.len()) {
-            if rules::is_for_a_message(seat, len) { self.has_messages = true } else { self.left += len }
+            if len >= self.least_message { self.has_messages = true } else { self.left += len }
         }
         self
     }
