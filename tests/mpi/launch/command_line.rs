@@ -71,7 +71,7 @@ fn mistakes_are_named_in_one_line() {
         ("-n 0 true", 1, "invalid value '0'"),
         ("-n -2 true", 1, "invalid value '-2'"),
         ("-n 99999999999 true", 1, "99999999999"),
-        ("-n 4000000 true", 1, "open files"),
+        ("-n 400000 true", 1, "open files"),
         ("--tag-ouput true", 1, "did you mean --tag-output?"),
         ("--xml true", 1, "--xml is not supported; --tag-output"),
         ("--rtos recoverable true", 1, "is not supported; a job always ends"),

@@ -57,7 +57,9 @@ static void exchange(int count) {
 int main(int argc, char **argv) {
     MPI_Init(&argc, &argv);
     rank = world_rank(), other = 1 - rank;
-    for (int count = 1; count <= 1 << 18; count *= 64) exchange(count);
+    for (int count = 1; count <= 1 << 15; count *= 32) exchange(count);
+    /* Ciphers are slow under valgrind, so only the run over shared memory goes further. */
+    if (argc > 1) exchange(1 << 18);
     /* With an argument, it reads past what it was sent, which valgrind must still see. */
     if (argc > 1) {
         enum { COUNT = 1 << 18 };
