@@ -110,7 +110,7 @@ pub const REFUSED: &[(&[&str], &str)] = &[
         "mpirun copies no files, so put them at the same path on every host",
     ),
     (
-        &["dvm", "hnp", "ompi-server", "nameserver", "report-uri", "report-events"],
+        &["dvm", "terminate", "hnp", "ompi-server", "nameserver", "report-uri", "report-events"],
         "there is no server to share between jobs; they find each other's names through --mca mpi_name_directory",
     ),
     (
