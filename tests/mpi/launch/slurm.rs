@@ -160,9 +160,10 @@ kill -0 $mpirun $(cut -d' ' -f2 pids) && disown && kill -KILL $mpirun
 gone
 END
         batch -w node1,node2 -- 'bash job'
-        # Ranks that are told to end have their grace, on mpirun's host too. Both Slurm and mpirun tell them.
+        # Ranks that are told to end have their grace, on mpirun's host too. Both Slurm and mpirun tell them,
+        # and Slurm may end a shell's children before it signals the shell.
         echo 'save() { trap "" TERM; sleep 0.3; : >saved$OMPI_COMM_WORLD_RANK; exit; }
-            trap save TERM; sleep 50 & : >up$OMPI_COMM_WORLD_RANK; wait' >rank
+            trap save TERM; : >up$OMPI_COMM_WORLD_RANK; while :; do sleep 0.1; done' >rank
         job=$(sbatch --parsable -N2 -o batch.out --wrap 'mpirun sh rank')
         until [[ -e up0 && -e up1 ]]; do sleep 0.05; done
         scancel $job
