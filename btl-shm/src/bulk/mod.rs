@@ -31,7 +31,7 @@ use remote::{Remote, Tracer};
 pub struct Bulk {
     /// One for each peer from which something is being fetched.
     fetchers: Vec<Fetcher>,
-    /// The fetches from distant peers for which the way is not chosen yet.
+    /// The fetches for which the way is not chosen yet.
     undecided: Vec<Fetch>,
     /// The peers that this process would help.
     offers: Vec<Offers>,
@@ -60,6 +60,7 @@ struct Fetch {
     start: u64,
     target: Region,
     token: u64,
+    is_far: bool,
 }
 
 impl Bulk {
@@ -115,17 +116,19 @@ impl Bulk {
             return false;
         };
         self.tracer.admit(self.host, source.peer, &source.address);
-        let fetch = Fetch { source: source.clone(), remote, start, target, token };
         // The choice waits for progress, by when this process has made any offers of its own.
-        if is_far != 0 {
-            self.undecided.push(fetch)
-        } else {
-            self.begin(fetch, !self.host.crowded())
-        }
+        self.undecided.push(Fetch {
+            source: source.clone(),
+            remote,
+            start,
+            target,
+            token,
+            is_far: is_far != 0,
+        });
         true
     }
 
-    fn begin(&mut self, Fetch { source, remote, start, target, token }: Fetch, is_helped: bool) {
+    fn begin(&mut self, Fetch { source, remote, start, target, token, .. }: Fetch, is_helped: bool) {
         let index = self.fetchers.iter().position(|fetcher| fetcher.source.peer == source.peer);
         let index = index.unwrap_or_else(|| {
             self.fetchers.push(Fetcher::new(self.host, source.clone(), remote, self.settings.chunk));
@@ -144,11 +147,14 @@ impl Bulk {
     pub fn progress(&mut self, outgoing: &Outgoing, inbox: &mut Inbox<'_>) -> bool {
         let mut any = !self.undecided.is_empty();
         for fetch in std::mem::take(&mut self.undecided) {
-            if self.offers.is_empty() && fetch.source.lane.board.sender_waits() {
+            if fetch.is_far && self.offers.is_empty() && fetch.source.lane.board.sender_waits() {
                 // SAFETY: the fetch was under way, and nothing has touched its target.
                 unsafe { inbox.fetched(fetch.token, false) };
             } else {
-                self.begin(fetch, false);
+                // A sender that holds an offer of this process's has its own copying to do.
+                let is_busy = self.offers.iter().any(|offers| offers.peer == fetch.source.peer);
+                let is_helped = !(fetch.is_far || is_busy || self.host.crowded());
+                self.begin(fetch, is_helped);
             }
         }
         self.fetchers.retain_mut(|fetcher| {

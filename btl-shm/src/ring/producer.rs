@@ -40,6 +40,9 @@ pub struct Producer {
     distance: Distance,
     /// Counts the frames that are long enough for the distance to matter.
     long_frames: u64,
+    /// What `end` was when the distance was last measured.
+    #[cfg_attr(feature = "model", expect(dead_code))]
+    measured_at: Position,
     /// The room that has been [claimed](Self::claim), and what is left of that, once it is known.
     claimed: Option<(usize, Range<usize>)>,
 }
@@ -71,6 +74,7 @@ impl Producer {
             arena: Arena::new(buffer),
             distance,
             long_frames: 0,
+            measured_at: first.after(CELLS),
             claimed: None,
         }
     }
@@ -158,6 +162,10 @@ impl Producer {
         #[cfg(not(feature = "model"))]
         if self.distance.is_due(self.long_frames) {
             self.refresh();
+            // The last measurement took its cell back, so there must be a new one.
+            if std::mem::replace(&mut self.measured_at, self.end) == self.end {
+                return self.distance.is_far();
+            }
             // The receiver has read the cell before the one that it has reported.
             let last_read = self.ring().cell(Position(self.end.0 - Position::STEP));
             // SAFETY: it is a cell of the ring.
