@@ -7,13 +7,12 @@ use ferry_core::{PeerId, ProcessName};
 
 use crate::fabric::{Address, Buffer, Endpoint, Work};
 use crate::probe::{Probes, Verdict};
+use crate::sizes::MAX_WINDOW;
 use crate::wire::{self, Prefix};
 
 /// How many packets may be sent that the peer has not taken. Providers buffer without limit what
 /// arrives faster than receives are posted, and `ofi_rxm` spends 16 KiB on each.
 const CREDIT: u32 = 128;
-/// How many packets one peer may hold up.
-pub const WINDOW: usize = 16;
 /// Frames that follow each other more closely than this are one run.
 const RUN_GAP: Duration = Duration::from_micros(20);
 
@@ -101,7 +100,7 @@ impl Lane {
 
     /// Whether a probe needs a receipt to carry it, and there is room for one.
     pub fn admits_probe(&self) -> bool {
-        self.in_flight <= WINDOW && !self.backlog.front().is_some_and(wire::is_receipt)
+        self.in_flight <= MAX_WINDOW && !self.backlog.front().is_some_and(wire::is_receipt)
     }
 
     /// Lets one tick pass for the packets that the peer has not confirmed.

@@ -10,6 +10,7 @@ mod memory;
 mod probe;
 mod provider;
 mod setup;
+mod sizes;
 mod started;
 mod wire;
 
@@ -18,7 +19,7 @@ use std::ffi::CStr;
 use ferry_core::btl::{Btl, Inbox, Limits, Pace, Region, Sent, Ticket};
 use ferry_core::{Component, Error, Host, Param, PeerId, Sleep};
 
-use crate::fabric::Endpoint;
+use crate::sizes::{EAGER_LIMIT, PACKET_SIZE, RECEIVES, RMA};
 use crate::started::Started;
 
 const LIBRARY: Param =
@@ -34,25 +35,8 @@ const DOMAIN: Param = Param::text(
     c"",
     c"The device or interface to use, such as mlx5_0 or eth0. Empty means the first",
 );
-const EAGER_LIMIT: Param = Param::size(
-    c"btl_ofi_eager_limit",
-    c"32k",
-    c"The longest message that is sent before its receive is posted. Longer ones are read by RMA",
-);
-const PACKET_SIZE: Param = Param::size(
-    c"btl_ofi_packet_size",
-    c"33k",
-    c"The size of each send and receive buffer; the same on every rank",
-)
-.within(1 << 10, 16 << 20);
-const RECEIVES: Param =
-    Param::integer(c"btl_ofi_receives", c"64", c"How many receive buffers are kept posted")
-        .within(1, Endpoint::MAX_RECEIVES as i64);
-const RMA: Param = Param::flag(
-    c"btl_ofi_rma",
-    c"true",
-    c"Whether long messages are read by RMA, rather than copied through buffers",
-);
+
+const NOT_STARTED: &str = "a transport is started before it is used";
 
 struct Ofi {
     host: Host,
@@ -74,12 +58,7 @@ impl Component for Ofi {
 
 impl Btl for Ofi {
     fn limits(&self) -> Limits {
-        let eager_limit = self.host.size(&EAGER_LIMIT);
-        Limits {
-            max_frame: self.host.size(&PACKET_SIZE) - wire::OVERHEAD,
-            eager_limit,
-            min_bulk: if self.host.flag(&RMA) { eager_limit.saturating_add(1) } else { usize::MAX },
-        }
+        self.started.as_ref().expect(NOT_STARTED).limits()
     }
 
     fn reaches(&self, peer: PeerId) -> bool {
@@ -135,6 +114,6 @@ impl Btl for Ofi {
 
 impl Ofi {
     fn started(&mut self) -> &mut Started {
-        self.started.as_mut().expect("a transport is started before it is used")
+        self.started.as_mut().expect(NOT_STARTED)
     }
 }

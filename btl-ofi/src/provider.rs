@@ -23,6 +23,7 @@ pub struct Candidate {
     pub domain: String,
     /// Whether it drives a fast network's adapter.
     pub is_hardware: bool,
+    is_connected: bool,
 }
 
 impl Preference {
@@ -64,13 +65,14 @@ impl Preference {
 impl Candidate {
     /// `adapters` are the names of this host's.
     pub fn new(provider: String, domain: String, adapters: &[String]) -> Self {
-        let mut candidate = Self { provider, domain, is_hardware: false };
+        let mut candidate = Self { provider, domain, is_hardware: false, is_connected: false };
         // `psm3` also runs over sockets. Its domain is a device, or a list such as `autoselect_one:eth0;eth1`,
         // and a device with several addresses has a suffix for each.
         let mut devices = candidate.domain.rsplit(':').next().unwrap_or_default().split(';');
         let on_adapters = devices.all(|device| adapters.iter().any(|adapter| device.starts_with(adapter)));
         candidate.is_hardware =
             HARDWARE.contains(&candidate.core()) && (candidate.core() != "psm3" || on_adapters);
+        candidate.is_connected = CONNECTED.contains(&candidate.core()) && !candidate.is_slow();
         candidate
     }
 
@@ -78,7 +80,7 @@ impl Candidate {
     /// and may not say what was lost. The kernel signals these providers' descriptors, whereas those of others,
     /// such as `psm3`, may fire only while some thread drives progress.
     pub fn is_connected(&self) -> bool {
-        CONNECTED.contains(&self.core()) && !self.is_slow()
+        self.is_connected
     }
 
     /// Whether it reaches no other host.

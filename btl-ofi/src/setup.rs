@@ -6,9 +6,10 @@ use ferry_sys::random;
 use crate::adapter::Shortage;
 use crate::fabric::{Endpoint, Fabric, Info};
 use crate::provider::{self, Candidate, Preference};
+use crate::sizes::Sizes;
 use crate::started::Started;
 use crate::wire::ModexEntry;
-use crate::{DOMAIN, EXCLUDE, INCLUDE, LIBRARY, PACKET_SIZE, RECEIVES, adapter};
+use crate::{DOMAIN, EXCLUDE, INCLUDE, LIBRARY, adapter};
 
 /// Returns the transport's address too.
 pub fn start(host: Host) -> Result<(Vec<u8>, Started), Error> {
@@ -44,11 +45,7 @@ fn open(host: Host, preference: &Preference, adapters: &[String]) -> Result<(Vec
     let _defaults = adapter::prepare(peers, &preference.domain);
     let remote_peers = (0..peers as u32).filter(|&peer| !host.peer(PeerId(peer)).is_local).count();
     let (info, chosen) = choose_provider(host, fabric, preference, adapters, remote_peers > 0)?;
-    let packet_size = host.size(&PACKET_SIZE);
-    if packet_size > info.max_message() {
-        host.reject(&PACKET_SIZE, format_args!("{chosen} sends at most {} bytes", info.max_message()));
-    }
-    let receives = host.size(&RECEIVES).min(info.max_receives().max(1));
+    let sizes = Sizes::choose(host, &chosen, &info);
     let keys = [random()?, random()?].map(u64::from_ne_bytes);
     let explain = |fault| format!("{chosen}: {fault}{}", adapter::locked_memory_note(&chosen));
     let mut endpoint = Endpoint::open(info, peers, keys[0], chosen.is_connected()).map_err(explain)?;
@@ -60,12 +57,9 @@ fn open(host: Host, preference: &Preference, adapters: &[String]) -> Result<(Vec
         let (needed, note) = (needed >> 10, adapter::locked_memory_limit());
         return Err(format!("{chosen} may need to lock {needed} KiB for this job{note}").into());
     }
-    let terms = format!("the provider {} with packets of {packet_size} bytes", chosen.provider);
+    let terms = format!("the provider {} with packets of {} bytes", chosen.provider, sizes.packet);
     let modex = ModexEntry { key: keys[1], terms, name: endpoint.name().map_err(explain)? };
-    Ok((
-        modex.encode(),
-        Started::new(host, chosen.clone(), endpoint, modex, packet_size, receives).map_err(explain)?,
-    ))
+    Ok((modex.encode(), Started::new(host, chosen.clone(), endpoint, modex, sizes).map_err(explain)?))
 }
 
 fn choose_provider(

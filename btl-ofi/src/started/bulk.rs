@@ -5,8 +5,8 @@ use ferry_core::btl::{Inbox, Region, Ticket};
 
 use super::Started;
 use crate::fabric::{Fault, Read, Remote, Work};
-use crate::lane::WINDOW;
 use crate::memory::{self, Diagnosis};
+use crate::sizes::MAX_WINDOW;
 
 impl Started {
     /// # Safety
@@ -72,7 +72,7 @@ impl Started {
     pub(super) fn post_reads(&mut self) -> bool {
         let before = self.reads.len();
         // Each is tried once, so that a peer with no room does not hold up the others.
-        for _ in 0..before.min(WINDOW) {
+        for _ in 0..before.min(MAX_WINDOW) {
             if let Some(Err(Work::Read(read))) =
                 self.reads.pop_front().map(|read| self.endpoint.post(Work::Read(read)))
             {

@@ -7,13 +7,14 @@ use std::collections::VecDeque;
 use std::fmt::Display;
 use std::time::{Duration, Instant};
 
-use ferry_core::btl::{Inbox, Pace, Sent};
+use ferry_core::btl::{Inbox, Limits, Pace, Sent};
 use ferry_core::{Host, PeerId, Sleep};
 use slab::Slab;
 
 use crate::fabric::{Buffer, Completion, Endpoint, Fault, Read, Registration, Work};
-use crate::lane::{Contact, Lane, WINDOW};
+use crate::lane::{Contact, Lane};
 use crate::provider::Candidate;
+use crate::sizes::Sizes;
 use crate::wire::{self, ModexEntry};
 use crate::{adapter, probe};
 
@@ -35,7 +36,7 @@ pub struct Started {
     host: Host,
     provider: Candidate,
     modex: ModexEntry,
-    packet_size: usize,
+    sizes: Sizes,
     lanes: Vec<Option<Box<Lane>>>,
     /// The peers whose lanes have a backlog.
     backlogged: Vec<PeerId>,
@@ -63,18 +64,17 @@ impl Started {
         provider: Candidate,
         endpoint: Endpoint,
         modex: ModexEntry,
-        packet_size: usize,
-        receives: usize,
+        sizes: Sizes,
     ) -> Result<Self, Fault> {
         let mut started = Self {
             host,
             provider,
             modex,
-            packet_size,
+            sizes,
             lanes: Vec::new(),
             backlogged: Vec::new(),
             spare: Vec::new(),
-            receives_wanted: receives,
+            receives_wanted: sizes.receives,
             early: Vec::new(),
             offers: Slab::new(),
             reads: VecDeque::new(),
@@ -87,16 +87,20 @@ impl Started {
         };
         // A limit on locked memory shows here, while another transport can still take over.
         started.spare =
-            (0..receives).map(|_| started.endpoint.buffer(packet_size)).collect::<Result<_, _>>()?;
+            (0..sizes.receives).map(|_| started.endpoint.buffer(sizes.packet)).collect::<Result<_, _>>()?;
         started.post_receives();
         Ok(started)
     }
 
+    pub fn limits(&self) -> Limits {
+        self.sizes.limits
+    }
+
     pub fn reserve(&mut self, peer: PeerId, len: usize) -> Option<&mut [u8]> {
-        let lane = self.lane(peer).0;
+        let (window, lane) = (self.sizes.window, self.lane(peer).0);
         // A frame that follows the goodbye gets a packet of its own, for `commit` to discard.
         if lane.said_goodbye || !lane.backlog.back().is_some_and(|packet| wire::has_room(packet, len)) {
-            if lane.backlog.len() + lane.in_flight >= WINDOW {
+            if lane.backlog.len() + lane.in_flight >= window {
                 return None;
             }
             self.begin_packet(peer);
@@ -310,7 +314,7 @@ adapter::locked_memory_note(&self.provider)
 
     fn buffer(&mut self) -> Buffer {
         self.spare.pop().unwrap_or_else(|| {
-            let new = self.endpoint.buffer(self.packet_size);
+            let new = self.endpoint.buffer(self.sizes.packet);
             new.unwrap_or_else(|fault| self.fail(fault))
         })
     }

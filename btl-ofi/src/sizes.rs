@@ -1,0 +1,68 @@
+//! The sizes of packets and queues, which depend on the provider unless the user sets them.
+
+use ferry_core::btl::Limits;
+use ferry_core::{Host, Param};
+
+use crate::fabric::{Endpoint, Info};
+use crate::provider::Candidate;
+use crate::wire;
+
+pub const EAGER_LIMIT: Param = Param::size(
+    c"btl_ofi_eager_limit",
+    c"0",
+    c"The longest message that is sent before its receive is posted; 0 suits the provider. Longer ones are read by RMA",
+);
+pub const PACKET_SIZE: Param = Param::size(
+    c"btl_ofi_packet_size",
+    c"0",
+    c"The size of each send and receive buffer, the same on every rank; 0 suits the provider",
+)
+.within(0, 16 << 20);
+pub const RECEIVES: Param = Param::integer(
+    c"btl_ofi_receives",
+    c"0",
+    c"How many receive buffers are kept posted; 0 suits the provider",
+)
+.within(0, Endpoint::MAX_RECEIVES as i64);
+pub const RMA: Param = Param::flag(
+    c"btl_ofi_rma",
+    c"true",
+    c"Whether long messages are read by RMA, rather than copied through buffers",
+);
+
+/// The shortest packet, and the room that one has beside its data by default.
+const KIB: usize = 1 << 10;
+/// The most packets that one peer may hold up, and about how many bytes those may be.
+pub const MAX_WINDOW: usize = 16;
+const WINDOW_BYTES: usize = MAX_WINDOW * 33 * KIB;
+
+#[derive(Clone, Copy)]
+pub struct Sizes {
+    pub limits: Limits,
+    pub packet: usize,
+    pub receives: usize,
+    /// How many packets one peer may hold up.
+    pub window: usize,
+}
+
+impl Sizes {
+    pub fn choose(host: Host, provider: &Candidate, info: &Info) -> Self {
+        // Over sockets a read by RMA takes three more trips through the kernel. On loopback, copying was
+        // quicker up to 256 KiB, and a few buffers a tenth quicker than 64, which do not stay in the cache.
+        let is_sockets = provider.is_connected() && !provider.is_hardware;
+        let (data, receives) =
+            if is_sockets { (256 * KIB, (host.peer_count() as usize).clamp(8, 64)) } else { (32 * KIB, 64) };
+        let size = |param, usual| Some(host.size(param)).filter(|&size| size != 0).unwrap_or(usual);
+        let (eager_limit, packet) = (size(&EAGER_LIMIT, data), size(&PACKET_SIZE, data + KIB));
+        if !(KIB..=info.max_message()).contains(&packet) {
+            host.reject(&PACKET_SIZE, format_args!("{provider} needs {KIB} to {} bytes", info.max_message()));
+        }
+        let min_bulk = if host.flag(&RMA) { eager_limit.saturating_add(1) } else { usize::MAX };
+        Self {
+            limits: Limits { max_frame: packet - wire::OVERHEAD, eager_limit, min_bulk },
+            packet,
+            receives: size(&RECEIVES, receives).min(info.max_receives().max(1)),
+            window: (WINDOW_BYTES / packet).clamp(3, MAX_WINDOW),
+        }
+    }
+}
