@@ -14,7 +14,7 @@ use crate::lanes::Lanes;
 use crate::liveness::LivenessPort;
 
 /// The helper thread takes over after one to two of these with no progress. Each costs a wake-up.
-const WATCH: Duration = Duration::from_millis(10);
+pub const WATCH: Duration = Duration::from_millis(10);
 
 pub struct Helper {
     _thread: ferry_sys::Helper,

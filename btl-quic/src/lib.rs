@@ -86,6 +86,7 @@ impl Btl for Quic {
 
     fn progress(&mut self, inbox: &mut Inbox<'_>) -> bool {
         let mut lanes = self.helper().take_over();
+        lanes.note_progress();
         lanes.end_bursts() | lanes.push_bulk() | lanes.drive() | lanes.read(inbox)
     }
 

@@ -5,8 +5,8 @@ use bytes::{BufMut, BytesMut};
 
 use crate::modex::Token;
 
-/// Room for 64 KiB and a messaging layer's header.
-pub const MAX_FRAME: usize = (64 << 10) + 128;
+/// The most that still leaves with one system call.
+pub const MAX_FRAME: usize = 63 << 10;
 const PREFIX: usize = 4;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -32,13 +32,11 @@ pub struct Reader {
 }
 
 impl<'a> Record<'a> {
-    /// Appends the record. A frame is followed by `more` of itself.
-    pub fn write(self, more: &[u8], out: &mut BytesMut) {
+    /// Appends the record. The caller then appends `more` bytes of a frame.
+    pub fn write(self, more: usize, out: &mut BytesMut) {
         let mut write = |kind: u32, body: &[u8]| {
-            out.reserve(PREFIX + body.len() + more.len());
-            out.put_u32_le(kind << 24 | (body.len() + more.len()) as u32);
+            out.put_u32_le(kind << 24 | (body.len() + more) as u32);
             out.extend_from_slice(body);
-            out.extend_from_slice(more);
         };
         match self {
             Self::Frame(frame) => write(0, frame),
@@ -108,7 +106,7 @@ mod tests {
             Record::Frame(&[9; 41]),
         ];
         let mut stream = BytesMut::new();
-        records.iter().for_each(|record| record.write(&[], &mut stream));
+        records.iter().for_each(|record| record.write(0, &mut stream));
         for size in 1..=stream.len() {
             let (mut reader, mut expected) = (Reader::default(), records.iter());
             for chunk in stream.chunks(size) {
@@ -129,7 +127,7 @@ mod tests {
             let read = |size| {
                 let (mut reader, mut written) = (Reader::default(), BytesMut::new());
                 let mut take = |record: Record<'_>| {
-                    record.write(&[], &mut written);
+                    record.write(0, &mut written);
                     Ok(())
                 };
                 (stream.chunks(size).try_for_each(|chunk| reader.feed(chunk, &mut take)), written)

@@ -16,13 +16,10 @@ const PORT_MIN: Param =
 const PORT_RANGE: Param =
     Param::integer(c"btl_quic_port_range", c"0", c"How many ports to try; with 0, all up to 65535")
         .within(0, 65535);
-const EAGER_LIMIT: Param = Param::size(
-    c"btl_quic_eager_limit",
-    c"128k",
-    c"The longest message to send before its receive is posted",
-);
+const EAGER_LIMIT: Param =
+    Param::size(c"btl_quic_eager_limit", c"1m", c"The longest message to send before its receive is posted");
 const MTU: Param =
-    Param::size(c"btl_quic_mtu", c"32k", c"The largest UDP payload, where the route allows it")
+    Param::size(c"btl_quic_mtu", c"65000", c"The largest UDP payload, where the route allows it")
         .within(1200, 65000);
 const WINDOW: Param = Param::size(
     c"btl_quic_window",

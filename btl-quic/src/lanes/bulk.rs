@@ -53,8 +53,8 @@ impl Lanes {
 
     pub fn fetch(&mut self, peer: PeerId, offer: u64, target: Region, token: u64) {
         self.bulk.targets.insert((peer, token), target);
-        Record::Pull { offer, len: target.len as u64, token }.write(&[], &mut self.unsettle(peer).backlog);
-        self.flush(peer);
+        Record::Pull { offer, len: target.len as u64, token }.write(0, &mut self.unsettle(peer).backlog);
+        self.flush(peer, &[]);
         self.wire.transmit();
     }
 

@@ -10,7 +10,7 @@ mod spool;
 use std::time::{Duration, Instant};
 
 use bytes::BytesMut;
-use ferry_core::btl::{Pace, Sent};
+use ferry_core::btl::{Gatherer, Pace, Run, Sent};
 use ferry_core::{Host, PeerId, Sleep};
 use hashbrown::{HashMap, HashSet};
 use quinn_proto::{ConnectionError, ConnectionHandle, Dir, Event, StreamEvent, StreamId};
@@ -20,6 +20,7 @@ use self::dialing::Dialing;
 use self::ending::Loss;
 use self::reading::Inbound;
 use self::spool::Spool;
+use crate::helper::WATCH;
 use crate::modex::ModexEntry;
 use crate::records::Record;
 use crate::silence::TICK;
@@ -28,7 +29,9 @@ use crate::wire::Wire;
 /// A lane refuses frames once this much waits for the connection's windows.
 const BACKLOG: usize = 256 << 10;
 /// A burst goes out whenever this much has been gathered.
-const GATHER: usize = 16 << 10;
+const GATHER: usize = 48 << 10;
+/// A payload this long goes to the connection without a copy in the backlog.
+const MIN_DIRECT: usize = 8 << 10;
 
 pub struct Lanes {
     host: Host,
@@ -44,6 +47,7 @@ pub struct Lanes {
     losses: Vec<Loss>,
     bulk: Bulk,
     spool: Spool,
+    gatherer: Gatherer,
     armed: bool,
     next_tick: Instant,
     is_finishing: bool,
@@ -53,7 +57,8 @@ struct Lane {
     route: Route,
     /// Records that the connection has not taken yet.
     backlog: BytesMut,
-    /// Whether a frame has gone since the last progress, so that the next one is not alone.
+    run: Run,
+    /// Whether the backlog waits for more of a burst.
     in_burst: bool,
     is_unsettled: bool,
     has_said_goodbye: bool,
@@ -80,6 +85,7 @@ impl Lanes {
             losses,
             bulk,
             spool,
+            gatherer: Gatherer::new(2 * WATCH),
             armed: false,
             next_tick: Instant::now() + TICK,
             is_finishing: false,
@@ -100,24 +106,34 @@ impl Lanes {
 
     /// Whatever is not gathered is as good as sent, since the helper thread sees it through.
     pub fn send(&mut self, peer: PeerId, header: &[u8], payload: &[u8], pace: Pace) -> Sent {
-        let lane = self.unsettle(peer);
-        Record::Frame(header).write(payload, &mut lane.backlog);
-        if std::mem::replace(&mut lane.in_burst, pace == Pace::Burst)
-            && lane.in_burst
-            && lane.backlog.len() < GATHER
-        {
+        self.unsettle(peer);
+        let lane = self.lanes.get_mut(&peer).expect("it was just opened");
+        Record::Frame(header).write(payload.len(), &mut lane.backlog);
+        lane.in_burst =
+            self.gatherer.may_wait(&mut lane.run, pace) && lane.backlog.len() + payload.len() < GATHER;
+        if lane.in_burst {
+            lane.backlog.extend_from_slice(payload);
             return Sent::Queued;
         }
-        self.flush(peer);
+        let (copied, direct) =
+            if payload.len() < MIN_DIRECT { (payload, &[][..]) } else { (&[][..], payload) };
+        lane.backlog.extend_from_slice(copied);
+        self.flush(peer, direct);
         self.wire.transmit();
+        self.gatherer.wrote();
         Sent::Done
+    }
+
+    /// Hears that the rank itself is making progress.
+    pub fn note_progress(&mut self) {
+        self.gatherer.progress();
     }
 
     /// Hands what was gathered or held back to the connections.
     pub fn end_bursts(&mut self) -> bool {
         let (mut moved, mut index) = (false, 0);
         while let Some(&peer) = self.unsettled.get(index) {
-            moved |= self.flush(peer);
+            moved |= self.flush(peer, &[]);
             let lane = self.unsettle(peer);
             (lane.in_burst, lane.is_unsettled) = (false, !lane.backlog.is_empty());
             if lane.is_unsettled {
@@ -195,7 +211,7 @@ impl Lanes {
             Some(handle) => self.route_over(handle),
             None => Route::Dialing(Dialing::new(&self.wire, peer, modex).into()),
         };
-        hello.write(&[], &mut self.lanes.entry(peer).or_insert(Lane::new(route)).backlog);
+        hello.write(0, &mut self.lanes.entry(peer).or_insert(Lane::new(route)).backlog);
     }
 
     /// Settles the lane to `peer` on a connection, unless it has one.
@@ -215,20 +231,30 @@ impl Lanes {
         stream.map_or(Route::Closed, |stream| Route::Open(handle, stream))
     }
 
-    /// Gives the connection as much of the backlog as it takes, and says whether that was any.
-    fn flush(&mut self, peer: PeerId) -> bool {
+    /// Gives the connection as much as it takes of the backlog and then of `more`, and keeps the rest.
+    /// Says whether it took any.
+    fn flush(&mut self, peer: PeerId, mut more: &[u8]) -> bool {
         let Some(lane) = self.lanes.get_mut(&peer).filter(|lane| !lane.backlog.is_empty()) else {
             return false;
         };
-        let taken = match &mut lane.route {
-            Route::Open(handle, stream) => self.wire.connection(*handle).map_or(0, |connection| {
-                self.spool.write_all(&mut connection.send_stream(*stream), &lane.backlog)
+        let moved = match &mut lane.route {
+            Route::Open(handle, stream) => self.wire.connection(*handle).is_some_and(|connection| {
+                let mut stream = connection.send_stream(*stream);
+                let taken = self.spool.write_all(&mut stream, &lane.backlog);
+                bytes::Buf::advance(&mut lane.backlog, taken);
+                if lane.backlog.is_empty() {
+                    more = &more[self.spool.write_all(&mut stream, more)..];
+                }
+                taken != 0
             }),
-            Route::Dialing(dialing) => return dialing.go_on(self.host, &mut self.wire),
-            Route::Closed => lane.backlog.len(),
+            Route::Dialing(dialing) => dialing.go_on(self.host, &mut self.wire),
+            Route::Closed => {
+                lane.backlog.clear();
+                return true;
+            }
         };
-        bytes::Buf::advance(&mut lane.backlog, taken);
-        taken != 0
+        lane.backlog.extend_from_slice(more);
+        moved
     }
 
     fn note(&mut self, handle: ConnectionHandle, peer: PeerId, event: Event) {
@@ -260,6 +286,7 @@ impl Lane {
         Self {
             route,
             backlog: BytesMut::new(),
+            run: Run::default(),
             in_burst: false,
             is_unsettled: false,
             has_said_goodbye: false,

@@ -8,9 +8,11 @@ use std::collections::VecDeque;
 use bytes::BytesMut;
 use quinn_proto::SendStream;
 
-/// The most that is copied at once: small enough to be encrypted while it is still in the cache.
-const PIECE: usize = 96 << 10;
-const REEL: usize = 4 * PIECE;
+use crate::records::MAX_FRAME;
+
+/// The most that is copied at once: it leaves with one system call, and is encrypted while it is still in the cache.
+const PIECE: usize = MAX_FRAME;
+const REEL: usize = 6 * PIECE;
 const MOST_REELS: usize = 16;
 /// Shorter copies come from the allocator's own caches.
 const SHORT: usize = 4 << 10;

@@ -2,21 +2,19 @@
 
 mod peer;
 mod poller;
-mod run;
 mod upkeep;
 
 use std::io::{self, ErrorKind};
 use std::mem;
 use std::sync::Arc;
-use std::time::Instant;
 
-use ferry_core::btl::{Inbox, Pace, Sent};
+use ferry_core::btl::{Gatherer, Inbox, Pace, Sent};
 use ferry_core::{Host, PeerId, Sleep};
 use rustix::event::epoll::EventFlags;
 
 use self::peer::{Peers, State};
 use self::poller::{LinkId, Poller};
-use self::upkeep::{Arrival, Upkeep};
+use self::upkeep::{Arrival, HOLD, Upkeep};
 use crate::connection_manager::Command;
 use crate::helper::Mailbox;
 use crate::memory::{Source, Target};
@@ -27,6 +25,9 @@ use crate::splice::Splicer;
 
 /// A payload this long is written before it is copied to the journal, which the peer need not wait for.
 const MIN_WRITE_THROUGH: usize = 4 << 10;
+
+/// The most bytes to gather, past which a write's own cost no longer matters.
+const MAX_GATHERED: usize = 64 << 10;
 
 /// The shortest fetch that makes it worth opening more lanes.
 const MIN_STRIPED: usize = 512 << 10;
@@ -42,6 +43,7 @@ pub struct Engine {
     pool: Pool,
     poller: Poller,
     splicer: Splicer,
+    gatherer: Gatherer,
     /// The peers with output that a socket might take now.
     pending: Vec<PeerId>,
     /// Kept for its capacity.
@@ -68,6 +70,7 @@ impl Engine {
             pool: Pool::default(),
             poller: Poller::new()?,
             splicer: Splicer::new(settings.zero_copy),
+            gatherer: Gatherer::new(HOLD),
             pending: Vec::new(),
             ready: Vec::new(),
             stash: Vec::new(),
@@ -89,21 +92,20 @@ impl Engine {
         } else if !peer.session.has_room() {
             return Sent::Busy;
         }
+        // Only a frame that leaves room for another like it is worth holding back.
+        let waits = self.gatherer.may_wait(&mut peer.run, pace) && 2 * payload.len() < MAX_GATHERED;
         match peer.lanes[MAIN_LANE].connection() {
-            Some(link) if payload.len() >= MIN_WRITE_THROUGH && !link.is_full => {
+            Some(link) if !waits && payload.len() >= MIN_WRITE_THROUGH && !link.is_full => {
                 let written = peer
                     .session
                     .push_through(header, payload, &mut self.pool, |slices| link.socket.write(slices));
                 if let Err(error) = written {
                     self.write_failed(LinkId { peer: id, lane: MAIN_LANE }, &error);
                 }
-                self.dispatch(id, Pace::Now)
             }
-            _ => {
-                peer.session.push(header, payload, &mut self.pool);
-                self.dispatch(id, pace)
-            }
+            _ => peer.session.push(header, payload, &mut self.pool),
         }
+        self.dispatch(id, waits)
     }
 
     pub fn commit(&mut self, id: PeerId, draft: &mut Block, pace: Pace) -> Sent {
@@ -112,7 +114,8 @@ impl Engine {
             return Sent::Done;
         }
         peer.session.push_draft(draft, &mut self.pool);
-        self.dispatch(id, pace)
+        let waits = self.gatherer.may_wait(&mut peer.run, pace);
+        self.dispatch(id, waits)
     }
 
     pub fn offer(&mut self, id: PeerId, source: Source) -> u64 {
@@ -129,18 +132,22 @@ impl Engine {
         } else if target.len() >= MIN_STRIPED {
             self.open_lanes(id);
         }
-        self.peers.get(id).session.fetch(offer, target, token);
-        self.dispatch(id, Pace::Burst);
+        let peer = self.peers.get(id);
+        peer.session.fetch(offer, target, token);
+        let waits = self.gatherer.may_wait(&mut peer.run, Pace::Burst);
+        self.dispatch(id, waits);
     }
 
-    /// Whether the main socket is not holding frames back. The helper thread sees to all other delays.
+    /// Whether no frame is gathered, or held back by the main socket. The helper thread sees to all other delays.
     pub fn is_flushed(&mut self, id: PeerId) -> bool {
-        self.peers.get(id).lanes[MAIN_LANE].connection().is_none_or(|link| !link.is_full)
+        let peer = self.peers.get(id);
+        !peer.is_gathering && peer.lanes[MAIN_LANE].connection().is_none_or(|link| !link.is_full)
     }
 
     #[inline]
     pub fn progress(&mut self, inbox: &mut Inbox<'_>) -> bool {
         self.round += 1;
+        self.gatherer.progress();
         let mut moved = self.mailbox.is_due() && self.tend();
         if !self.stash.is_empty() {
             self.deliver_stash(inbox);
@@ -187,17 +194,16 @@ impl Engine {
 
     /// Sends what was just queued, now or soon.
     #[inline]
-    fn dispatch(&mut self, id: PeerId, pace: Pace) -> Sent {
+    fn dispatch(&mut self, id: PeerId, waits: bool) -> Sent {
         let peer = self.peers.get(id);
         if matches!(peer.lanes[MAIN_LANE].state, State::Idle) {
             self.dial(LinkId { peer: id, lane: MAIN_LANE });
-        } else if pace == Pace::Now {
-            self.flush(id);
-        } else if peer.run.gathers(self.round, Instant::now(), peer.session.backlog()) {
+        } else if waits && peer.session.backlog() < MAX_GATHERED {
+            peer.is_gathering = true;
             self.postpone(id);
         } else {
             self.flush(id);
-            self.peers.get(id).run.wrote(self.round, Instant::now());
+            self.gatherer.wrote();
         }
         if self.is_flushed(id) { Sent::Done } else { Sent::Queued }
     }
@@ -225,6 +231,7 @@ impl Engine {
 
     #[inline]
     fn flush(&mut self, id: PeerId) {
+        self.peers.get(id).is_gathering = false;
         for lane in 0..self.peers.get(id).lanes.len() {
             self.write(LinkId { peer: id, lane });
         }

@@ -3,9 +3,9 @@
 use std::time::Instant;
 
 use ferry_core::PeerId;
+use ferry_core::btl::Run;
 use rustix::event::epoll::EventFlags;
 
-use super::run::Run;
 use crate::protocol::Session;
 use crate::protocol::handshake::Generation;
 use crate::socket::Socket;
@@ -20,6 +20,8 @@ pub struct Peer {
     /// The main lane is always there.
     pub lanes: Vec<Lane>,
     pub run: Run,
+    /// Whether frames wait to be written together.
+    pub is_gathering: bool,
     /// Whether it is in the engine's list of peers with output to write.
     pub is_pending: bool,
     /// Whether the connection manager has been asked how many lanes it could have.
@@ -80,6 +82,7 @@ impl Peer {
             session: Session::default(),
             lanes: vec![Lane::default()],
             run: Run::default(),
+            is_gathering: false,
             is_pending: false,
             is_surveyed: false,
             is_gone: false,

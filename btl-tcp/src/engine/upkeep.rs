@@ -19,7 +19,7 @@ use crate::socket::Health;
 
 /// How long output waits for the program before the helper thread writes it. Each wake-up takes
 /// some tens of microseconds from a program that is sending all the time.
-const HOLD: Duration = Duration::from_millis(4);
+pub const HOLD: Duration = Duration::from_millis(4);
 
 /// How long a lane that could not be linked is left alone.
 const REST: Duration = Duration::from_secs(60);

@@ -32,8 +32,8 @@ struct ferry_limits {
 typedef uint32_t ferry_pace;
 enum {
     FERRY_PACE_NOW,  /* Its sender is waiting for it to go. */
-    FERRY_PACE_BURST /* More may follow at once. Within such a run a transport may gather frames until
-                        the next progress(), but it never delays a lone one. */
+    FERRY_PACE_BURST /* More may follow at once. A transport may gather such frames until the next
+                        progress(), but not hold a lone one back from a program that computes. */
 };
 
 /* What became of a frame. */

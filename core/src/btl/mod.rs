@@ -7,9 +7,11 @@
 //!
 //! No call blocks. A transport that cannot go on ends the job with [`Host::fail`](crate::Host::fail).
 
+mod gathering;
 mod region;
 mod table;
 
+pub use gathering::{Gatherer, Run};
 pub use table::{DirectSend, Inbox, Receiver, Table, Transport};
 
 use crate::{Component, Error, PeerId, Sleep};
@@ -126,8 +128,8 @@ impl Limits {
 pub enum Pace {
     /// Its sender is waiting for it to go.
     Now,
-    /// More may follow at once, as from a run of nonblocking sends. Within such a run a transport
-    /// may gather frames until the next `progress`, but it never delays a lone one.
+    /// More may follow at once, as from a run of nonblocking sends. A transport may gather such frames
+    /// until the next `progress`, but not hold a lone one back from a program that computes. [`Gatherer`] decides that.
     Burst,
 }
 
