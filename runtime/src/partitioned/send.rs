@@ -171,7 +171,7 @@ impl PartitionedSend {
     async fn stop_gathering(self: Rc<Self>) {
         next_progress().await;
         self.has_watcher.set(false);
-        if let Some([_, empty]) = self.heads().filter(|_| self.first_ready.get().is_some())
+        if let Some([_, empty]) = self.heads().filter(|_| self.unready.get() < self.ready.len())
             && self.is_gathering.replace(false)
         {
             self.send_head(empty);
