@@ -50,10 +50,13 @@ impl Sizes {
         // Over sockets a read by RMA takes three more trips through the kernel. On loopback, copying was
         // quicker up to 256 KiB, and a few buffers a tenth quicker than 64, which do not stay in the cache.
         let is_sockets = provider.is_connected() && !provider.is_hardware;
-        let (data, receives) =
-            if is_sockets { (256 * KIB, (host.peer_count() as usize).clamp(8, 64)) } else { (32 * KIB, 64) };
+        let data = if is_sockets { 256 * KIB } else { 32 * KIB };
         let size = |param, usual| Some(host.size(param)).filter(|&size| size != 0).unwrap_or(usual);
-        let (eager_limit, packet) = (size(&EAGER_LIMIT, data), size(&PACKET_SIZE, data + KIB));
+        let eager_limit = size(&EAGER_LIMIT, data);
+        let packet = size(&PACKET_SIZE, info.max_message().min(data + KIB));
+        let window = (WINDOW_BYTES / packet).clamp(3, MAX_WINDOW);
+        // A packet whose sender is computing may keep its receive, so each peer counts in full.
+        let receives = if is_sockets { (window * host.peer_count() as usize).clamp(8, 64) } else { 64 };
         if !(KIB..=info.max_message()).contains(&packet) {
             host.reject(&PACKET_SIZE, format_args!("{provider} needs {KIB} to {} bytes", info.max_message()));
         }
@@ -62,7 +65,7 @@ impl Sizes {
             limits: Limits { max_frame: packet - wire::OVERHEAD, eager_limit, min_bulk },
             packet,
             receives: size(&RECEIVES, receives).min(info.max_receives().max(1)),
-            window: (WINDOW_BYTES / packet).clamp(3, MAX_WINDOW),
+            window,
         }
     }
 }
