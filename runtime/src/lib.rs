@@ -11,9 +11,9 @@
 //! must call a higher one, it declares a trait for the hook.
 //!
 //! 1. Values: `constants`, `error`, `state`, `foreign`, `handle`, `status`, `environment`, `info`, `abi`,
-//!    `memory`, `errhandler`
+//!    `errhandler`
 //! 2. The messaging layer, requests, tasks and waiting: `engine`
-//! 3. Local objects: `attr`, `datatype`, `op`, `attachment`, `session`, `group`
+//! 3. Local objects: `memory`, `attr`, `datatype`, `op`, `attachment`, `session`, `group`
 //! 4. Communicators: `comm`
 //! 5. Communication: `p2p`, `partitioned`, `coll`, `window`, `file`, `dynamic`
 //! 6. What looks on: `params`, `tool`, `diagnosis`

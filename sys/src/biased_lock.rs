@@ -7,9 +7,9 @@
 
 use std::cell::UnsafeCell;
 use std::collections::BTreeMap;
-use std::sync::LazyLock;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicUsize, compiler_fence};
+use std::sync::{LazyLock, Once};
 use std::time::Duration;
 
 use parking_lot::RawMutex;
@@ -157,6 +157,12 @@ impl BiasedLock {
             None => unsafe { self.mutex.bump() },
         }
         self.revoke();
+    }
+
+    /// Gets ready for hand-overs without the lock. The first would otherwise hold it up for milliseconds.
+    pub fn prepare(&self) {
+        static ONCE: Once = Once::new();
+        ONCE.call_once(|| _ = has_barrier().then(barrier));
     }
 
     /// Gives up the bias, if this thread has it, which saves the next thread a hand-over.

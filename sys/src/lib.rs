@@ -1,5 +1,6 @@
 //! What Ferry needs of the operating system, written once. It knows nothing of MPI or of components.
 
+pub mod arena;
 mod biased_lock;
 pub mod cache;
 pub mod crash;

@@ -28,10 +28,58 @@ fn predefined_attributes() {
 }
 
 #[test]
-fn a_progress_thread_serves_a_computing_target() {
+fn a_passive_epoch_ends_while_its_target_computes() {
     for transport in Transport::all() {
-        Program::new("rma/passive.c").job(2).over(transport).mca("mpi_progress_thread", true).passes();
+        let needs = if transport.name == Transport::SHM.name { "nothing" } else { "thread" };
+        Program::new("rma/passive.c").job(2).over(transport).arg(needs).passes();
     }
+}
+
+#[test]
+fn a_passive_epoch_ends_while_its_target_sleeps() {
+    for transport in Transport::all().into_iter().chain(Transport::ofi()) {
+        Program::new("rma/busy_target.c").job(2).over(transport).passes();
+    }
+}
+
+#[test]
+fn a_progress_thread_is_enough_to_serve_a_target() {
+    let job = Program::new("rma/passive.c").job(2).mca("osc", "p2p");
+    job.mca("mpi_progress_thread", true).arg("asked").passes();
+}
+
+#[test]
+fn messages_take_the_place_of_copies_that_are_refused() {
+    let passive = || Program::new("rma/passive.c").job(2).arg("thread");
+    passive().mca("osc_shm_single_copy", false).passes();
+    for call in ["read", "write"] {
+        passive().arg(call).passes();
+        for ranks in [2, 3] {
+            Program::with_flags("rma/contended.c", &["-O2"]).job(ranks).arg(call).passes();
+        }
+    }
+}
+
+#[test]
+fn updates_are_atomic_whichever_way_they_go() {
+    let program = Program::with_flags("rma/contended.c", &["-O2"]);
+    program.job(2).passes();
+    program.job(6).passes();
+    program.job(3).over(Transport::TCP).passes();
+}
+
+#[test]
+fn late_ranks_wake_those_in_active_epochs() {
+    let program = Program::new("rma/active.c");
+    program.job(2).passes();
+    program.job(6).passes();
+    program.job(3).mca("mpi_sleep_after_us", 0).passes();
+    program.job(3).over(Transport::TCP).passes();
+}
+
+#[test]
+fn shared_reused_and_attached_memory() {
+    Program::new("rma/memory.c").job(2).passes();
 }
 
 #[test]
@@ -68,10 +116,15 @@ fn each_window_gets_the_best_component() {
         let lines = || outcome.stderr.lines().filter(|line| line.contains("serves a window"));
         ["shm", "p2p"].map(|name| lines().filter(|line| line.contains(name)).count())
     };
-    assert_eq!(served(program.job(1)), [1, 2]);
+    assert_eq!(served(program.job(1)), [3, 0]);
     assert_eq!(served(program.job(1).mca("osc_p2p_priority", 90)), [0, 3]);
     assert_eq!(served(program.job(1).mca("osc", "^sm")), [0, 3]);
-    program.job(2).mca("osc", "shm").fails().stderr_has("shm: the memory is the program's own");
+    program
+        .job(2)
+        .over(Transport::TCP)
+        .mca("osc", "shm")
+        .fails()
+        .stderr_has("shm: no selected transport shares memory");
     program.job(1).mca("osc", "nonesuch").fails().stderr_has("the known ones are p2p, shm");
     tool("ferry-info").args(["--param", "osc", "all"]).passes().stdout_has("osc_shm_priority");
 }

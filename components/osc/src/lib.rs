@@ -1,6 +1,14 @@
-//! The built-in osc components: `shm` for memory that is allocated on one host, and `p2p` for the rest.
+//! The built-in osc components: `shm` for windows on one host, and `p2p` for the rest.
+//!
+//! They are made of these parts. `messages` has a target carry out an origin's
+//! orders. `direct` keeps the epochs of a component that reaches memory itself, and sends as messages what
+//! that declines. `lock` is a window's lock on atomic words.
 
+mod agenda;
+mod direct;
 mod fairness;
+mod lock;
+mod messages;
 mod p2p;
 mod shm;
 

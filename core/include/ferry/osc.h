@@ -1,8 +1,9 @@
 /* One-sided communication, framework "osc". Include <ferry/plugin.h>.
  *
  * The library checks arguments, ranges and epochs, and builds fences and MPI_Win_post epochs from
- * flushes and its own messages. A component only moves data, flushes and locks. A new window goes to
- * the best component that every rank can both attach and join. No call blocks.
+ * flushes and signals. A component only moves data, flushes and locks. It may carry the signals too,
+ * which are otherwise the library's own messages. A new window goes to the best component that every
+ * rank can both attach and join. No call blocks.
  */
 #ifndef FERRY_OSC_H
 #define FERRY_OSC_H
@@ -66,14 +67,22 @@ struct ferry_access {
     uint32_t rank;
     ptrdiff_t offset;                  /* The base of the target's buffer, from the start of its memory. */
     size_t len;                        /* Of the target's stream. */
-    const struct ferry_layout *layout; /* How that lies in memory, or NULL. Valid during the call. */
-    const uint8_t *map;                /* The same as bytes for reach(). Valid during the call. */
+    const struct ferry_layout *layout; /* How that lies in memory, or NULL. */
+    const uint8_t *map;                /* The same as bytes for reach(). */
     size_t map_len;
     /* A put's len bytes, or an update's operand, which may be shorter. It is valid until the operation
      * is done, but for FERRY_UPDATE_SWAP only during the call. */
     struct ferry_buffer source;
     struct ferry_buffer sink; /* For the len bytes that the target had, or empty. Valid until it is done. */
     struct ferry_update update;
+    /* Whether that is a sum of integers, which processors and adapters have an instruction for. A library
+     * that has this member keeps `layout` and `map` until the operation is done, and any other during the call. */
+    bool adds_integers;
+};
+
+/* A module's modex entry: what it tells the other ranks' modules, such as an address and a key. */
+struct ferry_card {
+    uint8_t bytes[32];
 };
 
 /* What the library does for a window. The first argument is the window's `library`. */
@@ -93,6 +102,12 @@ struct ferry_window_services {
     /* Reports that an operation of this rank's was outside the memory that `rank` has attached. */
     void (*strayed)(const void *library, uint32_t rank);
     void (*release)(const void *hold);
+    /* Says that the component has served something, or has new work. progress() is then called often for a
+     * while, even if it has returned false. This needs FERRY_OSC_WAKES, and is only for the library's own calls. */
+    void (*wake)(const void *library);
+    /* Finds where the host's other processes can map some of this one's memory, which is so for most of
+     * what MPI_Alloc_mem gives. The segment is a handle of the crate ferry-sys. */
+    bool (*locate)(const void *library, uintptr_t address, size_t len, struct ferry_card *segment, uint64_t *offset);
 };
 
 /* It may be copied, and what it points to is valid until the module is detached. */
@@ -101,11 +116,6 @@ struct ferry_window {
     uint64_t common_context; /* All of this component's windows share it. */
     const struct ferry_window_services *services;
     const void *library;
-};
-
-/* A module's modex entry: what it tells the other ranks' modules, such as an address and a key. */
-struct ferry_card {
-    uint8_t bytes[32];
 };
 
 /* Call the host's refuse() before any answer but the first. */
@@ -120,6 +130,34 @@ enum ferry_step {
     FERRY_STEP_UNLOCK_SHARED,    /* Flush, and give up the lock. */
     FERRY_STEP_UNLOCK_EXCLUSIVE, /* Likewise. */
     FERRY_STEP_CLOSE             /* Every rank has ended its epochs. This comes last. */
+};
+
+/* What a module says of itself. Those of a window say the same, but for the first. */
+enum {
+    /* Other ranks' passive epochs end only if this rank's progress() is called. While the program
+     * computes, a thread of the library's does that. */
+    FERRY_OSC_NEEDS_SERVING = 1,
+    /* The component calls wake(). While it does not, progress() is called only now and then, and before
+     * each sleep. */
+    FERRY_OSC_WAKES = 2,
+    /* Fences are to be built from FERRY_SIGNAL_FENCE, and not from the communicator's barrier. */
+    FERRY_OSC_FENCES = 4,
+    /* FERRY_SIGNAL_COMPLETE arrives only when earlier operations are complete there, so it needs no flush. */
+    FERRY_OSC_ORDERS_COMPLETE = 8
+};
+
+/* What one rank tells another to open or close an active epoch. Each is counted for each pair of ranks,
+ * and at most two are on their way. */
+enum ferry_signal {
+    FERRY_SIGNAL_POST,     /* From a target's MPI_Win_post to an origin. */
+    FERRY_SIGNAL_COMPLETE, /* From an origin's MPI_Win_complete to a target. */
+    FERRY_SIGNAL_FENCE     /* One step of a barrier. */
+};
+
+enum ferry_notice {
+    FERRY_NOTICE_BY_MESSAGE, /* The signal is, or will be, a message of the library's. */
+    FERRY_NOTICE_PENDING,
+    FERRY_NOTICE_CAME /* And it is now taken. */
 };
 
 /* A ticket is a module's own name for something that it has started, or 0 if that is done already. */
@@ -142,9 +180,23 @@ struct ferry_osc {
     uint64_t (*synchronize)(void *state, void *module, enum ferry_step step, uint32_t rank);
     /* Whether what was started for `rank` is done. A ticket may be tested again after that, unless it is
      * a lock's, and an operation's may never be tested. A lock is polled. For anything else that no
-     * message ends, call the host's wake(). */
+     * message ends, call the host's wake() or shorten sleeps. */
     bool (*test)(void *state, void *module, uint64_t ticket, uint32_t rank);
     void (*detach)(void *state, void *module);
+
+    /* The rest are optional. */
+
+    /* Shortens a sleep, if progress() is waiting for something that no message will end. */
+    void (*arm)(void *state, struct ferry_sleep *sleep);
+    /* Asked once FERRY_STEP_OPEN is done. Without it, a window needs serving if progress() returns true. */
+    uint32_t (*features)(void *state, void *module);
+    /* Carries a signal to `rank`, or returns false if the library is to send it. */
+    bool (*notify)(void *state, void *module, enum ferry_signal signal, uint32_t rank);
+    /* Looks for the next signal from `rank`. If the caller sleeps until it comes, the answer may be
+     * FERRY_NOTICE_PENDING only if a message will bring it. */
+    enum ferry_notice (*notified)(void *state, void *module, enum ferry_signal signal, uint32_t rank, bool sleeps);
+    /* Hears that `len` bytes have been attached to a dynamic window, or with a `len` of 0, detached. */
+    void (*expose)(void *state, void *module, uintptr_t address, size_t len);
 };
 
 #ifdef __cplusplus

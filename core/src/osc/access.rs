@@ -20,9 +20,9 @@ pub struct Access {
     pub offset: isize,
     /// The length of the target's stream.
     pub len: usize,
-    /// How that lies in memory, or null. It is valid during the call.
+    /// How that lies in memory, or null. It is valid until the operation is done.
     pub layout: *const Layout,
-    /// The same as bytes for [`Window::reach`](super::Window::reach), valid during the call.
+    /// The same as bytes for [`Window::reach`](super::Window::reach), valid as long.
     pub map: *const u8,
     /// Their number, which is 0 with no layout.
     pub map_len: usize,
@@ -33,6 +33,8 @@ pub struct Access {
     pub sink: Buffer,
     /// For [`Kind::Update`].
     pub update: Update,
+    /// Whether that is a sum of integers, which processors and adapters have an instruction for.
+    pub adds_integers: bool,
 }
 
 /// The kinds of operation.
@@ -77,6 +79,15 @@ pub enum Action {
 }
 
 impl Access {
+    /// The target's type map as bytes, which are none if it is one block.
+    ///
+    /// # Safety
+    /// It is valid as its fields say, while the result is used.
+    pub unsafe fn map<'a>(&self) -> &'a [u8] {
+        // SAFETY: the caller's promise.
+        if self.map_len == 0 { &[] } else { unsafe { slice::from_raw_parts(self.map, self.map_len) } }
+    }
+
     /// Carries it out on the target's `memory`. The caller keeps other updates away meanwhile.
     ///
     /// # Safety

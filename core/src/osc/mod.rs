@@ -1,16 +1,21 @@
 //! One-sided communication: components that reach the memory of a window's ranks.
 //!
 //! The library checks arguments, ranges and epochs, and builds fences and `MPI_Win_post` epochs from
-//! flushes and its own messages. A component only moves data, flushes and locks.
+//! flushes and [signals](Signal). A component only moves data, flushes and locks. It may carry the signals
+//! too, which are otherwise the library's own messages.
 //!
 //! A new window is offered to the components in order of priority, and goes to the first that every
 //! rank can both [attach](Osc::attach) and [join](Module::join).
 
 mod access;
+mod regions;
+mod signal;
 mod table;
 mod window;
 
 pub use access::{Access, Action, Kind, Update};
+pub use regions::Regions;
+pub use signal::{Features, Notice, Signal};
 pub use window::{Extent, Flavor, Reach, Window};
 #[doc(hidden)]
 pub use {
@@ -18,7 +23,7 @@ pub use {
     window::{Services, Shape},
 };
 
-use crate::Component;
+use crate::{Component, Sleep};
 
 /// A way to reach windows.
 ///
@@ -37,6 +42,9 @@ pub trait Osc: Component {
     fn progress(&mut self) -> bool {
         false
     }
+
+    /// Shortens a sleep, if `progress` is waiting for something that no message will end.
+    fn arm(&mut self, _sleep: &mut Sleep) {}
 }
 
 /// A component's state for one window. A `rank` of `None` stands for every rank.
@@ -66,8 +74,28 @@ pub unsafe trait Module: 'static {
     /// Whether what was started for `rank` is done. A request ID may be tested again after that, unless
     /// it is a lock's, and an operation's may never be tested.
     ///
-    /// A lock is polled. For anything else that no message ends, call [`Host::wake`](crate::Host::wake).
+    /// A lock is polled. For anything else that no message ends, call [`Host::wake`](crate::Host::wake) or
+    /// [shorten](Osc::arm) sleeps.
     fn test(&mut self, id: RequestId, rank: Option<usize>) -> bool;
+
+    /// What it needs and offers. This is asked once [`Step::Open`] is done.
+    fn features(&self) -> Features {
+        Features::NEEDS_SERVING
+    }
+
+    /// Carries a signal to `rank`, or returns false if the library is to send it.
+    fn notify(&mut self, _signal: Signal, _rank: usize) -> bool {
+        false
+    }
+
+    /// Looks for the next signal from `rank`. If the caller `sleeps` until it comes, the answer may be
+    /// [`Notice::Pending`] only if a message will bring it.
+    fn notified(&mut self, _signal: Signal, _rank: usize, _sleeps: bool) -> Notice {
+        Notice::ByMessage
+    }
+
+    /// Hears that `len` bytes have been attached to a dynamic window, or with a `len` of 0, detached.
+    fn expose(&mut self, _address: usize, _len: usize) {}
 }
 
 /// What one rank's module tells the others', such as an address and a key: `struct ferry_card`.

@@ -3,8 +3,8 @@
 use std::ffi::c_void;
 use std::slice;
 
-use super::{Access, ModexEntry, Module, Osc, Refusal, RequestId, Step, Window};
-use crate::Host;
+use super::{Access, Features, ModexEntry, Module, Notice, Osc, Refusal, RequestId, Signal, Step, Window};
+use crate::{Host, Sleep};
 
 type This = *mut c_void;
 
@@ -38,6 +38,16 @@ crate::component::table! { c"osc" = ferry_osc, C: Osc, |osc, host|
         (*module.cast::<C::Module>()).test(id, one_or_all(rank))
     }
     fn detach(module: This) -> () { drop(Box::from_raw(module.cast::<C::Module>())) }
+    ;
+    fn arm(sleep: &mut Sleep) -> () { osc.arm(sleep) }
+    fn features(module: This) -> Features { (*module.cast::<C::Module>()).features() }
+    fn notify(module: This, signal: Signal, rank: u32) -> bool {
+        (*module.cast::<C::Module>()).notify(signal, rank as usize)
+    }
+    fn notified(module: This, signal: Signal, rank: u32, sleeps: bool) -> Notice {
+        (*module.cast::<C::Module>()).notified(signal, rank as usize, sleeps)
+    }
+    fn expose(module: This, address: usize, len: usize) -> () { (*module.cast::<C::Module>()).expose(address, len) }
 }
 
 #[inline]
@@ -57,7 +67,9 @@ fn answer(host: Host, result: Result<(), Refusal>) -> Answer {
 
 #[cfg(test)]
 crate::layout::matches_c! {
-    struct Access = ferry_access { kind, rank, offset, len, layout, map, map_len, source, sink, update }
+    struct Access = ferry_access {
+        kind, rank, offset, len, layout, map, map_len, source, sink, update, adds_integers
+    }
     struct super::Update = ferry_update { action, size, kernel, code }
     struct ModexEntry = ferry_card {}
     const FERRY_EVERY_RANK = EVERY_RANK;
@@ -66,4 +78,10 @@ crate::layout::matches_c! {
     const FERRY_UPDATE_SWAP = super::Action::Swap;
     const FERRY_STEP_LOCK_SHARED = Step::LockShared;
     const FERRY_STEP_CLOSE = Step::Close;
+    const FERRY_OSC_NEEDS_SERVING = Features::NEEDS_SERVING.0;
+    const FERRY_OSC_WAKES = Features::WAKES.0;
+    const FERRY_OSC_FENCES = Features::FENCES.0;
+    const FERRY_OSC_ORDERS_COMPLETE = Features::ORDERS_COMPLETE.0;
+    const FERRY_SIGNAL_FENCE = Signal::Fence;
+    const FERRY_NOTICE_CAME = Notice::Came;
 }

@@ -3,7 +3,9 @@
 use std::ffi::c_void;
 use std::slice;
 
-use super::Update;
+use ferry_sys::segment::Handle;
+
+use super::{ModexEntry, Update};
 use crate::pml::{Envelope, Found, Rx, Transfer, Tx};
 use crate::{Buffer, PeerId};
 
@@ -180,6 +182,23 @@ impl Window {
         // SAFETY: see `send`.
         unsafe { (self.services.strayed)(self.library, rank as u32) }
     }
+
+    /// Says that the component has served something, or has new work. Its [`progress`](super::Osc::progress)
+    /// is then called often for a while, even if it has returned false. This needs
+    /// [`Features::WAKES`](super::Features::WAKES), and is only for the library's own calls.
+    pub fn wake(&self) {
+        // SAFETY: see `send`.
+        unsafe { (self.services.wake)(self.library) }
+    }
+
+    /// The segment and the offset at which the host's other processes can map some of this one's memory.
+    /// That is so for most of what `MPI_Alloc_mem` gives.
+    pub fn locate(&self, address: usize, len: usize) -> Option<(Handle, u64)> {
+        let (mut segment, mut offset) = (ModexEntry::default(), 0);
+        // SAFETY: see `send`.
+        unsafe { (self.services.locate)(self.library, address, len, &mut segment, &mut offset) }
+            .then(|| (Handle::from_bytes(segment.0), offset))
+    }
 }
 
 impl Reach {
@@ -209,6 +228,8 @@ pub struct Services {
     pub reach: unsafe extern "C" fn(This, isize, usize, *const u8, usize, &mut Buffer, &mut This) -> bool,
     pub strayed: unsafe extern "C" fn(This, u32),
     pub release: unsafe extern "C" fn(This),
+    pub wake: unsafe extern "C" fn(This),
+    pub locate: unsafe extern "C" fn(This, usize, usize, &mut ModexEntry, &mut u64) -> bool,
 }
 
 #[cfg(test)]
@@ -219,7 +240,7 @@ crate::layout::matches_c! {
     }
     struct Extent = ferry_extent { size, unit }
     struct Services = ferry_window_services {
-        size, send, recv, claim, recv_claimed, update, reach, strayed, release
+        size, send, recv, claim, recv_claimed, update, reach, strayed, release, wake, locate
     }
     const FERRY_FLAVOR_CREATE = Flavor::Create;
     const FERRY_FLAVOR_SHARED = Flavor::Shared;

@@ -6,10 +6,11 @@ use std::any::Any;
 use std::ffi::c_void;
 use std::rc::Rc;
 
-use ferry_core::Error;
 use ferry_core::osc::{
-    Access, Answer, EVERY_RANK, ModexEntry, Refusal, RequestId, Shape, Step, Table, Window,
+    Access, Answer, EVERY_RANK, Features, ModexEntry, Notice, Refusal, RequestId, Shape, Signal, Step, Table,
+    Window,
 };
+use ferry_core::{Error, Sleep};
 pub use services::Library;
 
 use crate::{Mca, Opened};
@@ -36,6 +37,11 @@ macro_rules! call {
         // SAFETY: the table is that of the open component, which `Rc` keeps to one thread at a time,
         // and no service calls back into it. A module came from its `attach`.
         unsafe { (table.$slot)(*this, $($argument),*) }
+    }};
+    ($provider:expr, $slot:ident?($($argument:expr),*)) => {{
+        let Provider { table, this, .. } = &$provider;
+        // SAFETY: as above.
+        table.$slot.map(|slot| unsafe { slot(*this, $($argument),*) })
     }};
 }
 
@@ -81,6 +87,10 @@ impl Provider {
         call!(self, progress())
     }
 
+    pub fn arm(&self, sleep: &mut Sleep) {
+        call!(self, arm?(sleep));
+    }
+
     fn heed(&self, answer: Answer) -> Result<(), Refusal> {
         match answer {
             Answer::Yes => Ok(()),
@@ -116,6 +126,25 @@ impl Attached {
     pub fn test(&self, id: RequestId, rank: Option<usize>) -> bool {
         let rank = rank.map_or(EVERY_RANK, |rank| rank as u32);
         id == RequestId::DONE || call!(self.provider, test(self.module, id, rank))
+    }
+
+    pub fn features(&self) -> Features {
+        call!(self.provider, features?(self.module))
+            .unwrap_or_else(|| Features::NEEDS_SERVING.only_if(self.provider.progress()))
+    }
+
+    #[inline]
+    pub fn notify(&self, signal: Signal, rank: usize) -> bool {
+        call!(self.provider, notify?(self.module, signal, rank as u32)).unwrap_or(false)
+    }
+
+    #[inline]
+    pub fn notified(&self, signal: Signal, rank: usize, sleeps: bool) -> Notice {
+        call!(self.provider, notified?(self.module, signal, rank as u32, sleeps)).unwrap_or(Notice::ByMessage)
+    }
+
+    pub fn expose(&self, address: usize, len: usize) {
+        call!(self.provider, expose?(self.module, address, len));
     }
 }
 

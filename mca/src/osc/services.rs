@@ -6,8 +6,9 @@ use std::rc::Rc;
 use std::slice;
 
 use ferry_core::Buffer;
-use ferry_core::osc::{Services, Update};
+use ferry_core::osc::{ModexEntry, Services, Update};
 use ferry_core::pml::{Envelope, Found, Rx, Transfer, Tx};
+use ferry_sys::segment::Handle;
 
 use crate::convertor::Compiled;
 use crate::pml::Pml;
@@ -20,6 +21,8 @@ pub trait Library {
     fn update(&self, code: u64) -> Option<Update>;
     fn reach(&self, offset: isize, len: usize, map: &[u8]) -> Option<(Buffer, Option<Rc<Compiled>>)>;
     fn strayed(&self, rank: usize);
+    fn wake(&self);
+    fn locate(&self, address: usize, len: usize) -> Option<(Handle, u64)>;
 }
 
 macro_rules! services {
@@ -56,6 +59,10 @@ services! { |library|
         true
     }
     fn strayed(rank: u32) -> () { library.strayed(rank as usize) }
+    fn wake() -> () { library.wake() }
+    fn locate(address: usize, len: usize, segment: &mut ModexEntry, offset: &mut u64) -> bool {
+        library.locate(address, len).map(|(handle, at)| (segment.0, *offset) = (handle.to_bytes(), at)).is_some()
+    }
 }
 
 unsafe extern "C" fn release(hold: This) {

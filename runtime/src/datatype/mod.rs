@@ -44,7 +44,7 @@ use crate::handle::{Handle, Object, Table};
 use crate::state::not_running;
 
 /// No data lies below this address, so a null pointer or `MPI_IN_PLACE` is told from `MPI_BOTTOM`.
-const LOWEST_ADDRESS: usize = 4096;
+pub(crate) const LOWEST_ADDRESS: usize = 4096;
 
 /// A buffer as a program describes it.
 #[derive(Clone, Copy, Debug)]

@@ -49,6 +49,16 @@ impl SharedEngine {
     pub fn enter(self, call: impl FnOnce(&Engine)) {
         locked(|| self.0, || call(self.0));
     }
+
+    /// The same for the serving thread, which is no call: it is not timed or favoured, and wakes nobody.
+    pub fn step_in<R>(&self, body: impl FnOnce(&Engine) -> R) -> R {
+        LOCK.prepare();
+        LOCK.lock(|| false);
+        let result = body(self.0);
+        // SAFETY: it was taken above.
+        unsafe { LOCK.unlock() };
+        result
+    }
 }
 
 impl Engine {
@@ -96,6 +106,11 @@ impl Engine {
     #[inline(never)]
     fn offer_lock(&self) {
         self.wake_sleepers();
+        self.bump();
+        self.serving_thread.relieve();
+    }
+
+    pub(super) fn bump(&self) {
         // SAFETY: whoever has the engine holds the lock.
         unsafe { LOCK.bump() }
     }
@@ -122,6 +137,7 @@ impl Engine {
     /// Nor is one favoured while the thread that exchanges addresses is yet to have its turn.
     fn acquire(&self) {
         LOCK.lock(|| !(self.waiters.any_asleep() || self.is_watched.get() || self.is_alone.get()));
+        self.serving_thread.relieve();
     }
 
     fn release(&self) {

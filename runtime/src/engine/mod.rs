@@ -6,6 +6,8 @@ mod in_flight;
 mod lock;
 mod progress_thread;
 pub(crate) mod request;
+mod service;
+mod serving_thread;
 pub(crate) mod task;
 mod turns;
 mod waiting;
@@ -25,6 +27,8 @@ pub(crate) use in_flight::{InFlight, packed_copy};
 pub use lock::hand_over;
 pub(crate) use lock::{CallTimer, locked, try_locked};
 pub(crate) use progress_thread::PROGRESS_THREAD;
+pub(crate) use service::{Polling, Service};
+pub(crate) use serving_thread::Demand;
 pub(crate) use turns::Turns;
 pub(crate) use waiting::{LongWait, SPIN_TIME, Watchdog, YIELD_TIME};
 
@@ -48,6 +52,8 @@ pub struct Engine {
     tasks: task::Tasks,
     pub(crate) waiters: waiting::Waiters,
     progress_thread: progress_thread::ProgressThread,
+    serving: service::Serving,
+    serving_thread: serving_thread::ServingThread,
     pub(crate) watchdog: OnceCell<&'static dyn Watchdog>,
     pub(crate) timer: OnceCell<&'static dyn CallTimer>,
 }
@@ -161,6 +167,7 @@ impl Engine {
         }
         self.tasks.operations_wake.set(pml.wakes());
         self.direct_send.set(pml.direct_send());
+        self.serving.is_crowded.set(job.crowded());
         self.pml.replace(Some(pml));
         self.start_progress_thread(&mca)?;
         self.mca.replace(Some(Rc::new(mca)));

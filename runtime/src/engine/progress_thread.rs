@@ -45,7 +45,9 @@ impl Engine {
         Ok(())
     }
 
+    /// And the one that serves windows.
     pub(crate) fn stop_progress_thread(&self) {
+        self.stop_serving_thread();
         if let Some(thread) = self.progress_thread.thread.take() {
             self.progress_thread.wanted.set(false);
             self.waiters.wake_soon();

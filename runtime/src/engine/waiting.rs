@@ -146,7 +146,7 @@ impl Engine {
     #[inline(always)]
     pub(crate) fn progress(&self) -> bool {
         let moved = self.try_pml().is_some_and(|mut pml| pml.progress());
-        let moved = self.tasks.run_due() | moved;
+        let moved = self.tasks.run_due() | self.serve_if_due() | moved;
         // Progress undoes the arming that a sleeping watcher relies on.
         if moved | self.waiters.watcher_asleep.get() {
             self.waiters.wake_soon();
@@ -308,6 +308,7 @@ impl Engine {
                 self.unlocked(std::thread::yield_now);
             }
         }
+        self.serving.hurry();
         true
     }
 
@@ -327,6 +328,7 @@ impl Engine {
         let mut sleep = Sleep::default();
         sleep.at_most(limit.unwrap_or(Duration::MAX));
         mca.directory.arm(&mut sleep);
+        self.serving.arm(&mut sleep);
         if !self.tasks.any_woken() && waiters.arm_collectives(&mut sleep) && self.pml().arm(&mut sleep) {
             waiters.watcher_asleep.set(true);
             self.unlocked(|| sleep.wait());

@@ -138,6 +138,7 @@ macro_rules! abi_enum {
             const ALL: &[Self] = &[$(Self::$Variant),*];
             $(
                 /// The one that has this value.
+                #[inline]
                 pub fn from_raw(raw: i32) -> $crate::error::Result<Self> {
                     let Some(&found) = Self::ALL.iter().find(|&&known| known as i32 == raw) else {
                         $crate::error::bail!($class, $cause, raw)

@@ -36,7 +36,7 @@ pub struct Runtime {
     pub engine: &'static Engine,
     pub requests: Requests,
     pub errhandlers: Errhandlers,
-    pub allocations: Allocations,
+    pub allocations: &'static Allocations,
     pub attributes: &'static Attributes,
     pub types: &'static Datatypes,
     pub ops: &'static Ops,
@@ -102,13 +102,14 @@ impl Runtime {
         let ops = forever(Ops::new(types));
         let comms = forever(Comms::new(engine, attributes, types));
         let collectives = forever(Collectives::new(types, ops));
+        let allocations = forever(Allocations::new(engine));
         Self {
-            windows: forever(Windows::new(types, collectives, attributes, &errhandlers)),
+            windows: forever(Windows::new(allocations, types, collectives, attributes, &errhandlers)),
             files: forever(Files::new(engine, types, &errhandlers)),
             sessions: forever(Sessions::default()),
             tool: forever(Tool::new(engine)),
             requests: engine.requests(),
-            allocations: Allocations::default(),
+            allocations,
             groups: Groups::new(),
             messages: Messages::new(comms),
             dynamic: Dynamic::new(comms),

@@ -89,6 +89,7 @@ impl Win {
                 let sink = result.map(|result| Local::new(types, result)).transpose()?;
                 access.kind = Kind::Update;
                 access.update = accumulation(types, op, &datatype, access.len, [&source, &sink])?;
+                access.adds_integers = update::adds_integers(access.update);
                 (source, sink)
             }
             Rma::CompareAndSwap { value, expected, result } => {
@@ -118,15 +119,14 @@ impl Win {
         // SAFETY: the caller vouches for the origin's buffers, whose types are lent below. The target
         // and the lengths are checked.
         let id = unsafe { self.module.access(&access) };
-        if id != RequestId::DONE {
-            let scattered = [source, sink].map(|local| local.filter(|it| !it.buffer.layout.is_null()));
-            self.lend(id, access.rank as usize, scattered.map(|local| Some(local?.datatype)));
-        }
+        let [source, sink] =
+            [source, sink].map(|local| Some(local.filter(|it| !it.buffer.layout.is_null())?.datatype));
+        self.lend(id, access.rank as usize, [source, sink, (!access.layout.is_null()).then_some(datatype)]);
         Ok(id)
     }
 
-    /// Checks the target, and returns a put of nothing to it, or `None` for `MPI_PROC_NULL`. Only the
-    /// target itself can check a dynamic window's addresses.
+    /// Checks the target, and returns a put of nothing to it, or `None` for `MPI_PROC_NULL`. A dynamic
+    /// window's addresses are checked when the operation is carried out.
     #[inline(always)]
     fn place(&self, target: Target, datatype: &Datatype) -> Result<Option<Access>> {
         let rank = self.target(target.rank)?;
@@ -158,6 +158,7 @@ impl Win {
             source: Buffer::EMPTY,
             sink: Buffer::EMPTY,
             update: Update::NONE,
+            adds_integers: false,
         }))
     }
 }

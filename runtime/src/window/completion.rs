@@ -43,11 +43,13 @@ struct Started {
 
 impl Win {
     /// Takes a step that completes operations, and reports any that a target refused.
+    #[inline(always)]
     pub(super) fn take_step(&self, step: Step, rank: Option<usize>) -> Result<()> {
         self.await_step(step, rank);
         self.check_refusals()
     }
 
+    #[inline(always)]
     pub(super) fn await_step(&self, step: Step, rank: Option<usize>) {
         let id = self.module.synchronize(step, rank);
         if self.is_due() || id != RequestId::DONE {
@@ -67,9 +69,19 @@ impl Win {
         }
     }
 
+    /// The same, unless it is the one that must wait or make progress.
+    #[inline(always)]
+    pub(super) fn may_run_ahead(&self) -> bool {
+        let in_batch = &self.backlog.in_batch;
+        (in_batch.get() + 1 < BATCH && self.may_skip_progress())
+            .then(|| in_batch.update(|count| count + 1))
+            .is_some()
+    }
+
     /// Keeps `types` until an operation is done.
-    pub(super) fn lend(&self, id: RequestId, rank: usize, types: [Option<Rc<Datatype>>; 2]) {
-        self.loans.0.borrow_mut().extend(types.into_iter().flatten().map(|datatype| (id, rank, datatype)));
+    pub(super) fn lend(&self, id: RequestId, rank: usize, types: [Option<Rc<Datatype>>; 3]) {
+        let types = types.into_iter().flatten().filter(|_| id != RequestId::DONE);
+        self.loans.0.borrow_mut().extend(types.map(|datatype| (id, rank, datatype)));
         if self.is_due() {
             self.comm.engine.progress();
             self.end_loans();
@@ -90,7 +102,8 @@ impl Win {
         }))
     }
 
-    fn await_request(&self, id: RequestId, rank: Option<usize>) {
+    #[inline(never)]
+    pub(super) fn await_request(&self, id: RequestId, rank: Option<usize>) {
         if id == RequestId::DONE {
             self.comm.engine.test_once(|| None::<()>);
         } else {
@@ -106,6 +119,7 @@ impl Win {
         (calls < CALLS_PER_PROGRESS).then(|| self.unhindered.set(calls + 1)).is_some()
     }
 
+    #[inline(always)]
     fn is_due(&self) -> bool {
         let is_due = !self.may_skip_progress();
         if is_due {
@@ -119,7 +133,8 @@ impl Win {
         while loans.pop_front_if(|(id, rank, _)| self.module.test(*id, Some(*rank))).is_some() {}
     }
 
-    fn check_refusals(&self) -> Result<()> {
+    #[inline(always)]
+    pub(super) fn check_refusals(&self) -> Result<()> {
         self.exposure.refuser.get().map_or(Ok(()), |rank| Err(self.refusal(rank)))
     }
 

@@ -4,9 +4,10 @@ use std::rc::Rc;
 
 use ferry_core::osc::{Extent, Flavor, Shape, Step};
 
+use super::epoch::Epochs;
 use super::{Exposure, KEYS, Mapped, Providers, Win, Windows};
 use crate::attr::{AttributeValue, Attributes};
-use crate::coll::{Collective, Collectives};
+use crate::coll::Collectives;
 use crate::comm::{Channel, Comm};
 use crate::constants::{self, UNDEFINED};
 use crate::datatype::Datatypes;
@@ -14,10 +15,11 @@ use crate::errhandler::{Errhandler, Errhandlers, HandlerSlot};
 use crate::error::{Result, bail};
 use crate::handle::{Handle, Table};
 use crate::info::Info;
-use crate::memory::alignment;
+use crate::memory::{Allocations, alignment};
 
 impl Windows {
     pub(crate) fn new(
+        allocations: &'static Allocations,
         types: &'static Datatypes,
         collectives: &'static Collectives,
         attributes: &'static Attributes,
@@ -25,7 +27,7 @@ impl Windows {
     ) -> Self {
         let (table, providers, errhandler) =
             (Table::default(), Providers::default(), errhandlers.predefined(Errhandler::FATAL));
-        Self { table, types, collectives, attributes, errhandler, providers }
+        Self { table, allocations, types, collectives, attributes, errhandler, providers }
     }
 
     pub(crate) fn close(&self) {
@@ -93,8 +95,7 @@ impl Windows {
         let win = self.open_window(flavor, base, mine, info, copy.clone());
         let win = Rc::new(win.or_else(|error| comms.remove(&copy).and(Err(error)))?);
         win.set_info(info)?;
-        win.take_step(Step::Open, None)?;
-        let (handle, base) = (self.table.share(&win, &win.handle)?, win.exposure.base.get());
+        let (handle, base) = (self.table.share(&win, &win.handle)?, win.exposure.base());
         let values = [
             AttributeValue::Pointer(base.expose_provenance()),
             AttributeValue::Int(mine.unit.try_into().unwrap_or(UNDEFINED)),
@@ -119,7 +120,7 @@ impl Windows {
         let all = self.gather_words(&comm, words)?;
         let extents = all.iter().map(|&[size, unit, ..]| Extent { size: size as usize, unit: unit as isize });
 
-        let exposure = Rc::new(Exposure::new(&comm, self.types, flavor, extents.collect()));
+        let exposure = Rc::new(Exposure::new(&comm, self, flavor, extents.collect()));
         let shape = Shape {
             flavor,
             rank: comm.rank() as u32,
@@ -132,10 +133,11 @@ impl Windows {
             extents: exposure.extents.as_ptr(),
             context: comm.context().on(Channel::Partitioned),
         };
-        let module = self.select_osc(&comm, shape, &exposure)?;
+        let (module, features) = self.select_osc(&comm, shape, &exposure)?;
         let (errhandler, hints) = (HandlerSlot::new(self.errhandler.clone()), Win::default_hints().into());
         let mapped = Mapped::all(&module, &exposure.extents);
-        let (handle, epochs, open, loans, backlog, unhindered) = Default::default();
+        let (handle, serving, last_update, open, loans, backlog, unhindered) = Default::default();
+        let epochs = Epochs::new(all.len()).into();
         Ok(Win {
             registry: self,
             handle,
@@ -143,7 +145,10 @@ impl Windows {
             errhandler,
             exposure,
             module,
+            features,
+            serving,
             mapped,
+            last_update,
             epochs,
             open,
             loans,
@@ -151,13 +156,6 @@ impl Windows {
             unhindered,
             hints,
         })
-    }
-}
-
-impl Win {
-    pub(super) fn barrier(&self) -> Result<()> {
-        // SAFETY: a barrier has no buffers.
-        unsafe { self.registry.collectives.run(&self.comm, Collective::Barrier) }
     }
 }
 

@@ -1,29 +1,28 @@
 //! Which epochs a window has open at this rank, and which calls that allows.
 
-use std::collections::{BTreeMap, BTreeSet};
-
 use ferry_core::osc::Step;
 
-use crate::engine::InFlight;
+use super::signals::{Awaited, Ranks};
 use crate::error::{Error, ErrorClass, Result, bail};
 
-#[derive(Default)]
 pub(super) struct Epochs {
     pub access: Access,
-    /// From `MPI_Win_post` until its wait: the receives of the origins' `MPI_Win_complete`.
-    pub exposure: Option<Vec<InFlight>>,
+    /// From `MPI_Win_post` until its wait: the origins' `MPI_Win_complete`.
+    pub exposure: Option<Awaited>,
+    /// By rank: the step that ends its epoch of `MPI_Win_lock`, if it is in one.
+    locks: Box<[Option<Step>]>,
 }
 
-#[derive(Default)]
 pub(super) enum Access {
-    #[default]
     None,
     /// After a fence. Until it is `used`, another kind of epoch may take its place.
-    Fence { used: bool },
+    Fence {
+        used: bool,
+    },
     /// From `MPI_Win_start`, with the targets.
-    Started(BTreeSet<usize>),
-    /// From `MPI_Win_lock`, with the step that ends each target's epoch. It is never empty.
-    Locked(BTreeMap<usize, Step>),
+    Started(Ranks),
+    /// From `MPI_Win_lock`, with the number of targets, which is never 0.
+    Locked(usize),
     /// From `MPI_Win_lock_all`, with the step that ends it.
     LockedAll(Step),
 }
@@ -38,6 +37,11 @@ pub(super) struct Open {
 
 impl Open {
     #[inline(always)]
+    pub fn only(rank: usize, is_passive: bool) -> Self {
+        Self { first: rank as u32, count: 1, is_passive }
+    }
+
+    #[inline(always)]
     pub fn has(self, rank: i32) -> bool {
         (rank as u32).wrapping_sub(self.first) < self.count
     }
@@ -49,6 +53,39 @@ impl Open {
 }
 
 impl Epochs {
+    pub fn new(size: usize) -> Self {
+        Self { access: Access::None, exposure: None, locks: vec![None; size].into() }
+    }
+
+    /// Begins an epoch on `rank`, which the step `last` is to end.
+    #[inline(always)]
+    pub fn lock(&mut self, rank: usize, last: Step) -> Result<()> {
+        match &mut self.access {
+            Access::Locked(_) if self.locks[rank].is_some() => {
+                bail!(RmaSync, "rank {rank} is locked already")
+            }
+            Access::Locked(count) => *count += 1,
+            Access::None => self.access = Access::Locked(1),
+            _ => self.access = self.check_no_access().map(|()| Access::Locked(1))?,
+        }
+        self.locks[rank] = Some(last);
+        Ok(())
+    }
+
+    /// Ends the epoch on `rank`, and returns its last step.
+    #[inline(always)]
+    pub fn unlock(&mut self, rank: usize) -> Result<Step> {
+        let Access::Locked(count) = &mut self.access else {
+            bail!(RmaSync, "MPI_Win_lock has not been called")
+        };
+        let Some(last) = self.locks[rank].take() else { bail!(RmaSync, "rank {rank} is not locked") };
+        *count -= 1;
+        if *count == 0 {
+            self.access = Access::None;
+        }
+        Ok(last)
+    }
+
     /// What is known once `rank`, of a window of `size` ranks, has been admitted.
     pub fn open(&self, rank: usize, size: usize) -> Open {
         let is_for_all = matches!(self.access, Access::Fence { .. } | Access::LockedAll(_));
@@ -65,8 +102,8 @@ impl Epochs {
                 *used = true;
                 true
             }
-            Access::Locked(targets) => rank.is_none_or(|rank| targets.contains_key(&rank)),
-            Access::Started(targets) => rank.is_none_or(|rank| targets.contains(&rank)),
+            Access::Locked(_) => rank.is_none_or(|rank| self.locks[rank].is_some()),
+            Access::Started(targets) => rank.is_none_or(|rank| targets.binary_search(&rank).is_ok()),
             // Locking `MPI_PROC_NULL` leaves no trace.
             Access::None => rank.is_none(),
         };
@@ -78,7 +115,7 @@ impl Epochs {
     pub fn check_passive(&self, rank: Option<usize>) -> Result<()> {
         match &self.access {
             Access::LockedAll(_) => Ok(()),
-            Access::Locked(targets) if rank.is_none_or(|rank| targets.contains_key(&rank)) => Ok(()),
+            Access::Locked(_) if rank.is_none_or(|rank| self.locks[rank].is_some()) => Ok(()),
             _ => bail!(RmaSync, "the target is not locked; call MPI_Win_lock or MPI_Win_lock_all first"),
         }
     }

@@ -5,29 +5,29 @@ use std::collections::btree_map::{BTreeMap, Entry};
 use std::rc::Rc;
 
 use ferry_core::convertor::TypeMap;
-use ferry_core::osc::{Extent, Flavor, Update};
+use ferry_core::osc::{Extent, Flavor, Regions, Update};
 use ferry_core::{Buffer, PeerId};
 use ferry_mca::convertor::Compiled;
 use ferry_mca::osc::Library;
 use ferry_mca::pml::Pml;
+use ferry_sys::segment::Handle;
 
-use super::update;
+use super::{Windows, update};
 use crate::comm::Comm;
-use crate::datatype::Datatypes;
 use crate::engine::Engine;
 use crate::error::{Result, bail};
 
 pub(super) struct Exposure {
     engine: &'static Engine,
-    types: &'static Datatypes,
+    registry: &'static Windows,
     pub flavor: Flavor,
     pub rank: usize,
     /// By rank, like the next.
     pub peers: Vec<PeerId>,
     pub extents: Vec<Extent>,
-    pub base: Cell<*mut u8>,
-    /// A dynamic window's regions: each one's length by its address.
-    attached: RefCell<BTreeMap<usize, usize>>,
+    base: Cell<*mut u8>,
+    /// This rank's memory.
+    attached: RefCell<Regions>,
     /// How many empty regions are attached at each address.
     empty: RefCell<BTreeMap<usize, usize>>,
     /// A target that has refused an operation since the last was reported.
@@ -43,65 +43,61 @@ struct Described {
 }
 
 impl Exposure {
-    pub fn new(comm: &Comm, types: &'static Datatypes, flavor: Flavor, extents: Vec<Extent>) -> Self {
+    pub fn new(comm: &Comm, registry: &'static Windows, flavor: Flavor, extents: Vec<Extent>) -> Self {
         let (engine, rank, peers) = (comm.engine, comm.rank() as usize, comm.group().members().collect());
         let (base, attached, empty, refuser, last_type) = Default::default();
-        Self { engine, types, flavor, rank, peers, extents, base, attached, empty, refuser, last_type }
+        Self { engine, registry, flavor, rank, peers, extents, base, attached, empty, refuser, last_type }
+    }
+
+    pub fn base(&self) -> *mut u8 {
+        self.base.get()
+    }
+
+    /// Says where the module has this rank's memory.
+    pub fn set_base(&self, base: *mut u8) {
+        let (mut memory, size) = (Regions::default(), self.extents[self.rank].size);
+        if size != 0 {
+            memory.insert(base.expose_provenance(), size);
+        }
+        self.attached.replace(memory);
+        self.base.set(base);
     }
 
     pub fn attach(&self, base: *mut u8, size: isize) -> Result<()> {
         let (start, mut attached) = (base.expose_provenance(), self.regions()?);
         let Ok(len) = usize::try_from(size) else { bail!(Size, "the size {size} is negative") };
-        let Some(end) = start.checked_add(len).filter(|_| start != 0 || len == 0) else {
-            bail!(Base, "there are no {size} bytes at {base:p}")
-        };
-        if len == 0 {
+        if start.checked_add(len).is_none() || (start == 0 && len != 0) {
+            bail!(Base, "there are no {size} bytes at {base:p}");
+        } else if len == 0 {
             *self.empty.borrow_mut().entry(start).or_default() += 1;
-        } else if attached.range(..end).next_back().is_some_and(|(other, len)| other + len > start) {
+        } else if !attached.insert(start, len) {
             bail!(RmaAttach, "the {size} bytes at {base:p} overlap memory that is attached already");
-        } else {
-            attached.insert(start, len);
         }
         Ok(())
     }
 
-    pub fn detach(&self, base: *const u8) -> Result<()> {
+    /// Says whether the region had any bytes.
+    pub fn detach(&self, base: *const u8) -> Result<bool> {
         let mut attached = self.regions()?;
         match self.empty.borrow_mut().entry(base.addr()) {
             Entry::Occupied(entry) if *entry.get() == 1 => drop(entry.remove()),
             Entry::Occupied(entry) => *entry.into_mut() -= 1,
-            Entry::Vacant(_) if attached.remove(&base.addr()).is_some() => {}
+            Entry::Vacant(_) if attached.remove(base.addr()) => return Ok(true),
             Entry::Vacant(_) => bail!(Base, "no memory at {base:p} is attached to the window"),
         }
-        Ok(())
+        Ok(false)
     }
 
-    fn regions(&self) -> Result<RefMut<'_, BTreeMap<usize, usize>>> {
+    fn regions(&self) -> Result<RefMut<'_, Regions>> {
         if self.flavor != Flavor::Dynamic {
             bail!(RmaFlavor, "memory can be attached only to a window from MPI_Win_create_dynamic");
         }
         Ok(self.attached.borrow_mut())
     }
 
-    fn holds(&self, mut start: usize, len: usize) -> bool {
-        let Some(end) = start.checked_add(len) else { return false };
-        if self.flavor != Flavor::Dynamic {
-            let base = self.base.get().addr();
-            return start >= base && end - base <= self.extents[self.rank].size;
-        }
-        let attached = self.attached.borrow();
-        while start < end {
-            match attached.range(..=start).next_back() {
-                Some((&region, &len)) if region + len > start => start = region + len,
-                _ => return false,
-            }
-        }
-        true
-    }
-
     fn describe(&self, bytes: &[u8]) -> Result<Described> {
         let map = TypeMap::decode(bytes)?;
-        Ok(Described { bytes: bytes.into(), plan: self.types.compile_type_map(&map)?.into(), map })
+        Ok(Described { bytes: bytes.into(), plan: self.registry.types.compile_type_map(&map)?.into(), map })
     }
 }
 
@@ -111,7 +107,7 @@ impl Library for Exposure {
     }
 
     fn update(&self, code: u64) -> Option<Update> {
-        update::decode(self.types, code).ok()
+        update::decode(self.registry.types, code).ok()
     }
 
     fn reach(&self, offset: isize, len: usize, map: &[u8]) -> Option<(Buffer, Option<Rc<Compiled>>)> {
@@ -119,7 +115,11 @@ impl Library for Exposure {
         let address = self.base.get().expose_provenance().wrapping_add_signed(offset);
         let base = std::ptr::with_exposed_provenance_mut(address);
         if map.is_empty() {
-            return self.holds(address, len).then(|| (Buffer::contiguous(base, len), None));
+            return self
+                .attached
+                .borrow()
+                .hold(address, len, None)
+                .then(|| (Buffer::contiguous(base, len), None));
         }
         let mut last = self.last_type.borrow_mut();
         last.take_if(|last| last.bytes != map);
@@ -128,15 +128,19 @@ impl Library for Exposure {
                 self.engine.abort(1, &format!("cannot serve a one-sided call: {error}"))
             })
         });
-        let whole = map.footprint().repeated(0, len.div_ceil(map.footprint().size), map.extent()).ok()?;
-        let at = |displacement| address.wrapping_add_signed(displacement);
-        // A type may span several attached regions, and the gaps between them.
-        let inside = self.holds(at(whole.low), (whole.high - whole.low) as usize)
-            || map.runs(0, len).all(|run| self.holds(at(run.displacement), run.len));
+        let inside = self.attached.borrow().hold(address, len, Some(map));
         inside.then(|| (Buffer { base, len, layout: plan.layout() }, Some(plan.clone())))
     }
 
     fn strayed(&self, rank: usize) {
         self.refuser.set(Some(rank));
+    }
+
+    fn wake(&self) {
+        self.engine.wake_service();
+    }
+
+    fn locate(&self, address: usize, len: usize) -> Option<(Handle, u64)> {
+        self.registry.allocations.locate(address, len)
     }
 }

@@ -9,6 +9,7 @@ mod epoch;
 mod exposure;
 mod selection;
 mod shortcut;
+mod signals;
 mod sync;
 mod update;
 
@@ -16,7 +17,7 @@ use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
 pub use access::{Rma, Target};
-use ferry_core::osc::{Extent, Flavor};
+use ferry_core::osc::{Extent, Features, Flavor};
 use ferry_mca::osc::Attached;
 pub use sync::LockType;
 
@@ -25,16 +26,19 @@ use self::epoch::{Epochs, Open};
 use self::exposure::Exposure;
 use self::selection::Providers;
 use self::shortcut::Mapped;
+use self::update::Known;
 use crate::attr::{Attribute, Attributed, Attributes};
 use crate::coll::Collectives;
 use crate::comm::Comm;
 use crate::constants::{self, PROC_NULL};
 use crate::datatype::Datatypes;
+use crate::engine::Demand;
 use crate::errhandler::{Errhandler, HandlerSlot};
 use crate::error::{ErrorClass, Result, bail};
 use crate::group::Group;
 use crate::handle::{Handle, Object, Table};
 use crate::info::{Info, MEMORY_KINDS};
+use crate::memory::Allocations;
 
 /// The keys of the predefined attributes.
 const KEYS: [i32; 5] = {
@@ -42,7 +46,7 @@ const KEYS: [i32; 5] = {
     [WIN_BASE, WIN_DISP_UNIT, WIN_SIZE, WIN_CREATE_FLAVOR, WIN_MODEL]
 };
 
-/// The standard's hints with their defaults. None changes what Ferry does.
+/// The standard's hints with their defaults. Only the first changes what Ferry does.
 const HINTS: [(&str, &str); 7] = [
     ("no_locks", "false"),
     ("accumulate_ordering", "rar,raw,war,waw"),
@@ -62,7 +66,11 @@ pub struct Win {
     pub(crate) errhandler: HandlerSlot,
     exposure: Rc<Exposure>,
     module: Attached,
+    features: Features,
+    /// While others' passive epochs need a thread here.
+    serving: RefCell<Option<Demand>>,
     mapped: Box<[Mapped]>,
+    last_update: Cell<Known>,
     epochs: RefCell<Epochs>,
     open: Cell<Open>,
     loans: Loans,
@@ -76,6 +84,7 @@ pub struct Win {
 pub struct Windows {
     /// The handles.
     pub table: Table<Win>,
+    allocations: &'static Allocations,
     types: &'static Datatypes,
     collectives: &'static Collectives,
     attributes: &'static Attributes,
@@ -117,7 +126,17 @@ impl Win {
     /// `MPI_Win_set_info`.
     pub fn set_info(&self, info: &Info) -> Result<()> {
         let mut given = HINTS.iter().filter_map(|(key, _)| Some((key, info.get(key)?)));
-        given.try_for_each(|(key, value)| self.hints.borrow_mut().set(key, value))
+        given.try_for_each(|(key, value)| self.hints.borrow_mut().set(key, value))?;
+        let has_locks = self.hints.borrow().flag("no_locks") != Some(true);
+        let demand = (has_locks && self.features.has(Features::NEEDS_SERVING))
+            .then(|| self.comm.engine.demand_serving());
+        match demand.transpose() {
+            Ok(demand) => drop(self.serving.replace(demand)),
+            Err(error) => self.comm.engine.job()?.warn(&format!(
+                "a window is served only inside MPI calls, since no thread could be started: {error}"
+            )),
+        }
+        Ok(())
     }
 
     /// `MPI_Win_get_info`.
@@ -142,12 +161,19 @@ impl Win {
 
     /// `MPI_Win_attach`.
     pub fn attach(&self, base: *mut u8, size: isize) -> Result<()> {
-        self.exposure.attach(base, size)
+        self.exposure.attach(base, size)?;
+        if size != 0 {
+            self.module.expose(base.addr(), size as usize);
+        }
+        Ok(())
     }
 
     /// `MPI_Win_detach`.
     pub fn detach(&self, base: *const u8) -> Result<()> {
-        self.exposure.detach(base)
+        if self.exposure.detach(base)? {
+            self.module.expose(base.addr(), 0);
+        }
+        Ok(())
     }
 
     #[inline]

@@ -4,27 +4,29 @@ use std::cell::{Cell, RefCell};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::rc::Rc;
 
-use ferry_core::osc::{Flavor, ModexEntry, Refusal, Shape};
+use ferry_core::Sleep;
+use ferry_core::osc::{Features, Flavor, ModexEntry, Refusal, Shape, Step};
 use ferry_mca::osc::{Attached, Provider};
 
 use super::{Exposure, Windows};
 use crate::coll::{Collective, Spread};
 use crate::comm::{Channel, Comm, Context};
 use crate::datatype::{Data, Datatype};
-use crate::engine::Engine;
-use crate::engine::task::polling_until;
+use crate::engine::{Engine, Polling, Service};
 use crate::error::{Error, ErrorClass, Result, bail};
 
 /// The selected components, best first. They are opened for the first window.
 #[derive(Default)]
-pub(super) struct Providers(RefCell<Option<Rc<[Rc<Candidate>]>>>);
+pub(super) struct Providers(RefCell<Option<Rc<[Candidate]>>>);
 
 struct Candidate {
     provider: Provider,
     /// A hash of its name, which is not 0.
     identity: u64,
-    /// Whether a task is calling its `progress`.
+    /// Whether it has had a window since its `progress` last returned false.
     is_polled: Cell<bool>,
+    /// Whether it says when it has work, once one of its windows is open.
+    wakes: Cell<Option<bool>>,
 }
 
 /// What a rank says of a component, from best to worst.
@@ -35,37 +37,49 @@ const NO_MEMORY: u64 = 2;
 impl Providers {
     /// Each component closes once its last window has gone.
     pub fn close(&self) {
-        self.0.take().iter().flat_map(|all| all.iter()).for_each(|candidate| candidate.is_polled.set(false));
+        self.0.take();
     }
 
-    fn all(&self, engine: &Engine) -> Result<Rc<[Rc<Candidate>]>> {
+    fn all(&self, engine: &Engine) -> Result<Rc<[Candidate]>> {
         if let Some(all) = &*self.0.borrow() {
             return Ok(all.clone());
         }
         let all = Provider::open_all(&*engine.mca()?)?.into_iter().map(|provider| {
             let mut hasher = DefaultHasher::new();
             ("osc", provider.name()).hash(&mut hasher);
-            Rc::new(Candidate { provider, identity: hasher.finish() >> 2 | 1, is_polled: Cell::new(false) })
+            Candidate {
+                provider,
+                identity: hasher.finish() >> 2 | 1,
+                is_polled: false.into(),
+                wakes: None.into(),
+            }
         });
         Ok(self.0.borrow_mut().insert(all.collect()).clone())
     }
 }
 
 impl Windows {
-    /// A collective call, which fails on every rank or on none.
+    /// A collective call, which fails on every rank or on none. The module is open.
     pub(super) fn select_osc(
-        &self,
+        &'static self,
         comm: &Rc<Comm>,
         shape: Shape,
         exposure: &Rc<Exposure>,
-    ) -> Result<Attached> {
+    ) -> Result<(Attached, Features)> {
         let (mut reasons, mut lacks_memory) = (Vec::new(), false);
         for candidate in self.providers.all(comm.engine)?.iter() {
             match self.offer(comm, shape, exposure, candidate)? {
                 Ok(module) => {
                     candidate.provider.log(|| format!("serves a window of {} ranks", shape.size));
-                    candidate.poll(comm.engine);
-                    return Ok(module);
+                    candidate.is_polled.set(true);
+                    comm.engine.set_service(&self.providers);
+                    let opening = module.synchronize(Step::Open, None);
+                    comm.engine.wait_polling(|| module.test(opening, None));
+                    let features = module.features();
+                    candidate
+                        .wakes
+                        .update(|wakes| Some(wakes != Some(false) && features.has(Features::WAKES)));
+                    return Ok((module, features));
                 }
                 Err(refusal) => {
                     lacks_memory |= matches!(refusal, Refusal::NoMemory(_));
@@ -119,7 +133,7 @@ impl Windows {
             Ok(both) => both,
             Err(refusal) => return Ok(Err(refusal)),
         };
-        let joined = module.join(&modex_entries).map(|()| exposure.base.set(module.memory(exposure.rank)));
+        let joined = module.join(&modex_entries).map(|()| exposure.set_base(module.memory(exposure.rank)));
         let verdict = self.compare_notes(comm, candidate.identity, joined.as_ref().err(), modex)?;
         Ok(joined.and(verdict).map(|_| module))
     }
@@ -153,14 +167,25 @@ impl Windows {
     }
 }
 
+impl Service for Providers {
+    fn progress(&self) -> Polling {
+        let all = self.0.borrow();
+        all.iter().flat_map(|all| all.iter()).map(Candidate::progress).max().unwrap_or(Polling::Never)
+    }
+
+    fn arm(&self, sleep: &mut Sleep) {
+        self.0.borrow().iter().flat_map(|all| all.iter()).for_each(|candidate| candidate.provider.arm(sleep));
+    }
+}
+
 impl Candidate {
-    fn poll(self: &Rc<Self>, engine: &'static Engine) {
-        if !self.is_polled.replace(true) {
-            let candidate = self.clone();
-            engine.spawn(async move {
-                polling_until(|| !(candidate.is_polled.get() && candidate.provider.progress())).await;
-                candidate.is_polled.set(false);
-            });
+    fn progress(&self) -> Polling {
+        let wakes = self.wakes.get() == Some(true);
+        self.is_polled.update(|is_polled| (is_polled || wakes) && self.provider.progress());
+        match (self.is_polled.get(), wakes) {
+            (false, _) => Polling::Never,
+            (true, true) => Polling::NowAndThen,
+            (true, false) => Polling::Always,
         }
     }
 }

@@ -1,18 +1,23 @@
-//! The usual call on a window that is mapped: one block, of the same type on both sides, to a target
-//! that is known to be in an epoch. Anything else, and every error, is left to the general path.
+//! The usual call: one block, of the same type on both sides, to a target that is known to be in an epoch.
+//! Anything else, and every error, is left to the general path.
 
+use std::rc::Rc;
 use std::slice;
 
 use ferry_core::Buffer;
 use ferry_core::osc::{Access, Action, Extent, Kind, RequestId, Step};
 use ferry_mca::osc::Attached;
 
-use super::{Rma, Target, Win, Windows, update};
-use crate::datatype::Data;
+use super::update::{self, Known};
+use super::{Rma, Target, Win, Windows};
+use crate::datatype::{Data, LOWEST_ADDRESS};
 use crate::error::Result;
 use crate::handle::Handle;
 
-/// One rank's memory, where loads and stores reach it.
+/// Stands for the base of a target's buffer, which may have no address in this process.
+const SOMEWHERE: *mut u8 = std::ptr::without_provenance_mut(1 << 30);
+
+/// One rank's memory, which is null unless loads and stores reach it.
 #[derive(Clone, Copy)]
 pub(super) struct Mapped {
     memory: *mut u8,
@@ -20,12 +25,12 @@ pub(super) struct Mapped {
 }
 
 impl Mapped {
-    /// Every rank's, or none.
     pub fn all(module: &Attached, extents: &[Extent]) -> Box<[Self]> {
-        let each =
-            extents.iter().enumerate().map(|(rank, &extent)| Self { memory: module.memory(rank), extent });
-        let reached = each.map(|it| (it.extent.size == 0 || !it.memory.is_null()).then_some(it));
-        reached.collect::<Option<_>>().unwrap_or_default()
+        extents
+            .iter()
+            .enumerate()
+            .map(|(rank, &extent)| Self { memory: module.memory(rank), extent })
+            .collect()
     }
 }
 
@@ -51,10 +56,12 @@ impl Windows {
         if let Some(win) = unsafe { self.table.peek(handle) }
             && win.open.get().is_locked(rank)
             && win.may_skip_progress()
-            && win.module.synchronize(step, Some(rank as usize)) == RequestId::DONE
-            && win.exposure.refuser.get().is_none()
         {
-            return Ok(());
+            let id = win.module.synchronize(step, Some(rank as usize));
+            if id == RequestId::DONE && win.exposure.refuser.get().is_none() {
+                return Ok(());
+            }
+            return win.clone().finish(id, rank as usize);
         }
         self.flush_generally(handle, rank, remotely)
     }
@@ -69,42 +76,69 @@ impl Windows {
         let (win, datatype) = unsafe { (self.table.peek(win)?, self.types.table.peek(target.datatype)?) };
         let Mapped { memory, extent } = *win.mapped.get(target.rank as usize)?;
         let offset = target.displacement.checked_mul(extent.unit)?;
-        let there = datatype.contiguous_buffer(memory.wrapping_offset(offset), target.count)?;
-        let start = there.base.addr().wrapping_sub(memory.addr());
-        let room = extent.size.checked_sub(start)?;
-        if offset < 0 || there.len == 0 || there.len > room || !win.open.get().has(target.rank) {
+        let Buffer { base, len, .. } = datatype.contiguous_buffer(SOMEWHERE, target.count)?;
+        let start = base.addr().wrapping_sub(SOMEWHERE.addr()).wrapping_add_signed(offset);
+        if offset < 0 || len == 0 || len > extent.size.checked_sub(start)? || !win.open.get().has(target.rank)
+        {
             return None;
         }
-        let alike = |data: Data| {
-            let is_alike = data.datatype == target.datatype && data.count == target.count;
-            datatype.contiguous_buffer(data.base, target.count).filter(|_| is_alike)
+        let low = base.addr().wrapping_sub(SOMEWHERE.addr());
+        let block = |base: *const u8| {
+            (base.addr() >= LOWEST_ADDRESS)
+                .then_some(Buffer::contiguous(base.cast_mut().wrapping_add(low), len))
         };
-        // SAFETY: the caller vouches for the origin's buffers, and the target's is inside the window.
-        // All are blocks of the same length.
-        unsafe {
-            match operation {
-                Rma::Put(data) => there.unpack(0, slice::from_raw_parts(alike(data)?.base, there.len)),
-                Rma::Get(data) => there.pack(0, slice::from_raw_parts_mut(alike(data)?.base, there.len)),
-                Rma::Accumulate { operand, result, op } => {
-                    let named = datatype.uniform().filter(|&named| named == target.datatype)?;
-                    let update = update::find(op, named, datatype.size())?;
-                    let only_fetches = update.action == Action::Keep;
-                    let source = if only_fetches { result.and(Some(Buffer::EMPTY)) } else { alike(operand) }?;
-                    win.module.access(&Access {
-                        kind: Kind::Update,
-                        rank: target.rank as u32,
-                        offset: start as isize,
-                        len: there.len,
-                        layout: std::ptr::null(),
-                        map: std::ptr::null(),
-                        map_len: 0,
-                        source,
-                        sink: result.map_or(Some(Buffer::EMPTY), alike)?,
-                        update,
-                    });
-                }
-                Rma::CompareAndSwap { .. } => return None,
+        let alike = |data: Data| {
+            block(data.base).filter(|_| data.datatype == target.datatype && data.count == target.count)
+        };
+        let (there, mut pair) =
+            (Buffer::contiguous(memory.wrapping_add(start), len), [0; 2 * size_of::<u64>()]);
+        let (kind, source, sink, Known { update, adds_integers }) = match operation {
+            Rma::Put(data) if !memory.is_null() => {
+                // SAFETY: the caller vouches for the origin's buffers, and the target's is inside the window.
+                // All are blocks of the same length; so below.
+                return alike(data)
+                    .map(|data| unsafe { there.unpack(0, slice::from_raw_parts(data.base, len)) });
             }
+            Rma::Get(data) if !memory.is_null() => {
+                // SAFETY: see above.
+                return alike(data)
+                    .map(|data| unsafe { data.unpack(0, slice::from_raw_parts(there.base, len)) });
+            }
+            Rma::Put(data) => (Kind::Put, alike(data)?, Buffer::EMPTY, Known::default()),
+            Rma::Get(data) => (Kind::Get, Buffer::EMPTY, alike(data)?, Known::default()),
+            Rma::Accumulate { operand, result, op } => {
+                let known = win.known(update::code(Some(op), target.datatype))?;
+                let source = match known.update.action {
+                    Action::Keep => result.and(Some(Buffer::EMPTY)),
+                    // Only an invalid operation has that code.
+                    Action::Swap => None,
+                    _ => alike(operand),
+                }?;
+                (Kind::Update, source, result.map_or(Some(Buffer::EMPTY), alike)?, known)
+            }
+            Rma::CompareAndSwap { value, expected, result } => {
+                let known = win.known(update::code(None, target.datatype))?;
+                let both = Buffer::contiguous(pair.get_mut(..2 * len)?.as_mut_ptr(), 2 * len);
+                // SAFETY: see above.
+                unsafe {
+                    both.unpack(0, slice::from_raw_parts(block(value)?.base, len));
+                    both.unpack(len, slice::from_raw_parts(block(expected)?.base, len));
+                }
+                (Kind::Update, both, block(result)?, known)
+            }
+        };
+        if memory.is_null() && !win.may_run_ahead() {
+            return None;
+        }
+        let (rank, offset, layout, map) =
+            (target.rank as u32, start as isize, std::ptr::null(), std::ptr::null());
+        let access =
+            Access { kind, rank, offset, len, layout, map, map_len: 0, source, sink, update, adds_integers };
+        // SAFETY: see above.
+        let id = unsafe { win.module.access(&access) };
+        if id != RequestId::DONE && !memory.is_null() {
+            // Another rank's update is in the way, and this one has not been counted.
+            win.clone().await_request(id, Some(rank as usize));
         }
         Some(())
     }
@@ -118,5 +152,31 @@ impl Windows {
     unsafe fn rma_generally(&self, win: Handle<Win>, operation: Rma, target: Target) -> Result<()> {
         // SAFETY: the caller's promise.
         unsafe { self.table.get(win)?.operate(operation, target) }.map(drop)
+    }
+}
+
+impl Win {
+    /// The update that has `code`, if there is one and its type is a named one.
+    #[inline(always)]
+    fn known(&self, code: u64) -> Option<Known> {
+        if self.last_update.get().update.code != code {
+            self.learn(code)?;
+        }
+        Some(self.last_update.get())
+    }
+
+    #[inline(never)]
+    fn learn(&self, code: u64) -> Option<()> {
+        let (types, element) = (self.registry.types, Handle::from_raw(code as u32 as usize));
+        types.table.find(element)?.uniform().filter(|&named| named == element)?;
+        let update = update::decode(types, code).ok()?;
+        self.last_update.set(Known { update, adds_integers: update::adds_integers(update) });
+        Some(())
+    }
+
+    #[inline(never)]
+    fn finish(self: Rc<Self>, id: RequestId, rank: usize) -> Result<()> {
+        self.await_request(id, Some(rank));
+        self.check_refusals()
     }
 }

@@ -1,15 +1,13 @@
 //! Opening and closing epochs.
 
-use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::{Ordering, fence};
 
-use ferry_core::osc::Step;
+use ferry_core::osc::{Features, Signal, Step};
 
 use super::Win;
-use super::epoch::Access;
-use crate::comm::Channel;
+use super::epoch::{Access, Open};
+use super::signals::{Awaited, Ranks};
 use crate::constants::{MODE_NOCHECK, MODE_NOPRECEDE, MODE_NOPUT, MODE_NOSTORE, MODE_NOSUCCEED, PROC_NULL};
-use crate::engine::InFlight;
 use crate::error::{Result, abi_enum, bail};
 use crate::group::Group;
 
@@ -18,9 +16,6 @@ abi_enum! {
     LockType { Exclusive = LOCK_EXCLUSIVE, Shared = LOCK_SHARED }
     else Locktype, "{} is neither MPI_LOCK_EXCLUSIVE nor MPI_LOCK_SHARED"
 }
-
-const POST_TAG: i32 = 0;
-const COMPLETE_TAG: i32 = 1;
 
 impl Win {
     /// `MPI_Win_fence`.
@@ -51,13 +46,13 @@ impl Win {
         fence(Ordering::SeqCst);
         if assertions & MODE_NOCHECK == 0 {
             // Waiting here could deadlock with a peer that is posting too.
-            for &origin in &origins {
-                self.comm
-                    .engine
-                    .send_detached(self.comm.to(Channel::PointToPoint, origin as i32, POST_TAG), Vec::new());
-            }
+            let sends = self.notify(Signal::Post, origins.iter().copied());
+            sends
+                .into_iter()
+                .filter(|send| send.is_pending())
+                .for_each(|send| self.comm.engine.spawn(send.done()));
         }
-        self.epochs.borrow_mut().exposure = Some(self.expect(&origins, COMPLETE_TAG));
+        self.epochs.borrow_mut().exposure = Some(Awaited::new(Signal::Complete, origins));
         self.comm.engine.progress();
         Ok(())
     }
@@ -68,37 +63,42 @@ impl Win {
         self.epochs.borrow().check_no_access()?;
         let targets = self.ranks_of(targets)?;
         if assertions & MODE_NOCHECK == 0 {
-            self.comm.engine.wait_for_all(&self.expect(&targets, POST_TAG));
+            let mut posts = Awaited::new(Signal::Post, Ranks::from_slice(&targets));
+            self.await_signals(|sleeps| self.have_come(&mut posts, sleeps));
         }
-        self.set_access(Access::Started(targets));
+        self.open.set(targets.first().map_or_else(Open::default, |&first| Open::only(first, false)));
+        self.epochs.borrow_mut().access = Access::Started(targets);
         Ok(())
     }
 
     /// `MPI_Win_complete`.
     pub fn complete(&self) -> Result<()> {
         let targets = match &self.epochs.borrow().access {
-            Access::Started(targets) => targets.clone(),
+            Access::Started(targets) => Ranks::from_slice(targets),
             _ => bail!(RmaSync, "MPI_Win_start has not been called"),
         };
-        let result = self.take_step(Step::Flush, None);
-        self.comm.engine.wait_for_all(&self.signal(&targets, COMPLETE_TAG));
+        let (result, sends) = if self.features.has(Features::ORDERS_COMPLETE) {
+            let sends = self.notify(Signal::Complete, targets);
+            (self.take_step(Step::FlushLocal, None), sends)
+        } else {
+            (self.take_step(Step::Flush, None), self.notify(Signal::Complete, targets))
+        };
+        self.comm.engine.wait_for_all(&sends);
         self.set_access(Access::None);
         result
     }
 
     /// `MPI_Win_wait` if `blocking`, or else `MPI_Win_test`.
     pub fn wait(&self, blocking: bool) -> Result<bool> {
-        let Some(completions) = self.epochs.borrow().exposure.clone() else {
-            bail!(RmaSync, "MPI_Win_post has not been called")
-        };
-        if blocking {
-            self.comm.engine.wait_for_all(&completions);
+        if self.epochs.borrow().exposure.is_none() {
+            bail!(RmaSync, "MPI_Win_post has not been called");
         }
-        let ended = self
-            .comm
-            .engine
-            .test_once(|| (!completions.iter().any(InFlight::is_pending)).then_some(()))
-            .is_some();
+        let has_ended =
+            |sleeps| self.epochs.borrow_mut().exposure.as_mut().is_none_or(|it| self.have_come(it, sleeps));
+        if blocking {
+            self.await_signals(has_ended);
+        }
+        let ended = blocking || self.comm.engine.test_once(|| has_ended(false).then_some(())).is_some();
         if ended {
             fence(Ordering::SeqCst);
             self.epochs.borrow_mut().exposure = None;
@@ -107,6 +107,7 @@ impl Win {
     }
 
     /// `MPI_Win_lock`.
+    #[inline(always)]
     pub fn lock(&self, lock_type: LockType, rank: i32, assertions: i32) -> Result<()> {
         let steps = match lock_type {
             LockType::Exclusive => (Step::LockExclusive, Step::UnlockExclusive),
@@ -114,35 +115,17 @@ impl Win {
         };
         let (first, last) = unless_unchecked(steps, assertions)?;
         let Some(rank) = self.target(rank)? else { return Ok(()) };
-        {
-            let mut epochs = self.epochs.borrow_mut();
-            match &mut epochs.access {
-                Access::Locked(targets) if targets.contains_key(&rank) => {
-                    bail!(RmaSync, "rank {rank} is locked already")
-                }
-                Access::Locked(targets) => drop(targets.insert(rank, last)),
-                _ => {
-                    epochs.check_no_access()?;
-                    epochs.access = Access::Locked(BTreeMap::from([(rank, last)]));
-                }
-            }
-        }
+        self.epochs.borrow_mut().lock(rank, last)?;
         self.await_step(first, Some(rank));
-        self.admit(Some(rank))
+        self.open.set(Open::only(rank, true));
+        Ok(())
     }
 
     /// `MPI_Win_unlock`.
+    #[inline(always)]
     pub fn unlock(&self, rank: i32) -> Result<()> {
         let Some(rank) = self.target(rank)? else { return Ok(()) };
-        let last = {
-            let access = &mut self.epochs.borrow_mut().access;
-            let Access::Locked(targets) = access else { bail!(RmaSync, "MPI_Win_lock has not been called") };
-            let Some(last) = targets.remove(&rank) else { bail!(RmaSync, "rank {rank} is not locked") };
-            if targets.is_empty() {
-                *access = Access::None;
-            }
-            last
-        };
+        let last = self.epochs.borrow_mut().unlock(rank)?;
         self.open.take();
         self.take_step(last, Some(rank))
     }
@@ -201,38 +184,27 @@ impl Win {
         self.epochs.borrow_mut().access = access;
     }
 
-    fn ranks_of(&self, group: &Group) -> Result<BTreeSet<usize>> {
-        match group.members().map(|peer| Some(self.group().rank_of(peer)? as usize)).collect() {
-            Some(ranks) => Ok(ranks),
-            None => bail!(Group, "the group has a member that the window does not"),
+    fn ranks_of(&self, group: &Group) -> Result<Ranks> {
+        let mut ranks = Ranks::new();
+        for peer in group.members() {
+            let Some(rank) = self.group().rank_of(peer) else {
+                bail!(Group, "the group has a member that the window does not")
+            };
+            ranks.push(rank as usize);
         }
-    }
-
-    fn signal(&self, ranks: &BTreeSet<usize>, tag: i32) -> Vec<InFlight> {
-        ranks
-            .iter()
-            .map(|&rank| {
-                self.comm.engine.send_bytes(self.comm.to(Channel::PointToPoint, rank as i32, tag), Vec::new())
-            })
-            .collect()
-    }
-
-    fn expect(&self, ranks: &BTreeSet<usize>, tag: i32) -> Vec<InFlight> {
-        ranks
-            .iter()
-            .map(|&rank| {
-                self.comm.engine.post_bytes(self.comm.from(Channel::PointToPoint, rank as i32, tag), 0)
-            })
-            .collect()
+        ranks.sort_unstable();
+        Ok(ranks)
     }
 }
 
 /// The steps that begin and end a passive epoch, which under `MPI_MODE_NOCHECK` takes no lock.
+#[inline(always)]
 fn unless_unchecked(steps: (Step, Step), assertions: i32) -> Result<(Step, Step)> {
     check_assertions(assertions, MODE_NOCHECK)?;
     Ok(if assertions == MODE_NOCHECK { (Step::Flush, Step::Flush) } else { steps })
 }
 
+#[inline(always)]
 fn check_assertions(assertions: i32, allowed: i32) -> Result<()> {
     if assertions & !allowed != 0 {
         bail!(Assert, "{assertions} is not a set of assertions that this call takes");

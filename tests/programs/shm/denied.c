@@ -2,8 +2,6 @@
  * Each rank prints how many bytes it asked the kernel to copy and got. */
 #define _GNU_SOURCE
 #include <errno.h>
-#include <linux/filter.h>
-#include <linux/seccomp.h>
 #include <stddef.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
@@ -11,21 +9,10 @@
 #include <unistd.h>
 
 #include "pattern.h"
+#include "../deny.h"
 
 static size_t longest_copy = -1, copied;
 static int reads_until_denial = -1;
-
-static void deny(int call) {
-    struct sock_filter filter[] = {
-        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
-        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, call, 0, 1),
-        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
-        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
-    };
-    struct sock_fprog program = {COUNT_OF(filter), filter};
-    CHECK_EQ(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), 0);
-    CHECK_EQ(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program), 0);
-}
 
 static ssize_t copy(int call, pid_t pid, struct iovec local, struct iovec remote) {
     if (local.iov_len > longest_copy) local.iov_len = remote.iov_len = longest_copy;

@@ -68,6 +68,7 @@ pub unsafe fn fetch_and_op(
     rt.windows.rma(win, operation, Target { rank, displacement, count: 1, datatype })
 }
 
+#[inline(always)]
 pub unsafe fn compare_and_swap(
     rt: &Runtime,
     value: *const u8,

@@ -105,10 +105,12 @@ pub fn win_test(win: &Win, flag: Out<bool>) -> Result<()> {
     flag.set(win.wait(false)?)
 }
 
+#[inline(always)]
 pub fn win_lock(lock_type: i32, rank: i32, assertions: i32, win: &Win) -> Result<()> {
     win.lock(LockType::from_raw(lock_type)?, rank, assertions)
 }
 
+#[inline(always)]
 pub fn win_unlock(rank: i32, win: &Win) -> Result<()> {
     win.unlock(rank)
 }

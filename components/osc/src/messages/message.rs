@@ -25,13 +25,13 @@ impl Address<'_> {
     }
 
     /// Sends to the server's `tag`, in the context that all windows share.
-    pub fn send_order(self, bytes: Vec<u8>, mode: SendMode) -> Message {
+    pub fn send_orders(self, bytes: Vec<u8>) -> Message {
         let envelope = Envelope { context: self.window.common_context(), ..self.outgoing() };
-        Message::owning(envelope, bytes, mode, |transfer| self.window.send(transfer))
+        Message::owning(envelope, bytes, |transfer| self.window.send(transfer))
     }
 
     pub fn send(self, bytes: Vec<u8>) -> Message {
-        Message::owning(self.outgoing(), bytes, SendMode::Blocking, |transfer| self.window.send(transfer))
+        Message::owning(self.outgoing(), bytes, |transfer| self.window.send(transfer))
     }
 
     pub fn receive(self, len: usize) -> Message {
@@ -71,8 +71,8 @@ impl Message {
         Envelope { context: window.common_context(), source, tag, peer: PeerId(u32::MAX) }
     }
 
-    /// Receives an order that was claimed.
-    pub fn take_order(window: &Window, found: Found) -> Self {
+    /// Receives orders that were claimed.
+    pub fn take_orders(window: &Window, found: Found) -> Self {
         Self::with_room(Self::any_order(window), found.outcome.len, |transfer| {
             window.recv_claimed(found.claim, transfer)
         })
@@ -101,13 +101,9 @@ impl Message {
         unsafe { &*self.operation }
     }
 
-    fn owning(
-        envelope: Envelope,
-        mut bytes: Vec<u8>,
-        mode: SendMode,
-        post: impl FnOnce(Transfer<Tx>),
-    ) -> Self {
-        let operation = Operation::new(envelope, Buffer::contiguous(bytes.as_mut_ptr(), bytes.len()), mode);
+    fn owning(envelope: Envelope, mut bytes: Vec<u8>, post: impl FnOnce(Transfer<Tx>)) -> Self {
+        let operation =
+            Operation::new(envelope, Buffer::contiguous(bytes.as_mut_ptr(), bytes.len()), SendMode::Blocking);
         // SAFETY: the message keeps the bytes.
         unsafe { Self::start(operation, bytes, post) }
     }
@@ -142,10 +138,20 @@ impl Drop for Message {
 ///
 /// # Safety
 /// The buffer is valid and readable.
-pub unsafe fn append(mut bytes: Vec<u8>, buffer: &Buffer, start: usize, len: usize) -> Vec<u8> {
+pub unsafe fn append(bytes: &mut Vec<u8>, buffer: &Buffer, start: usize, len: usize) {
     let end = bytes.len();
     bytes.resize(end + len, 0);
     // SAFETY: the caller's promise.
     unsafe { buffer.pack(start, &mut bytes[end..]) };
+}
+
+/// The same bytes by themselves.
+///
+/// # Safety
+/// As for [`append`].
+pub unsafe fn packed(buffer: &Buffer, start: usize, len: usize) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    // SAFETY: the caller's promise.
+    unsafe { append(&mut bytes, buffer, start, len) };
     bytes
 }

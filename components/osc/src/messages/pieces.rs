@@ -3,8 +3,9 @@
 use ferry_core::Buffer;
 use ferry_core::osc::{Access, Reach, Update, Window};
 
-use super::message::{Address, Message, append};
+use super::message::{Address, Message, packed};
 use super::order::Order;
+use super::server::Updates;
 
 /// About how long a piece is: enough to hide its round trip, and within a second-level cache.
 const PIECE: usize = 256 << 10;
@@ -72,13 +73,14 @@ impl OutgoingUpdate {
                 let answer = cursor.order.answered.then(|| target.answer().receive(cursor.len()));
                 let operand = (len != 0).then(|| match source.layout.is_null() {
                     true => target.send_from(Buffer::contiguous(source.base.add(start), len)),
-                    false => target.send(append(Vec::new(), source, start, len)),
+                    false => target.send(packed(source, start, len)),
                 });
                 [operand, answer]
             });
             if messages.iter().flatten().any(Message::is_pending) {
                 return false;
             }
+            window.wake();
             match &messages[1] {
                 Some(answer) if answer.is_empty() => window.strayed(rank),
                 // SAFETY: the promise made to `new`.
@@ -97,7 +99,7 @@ impl IncomingUpdate {
     }
 
     /// Goes as far as it can, and says whether it has ended.
-    pub fn advance(&mut self, window: &Window, rank: usize) -> bool {
+    pub fn advance(&mut self, window: &Window, rank: usize, updates: &mut Updates) -> bool {
         let origin = Address { window, rank, tag: self.cursor.order.tag };
         while !self.answer.as_ref().is_some_and(Message::is_pending) {
             let (start, len, operand_len) = (self.cursor.start, self.cursor.len(), self.cursor.operand_len());
@@ -109,11 +111,13 @@ impl IncomingUpdate {
             {
                 break;
             }
-            let (operand, answered) = (self.operand.take(), self.cursor.order.answered);
-            let operand = operand.as_ref().map_or(&[][..], Message::bytes);
-            let old =
-                exchange(&self.update, operand, self.reach.as_ref(), start, if answered { len } else { 0 });
-            self.answer = answered.then(|| origin.answer().send(old));
+            let (operand, answered) = (self.operand.as_ref(), self.cursor.order.answered);
+            let (operand, fetched) =
+                (operand.map_or(&[][..], Message::bytes), if answered { len } else { 0 });
+            let apply = || exchange(&self.update, operand, self.reach.as_ref(), start, fetched);
+            let Some(old) = updates.guarded(apply) else { break };
+            window.wake();
+            (self.operand, self.answer) = (None, answered.then(|| origin.answer().send(old)));
             self.cursor.start += self.cursor.step;
         }
         false
@@ -131,7 +135,7 @@ pub fn exchange(
     let Some(target) = reach.map(Reach::buffer) else { return Vec::new() };
     // SAFETY: the buffer is inside the window, which the program keeps valid.
     unsafe {
-        let old = append(Vec::new(), target, start, fetched);
+        let old = packed(target, start, fetched);
         update.apply(operand, target, start);
         old
     }
