@@ -151,7 +151,14 @@ impl PosixFile {
         else {
             return Ok(false);
         };
-        let has_arrived = mapping.scatter(places().take(count as usize - 1), rest);
+        // Ranks whose pieces alternate would keep taking the same cache lines from one another, which makes a piece
+        // of 8 bytes take 50 ns and not 31. So each starts as far along as its pieces lie within their period.
+        let period = ((last.start - first.start) / (count - 1)).max(1);
+        let skipped = (first.start % period * (count - 1) / period) as usize;
+        let (early, late) =
+            rest.split_at(places().take(skipped).map(|run| (run.end - run.start) as usize).sum());
+        let has_arrived = mapping.scatter(places().take(count as usize - 1).skip(skipped), late)
+            && mapping.scatter(places().take(skipped), early);
         *self.mapping.lock() = Some(mapping);
         Ok(has_arrived)
     }
