@@ -8,6 +8,7 @@ use crate::constants::{ERR_BUFFER, SUCCESS};
 use crate::library::{ferry_fortran_place, ferry_fortran_size, ferry_fortran_view};
 use crate::procedure::{At, Parameter, Reach, Usage};
 use crate::protocol::{Descriptor, Placed};
+use crate::sections::Use;
 
 /// The sizes of the named datatypes that have been used, by handle.
 static SIZES: [AtomicU8; 1024] = [const { AtomicU8::new(0) }; _];
@@ -124,9 +125,17 @@ impl Call<'_> {
             }
             Usage::Memory => return refuse("must be contiguous, but is a strided array section"),
             Usage::Typed { count, datatype, is_room, .. } => {
-                (placed.count, placed.is_room, placed.misfit) =
-                    (self.c[count].get() as i64, is_room, misfit(datatype, 0));
-                self.c[datatype].set(self.replace(self.c[datatype].get(), &mut placed, place)?);
+                let given =
+                    Use { count: self.c[count].get() as i64, datatype: self.c[datatype].get(), is_room };
+                if let Some(&kept) = given.find(array) {
+                    placed.datatype = kept as usize;
+                } else {
+                    (placed.count, placed.is_room, placed.misfit) =
+                        (given.count, is_room, misfit(datatype, 0));
+                    self.replace(given.datatype, &mut placed, place)?;
+                    self.try_to_keep(array, given, &placed);
+                }
+                self.c[datatype].set(placed.datatype);
                 self.c[count].set(placed.count as usize);
             }
             Usage::Blocks { datatype, .. } => {
@@ -146,6 +155,18 @@ impl Call<'_> {
             }
         }
         Ok(placed.base)
+    }
+
+    /// Saves a new datatype from being freed when the call ends, if later calls can use it.
+    unsafe fn try_to_keep(&self, array: *const Descriptor, given: Use, placed: &Placed) {
+        if given.datatype < SIZES.len()
+            && placed.datatype >= SIZES.len()
+            && (placed.base, placed.count) == ((*array).base as usize, 1)
+            && known_size(given.datatype).unwrap_or_else(|| learn_size(given.datatype)) != 0
+            && given.keep(array, placed.datatype as i32)
+        {
+            self.with_heap(|heap| heap.datatypes.pop());
+        }
     }
 
     /// What `describe` puts in the place of `datatype`. A new one is freed when the call ends.

@@ -1,15 +1,13 @@
 //! A short cut for the commonest calls of the commonest procedures.
 
-use std::cell::Cell;
-
 use crate::abi::{FERRY_FORTRAN_ABI as ABI, special};
 use crate::buffers::{Shape, known_size, shape};
 use crate::call::{Entry, Word, enter};
 use crate::handles::{Class, Handles};
-use crate::library::{ferry_fortran_recall, ferry_fortran_release};
 use crate::numbers::surely_suits;
 use crate::procedure::{At, Guard, Length, Number, Parameter, Procedure, Reach, Rule, Usage};
 use crate::protocol::{Descriptor, load, store};
+use crate::sections::Use;
 
 /// As [`enter`], for a procedure of at most twelve parameters. It is copied into an entry point, where
 /// the compiler reads the description and leaves only a few loads and tests.
@@ -64,58 +62,28 @@ unsafe fn attempt(
     Some(())
 }
 
-/// The same with strided sections, if the C library remembers their datatypes.
+/// The same with strided sections whose datatypes were kept.
 #[inline(always)]
 unsafe fn attempt_with_sections(procedure: &Procedure, entry: Entry, arguments: &[Word]) -> Option<()> {
-    let (mut plain, recalled) = ([std::ptr::null_mut(); 13], Recalled::default());
+    let (mut plain, mut has_section) = ([std::ptr::null_mut(); 13], false);
     plain.get_mut(..arguments.len())?.copy_from_slice(arguments);
+    let input = |number: &'static i32| std::ptr::from_ref(number).cast_mut().cast();
     macro_rules! replace {
         ($($at:literal)*) => {$(if let Some(&Parameter::Buffer(usage)) = procedure.parameters.get($at) {
-            let (array, Usage::Typed { count, datatype, .. }) = (arguments[$at].cast(), usage) else { return None };
-            plain[$at] = match checked_base(array, usage, arguments) {
-                Some(base) => base,
-                None => {
-                    plain[datatype] = recalled.add(array, load(arguments[count], 4), load(arguments[datatype], 4))?;
-                    plain[count] = std::ptr::from_ref(&1_i32).cast_mut().cast();
+            let Usage::Typed { count, datatype, is_room, .. } = usage else { return None };
+            let array = arguments[$at].cast();
+            let given = Use { count: load(arguments[count], 4), datatype: load(arguments[datatype], 4) as usize, is_room };
+            plain[$at] = match given.find(array) {
+                Some(kept) => {
+                    (plain[count], plain[datatype], has_section) = (input(&1), input(kept), true);
                     (*array).base
                 }
+                None => checked_base(array, usage, arguments)?,
             };
         })*};
     }
     replace!(0 1 2 3 4 5 6 7 8 9 10 11);
-    if recalled.0[0].get() == 0 {
-        return None;
-    }
-    attempt(procedure, Entry { descriptors: false, ..entry }, &plain, None)
-}
-
-/// The datatypes of a call's sections, and then zeros.
-#[derive(Default)]
-struct Recalled([Cell<i32>; 2]);
-
-impl Recalled {
-    /// The argument that stands for a section's datatype, with a count of one.
-    #[inline(always)]
-    unsafe fn add(&self, array: *const Descriptor, count: i64, datatype: i64) -> Option<Word> {
-        if (*array).base.is_null()
-            || !surely_suits(array, datatype as usize)
-            || !matches!(shape(array), Shape::Strided)
-        {
-            return None;
-        }
-        let handle = self.0.iter().find(|handle| handle.get() == 0)?;
-        handle.set(ferry_fortran_recall(array, count, datatype as usize) as i32);
-        (handle.get() != 0).then_some(handle.as_ptr().cast())
-    }
-}
-
-impl Drop for Recalled {
-    #[inline(always)]
-    fn drop(&mut self) {
-        for handle in self.0.iter().map(Cell::get).filter(|&handle| handle != 0) {
-            ferry_fortran_release(handle as usize);
-        }
-    }
+    if has_section { attempt(procedure, Entry { descriptors: false, ..entry }, &plain, None) } else { None }
 }
 
 /// `request` is for the one handle that such a procedure takes by reference.

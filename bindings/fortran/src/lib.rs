@@ -23,6 +23,7 @@ mod procedure;
 mod profilers;
 #[path = "../../c/src/fortran/protocol.rs"]
 pub mod protocol;
+mod sections;
 mod strings;
 
 pub use abi::{Abi, Sentinel, Sentinels};

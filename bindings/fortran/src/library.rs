@@ -10,7 +10,6 @@ unsafe extern "C" {
     pub safe fn ferry_fortran_is_root(comm: usize, root: i32) -> bool;
     pub safe fn ferry_fortran_size(datatype: usize) -> usize;
     pub fn ferry_fortran_place(site: &Site, array: *const Descriptor, placed: *mut Placed) -> i32;
-    pub fn ferry_fortran_recall(array: *const Descriptor, count: i64, datatype: usize) -> usize;
     pub fn ferry_fortran_view(
         site: &Site,
         array: *const Descriptor,

@@ -96,15 +96,6 @@ export! {
         describe(site, placed, |site| VIEW.forward(&[site, array, second.into(), placed as Word]))
     }
 
-    fn [ferry_fortran_recall](array: Word, count: Word, datatype: Word) -> Word {
-        static RECALL: Plan = Plan::new(c"ferry_fortran_recall", &[]);
-        let recall = RECALL.target::<unsafe extern "C" fn(Word, Word, Word) -> Word>();
-        match recall(array, count, abi().inward(Group::Datatype, datatype)) {
-            0 => 0,
-            found => abi().outward(Group::Datatype, found),
-        }
-    }
-
     fn [ferry_fortran_size](datatype: Word) -> usize {
         static SIZE: Plan = Plan::new(c"ferry_fortran_size", &[]);
         SIZE.target::<unsafe extern "C" fn(Word) -> usize>()(abi().inward(Group::Datatype, datatype))

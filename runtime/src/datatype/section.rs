@@ -141,19 +141,6 @@ impl Datatypes {
         Ok(Data { base, count, datatype: if Rc::ptr_eq(&old, &new) { datatype } else { self.handle(&new)? } })
     }
 
-    /// The datatype that [`data_in_section`](Self::data_in_section) has lately given for the same arguments, of
-    /// which there is one instance at the section's address. The caller frees it.
-    #[inline]
-    pub fn recall(
-        &self,
-        section: &Section,
-        count: i64,
-        datatype: Handle<Datatype>,
-    ) -> Option<Handle<Datatype>> {
-        let made = self.remembered(&section.shape, 0, count as usize, &self.table.find(datatype)?)?;
-        self.handle(&made).ok()
-    }
-
     /// The address, count and datatype of `count` instances that start `offset` bytes into `section`.
     pub(super) fn place(
         &self,
@@ -214,26 +201,15 @@ impl Datatypes {
         Ok(self.engine.setting(param)?.number != 0)
     }
 
-    #[inline]
-    fn remembered(
-        &self,
-        shape: &Shape,
-        first: usize,
-        count: usize,
-        item: &Rc<Datatype>,
-    ) -> Option<Rc<Datatype>> {
-        let same = |made: &&Made| {
-            (made.first, made.count) == (first, count) && Rc::ptr_eq(&made.item, item) && made.shape == *shape
-        };
-        self.recent_sections.borrow().iter().find(same).map(|made| made.datatype.clone())
-    }
-
     /// A datatype whose description grows with the rank of the section alone.
     fn tile(&self, shape: &Shape, offset: isize, count: usize, item: &Rc<Datatype>) -> Result<Rc<Datatype>> {
         let stride = item.extent();
         let first = (offset / stride) as usize;
-        if let Some(datatype) = self.remembered(shape, first, count, item) {
-            return Ok(datatype);
+        let same = |made: &&Made| {
+            (made.first, made.count) == (first, count) && Rc::ptr_eq(&made.item, item) && made.shape == *shape
+        };
+        if let Some(made) = self.recent_sections.borrow().iter().find(same) {
+            return Ok(made.datatype.clone());
         }
         let axes = [&[Axis { count: shape.run / stride as usize, stride }], &shape.axes[..]].concat();
         let mut pieces = Vec::new();

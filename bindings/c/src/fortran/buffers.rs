@@ -24,17 +24,6 @@ unsafe extern "C" fn ferry_fortran_place(site: &Site, array: *const Descriptor, 
     })
 }
 
-/// The datatype of a strided section that has lately been placed with the same count and datatype, or else 0.
-#[unsafe(no_mangle)]
-unsafe extern "C" fn ferry_fortran_recall(
-    array: *const Descriptor,
-    count: i64,
-    datatype: RawHandle,
-) -> usize {
-    let section = elements(array);
-    enter(|rt| rt.types.recall(&section, count, datatype.typed()).map_or(0, |datatype| datatype.word()))
-}
-
 /// Replaces the address and datatype of the first or the second buffer of a collective or partitioned call.
 #[unsafe(no_mangle)]
 unsafe extern "C" fn ferry_fortran_view(
@@ -62,14 +51,12 @@ extern "C" fn ferry_fortran_release(datatype: RawHandle) {
 }
 
 unsafe fn section(array: *const Descriptor, placed: &Placed) -> Section {
-    let mut section =
-        if placed.is_open { Section::new((*array).base, isize::MAX as usize, []) } else { elements(array) };
+    let dimensions = Descriptor::dimensions(array).iter().map(|it| (it.extent.max(0) as usize, it.stride));
+    let mut section = if placed.is_open {
+        Section::new((*array).base, isize::MAX as usize, [])
+    } else {
+        Section::new((*array).base, (*array).element, dimensions)
+    };
     section.misfit = Some(placed.misfit).filter(|&sizes| sizes != [0; 2]);
     section
-}
-
-#[inline(always)]
-unsafe fn elements(array: *const Descriptor) -> Section {
-    let dimensions = Descriptor::dimensions(array).iter().map(|it| (it.extent.max(0) as usize, it.stride));
-    Section::new((*array).base, (*array).element, dimensions)
 }
