@@ -27,7 +27,7 @@ const FEWEST_MAPPED: u64 = 8;
 const LONGEST_MAPPED_GAP: u64 = 8 << 10;
 
 /// The kernel takes 30 ns for each piece and each gap, so shorter pieces are faster to read whole and copy again.
-const SHORTEST_GATHERED: u64 = 1200;
+const SHORTEST_GATHERED: u64 = 1800;
 
 pub struct PosixFile {
     file: fs::File,

@@ -45,22 +45,23 @@ impl Mapping {
     }
 
     /// Copies `bytes` to `runs` of the file, one after another, and says whether all have arrived.
-    pub fn scatter(&self, runs: impl Iterator<Item = Range<u64>>, mut bytes: &[u8]) -> bool {
-        let mut places = runs.map(|run| {
-            assert!(self.holds(&run));
-            let iov_base = self.address.wrapping_byte_add((run.start - self.range.start) as usize);
-            libc::iovec { iov_base, iov_len: (run.end - run.start) as usize }
-        });
+    pub fn scatter(&self, mut runs: impl Iterator<Item = Range<u64>>, mut bytes: &[u8]) -> bool {
         let (process, mut batch) = (rustix::thread::gettid().as_raw_pid(), Vec::with_capacity(BATCH));
         while !bytes.is_empty() {
             batch.clear();
-            batch.extend(places.by_ref().take(BATCH));
-            let (now, later) = bytes.split_at(batch.iter().map(|place| place.iov_len).sum());
-            let source = libc::iovec { iov_base: now.as_ptr().cast_mut().cast(), iov_len: now.len() };
+            let len = runs.by_ref().take(BATCH).fold(0, |len, run| {
+                assert!(self.holds(&run));
+                let iov_base = self.address.wrapping_byte_add((run.start - self.range.start) as usize);
+                let iov_len = (run.end - run.start) as usize;
+                batch.push(libc::iovec { iov_base, iov_len });
+                len + iov_len
+            });
+            let (now, later) = bytes.split_at(len);
+            let source = libc::iovec { iov_base: now.as_ptr().cast_mut().cast(), iov_len: len };
             // SAFETY: the source is only read, and every place is inside the mapping, to which no reference exists.
             let copied =
                 unsafe { libc::process_vm_readv(process, batch.as_ptr(), batch.len() as _, &source, 1, 0) };
-            if now.is_empty() || copied != now.len() as isize {
+            if len == 0 || copied != len as isize {
                 return false;
             }
             bytes = later;

@@ -24,6 +24,8 @@ const CHUNK: usize = 1 << 20;
 /// A cached file is sieved in windows of this size, which stay in the second-level cache beside the data that
 /// is taken from them. On Zen 3, windows of 32 KiB and of 1 MiB both take a third longer.
 const CACHED_WINDOW: usize = 128 << 10;
+/// That gains nothing for runs that are this far apart, which the component can often read in place.
+const FINE_BELOW: u64 = 4 << 10;
 /// Runs closer than this on average are handed to the component together.
 const TOGETHER_BELOW: u64 = 64 << 10;
 
@@ -135,7 +137,8 @@ impl DiskIo {
 
     fn read_sieved(&self, disk: &Disk) -> Result<usize> {
         let (mut window, mut room) = (Vec::new(), Vec::new());
-        for (part, span) in self.windows(if disk.is_cached { CACHED_WINDOW } else { CHUNK }) {
+        let is_fine = disk.is_cached && self.is_denser_than(FINE_BELOW);
+        for (part, span) in self.windows(if is_fine { CACHED_WINDOW } else { CHUNK }) {
             let pattern = self.pattern(&part, span.start);
             let filled = self.incoming(&part, &mut room, |out| -> Result<_> {
                 if disk.read_pattern(span.start, &pattern, out)? {
