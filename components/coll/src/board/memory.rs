@@ -8,8 +8,8 @@ use ferry_core::coll::{ReadSpan, Span};
 use ferry_sys::cache::copy_past_caches;
 use ferry_sys::segment::Mapping;
 
-/// How many posts a rank may have out at once.
-pub const CELLS: usize = 32;
+/// How many posts a rank may have out at once. The tests have fewer, so that they soon use them again.
+pub const CELLS: usize = if cfg!(feature = "simulated") { 32 } else { 64 };
 /// The longest post that lies in its cell. Up to here, a post that follows its flag arrived in two thirds of the time
 /// of one in the ring. An odd number of cache lines also spreads the cells over a cache's sets.
 pub const INLINE: usize = 9 * 64 - 16;

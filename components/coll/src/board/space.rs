@@ -63,7 +63,8 @@ pub struct Space {
 impl Space {
     pub fn new(slot: usize) -> Self {
         let part = slot * SLOTS / PARTS;
-        Self { cells: Default::default(), parts: Default::default(), part, head: 0.into(), limit: 0.into() }
+        let cells = std::array::from_fn(|_| Cell::default());
+        Self { cells, parts: Default::default(), part, head: 0.into(), limit: 0.into() }
     }
 
     /// Brings enough of the ring into use for posts of `len` bytes, and says how much that is if it is more than before.

@@ -35,10 +35,17 @@ pub fn ahead(seat: Seat<'_>) -> usize {
 
 /// From this length on, a block that has one reader goes as a message, which is copied once. Only its writer decides that.
 /// Two ranks copy twice in less time, unless both write and they are far apart: 890 KB each way then took 140 µs in
-/// place of 100.
+/// place of 100. A writer that shares its core gains by leaving early, unless it has to read as well.
 #[inline(always)]
 pub fn least_message(seat: Seat<'_>, is_one_way: bool) -> usize {
-    if seat.size() > 2 || !is_one_way && seat.is_far() { 2 * seat.board.geometry.slot } else { usize::MAX }
+    let Geometry { ranks, slot, crowded } = seat.board.geometry;
+    match is_one_way {
+        true if crowded => Seat::MOST_AHEAD * slot,
+        false if crowded => slot,
+        _ if ranks > 2 => 2 * slot,
+        false if seat.is_far() => 4 * slot,
+        _ => usize::MAX,
+    }
 }
 
 /// What a rank posts in a step of a reduction whose work is shared out: whole elements, and at least one.
