@@ -143,7 +143,10 @@ enum {
     /* Fences are to be built from FERRY_SIGNAL_FENCE, and not from the communicator's barrier. */
     FERRY_OSC_FENCES = 4,
     /* FERRY_SIGNAL_COMPLETE arrives only when earlier operations are complete there, so it needs no flush. */
-    FERRY_OSC_ORDERS_COMPLETE = 8
+    FERRY_OSC_ORDERS_COMPLETE = 8,
+    /* Where a rank's memory() is mapped, the processor's fence completes stores to it and operations that
+     * are done. So the library may leave out a flush. */
+    FERRY_OSC_COHERENT = 16
 };
 
 /* What one rank tells another to open or close an active epoch. Each is counted for each pair of ranks,

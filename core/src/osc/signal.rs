@@ -21,6 +21,9 @@ impl Features {
     pub const FENCES: Self = Self(4);
     /// [`Signal::Complete`] arrives only when earlier operations are complete there, so it needs no flush.
     pub const ORDERS_COMPLETE: Self = Self(8);
+    /// Where a rank's [`memory`](super::Module::memory) is mapped, the processor's fence completes stores to it and
+    /// operations that are done. So the library may leave out a flush.
+    pub const COHERENT: Self = Self(16);
 
     /// Whether `feature` is one of them.
     #[inline]

@@ -82,6 +82,11 @@ impl Engine {
 }
 
 impl Serving {
+    #[inline(always)]
+    pub fn is_wanted(&self) -> bool {
+        self.due_in.get() != 0
+    }
+
     /// Has the next progress look, as it must before a sleep.
     pub fn hurry(&self) {
         self.due_in.update(|due_in| due_in.min(1));

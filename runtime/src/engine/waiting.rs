@@ -145,13 +145,21 @@ impl Engine {
     /// Moves messages and tasks once, and says whether anything happened.
     #[inline(always)]
     pub(crate) fn progress(&self) -> bool {
-        let moved = self.try_pml().is_some_and(|mut pml| pml.progress());
-        let moved = self.tasks.run_due() | self.serve_if_due() | moved;
+        let mut moved = self.try_pml().is_some_and(|mut pml| pml.progress());
+        // One test serves for both, so a program with no window pays nothing for them.
+        if self.tasks.any_due() | self.serving.is_wanted() {
+            moved |= self.run_tasks_and_service();
+        }
         // Progress undoes the arming that a sleeping watcher relies on.
         if moved | self.waiters.watcher_asleep.get() {
             self.waiters.wake_soon();
         }
         moved
+    }
+
+    #[inline(never)]
+    fn run_tasks_and_service(&self) -> bool {
+        self.tasks.run_due() | self.serve_if_due()
     }
 
     /// Posts a receive, and moves messages once unless it is then complete. That runs no task, and the result

@@ -119,6 +119,7 @@ impl Win {
         // SAFETY: the caller vouches for the origin's buffers, whose types are lent below. The target
         // and the lengths are checked.
         let id = unsafe { self.module.access(&access) };
+        self.is_coherent.update(|is_coherent| is_coherent && id == RequestId::DONE);
         let [source, sink] =
             [source, sink].map(|local| Some(local.filter(|it| !it.buffer.layout.is_null())?.datatype));
         self.lend(id, access.rank as usize, [source, sink, (!access.layout.is_null()).then_some(datatype)]);

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use ferry_core::osc::{Extent, Flavor, Shape, Step};
+use ferry_core::osc::{Extent, Features, Flavor, Shape, Step};
 
 use super::epoch::Epochs;
 use super::{Exposure, KEYS, Mapped, Providers, Win, Windows};
@@ -136,6 +136,8 @@ impl Windows {
         let (module, features) = self.select_osc(&comm, shape, &exposure)?;
         let (errhandler, hints) = (HandlerSlot::new(self.errhandler.clone()), Win::default_hints().into());
         let mapped = Mapped::all(&module, &exposure.extents);
+        let is_all_mapped = flavor != Flavor::Dynamic && mapped.iter().all(Mapped::is_reached);
+        let is_coherent = (is_all_mapped && features.has(Features::COHERENT)).into();
         let (handle, serving, last_update, open, loans, backlog, unhindered) = Default::default();
         let epochs = Epochs::new(all.len()).into();
         Ok(Win {
@@ -148,6 +150,7 @@ impl Windows {
             features,
             serving,
             mapped,
+            is_coherent,
             last_update,
             epochs,
             open,

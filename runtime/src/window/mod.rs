@@ -70,6 +70,8 @@ pub struct Win {
     /// While others' passive epochs need a thread here.
     serving: RefCell<Option<Demand>>,
     mapped: Box<[Mapped]>,
+    /// Whether the processor's fence is as good as a flush, which is so until an operation has to wait.
+    is_coherent: Cell<bool>,
     last_update: Cell<Known>,
     epochs: RefCell<Epochs>,
     open: Cell<Open>,

@@ -3,6 +3,7 @@
 
 use std::rc::Rc;
 use std::slice;
+use std::sync::atomic::{Ordering, fence};
 
 use ferry_core::Buffer;
 use ferry_core::osc::{Access, Action, Extent, Kind, RequestId, Step};
@@ -32,6 +33,10 @@ impl Mapped {
             .map(|(rank, &extent)| Self { memory: module.memory(rank), extent })
             .collect()
     }
+
+    pub fn is_reached(&self) -> bool {
+        self.extent.size == 0 || !self.memory.is_null()
+    }
 }
 
 impl Windows {
@@ -57,6 +62,10 @@ impl Windows {
             && win.open.get().is_locked(rank)
             && win.may_skip_progress()
         {
+            if win.is_coherent.get() {
+                fence(if remotely { Ordering::SeqCst } else { Ordering::Acquire });
+                return Ok(());
+            }
             let id = win.module.synchronize(step, Some(rank as usize));
             if id == RequestId::DONE && win.exposure.refuser.get().is_none() {
                 return Ok(());

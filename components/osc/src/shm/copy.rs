@@ -10,6 +10,7 @@ use ferry_core::osc::{Access, Flavor, Kind, Window};
 use ferry_sys::remote::Remote;
 
 use super::node::{Node, PIECE};
+use super::relay::Relay;
 use super::target::whole_elements;
 
 /// How many runs of a scattered target are copied before the origin looks again whether the target could do
@@ -38,7 +39,7 @@ pub struct Front {
     operand: Vec<u8>,
     result: Vec<u8>,
     /// The current piece of an update's target.
-    values: Vec<u8>,
+    values: Relay,
 }
 
 impl From<io::Error> for Hindrance {
@@ -230,8 +231,7 @@ unsafe fn update(
     // A compare-and-swap's operand is longer than its target.
     let operand_len =
         if len == access.len { access.source.len } else { access.source.len.saturating_sub(start).min(len) };
-    front.values.resize(len, 0);
-    let values = front.values.as_mut_ptr();
+    let values = front.values.facing(ranges[0].start, len).as_mut_ptr();
     // SAFETY: the caller's promise that the ranges, the sink and the operand have these lengths.
     unsafe {
         remote.gather(ranges, values)?;

@@ -8,8 +8,11 @@ use std::cell::UnsafeCell;
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
-/// Between distant cores, this much takes as long through a lane as by `process_vm_writev`: 2.4 µs.
-pub const ROOM: usize = (8 << 10) + 120;
+use ferry_sys::cache;
+
+/// `process_vm_writev` takes 3 µs for this much. A lane takes about a quarter more between distant cores, and a
+/// third less between near ones.
+pub const ROOM: usize = (16 << 10) + 120;
 
 const IDLE: u32 = 0;
 const POSTED: u32 = 1;
@@ -140,6 +143,8 @@ impl Lane {
 impl Lane {
     #[inline(always)]
     pub fn has_orders(&self) -> bool {
+        // So the next two lines of an order arrive with its first, and not after it.
+        [64, 128].into_iter().for_each(|offset| cache::prefetch(self.body().wrapping_add(offset)));
         self.state.load(Relaxed) & POSTED != 0
     }
 

@@ -10,6 +10,7 @@ mod copy;
 mod lane;
 mod node;
 mod origin;
+mod relay;
 mod segments;
 mod signals;
 mod target;
@@ -194,7 +195,10 @@ unsafe impl Module for Local {
     fn features(&self) -> Features {
         let needs_serving = |node: &Node| node.control.record(node.rank).status.needs_serving.load(Relaxed);
         let needs_serving = self.joined.as_ref().is_some_and(|joined| needs_serving(&joined.epochs.direct));
-        Features::WAKES | Features::FENCES | Features::NEEDS_SERVING.only_if(needs_serving)
+        Features::WAKES
+            | Features::FENCES
+            | Features::COHERENT
+            | Features::NEEDS_SERVING.only_if(needs_serving)
     }
 
     #[inline]

@@ -11,6 +11,7 @@ use ferry_sys::remote::Remote;
 
 use super::lane::{COPY, Lane, Long, Short};
 use super::node::{Node, PIECE};
+use super::relay::Relay;
 
 /// How many windows are looked at on each poll. The others take turns, one at a time.
 const HOT: usize = 4;
@@ -20,8 +21,7 @@ const HOT: usize = 4;
 pub struct Targets {
     nodes: Vec<Rc<Node>>,
     turn: usize,
-    /// For data on its way between two processes.
-    relay: Vec<u8>,
+    relay: Relay,
 }
 
 impl Targets {
@@ -49,7 +49,7 @@ impl Targets {
 impl Node {
     /// Says whether any origin has wanted something.
     #[inline]
-    fn serve_lanes(&self, relay: &mut Vec<u8>) -> bool {
+    fn serve_lanes(&self, relay: &mut Relay) -> bool {
         let is_away = &self.control.record(self.rank).status.is_away;
         let mut is_wanted = is_away.load(Relaxed);
         if is_wanted {
@@ -63,7 +63,7 @@ impl Node {
     }
 
     #[inline(never)]
-    fn serve(&self, lane: &Lane, relay: &mut Vec<u8>) {
+    fn serve(&self, lane: &Lane, relay: &mut Relay) {
         let Some((origin, contents)) = lane.take() else { return };
         // SAFETY: the body is this rank's until it answers, and holds what the contents say.
         let mut carry_out = || unsafe {
@@ -112,13 +112,13 @@ impl Node {
 
     /// What the kernel refuses is left to the origin.
     #[inline(never)]
-    fn serve_long(&self, origin: usize, order: &mut Long, relay: &mut Vec<u8>) {
+    fn serve_long(&self, origin: usize, order: &mut Long, relay: &mut Relay) {
         if let Some(origin) = self.peer(origin).remote {
             let _ = self.try_long(origin, order, relay);
         }
     }
 
-    fn try_long(&self, origin: Remote, order: &mut Long, relay: &mut Vec<u8>) -> io::Result<()> {
+    fn try_long(&self, origin: Remote, order: &mut Long, relay: &mut Relay) -> io::Result<()> {
         let (update, first, mut map) = (self.update(order.code), order.start, vec![0; order.map_len]);
         // SAFETY: the map has that length.
         unsafe { origin.read(order.map, map.as_mut_ptr(), map.len()) }?;
@@ -140,12 +140,13 @@ impl Node {
                 } else if is_plain {
                     origin.read(order.source, target.base.add(start), len)?;
                 } else {
-                    relay.resize(relay.len().max(len), 0);
                     if order.sink != 0 {
-                        target.pack(start, &mut relay[..len]);
-                        origin.write(relay.as_ptr(), order.sink + done, len)?;
+                        let result = relay.facing(order.sink + done, len);
+                        target.pack(start, result);
+                        origin.write(result.as_ptr(), order.sink + done, len)?;
                     }
-                    let operand = &mut relay[..order.operand_len.saturating_sub(start).min(len)];
+                    let operand =
+                        relay.facing(order.source + done, order.operand_len.saturating_sub(start).min(len));
                     if !operand.is_empty() {
                         origin.read(order.source + done, operand.as_mut_ptr(), operand.len())?;
                         update.apply(operand, target, start);
