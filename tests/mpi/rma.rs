@@ -85,6 +85,7 @@ fn shared_reused_and_attached_memory() {
 #[test]
 fn operations_that_overlap_in_time() {
     let program = Program::new("rma/concurrent.c");
+    program.job(2).passes();
     program.job(3).passes();
     program.job(3).mca("osc", "p2p").mca("mpi_progress_thread", true).passes();
     for transport in Transport::all() {

@@ -26,13 +26,17 @@ impl Call<'_> {
         }
         let count = self.length(length) * numbers;
         let copy = self.scratch(count * to);
+        if access == Access::Write {
+            self.copied[at].set(count as u32);
+        }
+        if is_widened(number) {
+            (0..count).for_each(|index| store(copy.add(index * 8), 8, load(array.add(index * 4), 4)));
+            return Ok(copy as usize);
+        }
         for index in 0..count {
             let value = load(array.add(index * from), from);
             let value = if access == Access::Read { checked(at, number, value)? } else { value };
             store(copy.add(index * to), to, number.to_c(value));
-        }
-        if access == Access::Write {
-            self.copied[at].set(count as u32);
         }
         Ok(copy as usize)
     }
@@ -40,12 +44,12 @@ impl Call<'_> {
     #[inline]
     pub unsafe fn give_back_array(&self, at: At, number: Number) {
         let (copy, from, to) = (self.c[at].get() as *const u8, number.c_size(), number.fortran_size());
-        for index in 0..self.copied[at].get() as usize {
-            store(
-                self.fortran[at].add(index * to),
-                to,
-                number.to_fortran(load(copy.add(index * from), from)),
-            );
+        let (array, count) = (self.fortran[at], self.copied[at].get() as usize);
+        if is_widened(number) {
+            return (0..count).for_each(|index| store(array.add(index * 4), 4, load(copy.add(index * 8), 8)));
+        }
+        for index in 0..count {
+            store(array.add(index * to), to, number.to_fortran(load(copy.add(index * from), from)));
         }
     }
 
@@ -143,4 +147,11 @@ impl Call<'_> {
         };
         load(self.fortran[at].add(index * size), size)
     }
+}
+
+/// Whether C's numbers are Fortran's at twice the width, as the requests of `MPI_Waitall` usually are. A loop with
+/// constant sizes then converts several at a time.
+#[inline(always)]
+fn is_widened(number: Number) -> bool {
+    ABI.handles.is_none() && (number.fortran_size(), number.c_size()) == (4, 8)
 }

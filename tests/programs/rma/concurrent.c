@@ -111,6 +111,35 @@ static void threads(long *memory) {
     MPI_Win_unlock_all(win);
 }
 
+/* Each swap that says that it has won has counted, while its target turns between updating, waiting and computing. */
+static void swaps(void) {
+    enum { TRIES = 1000, BALLAST = 4096 };
+    static long memory[1 + BALLAST], ones[BALLAST];
+    long expected = 0, wins = 0, seen;
+    MPI_Win created;
+    MPI_Win_create(memory, sizeof memory, sizeof *memory, MPI_INFO_NULL, WORLD, &created);
+    MPI_Win_lock_all(0, created);
+    MPI_Request done = MPI_REQUEST_NULL;
+    if (rank == 0) MPI_Ibarrier(WORLD, &done);
+    for (int i = 0, is_done = 0; rank == 0 ? !is_done : i < TRIES; i++) {
+        long next = expected + 1;
+        MPI_Compare_and_swap(&next, &expected, &seen, MPI_LONG, 0, 0, created);
+        MPI_Win_flush(0, created);
+        wins += seen == expected;
+        expected = seen == expected ? next : seen;
+        if (rank != 0) continue;
+        for (int turn = 0; turn < 8; turn++) MPI_Accumulate(ones, BALLAST, MPI_LONG, 0, 1, BALLAST, MPI_LONG, MPI_SUM, created);
+        MPI_Win_flush(0, created);
+        MPI_Test(&done, &is_done, MPI_STATUS_IGNORE);
+    }
+    if (rank != 0) MPI_Ibarrier(WORLD, &done);
+    MPI_Wait(&done, MPI_STATUS_IGNORE);
+    MPI_Win_unlock_all(created);
+    MPI_Allreduce(MPI_IN_PLACE, &wins, 1, MPI_LONG, MPI_SUM, WORLD);
+    MPI_Win_free(&created);
+    if (rank == 0) CHECK_EQ(memory[0], wins);
+}
+
 /* There are more of them than a process may have descriptors by default. */
 static void many_windows(void) {
     static MPI_Win windows[WINDOWS];
@@ -139,6 +168,7 @@ int main(int argc, char **argv) {
     exclusion(memory);
     threads(memory);
     MPI_Win_free(&win);
+    swaps();
     if (size > 2) long_updates_behind_a_lock();
     if (argc > 1) many_windows();
     return MPI_Finalize();

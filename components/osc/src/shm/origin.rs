@@ -86,9 +86,10 @@ impl Node {
             return Ok(());
         }
         let front = cursor.front.get_or_insert_with(|| Front::new(access).into());
+        // A long order has no room for a swap's second operand, and names an operand that lies in the queue.
+        front.may_be_helped &= !is_short;
         let is_shared = front.is_plain && front.left.len() >= SHARED_FROM;
-        if !is_short
-            && front.may_be_helped
+        if front.may_be_helped
             && (is_shared || !front.is_plain)
             && let Some(lane) = self.lease(rank, access)
         {
