@@ -54,9 +54,7 @@ impl Comm {
 
     /// A communicator for the ranks of each host.
     pub fn split_by_host(&self) -> Result<Self> {
-        self.derive_for_all(|rt| {
-            rt.comms.get(self.handle)?.split_type(SplitType::Shared, 0, &Info::default())
-        })
+        self.derive_for_all(|rt| rt.comms.get(self.handle)?.split_type(SplitType::Shared, 0, Handle::NULL))
     }
 
     /// A communicator of `ranks`, in that order. The other ranks call too, and get none.

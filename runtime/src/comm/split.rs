@@ -33,9 +33,9 @@ impl Comm {
         handle_or_null(made)
     }
 
-    /// `MPI_Comm_split_type`.
-    pub fn split_type(&self, kind: SplitType, key: i32, info: &Info) -> Result<Handle<Comm>> {
-        let mca = self.engine.mca()?;
+    /// `MPI_Comm_split_type`. An unguided split writes the kind of resource that it chose into `hints`.
+    pub fn split_type(&self, kind: SplitType, key: i32, hints: Handle<Info>) -> Result<Handle<Comm>> {
+        let (mca, info) = (self.engine.mca()?, &Info::hints(hints)?);
         let is_local = |peer: &PeerId| mca.directory.info(*peer).is_local;
         let everyone = self.everyone();
         // A colour is the place of a process among all the members' names, on which they agree.
@@ -70,6 +70,12 @@ impl Comm {
         }
         let level =
             level.filter(|_| !matches!(kind, SplitType::Shared) && info.text("mpi_pset_name").is_none());
+        if let (SplitType::HardwareUnguided, Some(level), Some(_)) = (kind, level, &made)
+            && !hints.is_null()
+            && hints != Info::ENV
+        {
+            Info::with(hints, |hints| hints.set(hardware::RESOURCE_TYPE, hardware::name(level)))?;
+        }
         handle_or_null(made.map(|made| made.with_info(info).with_resource(level)))
     }
 

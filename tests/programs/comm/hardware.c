@@ -29,6 +29,9 @@ int main(int argc, char **argv) {
             /* Each goes on from the one before. */
             if (whole != MPI_COMM_NULL) MPI_Comm_split_type(whole, MPI_COMM_TYPE_HW_UNGUIDED, 0, info, &whole);
             part = whole;
+            MPI_Info told;
+            MPI_Info_dup(info, &told);
+            CHECK_EQ(!strncmp(value(told, "mpi_hw_resource_type"), "ferry://", 8), part != MPI_COMM_NULL);
         }
         MPI_Info_free(&info);
         show(part);

@@ -76,7 +76,7 @@ pub fn comm_split(comm: &Comm, color: i32, key: i32, new: NewComm) -> Result<()>
     new.set(comm.split(color, key)?)
 }
 
-pub fn comm_split_type(comm: &Comm, kind: i32, key: i32, info: &Info, new: NewComm) -> Result<()> {
+pub fn comm_split_type(comm: &Comm, kind: i32, key: i32, info: Handle<Info>, new: NewComm) -> Result<()> {
     new.set(comm.split_type(SplitType::from_raw(kind)?, key, info)?)
 }
 
