@@ -48,8 +48,8 @@ pub struct Peer {
     pub direct: Option<DirectSend>,
     /// What a refusal by that restores. A register would cost more, since it must be saved over the call.
     pub credit_before: usize,
-    /// Whether the last message that wanted credit found none, even after a look for more.
-    pub is_starved: bool,
+    /// Counts the messages that have found too little since credit last came. It wraps, for another look.
+    pub starved_sends: u8,
     pub is_busy: bool,
     /// What arrivals have asked for. It goes before any message.
     pub tasks: VecDeque<Task>,
@@ -175,7 +175,7 @@ impl Peers {
     /// Takes in the credit that the peer has returned.
     pub fn credit(&mut self, id: PeerId, amount: usize) {
         let peer = self.get(id);
-        (peer.credit, peer.is_starved) = (peer.credit + amount, false);
+        (peer.credit, peer.starved_sends) = (peer.credit + amount, 0);
         if !peer.deferred.is_empty() {
             self.occupy(id);
         }

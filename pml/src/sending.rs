@@ -2,7 +2,7 @@
 
 use ferry_core::PeerId;
 use ferry_core::btl::{Pace, Sent, Ticket, Transport};
-use ferry_core::pml::{Envelope, Pml, SendMode, Transfer, Tx};
+use ferry_core::pml::{Envelope, SendMode, Transfer, Tx};
 use slab::Slab;
 
 use crate::frame::{Header, SYNC_LEN};
@@ -12,6 +12,9 @@ use crate::{Note, Standard};
 
 /// Rendezvous data yields to arrivals and to other peers after this many frames.
 const FRAMES_PER_TURN: usize = 32;
+
+/// Bounds the time that others' traffic can take from one send.
+const POLLS_FOR_CREDIT: usize = 1024;
 
 /// Sends that wait for their receiver's answer.
 #[derive(Default)]
@@ -106,15 +109,15 @@ impl Standard {
         }
         let mut peer = self.state.peers.get(id);
         let route = self.links.route(id, peer);
-        if peer.credit < cost(transfer.size())
-            && transfer.size() <= route.limits.eager_limit
-            && !(peer.is_starved && transfer.mode() == SendMode::Nonblocking)
-        {
+        if peer.credit < cost(transfer.size()) && transfer.size() <= route.limits.eager_limit {
             // Credit may have come back unseen, since eager sends make no progress. A burst looks only
-            // once, so that its transport can still gather it.
-            peer.is_starved = true;
-            self.progress();
-            peer = self.state.peers.get(id);
+            // now and then, so that its transport can still gather it.
+            let looks = peer.starved_sends == 0 || transfer.mode() != SendMode::Nonblocking;
+            peer.starved_sends = peer.starved_sends.wrapping_add(1);
+            if looks {
+                self.look_for_credit(id, cost(transfer.size()));
+                peer = self.state.peers.get(id);
+            }
         }
         if peer.is_clear() {
             let transport = &mut self.links.transports[route.transport];
@@ -134,6 +137,18 @@ impl Standard {
         Note::Queued.leave_on(&mut transfer);
         peer.queue.push_back(transfer);
         self.serve_later(id);
+    }
+
+    /// Credit may lie behind the answers to deferred messages. Were those left unread, more would be deferred,
+    /// and it would fall ever further behind.
+    #[inline(never)]
+    fn look_for_credit(&mut self, id: PeerId, wanted: usize) {
+        for _ in 0..POLLS_FOR_CREDIT {
+            if !self.links.poll(&mut self.state) || self.state.peers.get(id).credit >= wanted {
+                break;
+            }
+        }
+        self.follow_up();
     }
 
     /// Serves a peer that has been given work, now and whenever there is progress.

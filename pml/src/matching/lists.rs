@@ -1,18 +1,23 @@
 //! A first-in, first-out list of small numbers for each key.
 
-use hashbrown::HashMap;
-use hashbrown::hash_map::Entry;
+use std::hash::BuildHasher;
+
+use hashbrown::{DefaultHashBuilder, HashTable};
 
 use super::Key;
 
 const NONE: u32 = u32::MAX;
+/// This many neighbouring tags get neighbouring buckets. Programs count their tags up or down, and a table of
+/// millions would otherwise miss the cache for each.
+const RUN: u64 = 8;
 
 /// Each number is in at most one list. Programs often have one key at a time, which is not hashed.
 #[derive(Default)]
 pub struct Lists {
     only: Option<(Key, Ends)>,
     /// Never holds the key of `only`.
-    others: HashMap<Key, Ends>,
+    others: HashTable<(Key, Ends)>,
+    hasher: DefaultHashBuilder,
     links: Vec<Link>,
 }
 
@@ -80,24 +85,33 @@ impl Lists {
     fn ends(&self, key: Key) -> Option<Ends> {
         match self.only {
             Some((only, ends)) if only == key => Some(ends),
-            _ => self.others.get(&key).copied(),
+            _ => self.others.find(hash(&self.hasher, key), |it| it.0 == key).map(|it| it.1),
         }
     }
 
     #[inline]
     fn push_hashed(&mut self, key: Key, id: usize, alone: Ends) {
-        self.others.entry(key).and_modify(|ends| ends.append(&mut self.links, id)).or_insert(alone);
+        let entry =
+            self.others.entry(hash(&self.hasher, key), |it| it.0 == key, |it| hash(&self.hasher, it.0));
+        entry.and_modify(|it| it.1.append(&mut self.links, id)).or_insert((key, alone));
     }
 
     #[inline]
     fn remove_hashed(&mut self, key: Key, id: Option<usize>) -> Option<usize> {
-        let Entry::Occupied(mut entry) = self.others.entry(key) else { return None };
-        let id = id.unwrap_or(entry.get().first as usize);
-        if entry.get_mut().unlink(&mut self.links, id) {
+        let mut entry = self.others.find_entry(hash(&self.hasher, key), |it| it.0 == key).ok()?;
+        let id = id.unwrap_or(entry.get().1.first as usize);
+        if entry.get_mut().1.unlink(&mut self.links, id) {
             entry.remove();
         }
         Some(id)
     }
+}
+
+/// The table takes the bucket from the low bits, and tells neighbours apart by the top seven.
+#[inline(always)]
+fn hash(hasher: &DefaultHashBuilder, key: Key) -> u64 {
+    let place = key.tag as u64 % RUN;
+    hasher.hash_one(Key { tag: key.tag & !(RUN as i32 - 1), ..key }).wrapping_add(place | place << 57)
 }
 
 impl Ends {
