@@ -7,7 +7,7 @@ from functools import partial
 
 from mpi4py import MPI
 
-BATCHES, TRIPS = 9, 200
+BATCHES, TRIPS = 9, 40
 WORLD = MPI.COMM_WORLD
 OTHER = 1 - WORLD.rank
 
