@@ -82,7 +82,7 @@ fn all_end(outcome: Outcome) {
 #[test]
 fn children_that_have_gone_hold_nothing_in_their_parent() {
     for transport in [Transport::SHM, Transport::TCP, Transport::QUIC] {
-        Program::new("dynamic/many.c").job(1).over(transport).arg("20").passes();
+        Program::new("dynamic/many.c").job(1).over(transport).arg("6").passes();
     }
 }
 

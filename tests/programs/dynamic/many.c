@@ -1,12 +1,13 @@
 /* Threads spawn one short-lived child after another, and the parent keeps nothing open for them, and
- * little memory. Usage: many CHILDREN_PER_THREAD. */
+ * little memory. Usage: many CHILDREN_PER_THREAD_AND_ROUND. */
 #include <dirent.h>
+#include <limits.h>
 #include <malloc.h>
 #include <pthread.h>
 
 #include "link.h"
 
-enum { THREADS = 3 };
+enum { THREADS = 3, ROUNDS = 6 };
 static char **arguments;
 
 static int open_files(void) {
@@ -49,14 +50,16 @@ int main(int argc, char **argv) {
     MPI_Comm comms[THREADS];
     pthread_t threads[THREADS];
     for (int i = 0; i < THREADS; i++) MPI_Comm_dup(MPI_COMM_SELF, &comms[i]);
-    /* The first round fills the pools of buffers. */
-    long before = 0;
-    for (int round = 0; round < 2; round++) {
-        before = allocated();
+    /* A pool of buffers may grow in any round, but a leak shows in all. */
+    long least = LONG_MAX;
+    for (int round = 0; round < ROUNDS; round++) {
+        long before = allocated();
         for (int i = 0; i < THREADS; i++) pthread_create(&threads[i], NULL, spawn_many, &comms[i]);
         for (int i = 0; i < THREADS; i++) pthread_join(threads[i], NULL);
+        long growth = allocated() - before;
+        if (growth < least) least = growth;
     }
-    long each = (allocated() - before) / (THREADS * atoi(argv[1]));
+    long each = least / (THREADS * atoi(argv[1]));
     printf("%d files, %d mappings, %ld bytes for each child\n", open_files(), shared_mappings(), each);
     CHECK(open_files() < 48 && shared_mappings() < 96 && each < 8 << 10);
     return MPI_Finalize();
