@@ -33,7 +33,7 @@ pub mod text_file;
 
 use std::sync::Arc;
 
-pub use btl::Standalone;
+pub use btl::{Standalone, cache};
 pub use catalog::Catalog;
 pub use directory::Directory;
 pub use entry::Entry;

@@ -45,7 +45,7 @@ pub enum Domain {
 impl Declared {
     /// `others`, and the parameters of the component architecture itself.
     pub fn general(others: &[Param]) -> Vec<Self> {
-        others.iter().chain([&COMPONENT_PATH]).map(Self::from).collect()
+        others.iter().chain([&COMPONENT_PATH, &crate::cache::SIZE]).map(Self::from).collect()
     }
 
     /// A framework's own parameters.

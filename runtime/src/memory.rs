@@ -49,6 +49,7 @@ impl Allocations {
             bail!(NoMem, "cannot allocate {size} bytes");
         };
         self.blocks.borrow_mut().insert(base, layout);
+        ferry_mca::cache::own(base, layout.size());
         Ok(base)
     }
 
@@ -57,6 +58,7 @@ impl Allocations {
     /// # Safety
     /// Nothing uses the block afterwards.
     pub unsafe fn free(&self, base: *mut u8) -> Result<()> {
+        ferry_mca::cache::disown(base);
         match self.blocks.borrow_mut().remove(&base) {
             // SAFETY: it was allocated with this layout, and is freed once.
             Some(layout) => unsafe {

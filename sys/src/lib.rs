@@ -6,6 +6,7 @@ pub mod cache;
 pub mod crash;
 pub mod doorbell;
 pub mod machine;
+pub mod mappings;
 pub mod net;
 mod poll;
 pub mod remote;
@@ -13,6 +14,7 @@ pub mod segment;
 pub mod stack;
 mod thread;
 pub mod topology;
+pub mod unmapping;
 pub mod valgrind;
 
 pub use biased_lock::BiasedLock;

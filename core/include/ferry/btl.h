@@ -6,6 +6,9 @@
  * It may also move large blocks without frames: the sender offers a block, the ticket travels in a
  * frame, the receiver fetches it, and when the sender hears of that, it releases the offer.
  *
+ * One that has the abilities also reaches memory that a peer has registered, which is how an adapter
+ * serves a window. The peer may then be the process itself.
+ *
  * No call blocks. A transport that cannot go on ends the job with the host's fail().
  * ferry-btl-check tests these rules.
  */
@@ -67,6 +70,78 @@ struct ferry_inbox {
     void (*fetched)(void *state, uint64_t token, bool whole);
 };
 
+/* A transport's share of the library's registration cache, which keeps registrations of the program's buffers
+ * for as long as their memory stays what it was and there is room. A handle is the transport's own, and not NULL.
+ * The cache may give one back while a transfer uses it, so count its users. `kind` keeps apart those that cannot
+ * stand for each other, such as different adapters'. The table is never freed. */
+struct ferry_cache {
+    size_t size; /* Of this table. */
+    const void *library;
+    /* The handle of a registration that covers memory, and may start before it; or NULL. */
+    const void *(*find)(const void *library, struct ferry_region memory, uint32_t kind);
+    /* Offers the cache a new one. With false, it is not kept. */
+    bool (*keep)(const void *library, struct ferry_region memory, uint32_t kind, const void *handle);
+    /* Gives back a handle that is no longer kept, or with `all` any handle; or NULL. Call it until there is
+     * none, before and after each new registration; and with `all` if one fails, and when closing. */
+    const void *(*evict)(const void *library, bool all);
+};
+
+/* What a transport can do to registered memory. */
+enum {
+    FERRY_RDMA_PUT_GET = 1,    /* The others need this one. */
+    FERRY_RDMA_OFFLOADED = 2,  /* Once two processes have exchanged frames, puts and gets need no call at their target. */
+    FERRY_RDMA_ATOMICS_32 = 4, /* Atomics on aligned words of four bytes. They need be atomic only with each other. */
+    FERRY_RDMA_ATOMICS_64 = 8  /* The same on words of eight bytes. */
+};
+
+/* What a peer needs in order to reach registered memory. It may have any length. */
+struct ferry_key {
+    const uint8_t *bytes;
+    size_t len;
+};
+
+/* An atomic leaves the word's old value in its local memory. */
+typedef uint32_t ferry_verb;
+enum {
+    FERRY_VERB_PUT,         /* Copies the local memory to the target. */
+    FERRY_VERB_GET,         /* Copies the target to the local memory. */
+    FERRY_VERB_ADD,         /* Adds the operand, and wraps around. */
+    FERRY_VERB_SWAP,        /* Stores the operand. */
+    FERRY_VERB_COMPARE_SWAP /* Stores the operand if the word is the expected one. */
+};
+
+/* Call it once, inside progress(), to say that an operation has taken effect at its target, or else that the peer is
+ * lost. Its local memory is not touched after that. It never calls back into the transport. */
+struct ferry_completion {
+    void (*call)(void *context, bool succeeded);
+    void *context;
+};
+
+/* An operation on at least one byte, all of which the peer has registered. The struct is valid only during post(). */
+struct ferry_rdma {
+    size_t size; /* Of this struct. */
+    ferry_verb verb;
+    ferry_peer peer;
+    uint64_t remote;           /* From import_key(). */
+    size_t offset;             /* From the start of that memory. */
+    struct ferry_region local; /* As long as the target's bytes. It is not registered, and need not be aligned. */
+    uint64_t operand;          /* A word of four bytes uses the low half of these two. */
+    uint64_t expected;
+    struct ferry_completion completion;
+};
+
+/* No put or get as short as this is declined, nor is an atomic that the transport has. */
+#define FERRY_NEVER_DECLINED 1024
+
+/* What became of an operation. Only one that has started is reported. */
+typedef uint32_t ferry_posted;
+enum {
+    FERRY_POSTED_DONE,    /* It has taken effect already. */
+    FERRY_POSTED_STARTED, /* It is under way, in no order with any other. */
+    FERRY_POSTED_BUSY,    /* There is no room. The caller tries again after progress(). */
+    FERRY_POSTED_DECLINED /* It cannot be done, as when its local memory cannot be registered. */
+};
+
 struct ferry_btl {
     /* Asked after start(). */
     struct ferry_limits (*limits)(void *state);
@@ -112,7 +187,7 @@ struct ferry_btl {
     /* Ends an offer. The peer's fetch is over or will never start. */
     void (*release)(void *state, ferry_peer peer, const struct ferry_ticket *ticket);
 
-    /* The slots from here on may be NULL, which stands for false. They are asked before start(). */
+    /* The slots from here on may be NULL, which stands for false. The first two are asked before start(). */
 
     /* Whether it encrypts what it carries. If it then cannot be used for a peer, no transport that
      * sends in clear takes its place. */
@@ -123,6 +198,24 @@ struct ferry_btl {
     /* Sends a frame of two little-endian words and len bytes, if that can be FERRY_SENT_DONE there and
      * then. Otherwise it does nothing and returns false, and the frame goes to send(). */
     bool (*try_send)(void *state, const uint8_t *payload, size_t len, ferry_peer peer, uint64_t first, uint64_t second);
+
+    /* Takes its share of the cache, before start(). That is for a transport whose registrations are slow, and
+     * whose network's library keeps none itself. */
+    void (*take_cache)(void *state, const struct ferry_cache *cache);
+    /* Some of FERRY_RDMA_..., asked after start(). With any, the next five slots are needed. */
+    uint32_t (*abilities)(void *state);
+    /* Lets the job's processes read and write memory, which is not empty. It names the registration, and lends the
+     * key until its next call. Or it logs the cause as a warning and returns false; messages then serve the window. */
+    bool (*register_memory)(void *state, struct ferry_region memory, uint64_t *id, struct ferry_key *key);
+    /* Ends a registration, on which no operation is under way. */
+    void (*deregister_memory)(void *state, uint64_t id);
+    /* Prepares to reach the memory for which peer got a key, and returns its own name for that memory. */
+    uint64_t (*import_key)(void *state, ferry_peer peer, const uint8_t *key, size_t len);
+    /* Undoes that. No operation on the memory is under way, and the peer may have deregistered it. */
+    void (*forget_key)(void *state, uint64_t remote);
+    /* Starts an operation, whose local memory stays valid until it is reported. Until then, arm() wakes whichever
+     * side it needs. */
+    ferry_posted (*post)(void *state, const struct ferry_rdma *operation);
 };
 
 #ifdef __cplusplus

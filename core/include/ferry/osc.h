@@ -200,6 +200,10 @@ struct ferry_osc {
     enum ferry_notice (*notified)(void *state, void *module, enum ferry_signal signal, uint32_t rank, bool sleeps);
     /* Hears that `len` bytes have been attached to a dynamic window, or with a `len` of 0, detached. */
     void (*expose)(void *state, void *module, uintptr_t address, size_t len);
+    /* Lends what the other ranks need beyond the card, such as an adapter's keys. It may have any length. */
+    struct ferry_key (*key)(void *state, void *module);
+    /* Hears what key() gave at `rank`, unless that was empty at every rank. This comes before join(). */
+    void (*learn)(void *state, void *module, uint32_t rank, const uint8_t *key, size_t len);
 };
 
 #ifdef __cplusplus

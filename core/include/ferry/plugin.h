@@ -15,8 +15,8 @@
  * - The structs that the library allocates grow at the end, and FERRY_HAS says what is there:
  *   ferry_host, ferry_sleep, ferry_transports, a ferry_transport's table, ferry_members,
  *   ferry_coll_call, ferry_coll_services, ferry_window, ferry_window_services, ferry_access,
- *   ferry_type_map, ferry_plan, ferry_file_options and ferry_file. Those that a plugin fills in
- *   come zeroed.
+ *   ferry_type_map, ferry_plan, ferry_file_options, ferry_file and ferry_cache. Those that a plugin
+ *   fills in come zeroed.
  * - ferry_operation has a mask of the later fields that are there.
  * - Every other struct is passed by value, lies inside another or in an array, or is allocated by
  *   one plugin for another, so it never changes. What it lacks comes as an optional slot that takes

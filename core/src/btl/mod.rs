@@ -5,13 +5,20 @@
 //! the ticket travels in a frame, the receiver [fetches](Btl::fetch) it, and when the sender hears
 //! of that, it [releases](Btl::release) the offer.
 //!
+//! One that has the [abilities](Btl::abilities) also reaches memory that a peer has [registered](Btl::register), which
+//! is how an adapter serves a window.
+//!
 //! No call blocks. A transport that cannot go on ends the job with [`Host::fail`](crate::Host::fail).
 
+mod cache;
 mod gathering;
+mod rdma;
 mod region;
 mod table;
 
+pub use cache::{Cache, CacheShare, CacheTable};
 pub use gathering::{Gatherer, Run};
+pub use rdma::{Abilities, Completion, LocalId, Operation, Posted, RawKey, Rdma, RemoteId, Verb};
 pub use table::{DirectSend, Inbox, Receiver, Table, Transport};
 
 use crate::{Component, Error, PeerId, Sleep};
@@ -103,6 +110,47 @@ pub trait Btl: Component + Send {
 
     /// Ends an offer. The peer's fetch is over or will never start.
     fn release(&mut self, _peer: PeerId, _ticket: &Ticket) {}
+
+    /// Takes its share of the registration [`Cache`], before [`start`](Self::start). That is for a transport whose
+    /// registrations are slow, and whose network's library keeps none itself.
+    fn take_cache(&mut self, _share: CacheShare) {}
+
+    /// What it can do to registered memory. Asked after [`start`](Self::start). With none, no method
+    /// from here on is called.
+    fn abilities(&self) -> Abilities {
+        Abilities::NONE
+    }
+
+    /// Lets the job's processes reach `memory`, which is not empty, and lends the key that they need. That
+    /// may have any length. An error becomes a warning, and messages then serve the window.
+    ///
+    /// # Safety
+    /// `memory` stays readable and writable until it is deregistered.
+    unsafe fn register(&mut self, _memory: Region) -> Result<(LocalId, &[u8]), Error> {
+        Err("the transport registers no memory".into())
+    }
+
+    /// Ends a registration, on which no operation is under way.
+    fn deregister(&mut self, _id: LocalId) {}
+
+    /// Prepares to reach some memory of `peer`, which may be this process.
+    ///
+    /// # Safety
+    /// The same transport gave `key` there, for memory that is still registered.
+    unsafe fn import(&mut self, _peer: PeerId, _key: &[u8]) -> RemoteId {
+        RemoteId::default()
+    }
+
+    /// Undoes that. No operation on the memory is under way, and the peer may have deregistered it.
+    fn forget(&mut self, _id: RemoteId) {}
+
+    /// Starts an operation. Until it is reported, [`arm`](Self::arm) wakes whichever side it needs.
+    ///
+    /// # Safety
+    /// Its local memory stays valid until it is reported, and its target registered.
+    unsafe fn post(&mut self, _operation: &Operation) -> Posted {
+        Posted::Declined
+    }
 }
 
 /// The sizes that suit a transport.

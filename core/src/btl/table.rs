@@ -5,7 +5,10 @@ use std::marker::PhantomData;
 use std::ptr::NonNull;
 use std::slice;
 
-use super::{Btl, Limits, Pace, Region, Sent, Ticket};
+use super::{
+    Abilities, Btl, CacheShare, Limits, LocalId, Operation, Pace, Posted, RawKey, Region, RemoteId, Sent,
+    Ticket,
+};
 use crate::{PeerId, Sleep};
 
 type This = *mut c_void;
@@ -13,8 +16,8 @@ type This = *mut c_void;
 /// A started transport, as a PML holds it. The methods are those of [`Btl`].
 #[repr(C)]
 pub struct Transport {
-    this: This,
-    table: *const Table,
+    pub(super) this: This,
+    pub(super) table: *const Table,
 }
 
 macro_rules! call {
@@ -202,11 +205,22 @@ crate::component::table! { c"btl" = ferry_btl, B: Btl, |btl, host|
     fn try_send(payload: NonNull<u8>, len: usize, peer: PeerId, first: u64, second: u64) -> bool {
         btl.try_send(peer, [first, second], slice::from_raw_parts(payload.as_ptr(), len))
     }
+    fn take_cache(share: CacheShare) -> () { btl.take_cache(share) }
+    fn abilities() -> Abilities { btl.abilities() }
+    fn register_memory(memory: Region, id: &mut LocalId, key: &mut RawKey) -> bool {
+        let len = memory.len;
+        let made = btl.register(memory).map_err(|why| host.warn(format_args!("cannot register {len} bytes: {why}")));
+        made.map(|(made, bytes)| (*id, *key) = (made, RawKey { bytes: bytes.as_ptr(), len: bytes.len() })).is_ok()
+    }
+    fn deregister_memory(id: LocalId) -> () { btl.deregister(id) }
+    fn import_key(peer: PeerId, key: *const u8, len: usize) -> RemoteId { btl.import(peer, bytes(key, len)) }
+    fn forget_key(id: RemoteId) -> () { btl.forget(id) }
+    fn post(operation: &Operation) -> Posted { btl.post(operation) }
 }
 
 /// C may pass null for no bytes, which a slice may not be made from.
 #[inline(always)]
-unsafe fn bytes<'a>(start: *const u8, len: usize) -> &'a [u8] {
+pub(super) unsafe fn bytes<'a>(start: *const u8, len: usize) -> &'a [u8] {
     // SAFETY: the caller vouches for `len` bytes at `start`.
     if len == 0 { &[] } else { unsafe { slice::from_raw_parts(start, len) } }
 }

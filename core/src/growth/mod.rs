@@ -8,6 +8,7 @@ use crate::{Host, Sleep, btl, coll, convertor, io, osc, pml};
 const SIZES: &[(&CStr, usize)] = &[
     (c"ferry_access", size_of::<osc::Access>()),
     (c"ferry_btl", size_of::<btl::Table>()),
+    (c"ferry_cache", size_of::<btl::CacheTable>()),
     (c"ferry_coll_call", size_of::<coll::Call>()),
     (c"ferry_coll_services", size_of::<coll::Services>()),
     (c"ferry_file", size_of::<io::RawFile>()),

@@ -96,6 +96,14 @@ pub unsafe trait Module: 'static {
 
     /// Hears that `len` bytes have been attached to a dynamic window, or with a `len` of 0, detached.
     fn expose(&mut self, _address: usize, _len: usize) {}
+
+    /// What the other ranks need beyond the modex entry, such as an adapter's keys. It may have any length.
+    fn key(&self) -> &[u8] {
+        &[]
+    }
+
+    /// Hears the [key](Self::key) of `rank`, unless every rank's is empty. This comes before [`join`](Self::join).
+    fn learn(&mut self, _rank: usize, _key: &[u8]) {}
 }
 
 /// What one rank's module tells the others', such as an address and a key: `struct ferry_card`.

@@ -4,6 +4,7 @@ use std::ffi::c_void;
 use std::slice;
 
 use super::{Access, Features, ModexEntry, Module, Notice, Osc, Refusal, RequestId, Signal, Step, Window};
+use crate::btl::RawKey;
 use crate::{Host, Sleep};
 
 type This = *mut c_void;
@@ -48,6 +49,13 @@ crate::component::table! { c"osc" = ferry_osc, C: Osc, |osc, host|
         (*module.cast::<C::Module>()).notified(signal, rank as usize, sleeps)
     }
     fn expose(module: This, address: usize, len: usize) -> () { (*module.cast::<C::Module>()).expose(address, len) }
+    fn key(module: This) -> RawKey {
+        let key = (*module.cast::<C::Module>()).key();
+        RawKey { bytes: key.as_ptr(), len: key.len() }
+    }
+    fn learn(module: This, rank: u32, key: *const u8, len: usize) -> () {
+        (*module.cast::<C::Module>()).learn(rank as usize, slice::from_raw_parts(key, len))
+    }
 }
 
 #[inline]

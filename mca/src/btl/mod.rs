@@ -1,15 +1,16 @@
 //! Calls to transports, and the choice of one for each peer.
 
+pub mod cache;
 mod router;
 mod standalone;
 
-use ferry_core::PeerId;
 use ferry_core::btl::{Table, Transport};
+use ferry_core::{Error, PeerId};
 
 pub(crate) use router::Router;
 pub use standalone::Standalone;
 
-use crate::Opened;
+use crate::{Mca, Opened};
 
 /// The slots that only the library calls. The messaging layer is not inside the transport meanwhile.
 impl Opened<Table> {
@@ -26,6 +27,13 @@ impl Opened<Table> {
     fn shares_memory(&self) -> bool {
         // SAFETY: see `reaches`.
         self.table().shares_memory.is_some_and(|slot| unsafe { slot(self.this()) })
+    }
+
+    fn give_cache(&self, mca: &Mca) -> Result<(), Error> {
+        let limit = mca.catalog.value(&cache::SIZE)?.number as usize;
+        // SAFETY: see `reaches`.
+        self.table().take_cache.inspect(|slot| unsafe { slot(self.this(), cache::share(limit)) });
+        Ok(())
     }
 
     fn start(&self) -> bool {

@@ -54,9 +54,10 @@ enum Obstacle {
 
 impl Router {
     pub fn open(mca: &Mca, pml_key: &'static str) -> Result<Box<Self>, Error> {
-        let candidates = mca.open_all()?.into_iter().map(Candidate::new);
+        let candidates: Vec<Opened<btl::Table>> = mca.open_all()?;
+        candidates.iter().try_for_each(|btl| btl.give_cache(mca))?;
         Ok(Box::new(Self {
-            candidates: candidates.collect(),
+            candidates: candidates.into_iter().map(Candidate::new).collect(),
             started: RefCell::default(),
             handed_over: Cell::new(0),
             covered: Cell::new(false),

@@ -21,6 +21,7 @@ impl Standalone {
         }
         let choice = Choice { priority: mca.catalog.priority(&entry)?.number, requested: true, entry };
         let btl = Box::new(Opened::<btl::Table>::open(mca, &choice)?.ok_or("it declined to open")?);
+        btl.give_cache(mca)?;
         // SAFETY: `btl` stays open as long as `transport`, which is the only way to call it.
         Ok(Self { transport: unsafe { btl.transport() }, btl })
     }

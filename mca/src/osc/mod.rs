@@ -101,6 +101,15 @@ impl Provider {
 }
 
 impl Attached {
+    pub fn key(&self) -> Vec<u8> {
+        // SAFETY: the module lends the key until its next call.
+        call!(self.provider, key?(self.module)).map_or(Vec::new(), |key| unsafe { key.to_vec() })
+    }
+
+    pub fn learn(&self, rank: usize, key: &[u8]) {
+        call!(self.provider, learn?(self.module, rank as u32, key.as_ptr(), key.len()));
+    }
+
     pub fn join(&self, modex_entries: &[ModexEntry]) -> Result<(), Refusal> {
         self.provider
             .heed(call!(self.provider, join(self.module, modex_entries.as_ptr(), modex_entries.len() as u32)))

@@ -29,10 +29,17 @@ struct Candidate {
     wakes: Cell<Option<bool>>,
 }
 
+/// What a rank's module tells the others.
+#[derive(Clone, Copy, Default)]
+struct Note {
+    modex: ModexEntry,
+    key_len: u32,
+}
+
 /// What a rank says of a component, from best to worst.
-const YES: u64 = 0;
-const UNSUITABLE: u64 = 1;
-const NO_MEMORY: u64 = 2;
+const YES: u32 = 0;
+const UNSUITABLE: u32 = 1;
+const NO_MEMORY: u32 = 2;
 
 impl Providers {
     /// Each component closes once its last window has gone.
@@ -90,7 +97,7 @@ impl Windows {
             }
         }
         // Another rank may have more components to try.
-        drop(self.compare_notes(comm, 0, None, ModexEntry::default())?);
+        drop(self.compare_notes(comm, 0, None, Note::default())?);
         let class = match shape.flavor {
             _ if lacks_memory => ErrorClass::NoMem,
             Flavor::Shared => ErrorClass::RmaShared,
@@ -108,13 +115,37 @@ impl Windows {
         comm: &Rc<Comm>,
         words: [u64; N],
     ) -> Result<Vec<[u64; N]>> {
-        let (mut mine, mut all) = (words.map(u64::to_le), vec![[0; N]; comm.size() as usize]);
-        let data = |base: *mut u64| Data { base: base.cast(), count: N as i64, datatype: Datatype::UINT64_T };
-        let gathering =
-            Collective::Allgather(data(mine.as_mut_ptr()), Spread::Even(data(all.as_mut_ptr().cast())));
+        let all = self.gather_bytes(comm, words.map(u64::to_le_bytes).as_flattened_mut())?;
+        Ok(all.as_chunks().0.as_chunks::<N>().0.iter().map(|words| words.map(u64::from_le_bytes)).collect())
+    }
+
+    /// Every rank's bytes, which are equally many.
+    fn gather_bytes(&self, comm: &Rc<Comm>, mine: &mut [u8]) -> Result<Vec<u8>> {
+        let (count, mut all) = (mine.len() as i64, vec![0; mine.len() * comm.size() as usize]);
+        let data = |bytes: &mut [u8]| Data { base: bytes.as_mut_ptr(), count, datatype: Datatype::BYTE };
         // SAFETY: both buffers are as described.
-        unsafe { self.collectives.run(comm, gathering) }?;
-        Ok(all.into_iter().map(|words| words.map(u64::from_le)).collect())
+        unsafe {
+            self.collectives.run(comm, Collective::Allgather(data(mine), Spread::Even(data(&mut all))))
+        }?;
+        Ok(all)
+    }
+
+    /// Tells `module` every rank's key, if any has one.
+    fn share_keys(
+        &self,
+        comm: &Rc<Comm>,
+        module: &Attached,
+        mut mine: Vec<u8>,
+        notes: &[Note],
+    ) -> Result<()> {
+        let longest = notes.iter().fold(0, |most, note| most.max(note.key_len as usize));
+        if longest != 0 {
+            mine.resize(longest, 0);
+            for (rank, key) in self.gather_bytes(comm, &mut mine)?.chunks(longest).enumerate() {
+                module.learn(rank, &key[..notes[rank].key_len as usize]);
+            }
+        }
+        Ok(())
     }
 
     fn offer(
@@ -127,41 +158,47 @@ impl Windows {
         let common_context = Context(candidate.identity).on(Channel::Internal);
         // SAFETY: the shape's arrays are the exposure's.
         let attached = unsafe { candidate.provider.attach(shape, common_context, exposure) };
-        let modex = attached.as_ref().map_or(ModexEntry::default(), |(_, modex)| *modex);
-        let modex_entries = self.compare_notes(comm, candidate.identity, attached.as_ref().err(), modex)?;
-        let (module, modex_entries) = match attached.and_then(|(module, _)| Ok((module, modex_entries?))) {
+        let (key, modex) =
+            attached.as_ref().map(|(module, modex)| (module.key(), *modex)).unwrap_or_default();
+        let note = Note { modex, key_len: key.len() as u32 };
+        let notes = self.compare_notes(comm, candidate.identity, attached.as_ref().err(), note)?;
+        let (module, notes) = match attached.and_then(|(module, _)| Ok((module, notes?))) {
             Ok(both) => both,
             Err(refusal) => return Ok(Err(refusal)),
         };
+        self.share_keys(comm, &module, key, &notes)?;
+        let modex_entries: Vec<_> = notes.iter().map(|note| note.modex).collect();
         let joined = module.join(&modex_entries).map(|()| exposure.set_base(module.memory(exposure.rank)));
-        let verdict = self.compare_notes(comm, candidate.identity, joined.as_ref().err(), modex)?;
+        let verdict = self.compare_notes(comm, candidate.identity, joined.as_ref().err(), note)?;
         Ok(joined.and(verdict).map(|_| module))
     }
 
-    /// Every rank's modex entry, or the worst refusal.
+    /// Every rank's note, or the worst refusal.
     fn compare_notes(
         &self,
         comm: &Rc<Comm>,
         identity: u64,
         refusal: Option<&Refusal>,
-        modex: ModexEntry,
-    ) -> Result<Result<Vec<ModexEntry>, Refusal>> {
+        Note { modex, key_len }: Note,
+    ) -> Result<Result<Vec<Note>, Refusal>> {
         let answer =
             refusal.map_or(YES, |it| if let Refusal::NoMemory(_) = it { NO_MEMORY } else { UNSUITABLE });
         let [a, b, c, d] = std::array::from_fn(|index| u64::from_le_bytes(modex.0.as_chunks().0[index]));
-        let notes = self.gather_words(comm, [identity, answer, a, b, c, d])?;
+        let notes =
+            self.gather_words(comm, [identity, u64::from(key_len) << 32 | u64::from(answer), a, b, c, d])?;
         if let Some(rank) = notes.iter().position(|note| note[0] != identity) {
             bail!(NotSame, "rank {rank} has other osc components or priorities than this rank");
         }
-        let who = |answer| notes.iter().position(|note| note[1] == answer);
+        let who = |answer| notes.iter().position(|note| note[1] as u32 == answer);
         Ok(match (who(NO_MEMORY), who(UNSUITABLE)) {
             (Some(rank), _) => Err(Refusal::NoMemory(format!("rank {rank} cannot get the memory"))),
             (_, Some(rank)) => Err(Refusal::Unsuitable(format!("rank {rank} cannot use it"))),
             _ => {
-                let modex = |note: &[u64; 6]| {
-                    ModexEntry(std::array::from_fn(|at| note[2 + at / 8].to_le_bytes()[at % 8]))
+                let decode = |note: &[u64; 6]| Note {
+                    modex: ModexEntry(std::array::from_fn(|at| note[2 + at / 8].to_le_bytes()[at % 8])),
+                    key_len: (note[1] >> 32) as u32,
                 };
-                Ok(notes.iter().map(modex).collect())
+                Ok(notes.iter().map(decode).collect())
             }
         })
     }
