@@ -49,6 +49,7 @@ impl Component for Quic {
 
 impl Btl for Quic {
     const ENCRYPTS: bool = true;
+    const SURVIVES: bool = true;
 
     fn limits(&self) -> Limits {
         Limits {
@@ -113,6 +114,11 @@ impl Btl for Quic {
 
     fn release(&mut self, _: PeerId, ticket: &Ticket) {
         self.lanes().release(ticket.0[0]);
+    }
+
+    fn abandon(&mut self, peer: PeerId) -> bool {
+        self.lanes().abandon(peer);
+        true
     }
 }
 

@@ -149,6 +149,13 @@ impl Endpoint {
         self.bulk.release(peer, self.outgoing.outlet(peer), ticket);
     }
 
+    /// A peer on this host that has failed is dead, so it copies nothing more.
+    pub fn abandon(&mut self, peer: PeerId) {
+        self.bulk.abandon(peer);
+        self.outgoing.close(peer);
+        self.incoming.abandon(peer);
+    }
+
     /// Asks everyone who could bring work to ring, and says whether any of the requests is new.
     fn request_wakeup(&self) -> bool {
         self.incoming.header.owner.request_wakeup()

@@ -1,6 +1,6 @@
 //! The lanes on which this process receives.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::io;
 use std::rc::Rc;
 use std::sync::Arc;
@@ -27,6 +27,8 @@ pub struct Incoming {
     /// The lanes that called before their senders' jobs were known here.
     unknown_senders: Vec<u32>,
     by_peer: HashMap<PeerId, Rc<Source>>,
+    /// The peers that have failed, whose lanes are never opened.
+    abandoned: HashSet<PeerId>,
     pub segment: Segment,
     host: Host,
     bell: Arc<Doorbell>,
@@ -73,6 +75,7 @@ impl Incoming {
             lanes: Vec::new(),
             unknown_senders: Vec::new(),
             by_peer: HashMap::new(),
+            abandoned: HashSet::new(),
             segment,
             host,
             bell,
@@ -161,7 +164,9 @@ impl Incoming {
             return true;
         };
         // Beside the inlet and `by_peer`, only a fetch that is under way holds a source.
-        if inlet.consumer.is_ready() || Rc::strong_count(&inlet.source) > 2 {
+        if (inlet.consumer.is_ready() || Rc::strong_count(&inlet.source) > 2)
+            && !self.abandoned.contains(&peer)
+        {
             return false;
         }
         let number = inlet.number;
@@ -170,6 +175,12 @@ impl Incoming {
         self.by_peer.remove(&peer);
         layout::discard_lane(&self.segment, number);
         true
+    }
+
+    /// The same for one that has failed, whatever is left.
+    pub fn abandon(&mut self, peer: PeerId) {
+        self.abandoned.insert(peer);
+        self.close(peer);
     }
 
     /// Stops polling the lanes that stay idle. Calls are at least `GRACE` apart.
@@ -237,6 +248,9 @@ impl Incoming {
             }
             return None;
         };
+        if self.abandoned.contains(&peer) {
+            return None;
+        }
         let source = Rc::new(Source { lane, peer, address: Address::of(self.host, peer) });
         self.by_peer.insert(peer, source.clone());
         let (spares, seen) = (self.spares.of(peer), layout::first_position(self.host, peer, self.host.me()));

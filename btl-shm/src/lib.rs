@@ -60,6 +60,7 @@ impl Component for Shm {
 
 impl Btl for Shm {
     const SHARES_MEMORY: bool = true;
+    const SURVIVES: bool = true;
 
     fn limits(&self) -> Limits {
         self.settings.limits
@@ -113,5 +114,10 @@ impl Btl for Shm {
 
     fn release(&mut self, peer: PeerId, ticket: &Ticket) {
         self.endpoint().release(peer, ticket);
+    }
+
+    fn abandon(&mut self, peer: PeerId) -> bool {
+        self.endpoint().abandon(peer);
+        true
     }
 }

@@ -235,10 +235,16 @@ impl Outgoing {
             Err(error) if is_shortage(&error) => {
                 self.host.fail(format_args!("cannot open the shared memory of {peer}: {error}"))
             }
-            Err(error) if !address.can_ring(&self.own) => self.host.fail(format_args!(
-                "cannot open the shared memory of {peer} ({error}), nor ask for it across network \
-                 namespaces; try --mca btl ^shm"
-            )),
+            Err(error) if !address.can_ring(&self.own) => {
+                self.host.lose(
+                    peer,
+                    format_args!(
+                        "cannot open the shared memory of {peer} ({error}), nor ask for it across network \
+                     namespaces; try --mca btl ^shm"
+                    ),
+                );
+                self.give_up(peer);
+            }
             Err(error) if self.bell.request(address.bell, address.handle()) => {
                 self.host.log(2, format_args!("asking {peer} for its inbox, which /proc hides: {error}"));
                 self.stalled.push(peer);

@@ -64,6 +64,8 @@ impl Component for Tcp {
 }
 
 impl Btl for Tcp {
+    const SURVIVES: bool = true;
+
     fn limits(&self) -> Limits {
         Limits { max_frame: MAX_FRAME, eager_limit: self.settings.eager_limit, min_bulk: MIN_BULK }
     }
@@ -130,6 +132,11 @@ impl Btl for Tcp {
 
     fn release(&mut self, peer: PeerId, ticket: &Ticket) {
         self.engine().release(peer, ticket.0[0]);
+    }
+
+    fn abandon(&mut self, peer: PeerId) -> bool {
+        self.engine().abandon(peer);
+        true
     }
 }
 

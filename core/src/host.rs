@@ -63,6 +63,20 @@ impl Host {
         unsafe { (self.0.fail)(self.0, c_text(message).as_ptr()) }
     }
 
+    /// Whether the job goes on when a process fails, as under `mpirun --with-ft ulfm`.
+    pub fn tolerates_failures(self) -> bool {
+        // SAFETY: see `log`.
+        unsafe { (self.0.tolerates_failures)(self.0) }
+    }
+
+    /// Says that `peer` can no longer be reached. That [ends the job](Self::fail), unless it tolerates failures.
+    /// Then the launcher makes sure that the peer is dead, and the library abandons it a little later.
+    #[cold]
+    pub fn lose(self, peer: PeerId, message: impl Display) {
+        // SAFETY: see `log`.
+        unsafe { (self.0.lose)(self.0, peer, c_text(message).as_ptr()) }
+    }
+
     /// Gives the reason for the failure that the current call is about to return.
     pub(crate) fn refuse(self, reason: impl Display) {
         // SAFETY: see `log`.
@@ -180,6 +194,8 @@ pub struct HostTable {
     pub publish: unsafe extern "C" fn(*const Self, *const u8, usize),
     pub address: unsafe extern "C" fn(*const Self, PeerId, *mut usize) -> *const u8,
     pub size_of: unsafe extern "C" fn(*const Self, *const c_char) -> usize,
+    pub tolerates_failures: unsafe extern "C" fn(*const Self) -> bool,
+    pub lose: unsafe extern "C" fn(*const Self, PeerId, *const c_char),
 }
 
 // SAFETY: the table is immutable, and the library's functions behind it are thread-safe.
@@ -202,7 +218,7 @@ pub fn c_text(text: impl Display) -> CString {
 crate::layout::matches_c! {
     struct HostTable = ferry_host {
         size, me, verbosity, crowded, requested, library, param, log, refuse, fail, wake, peer_count, peer,
-        host_name, find_peer, publish, address, size_of
+        host_name, find_peer, publish, address, size_of, tolerates_failures, lose
     }
     struct ParamValue = ferry_value { number, text, source }
     struct PeerInfo = ferry_peer_info { name, placement, is_local }

@@ -69,6 +69,16 @@ pub trait Job: Send + Sync {
     /// Says whether MPI is in use. A process that exits while it is has failed.
     fn set_active(&self, active: bool);
 
+    /// Whether the job goes on when a process fails.
+    fn tolerates_failures(&self) -> bool {
+        false
+    }
+
+    /// Says that a process cannot be reached. A launcher that tolerates failures makes sure that it is dead.
+    fn report_loss(&self, _process: ProcessName, cause: &str) {
+        self.abort(1, cause)
+    }
+
     /// Ends the whole job with `status`, giving `cause` as the reason.
     fn abort(&self, status: i32, cause: &str) -> !;
 }

@@ -83,6 +83,17 @@ impl<F: Framework> Opened<F> {
         self.services.unusable(self.requested, &self.refusal())
     }
 
+    /// Whether it may be used, given whether it `survives` the failure of a process.
+    pub(crate) fn suits_job(&self, survives: bool) -> bool {
+        let suits = survives || !self.services.directory.job().tolerates_failures();
+        if !suits {
+            self.log(i32::from(!self.requested), || {
+                "not used: it cannot survive the failure of a process".into()
+            });
+        }
+        suits
+    }
+
     /// Shows `message` if the framework is verbose enough.
     pub(crate) fn log(&self, level: i32, message: impl FnOnce() -> String) {
         if level <= self.services.verbosity {
@@ -148,6 +159,8 @@ impl Services {
             publish,
             address,
             size_of: struct_size,
+            tolerates_failures,
+            lose,
             library: std::ptr::from_ref(self).cast(),
         }
     }
@@ -178,6 +191,14 @@ impl Services {
 
     fn fail(&self, message: &str) -> ! {
         self.directory.fail(&format!("{}: {message}", self.label()))
+    }
+
+    fn lose(&self, peer: PeerId, message: &str) {
+        let job = self.directory.job();
+        if !job.tolerates_failures() {
+            self.fail(message);
+        }
+        job.report_loss(self.directory.info(peer).name, &format!("{}: {message}", self.label()));
     }
 
     fn label(&self) -> String {
@@ -217,6 +238,8 @@ services! { |services|
     fn fail(message: *const c_char) -> ! { services.fail(&CStr::from_ptr(message).to_string_lossy()) }
     fn struct_size(name: *const c_char) -> usize { ferry_core::size_of_struct(CStr::from_ptr(name)) }
     fn wake() -> () { services.directory.wake() }
+    fn tolerates_failures() -> bool { services.directory.job().tolerates_failures() }
+    fn lose(peer: PeerId, message: *const c_char) -> () { services.lose(peer, &CStr::from_ptr(message).to_string_lossy()) }
     fn peer_count() -> u32 { services.directory.count() }
     fn peer(peer: PeerId) -> PeerInfo { services.directory.info(peer) }
     fn host_name(peer: PeerId) -> *const c_char {

@@ -8,6 +8,7 @@
 //! round trip for each.
 #![deny(unsafe_code)]
 
+mod failing;
 mod frame;
 mod links;
 mod matching;
@@ -20,10 +21,10 @@ use std::ffi::CStr;
 
 use ferry_core::btl::Transport;
 use ferry_core::pml::{Envelope, Found, Operation, Pml, Rx, Transfer, Transports, Tx};
-use ferry_core::{Component, Error, Host, Param, Sleep};
+use ferry_core::{Component, Error, Host, Param, PeerId, Sleep};
 
 use crate::links::Links;
-use crate::peer::Peers;
+use crate::peer::{Health, Peers};
 use crate::receiving::{Receives, State};
 use crate::sending::PendingSends;
 
@@ -79,6 +80,8 @@ impl Component for Standard {
 }
 
 impl Pml for Standard {
+    const SURVIVES: bool = true;
+
     fn start(&mut self, transports: Transports) -> Result<Vec<u8>, Error> {
         self.links.add(self.state.host, transports);
         Ok(Vec::new())
@@ -140,7 +143,22 @@ impl Pml for Standard {
     fn finish(&mut self) -> bool {
         // What is still queued is credit, or a message that no receive will ever be posted for.
         self.closing = true;
+        for id in self.state.peers.busy.clone() {
+            if self.state.peers.get(id).health == Health::Failing {
+                self.bury(id);
+            }
+        }
         self.links.transports.iter_mut().map(Transport::finish).filter(|finished| !finished).count() == 0
+    }
+
+    fn abandon(&mut self, peer: PeerId) {
+        self.give_up_on(peer);
+        self.follow_up();
+    }
+
+    fn close(&mut self, context: u64) {
+        self.state.close(context);
+        self.follow_up();
     }
 }
 

@@ -53,6 +53,24 @@ impl Links {
         moved
     }
 
+    /// Says whether every transport has let go of a peer that has failed.
+    pub fn abandon(&mut self, host: Host, peer: PeerId) -> bool {
+        let abandon = |transport: &mut Transport| {
+            transport.abandon(peer).unwrap_or_else(|| {
+                host.fail(format_args!(
+                    "{peer} has failed, and a transport that reaches it cannot survive that"
+                ))
+            })
+        };
+        self.transports
+            .iter_mut()
+            .filter(|it| it.reaches(peer))
+            .map(abandon)
+            .filter(|is_done| !is_done)
+            .count()
+            == 0
+    }
+
     /// The way to a peer, which is chosen when the first frame is sent.
     #[inline(always)]
     pub fn route(&mut self, id: PeerId, peer: &mut Peer) -> Route {

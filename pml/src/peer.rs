@@ -51,6 +51,7 @@ pub struct Peer {
     /// Counts the messages that have found too little since credit last came. It wraps, for another look.
     pub starved_sends: u8,
     pub is_busy: bool,
+    pub health: Health,
     /// What arrivals have asked for. It goes before any message.
     pub tasks: VecDeque<Task>,
     /// The eager message that is partly sent.
@@ -67,6 +68,15 @@ pub struct Peer {
     pub held: Vec<Completion>,
     /// Where the rest of the eager message that is partly received goes.
     pub assembly: Option<Assembly>,
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Health {
+    #[default]
+    Alive,
+    /// It has failed, but a transport has yet to let go of it.
+    Failing,
+    Failed,
 }
 
 #[derive(Clone, Copy)]
@@ -105,6 +115,7 @@ pub enum Completion {
     Sent(Transfer<Tx>),
     Received(Transfer<Rx>, Outcome),
     Cancelled(Transfer<Tx>),
+    Failed(Transfer<Tx>),
 }
 
 pub enum Assembly {
@@ -133,6 +144,11 @@ impl Peers {
             self.grow(id);
         }
         self.all[id.index()].get_or_insert_with(|| Peer::new(self.window))
+    }
+
+    /// Those that have been talked to.
+    pub fn iter_mut(&mut self) -> impl Iterator<Item = &mut Peer> {
+        self.all.iter_mut().flatten().map(Box::as_mut)
     }
 
     /// The peer, for a caller that is about to give it work.
@@ -208,6 +224,7 @@ impl Peer {
 
     pub fn has_work(&self) -> bool {
         self.is_supplying
+            || self.health == Health::Failing
             || !(self.is_clear() && self.tasks.is_empty() && self.streams.is_empty() && self.held.is_empty())
     }
 
@@ -236,6 +253,7 @@ impl Completion {
             Self::Sent(transfer) => transfer.sent(),
             Self::Received(transfer, outcome) => transfer.received(outcome),
             Self::Cancelled(transfer) => transfer.cancelled(),
+            Self::Failed(transfer) => transfer.failed(),
         }
     }
 }

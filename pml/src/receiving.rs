@@ -1,5 +1,7 @@
 //! Everything that a transport hands over, and the receives that it is matched with.
 
+mod failing;
+
 use ferry_core::btl::{Receiver, Region, Ticket, Transport};
 use ferry_core::pml::{Envelope, Found, Operation, Outcome, Rx, Transfer, Tx};
 use ferry_core::{Host, PeerId};
@@ -21,6 +23,8 @@ pub struct Receives {
     rendezvous: Slab<Rendezvous>,
     /// Where the deferred messages that are not complete are, by their senders' names for them.
     deferred: HashMap<(PeerId, u64), Place>,
+    /// The contexts that are closed, in order.
+    closed: Vec<u64>,
 }
 
 #[derive(Clone, Copy)]
@@ -272,14 +276,18 @@ impl State {
 
     #[inline(always)]
     fn arrive_whole(&mut self, peer: PeerId, key: Key, payload: &[u8]) -> Option<()> {
-        let Receives { posted, unexpected, pool, .. } = &mut self.receives;
-        if !posted.is_empty()
-            && let Some(transfer) = posted.take_match(key)
+        if !self.receives.posted.is_empty()
+            && let Some(transfer) = self.receives.posted.take_match(key)
         {
             self.peers.refund(peer, cost(payload.len()));
             fill(transfer, key.source, key.tag, payload, true);
             return Some(());
         }
+        if self.receives.is_closed(key.context) {
+            self.peers.refund(peer, cost(payload.len()));
+            return Some(());
+        }
+        let Receives { unexpected, pool, .. } = &mut self.receives;
         let outcome = Outcome {
             source: Some(key.source).filter(|&source| source >= 0)?,
             tag: key.tag,
@@ -332,8 +340,8 @@ impl State {
                 });
                 Some(())
             }
-            Header::Fin { send } => self.conclude(peer, send, Completion::Sent),
-            Header::Retracted { send } => self.conclude(peer, send, Completion::Cancelled),
+            Header::Fin { send } => self.conclude(peer, send, |_, transfer| Completion::Sent(transfer)),
+            Header::Retracted { send } => self.conclude(peer, send, Receives::retracted),
             Header::Retract { key, send } => {
                 self.retract(peer, key, send);
                 Some(())
@@ -374,7 +382,9 @@ impl State {
                     *bytes = self.receives.pool.copy(payload, payload.len())?;
                 }
                 arrival.protocol = Protocol::Eager;
-                return (bytes.as_slice().len() == arrival.outcome.len).then_some(());
+                let is_whole = bytes.as_slice().len() == arrival.outcome.len;
+                self.receives.discard_if_closed(id, &mut self.peers);
+                return is_whole.then_some(());
             }
             Some(Place::Rendezvous(receive)) => {
                 let Rendezvous { mut transfer, outcome, .. } = self.receives.rendezvous.remove(receive);
@@ -402,15 +412,13 @@ impl State {
                 (bytes.extend(payload), arrival.outcome.len)
             }
         };
-        if let Some(Assembly::Receive { transfer, outcome, .. }) = assembly.take_if(|_| got == len) {
-            match send {
-                Some(send) => self.peers.reply(
-                    peer,
-                    Header::Fin { send },
-                    Some(Completion::Received(transfer, outcome)),
-                ),
-                None => transfer.received(outcome),
+        match (assembly.take_if(|_| got == len), send) {
+            (Some(Assembly::Receive { transfer, outcome, .. }), Some(send)) => {
+                self.peers.reply(peer, Header::Fin { send }, Some(Completion::Received(transfer, outcome)))
             }
+            (Some(Assembly::Receive { transfer, outcome, .. }), None) => transfer.received(outcome),
+            (Some(Assembly::Unexpected(id)), _) => self.receives.discard_if_closed(id, &mut self.peers),
+            (None, _) => {}
         }
         (got <= len).then_some(())
     }
@@ -429,15 +437,19 @@ impl State {
     }
 
     /// Ends a send whose data is not needed in frames, unless it has been supplied.
-    fn conclude(&mut self, peer: PeerId, send: u64, ending: fn(Transfer<Tx>) -> Completion) -> Option<()> {
+    fn conclude(
+        &mut self,
+        peer: PeerId,
+        send: u64,
+        ending: fn(&Receives, Transfer<Tx>) -> Completion,
+    ) -> Option<()> {
         let Some(PendingSend { transfer, ticket, .. }) = self.pending_sends.answer(send, peer) else {
             return Some(());
         };
+        let ending = ending(&self.receives, transfer);
         match ticket {
-            Some(ticket) => {
-                self.peers.occupy(peer).tasks.push_back(Task::Release(ticket, Some(ending(transfer))))
-            }
-            None => ending(transfer).complete(),
+            Some(ticket) => self.peers.occupy(peer).tasks.push_back(Task::Release(ticket, Some(ending))),
+            None => ending.complete(),
         }
         Some(())
     }

@@ -7,7 +7,7 @@ use slab::Slab;
 
 use crate::frame::{Header, SYNC_LEN};
 use crate::matching::Key;
-use crate::peer::{Completion, Peer, RECORD_DATA, Route, Stream, Task, cost, sync_cost};
+use crate::peer::{Completion, Health, Peer, RECORD_DATA, Route, Stream, Task, cost, sync_cost};
 use crate::{Note, Standard};
 
 /// Rendezvous data yields to arrivals and to other peers after this many frames.
@@ -41,6 +41,26 @@ impl PendingSends {
         let mut pending = self.entries.remove(name as u32 as usize);
         Note::Committed.leave_on(&mut pending.transfer);
         Some(pending)
+    }
+
+    /// Takes all that are for `peer`.
+    pub fn take_all(&mut self, peer: PeerId) -> Vec<PendingSend> {
+        let places = self.places(|transfer| transfer.envelope().peer == peer);
+        places.into_iter().map(|index| self.entries.remove(index)).collect()
+    }
+
+    /// The retractions of all in `context` that are not being retracted yet, with their peers.
+    pub fn retract_all(&mut self, context: u64) -> Vec<(PeerId, Header)> {
+        let places =
+            self.places(|it| it.envelope().context == context && matches!(Note::of(it), Note::Pending(_)));
+        places
+            .into_iter()
+            .map(|index| (self.entries[index].transfer.envelope().peer, self.retraction(index)))
+            .collect()
+    }
+
+    fn places(&self, wanted: impl Fn(&Transfer<Tx>) -> bool) -> Vec<usize> {
+        self.entries.iter().filter(|(_, entry)| wanted(&entry.transfer)).map(|(index, _)| index).collect()
     }
 
     fn get(&self, name: u64) -> Option<&PendingSend> {
@@ -177,6 +197,9 @@ impl Standard {
     /// Does as much of one peer's work as its transport has room for.
     fn serve(&mut self, id: PeerId) -> bool {
         let peer = self.state.peers.get(id);
+        if peer.health != Health::Alive {
+            return self.bury(id);
+        }
         let route = self.links.route(id, peer);
         let mut moved = false;
         while let Some(task) = peer.tasks.pop_front() {

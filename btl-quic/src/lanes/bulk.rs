@@ -96,6 +96,11 @@ impl Lanes {
 }
 
 impl Bulk {
+    pub fn abandon(&mut self, peer: PeerId) {
+        self.pushes.remove(&peer);
+        self.targets.retain(|&(from, _), _| from != peer);
+    }
+
     pub fn pulled(&mut self, peer: PeerId, offer: u64, len: u64, token: u64) -> Result<(), Malformed> {
         self.offers.get(&offer).filter(|source| len <= source.len as u64).ok_or(Malformed)?;
         let push = Push { offer, token: token.to_le_bytes(), len: len as usize, stream: None, written: 0 };

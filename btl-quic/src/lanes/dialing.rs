@@ -19,6 +19,7 @@ pub struct Dialing {
     /// One for each address tried so far: its handshake, or why that failed.
     attempts: Vec<Result<ConnectionHandle, String>>,
     since: Instant,
+    has_given_up: bool,
 }
 
 impl Dialing {
@@ -29,10 +30,11 @@ impl Dialing {
             modex,
             attempts: Vec::new(),
             since: Instant::now(),
+            has_given_up: false,
         }
     }
 
-    /// Tries the next address if that is due, and ends the job once all have failed.
+    /// Tries the next address if that is due, and reports the peer lost once all have failed.
     pub fn go_on(&mut self, host: Host, wire: &mut Wire) -> bool {
         let (waited, all_failed) = (self.since.elapsed(), self.attempts.iter().all(Result::is_err));
         match self.addresses.get(self.attempts.len()) {
@@ -41,7 +43,10 @@ impl Dialing {
                     .push(wire.dial(self.peer, &self.modex, address).map_err(|error| error.to_string()));
                 true
             }
-            _ if all_failed => self.give_up(host),
+            _ if all_failed && !std::mem::replace(&mut self.has_given_up, true) => {
+                self.give_up(host);
+                false
+            }
             _ => false,
         }
     }
@@ -63,7 +68,7 @@ impl Dialing {
         self.since = Instant::now();
     }
 
-    fn give_up(&self, host: Host) -> ! {
+    fn give_up(&self, host: Host) {
         let reasons = self.attempts.iter().filter_map(|attempt| attempt.as_ref().err());
         let outcomes: Vec<String> = self
             .addresses
@@ -76,7 +81,7 @@ impl Dialing {
         } else {
             outcomes.join("; ")
         };
-        host.fail(format_args!(
+        host.lose(self.peer, format_args!(
             "cannot reach {} on {} ({outcomes}); check that it is running, the firewall's UDP rules, btl_quic_if_include and any certificates",
             self.peer,
             host.host_name(self.peer)

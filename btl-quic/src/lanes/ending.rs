@@ -52,6 +52,19 @@ impl Lanes {
         is_done
     }
 
+    /// Ends every connection with a peer that has failed, and forgets the fetches from it.
+    pub fn abandon(&mut self, peer: PeerId) {
+        self.abandoned.insert(peer);
+        self.close_lane(peer);
+        self.bulk.abandon(peer);
+        let open = self.wire.open_links().map(|link| (link.0, link.1));
+        let all = open.chain(self.losses.iter().map(|loss| (loss.handle, loss.peer)));
+        let all = all.chain(self.inbound.iter().map(|(&handle, inbound)| (handle, inbound.peer)));
+        for (handle, _) in all.filter(|link| link.1 == peer).collect::<Vec<_>>() {
+            self.forget(handle);
+        }
+    }
+
     /// Adds a tick to each connection's silence, and acts on what comes of that.
     pub(super) fn watch(&mut self) -> bool {
         let links: Vec<_> =
@@ -100,7 +113,8 @@ impl Lanes {
             if was_in_use && !matches!(route, Some(Route::Closed)) {
                 if let Some(fault) = fault.filter(|_| !self.is_finishing) {
                     let host = self.host.host_name(peer);
-                    self.host.fail(format_args!("the connection with {peer} on {host} is lost: {fault}"));
+                    self.host
+                        .lose(peer, format_args!("the connection with {peer} on {host} is lost: {fault}"));
                 }
                 self.close_lane(peer);
             }

@@ -45,6 +45,8 @@ pub struct Lanes {
     /// Those whose data the helper thread has set aside.
     holding: HashSet<ConnectionHandle>,
     losses: Vec<Loss>,
+    /// The peers that have failed, whose connections are refused.
+    abandoned: HashSet<PeerId>,
     bulk: Bulk,
     spool: Spool,
     gatherer: Gatherer,
@@ -83,6 +85,7 @@ impl Lanes {
             readable,
             holding,
             losses,
+            abandoned: HashSet::new(),
             bulk,
             spool,
             gatherer: Gatherer::new(2 * WATCH),
@@ -260,6 +263,7 @@ impl Lanes {
     fn note(&mut self, handle: ConnectionHandle, peer: PeerId, event: Event) {
         let route = self.lanes.get(&peer).map(|lane| &lane.route);
         match (event, route) {
+            _ if self.abandoned.contains(&peer) => self.forget(handle),
             (Event::Stream(StreamEvent::Opened { .. } | StreamEvent::Readable { .. }), _) => {
                 self.inbound.entry(handle).or_insert_with(|| Inbound::new(peer));
                 if !self.readable.contains(&handle) {

@@ -12,7 +12,7 @@ use crate::records::{Malformed, Reader, Record};
 
 /// The streams that come in on one connection.
 pub struct Inbound {
-    peer: PeerId,
+    pub peer: PeerId,
     /// Whether the peer has shown this rank's token.
     greeted: bool,
     ordered: Option<Stream>,

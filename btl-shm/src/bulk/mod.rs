@@ -128,6 +128,12 @@ impl Bulk {
         true
     }
 
+    /// Forgets the fetches from `peer`.
+    pub fn abandon(&mut self, peer: PeerId) {
+        self.fetchers.retain(|fetcher| fetcher.source.peer != peer);
+        self.undecided.retain(|fetch| fetch.source.peer != peer);
+    }
+
     fn begin(&mut self, Fetch { source, remote, start, target, token, .. }: Fetch, is_helped: bool) {
         let index = self.fetchers.iter().position(|fetcher| fetcher.source.peer == source.peer);
         let index = index.unwrap_or_else(|| {

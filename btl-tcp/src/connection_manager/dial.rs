@@ -134,7 +134,12 @@ impl Dial {
         // It may have disconnected before it died. The runtime sees to a death that matters.
         let is_of_other_job = || host.peer(peer).name.job != host.peer(host.me()).name.job;
         if claim.lane == MAIN_LANE && self.proven.is_some() && self.is_refused() && is_of_other_job() {
-            host.warn(format_args!("a process on {} has ended without MPI_Finalize", host.host_name(peer)));
+            // The launcher of a job that tolerates failures reports them itself.
+            let level = host.tolerates_failures().into();
+            host.log(
+                level,
+                format_args!("a process on {} has ended without MPI_Finalize", host.host_name(peer)),
+            );
             return Some(Outcome::Gone);
         }
         if now < self.deadline {

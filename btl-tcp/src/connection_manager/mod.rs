@@ -47,6 +47,8 @@ pub enum Command {
     Dial { peer: PeerId, lane: usize, lost: Generation },
     /// News of how many lanes `peer` could have.
     Survey { peer: PeerId },
+    /// No more calls to `peer`, which has failed.
+    Abandon { peer: PeerId },
     /// The job is ending, so a peer that no longer listens has finished.
     Closing,
 }
@@ -128,9 +130,10 @@ impl ConnectionManager {
             match outcome {
                 Outcome::Linked(claim, socket) => self.linked(peer, claim, socket, true, tell),
                 Outcome::Gone if lane == MAIN_LANE => tell(peer, Event::Gone),
-                Outcome::Failed(why) if lane == MAIN_LANE => self.host.fail(format_args!(
-                    "{why}; check that it is running, the firewall, and btl_tcp_if_include"
-                )),
+                Outcome::Failed(why) if lane == MAIN_LANE => self.host.lose(
+                    peer,
+                    format_args!("{why}; check that it is running, the firewall, and btl_tcp_if_include"),
+                ),
                 Outcome::Gone => tell(peer, Event::Unlinked { lane }),
                 Outcome::Failed(why) => {
                     self.host.log(1, format_args!("going without link {lane}: {why}"));
@@ -147,6 +150,7 @@ impl ConnectionManager {
                 let rails = self.paths(peer).1.rails().len();
                 tell(peer, Event::Lanes(MAX_LANES.min(rails * self.settings.links)));
             }
+            Command::Abandon { peer } => self.dials.retain(|&(called, _), _| called != peer),
             Command::Closing => self.closing = true,
         }
     }

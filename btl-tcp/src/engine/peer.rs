@@ -28,6 +28,8 @@ pub struct Peer {
     pub is_surveyed: bool,
     /// Whether it has finished and closed, so that nothing more is sent.
     pub is_gone: bool,
+    /// Whether it has failed, so that nothing more is received either.
+    pub is_abandoned: bool,
     /// How many main links in a row have stalled soon after they were made.
     pub stalls: u32,
 }
@@ -86,6 +88,7 @@ impl Peer {
             is_pending: false,
             is_surveyed: false,
             is_gone: false,
+            is_abandoned: false,
             stalls: 0,
         })
     }

@@ -13,7 +13,7 @@ use super::peer::{Connection, State};
 use super::poller::LinkId;
 use crate::connection_manager::{Command, Event};
 use crate::helper::Mailbox;
-use crate::protocol::{Fault, MAIN_LANE, Sink, Violation};
+use crate::protocol::{Fault, MAIN_LANE, Session, Sink, Violation};
 use crate::settings::Settings;
 use crate::socket::Health;
 
@@ -24,7 +24,7 @@ pub const HOLD: Duration = Duration::from_millis(4);
 /// How long a lane that could not be linked is left alone.
 const REST: Duration = Duration::from_secs(60);
 
-/// This many stalls in a row, of a third of the time-out each, end the job.
+/// This many stalls in a row, of a third of the time-out each, lose the peer.
 const MAX_STALLS: u32 = 3;
 
 /// When the engine is next to be tended, and why.
@@ -147,6 +147,16 @@ impl Engine {
         self.postpone(id.peer);
     }
 
+    /// Closes the links of a peer that has failed, and forgets its frames and the buffers that were lent for it.
+    pub fn abandon(&mut self, id: PeerId) {
+        (0..self.peers.get(id).lanes.len()).for_each(|lane| self.close(LinkId { peer: id, lane }));
+        let peer = self.peers.get(id);
+        (peer.session, peer.is_gone, peer.is_abandoned) = (Session::default(), true, true);
+        peer.session.widen(peer.lanes.len());
+        self.stash.retain(|&(from, _)| from != id);
+        self.mailbox.command(Command::Abandon { peer: id });
+    }
+
     /// Has the job ended from the program's own thread, so that the message can name its call.
     #[cold]
     pub(super) fn blame_buffer(&mut self, peer: PeerId) {
@@ -180,6 +190,7 @@ impl Engine {
     fn learn(&mut self, id: PeerId, events: Event, now: Instant) {
         let peer = self.peers.get(id);
         match events {
+            _ if peer.is_abandoned => {}
             Event::Linked { lane, generation, socket } => {
                 peer.widen(lane + 1);
                 self.close(LinkId { peer: id, lane });
@@ -248,7 +259,7 @@ impl Engine {
         peer.stalls = if now - link.since < 2 * self.upkeep.stall_limit { peer.stalls + 1 } else { 1 };
         if peer.stalls == MAX_STALLS {
             let (name, far_end) = (self.host.host_name(id.peer), link.socket.far_end());
-            self.host.fail(format_args!(
+            self.host.lose(id.peer, format_args!(
                 "connections with {} on {name} at {} port {} open, but their data is lost; check the MTU and the firewall",
                 id.peer,
                 far_end.ip(),

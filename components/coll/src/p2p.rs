@@ -74,6 +74,7 @@ impl Coll for P2p {
 
 impl Module for P2p {
     const WAITS_ONLY_FOR_TRANSFERS: bool = true;
+    const SURVIVES: bool = true;
 
     fn start<'c>(&'c self, call: &'c Call) -> Start<'c> {
         // Each is a future of its own type, so that a call pays only for the size of its own.

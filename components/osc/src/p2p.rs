@@ -37,6 +37,8 @@ impl Component for P2p {
 impl Osc for P2p {
     type Module = Served;
 
+    const SURVIVES: bool = true;
+
     fn attach(&mut self, window: &Window) -> Result<(Served, ModexEntry), Refusal> {
         if window.flavor() == Flavor::Shared && window.peers().len() > 1 {
             return Err(Refusal::Unsuitable("it shares no memory".into()));
@@ -154,6 +156,10 @@ unsafe impl Module for Served {
             true => Notice::Pending,
             false => Notice::ByMessage,
         }
+    }
+
+    fn abandon(&mut self) -> bool {
+        self.registration.abandon(&mut self.origin.state.borrow_mut())
     }
 }
 

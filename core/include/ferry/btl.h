@@ -9,7 +9,8 @@
  * One that has the abilities also reaches memory that a peer has registered, which is how an adapter
  * serves a window. The peer may then be the process itself.
  *
- * No call blocks. A transport that cannot go on ends the job with the host's fail().
+ * No call blocks. A transport that cannot go on ends the job with the host's fail(). One that
+ * cannot go on with one peer says so with the host's lose().
  * ferry-btl-check tests these rules.
  */
 #ifndef FERRY_BTL_H
@@ -216,6 +217,16 @@ struct ferry_btl {
     /* Starts an operation, whose local memory stays valid until it is reported. Until then, arm() wakes whichever
      * side it needs. */
     ferry_posted (*post)(void *state, const struct ferry_rdma *operation);
+
+    /* Whether it has abandon(). If not, the failure of a peer that it reaches ends the job. */
+    bool (*survives)(void *state);
+    /* Gives up on a peer that has failed, which it may never have heard from. This is asked between calls
+     * to progress() until it returns true, and until then a sleep must end when it might.
+     *
+     * From then on it delivers nothing of that peer's and reports no fetch from it, neither side touches the
+     * targets of those fetches, and finish() does not wait for it. The offers to the peer are then released.
+     * Apart from that, no call after the first of these names the peer. */
+    bool (*abandon)(void *state, ferry_peer peer);
 };
 
 #ifdef __cplusplus

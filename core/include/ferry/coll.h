@@ -142,6 +142,11 @@ struct ferry_coll {
     /* Prepares to sleep while a call is pending, or returns false if it could go on already.
      * A module that waits only for its transfers returns true. */
     bool (*arm)(void *module, const struct ferry_coll_call *call, struct ferry_sleep *sleep);
+
+    /* Optional. Frees the state of a pending call that will not be advanced again, because a member has failed
+     * or the communicator is revoked. No process may touch the call's buffers afterwards, and the module gets
+     * no new call. A job that tolerates failures passes over a component that lacks this. */
+    void (*abandon)(void *module, const struct ferry_coll_call *call, void *state);
 };
 
 #endif

@@ -107,6 +107,12 @@ struct ferry_host {
     /* The size in the running library of a struct that it allocates, given its name, such as
      * "ferry_access". It is 0 for any other name. Use it through FERRY_HAS. */
     size_t (*size_of)(const struct ferry_host *, const char *name);
+
+    /* Whether the job goes on when a process fails, as under mpirun --with-ft ulfm. */
+    bool (*tolerates_failures)(const struct ferry_host *);
+    /* Says that peer can no longer be reached. That is fail(), unless the job tolerates failures. Then
+     * it returns, the launcher makes sure that the peer is dead, and the library abandons it a little later. */
+    void (*lose)(const struct ferry_host *, ferry_peer peer, const char *message);
 };
 
 /* Whether the running library has a member that was added to one of its structs after the first release,

@@ -204,6 +204,16 @@ struct ferry_osc {
     struct ferry_key (*key)(void *state, void *module);
     /* Hears what key() gave at `rank`, unless that was empty at every rank. This comes before join(). */
     void (*learn)(void *state, void *module, uint32_t rank, const uint8_t *key, size_t len);
+    /* Whether it has abandon(). A job that tolerates failures passes over the other components. */
+    bool (*survives)(void *state);
+    /* Drops all that a module has started and stops serving, because a rank has failed or the window is revoked.
+     * That may be at any time after attach(). The window's own context has been closed, and messages may have
+     * failed before this is called.
+     *
+     * It is polled until it returns true. From then on no process touches the buffers of its operations, or
+     * memory that is the program's own. Only memory() and expose() are called before detach(), and other ranks
+     * may go on sending for a while even after that. */
+    bool (*abandon)(void *state, void *module);
 };
 
 #ifdef __cplusplus

@@ -47,7 +47,8 @@ enum {
     FERRY_STATE_PENDING,   /* The messaging layer still holds it. */
     FERRY_STATE_DONE,      /* The message was sent or received. */
     FERRY_STATE_TRUNCATED, /* The message was longer than the buffer, which holds its start. */
-    FERRY_STATE_CANCELLED  /* It was cancelled and had no effect. */
+    FERRY_STATE_CANCELLED, /* It was cancelled and had no effect. */
+    FERRY_STATE_FAILED     /* Its peer has failed or its context is closed. Nothing touches its buffer any more. */
 };
 
 /* Whoever is to be told that an operation is complete. */
@@ -134,6 +135,15 @@ struct ferry_pml {
      * no operation. Otherwise it does nothing and returns false, and the message goes to send(). */
     bool (*try_send)(void *state, const uint8_t *message, size_t len, ferry_peer peer, struct ferry_sender sender,
                      uint64_t context);
+    /* Whether it has the next two, which a job that tolerates failures needs. */
+    bool (*survives)(void *state);
+    /* Gives up on a peer that has failed. Every operation that names it or has matched it completes soon, as
+     * failed unless its data has moved. Of its unexpected messages, only those stay that have come whole and
+     * follow none that is lost. The library starts no more sends to it, and only receives that a probe matches. */
+    void (*abandon)(void *state, ferry_peer peer);
+    /* Closes a context for ever. Its operations fail unless they are matched, and its unexpected messages are
+     * of no more use. The library starts no more in it, except to receive a message that is claimed. */
+    void (*close)(void *state, uint64_t context);
 };
 
 #ifdef __cplusplus

@@ -8,7 +8,8 @@
 //! One that has the [abilities](Btl::abilities) also reaches memory that a peer has [registered](Btl::register), which
 //! is how an adapter serves a window.
 //!
-//! No call blocks. A transport that cannot go on ends the job with [`Host::fail`](crate::Host::fail).
+//! No call blocks. A transport that cannot go on ends the job with [`Host::fail`](crate::Host::fail). One
+//! that cannot go on with one peer says so with [`Host::lose`](crate::Host::lose).
 
 mod cache;
 mod gathering;
@@ -31,6 +32,8 @@ pub trait Btl: Component + Send {
     /// Whether it works through memory that the processes of a host share. Collectives, windows and
     /// files use shared memory of their own only if one of the selected transports does.
     const SHARES_MEMORY: bool = false;
+    /// Whether it can [`abandon`](Self::abandon) a peer. If not, the failure of one that it reaches ends the job.
+    const SURVIVES: bool = false;
 
     /// The sizes that suit this transport. Asked after [`start`](Self::start).
     fn limits(&self) -> Limits;
@@ -110,6 +113,16 @@ pub trait Btl: Component + Send {
 
     /// Ends an offer. The peer's fetch is over or will never start.
     fn release(&mut self, _peer: PeerId, _ticket: &Ticket) {}
+
+    /// Gives up on a peer that has failed, which it may never have heard from. This is asked between calls to
+    /// `progress` until it returns true, and until then a sleep must end when it might.
+    ///
+    /// From then on it delivers nothing of that peer's and reports no fetch from it, neither side touches the
+    /// targets of those fetches, and `finish` does not wait for it. The offers to the peer are then released.
+    /// Apart from that, no call after the first of these names the peer.
+    fn abandon(&mut self, _peer: PeerId) -> bool {
+        true
+    }
 
     /// Takes its share of the registration [`Cache`], before [`start`](Self::start). That is for a transport whose
     /// registrations are slow, and whose network's library keeps none itself.

@@ -85,6 +85,15 @@ impl Transport {
         call!(self.finish())
     }
 
+    /// `None` unless it [survives](Btl::SURVIVES).
+    pub fn abandon(&mut self, peer: PeerId) -> Option<bool> {
+        // SAFETY: the table is that of the open component `this`.
+        unsafe {
+            let Table { survives, abandon, .. } = &*self.table;
+            abandon.filter(|_| survives.is_some_and(|slot| slot(self.this))).map(|slot| slot(self.this, peer))
+        }
+    }
+
     /// # Safety
     /// As for [`Btl::offer`].
     pub unsafe fn offer(&mut self, peer: PeerId, source: Region) -> Option<Ticket> {
@@ -216,6 +225,8 @@ crate::component::table! { c"btl" = ferry_btl, B: Btl, |btl, host|
     fn import_key(peer: PeerId, key: *const u8, len: usize) -> RemoteId { btl.import(peer, bytes(key, len)) }
     fn forget_key(id: RemoteId) -> () { btl.forget(id) }
     fn post(operation: &Operation) -> Posted { btl.post(operation) }
+    fn survives() -> bool { B::SURVIVES }
+    fn abandon(peer: PeerId) -> bool { btl.abandon(peer) }
 }
 
 /// C may pass null for no bytes, which a slice may not be made from.

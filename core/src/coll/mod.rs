@@ -49,6 +49,10 @@ pub trait Module: 'static {
     /// Whether its schedules wait for nothing but their [`Call`]'s own futures. One that waits then costs
     /// nothing until a transfer completes. Otherwise it is polled whenever the library makes progress.
     const WAITS_ONLY_FOR_TRANSFERS: bool = false;
+    /// Whether a schedule may be dropped wherever it waits, after which no process touches its call's buffers. The
+    /// library does that when a member has failed or the communicator is revoked, and then starts no more calls.
+    /// A job that tolerates failures passes over the other components.
+    const SURVIVES: bool = false;
 
     /// Declines `call`, carries it out at once, or returns [`Call::schedule`]. It does not block.
     ///

@@ -18,6 +18,7 @@ pub struct Table {
     pub detach: unsafe extern "C" fn(This),
     pub advance: unsafe extern "C" fn(This, &Call, &mut *mut c_void) -> Answer,
     pub arm: unsafe extern "C" fn(This, &Call, &mut Sleep) -> bool,
+    pub abandon: Option<unsafe extern "C" fn(This, &Call, *mut c_void)>,
 }
 
 // SAFETY: the table is `repr(C)` and all function pointers.
@@ -34,6 +35,7 @@ impl Table {
             detach: detach::<C::Module>,
             advance: advance::<C::Module>,
             arm: arm::<C::Module>,
+            abandon: if C::Module::SURVIVES { Some(abandon::<C::Module>) } else { None },
         }
     }
 }
@@ -135,9 +137,17 @@ unsafe extern "C" fn arm<M: Module>(module: This, call: &Call, sleep: &mut Sleep
     guard(*host, || module.arm(call, sleep))
 }
 
+unsafe extern "C" fn abandon<M: Module>(module: This, _: &Call, state: *mut c_void) {
+    // SAFETY: as in `advance`, which left the schedule in the state. That owns its future, which is not used again.
+    unsafe {
+        let (Attached::<M> { host, .. }, schedule) = (&*module.cast(), state.cast::<Schedule>().read());
+        guard(*host, || std::ptr::drop_in_place(schedule.0.get_unchecked_mut()));
+    }
+}
+
 #[cfg(test)]
 crate::layout::matches_c! {
-    struct Table = ferry_coll { forced, attach, detach, advance, arm }
+    struct Table = ferry_coll { forced, attach, detach, advance, arm, abandon }
     struct RawMembers = ferry_members { rank, size, remote_size, may_share_memory, peers }
     struct super::RawBlocks = ferry_blocks { count, first, stride, list, neighbors }
     struct super::call::Services = ferry_coll_services {

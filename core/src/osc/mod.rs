@@ -33,6 +33,9 @@ pub trait Osc: Component {
     /// What it keeps for one window.
     type Module: Module;
 
+    /// Whether its modules can be [abandoned](Module::abandon). A job that tolerates failures passes over the others.
+    const SURVIVES: bool = false;
+
     /// Offers it a window, which the module may [keep](Window::keep). This is local. The other
     /// ranks are given the modex entry.
     fn attach(&mut self, window: &Window) -> Result<(Self::Module, ModexEntry), Refusal>;
@@ -104,6 +107,17 @@ pub unsafe trait Module: 'static {
 
     /// Hears the [key](Self::key) of `rank`, unless every rank's is empty. This comes before [`join`](Self::join).
     fn learn(&mut self, _rank: usize, _key: &[u8]) {}
+
+    /// Drops all that it has started and stops serving, because a rank has failed or the window is revoked. That may be
+    /// at any time after `attach`. The window's own [context](Window::context) has been closed, and messages may have
+    /// failed before this is called.
+    ///
+    /// It is polled until it returns true. From then on no process touches the buffers of its operations, or memory
+    /// that is the program's own. Only `memory` and `expose` are called before the module is dropped, and other ranks
+    /// may go on sending for a while even after that.
+    fn abandon(&mut self) -> bool {
+        true
+    }
 }
 
 /// What one rank's module tells the others', such as an address and a key: `struct ferry_card`.

@@ -56,6 +56,8 @@ crate::component::table! { c"osc" = ferry_osc, C: Osc, |osc, host|
     fn learn(module: This, rank: u32, key: *const u8, len: usize) -> () {
         (*module.cast::<C::Module>()).learn(rank as usize, slice::from_raw_parts(key, len))
     }
+    fn survives() -> bool { C::SURVIVES }
+    fn abandon(module: This) -> bool { (*module.cast::<C::Module>()).abandon() }
 }
 
 #[inline]

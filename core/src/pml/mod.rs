@@ -14,13 +14,16 @@ pub use {
     transports::TransportsTable,
 };
 
-use crate::{Component, Error, Sleep};
+use crate::{Component, Error, PeerId, Sleep};
 
 /// A messaging layer. Every process of a job uses the same one. No call blocks.
 ///
 /// What it is given is not `Send`, since only the library's calls may use it. Those come from one thread
 /// at a time but not always the same one, so it keeps nothing in thread-local storage.
 pub trait Pml: Component {
+    /// Whether it has [`abandon`](Self::abandon) and [`close`](Self::close), which a job that tolerates failures needs.
+    const SURVIVES: bool = false;
+
     /// Gets ready to reach every known peer, and returns its own address, if it needs one.
     /// It is called again whenever more peers become known.
     fn start(&mut self, transports: Transports) -> Result<Vec<u8>, Error>;
@@ -56,6 +59,15 @@ pub trait Pml: Component {
 
     /// Whether everything that was sent has left. At shutdown it is asked between calls to `progress`.
     fn finish(&mut self) -> bool;
+
+    /// Gives up on a peer that has failed. Every operation that names it or has matched it completes soon, as
+    /// [failed](Transfer::failed) unless its data has moved. Of its unexpected messages, only those stay that have come
+    /// whole and follow none that is lost. The library starts no more sends to it, and only receives that a probe matches.
+    fn abandon(&mut self, _peer: PeerId) {}
+
+    /// Closes a context for ever. Its operations fail unless they are matched, and its unexpected messages are of no
+    /// more use. The library starts no more in it, except to receive a message that is claimed.
+    fn close(&mut self, _context: u64) {}
 }
 
 /// A message that has arrived and has no receive yet.

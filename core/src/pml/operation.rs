@@ -53,6 +53,8 @@ pub enum State {
     Truncated,
     /// It was cancelled and had no effect.
     Cancelled,
+    /// Its peer has failed or its context is closed. A receive's buffer may hold anything.
+    Failed,
 }
 
 /// What was received.
@@ -247,6 +249,11 @@ impl<D> Transfer<D> {
         self.complete(State::Cancelled);
     }
 
+    /// Completes the operation as failed. Nothing may touch its buffer any more.
+    pub fn failed(self) {
+        self.complete(State::Failed);
+    }
+
     /// Drops the optional fields of an operation whose maker does not fill in their mask.
     #[doc(hidden)]
     pub fn plain(self) -> Self {
@@ -335,4 +342,5 @@ crate::layout::matches_c! {
     const FERRY_STATE_DONE = State::Done;
     const FERRY_STATE_TRUNCATED = State::Truncated;
     const FERRY_STATE_CANCELLED = State::Cancelled;
+    const FERRY_STATE_FAILED = State::Failed;
 }

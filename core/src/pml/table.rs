@@ -30,6 +30,9 @@ crate::component::table! { c"pml" = ferry_pml, P: Pml, |pml, host|
         let envelope = Envelope { context, source: sender.source, tag: sender.tag, peer };
         pml.try_send(envelope, std::slice::from_raw_parts(message.as_ptr(), len))
     }
+    fn survives() -> bool { P::SURVIVES }
+    fn abandon(peer: PeerId) -> () { pml.abandon(peer) }
+    fn close(context: u64) -> () { pml.close(context) }
 }
 
 #[cfg(test)]

@@ -18,7 +18,8 @@ pub struct Components(Vec<Rc<Opened<Table>>>);
 
 impl Components {
     pub fn open(mca: &Mca) -> Result<Self, Error> {
-        Ok(Self(mca.open_all()?.into_iter().map(Rc::new).collect()))
+        let suits = |opened: &Opened<Table>| opened.suits_job(opened.table().abandon.is_some());
+        Ok(Self(mca.open_all()?.into_iter().filter(suits).map(Rc::new).collect()))
     }
 
     /// Offers a communicator to each component.

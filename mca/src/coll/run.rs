@@ -177,6 +177,31 @@ impl Run {
         }
     }
 
+    /// Ends a call whose context has been closed, in place of its steps. It says whether that is done, which is once
+    /// no transfer is pending.
+    ///
+    /// # Safety
+    /// As for [`step`](Self::step), none of which follows.
+    #[cold]
+    pub unsafe fn abandon(&self, modules: &Modules) -> bool {
+        // The transfers may use memory that the module frees.
+        if self.transfers.borrow().iter().any(|(transfer, _)| transfer.is_pending()) {
+            return false;
+        }
+        let (state, phase) = (self.state.replace(std::ptr::null_mut()), self.phase.replace(Phase::Answered));
+        if !state.is_null()
+            && !matches!(phase, Phase::Answered)
+            && let Some(Attachment { component, module, .. }) = self.holder(modules)
+            && let Some(abandon) = component.table().abandon
+        {
+            // SAFETY: the module is this component's, and the state is what it left.
+            unsafe { abandon(*module, &self.call, state) };
+        }
+        self.transfers.borrow_mut().clear();
+        self.arena.clear();
+        true
+    }
+
     /// Whether dropping a run that has ended would do nothing.
     #[inline(always)]
     pub fn owns_nothing(&mut self) -> bool {
@@ -273,7 +298,8 @@ impl Run {
     #[inline]
     fn is_complete(&self, (transfer, exact): &(Rc<Operation>, bool)) -> bool {
         match transfer.state() {
-            State::Pending => return false,
+            // The module goes no further with what a failed one left, and is abandoned.
+            State::Pending | State::Failed => return false,
             State::Done if !exact || transfer.outcome().len == transfer.buffer().len => {}
             _ => self.note_mismatch(),
         }

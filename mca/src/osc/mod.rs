@@ -56,6 +56,7 @@ impl Provider {
                 this: opened.this(),
                 opened: opened.into(),
             })
+            .filter(|provider| provider.opened.suits_job(call!(provider, survives?()) == Some(true)))
             .collect())
     }
 
@@ -154,6 +155,10 @@ impl Attached {
 
     pub fn expose(&self, address: usize, len: usize) {
         call!(self.provider, expose?(self.module, address, len));
+    }
+
+    pub fn abandon(&self) -> bool {
+        call!(self.provider, abandon?(self.module)).unwrap_or(true)
     }
 }
 

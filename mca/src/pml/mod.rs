@@ -1,5 +1,6 @@
 //! Calls to the messaging layer.
 
+mod gate;
 mod tap;
 
 use std::ffi::c_void;
@@ -8,6 +9,7 @@ use std::ptr::NonNull;
 use ferry_core::pml::{Envelope, Found, Operation, Rx, Sender, Table, Transfer, Tx};
 use ferry_core::{Error, PeerId, Sleep};
 
+use self::gate::Gate;
 use self::tap::Tap;
 pub use self::tap::{Observer, Step};
 use crate::btl::Router;
@@ -18,10 +20,11 @@ type This = *mut c_void;
 
 /// The selected messaging layer, with its transports. The methods are those of [the trait](ferry_core::pml::Pml).
 pub struct Pml {
-    /// Where calls go: to the layer, or to a tap in front of it.
+    /// Where calls go: to the layer, or to a gate or a tap in front of it.
     this: This,
     table: Table,
-    /// One that sees only sends, next to the layer, and one in front of that which sees everything.
+    gate: Option<Box<Gate>>,
+    /// One that sees only sends, next to the gate, and one in front of that which sees everything.
     meter: Option<Box<Tap>>,
     tap: Option<Box<Tap>>,
     // The layer is dropped first, since it holds the transports.
@@ -40,8 +43,16 @@ impl Pml {
     /// Selects and starts the messaging layer. Addresses are exchanged after this.
     pub fn open(mca: &Mca) -> Result<Self, Error> {
         let pml = mca.open_best::<Table>()?;
-        let router = Router::open(mca, pml.key())?;
-        let mut pml = Self { this: pml.this(), table: *pml.table(), meter: None, tap: None, pml, router };
+        // SAFETY: the table is that of the open layer.
+        let survives = pml.table().survives.is_some_and(|survives| unsafe { survives(pml.this()) });
+        if mca.directory.job().tolerates_failures() && !survives {
+            let name = pml.name();
+            return Err(
+                format!("pml {name} cannot survive the failure of a process; leave out --with-ft").into()
+            );
+        }
+        let (router, this, table) = (Router::open(mca, pml.key())?, pml.this(), *pml.table());
+        let mut pml = Self { this, table, gate: None, meter: None, tap: None, pml, router };
         pml.start()?;
         Ok(pml)
     }
@@ -98,8 +109,37 @@ impl Pml {
         self.router.choose(peer).map_or("none", |(_, btl, _)| btl.name())
     }
 
+    /// Like the next, it may be repeated, and it ends the life of a [`DirectSend`].
+    pub fn abandon(&mut self, peer: PeerId) {
+        if self.gate().note_failed(peer) {
+            // SAFETY: the table is that of the open layer, and `&mut self` keeps calls apart; so below.
+            self.pml.table().abandon.inspect(|abandon| unsafe { abandon(self.pml.this(), peer) });
+            self.after_failures();
+        }
+    }
+
+    pub fn close(&mut self, context: u64) {
+        if self.gate().note_closed(context) {
+            // SAFETY: see above.
+            self.pml.table().close.inspect(|close| unsafe { close(self.pml.this(), context) });
+            self.after_failures();
+        }
+    }
+
+    fn gate(&mut self) -> &mut Gate {
+        self.gate.get_or_insert_with(|| Box::new(Gate::new(self.pml.this(), *self.pml.table())))
+    }
+
+    fn after_failures(&mut self) {
+        self.link();
+        self.tap.iter_mut().for_each(|tap| tap.sweep());
+    }
+
     fn link(&mut self) {
-        (self.this, self.table) = (self.pml.this(), *self.pml.table());
+        (self.this, self.table) = match &mut self.gate {
+            Some(gate) => (std::ptr::from_mut::<Gate>(gate).cast(), Gate::TABLE),
+            None => (self.pml.this(), *self.pml.table()),
+        };
         for tap in [&mut self.meter, &mut self.tap].into_iter().flatten() {
             (tap.this, tap.table) = (self.this, self.table);
             (self.this, self.table) = (std::ptr::from_mut::<Tap>(tap).cast(), Tap::TABLE);

@@ -44,7 +44,7 @@ macro_rules! forward {
                 result
             }
         })*
-        Table { $($slot,)* wakes: None, try_send: None }
+        Table { $($slot,)* wakes: None, try_send: None, survives: None, abandon: None, close: None }
     }};
 }
 
@@ -72,7 +72,7 @@ impl Tap {
         }
     }
 
-    fn sweep(&mut self) {
+    pub fn sweep(&mut self) {
         self.receives.retain(|&receive| {
             // SAFETY: it was pending when the current call began, so its owner has not freed it.
             let receive = unsafe { &*receive };

@@ -74,6 +74,14 @@ impl<T: Receive> Posted<T> {
         }
     }
 
+    /// Takes all that are `wanted`.
+    pub fn take_all(&mut self, wanted: impl Fn(&T) -> bool) -> Vec<T> {
+        self.number_all();
+        let ids: Vec<_> =
+            self.hashed.iter().filter(|(_, entry)| wanted(&entry.receive)).map(|(id, _)| id).collect();
+        ids.into_iter().map(|id| self.remove(id)).collect()
+    }
+
     pub fn remove(&mut self, id: usize) -> T {
         let receive = self.hashed.remove(id).receive;
         let pattern = receive.pattern();

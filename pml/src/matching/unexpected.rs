@@ -63,6 +63,17 @@ impl<T> Unexpected<T> {
         self.by_shape[0].as_ref()?.find(key, |id| wanted(&self.entries[id].message))
     }
 
+    /// All that are `wanted`, each with whether it is claimed. They count as just found.
+    pub fn select(&mut self, wanted: impl Fn(Key, &T) -> bool) -> Vec<(usize, bool)> {
+        self.hash_until(|_| false);
+        let found = self.entries.iter().filter(|(_, entry)| wanted(entry.key, &entry.message));
+        found.map(|(id, entry)| (id, matches!(entry.state, State::Claimed))).collect()
+    }
+
+    pub fn key(&self, id: usize) -> Key {
+        self.entries[id].key
+    }
+
     #[inline(always)]
     pub fn get(&mut self, id: usize) -> &mut T {
         &mut self.entries[id].message

@@ -220,3 +220,75 @@ fn a_synchronous_send_waits_for_its_receive() {
         complete(ranks, [&send, &receive]);
     }
 }
+
+/// Some messages, their sends, and the receives of the first few.
+type Direction = (Vec<Vec<u8>>, Vec<Side>, Vec<Side>);
+
+/// Starts sends and receives both ways between ranks 0 and 1, and leaves them at any stage.
+fn traffic(ranks: &mut [Pml]) -> [Direction; 2] {
+    [(0, 1), (1, 0)].map(|pair| {
+        let messages: Vec<_> = (0..8).map(|_| random_message()).collect();
+        let (mut sends, mut receives) = (Vec::new(), Vec::new());
+        for message in &messages {
+            sends.push(Side::send(ranks, pair, message, random_mode()));
+            receives.extend(fastrand::bool().then(|| Side::receive(ranks, pair, 4000)));
+            run(ranks, fastrand::usize(..12));
+        }
+        (messages, sends, receives)
+    })
+}
+
+#[test]
+fn a_death_ends_every_operation_and_no_message_takes_the_place_of_another() {
+    let mut failures = 0;
+    for seed in 0..400 {
+        fastrand::seed(seed);
+        let ranks = &mut network::start(2, [0, 4000, 1 << 20][seed as usize % 3]);
+        let [(_, mut sends, _dead), (messages, _also_dead, mut receives)] = traffic(ranks);
+        let survivor = &mut ranks[..1];
+        survivor[0].abandon(PeerId(1));
+        while receives.len() <= messages.len() {
+            run(survivor, fastrand::usize(..3));
+            receives.push(Side::receive(survivor, (1, 0), 4000));
+        }
+        sends.push(Side::send(survivor, (0, 1), &[1], SendMode::Blocking));
+        complete(survivor, sends.iter().chain(&receives));
+        for (receive, message) in
+            receives.iter().zip(&messages).filter(|it| it.0.operation.state() != State::Failed)
+        {
+            receive.check_received(message);
+        }
+        assert!(
+            [&sends, &receives].iter().all(|sides| sides.last().unwrap().operation.state() == State::Failed)
+        );
+        failures += receives.iter().filter(|receive| receive.operation.state() == State::Failed).count();
+    }
+    assert!((800..3000).contains(&failures), "{failures} of 3600 receives failed");
+}
+
+#[test]
+fn a_closed_context_ends_every_operation_and_keeps_no_credit() {
+    for seed in 0..400 {
+        fastrand::seed(seed);
+        let ranks = &mut network::start(2, 4000);
+        let directions = traffic(ranks);
+        for rank in 0..2 {
+            ranks[rank].close(7);
+            run(ranks, fastrand::usize(..20));
+        }
+        for (messages, sends, receives) in &directions {
+            complete(ranks, sends.iter().chain(receives));
+            assert!(sends.iter().all(|send| matches!(send.operation.state(), State::Done | State::Failed)));
+            let taken = receives.iter().zip(messages).filter(|it| it.0.operation.state() != State::Failed);
+            taken.for_each(|(receive, message)| receive.check_received(message));
+        }
+        run(ranks, 500);
+        assert_eq!(network::open_offers(), 0);
+        // A receiver keeps back up to a quarter of the credit.
+        let elsewhere = Envelope { context: 8, source: 0, tag: 0, peer: PeerId(1) };
+        let sends = [(); 3].map(|()| Side::new(elsewhere, &[1; 800], SendMode::Blocking));
+        // SAFETY: they are kept until they are complete.
+        sends.iter().for_each(|send| ranks[0].send(unsafe { send.operation.start() }));
+        complete(ranks, &sends);
+    }
+}

@@ -81,7 +81,8 @@ impl Job for Member {
 struct Unsteady {
     me: PeerId,
     reserved: Vec<u8>,
-    fetches: Vec<(Ticket, Region, u64)>,
+    fetches: Vec<(PeerId, Ticket, Region, u64)>,
+    abandoned: HashSet<PeerId>,
 }
 
 ferry_core::component!(btl, Unsteady);
@@ -92,11 +93,13 @@ impl Component for Unsteady {
     const PRIORITY: i32 = 0;
 
     fn open(host: Host) -> Result<Self, Error> {
-        Ok(Self { me: host.me(), reserved: Vec::new(), fetches: Vec::new() })
+        Ok(Self { me: host.me(), reserved: Vec::new(), fetches: Vec::new(), abandoned: HashSet::new() })
     }
 }
 
 impl Btl for Unsteady {
+    const SURVIVES: bool = true;
+
     fn limits(&self) -> Limits {
         Limits { max_frame: Limits::MIN_FRAME, eager_limit: EAGER_LIMIT, min_bulk: 300 }
     }
@@ -110,7 +113,7 @@ impl Btl for Unsteady {
     }
 
     fn reserve(&mut self, peer: PeerId, len: usize) -> Option<&mut [u8]> {
-        assert!(len <= Limits::MIN_FRAME);
+        assert!(len <= Limits::MIN_FRAME && !self.abandoned.contains(&peer));
         self.reserved = vec![0; len];
         let room = LANES.with_borrow_mut(|lanes| lanes.entry(peer).or_default().len() < LANE_FRAMES);
         (room && fastrand::u8(..5) != 0).then_some(&mut self.reserved)
@@ -125,11 +128,13 @@ impl Btl for Unsteady {
 
     fn progress(&mut self, inbox: &mut Inbox<'_>) -> bool {
         for _ in 0..fastrand::u8(..4) {
-            if let Some((peer, frame)) = LANES.with_borrow_mut(|lanes| lanes.get_mut(&self.me)?.pop_front()) {
+            if let Some((peer, frame)) = LANES.with_borrow_mut(|lanes| lanes.get_mut(&self.me)?.pop_front())
+                && !self.abandoned.contains(&peer)
+            {
                 inbox.deliver(peer, &frame);
             }
         }
-        for (ticket, target, token) in self.fetches.extract_if(.., |_| fastrand::bool()) {
+        for (_, ticket, target, token) in self.fetches.extract_if(.., |_| fastrand::bool()) {
             assert!(
                 OFFERS.with_borrow(|offers| offers.contains(&ticket.0)) && target.len as u64 <= ticket.0[1]
             );
@@ -158,13 +163,22 @@ impl Btl for Unsteady {
             .then_some(Ticket(ticket))
     }
 
-    unsafe fn fetch(&mut self, _: PeerId, ticket: &Ticket, target: Region, token: u64) -> bool {
+    unsafe fn fetch(&mut self, peer: PeerId, ticket: &Ticket, target: Region, token: u64) -> bool {
         let accepted = fastrand::u8(..4) != 0;
-        self.fetches.extend(accepted.then_some((*ticket, target, token)));
+        self.fetches.extend(accepted.then_some((peer, *ticket, target, token)));
         accepted
     }
 
     fn release(&mut self, _: PeerId, ticket: &Ticket) {
         assert!(OFFERS.with_borrow_mut(|offers| offers.remove(&ticket.0)));
+    }
+
+    fn abandon(&mut self, peer: PeerId) -> bool {
+        let is_done = fastrand::u8(..3) == 0;
+        if is_done {
+            self.abandoned.insert(peer);
+            self.fetches.retain(|&(from, ..)| from != peer);
+        }
+        is_done
     }
 }

@@ -77,6 +77,8 @@ pub struct Hosts {
 }
 
 impl Module for Hosts {
+    const SURVIVES: bool = true;
+
     fn start<'c>(&'c self, call: &'c Call) -> Start<'c> {
         let suits = match call.kind() {
             Kind::Barrier | Kind::Bcast => true,

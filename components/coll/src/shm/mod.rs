@@ -68,6 +68,9 @@ pub fn may_share(
 pub struct Local(Lanes<1>);
 
 impl Module for Local {
+    /// A call that is dropped never moves its mark on, so no other rank takes its posts for lost and reads on.
+    const SURVIVES: bool = true;
+
     #[inline(always)]
     fn start<'c>(&'c self, call: &'c Call) -> Start<'c> {
         match call.kind() {

@@ -1,7 +1,7 @@
 //! Sends and receives that own what the messaging layer points to.
 
 use ferry_core::osc::Window;
-use ferry_core::pml::{Envelope, Found, Operation, Rx, SendMode, Transfer, Tx};
+use ferry_core::pml::{Envelope, Found, Operation, Rx, SendMode, State, Transfer, Tx};
 use ferry_core::{Buffer, PeerId};
 
 /// Dropping one that is pending leaks it, so that the messaging layer never holds freed memory.
@@ -78,7 +78,13 @@ impl Message {
         })
     }
 
+    /// One that has failed stays so, since nothing may follow from it before its window is abandoned.
     pub fn is_pending(&self) -> bool {
+        matches!(self.operation().state(), State::Pending | State::Failed)
+    }
+
+    /// Whether the messaging layer still holds it.
+    pub fn is_held(&self) -> bool {
         self.operation().is_pending()
     }
 
@@ -126,7 +132,7 @@ impl Message {
 
 impl Drop for Message {
     fn drop(&mut self) {
-        if self.is_pending() {
+        if self.is_held() {
             return std::mem::forget(std::mem::take(&mut self.bytes));
         }
         // SAFETY: it came from a box, and the messaging layer has finished with it.

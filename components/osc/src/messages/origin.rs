@@ -49,6 +49,7 @@ struct Target {
 }
 
 enum Pending {
+    Orders(Message),
     Send(Message),
     Answer(Message),
     Pieces(Box<OutgoingUpdate>),
@@ -157,6 +158,20 @@ impl Origin {
         true
     }
 
+    /// Forgets every order. Returns the messages that carry orders, and those in the window's own context.
+    pub fn abandon(&mut self) -> [Vec<Message>; 2] {
+        let (mut orders, mut transfers) = (Vec::new(), Vec::new());
+        for (_, pending) in std::mem::take(&mut self.targets).into_values().flat_map(|target| target.pending)
+        {
+            match pending {
+                Pending::Orders(message) => orders.push(message),
+                Pending::Send(message) | Pending::Answer(message) => transfers.push(message),
+                Pending::Pieces(pieces) => transfers.extend(pieces.into_messages()),
+            }
+        }
+        [orders, transfers]
+    }
+
     /// Gives an order that moves no data.
     fn ask(&mut self, id: u64, rank: usize, verb: Verb, answered: bool) {
         let (tag, window) = (self.next_tag(), &self.window);
@@ -208,7 +223,7 @@ impl Target {
     fn send(&mut self, server: Address<'_>) {
         if !self.batch.is_empty() {
             let message = server.send_orders(std::mem::take(&mut self.batch));
-            self.pending.push_back((self.newest, Pending::Send(message)));
+            self.pending.push_back((self.newest, Pending::Orders(message)));
         }
     }
 
@@ -217,7 +232,9 @@ impl Target {
         loop {
             let (id, oldest) = self.pending.front_mut()?;
             let is_done = match oldest {
-                Pending::Send(message) | Pending::Answer(message) => !message.is_pending(),
+                Pending::Orders(message) | Pending::Send(message) | Pending::Answer(message) => {
+                    !message.is_pending()
+                }
                 Pending::Pieces(pieces) => pieces.advance(window, rank),
             };
             if !is_done {

@@ -51,6 +51,10 @@ impl Cursor {
 }
 
 impl OutgoingUpdate {
+    pub fn into_messages(self) -> impl Iterator<Item = Message> {
+        self.messages.into_iter().flatten().flatten()
+    }
+
     /// # Safety
     /// The source and the sink are valid until [`advance`](Self::advance) returns true.
     pub unsafe fn new(order: Order, access: &Access) -> Self {
@@ -94,6 +98,10 @@ impl OutgoingUpdate {
 }
 
 impl IncomingUpdate {
+    pub fn into_messages(self) -> impl Iterator<Item = Message> {
+        self.operand.into_iter().chain(self.answer)
+    }
+
     pub fn new(order: Order, update: Update, reach: Option<Reach>) -> Self {
         Self { cursor: Cursor::new(order, &update), update, reach, operand: None, answer: None }
     }

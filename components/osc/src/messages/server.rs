@@ -13,6 +13,7 @@ use slab::Slab;
 
 use super::message::{Address, Message};
 use super::order::{Order, Verb};
+use super::origin::Origin;
 use super::pieces::{IncomingUpdate, exchange};
 use crate::fairness;
 
@@ -29,17 +30,22 @@ pub trait Guard {
 
 pub struct Server {
     host: Host,
+    /// An abandoned window keeps its slot for ever, since orders may still come for it.
     windows: Slab<Exposed>,
     /// The slots in use. Any of their windows will do for taking orders.
     live: BTreeSet<usize>,
     /// The lanes that wait for something, by window and origin. The first to wait for a lock is first here.
     stalled: Vec<(usize, usize)>,
+    /// The orders of abandoned windows, sent or received, until the messaging layer has finished with them.
+    strays: Vec<Message>,
 }
 
 /// A window's place at a server, until this is dropped.
 pub struct Registration {
     server: Rc<RefCell<Server>>,
     slot: usize,
+    /// Once it is abandoned: the messages that may use memory which is not their own.
+    remains: Option<Vec<(Message, Option<Reach>)>>,
 }
 
 struct Exposed {
@@ -99,7 +105,7 @@ impl Registration {
         let (window, updates) = (unsafe { window.keep() }, Updates { guard, is_held_up: false });
         let slot = windows.insert(Exposed { window, lock: Lock::default(), updates, lanes: HashMap::new() });
         live.insert(slot);
-        Self { server: server.clone(), slot }
+        Self { server: server.clone(), slot, remains: None }
     }
 
     /// The server's number for the window, which is the tag of orders to it.
@@ -114,6 +120,31 @@ impl Registration {
         lanes.is_empty()
     }
 
+    /// Stops serving the window and drops what `origin` has begun. Says whether no message uses their buffers any more.
+    pub fn abandon(&mut self, origin: &mut Origin) -> bool {
+        let remains = self.remains.get_or_insert_with(|| {
+            let Server { windows, live, stalled, strays, .. } = &mut *self.server.borrow_mut();
+            stalled.retain(|&(slot, _)| slot != self.slot);
+            live.remove(&self.slot);
+            let (Exposed { window, lanes, .. }, [orders, transfers]) =
+                (&mut windows[self.slot], origin.abandon());
+            let mut remains = Vec::from_iter(transfers.into_iter().map(|message| (message, None)));
+            strays.extend(orders);
+            for Lane { doing, batch, queue, transfers, .. } in std::mem::take(lanes).into_values() {
+                strays.extend(batch.map(|(message, _)| message));
+                strays.extend(queue.into_iter().map(|found| Message::take_orders(window, found)));
+                remains.extend(transfers);
+                if let Some(Doing::Updating(pieces)) = doing {
+                    remains.extend(pieces.into_messages().map(|message| (message, None)));
+                }
+            }
+            strays.retain(Message::is_held);
+            remains
+        });
+        remains.retain(|(message, _)| message.is_held());
+        remains.is_empty()
+    }
+
     /// Says once that `origin` has ended an epoch, all of whose operations are complete here.
     pub fn take_complete(&self, origin: usize) -> bool {
         let lanes = &mut self.server.borrow_mut().windows[self.slot].lanes;
@@ -123,6 +154,9 @@ impl Registration {
 
 impl Drop for Registration {
     fn drop(&mut self) {
+        if self.remains.is_some() {
+            return;
+        }
         let Server { windows, live, stalled, .. } = &mut *self.server.borrow_mut();
         stalled.retain(|&(slot, _)| slot != self.slot);
         windows.remove(self.slot);
@@ -132,7 +166,8 @@ impl Drop for Registration {
 
 impl Server {
     pub fn new(host: Host) -> Rc<RefCell<Self>> {
-        Rc::new(Self { host, windows: Slab::new(), live: BTreeSet::new(), stalled: Vec::new() }.into())
+        let (windows, live, stalled, strays) = Default::default();
+        Rc::new(Self { host, windows, live, stalled, strays }.into())
     }
 
     /// Says whether there is any window to serve.
@@ -143,6 +178,14 @@ impl Server {
         self.resume();
         while let Some(found) = self.windows[any].window.claim(&pattern) {
             let (slot, origin) = (found.outcome.tag as usize, found.outcome.source as usize);
+            if self.windows.len() != self.live.len()
+                && self.windows.contains(slot)
+                && !self.live.contains(&slot)
+            {
+                self.strays.push(Message::take_orders(&self.windows[any].window, found));
+                self.strays.retain(Message::is_held);
+                continue;
+            }
             let Some(exposed) = self.windows.get_mut(slot).filter(|it| origin < it.window.peers().len())
             else {
                 self.host.fail("a one-sided call came for a window that has been freed")

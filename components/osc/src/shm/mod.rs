@@ -81,11 +81,19 @@ impl Component for Shm {
 impl Osc for Shm {
     type Module = Local;
 
+    const SURVIVES: bool = true;
+
     fn attach(&mut self, window: &Window) -> Result<(Local, ModexEntry), Refusal> {
         if !window.peers().iter().all(|&peer| self.0.host.peer(peer).is_local) {
             return Err(Refusal::Unsuitable("the ranks are not all on one host".into()));
         } else if window.flavor() != Flavor::Shared && !window.may_share_memory() {
             return Err(Refusal::Unsuitable("no selected transport shares memory".into()));
+        } else if matches!(window.flavor(), Flavor::Create | Flavor::Dynamic)
+            && self.0.host.tolerates_failures()
+        {
+            return Err(Refusal::Unsuitable(
+                "after a failure, other ranks could still write the program's memory".into(),
+            ));
         }
         let (geometry, mut modex) = (Geometry::new(window)?, ModexEntry::default());
         let offered =
@@ -218,6 +226,14 @@ unsafe impl Module for Local {
             valgrind::mark_written(address as *const u8, len);
             exposure.attached.record(&node.control.record(node.rank).status.attached, [address, len]);
         }
+    }
+
+    /// All the memory is mapped, so only this rank's own queues use the program's buffers.
+    fn abandon(&mut self) -> bool {
+        if let Some(Joined { epochs, .. }) = &mut self.joined {
+            *epochs = Epochs::new(epochs.direct.clone(), self.common.agenda.clone());
+        }
+        true
     }
 }
 
