@@ -7,6 +7,7 @@
 //!
 //! Hidden items are the structs of that header as `ferry-mca`, the library's side, needs them.
 
+pub mod accelerator;
 pub mod attr;
 pub mod btl;
 mod buffer;

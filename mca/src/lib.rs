@@ -3,6 +3,7 @@
 //!
 //! It is for Ferry's own crates, and may change in any release.
 
+pub mod accelerator;
 pub mod attr;
 mod btl;
 mod catalog;

@@ -17,6 +17,7 @@ const MAX_COMPONENTS: usize = 256;
 
 /// The frameworks whose tables are checked on loading, so that `ferry-info` can report a short one.
 const TABLES: &[(&CStr, usize)] = &[
+    table::<ferry_core::accelerator::Table>(),
     table::<ferry_core::attr::Table>(),
     table::<ferry_core::btl::Table>(),
     table::<ferry_core::coll::Table>(),

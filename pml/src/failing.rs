@@ -48,7 +48,7 @@ impl Standard {
                     release(ticket, peer.route);
                     then.into_iter().for_each(Completion::complete);
                 }
-                Task::Fetch { .. } => {}
+                Task::Fetch { .. } | Task::FetchDirect(_) => {}
             }
         }
         for PendingSend { transfer, ticket, .. } in pending_sends.take_all(id) {

@@ -31,6 +31,8 @@ pub enum Header {
     Rts { key: Key, send: u64, len: u64 },
     /// The same, and the transport can fetch the data.
     RtsTicket { key: Key, send: u64, len: u64, ticket: Ticket },
+    /// The same, and the payload is an offer of device memory.
+    RtsDirect { key: Key, send: u64, len: u64 },
     /// Clear to send: asks for the first `len` bytes of that message.
     Cts { send: u64, receive: u64, len: u64 },
     /// The payload is the next part of what was cleared.
@@ -78,6 +80,7 @@ impl Header {
             Self::Deferred { key, send, len } => Encoded::of([kind(12), key.who(), key.context, send, len]),
             Self::Supply { send, len } => Encoded::of([kind(13), send, len]),
             Self::SyncEnd { send } => Encoded::of([kind(14), send]),
+            Self::RtsDirect { key, send, len } => Encoded::of([kind(15), key.who(), key.context, send, len]),
         }
     }
 
@@ -108,6 +111,7 @@ impl Header {
             12 => Self::Deferred { key: rest.key()?, send: rest.word()?, len: rest.word()? },
             13 => Self::Supply { send: rest.word()?, len: rest.word()? },
             14 => Self::SyncEnd { send: rest.word()? },
+            15 => Self::RtsDirect { key: rest.key()?, send: rest.word()?, len: rest.word()? },
             _ => return None,
         };
         Some((header, rest.0))
@@ -198,7 +202,7 @@ mod tests {
                     prop_assert_eq!(&[header.encode().bytes(), payload].concat(), &frame);
                     prop_assert_eq!(matches!(header, Header::Short { .. }), short);
                 }
-                None => prop_assert!(frame.len() < MAX_LEN || !(short || (1..=14).contains(&kind))),
+                None => prop_assert!(frame.len() < MAX_LEN || !(short || (1..=15).contains(&kind))),
             }
         }
     }

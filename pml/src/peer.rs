@@ -95,6 +95,8 @@ pub enum Task {
         transport: usize,
         ticket: Ticket,
     },
+    /// Waits for a copy from the sender's device memory, and then answers.
+    FetchDirect(usize),
     /// Ends an offer, before the operation that made it completes.
     Release(Ticket, Option<Completion>),
 }

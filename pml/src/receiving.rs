@@ -3,7 +3,7 @@
 mod failing;
 
 use ferry_core::btl::{Receiver, Region, Ticket, Transport};
-use ferry_core::pml::{Envelope, Found, Operation, Outcome, Rx, Transfer, Tx};
+use ferry_core::pml::{Envelope, Fetch, Found, Operation, Outcome, Rx, Transfer, Tx};
 use ferry_core::{Host, PeerId};
 use hashbrown::HashMap;
 use slab::Slab;
@@ -49,11 +49,17 @@ enum Protocol {
     Deferred {
         send: u64,
     },
-    /// The offer, if there is one, is a transport's number and its ticket.
     Rendezvous {
         send: u64,
-        offer: Option<Box<(usize, Ticket)>>,
+        offer: Option<Box<Offer>>,
     },
+}
+
+/// How the data may be had without frames.
+enum Offer {
+    /// With its transport's number.
+    Ticket(usize, Ticket),
+    Direct(Vec<u8>),
 }
 
 /// An unexpected message, with as much of its data as has come.
@@ -147,6 +153,18 @@ impl Receives {
         (!started).then(|| rendezvous.cts(receive))
     }
 
+    /// What to tell the sender, once a direct fetch has ended.
+    pub fn fetched_direct(&mut self, receive: usize) -> Option<Task> {
+        match self.rendezvous[receive].transfer.fetched_direct() {
+            Fetch::Pending => None,
+            Fetch::Failed => Some(Task::Reply(self.rendezvous[receive].cts(receive), None)),
+            Fetch::Done => {
+                let Rendezvous { transfer, outcome, send, .. } = self.rendezvous.remove(receive);
+                Some(Task::Reply(Header::Fin { send }, Some(Completion::Received(transfer, outcome))))
+            }
+        }
+    }
+
     #[inline]
     fn forget_deferred(&mut self, peer: PeerId, send: u64) -> Option<Place> {
         if self.deferred.is_empty() { None } else { self.deferred.remove(&(peer, send)) }
@@ -170,9 +188,14 @@ impl Receives {
             }
             Protocol::Rendezvous { send, offer } if outcome.len.min(transfer.size()) != 0 => {
                 let receive = self.rendezvous.insert(Rendezvous { transfer, peer, outcome, send, offset: 0 });
+                let rendezvous = &mut self.rendezvous[receive];
+                let wanted = rendezvous.wanted();
                 peers.occupy(peer).tasks.push_back(match offer.as_deref() {
-                    Some(&(transport, ticket)) => Task::Fetch { receive, transport, ticket },
-                    None => Task::Reply(self.rendezvous[receive].cts(receive), None),
+                    Some(&Offer::Ticket(transport, ticket)) => Task::Fetch { receive, transport, ticket },
+                    Some(Offer::Direct(offer)) if rendezvous.transfer.fetch_direct(peer, offer, wanted) => {
+                        Task::FetchDirect(receive)
+                    }
+                    _ => Task::Reply(rendezvous.cts(receive), None),
                 });
             }
             Protocol::Sync { send } | Protocol::Deferred { send } | Protocol::Rendezvous { send, .. } => {
@@ -311,7 +334,11 @@ impl State {
                 self.arrive(peer, key, len, Protocol::Rendezvous { send, offer: None }, &[])
             }
             Header::RtsTicket { key, send, len, ticket } => {
-                let offer = Some(Box::new((self.transport, ticket)));
+                let offer = Some(Box::new(Offer::Ticket(self.transport, ticket)));
+                self.arrive(peer, key, len, Protocol::Rendezvous { send, offer }, &[])
+            }
+            Header::RtsDirect { key, send, len } => {
+                let offer = Some(Box::new(Offer::Direct(payload.into())));
                 self.arrive(peer, key, len, Protocol::Rendezvous { send, offer }, &[])
             }
             Header::Deferred { key, send, len } => {

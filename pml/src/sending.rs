@@ -209,6 +209,13 @@ impl Standard {
                         self.state.receives.fetch(receive, &mut self.links.transports[transport], &ticket);
                     peer.tasks.extend(refused.map(|cts| Task::Reply(cts, None)));
                 }
+                Task::FetchDirect(receive) => {
+                    let Some(answer) = self.state.receives.fetched_direct(receive) else {
+                        peer.tasks.push_front(task);
+                        break;
+                    };
+                    peer.tasks.push_front(answer);
+                }
                 Task::Release(ticket, then) => {
                     #[allow(unsafe_code)]
                     // SAFETY: the ticket was taken from its send, which is answered once.
@@ -329,6 +336,9 @@ impl Lane<'_> {
         mut transfer: Transfer<Tx>,
         pending_sends: &mut PendingSends,
     ) -> Result<(), Transfer<Tx>> {
+        if transfer.direct_offer().is_some() {
+            return self.send_rts_direct(transfer, pending_sends);
+        }
         let (key, len, limits) = (Key::from(transfer.envelope()), transfer.size(), self.route.limits);
         let synchronous = transfer.mode() == SendMode::Synchronous;
         let is_one_frame = len + SYNC_LEN <= limits.max_frame;
@@ -390,6 +400,26 @@ impl Lane<'_> {
             return Err(transfer);
         }
         pending_sends.push(transfer, ticket);
+        Ok(())
+    }
+
+    /// Such a message is never eager, since one copy between devices takes less time than two through the host.
+    #[cold]
+    fn send_rts_direct(
+        &mut self,
+        transfer: Transfer<Tx>,
+        pending_sends: &mut PendingSends,
+    ) -> Result<(), Transfer<Tx>> {
+        let (key, send, len) =
+            (transfer.envelope().into(), pending_sends.next_name(), transfer.size() as u64);
+        let header = Header::RtsDirect { key, send, len }.encode();
+        let fits = |offer: &&[u8]| header.bytes().len() + offer.len() <= self.route.limits.max_frame;
+        let offer = transfer.direct_offer().filter(fits).unwrap_or_default();
+        if self.transport.send(self.id, header.bytes(), offer, pace(&transfer)) == Sent::Busy {
+            return Err(transfer);
+        }
+        self.moved = true;
+        pending_sends.push(transfer, None);
         Ok(())
     }
 

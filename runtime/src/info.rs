@@ -17,8 +17,8 @@ const MAX_KEY: usize = constants::MAX_INFO_KEY as usize - 1;
 
 const MAX_VALUE: usize = constants::MAX_INFO_VAL as usize;
 
-/// What communicators, sessions, windows and files report of the memory that they can use.
-pub(crate) const MEMORY_KINDS: (&str, &str) = ("mpi_memory_alloc_kinds", "mpi,system");
+/// The key under which a program asks for kinds of memory, and its objects report those that they can use.
+pub(crate) const MEMORY_KINDS: &str = "mpi_memory_alloc_kinds";
 
 static HELD: Mutex<Held> = Mutex::new(Held { objects: BTreeMap::new(), free: Vec::new(), slots: 0 });
 

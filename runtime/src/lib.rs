@@ -55,8 +55,8 @@ pub use coll::{Collective, Collectives, Column, IN_PLACE, Reduce, Spread};
 pub use comm::{Axis, Cart, Comm, Comms, DistGraph, Edge, Graph, SplitType, Topology, dims_create};
 pub use constants::{ANY_SOURCE, ANY_TAG, PROC_NULL, ROOT, UNDEFINED};
 pub use datatype::{
-    Combiner, Constructor, Contents, Counts, Darray, Data, Datatype, Datatypes, Distribution, FortranKind,
-    Numbers, Order, Packed, Section, Subarray, TypeClass,
+    Combiner, Constructor, Contents, Counts, Darray, Data, Datatype, Datatypes, Devices, Distribution,
+    FortranKind, Numbers, Order, Packed, Section, Subarray, TypeClass,
 };
 pub use dynamic::{Dynamic, Program, Spawned};
 pub use engine::request::{Request, RequestCallbacks, Requests};

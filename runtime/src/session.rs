@@ -22,6 +22,7 @@ pub struct Session {
     /// Its buffer for buffered sends.
     pub attachment: Attachment,
     level: ThreadLevel,
+    pub(crate) memory_kinds: String,
 }
 
 /// The sessions that are open, which decide when the engine stops.
@@ -41,13 +42,19 @@ impl Object for Session {
 }
 
 impl Session {
-    pub(crate) fn new(engine: &'static Engine, level: ThreadLevel, errhandler: Rc<Errhandler>) -> Self {
-        Self { engine, errhandler: HandlerSlot::new(errhandler), attachment: Attachment::new(engine), level }
+    pub(crate) fn new(
+        engine: &'static Engine,
+        level: ThreadLevel,
+        errhandler: Rc<Errhandler>,
+        memory_kinds: String,
+    ) -> Self {
+        let (errhandler, attachment) = (HandlerSlot::new(errhandler), Attachment::new(engine));
+        Self { engine, errhandler, attachment, level, memory_kinds }
     }
 
     /// `MPI_Session_get_info`.
     pub fn info(&self) -> Info {
-        Info::from_iter([("thread_level", self.level.name()), MEMORY_KINDS])
+        Info::from_iter([("thread_level", self.level.name()), (MEMORY_KINDS, &self.memory_kinds)])
     }
 
     /// `MPI_Session_get_num_psets`.

@@ -8,6 +8,7 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use anyhow::{Context, Result};
 use clap::{Args, ValueEnum};
@@ -107,6 +108,7 @@ impl Build {
         let prefix = Prefix(prefix);
         self.install_library_and_programs(workspace, &prefix)?;
         self.install_plugins(workspace, &prefix)?;
+        install_anchor(workspace, &prefix)?;
         install_text(workspace, &prefix)?;
         manuals::install(&prefix)?;
         fortran::install(&self.profile.output(workspace), &prefix)?;
@@ -157,6 +159,16 @@ impl Build {
         }
         Ok(())
     }
+}
+
+/// Installs the empty library by which a process notices that it has loaded another, such as a GPU's driver.
+fn install_anchor(workspace: &Workspace, prefix: &Prefix) -> Result<()> {
+    let (built, mut compiler) = (workspace.target.join("anchor.so"), Command::new("cc"));
+    compiler
+        .args(["-shared", "-nostdlib", "-Wl,-z,noexecstack", "-xc", "/dev/null", "-o"])
+        .arg(&built)
+        .check()?;
+    prefix.copy("lib/ferry/anchor.so", &built)
 }
 
 fn install_text(workspace: &Workspace, prefix: &Prefix) -> Result<()> {

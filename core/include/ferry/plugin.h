@@ -27,12 +27,13 @@
 
 #include "component.h" /* What every component has, and what the library does for it. */
 
-#include "attr.h"      /* Attribute backends. */
-#include "btl.h"       /* Transports. */
-#include "coll.h"      /* Collective operations. */
-#include "convertor.h" /* Packing of datatypes. */
-#include "io.h"        /* File systems. */
-#include "osc.h"       /* One-sided communication. */
-#include "pml.h"       /* Matching and point-to-point protocols. */
+#include "accelerator.h" /* Device memory. */
+#include "attr.h"        /* Attribute backends. */
+#include "btl.h"         /* Transports. */
+#include "coll.h"        /* Collective operations. */
+#include "convertor.h"   /* Packing of datatypes. */
+#include "io.h"          /* File systems. */
+#include "osc.h"         /* One-sided communication. */
+#include "pml.h"         /* Matching and point-to-point protocols. */
 
 #endif

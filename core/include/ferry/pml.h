@@ -56,8 +56,25 @@ struct ferry_waker {
     void (*wake)(const struct ferry_waker *waker);
 };
 
-/* The bits of ferry_operation.fields. */
+/* The bits of ferry_operation.fields. Others may be set. */
 #define FERRY_OPERATION_WAKER 1
+#define FERRY_OPERATION_DIRECT 2 /* The buffer's layout is the start of a struct ferry_direct. */
+
+enum { FERRY_FETCH_PENDING, FERRY_FETCH_DONE, FERRY_FETCH_FAILED };
+
+/* A buffer in device memory, which the library may be able to copy straight from one process to another. A layer
+ * that ignores this packs and unpacks the buffer like any other that has a layout. */
+struct ferry_direct {
+    struct ferry_layout layout;
+    /* A send's: a few hundred bytes at most, for its receiver's fetch(). They hold until the send is complete. */
+    const uint8_t *offer;
+    size_t offer_len;
+    /* A receive's: starts copying the first len bytes of the message that peer has offered, and says whether it
+     * could. The plan is the layout's. */
+    bool (*fetch)(const void *plan, ferry_peer peer, const uint8_t *offer, size_t offer_len, size_t len);
+    /* FERRY_FETCH_..., asked whenever there is progress. After a failure the data must come in frames. */
+    uint32_t (*fetched)(const void *plan);
+};
 
 /* A send or a receive, in the library's memory. It comes pending, and it and its buffer stay valid
  * until the layer completes it. The layer does that inside one of its slots, by writing a receive's

@@ -141,9 +141,10 @@ impl Update {
                 }),
                 (Action::Replace, _) => target.unpack(start, operand),
                 (Action::Swap, _) => {
-                    assert!(target.layout.is_null());
                     let (value, expected) = operand.split_at(target.len);
-                    if slice::from_raw_parts(target.base, target.len) == expected {
+                    let present = &mut [0; size_of::<u128>()][..target.len];
+                    target.pack(0, present);
+                    if present == expected {
                         target.unpack(0, value);
                     }
                 }

@@ -2,14 +2,17 @@
 //!
 //! Everything else in MPI, from buffered sends to collectives, is built on these few calls.
 
+mod direct;
 mod operation;
 mod table;
 mod transports;
 
+pub use direct::Fetch;
 pub use operation::{Envelope, Operation, Outcome, Rx, SendMode, State, Transfer, Tx, Waker};
 pub use transports::Transports;
 #[doc(hidden)]
 pub use {
+    direct::Direct,
     table::{Sender, Table},
     transports::TransportsTable,
 };

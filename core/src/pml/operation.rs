@@ -5,6 +5,7 @@ use std::marker::PhantomData;
 use std::mem::MaybeUninit;
 use std::ptr::{NonNull, read_volatile};
 
+use super::Direct;
 use crate::btl::Region;
 use crate::{Buffer, PeerId};
 
@@ -93,6 +94,11 @@ pub struct Waker {
 }
 
 const HAS_WAKER: u32 = 1;
+/// The buffer's layout is the start of a [`Direct`].
+const IS_DIRECT: u32 = 2;
+/// The library's own: whether the owner looks for a [fault](Operation::fault), and whether there is one.
+const TAKES_FAULT: u32 = 1 << 30;
+const HAS_FAULT: u32 = 1 << 31;
 
 impl Operation {
     /// An operation that has not been started. A receive ignores `mode`.
@@ -192,6 +198,38 @@ impl Operation {
     pub fn note(&self) -> u64 {
         self.note.get()
     }
+
+    #[inline(always)]
+    pub(super) fn direct(&self) -> Option<&Direct> {
+        // SAFETY: the bit says what the layout is, and that is valid for as long as the operation is.
+        (self.fields.get() & IS_DIRECT != 0).then(|| unsafe { &*self.buffer.layout.cast() })
+    }
+}
+
+/// For the library, which stages a buffer in device memory through a second operation.
+#[doc(hidden)]
+impl Operation {
+    /// # Safety
+    /// If it `is_direct`, the buffer's layout is the start of a [`Direct`] that outlasts the operation.
+    pub unsafe fn stand_in(&self, buffer: Buffer, is_direct: bool) -> Self {
+        let fields = self.fields.get() & !(HAS_WAKER | TAKES_FAULT | HAS_FAULT);
+        let fields = Cell::new(if is_direct { fields | IS_DIRECT } else { fields });
+        Self { fields, ..Self::new(self.envelope, buffer, self.mode) }
+    }
+
+    /// Says that its owner asks for the [fault](Self::fault) of one that ends as [`State::Truncated`].
+    #[inline(always)]
+    pub fn taking_faults(self) -> Self {
+        self.fields.update(|fields| fields | TAKES_FAULT);
+        self
+    }
+
+    /// Why its buffer could not be read or written.
+    pub fn fault(&self) -> Option<&'static str> {
+        let has_fault = self.state() == State::Truncated && self.fields.get() & HAS_FAULT != 0;
+        // SAFETY: the bit says that `Transfer::faulted` left the note.
+        has_fault.then(|| unsafe { &**std::ptr::with_exposed_provenance::<String>(self.note() as usize) })
+    }
 }
 
 /// A pending operation in a messaging layer's hands: the right to use its buffer, and the duty to
@@ -252,6 +290,25 @@ impl<D> Transfer<D> {
     /// Completes the operation as failed. Nothing may touch its buffer any more.
     pub fn failed(self) {
         self.complete(State::Failed);
+    }
+
+    /// Completes the operation as its stand-in was.
+    #[doc(hidden)]
+    pub fn end_as(self, stand_in: &Operation) {
+        self.fields.update(|fields| fields & !HAS_FAULT);
+        self.outcome.set(stand_in.outcome());
+        self.complete(stand_in.state());
+    }
+
+    /// Completes the operation with a [fault](Operation::fault), and says whether its owner will see that.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn faulted(self, cause: &'static String) -> bool {
+        let is_seen = self.fields.get() & TAKES_FAULT != 0;
+        self.fields.update(|fields| fields | HAS_FAULT);
+        self.note.set(std::ptr::from_ref(cause).expose_provenance() as u64);
+        self.complete(State::Truncated);
+        is_seen
     }
 
     /// Drops the optional fields of an operation whose maker does not fill in their mask.
@@ -333,6 +390,7 @@ crate::layout::matches_c! {
     struct Buffer = ferry_buffer { base, len, layout }
     struct crate::Layout = ferry_layout { plan, pack, unpack }
     const FERRY_OPERATION_WAKER = HAS_WAKER;
+    const FERRY_OPERATION_DIRECT = IS_DIRECT;
     const FERRY_ANY_SOURCE = Envelope::ANY_SOURCE;
     const FERRY_ANY_TAG = Envelope::ANY_TAG;
     const FERRY_MODE_BLOCKING = SendMode::Blocking;

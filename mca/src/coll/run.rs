@@ -383,8 +383,8 @@ unsafe extern "C" fn copy(call: &Call, to: &Buffer, from: &Buffer) {
         if to.layout.is_null() && from.layout.is_null() {
             // In place, they may overlap.
             std::ptr::copy(from.base, to.base, len)
-        } else {
-            from.copy_to(to, len)
+        } else if let Err(cause) = crate::accelerator::copy(from, to, len) {
+            Run::of(call).link().fail(&cause)
         }
     }
 }

@@ -1,5 +1,6 @@
 //! What the library does for a window's module.
 
+use std::any::Any;
 use std::cell::RefMut;
 use std::ffi::c_void;
 use std::rc::Rc;
@@ -10,7 +11,6 @@ use ferry_core::osc::{ModexEntry, Services, Update};
 use ferry_core::pml::{Envelope, Found, Rx, Transfer, Tx};
 use ferry_sys::segment::Handle;
 
-use crate::convertor::Compiled;
 use crate::pml::Pml;
 
 type This = *const c_void;
@@ -19,7 +19,7 @@ type This = *const c_void;
 pub trait Library {
     fn pml(&self) -> RefMut<'_, Pml>;
     fn update(&self, code: u64) -> Option<Update>;
-    fn reach(&self, offset: isize, len: usize, map: &[u8]) -> Option<(Buffer, Option<Rc<Compiled>>)>;
+    fn reach(&self, offset: isize, len: usize, map: &[u8]) -> Option<(Buffer, Option<Rc<dyn Any>>)>;
     fn strayed(&self, rank: usize);
     fn wake(&self);
     fn locate(&self, address: usize, len: usize) -> Option<(Handle, u64)>;
@@ -55,7 +55,7 @@ services! { |library|
     fn reach(offset: isize, len: usize, map: *const u8, map_len: usize, out: &mut Buffer, hold: &mut This) -> bool {
         let map = if map_len == 0 { &[] } else { slice::from_raw_parts(map, map_len) };
         let Some((buffer, plan)) = library.reach(offset, len, map) else { return false };
-        (*out, *hold) = (buffer, plan.map_or(std::ptr::null(), |plan| Rc::into_raw(plan).cast()));
+        (*out, *hold) = (buffer, plan.map_or(std::ptr::null(), |plan| Box::into_raw(Box::new(plan)).cast_const().cast()));
         true
     }
     fn strayed(rank: u32) -> () { library.strayed(rank as usize) }
@@ -68,6 +68,6 @@ services! { |library|
 unsafe extern "C" fn release(hold: This) {
     if !hold.is_null() {
         // SAFETY: it came from `reach`, and the component releases it once.
-        drop(unsafe { Rc::from_raw(hold.cast::<Compiled>()) });
+        drop(unsafe { Box::from_raw(hold.cast::<Rc<dyn Any>>().cast_mut()) });
     }
 }

@@ -9,8 +9,8 @@ use ferry_core::{PeerId, Sleep};
 use super::This;
 
 pub(super) struct Gate {
-    this: This,
-    table: Table,
+    pub this: This,
+    pub table: Table,
     /// Both are in order.
     failed: Vec<PeerId>,
     closed: Vec<u64>,

@@ -12,6 +12,7 @@ use ferry_core::{Error, PeerId, Sleep};
 use self::gate::Gate;
 use self::tap::Tap;
 pub use self::tap::{Observer, Step};
+use crate::accelerator::{Driver, Stager};
 use crate::btl::Router;
 use crate::job::Runs;
 use crate::{Mca, Opened};
@@ -30,6 +31,8 @@ pub struct Pml {
     // The layer is dropped first, since it holds the transports.
     pml: Opened<Table>,
     router: Box<Router>,
+    /// Next to the layer, once there may be device memory.
+    stager: Option<Box<Stager>>,
 }
 
 macro_rules! call {
@@ -52,7 +55,7 @@ impl Pml {
             );
         }
         let (router, this, table) = (Router::open(mca, pml.key())?, pml.this(), *pml.table());
-        let mut pml = Self { this, table, gate: None, meter: None, tap: None, pml, router };
+        let mut pml = Self { this, table, gate: None, meter: None, tap: None, pml, router, stager: None };
         pml.start()?;
         Ok(pml)
     }
@@ -104,6 +107,14 @@ impl Pml {
         self.link();
     }
 
+    /// Stages every later send and receive whose buffer is in the memory of `driver`.
+    pub fn stage(&mut self, driver: &'static Driver) {
+        let stager =
+            Stager::new(driver, self.pml.this(), *self.pml.table(), self.wakes(), self.shares_memory());
+        self.stager = Some(Box::new(stager));
+        self.link();
+    }
+
     /// The name of the transport that reaches `peer`, whose modex entry is known.
     pub fn transport_of(&mut self, peer: PeerId) -> &str {
         self.router.choose(peer).map_or("none", |(_, btl, _)| btl.name())
@@ -132,14 +143,19 @@ impl Pml {
 
     fn after_failures(&mut self) {
         self.link();
+        self.stager.as_mut().map(|stager| stager.settle());
         self.tap.iter_mut().for_each(|tap| tap.sweep());
     }
 
     fn link(&mut self) {
-        (self.this, self.table) = match &mut self.gate {
-            Some(gate) => (std::ptr::from_mut::<Gate>(gate).cast(), Gate::TABLE),
-            None => (self.pml.this(), *self.pml.table()),
-        };
+        (self.this, self.table) = (self.pml.this(), *self.pml.table());
+        if let Some(stager) = &mut self.stager {
+            (self.this, self.table) = (std::ptr::from_mut::<Stager>(stager).cast(), Stager::TABLE);
+        }
+        if let Some(gate) = &mut self.gate {
+            (gate.this, gate.table) = (self.this, self.table);
+            (self.this, self.table) = (std::ptr::from_mut::<Gate>(gate).cast(), Gate::TABLE);
+        }
         for tap in [&mut self.meter, &mut self.tap].into_iter().flatten() {
             (tap.this, tap.table) = (self.this, self.table);
             (self.this, self.table) = (std::ptr::from_mut::<Tap>(tap).cast(), Tap::TABLE);

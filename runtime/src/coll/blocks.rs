@@ -8,7 +8,7 @@ use ferry_mca::coll::Arena;
 
 use super::{Column, IN_PLACE, Spread};
 use crate::comm::Neighbors;
-use crate::datatype::{Data, Datatype, Datatypes};
+use crate::datatype::{Chosen, Data, Datatype, Datatypes};
 use crate::error::{Error, ErrorClass, Result, bail};
 use crate::handle::{Handle, Object};
 
@@ -116,6 +116,30 @@ impl Holdings {
             self.list(count, |_, index| Ok(unsafe { blocks.get(neighbors.blocks[index]) }))?
         };
         Ok(RawBlocks { neighbors: neighbors.ranks.as_ptr(), ..chosen })
+    }
+
+    /// The same blocks as they are to be reached, where some may be in device memory.
+    ///
+    /// # Safety
+    /// `blocks` came from these holdings.
+    pub unsafe fn placed(&mut self, chosen: &Chosen, blocks: RawBlocks) -> Result<RawBlocks> {
+        // The datatypes are in the order of the blocks, so each search starts where the last ended.
+        let mut last = 0;
+        let mut place = |Self { datatypes, .. }: &mut Self, block: Buffer| {
+            let owns = |&index: &usize| datatypes[index].with_owner(block.layout, |_| ()).is_some();
+            let found = (!block.layout.is_null())
+                .then(|| (last..datatypes.len()).chain(0..last).find(owns))
+                .flatten();
+            last = found.unwrap_or(last);
+            chosen.place(found.map(|index| &*datatypes[index]), block)
+        };
+        if blocks.list.is_null() {
+            return Ok(RawBlocks { first: place(self, blocks.first)?, ..blocks });
+        }
+        // SAFETY: the caller's promise.
+        let RawBlocks { list, .. } =
+            self.list(blocks.count, |this, index| place(this, unsafe { blocks.get(index) }))?;
+        Ok(RawBlocks { list, ..blocks })
     }
 
     /// The blocks of a w form, from its counts, displacements and datatypes.

@@ -127,6 +127,7 @@ impl Collectives {
         // SAFETY: the caller's promise.
         unsafe {
             plan.describe(&self.tables, comm, collective)?;
+            plan.place(&self.tables)?;
             if self.observer.get().is_some() {
                 self.watch(comm, collective, Form::Blocking)?;
             }
@@ -145,6 +146,7 @@ impl Collectives {
         // SAFETY: the caller's promise.
         unsafe {
             fresh.plan.describe(&self.tables, comm, collective)?;
+            fresh.plan.place(&self.tables)?;
             if self.observer.get().is_some() {
                 fresh.set_watch(self.watch(comm, collective, form)?);
             }

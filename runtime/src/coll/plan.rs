@@ -116,6 +116,23 @@ impl Plan {
         }
     }
 
+    /// Gives the blocks that are in device memory the layouts through which they are reached.
+    #[inline(always)]
+    pub fn place(&mut self, tables: &Tables) -> Result<()> {
+        if tables.types.devices.may_be_used() { self.place_on_devices(tables.types) } else { Ok(()) }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn place_on_devices(&mut self, types: &Datatypes) -> Result<()> {
+        let Some(chosen) = types.devices.current() else { return Ok(()) };
+        let Description { input, output, .. } = *self.what();
+        // SAFETY: the blocks came from these holdings.
+        (self.what().input, self.what().output) =
+            unsafe { (self.held.placed(chosen, input)?, self.held.placed(chosen, output)?) };
+        Ok(())
+    }
+
     #[inline(always)]
     fn what(&mut self) -> &mut Description {
         self.run.description_mut()

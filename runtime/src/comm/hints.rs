@@ -34,7 +34,14 @@ impl Comm {
         let Hints { made, resource } = self.hints.get();
         let values = made.map(|made| if made { "true" } else { "false" });
         let resource = resource.map(|level| (hardware::RESOURCE_TYPE, hardware::name(level)));
-        ASSERTIONS.into_iter().zip(values).chain([MEMORY_KINDS]).chain(resource).collect()
+        let kinds = self.memory_kinds();
+        ASSERTIONS.into_iter().zip(values).chain([(MEMORY_KINDS, &*kinds)]).chain(resource).collect()
+    }
+
+    /// The kinds of memory that it reports, and so do the windows and files that are made from it.
+    pub(crate) fn memory_kinds(&self) -> String {
+        let of_session = self.group.session.as_ref().map(|session| session.memory_kinds.clone());
+        of_session.unwrap_or_else(|| self.registry.types.devices.kinds(None))
     }
 
     pub(super) fn with_resource(self, resource: Option<Level>) -> Self {

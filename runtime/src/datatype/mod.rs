@@ -7,10 +7,12 @@ mod arrays;
 mod constructor;
 mod contents;
 mod counting;
+mod device;
 mod flatten;
 mod grid;
 mod kinds;
 mod measure;
+mod mirror;
 mod numbers;
 mod pack;
 mod predefined;
@@ -25,10 +27,14 @@ use std::rc::Rc;
 pub use arrays::{Darray, Distribution, Order, Subarray};
 pub use constructor::{Constructor, Counts};
 pub use contents::{Combiner, Contents};
+pub use device::Devices;
+pub(crate) use device::{Chosen, DEVICE_PARAMS};
 use ferry_core::convertor::{Element, Footprint, Overflow, TypeMap};
 use ferry_core::{Buffer, Layout};
+use ferry_mca::accelerator::DeviceLayout;
 use ferry_mca::convertor::Compiled;
 pub use kinds::{FortranKind, TypeClass};
+pub(crate) use mirror::Mirror;
 pub use numbers::Numbers;
 pub use pack::Packed;
 pub use registry::Datatypes;
@@ -87,6 +93,8 @@ struct Extras {
     external: RefCell<Option<(String, Rc<Compiled>)>>,
     map: OnceCell<TypeMap>,
     encoded_map: OnceCell<Vec<u8>>,
+    /// What takes the place of its layout for a buffer in device memory.
+    on_device: OnceCell<Rc<DeviceLayout>>,
 }
 
 enum Origin {

@@ -7,7 +7,7 @@ use std::slice;
 use ferry_core::Buffer;
 use ferry_mca::convertor::Compiled;
 
-use super::{Data, Datatype, Datatypes};
+use super::{Chosen, Data, Datatype, Datatypes, Mirror, device};
 use crate::error::{Result, bail};
 use crate::handle::{Handle, Object};
 
@@ -36,6 +36,16 @@ impl Datatypes {
     /// `data` is readable, `packed` is writable, and the two are apart.
     #[inline(always)]
     pub unsafe fn pack(&self, representation: Option<&str>, data: Data, packed: Packed) -> Result<i64> {
+        if self.devices.may_be_used() {
+            // SAFETY: the caller's promise.
+            return unsafe { self.move_anywhere(true, representation, data, packed) };
+        }
+        // SAFETY: likewise.
+        unsafe { self.pack_on_host(representation, data, packed) }
+    }
+
+    #[inline(always)]
+    unsafe fn pack_on_host(&self, representation: Option<&str>, data: Data, packed: Packed) -> Result<i64> {
         let Stream { buffer, external } = self.stream(representation, data)?;
         let out = packed.next(buffer.len)?;
         // SAFETY: the caller's promise, and `next` has checked the range.
@@ -55,6 +65,16 @@ impl Datatypes {
     /// `packed` is readable, `data` is writable, and the two are apart.
     #[inline(always)]
     pub unsafe fn unpack(&self, representation: Option<&str>, packed: Packed, data: Data) -> Result<i64> {
+        if self.devices.may_be_used() {
+            // SAFETY: the caller's promise.
+            return unsafe { self.move_anywhere(false, representation, data, packed) };
+        }
+        // SAFETY: likewise.
+        unsafe { self.unpack_on_host(representation, packed, data) }
+    }
+
+    #[inline(always)]
+    unsafe fn unpack_on_host(&self, representation: Option<&str>, packed: Packed, data: Data) -> Result<i64> {
         let stream = self.stream(representation, data)?;
         let len = stream.buffer.len;
         // SAFETY: as in `pack`.
@@ -77,6 +97,68 @@ impl Datatypes {
             None => datatype.size(),
         };
         stream_len(size, count)
+    }
+
+    /// Either call, where either buffer may be in device memory.
+    #[cold]
+    #[inline(never)]
+    unsafe fn move_anywhere(
+        &self,
+        packs: bool,
+        representation: Option<&str>,
+        data: Data,
+        packed: Packed,
+    ) -> Result<i64> {
+        // SAFETY: the caller's promise.
+        unsafe {
+            match self.devices.current() {
+                Some(chosen) => self.move_with(chosen, packs, representation, data, packed),
+                None if packs => self.pack_on_host(representation, data, packed),
+                None => self.unpack_on_host(representation, packed, data),
+            }
+        }
+    }
+
+    unsafe fn move_with(
+        &self,
+        chosen: &Chosen,
+        packs: bool,
+        representation: Option<&str>,
+        data: Data,
+        packed: Packed,
+    ) -> Result<i64> {
+        let (datatype, Stream { buffer, .. }) =
+            (self.get(data.datatype)?, self.stream(representation, data)?);
+        let len = buffer.len;
+        let flat = chosen.place(None, Buffer::contiguous(packed.next(len)?, len))?;
+        // SAFETY: the caller's promise, and `next` has checked the range.
+        unsafe {
+            if representation.is_none() {
+                let typed = chosen.place(Some(&datatype), buffer)?;
+                if packs { device::copy(&typed, &flat, len) } else { device::copy(&flat, &typed, len) }?;
+                return Ok(packed.position + len as i64);
+            }
+            // A convertor of another representation takes the host's memory, and whole elements.
+            let mirror = Mirror::of(&self.devices, &datatype, data.base, data.count)?;
+            let data = Data { base: mirror.as_ref().map_or(data.base, |mirror| mirror.base), ..data };
+            let mut bytes = Vec::<u8>::new();
+            if bytes.try_reserve_exact(len).is_err() {
+                bail!(NoMem, "there is no memory for a copy of the {len} packed bytes");
+            }
+            bytes.resize(len, 0);
+            let (relay, size) = (Buffer::contiguous(bytes.as_mut_ptr(), len), len as i64);
+            let on_host = Packed { base: relay.base, size, position: 0 };
+            if packs {
+                mirror.as_ref().map_or(Ok(()), |mirror| mirror.load())?;
+                self.pack_on_host(representation, data, on_host)?;
+                device::copy(&relay, &flat, len)?;
+            } else {
+                device::copy(&flat, &relay, len)?;
+                self.unpack_on_host(representation, on_host, data)?;
+                mirror.as_ref().map_or(Ok(()), |mirror| mirror.store(usize::MAX))?;
+            }
+            Ok(packed.position + size)
+        }
     }
 
     #[inline(always)]

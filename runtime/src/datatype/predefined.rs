@@ -156,6 +156,7 @@ impl Datatypes {
             return Ok(());
         }
         let compiler = Compiler::native(mca)?;
+        self.devices.open(mca)?;
         self.native.get_or_init(|| compiler);
         for &(handle, name, parts, Native { class, width, alignment }, external_width) in BASIC {
             let element =

@@ -8,7 +8,7 @@ use ferry_core::convertor::TypeMap;
 use ferry_mca::convertor::{Compiled, Compiler};
 
 use super::section::Recent;
-use super::{Constructor, Counts, Datatype, FortranKind, Parts};
+use super::{Constructor, Counts, Datatype, Devices, FortranKind, Parts};
 use crate::attr::Attributes;
 use crate::engine::Engine;
 use crate::error::{Result, bail};
@@ -21,6 +21,8 @@ pub struct Datatypes {
     attributes: &'static Attributes,
     /// The handles.
     pub table: Table<Datatype>,
+    /// Which buffers are in device memory.
+    pub devices: Devices,
     /// The convertor of messages.
     pub(super) native: OnceCell<Compiler>,
     /// The other open convertors, by representation.
@@ -33,7 +35,8 @@ pub struct Datatypes {
 impl Datatypes {
     pub(crate) fn new(engine: &'static Engine, attributes: &'static Attributes) -> Self {
         let (table, native, others, fortran_kinds, recent_sections) = Default::default();
-        Self { engine, attributes, table, native, others, fortran_kinds, recent_sections }
+        let devices = Devices::new(engine);
+        Self { engine, attributes, table, devices, native, others, fortran_kinds, recent_sections }
     }
 
     /// The datatype that `handle` names.

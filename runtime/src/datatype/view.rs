@@ -6,7 +6,7 @@
 use std::cell::RefCell;
 use std::rc::Rc;
 
-use ferry_core::Buffer;
+use ferry_core::{Buffer, Layout};
 use smallvec::smallvec;
 
 use super::{Constructor, Counts, Datatype, Datatypes, Section};
@@ -59,6 +59,13 @@ impl Datatype {
     #[inline]
     pub(crate) fn is_view(&self) -> bool {
         self.view.is_some()
+    }
+
+    /// Lends the type that owns the layout of one of its buffers. For a view, that is another.
+    pub(crate) fn with_owner<T>(&self, layout: *const Layout, borrow: impl FnOnce(&Self) -> T) -> Option<T> {
+        let Some(view) = &self.view else { return self.owns(layout).then(|| borrow(self)) };
+        let placed = view.placed.borrow().iter().rfind(|placed| placed.owns(layout)).cloned();
+        placed.as_ref().unwrap_or(&self.parts[0]).with_owner(layout, borrow)
     }
 
     /// The datatype that the program passed.

@@ -109,7 +109,7 @@ impl File {
             ("cb_buffer_size", hints.window.to_string()),
             ("cb_nodes", hints.aggregators.to_string()),
             ("romio_ds_write", if hints.sieving { "enable" } else { "disable" }.into()),
-            (MEMORY_KINDS.0, MEMORY_KINDS.1.into()),
+            (MEMORY_KINDS, self.comm.memory_kinds()),
         ];
         let pairs =
             pairs.into_iter().chain(hints.permissions.map(|bits| ("file_perm", format!("{bits:04o}"))));

@@ -10,7 +10,7 @@ use ferry_core::Buffer;
 
 use super::representation::{EXTERNAL32, Representation};
 use super::{Conversion, ConversionCallback, Direction};
-use crate::datatype::{Data, Datatype, Datatypes};
+use crate::datatype::{Data, Datatype, Datatypes, Mirror};
 use crate::error::{Result, bail};
 
 /// An amount of a stream, in three units.
@@ -27,6 +27,8 @@ pub(super) struct Staged {
     count: usize,
     datatype: Rc<Datatype>,
     converted: Option<Converted>,
+    /// What is converted in place of data in device memory.
+    mirror: Option<Mirror>,
 }
 
 struct Converted {
@@ -49,9 +51,16 @@ impl Staged {
         data: Data,
     ) -> Result<Self> {
         let datatype = types.get(data.datatype)?;
-        let buffer = datatype.buffer(data.base, data.count)?;
-        let mut staged =
-            Self { types, buffer, base: data.base, count: data.count as usize, datatype, converted: None };
+        let buffer = types.devices.place(&datatype, datatype.buffer(data.base, data.count)?)?;
+        let mut staged = Self {
+            types,
+            buffer,
+            base: data.base,
+            count: data.count as usize,
+            datatype,
+            converted: None,
+            mirror: None,
+        };
         if buffer.len == 0 || matches!(representation, Representation::Native) {
             return Ok(staged);
         }
@@ -72,7 +81,11 @@ impl Staged {
         converted.bytes.resize(len, 0);
         staged.buffer = Buffer::contiguous(converted.bytes.as_mut_ptr(), len);
         staged.converted = Some(converted);
+        staged.mirror = Mirror::of(&types.devices, &staged.datatype, data.base, data.count)?;
+        staged.base = staged.mirror.as_ref().map_or(data.base, |mirror| mirror.base);
         if direction == Direction::Write {
+            // SAFETY: the caller's promise.
+            staged.mirror.as_ref().map_or(Ok(()), |mirror| unsafe { mirror.load() })?;
             staged.convert(direction, len)?;
         }
         Ok(staged)
@@ -81,10 +94,13 @@ impl Staged {
     /// Ends an access that moved the first `len` bytes of the stream, and returns their size in memory.
     pub fn finish(&self, direction: Direction, len: usize) -> Result<usize> {
         let Some(converted) = &self.converted else { return Ok(len) };
+        let in_memory = converted.prefix(&self.datatype, IN_FILE, len)?[IN_MEMORY];
         if direction == Direction::Read {
             self.convert(direction, len)?;
+            // SAFETY: `new`'s caller vouches for the memory.
+            self.mirror.as_ref().map_or(Ok(()), |mirror| unsafe { mirror.store(in_memory) })?;
         }
-        Ok(converted.prefix(&self.datatype, IN_FILE, len)?[IN_MEMORY])
+        Ok(in_memory)
     }
 
     /// Converts the whole elements in the first `len` bytes of the stream.

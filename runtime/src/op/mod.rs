@@ -79,10 +79,12 @@ impl Ops {
         if input == inout.base && !input.is_null() {
             bail!(Buffer, "the input and output buffers are the same");
         }
+        let (plain, devices) = ((left.layout, right.layout), &self.types.devices);
+        let (left, right) = (devices.place(&datatype, left)?, devices.place(&datatype, right)?);
         // SAFETY: the caller's promise.
         unsafe {
             match reduction {
-                Reduction::User(user) if datatype.is_view() => {
+                Reduction::User(user) if datatype.is_view() || (left.layout, right.layout) != plain => {
                     let combine = |out, left, right, len| user.combine(Combination { out, left, right, len });
                     reduction::apply_to_buffers(combine, left, right, datatype.size())
                 }

@@ -16,7 +16,7 @@ impl Comm {
     #[inline(always)]
     pub(super) fn outgoing(self: &Rc<Self>, data: Data, to: Address, mode: SendMode) -> Result<PointToPoint> {
         let datatype = self.registry.types.get(data.datatype)?;
-        let buffer = datatype.buffer(data.base, data.count)?;
+        let buffer = self.registry.types.devices.place(&datatype, datatype.buffer(data.base, data.count)?)?;
         if to.tag < 0 {
             return Err(bad_tag(to.tag));
         }
@@ -25,7 +25,7 @@ impl Comm {
             PROC_NULL => (Kind::ToNobody, NOWHERE),
             rank => return Err(bad_rank(self, rank)),
         };
-        let operation = Operation::new(envelope, buffer, mode);
+        let operation = Operation::new(envelope, buffer, mode).taking_faults();
         Ok(PointToPoint { operation, kind, owner: self.clone(), layout: Some(datatype) })
     }
 
@@ -48,7 +48,8 @@ impl Comm {
     #[inline(always)]
     fn receiving(self: &Rc<Self>, data: Data, kind: Kind, envelope: Envelope) -> Result<PointToPoint> {
         let datatype = self.registry.types.get(data.datatype)?;
-        let operation = Operation::new(envelope, datatype.buffer(data.base, data.count)?, SendMode::Blocking);
+        let buffer = self.registry.types.devices.place(&datatype, datatype.buffer(data.base, data.count)?)?;
+        let operation = Operation::new(envelope, buffer, SendMode::Blocking).taking_faults();
         Ok(PointToPoint { operation, kind, owner: self.clone(), layout: Some(datatype) })
     }
 }

@@ -44,7 +44,7 @@ impl Comm {
             exchange.begin();
         }
         self.engine.wait_on(|| exchange.is_complete(), || exchange.awaited().into_iter().collect());
-        exchange.receive.report(status)
+        exchange.result(status)
     }
 
     /// `MPI_Isendrecv`, or with no `into`, `MPI_Isendrecv_replace`.
@@ -93,6 +93,12 @@ impl Exchange {
         Ok(())
     }
 
+    /// A send fails only if its device has.
+    #[inline]
+    fn result(&self, status: Option<&mut Status>) -> Result<()> {
+        self.receive.report(status).and(self.send.report(None))
+    }
+
     /// What is sent.
     fn outgoing(&self) -> &Operation {
         self.copy.as_ref().map_or(&self.send.operation, InFlight::operation)
@@ -126,7 +132,7 @@ impl Activity for Exchange {
     }
 
     fn report(&self, status: &mut Status) -> Result<()> {
-        self.receive.report(Some(status))
+        self.result(Some(status))
     }
 
     fn awaited(&self) -> Option<Awaited> {

@@ -1,4 +1,4 @@
-//! The usual send or receive, which is valid and contiguous. It borrows its communicator and its datatype
+//! The usual send or receive, which is valid, contiguous and in the host's memory. It borrows its communicator and its datatype
 //! from their tables. Anything else, and every error, is left to the general path.
 
 use std::rc::Rc;
@@ -21,6 +21,12 @@ impl Comms {
     /// checker, of which its callers know that there is none.
     #[inline(always)]
     pub(crate) unsafe fn send_at_once(&self, data: Data, to: Address, comm: Handle<Comm>) -> bool {
+        // SAFETY: the caller's promise.
+        !self.types.devices.may_be_used() && unsafe { self.send_from_host(data, to, comm) }
+    }
+
+    #[inline(always)]
+    unsafe fn send_from_host(&self, data: Data, to: Address, comm: Handle<Comm>) -> bool {
         // SAFETY: the caller's promise; sending changes no table.
         unsafe {
             self.usual(data, comm).is_some_and(|(comm, Buffer { base, len, .. })| {
@@ -76,7 +82,7 @@ impl Comms {
         // SAFETY: the caller's promise; sending changes no table.
         unsafe {
             match self.usual_receive(into, from, comm) {
-                Some((owner, receive)) if self.send_at_once(data, to, comm) => {
+                Some((owner, receive)) if self.send_from_host(data, to, comm) => {
                     receive_now(owner, receive, status)
                 }
                 _ => self.generally(comm, move |comm| comm.sendrecv((data, to), (Some(into), from), status)),
@@ -95,7 +101,7 @@ impl Comms {
     ) -> Option<(&Rc<Comm>, Operation)> {
         // SAFETY: the caller's promise.
         let (comm, buffer) = unsafe { self.usual(data, comm) }?;
-        if tag < 0 && !is_any_tag(tag) || self.checker.get().is_some() {
+        if tag < 0 && !is_any_tag(tag) || self.checker.get().is_some() || self.types.devices.may_be_used() {
             return None;
         }
         let pattern = match rank {

@@ -57,7 +57,7 @@ impl Side {
         let Some(count) = data.count.checked_mul(partitions.into()).filter(|_| data.count >= 0) else {
             bail!(Count, "the count {} is negative, or too large for {partitions} partitions", data.count);
         };
-        let buffer = datatype.buffer(data.base, count)?;
+        let buffer = comm.registry.types.devices.place(&datatype, datatype.buffer(data.base, count)?)?;
         if tag < 0 {
             bail!(Tag, "the tag {tag} is negative, and a partitioned transfer takes no wildcard");
         }

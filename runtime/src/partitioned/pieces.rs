@@ -7,7 +7,7 @@ use std::ops::Range;
 use ferry_core::pml::{Envelope, Operation, SendMode, Transfer};
 use ferry_core::{Buffer, Layout};
 
-use super::Plan;
+use super::{Plan, Side};
 
 /// Operations that are used again in every round.
 pub(super) struct Pieces {
@@ -25,14 +25,16 @@ struct Slice {
 }
 
 impl Pieces {
-    /// Cuts `buffer` as `plan` says, with nothing past its end. `envelope` gives the source and peer.
+    /// Cuts the buffer of `side` as `plan` says, with nothing past its end. `envelope` gives the source and peer.
     ///
     /// # Safety
     /// The buffer's layout is valid, and stays so while any piece is pending.
-    pub unsafe fn new(buffer: Buffer, plan: Plan, envelope: Envelope) -> Self {
+    pub unsafe fn new(side: &Side, plan: Plan, envelope: Envelope) -> Self {
+        let (buffer, devices) = (side.buffer, &side.comm.registry.types.devices);
+        let is_block = devices.chosen().is_some_and(|chosen| chosen.is_block(&buffer));
         let start = |index: usize| (index * plan.len).min(buffer.len);
         // SAFETY: the caller's promise.
-        let slices: Vec<Slice> = match unsafe { buffer.layout.as_ref() } {
+        let slices: Vec<Slice> = match unsafe { buffer.layout.as_ref() }.filter(|_| !is_block) {
             Some(&whole) => (0..plan.partitions).map(|index| Slice { whole, start: start(index) }).collect(),
             None => Vec::new(),
         };
@@ -42,7 +44,7 @@ impl Pieces {
             let len = start(index + 1) - start(index);
             let piece = match layouts.get(index) {
                 Some(layout) => Buffer { base: buffer.base, len, layout },
-                None => Buffer::contiguous(buffer.base.wrapping_add(start(index)), len),
+                None => Buffer { base: buffer.base.wrapping_add(start(index)), len, ..buffer },
             };
             // A partition is to leave at once, not to wait for others that may follow.
             Operation::new(plan.envelope(index as i32, envelope), piece, SendMode::Blocking)

@@ -81,7 +81,7 @@ impl PartitionedReceive {
             let (plan, buffer, envelope) =
                 (Plan::decode(matching.bytes()), self.side.buffer, *matching.operation().envelope());
             // SAFETY: `side` keeps the datatype, and so the layout.
-            let pieces = unsafe { Pieces::new(buffer, plan, envelope) };
+            let pieces = unsafe { Pieces::new(&self.side, plan, envelope) };
             Matched { plan, head: plan.head(buffer, envelope), pieces }
         });
         let engine = self.side.comm.engine;

@@ -65,7 +65,7 @@ impl Comm {
         let envelope = (to.rank != PROC_NULL).then(|| side.comm.to(Channel::Partitioned, to.rank, to.tag));
         let messages = envelope.map(|envelope| Messages {
             // SAFETY: `side` keeps the datatype, and so the layout.
-            pieces: unsafe { Pieces::new(side.buffer, plan, envelope) },
+            pieces: unsafe { Pieces::new(&side, plan, envelope) },
             heads: plan.has_head().then(|| {
                 [side.buffer, Buffer { len: 0, ..side.buffer }].map(|buffer| plan.head(buffer, envelope))
             }),

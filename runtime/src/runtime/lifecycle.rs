@@ -16,7 +16,7 @@ use crate::errhandler::{Errhandler, HandlerKind};
 use crate::error::{Result, bail};
 use crate::group::Group;
 use crate::handle::Handle;
-use crate::info::Info;
+use crate::info::{Info, MEMORY_KINDS};
 use crate::params::general_params;
 use crate::session::Session;
 use crate::state::{ThreadLevel, is_finalized, is_initialized, not_running, set_finalized, set_initialized};
@@ -70,7 +70,8 @@ impl Runtime {
             self.start(true)?;
             self.keep_engine_until_exit();
         }
-        self.sessions.table.insert(Rc::new(Session::new(self.engine, level, errhandler)))
+        let kinds = self.types.devices.kinds(info.text(MEMORY_KINDS));
+        self.sessions.table.insert(Rc::new(Session::new(self.engine, level, errhandler, kinds)))
     }
 
     /// `MPI_Session_finalize`.

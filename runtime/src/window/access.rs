@@ -52,7 +52,10 @@ impl Local {
     #[inline(always)]
     fn new(types: &Datatypes, data: Data) -> Result<Self> {
         let datatype = types.get(data.datatype)?;
-        Ok(Self { buffer: datatype.buffer(data.base, data.count)?, datatype })
+        Ok(Self {
+            buffer: types.devices.place(&datatype, datatype.buffer(data.base, data.count)?)?,
+            datatype,
+        })
     }
 }
 
@@ -95,8 +98,9 @@ impl Win {
             Rma::CompareAndSwap { value, expected, result } => {
                 (access.kind, access.update) = (Kind::Update, update::swap(&datatype)?);
                 for (base, half) in [value, expected].into_iter().zip(pair.chunks_mut(access.len)) {
+                    let buffer = types.devices.place(&datatype, datatype.buffer(base.cast_mut(), 1)?)?;
                     // SAFETY: the caller's promise.
-                    unsafe { datatype.buffer(base.cast_mut(), 1)?.pack(0, half) };
+                    unsafe { buffer.pack(0, half) };
                 }
                 access.source = Buffer::contiguous(pair.as_mut_ptr(), 2 * access.len);
                 (None, Some(Local::new(types, Data { base: result, count: 1, datatype: target.datatype })?))

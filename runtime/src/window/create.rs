@@ -82,6 +82,10 @@ impl Windows {
         self.table.remove(handle).and(closed)
     }
 
+    pub(super) fn is_on_device(&self, address: *const u8) -> Result<bool> {
+        self.types.devices.current().map_or(Ok(false), |chosen| chosen.holds(address))
+    }
+
     fn make_window(
         &'static self,
         flavor: Flavor,
@@ -116,27 +120,44 @@ impl Windows {
         comm: Rc<Comm>,
     ) -> Result<Win> {
         let may_be_apart = flavor != Flavor::Shared || info.flag("alloc_shared_noncontig") == Some(true);
-        let words = [mine.size as u64, mine.unit as u64, alignment(info) as u64, may_be_apart.into()];
+        // A failure to tell shows again when the memory is used, and here it would leave the other ranks waiting.
+        let is_on_device =
+            flavor == Flavor::Create && mine.size != 0 && self.is_on_device(base).unwrap_or(true);
+        let words = [
+            mine.size as u64,
+            mine.unit as u64,
+            alignment(info) as u64,
+            is_on_device.into(),
+            may_be_apart.into(),
+        ];
         let all = self.gather_words(&comm, words)?;
         let extents = all.iter().map(|&[size, unit, ..]| Extent { size: size as usize, unit: unit as isize });
 
         let exposure = Rc::new(Exposure::new(&comm, self, flavor, extents.collect()));
-        let shape = Shape {
+        let mut shape = Shape {
             flavor,
             rank: comm.rank() as u32,
             size: all.len() as u32,
             may_share_memory: comm.engine.may_share_memory(),
             adjacent: all.iter().any(|&[.., may_be_apart]| may_be_apart == 0),
-            alignment: all.iter().fold(1, |most, &[_, _, alignment, _]| most.max(alignment as usize)),
+            alignment: all.iter().fold(1, |most, &[_, _, alignment, ..]| most.max(alignment as usize)),
             base,
             peers: exposure.peers.as_ptr(),
             extents: exposure.extents.as_ptr(),
             context: comm.context().on(Channel::Partitioned),
         };
+        if all.iter().any(|&[.., is_on_device, _]| is_on_device != 0) {
+            // A component reaches the memory of a dynamic window only as the library says, and is told of none.
+            (shape.flavor, shape.base, shape.may_share_memory) =
+                (Flavor::Dynamic, std::ptr::null_mut(), false);
+            exposure.set_base(base);
+            exposure.is_on_device.set(is_on_device);
+        }
         let (module, features) = self.select_osc(&comm, shape, &exposure)?;
-        let (errhandler, hints) = (HandlerSlot::new(self.errhandler.clone()), Win::default_hints().into());
+        let (errhandler, hints) =
+            (HandlerSlot::new(self.errhandler.clone()), Win::default_hints(&comm).into());
         let mapped = Mapped::all(&module, &exposure.extents);
-        let is_all_mapped = flavor != Flavor::Dynamic && mapped.iter().all(Mapped::is_reached);
+        let is_all_mapped = shape.flavor != Flavor::Dynamic && mapped.iter().all(Mapped::is_reached);
         let is_coherent = (is_all_mapped && features.has(Features::COHERENT)).into();
         let (handle, serving, last_update, open, loans, backlog, unhindered) = Default::default();
         let epochs = Epochs::new(all.len()).into();

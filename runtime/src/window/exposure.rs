@@ -1,5 +1,6 @@
 //! What a window opens to other ranks, and what its component asks about that.
 
+use std::any::Any;
 use std::cell::{Cell, RefCell, RefMut};
 use std::collections::btree_map::{BTreeMap, Entry};
 use std::rc::Rc;
@@ -14,6 +15,7 @@ use ferry_sys::segment::Handle;
 
 use super::{Windows, update};
 use crate::comm::Comm;
+use crate::datatype::Chosen;
 use crate::engine::Engine;
 use crate::error::{Result, bail};
 
@@ -26,6 +28,8 @@ pub(super) struct Exposure {
     pub peers: Vec<PeerId>,
     pub extents: Vec<Extent>,
     base: Cell<*mut u8>,
+    /// Whether any memory that this rank has exposed is a device's.
+    pub is_on_device: Cell<bool>,
     /// This rank's memory.
     attached: RefCell<Regions>,
     /// How many empty regions are attached at each address.
@@ -45,16 +49,32 @@ struct Described {
 impl Exposure {
     pub fn new(comm: &Comm, registry: &'static Windows, flavor: Flavor, extents: Vec<Extent>) -> Self {
         let (engine, rank, peers) = (comm.engine, comm.rank() as usize, comm.group().members().collect());
-        let (base, attached, empty, refuser, last_type) = Default::default();
-        Self { engine, registry, flavor, rank, peers, extents, base, attached, empty, refuser, last_type }
+        let (base, is_on_device, attached, empty, refuser, last_type) = Default::default();
+        Self {
+            engine,
+            registry,
+            flavor,
+            rank,
+            peers,
+            extents,
+            base,
+            is_on_device,
+            attached,
+            empty,
+            refuser,
+            last_type,
+        }
     }
 
     pub fn base(&self) -> *mut u8 {
         self.base.get()
     }
 
-    /// Says where the module has this rank's memory.
+    /// Says where this rank's memory is. A module that is not told of it gives null, which changes nothing.
     pub fn set_base(&self, base: *mut u8) {
+        if base.is_null() {
+            return;
+        }
         let (mut memory, size) = (Regions::default(), self.extents[self.rank].size);
         if size != 0 {
             memory.insert(base.expose_provenance(), size);
@@ -99,6 +119,16 @@ impl Exposure {
         let map = TypeMap::decode(bytes)?;
         Ok(Described { bytes: bytes.into(), plan: self.registry.types.compile_type_map(&map)?.into(), map })
     }
+
+    fn accelerator(&self) -> Option<&Chosen> {
+        self.is_on_device.get().then(|| self.registry.types.devices.chosen()).flatten()
+    }
+
+    /// The origin's call has returned, so there is none to report a failure to.
+    fn or_abort<T>(&self, result: Result<T>) -> T {
+        result
+            .unwrap_or_else(|error| self.engine.abort(1, &format!("cannot serve a one-sided call: {error}")))
+    }
 }
 
 impl Library for Exposure {
@@ -110,26 +140,23 @@ impl Library for Exposure {
         update::decode(self.registry.types, code).ok()
     }
 
-    fn reach(&self, offset: isize, len: usize, map: &[u8]) -> Option<(Buffer, Option<Rc<Compiled>>)> {
+    fn reach(&self, offset: isize, len: usize, map: &[u8]) -> Option<(Buffer, Option<Rc<dyn Any>>)> {
         // A dynamic window's base is null, so the address stands alone.
         let address = self.base.get().expose_provenance().wrapping_add_signed(offset);
         let base = std::ptr::with_exposed_provenance_mut(address);
         if map.is_empty() {
-            return self
-                .attached
-                .borrow()
-                .hold(address, len, None)
-                .then(|| (Buffer::contiguous(base, len), None));
+            let block =
+                self.attached.borrow().hold(address, len, None).then(|| Buffer::contiguous(base, len))?;
+            return Some((self.accelerator().map_or(block, |it| self.or_abort(it.place(None, block))), None));
         }
         let mut last = self.last_type.borrow_mut();
         last.take_if(|last| last.bytes != map);
-        let Described { map, plan, .. } = last.get_or_insert_with(|| {
-            self.describe(map).unwrap_or_else(|error| {
-                self.engine.abort(1, &format!("cannot serve a one-sided call: {error}"))
-            })
-        });
+        let Described { map, plan, .. } = last.get_or_insert_with(|| self.or_abort(self.describe(map)));
         let inside = self.attached.borrow().hold(address, len, Some(map));
-        inside.then(|| (Buffer { base, len, layout: plan.layout() }, Some(plan.clone())))
+        let buffer = inside.then(|| Buffer { base, len, layout: plan.layout() })?;
+        let on_device = self.accelerator().and_then(|it| self.or_abort(it.place_described(map, buffer)));
+        let (buffer, hold) = on_device.unwrap_or_else(|| (buffer, plan.clone()));
+        Some((buffer, Some(hold)))
     }
 
     fn strayed(&self, rank: usize) {

@@ -130,8 +130,8 @@ impl Win {
         let mut given = HINTS.iter().filter_map(|(key, _)| Some((key, info.get(key)?)));
         given.try_for_each(|(key, value)| self.hints.borrow_mut().set(key, value))?;
         let has_locks = self.hints.borrow().flag("no_locks") != Some(true);
-        let demand = (has_locks && self.features.has(Features::NEEDS_SERVING))
-            .then(|| self.comm.engine.demand_serving());
+        let needs_serving = self.features.has(Features::NEEDS_SERVING) || self.exposure.is_on_device.get();
+        let demand = (has_locks && needs_serving).then(|| self.comm.engine.demand_serving());
         match demand.transpose() {
             Ok(demand) => drop(self.serving.replace(demand)),
             Err(error) => self.comm.engine.job()?.warn(&format!(
@@ -157,13 +157,18 @@ impl Win {
             PROC_NULL => extents.iter().position(|extent| extent.size != 0).unwrap_or(0),
             _ => self.index(rank)?,
         };
-        let (Extent { size, unit }, memory) = (extents[rank], self.module.memory(rank));
+        let Extent { size, unit } = extents[rank];
+        let memory = if rank == self.exposure.rank { self.exposure.base() } else { self.module.memory(rank) };
         Ok((if memory.is_null() { 0 } else { size }, unit, memory))
     }
 
     /// `MPI_Win_attach`.
     pub fn attach(&self, base: *mut u8, size: isize) -> Result<()> {
+        let is_on_device = size > 0 && self.registry.is_on_device(base)?;
         self.exposure.attach(base, size)?;
+        if is_on_device && !self.exposure.is_on_device.replace(true) {
+            self.set_info(&Info::default())?;
+        }
         if size != 0 {
             self.module.expose(base.addr(), size as usize);
         }
@@ -187,7 +192,8 @@ impl Win {
         Ok(rank as usize)
     }
 
-    fn default_hints() -> Info {
-        HINTS.into_iter().chain([MEMORY_KINDS]).collect()
+    fn default_hints(comm: &Comm) -> Info {
+        let kinds = comm.memory_kinds();
+        HINTS.into_iter().chain([(MEMORY_KINDS, &*kinds)]).collect()
     }
 }

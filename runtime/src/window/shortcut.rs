@@ -81,6 +81,9 @@ impl Windows {
     /// As for [`rma`](Self::rma).
     #[inline(always)]
     unsafe fn shortcut(&self, win: Handle<Win>, operation: Rma, target: Target) -> Option<()> {
+        if self.types.devices.may_be_used() {
+            return None;
+        }
         // SAFETY: as in `flush`.
         let (win, datatype) = unsafe { (self.table.peek(win)?, self.types.table.peek(target.datatype)?) };
         let Mapped { memory, extent } = *win.mapped.get(target.rank as usize)?;

@@ -35,7 +35,7 @@ pub fn pcontrol(_level: i32) -> Result<()> {
     Ok(())
 }
 
-/// Buffers must be in the host's memory.
+/// The components are known only once MPI has started.
 pub fn query_cuda_support() -> i32 {
-    0
+    ferry_runtime::enter(|rt| rt.types.devices.supports("cuda")).into()
 }

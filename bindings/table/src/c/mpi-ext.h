@@ -6,6 +6,6 @@
 
 #define OMPI_HAVE_MPI_EXT 1
 #define OMPI_HAVE_MPI_EXT_CUDA 1
-#define MPIX_CUDA_AWARE_SUPPORT 0
+#define MPIX_CUDA_AWARE_SUPPORT 1
 
 #endif

@@ -60,6 +60,8 @@ pub struct Status {
     pub is_away: AtomicBool,
     /// Whether some rank can reach it only by messages.
     pub needs_serving: AtomicBool,
+    /// Whether it has attached device memory, which the kernel does not copy.
+    pub has_device_memory: AtomicBool,
     pub attached: Log,
     /// Written when it joins, and read once all have.
     pub card: UnsafeCell<Card>,

@@ -224,7 +224,11 @@ unsafe impl Module for Local {
     fn expose(&mut self, address: usize, len: usize) {
         if let Joined { epochs: Epochs { direct: node, .. }, exposure: Some(exposure), .. } = self.joined() {
             valgrind::mark_written(address as *const u8, len);
-            exposure.attached.record(&node.control.record(node.rank).status.attached, [address, len]);
+            let status = &node.control.record(node.rank).status;
+            if node.window.reach(address as isize, len, &[]).is_some_and(|it| !it.buffer().layout.is_null()) {
+                status.has_device_memory.store(true, Relaxed);
+            }
+            exposure.attached.record(&status.attached, [address, len]);
         }
     }
 

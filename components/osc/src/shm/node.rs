@@ -141,15 +141,22 @@ impl Node {
         Holder { rank: self.rank }
     }
 
-    /// Whether an operation on this rank's own part of a dynamic window is outside it, which is then reported.
+    /// As [`Direct::at_once`], on this rank's own part of a dynamic window. An operation that is outside is reported.
     #[inline(never)]
-    unsafe fn strays(&self, access: &Access) -> bool {
-        // SAFETY: the caller's promise that it is valid.
-        let strays = self.window.reach(access.offset, access.len, unsafe { access.map() }).is_none();
-        if strays {
-            self.window.strayed(self.rank);
+    unsafe fn reach_own(&self, access: &Access) -> bool {
+        // SAFETY: the caller's promise that it is valid. The library gives the layout through which it is reached.
+        unsafe {
+            let Some(reach) = self.window.reach(access.offset, access.len, access.map()) else {
+                self.window.strayed(self.rank);
+                return true;
+            };
+            let (access, memory) =
+                (&Access { layout: reach.buffer().layout, ..*access }, std::ptr::null_mut());
+            match access.kind {
+                Kind::Update => self.updates(self.rank).perform(access, memory),
+                Kind::Put | Kind::Get => copy(access, memory),
+            }
         }
-        strays
     }
 }
 
@@ -173,7 +180,7 @@ impl Direct for Node {
         unsafe {
             match access.kind {
                 _ if !is_mapped => false,
-                _ if memory.is_null() && self.strays(access) => true,
+                _ if memory.is_null() => self.reach_own(access),
                 Kind::Update => self.updates(rank).perform(access, memory),
                 Kind::Put | Kind::Get => copy(access, memory),
             }

@@ -57,6 +57,10 @@ impl Node {
                 return Verdict::Paused;
             }
             let Some(remote) = self.peer(rank).remote else { return Verdict::Declined };
+            if cursor.front.is_none() && self.control.record(rank).status.has_device_memory.load(Relaxed) {
+                self.close(rank, &std::io::Error::other("it has attached device memory"));
+                continue;
+            }
             match self.step(rank, remote, queue, cursor) {
                 Ok(()) => {}
                 Err(Hindrance::Busy) => return Verdict::Paused,

@@ -98,6 +98,7 @@ impl Checker {
                 let Data { base, count, datatype } = same[0].1;
                 if let Ok(datatype) = self.reporter.types.get(datatype)
                     && let Ok(buffer) = datatype.buffer(base, count)
+                    && let Ok(buffer) = self.reporter.types.devices.place(&datatype, buffer)
                 {
                     // SAFETY: the caller's promise.
                     claims.extend(unsafe {

@@ -130,9 +130,13 @@ impl PointToPoint {
         self.owner.clone().awaited(self.kind, self.operation.envelope())
     }
 
-    /// The error of a receive whose message was too long.
+    /// The error of a receive whose message was too long, or of a buffer whose device failed.
     #[cold]
     pub fn truncation(&self, outcome: Outcome, out: Option<&mut Status>) -> Error {
+        if let Some(cause) = self.operation.fault() {
+            Status::EMPTY.store(out);
+            return self.owner.blame(Error::new(ErrorClass::Other, cause));
+        }
         truncation(&*self.owner, self.operation.buffer().len, outcome, out)
     }
 }

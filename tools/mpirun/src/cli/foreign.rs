@@ -38,6 +38,7 @@ pub const SYNONYMS: &[(&[&str], &str)] = &[
     (&["enable-x"], "--mca plm_rsh_args -X"),
     (&["usize"], "--universe-size {}"),
     (&["initial-errhandler"], "--mca mpi_initial_errhandler {}"),
+    (&["memory-alloc-kinds", "mpi-memory-alloc-kinds"], "--mca mpi_memory_alloc_kinds {}"),
 ];
 
 /// Flags that ask for what mpirun does anyway, or that tune a part that it lacks, by their numbers of values.
@@ -82,7 +83,6 @@ pub const IGNORED: [&[&str]; 3] = [
         "demux",
         "forward-signals",
         "localhost",
-        "memory-alloc-kinds",
         "personality",
         "pmix-prefix",
         "spawn-timeout",
