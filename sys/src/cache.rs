@@ -46,6 +46,12 @@ impl Distance {
         self.score > Self::TOP_SCORE / 2
     }
 
+    /// Whether the readers were measured, and share a cache with the writer.
+    #[inline(always)]
+    pub fn is_close(self) -> bool {
+        (1..u64::MAX).contains(&self.due) && !self.is_far()
+    }
+
     /// Whether to [`measure`](Self::measure) at `turn`, which counts the writer's frames or the like.
     #[inline(always)]
     pub fn is_due(self, turn: u64) -> bool {
@@ -77,6 +83,22 @@ pub fn prefetch(address: *const u8) {
         std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(address.cast());
     }
     let _ = address;
+}
+
+/// Copies into lines that a [close](Distance::is_close) reader holds.
+///
+/// The C library copies more than 2 KiB at once with `rep movsb`, which is slow to take such lines unless both sides
+/// are aligned alike: on Zen 3, a round trip of 25 KB to 1 MB took a sixth longer.
+///
+/// # Safety
+/// As for [`std::ptr::copy_nonoverlapping`].
+#[inline]
+pub unsafe fn copy_to_close_reader(from: *const u8, to: *mut u8, len: usize) {
+    let piece = std::hint::black_box(2048);
+    for start in (0..len).step_by(piece) {
+        // SAFETY: the piece is a part of the caller's bytes.
+        unsafe { to.add(start).copy_from_nonoverlapping(from.add(start), piece.min(len - start)) };
+    }
 }
 
 /// [`write_lines_past_caches`] for the whole lines of `to`, and a plain copy for its ends.

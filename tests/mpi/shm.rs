@@ -23,7 +23,9 @@ fn denied(how: &str) -> Job {
 /// A job whose ranks each run under the command `wrapper`, and use single copy for every long message.
 fn wrapped(wrapper: &[&str], program: &str, ranks: usize) -> Job {
     let job = Job::new("env", ranks).args(wrapper).arg(Program::new(program).path());
-    job.over(Transport::SHM).mca("btl_shm_single_copy_min", "64k")
+    job.over(Transport::SHM)
+        .mca("btl_shm_single_copy_min", "64k")
+        .env("FERRY_MCA_btl_shm_bypass_cache", "never")
 }
 
 /// How many bytes the kernel copied for a job of `denied.c`, which must pass in silence.

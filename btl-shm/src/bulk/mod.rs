@@ -4,16 +4,18 @@
 //! reads them; the sender, if it is polling, claims others and writes them. Where the kernel refuses
 //! the receiver, the message goes in frames instead, and so do all later ones on that lane.
 //!
-//! Between distant caches a sender that helps only gets in the way. There, if it is waiting and the
-//! receiver has nothing to send, the message goes in frames, which the two copy at once past the caches.
+//! Helping is not always the best use of a sender that waits. Where [`Way`] says so, the message goes in
+//! frames, which the two copy at once.
 
 mod board;
 mod fetcher;
 mod remote;
+mod way;
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{HashMap, HashSet, VecDeque};
 use std::rc::Rc;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use ferry_core::btl::{Inbox, Region, Ticket};
 use ferry_core::{Host, PeerId};
@@ -26,13 +28,14 @@ use crate::settings::Settings;
 pub use board::Board;
 use fetcher::Fetcher;
 use remote::{Remote, Tracer};
+use way::Way;
 
 /// This process's side of all its single copies.
 pub struct Bulk {
     /// One for each peer from which something is being fetched.
     fetchers: Vec<Fetcher>,
     /// The fetches for which the way is not chosen yet.
-    undecided: Vec<Fetch>,
+    undecided: VecDeque<Fetch>,
     /// The peers that this process would help.
     offers: Vec<Offers>,
     /// How many polls in a row have found no fetch since the last offer.
@@ -51,7 +54,8 @@ pub struct Bulk {
 struct Offers {
     peer: PeerId,
     count: usize,
-    is_far: bool,
+    /// That of the last.
+    way: Way,
 }
 
 struct Fetch {
@@ -60,12 +64,15 @@ struct Fetch {
     start: u64,
     target: Region,
     token: u64,
-    is_far: bool,
+    way: Way,
+    since: Instant,
 }
 
 impl Bulk {
     /// A program that only tests once and then computes must not count as waiting.
     const POLLS_OF_A_WAIT: u32 = 4;
+    /// How long a sender has to say that it waits. That is a tenth of the shortest single copy.
+    const PATIENCE: Duration = Duration::from_nanos(1500);
     /// An offer counts as this many long frames towards measuring the distance again.
     const FRAMES_PER_OFFER: u64 = 8;
 
@@ -80,16 +87,17 @@ impl Bulk {
         }
         self.tracer.admit(self.host, peer, &outlet.address);
         // A helper that loses its core in the middle of a piece holds up the receiver.
-        let is_far = !self.host.crowded() && outlet.producer.is_far(Self::FRAMES_PER_OFFER);
+        let mut way = Way::Alone;
         if !self.host.crowded() {
+            way = Way::new(outlet.producer.distance(Self::FRAMES_PER_OFFER), source.len);
             match self.offers.iter_mut().find(|offers| offers.peer == peer) {
-                Some(offers) => (offers.count, offers.is_far) = (offers.count + 1, is_far),
-                None => self.offers.push(Offers { peer, count: 1, is_far }),
+                Some(offers) => (offers.count, offers.way) = (offers.count + 1, way),
+                None => self.offers.push(Offers { peer, count: 1, way }),
             }
             self.idle_polls = 0;
             outlet.lane.board.set_sender_waits(false);
         }
-        Some(Ticket([source.start as u64, source.len as u64, is_far.into(), 0]))
+        Some(Ticket([source.start as u64, source.len as u64, way as u64, 0]))
     }
 
     pub fn release(&mut self, peer: PeerId, outlet: Option<&Outlet>, &Ticket([start, len, ..]): &Ticket) {
@@ -106,7 +114,7 @@ impl Bulk {
     }
 
     pub fn fetch(&mut self, source: &Rc<Source>, ticket: &Ticket, target: Region, token: u64) -> bool {
-        let Ticket([start, len, is_far, _]) = *ticket;
+        let Ticket([start, len, way, _]) = *ticket;
         let board = &source.lane.board;
         if !self.settings.single_copy || board.is_closed() || target.len as u64 > len {
             return false;
@@ -117,13 +125,14 @@ impl Bulk {
         };
         self.tracer.admit(self.host, source.peer, &source.address);
         // The choice waits for progress, by when this process has made any offers of its own.
-        self.undecided.push(Fetch {
+        self.undecided.push_back(Fetch {
             source: source.clone(),
             remote,
             start,
             target,
             token,
-            is_far: is_far != 0,
+            way: Way::from_word(way),
+            since: Instant::now(),
         });
         true
     }
@@ -151,18 +160,7 @@ impl Bulk {
     /// Copies at most one piece for each lane, and says whether anything happened.
     #[inline(never)]
     pub fn progress(&mut self, outgoing: &Outgoing, inbox: &mut Inbox<'_>) -> bool {
-        let mut any = !self.undecided.is_empty();
-        for fetch in std::mem::take(&mut self.undecided) {
-            if fetch.is_far && self.offers.is_empty() && fetch.source.lane.board.sender_waits() {
-                // SAFETY: the fetch was under way, and nothing has touched its target.
-                unsafe { inbox.fetched(fetch.token, false) };
-            } else {
-                // A sender that holds an offer of this process's has its own copying to do.
-                let is_busy = self.offers.iter().any(|offers| offers.peer == fetch.source.peer);
-                let is_helped = !(fetch.is_far || is_busy || self.host.crowded());
-                self.begin(fetch, is_helped);
-            }
-        }
+        let mut any = !self.undecided.is_empty() && self.decide(inbox);
         self.fetchers.retain_mut(|fetcher| {
             any |= fetcher.progress(inbox, &self.bell);
             !fetcher.is_done()
@@ -171,9 +169,9 @@ impl Bulk {
         if !any {
             self.idle_polls = self.idle_polls.saturating_add(1);
             for index in 0..self.offers.len() {
-                let Offers { peer, is_far, .. } = self.offers[index];
+                let Offers { peer, way, .. } = self.offers[index];
                 match outgoing.outlet(peer) {
-                    Some(outlet) if is_far => {
+                    Some(outlet) if way != Way::Helped => {
                         outlet.lane.board.set_sender_waits(self.idle_polls >= Self::POLLS_OF_A_WAIT)
                     }
                     Some(outlet) => any |= self.help(peer, outlet),
@@ -184,6 +182,30 @@ impl Bulk {
         any
     }
 
+    /// Chooses the way of each fetch, in order, and says whether there was any for which that could be done.
+    fn decide(&mut self, inbox: &mut Inbox<'_>) -> bool {
+        let before = self.undecided.len();
+        while let Some(fetch) = self.undecided.front() {
+            let may_use_frames =
+                fetch.way == Way::Frames || fetch.way == Way::OneWayFrames && self.offers.is_empty();
+            let uses_frames = may_use_frames && fetch.source.lane.board.sender_waits();
+            if may_use_frames && !uses_frames && fetch.since.elapsed() < Self::PATIENCE {
+                break;
+            }
+            let fetch = self.undecided.pop_front().expect("it was just seen");
+            if uses_frames {
+                // SAFETY: the fetch was under way, and nothing has touched its target.
+                unsafe { inbox.fetched(fetch.token, false) };
+            } else {
+                // A sender that holds an offer of this process's has its own copying to do.
+                let is_busy = self.offers.iter().any(|offers| offers.peer == fetch.source.peer);
+                let is_helped = fetch.way == Way::Helped && !is_busy;
+                self.begin(fetch, is_helped);
+            }
+        }
+        self.undecided.len() < before
+    }
+
     /// Whether `progress` has a fetch to move on. Helping is never a reason to stay awake.
     pub fn is_ready(&self) -> bool {
         !self.undecided.is_empty() || self.fetchers.iter().any(Fetcher::is_ready)
@@ -191,7 +213,8 @@ impl Bulk {
 
     /// Asks to be woken when there are pieces to help with, and says whether any of the requests is new.
     pub fn request_wakeup(&self, outgoing: &Outgoing) -> bool {
-        let outlets = self.offers.iter().filter(|it| !it.is_far).filter_map(|it| outgoing.outlet(it.peer));
+        let outlets =
+            self.offers.iter().filter(|it| it.way == Way::Helped).filter_map(|it| outgoing.outlet(it.peer));
         outlets.fold(false, |fresh, outlet| outlet.lane.sender.request_wakeup() | fresh)
     }
 

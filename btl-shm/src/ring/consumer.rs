@@ -112,8 +112,9 @@ impl Consumer {
     /// In a stream, fetches the next few cells at once now and then.
     #[inline(always)]
     pub fn read_ahead(&self, since: Position) {
-        if self.next.has_crossed(since, BATCH / 2) {
-            for ahead in 1..=BATCH / 2 {
+        let cells = if self.width > 2 { 2 * BATCH } else { BATCH / 2 };
+        if self.next.has_crossed(since, cells) {
+            for ahead in 1..=cells {
                 // SAFETY: it is a cell of the ring.
                 black_box(unsafe { &(*self.ring().cell(self.next.after(ahead))).stamp }.load(Relaxed));
             }

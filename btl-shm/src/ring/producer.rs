@@ -6,15 +6,18 @@ use std::slice;
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
 
 use ferry_core::copy_bytes;
-use ferry_sys::cache::{Distance, write_lines_past_caches};
+use ferry_sys::cache::{Distance, copy_to_close_reader, write_lines_past_caches};
 
 use super::{BATCH, CELLS, Cell, INLINE, ONE_CELL, Place, Position, Ring, Spares, Stamp, cells_for};
 use crate::arena::Arena;
 use crate::cpu::LINE;
 
 /// The shortest frame that is written past the caches. Below it, the fence that must follow takes
-/// longer than fetching the lines.
-const LEAST_BYPASS: usize = 1536;
+/// longer than fetching the lines. In a stream the two were level at 600 bytes, and at 1,080 this took a third less.
+const LEAST_BYPASS: usize = 768;
+/// The shortest payload that starts as far into a cache line as its source does. Both copies then move whole lines,
+/// which saves up to a tenth.
+const LEAST_SKEWED: usize = 4 << 10;
 /// The longest frame for which claiming room from a distant cache is quicker than passing that by.
 const LONGEST_DISTANT_CLAIM: usize = 2048;
 /// How much room an idle sender takes back between two polls.
@@ -98,14 +101,23 @@ impl Producer {
     #[inline(always)]
     pub fn send(&mut self, header: &[u8], payload: &[u8]) -> bool {
         let len = header.len() + payload.len();
-        let Some(start) = self.make_room(len) else { return false };
-        // SAFETY: the room holds the frame, and a long one's is whole lines.
+        let skew = if payload.len() < LEAST_SKEWED {
+            0
+        } else {
+            payload.as_ptr().addr().wrapping_sub(header.len()) % LINE
+        };
+        let Some(start) = self.make_room(len, skew) else { return false };
+        // SAFETY: the room holds the frame, and a long one's is whole lines with its skew.
         unsafe {
             if self.bypasses {
-                write_lines_past_caches(&[header, payload], start);
+                write_lines_past_caches(&[&[0; LINE][..skew], header, payload], start.sub(skew));
             } else {
                 copy_bytes(header.as_ptr(), start, header.len());
-                copy_bytes(payload.as_ptr(), start.add(header.len()), payload.len());
+                if len > INLINE && self.distance.is_close() {
+                    copy_to_close_reader(payload.as_ptr(), start.add(header.len()), payload.len());
+                } else {
+                    copy_bytes(payload.as_ptr(), start.add(header.len()), payload.len());
+                }
             }
         }
         self.publish_reserved();
@@ -114,7 +126,7 @@ impl Producer {
 
     /// Lends room for the next frame.
     pub fn reserve(&mut self, len: usize) -> Option<&mut [u8]> {
-        let start = self.make_room(len)?;
+        let start = self.make_room(len, 0)?;
         if self.bypasses {
             self.stage.resize(self.stage.len().max(len), 0);
             return Some(&mut self.stage[..len]);
@@ -141,7 +153,7 @@ impl Producer {
     /// Takes some of the room for another frame like the last long one out of the receiver's cache, and
     /// says whether more is left. An idle sender does this, which halves the time of its next such frame.
     pub fn claim(&mut self) -> bool {
-        let len = (self.place.len as usize).next_multiple_of(LINE);
+        let len = (self.place.offset as usize % LINE + self.place.len as usize).next_multiple_of(LINE);
         if self.claimed.is_none() && len != 0 {
             let start = self.arena.find(len).or_else(|| self.refresh().then(|| self.arena.find(len))?);
             self.claimed = start.map(|start| (len, start..start + len));
@@ -156,22 +168,22 @@ impl Producer {
         room.start < room.end
     }
 
-    /// Whether the receiver's cache is distant, for a sender that is about to move `frames` frames' worth.
-    pub fn is_far(&mut self, frames: u64) -> bool {
+    /// How far away the receiver's cache is, for a sender that is about to move `frames` frames' worth.
+    pub fn distance(&mut self, frames: u64) -> Distance {
         self.long_frames += frames;
         #[cfg(not(feature = "model"))]
         if self.distance.is_due(self.long_frames) {
             self.refresh();
             // The last measurement took its cell back, so there must be a new one.
             if std::mem::replace(&mut self.measured_at, self.end) == self.end {
-                return self.distance.is_far();
+                return self.distance;
             }
             // The receiver has read the cell before the one that it has reported.
             let last_read = self.ring().cell(Position(self.end.0 - Position::STEP));
             // SAFETY: it is a cell of the ring.
             self.distance.measure(self.long_frames, unsafe { &(*last_read).stamp });
         }
-        self.distance.is_far()
+        self.distance
     }
 
     /// Whether the receiver has made no room since a frame was last refused.
@@ -190,9 +202,9 @@ impl Producer {
         (len <= INLINE && self.next.after(cells) <= self.end).then(|| (self.ring().cell(self.next), cells))
     }
 
-    /// Reserves a frame, and returns where it goes.
+    /// Reserves a frame, and returns where it goes. A long one starts `skew` bytes into a cache line.
     #[inline(always)]
-    fn make_room(&mut self, len: usize) -> Option<*mut u8> {
+    fn make_room(&mut self, len: usize, skew: usize) -> Option<*mut u8> {
         let in_cells = if len <= INLINE { len } else { size_of::<Place>() };
         if self.next.after(cells_for(in_cells)) > self.end {
             self.refresh();
@@ -201,18 +213,19 @@ impl Producer {
             }
         }
         (self.len, self.bypasses) = (len, false);
-        let start = if len <= INLINE { None } else { Some(self.take_block(len)?) };
+        let start = if len <= INLINE { None } else { Some(self.take_block(len, skew)?) };
         self.cell = self.free_cells(in_cells)?.0;
         Some(start.unwrap_or(Cell::body(self.cell)))
     }
 
     #[inline(always)]
-    fn take_block(&mut self, len: usize) -> Option<*mut u8> {
-        let offset = self.arena.take(self.next.0, len).or_else(|| self.take_after_all(len))?;
-        let is_claimed = self.claimed.take().is_some_and(|(room, left)| left.is_empty() && len <= room);
+    fn take_block(&mut self, len: usize, skew: usize) -> Option<*mut u8> {
+        let block = skew + len;
+        let offset = self.arena.take(self.next.0, block).or_else(|| self.take_after_all(block))?;
+        let is_claimed = self.claimed.take().is_some_and(|(room, left)| left.is_empty() && block <= room);
         self.bypasses = len >= LEAST_BYPASS && !is_claimed && self.distance.is_far();
-        self.place = Place { offset: offset as u32, len: len as u32 };
-        Some(self.ring().data(offset, len.next_multiple_of(LINE)))
+        self.place = Place { offset: (offset + skew) as u32, len: len as u32 };
+        Some(self.ring().data(offset, block.next_multiple_of(LINE)).wrapping_add(skew))
     }
 
     #[inline(always)]
@@ -227,7 +240,7 @@ impl Producer {
             self.claim_cells();
         }
         if is_long {
-            self.is_far(1);
+            self.distance(1);
         }
     }
 
