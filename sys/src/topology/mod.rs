@@ -40,6 +40,12 @@ pub enum Level {
     Host,
 }
 
+/// The CPU on which this thread was running a moment ago.
+#[inline]
+pub fn current_cpu() -> u32 {
+    rustix::thread::sched_getcpu() as u32
+}
+
 impl Level {
     /// Every level, in order.
     pub const ALL: [Self; 8] = {

@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU32, AtomicU64};
 
 use ferry_core::coll::{ReadSpan, Span};
-use ferry_sys::cache::copy_past_caches;
+use ferry_sys::cache::{Distance, copy_past_caches, copy_to_close_reader};
 use ferry_sys::segment::Mapping;
 
 /// How many posts a rank may have out at once. The tests have fewer, so that they soon use them again.
@@ -44,7 +44,12 @@ pub struct Status {
     pub asleep_on: [AtomicU32; 2],
     /// Whether some rank may be asleep on this one.
     pub has_sleepers: AtomicU32,
+    /// The CPU on which it last waited, where ranks take turns on the cores. It has a line that is seldom written.
+    pub cpu: Apart<AtomicU32>,
 }
+
+#[repr(align(128))]
+pub struct Apart<T>(pub T);
 
 /// Whole pages, which their rank touches first, so that they lie on its NUMA node.
 #[repr(C, align(4096))]
@@ -121,11 +126,19 @@ impl Cell {
     }
 }
 
-/// Copies into a part of a board without bringing it into this core's caches.
-pub fn write_past_caches(to: Span<'_>, from: ReadSpan<'_>) {
+/// Copies a long part of a post in the way that suits readers at this `distance`.
+pub fn write_for(distance: Distance, to: Span<'_>, from: ReadSpan<'_>) {
     assert!(to.len() == from.len() && to.start().addr().abs_diff(from.start().addr()) >= to.len());
     // SAFETY: they are spans of one length, and apart.
-    unsafe { copy_past_caches(from.start(), to.start(), to.len()) }
+    unsafe {
+        if distance.is_far() {
+            copy_past_caches(from.start(), to.start(), to.len());
+        } else if distance.is_close() {
+            copy_to_close_reader(from.start(), to.start(), to.len());
+        } else {
+            to.copy_from(from);
+        }
+    }
 }
 
 #[cfg(feature = "simulated")]

@@ -8,6 +8,7 @@
 //! Ranks need not agree on a call's steps, so those that were given different lengths stay in step. A rank that finds
 //! out leaves the call, and its mark then tells those who wait for it that no post will come.
 
+mod crowd;
 mod lane;
 mod levels;
 #[allow(unsafe_code)]

@@ -9,7 +9,7 @@ use std::task::{Poll, ready};
 use ferry_core::coll::{Call, Form, ReadData, ReadSpan, Span};
 use ferry_sys::cache::{LINE, prefetch};
 
-use super::memory::{INLINE, write_past_caches};
+use super::memory::{INLINE, write_for};
 use super::turns::Turn;
 use super::waits::{LEAST_BYPASS, soon};
 use super::{Board, CALL_SHIFT, Event, Readers, SPARE_BIT, Use, Want};
@@ -121,8 +121,8 @@ impl<'c> Seat<'c> {
     pub fn fill<'d>(self, room: Span<'_>, data: impl Into<ReadData<'d>>, offset: usize) {
         let data = data.into();
         match data.span() {
-            Some(span) if room.len() >= LEAST_BYPASS && self.is_far() => {
-                write_past_caches(room, span.slice(offset..offset + room.len()));
+            Some(span) if room.len() >= LEAST_BYPASS => {
+                write_for(self.board.distance.get(), room, span.slice(offset..offset + room.len()));
             }
             _ => data.pack(offset, room),
         }
