@@ -1,16 +1,10 @@
 //! The host's network adapters, and what the process must arrange before libfabric opens one.
 
-use std::path::Path;
-
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use ferry_sys::adapters::{self, Adapter, CXI, GNI, VERBS};
 
 use crate::fabric::{Defaults, Verbs};
 use crate::provider::Candidate;
 
-/// Where the kernel lists the adapters of the hardware providers.
-const VERBS: &str = "/sys/class/infiniband";
-const CXI: &str = "/sys/class/cxi";
-const GNI: &str = "/sys/class/gni";
 /// libfabric's own number of peers. A smaller job keeps it, as room for those that it spawns or connects to.
 const USUAL_UNIVERSE: usize = 1024;
 
@@ -25,23 +19,22 @@ pub struct Shortage {
     pub needed: usize,
 }
 
-/// The adapters' names. Finding them takes microseconds, and asking libfabric up to a second.
-pub fn names() -> Vec<String> {
-    [VERBS, CXI, GNI].into_iter().flat_map(devices).collect()
+pub fn all() -> Vec<Adapter> {
+    [VERBS, CXI, GNI].into_iter().flat_map(adapters::list).collect()
 }
 
 /// Sets what libfabric, once loaded, and the drivers' libraries read only from the environment.
-/// `domain` is the adapter to be used, or empty for any.
-pub fn prepare(peers: usize, domain: &str) -> Defaults {
+/// `domains` are the adapters to be used, or empty for any.
+pub fn prepare(peers: usize, domains: &[String]) -> Defaults {
     let mut defaults = Defaults::default();
-    if devices(CXI).next().is_some() {
+    if !adapters::list(CXI).is_empty() {
         defaults.set("CXI_FORK_SAFE", "1");
     }
-    if let Some(verbs) = devices(VERBS).next().and_then(|_| Verbs::open()) {
+    if let Some(verbs) = adapters::list(VERBS).first().and_then(|_| Verbs::open()) {
         if !verbs.kernel_copies_on_fork() {
             defaults.set("RDMAV_FORK_SAFE", "1");
         }
-        if let Some(entries) = verbs.longest_queue(domain) {
+        if let Some(entries) = verbs.longest_queue(domains) {
             // `ofi_rxm` makes one completion queue, with room for all the queues of so many connections.
             let depth =
                 |name| std::env::var(name).ok().and_then(|text| text.parse().ok()).filter(|&size| size > 0);
@@ -55,41 +48,18 @@ pub fn prepare(peers: usize, domain: &str) -> Defaults {
     defaults
 }
 
-/// Raises the soft limit on locked memory to the hard one, since an adapter's queues and buffers count against it.
-pub fn allow_locked_memory() {
-    let maximum = getrlimit(Resource::Memlock).maximum;
-    // What this leaves too low is reported when it is reached.
-    let _ = setrlimit(Resource::Memlock, Rlimit { current: maximum, maximum });
-}
-
-/// The limit on locked memory, if it is too low for `provider` to connect to so many peers. `ofi_rxm` would
+/// The limit on locked memory, if it is too low for `provider` to connect to so many peers on so many rails. `ofi_rxm` would
 /// then try again without end, and not say why.
-pub fn short_locked_memory(provider: &Candidate, peers: usize) -> Option<Shortage> {
+pub fn short_locked_memory(provider: &Candidate, peers: usize, rails: usize) -> Option<Shortage> {
     // With a shared receive queue, its buffers are those of 32 connections.
     let shares = std::env::var("FI_OFI_RXM_USE_SRX")
         .is_ok_and(|value| !["0", "no", "off", "false"].contains(&&*value));
-    let needed = LOCKED_AT_FIRST + LOCKED_PER_PEER * if shares { 32 } else { peers };
-    let limit = usize::try_from(getrlimit(Resource::Memlock).current?).ok()?;
+    let needed = rails * (LOCKED_AT_FIRST + LOCKED_PER_PEER * if shares { 32 } else { peers });
+    let limit = adapters::locked_memory()?;
     (provider.is_hardware && provider.is_connected() && limit < needed).then_some(Shortage { limit, needed })
 }
 
 /// Words to add to a failure of `provider`, if the limit on locked memory may be its cause.
 pub fn locked_memory_note(provider: &Candidate) -> String {
-    if provider.is_hardware { locked_memory_limit() } else { String::new() }
-}
-
-/// The same for a failure of any adapter.
-pub fn locked_memory_limit() -> String {
-    getrlimit(Resource::Memlock).current.map_or_else(String::new, |bytes| {
-        format!("; locked memory is limited to {} KiB, so try raising `ulimit -l`", bytes >> 10)
-    })
-}
-
-fn devices(class: &str) -> impl Iterator<Item = String> + use<> {
-    Path::new(class)
-        .read_dir()
-        .into_iter()
-        .flatten()
-        .flatten()
-        .map(|it| it.file_name().to_string_lossy().into())
+    if provider.is_hardware { adapters::locked_memory_note() } else { String::new() }
 }

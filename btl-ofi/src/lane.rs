@@ -1,8 +1,9 @@
 //! The traffic with one peer.
 
 use std::collections::VecDeque;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
+use ferry_core::btl::{Gatherer, Pace, Run};
 use ferry_core::{PeerId, ProcessName};
 
 use crate::fabric::{Address, Buffer, Endpoint, Work};
@@ -13,8 +14,6 @@ use crate::wire::{self, Prefix};
 /// How many packets may be sent that the peer has not taken. Providers buffer without limit what
 /// arrives faster than receives are posted, and `ofi_rxm` spends 16 KiB on each.
 const CREDIT: u32 = 128;
-/// Frames that follow each other more closely than this are one run.
-const RUN_GAP: Duration = Duration::from_micros(20);
 
 pub struct Lane {
     pub peer: PeerId,
@@ -38,8 +37,7 @@ pub struct Lane {
     /// Whether the transport's list of lanes with a backlog has this one.
     pub is_listed: bool,
     pub contact: Contact,
-    /// The latest frame of a burst: after how many calls to `progress` it came, and when.
-    last_burst: Option<(u64, Instant)>,
+    run: Run,
 }
 
 /// Whether the provider has ever taken a packet for the peer.
@@ -68,7 +66,7 @@ impl Lane {
             heard_goodbye: false,
             is_listed: false,
             contact: Contact::AwaitedSince(Instant::now()),
-            last_burst: None,
+            run: Run::default(),
         }
     }
 
@@ -136,11 +134,12 @@ impl Lane {
         self.in_flight > before
     }
 
-    /// Sends a frame of a burst at once if it starts a run, and otherwise leaves it to gather others.
-    pub fn push_burst(&mut self, endpoint: &mut Endpoint, polls: u64) {
-        let in_run = self.last_burst.is_some_and(|(then, time)| then == polls && time.elapsed() < RUN_GAP);
+    /// Sends the newest frame, unless it may wait for others to join its packet.
+    pub fn push_frame(&mut self, endpoint: &mut Endpoint, gatherer: &mut Gatherer, pace: Pace) {
         let is_small = self.backlog.back().is_some_and(|packet| packet.len < packet.bytes.len() / 2);
-        self.push(endpoint, usize::from(in_run && is_small));
-        self.last_burst = Some((polls, Instant::now()));
+        let waits = gatherer.may_wait(&mut self.run, pace) && is_small;
+        if self.push(endpoint, waits.into()) {
+            gatherer.wrote();
+        }
     }
 }

@@ -1,6 +1,7 @@
 //! The transport over libfabric's reliable-datagram endpoints.
 //!
 //! Frames travel in messages, several to one when they come in a burst, and large blocks by RMA read.
+//! Windows are reached by RMA reads, writes and atomics.
 #![deny(unsafe_code)]
 
 mod adapter;
@@ -9,6 +10,7 @@ mod lane;
 mod memory;
 mod probe;
 mod provider;
+mod rails;
 mod setup;
 mod sizes;
 mod started;
@@ -16,7 +18,10 @@ mod wire;
 
 use std::ffi::CStr;
 
-use ferry_core::btl::{Btl, Inbox, Limits, Pace, Region, Sent, Ticket};
+use ferry_core::btl::{
+    Abilities, Btl, CacheShare, Inbox, Limits, LocalId, Operation, Pace, Posted, Region, RemoteId, Sent,
+    Ticket,
+};
 use ferry_core::{Component, Error, Host, Param, PeerId, Sleep};
 
 use crate::sizes::{EAGER_LIMIT, PACKET_SIZE, RECEIVES, RMA};
@@ -33,13 +38,17 @@ const EXCLUDE: Param = Param::text(c"btl_ofi_provider_exclude", c"", c"The provi
 const DOMAIN: Param = Param::text(
     c"btl_ofi_domain",
     c"",
-    c"The device or interface to use, such as mlx5_0 or eth0. Empty means the first",
+    c"The devices or interfaces that may be used, such as mlx5_0 or eth0, separated by commas. Empty means all",
 );
+const RAILS: Param =
+    Param::integer(c"btl_ofi_rails", c"4", c"The most adapters that a rank spreads a long message over")
+        .within(1, wire::Offer::MOST_RAILS as i64);
 
 const NOT_STARTED: &str = "a transport is started before it is used";
 
 struct Ofi {
     host: Host,
+    cache: Option<CacheShare>,
     started: Option<Started>,
 }
 
@@ -49,14 +58,17 @@ impl Component for Ofi {
     const NAME: &CStr = c"ofi";
     const ABOUT: &CStr = c"libfabric; unless asked for, only its hardware providers";
     const PRIORITY: i32 = 30;
-    const PARAMS: &[Param] = &[LIBRARY, INCLUDE, EXCLUDE, DOMAIN, EAGER_LIMIT, PACKET_SIZE, RECEIVES, RMA];
+    const PARAMS: &[Param] =
+        &[LIBRARY, INCLUDE, EXCLUDE, DOMAIN, RAILS, EAGER_LIMIT, PACKET_SIZE, RECEIVES, RMA];
 
     fn open(host: Host) -> Result<Self, Error> {
-        Ok(Self { host, started: None })
+        Ok(Self { host, cache: None, started: None })
     }
 }
 
 impl Btl for Ofi {
+    const SURVIVES: bool = true;
+
     fn limits(&self) -> Limits {
         self.started.as_ref().expect(NOT_STARTED).limits()
     }
@@ -66,7 +78,7 @@ impl Btl for Ofi {
     }
 
     fn start(&mut self) -> Result<Vec<u8>, Error> {
-        let (address, started) = setup::start(self.host)?;
+        let (address, started) = setup::start(self.host, self.cache.take())?;
         self.started = Some(started);
         Ok(address)
     }
@@ -109,6 +121,43 @@ impl Btl for Ofi {
 
     fn release(&mut self, _peer: PeerId, ticket: &Ticket) {
         self.started().release(ticket)
+    }
+
+    fn abandon(&mut self, peer: PeerId) -> bool {
+        self.started().abandon(peer)
+    }
+
+    fn take_cache(&mut self, share: CacheShare) {
+        self.cache = Some(share);
+    }
+
+    fn abilities(&self) -> Abilities {
+        self.started.as_ref().expect(NOT_STARTED).abilities()
+    }
+
+    #[allow(unsafe_code)]
+    unsafe fn register(&mut self, memory: Region) -> Result<(LocalId, &[u8]), Error> {
+        // SAFETY: the framework keeps the memory valid until it is deregistered.
+        unsafe { self.started().register(memory) }
+    }
+
+    fn deregister(&mut self, id: LocalId) {
+        self.started().deregister(id)
+    }
+
+    #[allow(unsafe_code)]
+    unsafe fn import(&mut self, peer: PeerId, key: &[u8]) -> RemoteId {
+        self.started().import(peer, key)
+    }
+
+    fn forget(&mut self, id: RemoteId) {
+        self.started().forget(id)
+    }
+
+    #[allow(unsafe_code)]
+    unsafe fn post(&mut self, operation: &Operation) -> Posted {
+        // SAFETY: the framework keeps the local memory valid until the operation is reported.
+        unsafe { self.started().post(operation) }
     }
 }
 

@@ -27,7 +27,7 @@ pub const RECEIVES: Param = Param::integer(
 pub const RMA: Param = Param::flag(
     c"btl_ofi_rma",
     c"true",
-    c"Whether long messages are read by RMA, rather than copied through buffers",
+    c"Whether long messages and windows are reached by RMA, rather than through buffers",
 );
 
 /// The shortest packet, and the room that one has beside its data by default.

@@ -4,10 +4,12 @@
 //! frame is its sender's goodbye. A packet with no frames is a receipt: only its prefix matters.
 
 use ferry_core::ProcessName;
+use ferry_core::btl::Ticket;
+use serde::{Deserialize, Serialize};
 use zerocopy::little_endian::{U16, U32, U64};
 use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
 
-use crate::fabric::Buffer;
+use crate::fabric::{Buffer, Remote};
 
 /// The bytes of a packet of one frame that are not that frame.
 pub const OVERHEAD: usize = size_of::<Prefix>() + size_of::<U32>();
@@ -30,14 +32,63 @@ pub struct Prefix {
 }
 
 /// A rank's address.
-#[derive(Debug, PartialEq)]
+#[derive(Serialize, Deserialize)]
 pub struct ModexEntry {
     /// Known only to the job, so that strangers' messages are ignored.
     pub key: u64,
     /// What two ranks must have in common, in words.
     pub terms: String,
+    pub rails: Vec<Rail>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Rail {
+    pub network: String,
     /// The endpoint's name.
     pub name: Vec<u8>,
+}
+
+/// What a ticket holds. The rails beyond the first are left out from the first whose address or key does not fit.
+#[derive(FromBytes, IntoBytes, Immutable)]
+#[repr(C)]
+pub struct Offer {
+    address: u64,
+    key: u64,
+    /// The sender's own number, times [`Offer::MOST_RAILS`], plus the number of other rails.
+    index: u32,
+    other_keys: [u32; Self::MOST_RAILS - 1],
+}
+
+impl Offer {
+    pub const MOST_RAILS: usize = 4;
+
+    /// There is none without a rail.
+    pub fn encode(index: usize, mut rails: impl Iterator<Item = Remote>) -> Option<Ticket> {
+        let Remote { address, key } = rails.next()?;
+        let index = (index * Self::MOST_RAILS).try_into().ok()?;
+        let mut offer = Self { address, key, index, other_keys: Default::default() };
+        let keys =
+            rails.map_while(|other| u32::try_from(other.key).ok().filter(|_| other.address == address));
+        for (place, key) in offer.other_keys.iter_mut().zip(keys) {
+            (*place, offer.index) = (key, offer.index + 1);
+        }
+        Some(Ticket(zerocopy::transmute!(offer)))
+    }
+
+    pub fn decode(ticket: &Ticket) -> Self {
+        zerocopy::transmute!(ticket.0)
+    }
+
+    pub fn index(&self) -> usize {
+        self.index as usize / Self::MOST_RAILS
+    }
+
+    /// The block's start on one of its sender's rails.
+    pub fn remote(&self, rail: usize) -> Option<Remote> {
+        let others = &self.other_keys[..self.index as usize % Self::MOST_RAILS];
+        let key = if rail == 0 { self.key } else { (*others.get(rail - 1)?).into() };
+        Some(Remote { address: self.address, key })
+    }
 }
 
 impl Prefix {
@@ -52,17 +103,11 @@ impl Prefix {
 
 impl ModexEntry {
     pub fn encode(&self) -> Vec<u8> {
-        [&self.key.to_le_bytes(), self.terms.as_bytes(), b"\n", &self.name].concat()
+        postcard::to_allocvec(self).expect("it is plain data")
     }
 
     pub fn decode(bytes: &[u8]) -> Option<Self> {
-        let (key, rest) = bytes.split_first_chunk()?;
-        let (terms, name) = rest.split_at(rest.iter().position(|&byte| byte == b'\n')?);
-        Some(Self {
-            key: u64::from_le_bytes(*key),
-            terms: String::from_utf8(terms.into()).ok()?,
-            name: name[1..].into(),
-        })
+        postcard::from_bytes(bytes).ok().filter(|entry: &Self| !entry.rails.is_empty())
     }
 }
 

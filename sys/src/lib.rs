@@ -1,5 +1,6 @@
 //! What Ferry needs of the operating system, written once. It knows nothing of MPI or of components.
 
+pub mod adapters;
 pub mod arena;
 mod biased_lock;
 pub mod cache;
@@ -12,6 +13,7 @@ pub mod net;
 mod poll;
 pub mod remote;
 pub mod segment;
+mod signals;
 pub mod sparse;
 pub mod stack;
 mod thread;
@@ -21,6 +23,7 @@ pub mod valgrind;
 
 pub use biased_lock::BiasedLock;
 pub use poll::{EventFd, Ready};
+pub use signals::keeping_signal_handlers;
 pub use thread::{Helper, spawn_thread, with_signals_blocked};
 
 /// Bytes that cannot be guessed. The kernel never cuts short a request as small as a key.

@@ -7,10 +7,16 @@ pub const FI_ENODATA: u32 = 61;
 pub const FI_ECANCELED: u32 = 125;
 pub const FI_MSG: u32 = 2;
 pub const FI_RMA: u32 = 4;
+pub const FI_ATOMIC: u32 = 16;
+pub const FI_ATOMICS: u32 = 16;
 pub const FI_READ: u32 = 256;
+pub const FI_WRITE: u32 = 512;
 pub const FI_RECV: u32 = 1024;
 pub const FI_SEND: u32 = 2048;
 pub const FI_REMOTE_READ: u32 = 4096;
+pub const FI_REMOTE_WRITE: u32 = 8192;
+pub const FI_COMPLETION: u32 = 16777216;
+pub const FI_DELIVERY_COMPLETE: u32 = 268435456;
 pub const FI_RMA_PMEM: u64 = 562949953421312;
 pub const FI_LOCAL_COMM: u64 = 2251799813685248;
 pub const FI_REMOTE_COMM: u64 = 4503599627370496;
@@ -30,10 +36,10 @@ pub type __uint32_t = core::ffi::c_uint;
 pub type __uint64_t = core::ffi::c_ulong;
 pub type __ssize_t = core::ffi::c_long;
 #[repr(C)]
-#[repr(align(8))]
 #[derive(Copy, Clone)]
 pub struct iovec {
-    pub _bindgen_opaque_blob: [u64; 2usize],
+    pub iov_base: *mut core::ffi::c_void,
+    pub iov_len: usize,
 }
 pub const FI_EOTHER: _bindgen_ty_1 = 256;
 pub const FI_ETOOSMALL: _bindgen_ty_1 = 257;
@@ -52,6 +58,12 @@ pub const FI_ENORX: _bindgen_ty_1 = 269;
 pub const FI_ERRNO_MAX: _bindgen_ty_1 = 270;
 pub type _bindgen_ty_1 = core::ffi::c_uint;
 pub type fid_t = *mut fid;
+#[repr(C)]
+#[repr(align(8))]
+#[derive(Copy, Clone)]
+pub struct fi_ioc {
+    pub _bindgen_opaque_blob: [u64; 2usize],
+}
 pub type fi_addr_t = u64;
 pub const FI_AV_UNSPEC: fi_av_type = 0;
 pub const FI_AV_MAP: fi_av_type = 1;
@@ -787,11 +799,6 @@ pub const FI_GATHER: fi_collective_op = 8;
 pub type fi_collective_op = core::ffi::c_uint;
 #[repr(C)]
 #[derive(Copy, Clone)]
-pub struct fi_atomic_attr {
-    _unused: [u8; 0],
-}
-#[repr(C)]
-#[derive(Copy, Clone)]
 pub struct fi_collective_attr {
     _unused: [u8; 0],
 }
@@ -1033,11 +1040,6 @@ pub struct fi_ops_tagged {
 }
 #[repr(C)]
 #[derive(Copy, Clone)]
-pub struct fi_ops_atomic {
-    _unused: [u8; 0],
-}
-#[repr(C)]
-#[derive(Copy, Clone)]
 pub struct fi_ops_collective {
     _unused: [u8; 0],
 }
@@ -1066,73 +1068,23 @@ pub struct fid_stx {
     pub _bindgen_opaque_blob: [u64; 4usize],
 }
 #[repr(C)]
-#[repr(align(8))]
 #[derive(Copy, Clone)]
-pub struct fid_mc {
-    pub _bindgen_opaque_blob: [u64; 4usize],
+pub struct fi_rma_iov {
+    pub addr: u64,
+    pub len: usize,
+    pub key: u64,
 }
 #[repr(C)]
-#[derive(Copy, Clone)]
-pub struct fi_ops_cm {
-    pub size: usize,
-    pub setname: ::core::option::Option<
-        unsafe extern "C" fn(fid: fid_t, addr: *mut core::ffi::c_void, addrlen: usize) -> core::ffi::c_int,
-    >,
-    pub getname: ::core::option::Option<
-        unsafe extern "C" fn(
-            fid: fid_t,
-            addr: *mut core::ffi::c_void,
-            addrlen: *mut usize,
-        ) -> core::ffi::c_int,
-    >,
-    pub getpeer: ::core::option::Option<
-        unsafe extern "C" fn(
-            ep: *mut fid_ep,
-            addr: *mut core::ffi::c_void,
-            addrlen: *mut usize,
-        ) -> core::ffi::c_int,
-    >,
-    pub connect: ::core::option::Option<
-        unsafe extern "C" fn(
-            ep: *mut fid_ep,
-            addr: *const core::ffi::c_void,
-            param: *const core::ffi::c_void,
-            paramlen: usize,
-        ) -> core::ffi::c_int,
-    >,
-    pub listen: ::core::option::Option<unsafe extern "C" fn(pep: *mut fid_pep) -> core::ffi::c_int>,
-    pub accept: ::core::option::Option<
-        unsafe extern "C" fn(
-            ep: *mut fid_ep,
-            param: *const core::ffi::c_void,
-            paramlen: usize,
-        ) -> core::ffi::c_int,
-    >,
-    pub reject: ::core::option::Option<
-        unsafe extern "C" fn(
-            pep: *mut fid_pep,
-            handle: fid_t,
-            param: *const core::ffi::c_void,
-            paramlen: usize,
-        ) -> core::ffi::c_int,
-    >,
-    pub shutdown:
-        ::core::option::Option<unsafe extern "C" fn(ep: *mut fid_ep, flags: u64) -> core::ffi::c_int>,
-    pub join: ::core::option::Option<
-        unsafe extern "C" fn(
-            ep: *mut fid_ep,
-            addr: *const core::ffi::c_void,
-            flags: u64,
-            mc: *mut *mut fid_mc,
-            context: *mut core::ffi::c_void,
-        ) -> core::ffi::c_int,
-    >,
-}
-#[repr(C)]
-#[repr(align(8))]
 #[derive(Copy, Clone)]
 pub struct fi_msg_rma {
-    pub _bindgen_opaque_blob: [u64; 8usize],
+    pub msg_iov: *const iovec,
+    pub desc: *mut *mut core::ffi::c_void,
+    pub iov_count: usize,
+    pub addr: fi_addr_t,
+    pub rma_iov: *const fi_rma_iov,
+    pub rma_iov_count: usize,
+    pub context: *mut core::ffi::c_void,
+    pub data: u64,
 }
 #[repr(C)]
 #[derive(Copy, Clone)]
@@ -1225,5 +1177,246 @@ pub struct fi_ops_rma {
             addr: u64,
             key: u64,
         ) -> isize,
+    >,
+}
+#[repr(C)]
+#[repr(align(8))]
+#[derive(Copy, Clone)]
+pub struct fi_atomic_attr {
+    pub _bindgen_opaque_blob: [u64; 2usize],
+}
+#[repr(C)]
+#[repr(align(8))]
+#[derive(Copy, Clone)]
+pub struct fi_msg_atomic {
+    pub _bindgen_opaque_blob: [u64; 9usize],
+}
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct fi_ops_atomic {
+    pub size: usize,
+    pub write: ::core::option::Option<
+        unsafe extern "C" fn(
+            ep: *mut fid_ep,
+            buf: *const core::ffi::c_void,
+            count: usize,
+            desc: *mut core::ffi::c_void,
+            dest_addr: fi_addr_t,
+            addr: u64,
+            key: u64,
+            datatype: fi_datatype,
+            op: fi_op,
+            context: *mut core::ffi::c_void,
+        ) -> isize,
+    >,
+    pub writev: ::core::option::Option<
+        unsafe extern "C" fn(
+            ep: *mut fid_ep,
+            iov: *const fi_ioc,
+            desc: *mut *mut core::ffi::c_void,
+            count: usize,
+            dest_addr: fi_addr_t,
+            addr: u64,
+            key: u64,
+            datatype: fi_datatype,
+            op: fi_op,
+            context: *mut core::ffi::c_void,
+        ) -> isize,
+    >,
+    pub writemsg: ::core::option::Option<
+        unsafe extern "C" fn(ep: *mut fid_ep, msg: *const fi_msg_atomic, flags: u64) -> isize,
+    >,
+    pub inject: ::core::option::Option<
+        unsafe extern "C" fn(
+            ep: *mut fid_ep,
+            buf: *const core::ffi::c_void,
+            count: usize,
+            dest_addr: fi_addr_t,
+            addr: u64,
+            key: u64,
+            datatype: fi_datatype,
+            op: fi_op,
+        ) -> isize,
+    >,
+    pub readwrite: ::core::option::Option<
+        unsafe extern "C" fn(
+            ep: *mut fid_ep,
+            buf: *const core::ffi::c_void,
+            count: usize,
+            desc: *mut core::ffi::c_void,
+            result: *mut core::ffi::c_void,
+            result_desc: *mut core::ffi::c_void,
+            dest_addr: fi_addr_t,
+            addr: u64,
+            key: u64,
+            datatype: fi_datatype,
+            op: fi_op,
+            context: *mut core::ffi::c_void,
+        ) -> isize,
+    >,
+    pub readwritev: ::core::option::Option<
+        unsafe extern "C" fn(
+            ep: *mut fid_ep,
+            iov: *const fi_ioc,
+            desc: *mut *mut core::ffi::c_void,
+            count: usize,
+            resultv: *mut fi_ioc,
+            result_desc: *mut *mut core::ffi::c_void,
+            result_count: usize,
+            dest_addr: fi_addr_t,
+            addr: u64,
+            key: u64,
+            datatype: fi_datatype,
+            op: fi_op,
+            context: *mut core::ffi::c_void,
+        ) -> isize,
+    >,
+    pub readwritemsg: ::core::option::Option<
+        unsafe extern "C" fn(
+            ep: *mut fid_ep,
+            msg: *const fi_msg_atomic,
+            resultv: *mut fi_ioc,
+            result_desc: *mut *mut core::ffi::c_void,
+            result_count: usize,
+            flags: u64,
+        ) -> isize,
+    >,
+    pub compwrite: ::core::option::Option<
+        unsafe extern "C" fn(
+            ep: *mut fid_ep,
+            buf: *const core::ffi::c_void,
+            count: usize,
+            desc: *mut core::ffi::c_void,
+            compare: *const core::ffi::c_void,
+            compare_desc: *mut core::ffi::c_void,
+            result: *mut core::ffi::c_void,
+            result_desc: *mut core::ffi::c_void,
+            dest_addr: fi_addr_t,
+            addr: u64,
+            key: u64,
+            datatype: fi_datatype,
+            op: fi_op,
+            context: *mut core::ffi::c_void,
+        ) -> isize,
+    >,
+    pub compwritev: ::core::option::Option<
+        unsafe extern "C" fn(
+            ep: *mut fid_ep,
+            iov: *const fi_ioc,
+            desc: *mut *mut core::ffi::c_void,
+            count: usize,
+            comparev: *const fi_ioc,
+            compare_desc: *mut *mut core::ffi::c_void,
+            compare_count: usize,
+            resultv: *mut fi_ioc,
+            result_desc: *mut *mut core::ffi::c_void,
+            result_count: usize,
+            dest_addr: fi_addr_t,
+            addr: u64,
+            key: u64,
+            datatype: fi_datatype,
+            op: fi_op,
+            context: *mut core::ffi::c_void,
+        ) -> isize,
+    >,
+    pub compwritemsg: ::core::option::Option<
+        unsafe extern "C" fn(
+            ep: *mut fid_ep,
+            msg: *const fi_msg_atomic,
+            comparev: *const fi_ioc,
+            compare_desc: *mut *mut core::ffi::c_void,
+            compare_count: usize,
+            resultv: *mut fi_ioc,
+            result_desc: *mut *mut core::ffi::c_void,
+            result_count: usize,
+            flags: u64,
+        ) -> isize,
+    >,
+    pub writevalid: ::core::option::Option<
+        unsafe extern "C" fn(
+            ep: *mut fid_ep,
+            datatype: fi_datatype,
+            op: fi_op,
+            count: *mut usize,
+        ) -> core::ffi::c_int,
+    >,
+    pub readwritevalid: ::core::option::Option<
+        unsafe extern "C" fn(
+            ep: *mut fid_ep,
+            datatype: fi_datatype,
+            op: fi_op,
+            count: *mut usize,
+        ) -> core::ffi::c_int,
+    >,
+    pub compwritevalid: ::core::option::Option<
+        unsafe extern "C" fn(
+            ep: *mut fid_ep,
+            datatype: fi_datatype,
+            op: fi_op,
+            count: *mut usize,
+        ) -> core::ffi::c_int,
+    >,
+}
+#[repr(C)]
+#[repr(align(8))]
+#[derive(Copy, Clone)]
+pub struct fid_mc {
+    pub _bindgen_opaque_blob: [u64; 4usize],
+}
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct fi_ops_cm {
+    pub size: usize,
+    pub setname: ::core::option::Option<
+        unsafe extern "C" fn(fid: fid_t, addr: *mut core::ffi::c_void, addrlen: usize) -> core::ffi::c_int,
+    >,
+    pub getname: ::core::option::Option<
+        unsafe extern "C" fn(
+            fid: fid_t,
+            addr: *mut core::ffi::c_void,
+            addrlen: *mut usize,
+        ) -> core::ffi::c_int,
+    >,
+    pub getpeer: ::core::option::Option<
+        unsafe extern "C" fn(
+            ep: *mut fid_ep,
+            addr: *mut core::ffi::c_void,
+            addrlen: *mut usize,
+        ) -> core::ffi::c_int,
+    >,
+    pub connect: ::core::option::Option<
+        unsafe extern "C" fn(
+            ep: *mut fid_ep,
+            addr: *const core::ffi::c_void,
+            param: *const core::ffi::c_void,
+            paramlen: usize,
+        ) -> core::ffi::c_int,
+    >,
+    pub listen: ::core::option::Option<unsafe extern "C" fn(pep: *mut fid_pep) -> core::ffi::c_int>,
+    pub accept: ::core::option::Option<
+        unsafe extern "C" fn(
+            ep: *mut fid_ep,
+            param: *const core::ffi::c_void,
+            paramlen: usize,
+        ) -> core::ffi::c_int,
+    >,
+    pub reject: ::core::option::Option<
+        unsafe extern "C" fn(
+            pep: *mut fid_pep,
+            handle: fid_t,
+            param: *const core::ffi::c_void,
+            paramlen: usize,
+        ) -> core::ffi::c_int,
+    >,
+    pub shutdown:
+        ::core::option::Option<unsafe extern "C" fn(ep: *mut fid_ep, flags: u64) -> core::ffi::c_int>,
+    pub join: ::core::option::Option<
+        unsafe extern "C" fn(
+            ep: *mut fid_ep,
+            addr: *const core::ffi::c_void,
+            flags: u64,
+            mc: *mut *mut fid_mc,
+            context: *mut core::ffi::c_void,
+        ) -> core::ffi::c_int,
     >,
 }

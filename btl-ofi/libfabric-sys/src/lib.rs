@@ -7,7 +7,6 @@
 mod bindings;
 
 use std::ffi::{CStr, c_char, c_int, c_void};
-use std::mem::MaybeUninit;
 
 pub use bindings::*;
 use libloading::os::unix::{self, RTLD_LOCAL, RTLD_NOW};
@@ -41,8 +40,7 @@ impl Library {
     /// The library's initialisers are sound to run.
     pub unsafe fn open(path: &str) -> Result<Self, String> {
         // SAFETY: the caller's promise.
-        let opened =
-            keeping_signal_handlers(|| unsafe { unix::Library::open(Some(path), RTLD_NOW | RTLD_LOCAL) });
+        let opened = unsafe { unix::Library::open(Some(path), RTLD_NOW | RTLD_LOCAL) };
         let handle = opened.map_err(|error| error.to_string())?.into_raw();
         // SAFETY: these are the functions' types at these symbol versions. A version also fixes the
         // layout of `fi_info`, so that one build serves every release from 1.9 on.
@@ -70,22 +68,4 @@ unsafe fn symbol<F>(handle: *mut c_void, name: &CStr, version: &CStr) -> Result<
     }
     // SAFETY: the caller's promise.
     Ok(unsafe { std::mem::transmute_copy(&address) })
-}
-
-/// Debian's libfabric loads the PSM library, which takes over these signals even where it is not
-/// used. A crash would then end in `exit(1)` and leave a file behind.
-fn keeping_signal_handlers<R>(body: impl FnOnce() -> R) -> R {
-    let signals = [libc::SIGABRT, libc::SIGBUS, libc::SIGILL, libc::SIGINT, libc::SIGSEGV, libc::SIGTERM];
-    let saved = signals.map(|signal| {
-        let mut action = MaybeUninit::zeroed();
-        // SAFETY: this only reads the current action, into room for one.
-        unsafe { libc::sigaction(signal, std::ptr::null(), action.as_mut_ptr()) };
-        (signal, action)
-    });
-    let result = body();
-    for (signal, action) in saved {
-        // SAFETY: the action is one that was in force.
-        unsafe { libc::sigaction(signal, action.as_ptr(), std::ptr::null_mut()) };
-    }
-    result
 }

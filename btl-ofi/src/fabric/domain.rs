@@ -7,7 +7,7 @@ use std::sync::Arc;
 use ferry_core::btl::Region;
 use libfabric_sys::*;
 
-use super::{Fault, Info, Object, call};
+use super::{Fault, Info, Object, Remote, call};
 
 /// The fields close in this order.
 pub(super) struct Domain {
@@ -19,7 +19,34 @@ pub(super) struct Domain {
 /// Registered memory. Dropping it ends the registration.
 pub struct Registration {
     region: Object<fid_mr>,
+    /// What peers take from an address in this process to name the same byte.
+    origin: usize,
     _domain: Arc<Domain>,
+}
+
+/// What memory is registered for.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Purpose {
+    Packets,
+    /// Both ends of short puts and gets, and atomics' operands and results.
+    Staging,
+    Put,
+    Get,
+    Offer,
+    Window,
+}
+
+impl Purpose {
+    pub(super) fn access(self) -> u32 {
+        match self {
+            Self::Packets => FI_SEND | FI_RECV,
+            Self::Staging => FI_READ | FI_WRITE,
+            Self::Put => FI_WRITE,
+            Self::Get => FI_READ,
+            Self::Offer => FI_REMOTE_READ,
+            Self::Window => FI_REMOTE_READ | FI_REMOTE_WRITE,
+        }
+    }
 }
 
 impl Domain {
@@ -65,21 +92,22 @@ impl Domain {
                     call!(region.fid() => ops.control(FI_ENABLE as c_int, null_mut())),
                 )?;
             }
-            Ok(Registration { region, _domain: self.clone() })
+            let origin = if self.info.requires(FI_MR_VIRT_ADDR) { 0 } else { memory.start.addr() };
+            Ok(Registration { region, origin, _domain: self.clone() })
         }
     }
 }
 
 impl Registration {
-    /// What a peer needs to access the memory.
-    pub(super) fn key(&self) -> u64 {
+    /// What a peer needs to access the memory from `start` on.
+    pub fn remote(&self, start: *mut u8) -> Remote {
         // SAFETY: the region is open.
-        unsafe { (*self.region.as_ptr()).key }
+        Remote { address: (start.addr() - self.origin) as u64, key: unsafe { (*self.region.as_ptr()).key } }
     }
 
     /// What a local operation on the memory is given.
-    pub(super) fn descriptor(registration: &Option<Self>) -> *mut c_void {
+    pub(super) fn descriptor(registration: Option<&Self>) -> *mut c_void {
         // SAFETY: the region is open.
-        registration.as_ref().map_or(null_mut(), |it| unsafe { (*it.region.as_ptr()).mem_desc })
+        registration.map_or(null_mut(), |it| unsafe { (*it.region.as_ptr()).mem_desc })
     }
 }

@@ -13,7 +13,7 @@ use libfabric_sys::*;
 use slab::Slab;
 
 use super::domain::Domain;
-use super::{Fault, Info, Object, Registration, call, string};
+use super::{Fault, Info, Object, Purpose, Registration, Rma, call, rma, string};
 
 /// The most operations in flight. The completion queue holds them all, since `verbs` cannot tell
 /// when one overruns.
@@ -40,13 +40,13 @@ pub struct Endpoint {
 
 /// This endpoint's number for another.
 #[derive(Clone, Copy)]
-pub struct Address(fi_addr_t);
+pub struct Address(pub(super) fi_addr_t);
 
 /// An operation, with all that it uses.
 pub enum Work {
     Send(Buffer, Address, PeerId),
     Receive(Buffer),
-    Read(Read),
+    Rma(Rma),
 }
 
 /// Memory for one message.
@@ -57,24 +57,7 @@ pub struct Buffer {
     pub len: usize,
 }
 
-/// A copy from a peer's memory. One operation moves as much of it as the provider allows.
-pub struct Read {
-    pub token: u64,
-    from: Address,
-    source: Remote,
-    /// The part that has not been read.
-    target: Region,
-    registration: Option<Registration>,
-}
-
-/// How a peer names registered memory.
-#[derive(Clone, Copy)]
-pub struct Remote {
-    pub address: u64,
-    pub key: u64,
-}
-
-/// An operation that is over. A receive's buffer, or what is left of a read, says how far it got.
+/// An operation that is over. A receive's buffer, or what is left of an [`Rma`], says how far it got.
 pub struct Completion {
     pub work: Work,
     pub result: Result<(), Fault>,
@@ -178,35 +161,31 @@ impl Endpoint {
         let mut bytes = vec![0; size].into_boxed_slice();
         let memory = Region { start: bytes.as_mut_ptr(), len: size };
         // SAFETY: a buffer's registration is dropped before its bytes.
-        Ok(Buffer { registration: unsafe { self.register_local(memory, FI_SEND | FI_RECV) }?, bytes, len: 0 })
+        let registration =
+            self.needs(Purpose::Packets).then(|| unsafe { self.register(memory, Purpose::Packets) });
+        Ok(Buffer { registration: registration.transpose()?, bytes, len: 0 })
     }
 
-    /// Lets peers read `source`.
-    ///
-    /// # Safety
-    /// It stays readable until the registration is dropped.
-    pub unsafe fn expose(&mut self, source: Region) -> Result<(Registration, Remote), Fault> {
-        // SAFETY: the caller's promise.
-        let registration = unsafe { self.register(source, FI_REMOTE_READ) }?;
-        let address = if self.domain.info.requires(FI_MR_VIRT_ADDR) { source.start as u64 } else { 0 };
-        let key = registration.key();
-        Ok((registration, Remote { address, key }))
+    /// Whether memory is to be registered for `purpose`. If only this process names it, that is optional without
+    /// `FI_MR_LOCAL`. It then still saves some providers a copy, but not where it would take one of an endpoint's regions.
+    pub fn needs(&self, purpose: Purpose) -> bool {
+        matches!(purpose, Purpose::Offer | Purpose::Window)
+            || self.domain.info.requires(FI_MR_LOCAL)
+            || !self.domain.info.requires(FI_MR_ENDPOINT)
     }
 
-    /// Prepares to fill `target` from a peer's memory.
-    ///
     /// # Safety
-    /// It stays writable until the read is dropped.
-    pub unsafe fn read(
-        &mut self,
-        from: Address,
-        source: Remote,
-        target: Region,
-        token: u64,
-    ) -> Result<Read, Fault> {
+    /// `memory` suits the purpose for as long as the registration is used.
+    pub unsafe fn register(&mut self, memory: Region, purpose: Purpose) -> Result<Registration, Fault> {
+        self.last_key = self.last_key.wrapping_add(1);
         // SAFETY: the caller's promise.
-        let registration = unsafe { self.register_local(target, FI_READ) }?;
-        Ok(Read { token, from, source, target, registration })
+        unsafe { self.domain.register(memory, purpose.access(), self.last_key, &self.endpoint) }
+    }
+
+    /// Whether it has every atomic on words of `len` bytes.
+    pub fn has_atomics(&self, len: usize) -> bool {
+        // SAFETY: the endpoint is open.
+        self.domain.info.has_atomics() && unsafe { rma::has_atomics(self.endpoint.as_ptr(), len) }
     }
 
     /// Starts an operation, or gives it back if it must be tried again after a [`poll`](Self::poll).
@@ -229,25 +208,18 @@ impl Endpoint {
             match &mut work {
                 Work::Send(Buffer { registration, bytes, len }, to, _) => {
                     let (start, descriptor) =
-                        (bytes[..*len].as_ptr().cast(), Registration::descriptor(registration));
+                        (bytes[..*len].as_ptr().cast(), Registration::descriptor(registration.as_ref()));
                     ("fi_send", call!(endpoint => msg.send(start, *len, descriptor, to.0, context)))
                 }
                 Work::Receive(Buffer { registration, bytes, .. }) => {
                     let (start, descriptor) =
-                        (bytes.as_mut_ptr().cast(), Registration::descriptor(registration));
+                        (bytes.as_mut_ptr().cast(), Registration::descriptor(registration.as_ref()));
                     (
                         "fi_recv",
                         call!(endpoint => msg.recv(start, bytes.len(), descriptor, FI_ADDR_UNSPEC, context)),
                     )
                 }
-                Work::Read(Read { from, source, target, registration, .. }) => {
-                    let (start, descriptor) = (target.start.cast(), Registration::descriptor(registration));
-                    let len = target.len.min(self.domain.info.max_message());
-                    (
-                        "fi_read",
-                        call!(endpoint => rma.read(start, len, descriptor, from.0, source.address, source.key, context)),
-                    )
-                }
+                Work::Rma(rma) => rma.start(endpoint, self.domain.info.max_message(), context),
             }
         };
         match result.unsigned_abs() as u32 {
@@ -284,7 +256,7 @@ impl Endpoint {
             match &mut work {
                 Work::Send(..) => {}
                 Work::Receive(buffer) => buffer.len = entry.len,
-                Work::Read(read) => read.advance(self.domain.info.max_message()),
+                Work::Rma(rma) => rma.advance(self.domain.info.max_message()),
             }
             self.completed.push_back(Completion { work, result: Ok(()) });
         }
@@ -344,20 +316,6 @@ impl Endpoint {
         self.receives -= usize::from(matches!(work, Work::Receive(_)));
         Some(work)
     }
-
-    /// Registers memory that only this process names. That is optional without `FI_MR_LOCAL`, and then
-    /// still saves some providers a copy, but not where it would take one of an endpoint's regions.
-    unsafe fn register_local(&mut self, memory: Region, access: u32) -> Result<Option<Registration>, Fault> {
-        let wanted = self.domain.info.requires(FI_MR_LOCAL) || !self.domain.info.requires(FI_MR_ENDPOINT);
-        // SAFETY: the caller's promise.
-        wanted.then(|| unsafe { self.register(memory, access) }).transpose()
-    }
-
-    unsafe fn register(&mut self, memory: Region, access: u32) -> Result<Registration, Fault> {
-        self.last_key = self.last_key.wrapping_add(1);
-        // SAFETY: the caller's promise.
-        unsafe { self.domain.register(memory, access, self.last_key, &self.endpoint) }
-    }
 }
 
 impl Drop for Endpoint {
@@ -366,29 +324,11 @@ impl Drop for Endpoint {
         if self.domain.info.requires(FI_MR_ENDPOINT) {
             self.completed.clear();
             for (_, work) in &mut self.in_flight {
-                let (Work::Send(Buffer { registration, .. }, ..)
-                | Work::Receive(Buffer { registration, .. })
-                | Work::Read(Read { registration, .. })) = work;
-                *registration = None;
+                if let Work::Send(buffer, ..) | Work::Receive(buffer) = work {
+                    buffer.registration = None;
+                }
             }
         }
-    }
-}
-
-impl Read {
-    pub fn is_complete(&self) -> bool {
-        self.target.len == 0
-    }
-
-    /// The part that has not been read.
-    pub fn rest(&self) -> Region {
-        self.target
-    }
-
-    fn advance(&mut self, most: usize) {
-        let len = self.target.len.min(most);
-        self.target = Region { start: self.target.start.wrapping_add(len), len: self.target.len - len };
-        self.source.address += len as u64;
     }
 }
 

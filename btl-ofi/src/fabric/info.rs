@@ -1,6 +1,7 @@
 //! The library, and its list of the providers that suit Ferry.
 
 use std::ffi::c_int;
+use std::net::IpAddr;
 use std::ptr::{self, NonNull};
 
 use libfabric_sys::*;
@@ -28,7 +29,7 @@ unsafe impl Sync for Info {}
 impl Fabric {
     pub fn open(path: &str) -> Result<Self, String> {
         // SAFETY: the user chose the library.
-        unsafe { Library::open(path) }.map(Self)
+        ferry_sys::keeping_signal_handlers(|| unsafe { Library::open(path) }).map(Self)
     }
 
     /// The library's major and minor version.
@@ -38,15 +39,17 @@ impl Fabric {
         (version >> 16, version & 0xffff)
     }
 
-    /// Everything that offers reliable datagrams and RMA reads, in libfabric's order of preference.
-    pub fn providers(self, has_remote_peers: bool) -> Result<Vec<Info>, Fault> {
+    /// Everything that offers reliable datagrams and RMA, in libfabric's order of preference.
+    pub fn providers(self, has_remote_peers: bool, with_atomics: bool) -> Result<Vec<Info>, Fault> {
         // SAFETY: null asks for a blank.
         let hints = unsafe { self.duplicate(ptr::null()) };
         let mut list = ptr::null_mut();
         // SAFETY: a blank has all of its attributes, and the list is copied before it is freed.
         unsafe {
             let wanted = &mut *hints.raw.as_ptr();
-            wanted.caps = u64::from(FI_MSG | FI_SEND | FI_RECV | FI_RMA | FI_READ | FI_REMOTE_READ)
+            wanted.caps = u64::from(
+                FI_MSG | FI_SEND | FI_RECV | FI_RMA | FI_READ | FI_REMOTE_READ | FI_WRITE | FI_REMOTE_WRITE,
+            ) | if with_atomics { FI_ATOMIC.into() } else { 0 }
                 | if has_remote_peers { FI_REMOTE_COMM } else { 0 };
             wanted.mode = FI_CONTEXT | FI_CONTEXT2;
             (*wanted.ep_attr).type_ = FI_EP_RDM;
@@ -112,6 +115,42 @@ impl Info {
         let name = attribute!(self.domain_attr.name);
         // SAFETY: the string is part of the `fi_info`.
         unsafe { string(name) }
+    }
+
+    /// The name of the fabric that the domain is on.
+    pub fn fabric_name(&self) -> String {
+        let name = attribute!(self.fabric_attr.name);
+        // SAFETY: the string is part of the `fi_info`.
+        unsafe { string(name) }
+    }
+
+    /// The domain's own address, if the provider connects by IP.
+    pub fn ip_address(&self) -> Option<IpAddr> {
+        // SAFETY: the address has its length, and each of these kinds starts with its family.
+        unsafe {
+            let &fi_info { src_addr, src_addrlen, .. } = self.raw.as_ref();
+            let family = || c_int::from(src_addr.cast::<libc::sa_family_t>().read_unaligned());
+            if src_addrlen == size_of::<libc::sockaddr_in>() && family() == libc::AF_INET {
+                Some(
+                    src_addr
+                        .cast::<libc::sockaddr_in>()
+                        .read_unaligned()
+                        .sin_addr
+                        .s_addr
+                        .to_ne_bytes()
+                        .into(),
+                )
+            } else if src_addrlen == size_of::<libc::sockaddr_in6>() && family() == libc::AF_INET6 {
+                Some(src_addr.cast::<libc::sockaddr_in6>().read_unaligned().sin6_addr.s6_addr.into())
+            } else {
+                None
+            }
+        }
+    }
+
+    pub(super) fn has_atomics(&self) -> bool {
+        // SAFETY: the `fi_info` is valid.
+        unsafe { self.raw.as_ref() }.caps & u64::from(FI_ATOMIC) != 0
     }
 
     /// The most bytes that one operation moves.

@@ -5,16 +5,18 @@ mod domain;
 mod endpoint;
 mod environment;
 mod info;
+mod rma;
 mod verbs;
 
 use std::ffi::{CStr, c_char, c_int};
 use std::ptr::NonNull;
 
-pub use domain::Registration;
-pub use endpoint::{Address, Buffer, Completion, Endpoint, Read, Remote, Work};
+pub use domain::{Purpose, Registration};
+pub use endpoint::{Address, Buffer, Completion, Endpoint, Work};
 pub use environment::Defaults;
 pub use info::{Fabric, Info};
 use libfabric_sys::fid;
+pub use rma::{Remote, Rma};
 pub use verbs::Verbs;
 
 /// A failed call or operation.

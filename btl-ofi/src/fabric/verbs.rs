@@ -37,8 +37,8 @@ impl Verbs {
         }
     }
 
-    /// How many entries a completion queue may have on the adapter `name`, or on every adapter if that is empty.
-    pub fn longest_queue(&self, name: &str) -> Option<usize> {
+    /// How many entries a completion queue may have on the adapters that are named, or on all if none is.
+    pub fn longest_queue(&self, names: &[String]) -> Option<usize> {
         // SAFETY: these are the functions' types in `verbs.h`, and the list is freed after its last use.
         unsafe {
             let list: unsafe extern "C" fn(*mut c_int) -> *mut Handle =
@@ -54,7 +54,7 @@ impl Verbs {
             let devices = Some(list(&mut count)).filter(|devices| !devices.is_null())?;
             let limits = std::slice::from_raw_parts(devices, count as usize)
                 .iter()
-                .filter(|&&device| name.is_empty() || name == string(name_of(device)))
+                .filter(|&&device| names.is_empty() || names.contains(&string(name_of(device))))
                 .filter_map(|&device| {
                     let context = Some(open(device)).filter(|context| !context.is_null())?;
                     let mut attributes: Attributes = std::mem::zeroed();

@@ -1,7 +1,7 @@
 //! What follows when a provider fails, or loses packets without failing.
 
 use std::fmt::Display;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use ferry_core::PeerId;
 use libfabric_sys::{FI_ECANCELED, FI_ETRUNC};
@@ -12,22 +12,25 @@ use crate::fabric::{Buffer, Fault};
 use crate::probe::Verdict;
 use crate::{adapter, wire};
 
+/// A provider may never complete a read from a process that has died. Whatever that had sent has come by this time.
+const LAST_BYTES: Duration = Duration::from_secs(1);
 const DISCONNECTIONS: [Errno; 4] = [Errno::CONNABORTED, Errno::CONNRESET, Errno::NOTCONN, Errno::PIPE];
 
 impl Started {
-    /// Asks after the packets that peers have long left unconfirmed, and ends the job if some are lost.
+    /// Asks after the packets that peers have long left unconfirmed, and loses the peer if some are lost.
     #[cold]
     pub(super) fn probe(&mut self) {
         for index in 0..self.lanes.len() {
             let Some(lane) = &mut self.lanes[index] else { continue };
-            let (peer, verdict) = (lane.peer, lane.tick());
+            let (peer, verdict, admits_probe) = (lane.peer, lane.tick(), lane.admits_probe());
             if verdict == Verdict::Lost {
                 let host = self.host.host_name(peer);
-                self.fail(format_args!(
-                    "the connection to {peer} on {host} broke, and messages to it were lost"
-                ));
+                self.lose(
+                    peer,
+                    format_args!("the connection to {peer} on {host} broke, and messages to it were lost"),
+                );
             }
-            if verdict != Verdict::Wait && lane.admits_probe() {
+            if verdict != Verdict::Wait && admits_probe {
                 self.send_receipt(peer);
             }
             if verdict == Verdict::Doubt {
@@ -43,7 +46,7 @@ impl Started {
         if [FI_ETRUNC, FI_ECANCELED].contains(&fault.code) {
             // Members send nothing too long, and a closing connection returns its buffers.
             self.host.log(2, fault);
-        } else if is_disconnection && self.provider.is_connected() {
+        } else if is_disconnection && self.rails.provider.is_connected() {
             // The sender is not known here, but its probes will find the loss.
             self.host.log(1, format_args!("cannot receive: {fault}"));
         } else {
@@ -51,10 +54,10 @@ impl Started {
         }
     }
 
-    /// Ends the job, unless one of the two is shutting down or probes will show whether it matters.
+    /// Loses the peer, unless one of the two is shutting down or probes will show whether it matters.
     #[cold]
     pub(super) fn send_failed(&mut self, peer: PeerId, packet: &Buffer, fault: &Fault) {
-        let (host, has_probes, lane) = (self.host, self.provider.is_connected(), self.lane(peer).0);
+        let (host, has_probes, lane) = (self.host, self.rails.provider.is_connected(), self.lane(peer).0);
         let message = format!("cannot send to {peer} on {}: {fault}", host.host_name(peer));
         if lane.said_goodbye {
             lane.backlog.clear();
@@ -63,19 +66,40 @@ impl Started {
             // The peer may have finished, and its goodbye not yet been read.
             lane.probes.failed();
         } else {
-            self.fail(message);
+            self.lose(peer, &message);
         }
         host.log(1, message);
     }
 
     #[cold]
     pub(super) fn fail(&self, message: impl Display) -> ! {
-        self.host.fail(format_args!("{message}{}", adapter::locked_memory_note(&self.provider)))
+        self.host.fail(format_args!("{message}{}", adapter::locked_memory_note(&self.rails.provider)))
     }
 
-    /// Ends the job over a fault that concerns no known peer, unless this process is shutting down.
+    #[cold]
+    pub(super) fn lose(&self, peer: PeerId, message: impl Display) {
+        self.host.lose(peer, format_args!("{message}{}", adapter::locked_memory_note(&self.rails.provider)))
+    }
+
+    /// Gives up on a peer that has died. Says whether no read from it can still write to a buffer.
+    pub fn abandon(&mut self, peer: PeerId) -> bool {
+        let since = *self.abandoned.entry(peer).or_insert_with(Instant::now);
+        if let Some(Some(lane)) = self.lanes.get_mut(peer.index()) {
+            lane.backlog.clear();
+            (lane.said_goodbye, lane.heard_goodbye) = (true, true);
+        }
+        let name = self.host.peer(peer).name;
+        self.early.retain(|packet| wire::parse(packet).is_none_or(|(prefix, _)| prefix.sender() != name));
+        self.disown_jobs(peer) || since.elapsed() > LAST_BYTES
+    }
+
+    /// Ends the job over a fault that concerns no known peer, unless this process is shutting down or a peer may have died.
     #[cold]
     pub(super) fn trouble(&self, message: std::fmt::Arguments<'_>) {
-        if self.finishing_since.is_none() { self.fail(message) } else { self.host.log(1, message) }
+        if self.finishing_since.is_none() && !self.host.tolerates_failures() {
+            self.fail(message)
+        } else {
+            self.host.log(1, message)
+        }
     }
 }

@@ -2,21 +2,24 @@
 
 mod bulk;
 mod faults;
+mod jobs;
+mod windows;
 
-use std::collections::VecDeque;
-use std::fmt::Display;
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use ferry_core::btl::{Inbox, Limits, Pace, Sent};
+use ferry_core::btl::{Gatherer, Inbox, Limits, Pace, Sent};
 use ferry_core::{Host, PeerId, Sleep};
 use slab::Slab;
 
-use crate::fabric::{Buffer, Completion, Endpoint, Fault, Read, Registration, Work};
+use self::jobs::Job;
+use self::windows::Windows;
+use crate::fabric::{Buffer, Completion, Endpoint, Fault, Registration, Rma, Work};
 use crate::lane::{Contact, Lane};
-use crate::provider::Candidate;
+use crate::rails::Rails;
 use crate::sizes::Sizes;
-use crate::wire::{self, ModexEntry};
-use crate::{adapter, probe};
+use crate::{adapter, probe, wire};
 
 /// The first and the longest sleep while the provider refuses work, since nothing signals that it has room.
 /// It does so for as long as a peer computes without having accepted the connection.
@@ -30,13 +33,14 @@ const BULK_NAP: Duration = Duration::from_micros(50);
 const PATIENCE: Duration = Duration::from_secs(30);
 /// How long shutdown waits for a peer's goodbye, which a peer that has already gone never sends.
 const LINGER: Duration = Duration::from_secs(5);
+/// While no block moves, the rails beyond the first only make connections, and are polled this seldom.
+const IDLE_RAIL_PERIOD: u64 = 256;
 
-/// The endpoint comes last, since registrations must close before it.
+/// The rails come last, since registrations must close before their endpoints.
 pub struct Started {
     host: Host,
-    provider: Candidate,
-    modex: ModexEntry,
     sizes: Sizes,
+    gatherer: Gatherer,
     lanes: Vec<Option<Box<Lane>>>,
     /// The peers whose lanes have a backlog.
     backlogged: Vec<PeerId>,
@@ -45,49 +49,49 @@ pub struct Started {
     receives_wanted: usize,
     /// Packets that came before their turn, or before their sender was known.
     early: Vec<Buffer>,
-    offers: Slab<Registration>,
-    /// Reads that the provider has not taken.
-    reads: VecDeque<Read>,
-    /// How many fetches are under way.
-    fetches: usize,
+    offers: Slab<Vec<Arc<Registration>>>,
+    /// The parts of jobs that the provider has not taken, with their rails.
+    waiting: VecDeque<(usize, Rma)>,
+    jobs: Slab<Job>,
+    windows: Windows,
+    /// Whether it has had no room for a window's operation since the last sleep.
+    has_refused: bool,
+    /// The peers that have died, and since when that is known.
+    abandoned: BTreeMap<PeerId, Instant>,
     polls: u64,
     tick: u64,
     /// The next such sleep. It grows by an eighth each time, so it adds about that share to a wait.
     retry: Duration,
     finishing_since: Option<Instant>,
-    endpoint: Endpoint,
+    rails: Rails,
 }
 
 impl Started {
-    pub fn new(
-        host: Host,
-        provider: Candidate,
-        endpoint: Endpoint,
-        modex: ModexEntry,
-        sizes: Sizes,
-    ) -> Result<Self, Fault> {
+    pub fn new(host: Host, rails: Rails, sizes: Sizes) -> Result<Self, Fault> {
         let mut started = Self {
             host,
-            provider,
-            modex,
             sizes,
+            gatherer: Gatherer::without_thread(),
             lanes: Vec::new(),
             backlogged: Vec::new(),
             spare: Vec::new(),
             receives_wanted: sizes.receives,
             early: Vec::new(),
             offers: Slab::new(),
-            reads: VecDeque::new(),
-            fetches: 0,
+            waiting: VecDeque::new(),
+            jobs: Slab::new(),
+            windows: Windows::default(),
+            has_refused: false,
+            abandoned: BTreeMap::new(),
             polls: 0,
             tick: 0,
             retry: FIRST_RETRY,
             finishing_since: None,
-            endpoint,
+            rails,
         };
         // A limit on locked memory shows here, while another transport can still take over.
         started.spare =
-            (0..sizes.receives).map(|_| started.endpoint.buffer(sizes.packet)).collect::<Result<_, _>>()?;
+            (0..sizes.receives).map(|_| started.rails.buffer(sizes.packet)).collect::<Result<_, _>>()?;
         started.post_receives();
         Ok(started)
     }
@@ -109,17 +113,14 @@ impl Started {
     }
 
     pub fn commit(&mut self, peer: PeerId, pace: Pace) -> Sent {
-        let polls = self.polls;
-        let (lane, endpoint) = self.lane(peer);
+        self.lane(peer);
+        let Some(lane) = &mut self.lanes[peer.index()] else { unreachable!("it has just been made") };
         if lane.said_goodbye {
             // The peer has said that it awaits nothing more.
             lane.backlog.pop_back();
             return Sent::Done;
         }
-        match pace {
-            Pace::Now => _ = lane.push(endpoint, 0),
-            Pace::Burst => lane.push_burst(endpoint, polls),
-        }
+        lane.push_frame(self.rails.first(), &mut self.gatherer, pace);
         self.note_backlog(peer);
         // With manual progress, only its completion shows that a message needs this process no more.
         Sent::Queued
@@ -127,15 +128,22 @@ impl Started {
 
     pub fn progress(&mut self, inbox: &mut Inbox<'_>) -> bool {
         self.polls += 1;
-        let mut active = self.push_backlogs() | self.post_reads();
+        self.gatherer.progress();
+        let mut active = self.push_backlogs() | self.post_waiting();
         // Buffers go back only now, so that doing it did not delay what came in them.
         self.post_receives();
-        if let Err(fault) = self.endpoint.poll() {
-            self.trouble(format_args!("{fault}"));
-        }
-        while let Some(completion) = self.endpoint.completion() {
-            self.complete(completion, inbox);
-            active = true;
+        let is_moving = !self.jobs.is_empty() || !self.offers.is_empty();
+        let is_due = is_moving || self.polls.is_multiple_of(IDLE_RAIL_PERIOD);
+        for rail in 0..if is_due { self.rails.endpoints.len() } else { 1 } {
+            match self.rails.endpoints[rail].poll() {
+                Err(fault) if rail == 0 => self.trouble(format_args!("{fault}")),
+                Err(fault) => self.host.log(1, format_args!("rail {rail}: {fault}")),
+                Ok(()) => {}
+            }
+            while let Some(completion) = self.rails.endpoints[rail].completion() {
+                self.complete(rail, completion, inbox);
+                active = true;
+            }
         }
         while let Some(index) = self.early.iter().position(|packet| self.sender_if_due(packet).is_some()) {
             let packet = self.early.swap_remove(index);
@@ -145,7 +153,7 @@ impl Started {
         if active {
             self.retry = FIRST_RETRY;
         }
-        if self.provider.is_connected() {
+        if self.rails.provider.is_connected() {
             let tick = probe::current_tick();
             if std::mem::replace(&mut self.tick, tick) != tick {
                 self.probe();
@@ -160,17 +168,26 @@ impl Started {
 
     pub fn arm(&mut self, sleep: &mut Sleep) -> bool {
         self.post_receives();
-        if self.push_backlogs() | self.post_reads() || !self.endpoint.may_sleep() {
+        if self.push_backlogs() | self.post_waiting()
+            || !self.rails.endpoints.iter_mut().all(Endpoint::may_sleep)
+        {
+            self.wake_rails();
             return false;
         }
-        match self.endpoint.wait_fd() {
-            Some(fd) => sleep.until_readable(fd),
-            None if self.fetches > 0 || !self.offers.is_empty() => sleep.at_most(BULK_NAP),
-            None => sleep.at_most(NAP),
+        for endpoint in &self.rails.endpoints {
+            match endpoint.wait_fd() {
+                Some(fd) => sleep.until_readable(fd),
+                None if !self.jobs.is_empty() || !self.offers.is_empty() => sleep.at_most(BULK_NAP),
+                None => sleep.at_most(NAP),
+            }
         }
+        self.wake_rails();
         sleep.at_most(probe::TICK);
         let refused = self.backlogged.iter().any(|&peer| self.known(peer).is_some_and(Lane::can_push));
-        if refused || !self.reads.is_empty() || self.receives_wanted > 0 {
+        if refused | std::mem::take(&mut self.has_refused)
+            || !self.waiting.is_empty()
+            || self.receives_wanted > 0
+        {
             sleep.at_most(self.retry);
             self.retry = LONGEST_RETRY.min(self.retry + self.retry / 8);
         }
@@ -186,8 +203,8 @@ impl Started {
         let start = *self.finishing_since.get_or_insert_with(Instant::now);
         let peers: Vec<PeerId> = self.lanes.iter().flatten().map(|lane| lane.peer).collect();
         peers.into_iter().for_each(|peer| self.say_goodbye(peer));
-        let Some(lane) = self.lanes.iter().flatten().find(|lane| !lane.heard_goodbye || !lane.is_flushed())
-        else {
+        let mut living = self.lanes.iter().flatten().filter(|lane| !self.abandoned.contains_key(&lane.peer));
+        let Some(lane) = living.find(|lane| !lane.heard_goodbye || !lane.is_flushed()) else {
             return true;
         };
         let out_of_patience = start.elapsed() > LINGER;
@@ -197,7 +214,12 @@ impl Started {
         out_of_patience
     }
 
-    fn complete(&mut self, Completion { work, result }: Completion, inbox: &mut Inbox<'_>) {
+    /// Has the next progress poll every rail.
+    fn wake_rails(&mut self) {
+        self.polls = IDLE_RAIL_PERIOD - 1;
+    }
+
+    fn complete(&mut self, rail: usize, Completion { work, result }: Completion, inbox: &mut Inbox<'_>) {
         match (work, result) {
             (Work::Send(packet, _, peer), result) => {
                 self.lane(peer).0.in_flight -= 1;
@@ -214,13 +236,18 @@ impl Started {
                 }
                 self.spare.push(packet);
             }
-            (Work::Read(read), result) => self.complete_read(read, result, inbox),
+            (Work::Rma(part), result) => self.complete_part(rail, part, result, inbox),
         }
     }
 
     fn receive(&mut self, packet: Buffer, inbox: &mut Inbox<'_>) {
-        if wire::parse(&packet).is_none_or(|(prefix, _)| prefix.key != self.modex.key) {
+        if wire::parse(&packet).is_none_or(|(prefix, _)| prefix.key != self.rails.modex.key) {
             self.host.log(2, "ignoring a message from outside the job");
+            return self.spare.push(packet);
+        }
+        if !self.abandoned.is_empty()
+            && self.sender(&packet).is_some_and(|peer| self.abandoned.contains_key(&peer))
+        {
             return self.spare.push(packet);
         }
         let Some(peer) = self.sender_if_due(&packet) else { return self.early.push(packet) };
@@ -250,10 +277,13 @@ impl Started {
         self.note_backlog(peer);
     }
 
+    fn sender(&self, packet: &Buffer) -> Option<PeerId> {
+        self.host.find_peer(wire::parse(packet)?.0.sender())
+    }
+
     /// A packet's sender, if that is known and the packet need not wait for another.
     fn sender_if_due(&self, packet: &Buffer) -> Option<PeerId> {
-        let (prefix, _) = wire::parse(packet)?;
-        let peer = self.host.find_peer(prefix.sender())?;
+        let ((prefix, _), peer) = (wire::parse(packet)?, self.sender(packet)?);
         (wire::is_receipt(packet) || prefix.number == self.known(peer).map_or(0, |lane| lane.taken))
             .then_some(peer)
     }
@@ -286,14 +316,14 @@ impl Started {
         let (host, mut active) = (self.host, false);
         self.backlogged.retain(|&peer| {
             let Some(lane) = &mut self.lanes[peer.index()] else { return false };
-            active |= lane.push(&mut self.endpoint, 0);
+            active |= lane.push(self.rails.first(), 0);
             if matches!(lane.contact, Contact::AwaitedSince(start) if start.elapsed() > PATIENCE) {
                 lane.contact = Contact::Settled;
                 host.warn(format_args!(
                     "no connection to {peer} on {} after {} s; unless it is computing, check btl_ofi_domain and the firewall{}",
                     host.host_name(peer),
                     PATIENCE.as_secs(),
-adapter::locked_memory_note(&self.provider)
+                    adapter::locked_memory_note(&self.rails.provider)
                 ));
             }
             lane.is_listed = !lane.backlog.is_empty();
@@ -305,7 +335,7 @@ adapter::locked_memory_note(&self.provider)
     fn post_receives(&mut self) {
         while self.receives_wanted > 0 {
             let buffer = self.buffer();
-            if let Err(Work::Receive(buffer)) = self.endpoint.post(Work::Receive(buffer)) {
+            if let Err(Work::Receive(buffer)) = self.rails.first().post(Work::Receive(buffer)) {
                 return self.spare.push(buffer);
             }
             self.receives_wanted -= 1;
@@ -314,7 +344,7 @@ adapter::locked_memory_note(&self.provider)
 
     fn buffer(&mut self) -> Buffer {
         self.spare.pop().unwrap_or_else(|| {
-            let new = self.endpoint.buffer(self.sizes.packet);
+            let new = self.rails.buffer(self.sizes.packet);
             new.unwrap_or_else(|fault| self.fail(fault))
         })
     }
@@ -329,33 +359,13 @@ adapter::locked_memory_note(&self.provider)
         if self.lanes.len() <= peer.index() {
             self.lanes.resize_with(peer.index() + 1, || None);
         }
-        let lane = self.lanes[peer.index()]
-            .get_or_insert_with(|| meet(self.host, &self.provider, &self.modex, &mut self.endpoint, peer));
-        (lane, &mut self.endpoint)
+        let lane = self.lanes[peer.index()].get_or_insert_with(|| new_lane(self.host, &mut self.rails, peer));
+        (lane, self.rails.first())
     }
 }
 
 #[cold]
-fn meet(
-    host: Host,
-    provider: &Candidate,
-    own: &ModexEntry,
-    endpoint: &mut Endpoint,
-    peer: PeerId,
-) -> Box<Lane> {
-    let fail = |why: &dyn Display| -> ! {
-        host.fail(format_args!("cannot reach {peer} on {}: {why}", host.host_name(peer)))
-    };
-    let modex = host
-        .address(peer)
-        .and_then(|bytes| ModexEntry::decode(&bytes))
-        .unwrap_or_else(|| fail(&"it has no address"));
-    if modex.terms != own.terms {
-        fail(&format_args!("it uses {}, and this rank {}", modex.terms, own.terms));
-    }
-    if provider.is_local() && !host.peer(peer).is_local {
-        fail(&format_args!("the provider {provider} reaches only this host"));
-    }
-    let address = endpoint.insert(&modex.name).unwrap_or_else(|fault| fail(&fault));
-    Box::new(Lane::new(peer, address, modex.key, host.peer(host.me()).name))
+fn new_lane(host: Host, rails: &mut Rails, peer: PeerId) -> Box<Lane> {
+    let route = rails.route(peer);
+    Box::new(Lane::new(peer, route.address, route.key, host.peer(host.me()).name))
 }

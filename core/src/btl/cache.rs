@@ -49,12 +49,12 @@ impl<R> Cache<R> {
     }
 
     /// A registration that covers `memory`, and may start before it. `kind` keeps apart those that cannot stand for
-    /// each other, such as different adapters'. If `register` fails, it is tried again with the cache emptied.
+    /// each other, such as different adapters'.
     pub fn get<E>(
         &mut self,
         memory: Region,
         kind: u32,
-        mut register: impl FnMut() -> Result<R, E>,
+        register: impl FnMut() -> Result<R, E>,
     ) -> Result<Arc<R>, E> {
         let &CacheTable { library, find, keep, .. } = self.table;
         // SAFETY: the table is the library's, and each handle in this share holds a reference to an `R`.
@@ -65,8 +65,7 @@ impl<R> Cache<R> {
                 return Ok(Arc::from_raw(found));
             }
             self.evict(false);
-            let new =
-                Arc::new(register().or_else(|error| if self.clear() { register() } else { Err(error) })?);
+            let new = Arc::new(self.making_room(register)?);
             if keep(library, memory, kind, Arc::as_ptr(&new).cast()) {
                 std::mem::forget(new.clone());
                 self.evict(false);
@@ -75,9 +74,9 @@ impl<R> Cache<R> {
         }
     }
 
-    /// Lets go of every registration, and says whether there were any.
-    pub fn clear(&mut self) -> bool {
-        self.evict(true)
+    /// Runs `register`. If that fails, it is tried again with the cache emptied, since locked memory is limited.
+    pub fn making_room<T, E>(&mut self, mut register: impl FnMut() -> Result<T, E>) -> Result<T, E> {
+        register().or_else(|error| if self.evict(true) { register() } else { Err(error) })
     }
 
     fn evict(&mut self, all: bool) -> bool {
@@ -92,7 +91,7 @@ impl<R> Cache<R> {
 
 impl<R> Drop for Cache<R> {
     fn drop(&mut self) {
-        self.clear();
+        self.evict(true);
     }
 }
 

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use super::Pace;
 
-/// This many frames of a run leave at once, unless the balance is positive.
+/// How many frames of a run leave at once, where a thread sends the others if the program computes.
 const PROMPT_FRAMES: u32 = 2;
 /// A longer pause than this ends a run. It is a few times the cost of a write.
 const MAX_PAUSE: Duration = Duration::from_micros(20);
@@ -19,6 +19,8 @@ const WRITE_NANOS: i64 = 3000;
 pub struct Gatherer {
     /// The longest that a gathered frame waits, in nanoseconds.
     hold: i64,
+    /// How many frames of a run leave at once, unless the balance is positive.
+    prompt: u32,
     /// Within `hold` of zero, so that a change of habit is soon followed.
     balance: i64,
     /// Counts the runs.
@@ -37,7 +39,12 @@ pub struct Run {
 impl Gatherer {
     /// The transport sends a gathered frame by itself after `hold`.
     pub fn new(hold: Duration) -> Self {
-        Self { hold: hold.as_nanos() as i64, balance: 0, number: 0, last: None }
+        Self { hold: hold.as_nanos() as i64, prompt: PROMPT_FRAMES, balance: 0, number: 0, last: None }
+    }
+
+    /// For a transport that sends what it has gathered only in `progress`. The first frame of a run never waits.
+    pub fn without_thread() -> Self {
+        Self { prompt: 1, ..Self::new(Duration::ZERO) }
     }
 
     /// Counts a frame, and says whether it may wait.
@@ -65,13 +72,13 @@ impl Gatherer {
             self.end_run(pause);
         }
         let before = if run.number == self.number { run.length } else { 0 };
-        if (1..=PROMPT_FRAMES).contains(&before) {
+        if (1..=self.prompt).contains(&before) {
             self.balance = self.hold.min(self.balance + WRITE_NANOS);
         }
         let is_burst = pace == Pace::Burst;
         *run = Run { number: self.number, length: if is_burst { before.saturating_add(1) } else { 0 } };
         self.last = (is_burst || self.last.is_some()).then_some(now);
-        is_burst && (self.balance > 0 || before >= PROMPT_FRAMES)
+        is_burst && (self.balance > 0 || before >= self.prompt)
     }
 
     fn end_run(&mut self, pause: Duration) {
@@ -111,6 +118,14 @@ mod tests {
         assert_eq!(burst(&mut gatherer, HOLD), [false]);
         for _ in 0..100 {
             assert_eq!(burst(&mut gatherer, 2 * MAX_PAUSE), [false, false, true, true]);
+        }
+    }
+
+    #[test]
+    fn without_a_thread_the_first_frame_always_leaves() {
+        let mut gatherer = Gatherer::without_thread();
+        for _ in 0..100 {
+            assert_eq!(burst(&mut gatherer, Duration::ZERO), [false, true, true]);
         }
     }
 

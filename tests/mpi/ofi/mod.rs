@@ -1,7 +1,7 @@
 //! The transport over libfabric. `FERRY_TEST_OFI=1` runs the other areas' tests over it too.
 
 mod faults;
-mod verbs;
+pub mod verbs;
 
 use ferry_tests::{Cluster, Job, Plugin, Program, Transport, root, skip, tool};
 
@@ -9,12 +9,12 @@ use crate::plugins::ring;
 
 const LOOPBACK: [&str; 6] = ["--mca", "btl_ofi_provider_include", "tcp", "--mca", "btl_ofi_domain", "lo"];
 
-fn over_loopback(job: Job) -> Job {
+pub fn over_loopback(job: Job) -> Job {
     job.mca("btl", "ofi").flags(LOOPBACK)
 }
 
 /// A libfabric that is as demanding as the hardware providers.
-fn strict() -> Plugin {
+pub fn strict() -> Plugin {
     let script = format!("-Wl,--version-script={}/tests/programs/ofi/strict.map", root().display());
     Plugin::from_c("tests/programs/ofi/strict.c", "strict", &[&script])
 }
@@ -23,7 +23,7 @@ fn strict() -> Plugin {
 fn each_provider_keeps_the_contract_and_carries_a_job() {
     let checks: Vec<_> = Transport::ofi().into_iter().map(|transport| transport.contract().spawn()).collect();
     for check in checks {
-        check.wait().exited_with(0).stdout_has(" 0 failed, 0 skipped");
+        check.wait().exited_with(0).stdout_has("ok       rdma-wake").stdout_has(" 0 failed");
     }
     for transport in Transport::ofi() {
         let outcome =
@@ -46,9 +46,9 @@ fn meets_the_demands_of_hardware_providers() {
         let check =
             tool("ferry-btl-check").args(["ofi", "--mca", "btl_ofi_library", library.file()]).args(LOOPBACK);
         check
-            .args(["--only", "order,peers,wake-room,bulk-wake,bulk-short,shutdown"])
+            .args(["--only", "order,peers,wake-room,bulk-wake,bulk-short,rdma,shutdown"])
             .passes()
-            .stdout_has("6 passed");
+            .stdout_has("7 passed");
     }
 }
 
@@ -120,6 +120,15 @@ fn between_hosts_it_is_used_when_asked_for_and_not_otherwise() {
     let check =
         cluster.script("ferry-btl-check ofi --launch 'ssh node1' --launch 'ssh node2' --only peers,bulk");
     check.passes().stdout_has("on 2 hosts").stdout_has("2 passed");
+}
+
+#[test]
+fn long_messages_are_spread_over_the_domains_that_are_named() {
+    let Some(cluster) = Cluster::new(1).filter(|_| Transport::have_libfabric()) else { return };
+    let job = faults::case("long_messages").mca("btl", "ofi").mca("btl_ofi_provider_include", "tcp");
+    let outcome = job.mca("btl_ofi_domain", "eth0, lo").mca("btl_base_verbose", 1).across(&cluster).passes();
+    assert!(!outcome.stderr.contains("no longer used"), "{outcome}");
+    outcome.stderr_has("long messages use tcp;ofi_rxm on lo");
 }
 
 #[test]

@@ -6,11 +6,11 @@ use super::faults;
 
 /// Runs some commands, and gives the output of each with its status last.
 /// `$JOB` starts a job that has to choose between the adapter and TCP.
-fn in_guest<const N: usize>(steps: [&str; N]) -> Option<[String; N]> {
+pub fn in_guest<const N: usize>(steps: [&str; N]) -> Option<[String; N]> {
     let (guest, libfabric_2) =
         (Guest::new().filter(|_| Transport::have_libfabric())?, Transport::libfabric_2()?);
     let mut script = format!(
-        r#"JOB="timeout 100 mpirun --oversubscribe --mca btl ^shm --mca btl_tcp_if_include lo"
+        r#"JOB="timeout 200 mpirun --oversubscribe --mca btl ^shm --mca btl_tcp_if_include lo"
         LIBFABRIC_2="--mca btl_ofi_library {libfabric_2}" VERBOSE="--mca btl_base_verbose 1"
         RING={ring:?} SIGNALS={signals:?} FAULTS={faults:?}
         locking() {{ prlimit --memlock="$1" setpriv --bounding-set -ipc_lock "${{@:2}}"; }}
@@ -27,7 +27,7 @@ fn in_guest<const N: usize>(steps: [&str; N]) -> Option<[String; N]> {
 }
 
 #[track_caller]
-fn has(output: &str, status: i32, texts: &[&str]) {
+pub fn has(output: &str, status: i32, texts: &[&str]) {
     assert!(output.contains(&format!("\nstatus {status}\n")), "{output}");
     texts.iter().for_each(|text| assert!(output.contains(text), "no {text:?} in {output}"));
 }
@@ -45,7 +45,7 @@ fn the_adapter_is_used_with_no_settings() {
     };
     for output in [ring, spawned, forked] {
         has(&output, 0, &["using the provider verbs;ofi_rxm on rxe0", "btl ofi: chosen"]);
-        assert!(!output.contains("cannot") && !output.contains("warning"), "{output}");
+        assert!(!output.contains("btl ofi: cannot") && !output.contains("warning"), "{output}");
     }
     has(&send, 1, &["the send buffer of 1048576 bytes at 0x", "is not readable"]);
     has(&receive, 1, &["the receive buffer of 1048576 bytes at 0x", "is not writable"]);

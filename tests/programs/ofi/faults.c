@@ -80,6 +80,19 @@ static void resets(void) {
     }
 }
 
+/* There are enough for a second adapter to connect and then take its share. */
+static void long_messages(void) {
+    static int words[LONG / sizeof(int)];
+    for (int round = 0; round < 30; round++) {
+        int count = COUNT_OF(words) - 1001 * round;
+        for (int i = 0; i < count; i++) words[i] = rank == 0 ? i + round : 0;
+        if (rank == 0) MPI_Send(words, count, MPI_INT, 1, 0, MPI_COMM_WORLD);
+        else MPI_Recv(words, count, MPI_INT, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+        for (int i = 0; i < count; i++) CHECK(words[i] == i + round);
+        usleep(5000);
+    }
+}
+
 static void computing(void) {
     if (rank == 1) sleep(ABSENCE);
     ping_pong();
@@ -150,7 +163,7 @@ int main(int argc, char **argv) {
 #define CASE(name) {#name, name}
     const struct { const char *name; void (*run)(void); } cases[] = {
         CASE(reset), CASE(reset_at_the_end), CASE(resets), CASE(computing), CASE(stopped), CASE(asleep),
-        CASE(unmapped_send), CASE(unmapped_receive), CASE(protected_send), CASE(forked),
+        CASE(unmapped_send), CASE(unmapped_receive), CASE(protected_send), CASE(forked), CASE(long_messages),
     };
     MPI_Init(&argc, &argv);
     rank = world_rank();

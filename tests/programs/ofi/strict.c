@@ -1,6 +1,6 @@
 /* A libfabric that passes calls to the system's, but demands what hardware providers do: registered
  * local memory, regions bound to the endpoint, short keys, short reads and retries. It has nothing
- * to wait on. STRICT_FAIL makes some operations of one kind fail: send, read or reg. */
+ * to wait on. STRICT_FAIL makes some operations of one kind fail: send, read, write, reg or window. */
 #define _GNU_SOURCE
 #include <assert.h>
 #include <dlfcn.h>
@@ -78,7 +78,7 @@ static int strict_reg(struct fid *domain, const void *start, size_t len, uint64_
                       uint64_t key, uint64_t flags, struct fid_mr **new, void *context) {
     static struct fi_ops ops = {sizeof ops, region_close, region_bind, region_control};
     assert(key <= UINT32_MAX);
-    if (access & (FI_READ | FI_REMOTE_READ) && fails("reg")) return -FI_ENOMEM;
+    if (access & FI_REMOTE_WRITE ? fails("window") : access & (FI_READ | FI_REMOTE_READ) && fails("reg")) return -FI_ENOMEM;
     struct region *region = malloc(sizeof *region);
     *region = (struct region){{{.ops = &ops}, region, FI_KEY_NOTAVAIL}, NULL, start, (const char *)start + len, access};
     *new = &region->shown;
@@ -103,12 +103,20 @@ static ssize_t strict_read(struct fid_ep *ep, void *start, size_t len, void *reg
     return is_busy() ? -FI_EAGAIN : real_rma_ops->read(ep, start, len, region, from, address, key, context);
 }
 
+static ssize_t strict_write(struct fid_ep *ep, const struct fi_msg_rma *message, uint64_t flags) {
+    struct fi_msg_rma real = *message;
+    assert(real.msg_iov->iov_len <= LONGEST && flags & FI_DELIVERY_COMPLETE);
+    real.desc = &(void *){real_descriptor(*real.desc, real.msg_iov->iov_base, real.msg_iov->iov_len, FI_WRITE)};
+    return is_busy() ? -FI_EAGAIN : real_rma_ops->writemsg(ep, &real, flags);
+}
+
 /* Also reverses each batch of completions, since their order is not promised. */
 static ssize_t strict_cq_read(struct fid_cq *cq, void *out, size_t count) {
     struct fi_cq_msg_entry *entries = out, entry;
     size_t found = 0;
     while (!failure.err && found < count && real_cq_ops->read(cq, &entry, 1) == 1) {
-        if ((entry.flags & FI_READ && fails("read")) || (entry.flags & FI_SEND && fails("send"))) {
+        if ((entry.flags & FI_READ && fails("read")) || (entry.flags & FI_SEND && fails("send")) ||
+            (entry.flags & FI_WRITE && fails("write"))) {
             failure = (struct fi_cq_err_entry){.op_context = entry.op_context, .err = FI_EIO};
         } else {
             memmove(entries + 1, entries, found++ * sizeof entry);
@@ -142,7 +150,7 @@ static int strict_endpoint(struct fid_domain *domain, struct fi_info *info, stru
     info->domain_attr->mr_mode ^= DEMANDS;
     HOOK((*new)->fid.ops, ep_ops, ep_ops.close = strict_ep_close);
     HOOK((*new)->msg, msg_ops, msg_ops.send = strict_send, msg_ops.recv = strict_recv);
-    HOOK((*new)->rma, rma_ops, rma_ops.read = strict_read);
+    HOOK((*new)->rma, rma_ops, rma_ops.read = strict_read, rma_ops.writemsg = strict_write);
     return 0;
 }
 
