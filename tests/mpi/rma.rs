@@ -126,7 +126,7 @@ fn each_window_gets_the_best_component() {
         .mca("osc", "shm")
         .fails()
         .stderr_has("shm: no selected transport shares memory");
-    program.job(1).mca("osc", "nonesuch").fails().stderr_has("the known ones are p2p, shm");
+    program.job(1).mca("osc", "nonesuch").fails().stderr_has("the known ones are adapter, p2p, shm");
     tool("ferry-info").args(["--param", "osc", "all"]).passes().stdout_has("osc_shm_priority");
 }
 

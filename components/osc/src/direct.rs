@@ -154,6 +154,16 @@ impl<D: Direct> Epochs<D> {
         }
     }
 
+    /// Works on the queue of `rank` now, and not only in the next progress.
+    pub fn advance(&mut self, rank: usize) {
+        self.work.state.borrow_mut().advance_queues(Some(rank));
+    }
+
+    /// Whether `id` waits for a lock, and so may not be tested again once it is done.
+    pub fn is_lock(id: RequestId) -> bool {
+        id.0 & LOCKING != 0
+    }
+
     /// For every step but the first and the last.
     #[inline(always)]
     pub fn synchronize(&mut self, step: Step, rank: Option<usize>) -> RequestId {

@@ -1,6 +1,5 @@
 //! Windows that are reached only by messages. A request ID counts the operations and steps so far.
 
-use std::alloc::{self, Layout};
 use std::cell::RefCell;
 use std::collections::BTreeSet;
 use std::ffi::CStr;
@@ -12,6 +11,7 @@ use ferry_core::osc::{
 use ferry_core::{Component, Error, Host, Sleep};
 
 use crate::agenda::{Agenda, Item};
+use crate::allocation::Memory;
 use crate::messages::{Origin, Registration, Server};
 
 /// What [`Step::Close`] gives, which is beyond all other request IDs.
@@ -43,16 +43,14 @@ impl Osc for P2p {
         if window.flavor() == Flavor::Shared && window.peers().len() > 1 {
             return Err(Refusal::Unsuitable("it shares no memory".into()));
         }
+        let memory = Memory::new(window)?;
         // SAFETY: only the module has them.
         let (registration, origin, window) =
             unsafe { (Registration::new(&self.server, window, None), window.keep(), window.keep()) };
         let mut modex = ModexEntry::default();
         modex.0[..4].copy_from_slice(&registration.slot().to_le_bytes());
-        let (origin, agenda, base) = (Item::new(Origin::new(origin)), self.agenda.clone(), window.base());
-        Ok((
-            Served { window, registration, origin, agenda, count: 0, locked: None, base, allocation: None },
-            modex,
-        ))
+        let (origin, agenda) = (Item::new(Origin::new(origin)), self.agenda.clone());
+        Ok((Served { window, registration, origin, agenda, count: 0, locked: None, memory }, modex))
     }
 
     fn progress(&mut self) -> bool {
@@ -72,8 +70,7 @@ pub struct Served {
     count: u64,
     /// Under a lock of every rank: those that have been asked for theirs.
     locked: Option<BTreeSet<usize>>,
-    base: *mut u8,
-    allocation: Option<Layout>,
+    memory: Memory,
 }
 
 // SAFETY: the memory is the program's, or an allocation of the extent's size that the module keeps.
@@ -81,27 +78,18 @@ unsafe impl Module for Served {
     fn join(&mut self, modex_entries: &[ModexEntry]) -> Result<(), Refusal> {
         let slots = modex_entries.iter().map(|modex| i32::from_le_bytes(modex.0.as_chunks().0[0]));
         self.origin.state.borrow_mut().meet(slots.collect());
-        if let Flavor::Allocate | Flavor::Shared = self.window.flavor() {
-            let size = self.window.extents()[self.window.rank()].size;
-            let layout = Layout::from_size_align(size.max(1), self.window.alignment());
-            // SAFETY: the size is not zero.
-            let block = layout.map(|layout| (unsafe { alloc::alloc(layout) }, Some(layout)));
-            let block = block.ok().filter(|(base, _)| !base.is_null());
-            (self.base, self.allocation) =
-                block.ok_or_else(|| Refusal::NoMemory(format!("cannot allocate {size} bytes")))?;
-        }
         Ok(())
     }
 
     fn memory(&self, rank: usize) -> *mut u8 {
-        if rank == self.window.rank() { self.base } else { std::ptr::null_mut() }
+        if rank == self.window.rank() { self.memory.base } else { std::ptr::null_mut() }
     }
 
     unsafe fn access(&mut self, access: &Access) -> RequestId {
         let rank = access.rank as usize;
         if rank == self.window.rank() && self.window.flavor() != Flavor::Dynamic {
             // SAFETY: the caller's promise. The server's updates are made under the library's lock too.
-            unsafe { access.perform(self.base) };
+            unsafe { access.perform(self.memory.base) };
             return RequestId::DONE;
         }
         let (id, origin) = (self.next_id(), &mut *self.origin.state.borrow_mut());
@@ -172,14 +160,5 @@ impl Served {
     /// An origin learns that it was outside a dynamic window only from the answer to a flush.
     fn carries(&self, signal: Signal) -> bool {
         signal == Signal::Complete && self.window.flavor() != Flavor::Dynamic
-    }
-}
-
-impl Drop for Served {
-    fn drop(&mut self) {
-        if let Some(layout) = self.allocation {
-            // SAFETY: it was allocated with this layout, and the window is closed or was never open.
-            unsafe { alloc::dealloc(self.base, layout) }
-        }
     }
 }

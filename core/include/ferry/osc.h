@@ -108,6 +108,9 @@ struct ferry_window_services {
     /* Finds where the host's other processes can map some of this one's memory, which is so for most of
      * what MPI_Alloc_mem gives. The segment is a handle of the crate ferry-sys. */
     bool (*locate)(const void *library, uintptr_t address, size_t len, struct ferry_card *segment, uint64_t *offset);
+    /* Finds the best started transport that has abilities and may be used for every other rank. Only its slots from
+     * abilities() to post() may be called, and only in the library's own calls. Ranks may differ, so compare the name. */
+    bool (*transport)(const void *library, struct ferry_transport *transport, const char **name);
 };
 
 /* It may be copied, and what it points to is valid until the module is detached. */

@@ -207,6 +207,10 @@ impl Transport {
 
 #[allow(missing_docs)]
 impl Rdma {
+    pub(crate) fn new(transport: Transport) -> Self {
+        Self(transport)
+    }
+
     pub fn abilities(&self) -> Abilities {
         call!(self.abilities()).unwrap_or(Abilities::NONE)
     }

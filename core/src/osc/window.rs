@@ -1,11 +1,14 @@
 //! A window as a component sees it, and what the library does for the component.
 
-use std::ffi::c_void;
+use std::ffi::{c_char, c_void};
+use std::mem::MaybeUninit;
 use std::slice;
 
 use ferry_sys::segment::Handle;
 
 use super::{ModexEntry, Update};
+use crate::btl::{Rdma, Transport};
+use crate::param::static_text;
 use crate::pml::{Envelope, Found, Rx, Transfer, Tx};
 use crate::{Buffer, PeerId};
 
@@ -199,6 +202,20 @@ impl Window {
         unsafe { (self.services.locate)(self.library, address, len, &mut segment, &mut offset) }
             .then(|| (Handle::from_bytes(segment.0), offset))
     }
+
+    /// The best started transport that reaches registered memory and may be used for every other rank, with its
+    /// name. Ranks may differ in that.
+    ///
+    /// # Safety
+    /// It is used only in the library's own calls, and not after the window is refused or its module is dropped.
+    pub unsafe fn transport(&self) -> Option<(Rdma, &'static str)> {
+        let (mut transport, mut name) = (MaybeUninit::uninit(), std::ptr::null());
+        // SAFETY: see `send`. With true, both are filled in, and the name is never freed.
+        unsafe {
+            (self.services.transport)(self.library, transport.as_mut_ptr(), &mut name)
+                .then(|| (Rdma::new(transport.assume_init()), static_text(name)))
+        }
+    }
 }
 
 impl Reach {
@@ -230,6 +247,7 @@ pub struct Services {
     pub release: unsafe extern "C" fn(This),
     pub wake: unsafe extern "C" fn(This),
     pub locate: unsafe extern "C" fn(This, usize, usize, &mut ModexEntry, &mut u64) -> bool,
+    pub transport: unsafe extern "C" fn(This, *mut Transport, &mut *const c_char) -> bool,
 }
 
 #[cfg(test)]
@@ -240,7 +258,7 @@ crate::layout::matches_c! {
     }
     struct Extent = ferry_extent { size, unit }
     struct Services = ferry_window_services {
-        size, send, recv, claim, recv_claimed, update, reach, strayed, release, wake, locate
+        size, send, recv, claim, recv_claimed, update, reach, strayed, release, wake, locate, transport
     }
     const FERRY_FLAVOR_CREATE = Flavor::Create;
     const FERRY_FLAVOR_SHARED = Flavor::Shared;

@@ -7,7 +7,7 @@ use std::ffi::c_void;
 use std::ops::Range;
 use std::sync::Arc;
 
-use ferry_core::btl::{self, Limits, Transport};
+use ferry_core::btl::{self, Abilities, Limits, Transport};
 use ferry_core::pml::{Transports, TransportsTable};
 use ferry_core::{Error, PeerId};
 
@@ -78,6 +78,19 @@ impl Router {
     /// It goes by what is selected and not by what has started, so that all ranks of a host agree.
     pub fn shares_memory(&self) -> bool {
         self.candidates.iter().any(|candidate| candidate.btl.shares_memory())
+    }
+
+    /// The best started transport that reaches registered memory and may be used for all of `peers`, with its name.
+    pub fn rdma_transport(&self, peers: &[PeerId]) -> Option<(Transport, &'static str)> {
+        let mut started =
+            self.candidates.iter().enumerate().filter(|(_, it)| matches!(it.stage.get(), Stage::Started(_)));
+        let (_, best) = started.find(|&(index, candidate)| {
+            candidate.transport().rdma().abilities().has(Abilities::PUT_GET)
+                && peers
+                    .iter()
+                    .all(|&peer| peer == self.directory.me() || self.obstacle(index, peer).is_none())
+        })?;
+        Some((best.transport(), best.btl.name()))
     }
 
     /// Starts the best transport that reaches `peer`, unless it has started.

@@ -2,13 +2,14 @@
 
 use std::any::Any;
 use std::cell::RefMut;
-use std::ffi::c_void;
+use std::ffi::{c_char, c_void};
 use std::rc::Rc;
 use std::slice;
 
-use ferry_core::Buffer;
+use ferry_core::btl::Transport;
 use ferry_core::osc::{ModexEntry, Services, Update};
 use ferry_core::pml::{Envelope, Found, Rx, Transfer, Tx};
+use ferry_core::{Buffer, PeerId};
 use ferry_sys::segment::Handle;
 
 use crate::pml::Pml;
@@ -18,6 +19,7 @@ type This = *const c_void;
 /// The library's side of one window. The methods are those of [`Window`](ferry_core::osc::Window).
 pub trait Library {
     fn pml(&self) -> RefMut<'_, Pml>;
+    fn peers(&self) -> &[PeerId];
     fn update(&self, code: u64) -> Option<Update>;
     fn reach(&self, offset: isize, len: usize, map: &[u8]) -> Option<(Buffer, Option<Rc<dyn Any>>)>;
     fn strayed(&self, rank: usize);
@@ -62,6 +64,13 @@ services! { |library|
     fn wake() -> () { library.wake() }
     fn locate(address: usize, len: usize, segment: &mut ModexEntry, offset: &mut u64) -> bool {
         library.locate(address, len).map(|(handle, at)| (segment.0, *offset) = (handle.to_bytes(), at)).is_some()
+    }
+    fn transport(out: *mut Transport, name: &mut *const c_char) -> bool {
+        let Some((transport, its_name)) = library.pml().router().rdma_transport(library.peers()) else { return false };
+        out.write(transport);
+        // A component's name is a C string.
+        *name = its_name.as_ptr().cast();
+        true
     }
 }
 

@@ -147,6 +147,10 @@ impl Pml {
         self.tap.iter_mut().for_each(|tap| tap.sweep());
     }
 
+    pub(crate) fn router(&self) -> &Router {
+        &self.router
+    }
+
     fn link(&mut self) {
         (self.this, self.table) = (self.pml.this(), *self.pml.table());
         if let Some(stager) = &mut self.stager {

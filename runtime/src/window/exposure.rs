@@ -136,6 +136,10 @@ impl Library for Exposure {
         self.engine.pml()
     }
 
+    fn peers(&self) -> &[PeerId] {
+        &self.peers
+    }
+
     fn update(&self, code: u64) -> Option<Update> {
         update::decode(self.registry.types, code).ok()
     }

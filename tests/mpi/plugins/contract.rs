@@ -2,7 +2,7 @@
 
 use ferry_tests::{Outcome, Plugin, Transport, tool};
 
-use super::{c_transport, flawed, rust_transport};
+use super::{c_transport, c_window_transport, flawed, rust_transport};
 
 fn check(arguments: &[&str]) -> Outcome {
     tool("ferry-btl-check").args(arguments).run()
@@ -20,17 +20,20 @@ fn every_transport_keeps_the_contract() {
 #[test]
 fn the_examples_keep_the_contract() {
     for (plugin, name) in [(rust_transport(), "dgram"), (c_transport(), "cdgram")] {
-        check(&[plugin.file()]).exited_with(0).stdout_has("13 passed, 0 failed, 4 skipped");
+        check(&[plugin.file()]).exited_with(0).stdout_has("13 passed, 0 failed, 8 skipped");
         let (path, max_frame) = ("mca_base_component_path", format!("btl_{name}_max_frame"));
         check(&[name, "--mca", path, plugin.folder(), "--mca", &max_frame, "256", "--only", "sizes"])
             .exited_with(0)
             .stdout_has("1 passed");
     }
+    let only = "bulk,bulk-short,bulk-unfetched,bulk-wake,rdma,rdma-wake,rdma-alone";
+    check(&[c_window_transport().file(), "--only", only]).exited_with(0).stdout_has("7 passed");
 }
 
 #[test]
 fn the_flawed_transport_is_sound_without_its_flaws() {
-    check(&[flawed("none").file()]).exited_with(0).stdout_has("17 passed, 0 failed, 0 skipped");
+    check(&[flawed("none").file()]).exited_with(0).stdout_has("17 passed, 0 failed, 4 skipped");
+    check(&[flawed("has-rdma").file(), "--only", "rdma,rdma-atomics"]).exited_with(0).stdout_has("2 passed");
 }
 
 #[test]
@@ -45,6 +48,10 @@ fn names_the_rule_that_a_transport_breaks() {
         ("repeats", "interrupted", "frame 0 from rank 0 was delivered twice"),
         ("overruns", "bulk-short", "wrote outside its target"),
         ("underruns", "bulk", "was reported whole, but byte"),
+        ("rdma-puts-less", "rdma", "in the memory after puts that were reported, byte"),
+        ("rdma-gets-more", "rdma", "Get wrote outside its local memory"),
+        ("rdma-declines", "rdma", "Put of 1 bytes was declined"),
+        ("rdma-always-swaps", "rdma-atomics", "CompareSwap on 8 bytes found 0x5, where"),
     ] {
         let outcome = check(&[flawed(flaw).file(), "--only", name]).exited_with(1).stdout_has(words);
         outcome.stdout_has(&format!("FAILED   {name}\n         The rule: "));

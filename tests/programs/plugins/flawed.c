@@ -1,10 +1,13 @@
-/* The example transport, with bulk transfers added, and with the one flaw that FLAW names. */
+/* The example transport, with bulk transfers added, with RDMA if FLAW mentions it, and with the one flaw that FLAW names. */
 #define _GNU_SOURCE
 #define ferry_plugin_component sound_component
 #include "../../../examples/plugins/btl-cdgram/cdgram.c"
 #undef ferry_plugin_component
 
+#include <fcntl.h>
 #include <signal.h>
+#include <stdio.h>
+#include <sys/file.h>
 #include <sys/prctl.h>
 #include <sys/uio.h>
 
@@ -117,6 +120,46 @@ static bool bulk_fetch(void *state, ferry_peer peer, const struct ferry_ticket *
     return true;
 }
 
+static uint32_t rdma_abilities(void *state) { return FERRY_RDMA_PUT_GET | FERRY_RDMA_ATOMICS_64; }
+
+/* A process has one registration. Its key is longer than a frame. */
+static struct { pid_t pid; uint8_t *start, padding[300]; } own_key, keys[2];
+
+static bool rdma_register(void *state, struct ferry_region memory, uint64_t *id, struct ferry_key *key) {
+    own_key.pid = getpid(), own_key.start = memory.start;
+    *key = (struct ferry_key){(uint8_t *)&own_key, sizeof own_key};
+    return true;
+}
+
+static uint64_t rdma_import(void *state, ferry_peer peer, const uint8_t *key, size_t len) {
+    memcpy(keys + peer, key, sizeof *keys);
+    return peer;
+}
+
+static void rdma_forget(void *state, uint64_t id) {}
+
+/* A lock on the target's folder in /proc keeps operations apart. */
+static ferry_posted rdma_post(void *state, const struct ferry_rdma *op) {
+    if (has("rdma-declines")) return FERRY_POSTED_DECLINED;
+    bool is_put = op->verb == FERRY_VERB_PUT;
+    size_t len = op->local.len - (is_put && has("rdma-puts-less")) + (!is_put && has("rdma-gets-more"));
+    struct iovec local = {op->local.start, len}, remote = {keys[op->remote].start + op->offset, len};
+    char path[32];
+    snprintf(path, sizeof path, "/proc/%d", keys[op->remote].pid);
+    int lock = open(path, O_RDONLY);
+    flock(lock, LOCK_EX);
+    (is_put ? process_vm_writev : process_vm_readv)(keys[op->remote].pid, &local, 1, &remote, 1, 0);
+    if (op->verb >= FERRY_VERB_ADD) {
+        uint64_t word;
+        memcpy(&word, op->local.start, sizeof word);
+        if (op->verb == FERRY_VERB_ADD) word += op->operand;
+        else if (op->verb == FERRY_VERB_SWAP || word == op->expected || has("rdma-always-swaps")) word = op->operand;
+        process_vm_writev(keys[op->remote].pid, &(struct iovec){&word, sizeof word}, 1, &remote, 1, 0);
+    }
+    close(lock);
+    return FERRY_POSTED_DONE;
+}
+
 /* ---- Flaws in the description ---- */
 
 #ifdef UNRESOLVED
@@ -141,6 +184,10 @@ __attribute__((visibility("default"))) const struct ferry_component *ferry_plugi
     flawed.open = has("no-open") ? NULL : flawed_open;
     flawed.table = &slots;
     if (has("shares-memory")) slots.shares_memory = yes;
+    if (strstr(FLAW, "rdma")) {
+        slots.abilities = rdma_abilities, slots.register_memory = rdma_register, slots.deregister_memory = rdma_forget;
+        slots.import_key = rdma_import, slots.forget_key = rdma_forget, slots.post = rdma_post;
+    }
     if (has("magic")) flawed.magic++;
     if (has("version")) flawed.abi_version = 99;
     if (has("short-descriptor")) flawed.size -= 8;

@@ -10,5 +10,6 @@ mod origin;
 mod pieces;
 mod server;
 
+pub use message::packed;
 pub use origin::Origin;
 pub use server::{Guard, Registration, Server};

@@ -3,6 +3,7 @@
 mod bulk;
 mod frames;
 mod idle;
+mod rdma;
 
 use crate::endpoint::Endpoint;
 use crate::protocol::Finding;
@@ -63,6 +64,26 @@ pub const CHECKS: &[Check] = &[
         "bulk-wake",
         bulk::asleep,
         "the sleep that arm prepared ends when a fetch needs progress, on either side",
+    ),
+    pair(
+        "rdma",
+        rdma::put_and_get,
+        "a put or a get moves exactly its bytes, at a peer or at home, and then is reported once",
+    ),
+    pair(
+        "rdma-atomics",
+        rdma::atomics,
+        "an atomic changes only its word, gives its old value, and loses nothing to another",
+    ),
+    pair(
+        "rdma-wake",
+        rdma::asleep,
+        "the sleep that arm prepared ends when an operation needs progress, on either side",
+    ),
+    pair(
+        "rdma-alone",
+        rdma::unattended,
+        "where they are offloaded, puts and gets need no call at their target",
     ),
     pair(
         "shutdown",
