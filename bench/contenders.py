@@ -75,6 +75,14 @@ PEER_OFI = [
     Contender("intel", "intel", f"{INTEL} ofi -genv FI_PROVIDER_PATH {PEERS}/intel/lib"),
 ]
 OUR_TCP = ours(f"--mca btl tcp {LOOPBACK}")
+OUR_OFI = ours(f"--mca btl ofi --mca btl_ofi_library {PEERS}/ompi/lib/libfabric.so.1")
+
+
+def over_ucx(transports: str) -> Scenario:
+    limit = f"-x UCX_TLS={transports},self"
+    library = f"--mca btl ucx --mca btl_ucx_library {PEERS}/ompi/lib/libucp.so.0"
+    return Scenario("p2p", [ours(f"{library} {limit}"), Contender("ucx", "ompi", f"{UCX} {limit}")])
+
 
 SCENARIOS = {
     "shm": Scenario("p2p", ON_NODE),
@@ -95,9 +103,11 @@ SCENARIOS = {
     "tcp-coll": Scenario("coll nonblocking", [OUR_TCP, *PEER_TCP]),
     # No peer encrypts, so QUIC stands beside their plain TCP.
     "quic": Scenario("p2p", [ours("--mca btl quic --mca btl_quic_if_include lo"), *PEER_TCP]),
-    "ofi": Scenario(
-        "p2p", [ours(f"--mca btl ofi --mca btl_ofi_library {PEERS}/ompi/lib/libfabric.so.1"), *PEER_OFI]
-    ),
+    "ofi": Scenario("p2p", [OUR_OFI, *PEER_OFI]),
+    # Open MPI reaches a window on one host through shared memory, whatever its transports are.
+    "ofi-rma": Scenario("rma", [OUR_OFI, *PEER_OFI[1:]]),
+    "ucx": over_ucx("sm"),
+    "ucx-tcp": over_ucx("tcp"),
     "start": Scenario("", ON_NODE),
 }
 

@@ -58,6 +58,17 @@ pub(crate) fn usual_name(name: String) -> String {
     OTHER_NAMES.iter().find(|(other, _)| *other == name).map_or(name, |(_, usual)| usual.to_string())
 }
 
+/// What `--mca pml ucx` stands for, where nothing else is set: UCX between any two processes, with or without an adapter.
+pub(crate) const FOR_UCX: [(&str, &str); 2] =
+    [("btl_ucx_priority", "60"), ("btl_ucx_needs_adapter", "false")];
+
+/// Whether the list for `framework` asks for that. A site's variable does not, since shared memory is quicker within a
+/// host, and UCX is chosen unasked wherever it has an adapter.
+pub(crate) fn asks_for_ucx(framework: &str, list: &Value) -> bool {
+    let names_it = |filter: Filter| filter.included().iter().any(|name| name == "ucx");
+    framework == "pml" && !list.source.is_open_mpis() && Filter::parse(&list.text).is_ok_and(names_it)
+}
+
 /// Whether the list for `framework` is to be ignored. `exists` says whether Ferry has a component, and
 /// `is_bypassed` whether Open MPI would not have used the framework at all.
 pub(crate) fn is_its_list(

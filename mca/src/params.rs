@@ -167,7 +167,7 @@ impl Params {
         &self.settings
     }
 
-    fn push(&mut self, name: &str, text: &str, source: Source) {
+    pub(crate) fn push(&mut self, name: &str, text: &str, source: Source) {
         let name = crate::open_mpi::usual_name(name.trim().to_lowercase());
         self.settings.push(Setting { name, text: text.trim().into(), source });
     }

@@ -19,20 +19,21 @@ pub struct Transport {
     /// The component's name, as in `--mca btl NAME`.
     pub name: &'static str,
     pub(crate) settings: &'static [(&'static str, &'static str)],
+    pub(crate) variables: &'static [(&'static str, &'static str)],
 }
 
 impl Transport {
     /// Shared memory.
-    pub const SHM: Self = Self { name: "shm", settings: &[] };
+    pub const SHM: Self = Self { name: "shm", settings: &[], variables: &[] };
     /// TCP over the loopback interface.
-    pub const TCP: Self = Self { name: "tcp", settings: &[("btl_tcp_if_include", "lo")] };
+    pub const TCP: Self = Self { name: "tcp", settings: &[("btl_tcp_if_include", "lo")], variables: &[] };
     /// QUIC over the loopback interface.
-    pub const QUIC: Self = Self { name: "quic", settings: &[("btl_quic_if_include", "lo")] };
+    pub const QUIC: Self = Self { name: "quic", settings: &[("btl_quic_if_include", "lo")], variables: &[] };
     /// Three private hosts, started over ssh, with shared memory within each and TCP between them.
-    const HOSTS: Self = Self { name: "shm,tcp", settings: &[] };
+    const HOSTS: Self = Self { name: "shm,tcp", settings: &[], variables: &[] };
 
     /// The transports that every test runs over. `FERRY_TEST_HOSTS` asks for three private hosts instead,
-    /// and `FERRY_TEST_OFI` for those of [`ofi`](Self::ofi).
+    /// `FERRY_TEST_OFI` for those of [`ofi`](Self::ofi), and `FERRY_TEST_UCX` for those of [`ucx`](Self::ucx).
     pub fn all() -> Vec<Self> {
         if std::env::var_os("FERRY_TEST_HOSTS").is_some() {
             return vec![Self::HOSTS];
@@ -40,13 +41,17 @@ impl Transport {
         if std::env::var_os("FERRY_TEST_OFI").is_some() {
             return Self::ofi();
         }
+        if std::env::var_os("FERRY_TEST_UCX").is_some() {
+            return Self::ucx();
+        }
         vec![Self::SHM, Self::TCP, Self::QUIC]
     }
 
-    /// A run of `ferry-btl-check` on it.
+    /// A run of `ferry-btl-check` on it. Each check has a time-out of its own, and a loaded machine is slow for them all.
     pub fn contract(self) -> Run {
         let settings = self.settings.iter().flat_map(|&(name, value)| ["--mca", name, value]);
-        tool("ferry-btl-check").arg(self.name).args(settings)
+        let check = tool("ferry-btl-check").arg(self.name).args(settings).timeout(Duration::from_secs(300));
+        self.variables.iter().fold(check, |check, (name, value)| check.env(name, value))
     }
 }
 
@@ -65,6 +70,7 @@ impl Job {
         if transport == Transport::HOSTS {
             job = job.across(&Cluster::new(3).expect("FERRY_TEST_HOSTS is set"));
         }
+        let job = transport.variables.iter().fold(job, |job, (name, value)| job.env(name, value));
         transport.settings.iter().fold(job, |job, (name, value)| job.mca(name, value))
     }
 

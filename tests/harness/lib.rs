@@ -17,6 +17,7 @@ mod ofi;
 mod plugin;
 mod program;
 mod run;
+mod ucx;
 
 use std::env;
 use std::io::Write;

@@ -16,6 +16,7 @@ macro_rules! ofi {
                 ("btl_ofi_provider_include", $provider),
                 ("btl_ofi_domain", $domain),
             ],
+            variables: &[],
         }
     };
 }

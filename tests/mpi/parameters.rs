@@ -108,8 +108,8 @@ fn settings_for_open_mpis_own_components_end_no_job() {
     ] {
         assert_eq!(with_settings(settings).exited_with(0).stderr, "", "{settings}");
     }
-    let bypassed = with_settings("pml=ucx btl=^vader,tcp,openib btl_base_verbose=1").exited_with(0);
-    bypassed.stderr_has("ignoring pml = \"ucx\" (--mca)").stderr_has("btl shm: chosen");
+    let bypassed = with_settings("pml=cm btl=^vader,tcp,openib btl_base_verbose=1").exited_with(0);
+    bypassed.stderr_has("ignoring pml = \"cm\" (--mca)").stderr_has("btl shm: chosen");
     with_settings("OMPI_MCA_btl_base_verbose=debug")
         .exited_with(0)
         .stderr_has("warning: ignoring btl_base_verbose");

@@ -9,7 +9,9 @@ use ferry_core::{Error, Param, Registration};
 
 use crate::listing::COMPONENT_PATH;
 use crate::selection::no_such_component;
-use crate::{Declared, Entry, Filter, ParamError, Params, PluginFile, Rejected, Value, loader, open_mpi};
+use crate::{
+    Declared, Entry, Filter, ParamError, Params, PluginFile, Rejected, Source, Value, loader, open_mpi,
+};
 
 /// The component of each framework that serves a process's traffic with itself. No list removes it.
 const ALWAYS_PRESENT: &str = "self";
@@ -65,6 +67,11 @@ impl Catalog {
             bad_folders,
         };
         Registration::all().for_each(|descriptor| catalog.add(Entry { descriptor, file: None }));
+        if open_mpi::asks_for_ucx("pml", &catalog.value_of(&Declared::list("pml"))?) {
+            open_mpi::FOR_UCX
+                .iter()
+                .for_each(|(name, text)| catalog.params.borrow_mut().push(name, text, Source::Default));
+        }
         Ok(catalog)
     }
 

@@ -3,8 +3,8 @@
 use ferry_core::{Error, Param};
 
 use super::Catalog;
-use crate::Declared;
 use crate::params::Setting;
+use crate::{Declared, open_mpi};
 
 impl Catalog {
     /// Fails on a bad list or value for any of these frameworks, which would otherwise show only when a
@@ -67,7 +67,7 @@ impl Catalog {
             (Some(declared), true) => declared.parse(text).err().map(|problem| ignoring(&problem)),
             (Some(declared), false) => {
                 let list = self.value_of(declared).ok().filter(|value| value.source == *source)?;
-                self.is_open_mpis(name, &list)
+                (self.is_open_mpis(name, &list) && !open_mpi::asks_for_ucx(name, &list))
                     .then(|| ignoring("it is about Open MPI's components, and Ferry chooses among its own"))
             }
             (None, true) => None,

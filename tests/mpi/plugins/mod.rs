@@ -2,8 +2,10 @@
 
 mod contract;
 mod examples;
+mod rdma;
 mod rejected;
 mod released;
+mod ucx;
 
 use ferry_tests::{Job, Plugin, Program};
 
@@ -13,6 +15,10 @@ fn rust_transport() -> Plugin {
 
 fn c_transport() -> Plugin {
     Plugin::from_c("examples/plugins/btl-cdgram/cdgram.c", "btl_cdgram", &[])
+}
+
+pub fn c_window_transport() -> Plugin {
+    Plugin::from_c("examples/plugins/btl-cwindow/cwindow.c", "btl_cwindow", &[])
 }
 
 /// The transport `flawed`, whose priority is the highest.

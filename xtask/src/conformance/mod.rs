@@ -12,6 +12,7 @@ mod mpich;
 mod mpich_abi;
 mod netpipe;
 mod prebuilt;
+mod rdma;
 mod rsmpi;
 mod scalapack;
 mod wheel;
@@ -41,6 +42,7 @@ const SUITES: &[(&str, Suite)] = &[
     ("binaries", binaries::run),
     ("prebuilt", prebuilt::run),
     ("scalapack", scalapack::run),
+    ("rdma", rdma::run),
     ("rsmpi", rsmpi::run),
 ];
 

@@ -1,0 +1,102 @@
+//! Long blocks, which go by UCX's own rendezvous. That chooses the protocol and the adapters, and keeps registrations.
+#![allow(unsafe_code)]
+
+use ferry_core::PeerId;
+use ferry_core::btl::{Inbox, Region, Ticket};
+
+use super::{Engine, Task, Work};
+use crate::ucp::Fault;
+use crate::wire::Kind;
+
+impl Engine {
+    /// The block is announced by a packet of its own, which comes before the frame that has the ticket.
+    ///
+    /// # Safety
+    /// `source` stays readable until the ticket is released.
+    pub unsafe fn offer(&mut self, peer: PeerId, source: Region) -> Option<Ticket> {
+        // A frame that is refused would only have the offer withdrawn.
+        self.has_room(peer, self.settings.packet).then_some(())?;
+        let (mut header, lane) = (self.spare.pop().unwrap_or_default(), self.lane(peer));
+        let (endpoint, number) = (lane.endpoint.filter(|_| !lane.said_goodbye)?, lane.number);
+        lane.sender.begin(&mut header, Kind::Offer);
+        let (bytes, task) = (lane.seal(&mut header), Task::Offer { header, number, source });
+        // SAFETY: the work keeps the header. UCX reads the block only for a fetch, and none outlasts the release.
+        let at_once = unsafe { self.worker.announce(endpoint, bytes, source, Work { peer, task }) };
+        if let Some((_, Err(fault))) = at_once {
+            self.require_usable(source.why_unreadable());
+            self.host.log(1, format_args!("cannot offer {} bytes: {fault}", source.len));
+            return None;
+        }
+        let lane = self.lane(peer);
+        lane.number = number.wrapping_add(1);
+        lane.offers.insert(number);
+        Some(Ticket([number.into(), source.len as u64, 0, 0]))
+    }
+
+    /// UCX cannot take only the start of a block.
+    ///
+    /// # Safety
+    /// `target` stays writable until `token` is reported.
+    pub unsafe fn fetch(
+        &mut self,
+        peer: PeerId,
+        &Ticket([number, len, ..]): &Ticket,
+        target: Region,
+        token: u64,
+    ) -> bool {
+        let is_whole = target.len as u64 == len;
+        let Some(block) = is_whole.then(|| self.inbound.offers.remove(&(peer, number as u32))).flatten()
+        else {
+            return false;
+        };
+        ferry_sys::valgrind::mark_written(target.start, target.len);
+        self.lane(peer).transfers += 1;
+        // SAFETY: the caller's promise.
+        let at_once =
+            unsafe { self.worker.fetch(block, target, Work { peer, task: Task::Fetch { token, target } }) };
+        self.await_event(at_once);
+        true
+    }
+
+    pub fn release(&mut self, peer: PeerId, ticket: &Ticket) {
+        let number = ticket.0[0] as u32;
+        if self.lane(peer).offers.remove(&number) {
+            self.send_notice(peer, Kind::Withdrawal, &number.to_le_bytes());
+        }
+    }
+
+    pub(super) fn offer_over(
+        &mut self,
+        peer: PeerId,
+        number: u32,
+        source: Region,
+        result: Result<(), Fault>,
+    ) {
+        let is_open = self.lane(peer).offers.remove(&number);
+        // The peer may never have heard of it, and would then wait for its packet.
+        if let Err(fault) = result {
+            self.require_usable(is_open.then(|| source.why_unreadable()).flatten());
+            self.lose(peer, "send to", fault);
+        }
+    }
+
+    pub(super) fn fetch_over(
+        &mut self,
+        peer: PeerId,
+        token: u64,
+        target: Region,
+        result: Result<(), Fault>,
+        inbox: &mut Inbox<'_>,
+    ) {
+        self.lane(peer).transfers -= 1;
+        if self.inbound.abandoned.contains(&peer) {
+            return;
+        }
+        if let Err(fault) = result {
+            self.require_usable(target.why_unwritable());
+            self.host.log(1, format_args!("cannot fetch {} bytes: {fault}", target.len));
+        }
+        // SAFETY: UCX has finished with the target.
+        unsafe { inbox.fetched(token, result.is_ok()) };
+    }
+}

@@ -1,0 +1,251 @@
+//! The transport once it has a worker.
+
+mod bulk;
+mod ending;
+mod frames;
+mod windows;
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use ferry_core::btl::{Completion, Gatherer, Inbox, Region, Run};
+use ferry_core::{Host, PeerId, Sleep};
+
+use self::windows::Windows;
+use crate::inbound::{Chore, Hearing, Inbound};
+use crate::setup::{Medium, Settings};
+use crate::ucp::{Atomic, Context, Endpoint, Event, Fault, Worker};
+use crate::watch::TICK;
+use crate::wire::Sender;
+
+/// The longest sleep while UCX has work of this process's. Not all of its transports say when they have room again.
+const NAP: Duration = Duration::from_micros(500);
+/// The helper thread receives no more than this for a program that computes.
+const MOST_HELD: usize = 16 << 20;
+
+/// The worker comes last, since keys must be dropped before it.
+pub struct Engine {
+    host: Host,
+    pub settings: Settings,
+    lanes: Vec<Option<Box<Lane>>>,
+    /// The peers whose lanes have a packet that is gathering frames.
+    gathering: Vec<PeerId>,
+    gatherer: Gatherer,
+    spare: Vec<Vec<u8>>,
+    /// How many operations UCX has that it may need room for.
+    unfinished: usize,
+    /// Counts the calls of `progress`.
+    polls: u64,
+    finishing_since: Option<Instant>,
+    inbound: Inbound,
+    windows: Windows,
+    worker: Worker<Work>,
+}
+
+/// The traffic with one peer.
+struct Lane {
+    /// Until it is closed.
+    endpoint: Option<Endpoint>,
+    sender: Sender,
+    /// The packet that is gathering frames, or nothing.
+    open: Vec<u8>,
+    run: Run,
+    /// The number of the next packet.
+    number: u32,
+    /// After how many calls of `progress` the last frame came.
+    last_poll: u64,
+    /// How many packets UCX has not finished with, and how many fetches and closings.
+    in_flight: usize,
+    transfers: usize,
+    /// The numbers of the offers that UCX has not finished with, and that have not been released.
+    offers: hashbrown::HashSet<u32>,
+    /// The puts that no flush has followed.
+    unflushed: Vec<Completion>,
+    /// Whether any packet has gone or come, so that goodbyes are due.
+    has_talked: bool,
+    said_goodbye: bool,
+    /// It is also so for a peer that is lost.
+    heard_goodbye: bool,
+}
+
+/// An operation, with all that it uses.
+struct Work {
+    peer: PeerId,
+    task: Task,
+}
+
+enum Task {
+    Packet(Vec<u8>),
+    Offer { header: Vec<u8>, number: u32, source: Region },
+    Fetch { token: u64, target: Region },
+    Put(Region),
+    Flush(Vec<Completion>),
+    Get(Region, Completion),
+    Atomic(Box<Atomic>, Region, Completion),
+    Close,
+}
+
+impl Engine {
+    pub fn new(host: Host, settings: Settings, context: Arc<Context>) -> Result<Self, Fault> {
+        Ok(Self {
+            host,
+            settings,
+            lanes: Vec::new(),
+            gathering: Vec::new(),
+            // Only a write to a socket takes long enough to be worth holding a lone frame for.
+            gatherer: if settings.medium == Medium::Sockets {
+                Gatherer::new(2 * TICK)
+            } else {
+                Gatherer::without_thread()
+            },
+            spare: Vec::new(),
+            unfinished: 0,
+            polls: 1,
+            finishing_since: None,
+            inbound: Inbound::new(host),
+            windows: Windows::default(),
+            worker: Worker::new(context)?,
+        })
+    }
+
+    pub fn address(&self) -> Result<Vec<u8>, Fault> {
+        self.worker.address()
+    }
+
+    #[inline(always)]
+    pub fn progress(&mut self, inbox: &mut Inbox<'_>) -> bool {
+        self.polls += 1;
+        self.gatherer.progress();
+        let mut active = self.has_unsent() && self.send_unsent();
+        active |= self.inbound.has_early() && self.inbound.catch_up(inbox);
+        let mut hearing = Hearing { inbound: &mut self.inbound, inbox: Some(inbox), has_heard: false };
+        active |= self.worker.progress(&mut hearing) | hearing.has_heard;
+        if self.worker.has_events() | !self.inbound.chores.is_empty() {
+            self.follow_up(inbox);
+            active = true;
+        }
+        active
+    }
+
+    /// Moves what the program has left behind, and says whether anything happened.
+    pub fn tend(&mut self) -> bool {
+        let (has_sent, has_room) = (self.send_unsent(), self.inbound.held() < MOST_HELD);
+        let mut hearing = Hearing { inbound: &mut self.inbound, inbox: None, has_heard: false };
+        let active = has_sent | (has_room && self.worker.progress(&mut hearing)) | hearing.has_heard;
+        // UCX does not count a packet that leaves its queue, and the program may be asleep.
+        if active || self.worker.has_events() {
+            self.host.wake();
+        }
+        active
+    }
+
+    pub fn arm(&mut self, sleep: &mut Sleep) -> bool {
+        if self.send_unsent() || self.worker.has_events() || self.inbound.is_behind() {
+            return false;
+        }
+        if self.unfinished != 0 || self.finishing_since.is_some() {
+            sleep.at_most(NAP);
+        }
+        self.worker.arm().map(|descriptor| sleep.until_readable(descriptor)).is_some()
+    }
+
+    #[inline(always)]
+    fn has_unsent(&self) -> bool {
+        !self.gathering.is_empty() | !self.windows.unflushed.is_empty()
+    }
+
+    #[inline(never)]
+    fn send_unsent(&mut self) -> bool {
+        self.send_gathered() | self.flush_puts()
+    }
+
+    #[inline(never)]
+    fn follow_up(&mut self, inbox: &mut Inbox<'_>) {
+        // A peer that closes after its goodbye has not failed, so packets come before events.
+        while self.inbound.has_early() && self.inbound.catch_up(inbox) {}
+        for chore in std::mem::take(&mut self.inbound.chores) {
+            match chore {
+                Chore::Release(block) => self.worker.release(block),
+                Chore::Meet(peer) if self.inbound.abandoned.contains(&peer) => {}
+                Chore::Meet(peer) => self.lane(peer).has_talked = true,
+                Chore::Goodbye(peer) => {
+                    self.lane(peer).heard_goodbye = true;
+                    self.say_goodbye(peer);
+                }
+            }
+        }
+        while let Some(event) = self.worker.event() {
+            match event {
+                Event::Over(work, result) => self.complete(work, result, inbox),
+                Event::Broken(endpoint, fault) => self.connection_failed(endpoint, fault),
+            }
+        }
+    }
+
+    fn complete(&mut self, Work { peer, task }: Work, result: Result<(), Fault>, inbox: &mut Inbox<'_>) {
+        self.unfinished -= usize::from(!matches!(task, Task::Offer { .. }));
+        match task {
+            Task::Packet(packet) => {
+                self.lane(peer).in_flight -= 1;
+                self.packet_over(peer, packet, result);
+            }
+            Task::Offer { header, number, source } => {
+                self.spare.push(header);
+                self.offer_over(peer, number, source, result);
+            }
+            Task::Fetch { token, target } => self.fetch_over(peer, token, target, result, inbox),
+            Task::Close => self.lane(peer).transfers -= 1,
+            task => self.operation_over(peer, task, result),
+        }
+    }
+
+    /// Notes an operation that has been started. Even if it is over, it is completed by the next `progress`.
+    fn await_event(&mut self, at_once: Option<(Work, Result<(), Fault>)>) {
+        self.unfinished += 1;
+        at_once.into_iter().for_each(|over| self.worker.defer(over));
+    }
+
+    /// The lane to `peer`, which is made on first use.
+    #[inline(always)]
+    fn lane(&mut self, peer: PeerId) -> &mut Lane {
+        if self.lanes.get(peer.index()).is_none_or(Option::is_none) {
+            self.connect(peer);
+        }
+        self.lanes[peer.index()].as_mut().expect("it has just been made")
+    }
+
+    #[cold]
+    fn connect(&mut self, peer: PeerId) {
+        let (host, about) = (self.host, self.host.peer(peer));
+        let reports_failure = !(about.is_local && self.settings.shares_memory);
+        let address = host.address(peer).expect("a peer that is routed here has started the transport");
+        #[allow(unsafe_code)]
+        // SAFETY: the peer's transport published its worker's address.
+        let endpoint = unsafe { self.worker.connect(&address, reports_failure) }.inspect_err(|fault| {
+            host.lose(
+                peer,
+                format_args!(
+                    "cannot reach {peer} on {}: {fault}{}",
+                    host.host_name(peer),
+                    self.settings.advice()
+                ),
+            )
+        });
+        self.lanes.resize_with(self.lanes.len().max(peer.index() + 1), || None);
+        self.lanes[peer.index()] = Some(Box::new(Lane {
+            endpoint: endpoint.ok(),
+            sender: Sender::new(host.peer(host.me()).name, about.name),
+            open: Vec::new(),
+            run: Run::default(),
+            number: 0,
+            last_poll: 0,
+            in_flight: 0,
+            transfers: 0,
+            offers: Default::default(),
+            unflushed: Vec::new(),
+            has_talked: false,
+            said_goodbye: false,
+            heard_goodbye: false,
+        }));
+    }
+}

@@ -1,0 +1,124 @@
+//! Puts the packets that arrive in order, and hands their frames over.
+
+use ferry_core::btl::Inbox;
+use ferry_core::{Host, PeerId, ProcessName};
+use hashbrown::HashMap;
+
+use crate::ucp::{Descriptor, Listener, Message};
+use crate::wire::{Kind, Packet};
+
+pub struct Inbound {
+    host: Host,
+    /// By peer: the number of its next packet.
+    expected: Vec<u32>,
+    /// Packets that came before their turn, before their sender was known, or while the program computed.
+    early: Vec<(Vec<u8>, Option<Descriptor>)>,
+    /// The blocks that may be fetched, by their senders and numbers.
+    pub offers: HashMap<(PeerId, u32), Descriptor>,
+    /// What has to be done outside UCX's callback.
+    pub chores: Vec<Chore>,
+    pub abandoned: Vec<PeerId>,
+}
+
+pub enum Chore {
+    Release(Descriptor),
+    /// This was the peer's first packet.
+    Meet(PeerId),
+    Goodbye(PeerId),
+}
+
+/// Hears packets for one call of `progress`.
+pub struct Hearing<'a, 'b> {
+    pub inbound: &'a mut Inbound,
+    /// The helper thread has none.
+    pub inbox: Option<&'a mut Inbox<'b>>,
+    pub has_heard: bool,
+}
+
+impl Inbound {
+    pub fn new(host: Host) -> Self {
+        let expected = vec![0; host.peer_count() as usize];
+        let (early, offers, chores, abandoned) = Default::default();
+        Self { host, expected, early, offers, chores, abandoned }
+    }
+
+    /// How many bytes wait for their turn or for the program.
+    pub fn held(&self) -> usize {
+        self.early.iter().map(|(bytes, _)| bytes.len()).sum()
+    }
+
+    #[inline(always)]
+    pub fn has_early(&self) -> bool {
+        !self.early.is_empty()
+    }
+
+    /// Whether [`catch_up`](Self::catch_up) would do something.
+    pub fn is_behind(&self) -> bool {
+        self.early.iter().any(|(bytes, _)| {
+            Packet::parse(bytes).is_some_and(|packet| self.sender_if_due(&packet).is_some())
+        })
+    }
+
+    /// Takes the early packets whose turn has come, and says whether there were any.
+    pub fn catch_up(&mut self, inbox: &mut Inbox<'_>) -> bool {
+        let before = self.early.len();
+        for (bytes, block) in std::mem::take(&mut self.early) {
+            if let Err(block) = self.take(&bytes, block, inbox) {
+                self.early.push((bytes, block));
+            }
+        }
+        self.early.len() < before
+    }
+
+    #[inline(always)]
+    fn sender_if_due(&self, packet: &Packet<'_>) -> Option<PeerId> {
+        let peer = match packet.job {
+            None => PeerId(packet.rank),
+            Some(job) => self.host.find_peer(ProcessName { job, rank: packet.rank })?,
+        };
+        (packet.number == self.expected.get(peer.index()).copied().unwrap_or(0)).then_some(peer)
+    }
+
+    /// Gives the block back if it is not the packet's turn.
+    #[inline(always)]
+    fn take(
+        &mut self,
+        bytes: &[u8],
+        block: Option<Descriptor>,
+        inbox: &mut Inbox<'_>,
+    ) -> Result<(), Option<Descriptor>> {
+        let Some(packet) = Packet::parse(bytes) else { return Ok(()) };
+        let Some(peer) = self.sender_if_due(&packet) else { return Err(block) };
+        if packet.number == 0 {
+            self.expected.resize(self.expected.len().max(peer.index() + 1), 0);
+            self.chores.push(Chore::Meet(peer));
+        }
+        self.expected[peer.index()] = packet.number.wrapping_add(1);
+        match packet.kind {
+            _ if self.abandoned.contains(&peer) => self.chores.extend(block.map(Chore::Release)),
+            Kind::Frames => packet.frames().for_each(|frame| _ = inbox.deliver(peer, frame)),
+            Kind::Offer => self.offers.extend(block.map(|block| ((peer, packet.number), block))),
+            Kind::Withdrawal => {
+                let number = packet.body.first_chunk().map(|bytes| u32::from_le_bytes(*bytes));
+                self.chores.extend(
+                    number.and_then(|number| self.offers.remove(&(peer, number))).map(Chore::Release),
+                );
+            }
+            Kind::Goodbye => self.chores.push(Chore::Goodbye(peer)),
+        }
+        Ok(())
+    }
+}
+
+impl Listener for Hearing<'_, '_> {
+    fn hear(&mut self, Message { bytes, block }: Message<'_>) {
+        self.has_heard = true;
+        let taken = match &mut self.inbox {
+            Some(inbox) => self.inbound.take(bytes, block, inbox),
+            None => Err(block),
+        };
+        if let Err(block) = taken {
+            self.inbound.early.push((bytes.into(), block));
+        }
+    }
+}

@@ -1,0 +1,281 @@
+//! A worker, which owns the `W` of each operation until that is over.
+//!
+//! UCX calls back from inside its own functions. The callbacks touch only the `Mailbox`, and the listener that
+//! [`Worker::progress`] has been lent.
+
+use std::cell::{Cell, RefCell};
+use std::collections::VecDeque;
+use std::os::fd::{BorrowedFd, RawFd};
+use std::ptr::null_mut;
+use std::rc::Rc;
+use std::slice;
+use std::sync::Arc;
+
+use super::api::*;
+use super::{Context, Fault, printed};
+
+/// The number of the one kind of active message.
+pub(super) const MESSAGE: u32 = 0;
+
+pub struct Worker<W> {
+    pub(super) api: &'static Api,
+    pub(super) handle: Handle,
+    wait_fd: RawFd,
+    mailbox: Rc<Mailbox<W>>,
+    /// The next operation's note.
+    spare: Box<Note<W>>,
+    pub context: Arc<Context>,
+}
+
+// SAFETY: the worker is made for one thread at a time, and nothing else has its mailbox.
+unsafe impl<W: Send> Send for Worker<W> {}
+
+/// A connection, which is valid until it is closed or its worker is dropped.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Endpoint(pub(super) Handle);
+
+/// A block that its sender has announced, and that must be fetched or released.
+pub struct Descriptor(pub(super) Handle);
+
+// SAFETY: both are used only through their worker.
+unsafe impl Send for Endpoint {}
+// SAFETY: as above.
+unsafe impl Send for Descriptor {}
+
+/// What has arrived. A block's bytes are its header.
+pub struct Message<'a> {
+    pub bytes: &'a [u8],
+    pub block: Option<Descriptor>,
+}
+
+/// It does not call the worker.
+pub trait Listener {
+    fn hear(&mut self, message: Message<'_>);
+}
+
+pub enum Event<W> {
+    Over(W, Result<(), Fault>),
+    Broken(Endpoint, Fault),
+}
+
+struct Mailbox<W> {
+    api: &'static Api,
+    events: RefCell<VecDeque<Event<W>>>,
+    listener: Cell<Option<*mut dyn Listener>>,
+}
+
+/// What UCX hands back when an operation is over.
+struct Note<W> {
+    mailbox: Rc<Mailbox<W>>,
+    step: &'static str,
+    work: Option<W>,
+}
+
+impl<W> Worker<W> {
+    pub fn new(context: Arc<Context>) -> Result<Self, Fault> {
+        let (api, mut handle) = (context.api, null_mut());
+        let wishes = ucp_worker_params_t {
+            field_mask: UCP_WORKER_PARAM_FIELD_THREAD_MODE,
+            thread_mode: UCS_THREAD_MODE_SERIALIZED,
+        };
+        let mailbox = Rc::new(Mailbox { api, events: RefCell::default(), listener: None.into() });
+        let handler = ucp_am_handler_param_t {
+            field_mask: UCP_AM_HANDLER_PARAM_FIELD_ID
+                | UCP_AM_HANDLER_PARAM_FIELD_FLAGS
+                | UCP_AM_HANDLER_PARAM_FIELD_CB
+                | UCP_AM_HANDLER_PARAM_FIELD_ARG,
+            id: MESSAGE,
+            flags: UCP_AM_FLAG_WHOLE_MSG,
+            cb: on_message::<W>,
+            arg: Rc::as_ptr(&mailbox) as Handle,
+        };
+        // SAFETY: the context is open, and the mailbox outlasts UCX's worker.
+        unsafe {
+            api.check(
+                "ucp_worker_create",
+                (api.ucp_worker_create)(context.handle, &Padded::new(wishes), &mut handle),
+            )?;
+            let mut worker = Self { api, handle, wait_fd: -1, spare: Note::new(&mailbox), mailbox, context };
+            api.check(
+                "ucp_worker_set_am_recv_handler",
+                (api.ucp_worker_set_am_recv_handler)(handle, &Padded::new(handler)),
+            )?;
+            api.check("ucp_worker_get_efd", (api.ucp_worker_get_efd)(handle, &mut worker.wait_fd))?;
+            Ok(worker)
+        }
+    }
+
+    /// The transports and devices whose atomics it would use.
+    pub fn atomic_resources(&self) -> String {
+        // SAFETY: the worker is open.
+        let text = unsafe { printed(self.api.ucp_worker_print_info, self.handle) };
+        text.lines().find_map(|line| Some(line.split_once(" atomics:")?.1.into())).unwrap_or_default()
+    }
+
+    /// What peers give to [`connect`](Self::connect).
+    pub fn address(&self) -> Result<Vec<u8>, Fault> {
+        let (api, mut start, mut len) = (self.api, null_mut(), 0);
+        // SAFETY: the bytes are copied before they are released.
+        unsafe {
+            api.check(
+                "ucp_worker_get_address",
+                (api.ucp_worker_get_address)(self.handle, &mut start, &mut len),
+            )?;
+            let address = slice::from_raw_parts(start, len).to_vec();
+            (api.ucp_worker_release_address)(self.handle, start);
+            Ok(address)
+        }
+    }
+
+    /// Both sides must agree on whether it `reports_failure`, which rules out shared memory unless the user allows that.
+    ///
+    /// # Safety
+    /// `address` is a worker's.
+    pub unsafe fn connect(&mut self, address: &[u8], reports_failure: bool) -> Result<Endpoint, Fault> {
+        let failures = UCP_EP_PARAM_FIELD_ERR_HANDLING_MODE | UCP_EP_PARAM_FIELD_ERR_HANDLER;
+        let wishes = ucp_ep_params_t {
+            field_mask: UCP_EP_PARAM_FIELD_REMOTE_ADDRESS | if reports_failure { failures } else { 0 },
+            address: address.as_ptr(),
+            err_mode: UCP_ERR_HANDLING_MODE_PEER,
+            err_handler: ucp_err_handler_t { cb: on_failure::<W>, arg: Rc::as_ptr(&self.mailbox) as Handle },
+        };
+        let mut handle = null_mut();
+        // SAFETY: the caller's promise.
+        let status = unsafe { (self.api.ucp_ep_create)(self.handle, &Padded::new(wishes), &mut handle) };
+        self.api.check("ucp_ep_create", status).map(|()| Endpoint(handle))
+    }
+
+    /// Moves data, and says whether anything happened. Only this receives messages.
+    #[inline(always)]
+    pub fn progress(&mut self, listener: &mut dyn Listener) -> bool {
+        // SAFETY: the listener is forgotten before its loan ends.
+        unsafe {
+            self.mailbox
+                .listener
+                .set(Some(std::mem::transmute::<*mut (dyn Listener + '_), *mut dyn Listener>(listener)));
+            let count = (self.api.ucp_worker_progress)(self.handle);
+            self.mailbox.listener.set(None);
+            count != 0
+        }
+    }
+
+    #[inline(always)]
+    pub fn has_events(&self) -> bool {
+        !self.mailbox.events.borrow().is_empty()
+    }
+
+    pub fn event(&mut self) -> Option<Event<W>> {
+        self.mailbox.events.borrow_mut().pop_front()
+    }
+
+    /// Has something that is over already come as an event.
+    pub fn defer(&mut self, (work, result): (W, Result<(), Fault>)) {
+        self.mailbox.events.borrow_mut().push_back(Event::Over(work, result));
+    }
+
+    /// What will become readable when `progress` is needed, unless it is needed now.
+    pub fn arm(&mut self) -> Option<BorrowedFd<'_>> {
+        // SAFETY: the descriptor is open as long as the worker.
+        unsafe {
+            ((self.api.ucp_worker_arm)(self.handle) == UCS_OK).then(|| BorrowedFd::borrow_raw(self.wait_fd))
+        }
+    }
+
+    /// Runs `call`, which starts an operation. If that is over at once, its work comes back with its result, and
+    /// otherwise as an event.
+    ///
+    /// # Safety
+    /// `call` passes the parameters to a function whose callback is a send's, or replaces that with [`on_fetched`].
+    #[inline(always)]
+    pub(super) unsafe fn start(
+        &mut self,
+        step: &'static str,
+        work: W,
+        flags: u32,
+        call: impl FnOnce(&mut RequestParam) -> Handle,
+    ) -> Option<(W, Result<(), Fault>)> {
+        let fields = ucp_request_param_t {
+            op_attr_mask: UCP_OP_ATTR_FIELD_CALLBACK | UCP_OP_ATTR_FIELD_USER_DATA | UCP_OP_ATTR_FIELD_FLAGS,
+            flags,
+            request: null_mut(),
+            cb: on_over::<W> as _,
+            datatype: 0,
+            user_data: (&raw mut *self.spare).cast(),
+            reply_buffer: null_mut(),
+        };
+        // The result is null, a small negative status, or a request. UCX calls back only for a request, and only later.
+        let result = call(&mut RequestParam(fields, [0; 6])) as isize;
+        if (isize::from(UCS_ERR_LAST)..=0).contains(&result) {
+            return Some((work, self.api.check(step, result as ucs_status_t)));
+        }
+        (self.spare.step, self.spare.work) = (step, Some(work));
+        std::mem::forget(std::mem::replace(&mut self.spare, Note::new(&self.mailbox)));
+        None
+    }
+}
+
+impl<W> Drop for Worker<W> {
+    fn drop(&mut self) {
+        // SAFETY: it is destroyed once, with the endpoints that are left.
+        unsafe { (self.api.ucp_worker_destroy)(self.handle) }
+    }
+}
+
+impl<W> Note<W> {
+    fn new(mailbox: &Rc<Mailbox<W>>) -> Box<Self> {
+        Box::new(Self { mailbox: mailbox.clone(), step: "", work: None })
+    }
+}
+
+unsafe extern "C" fn on_message<W>(
+    mailbox: Handle,
+    header: *const u8,
+    header_len: usize,
+    data: Handle,
+    len: usize,
+    about: &ucp_am_recv_param_t,
+) -> ucs_status_t {
+    let is_block = about.recv_attr & UCP_AM_RECV_ATTR_FLAG_RNDV != 0;
+    let (start, len) = if is_block { (header, header_len) } else { (data.cast_const().cast(), len) };
+    // SAFETY: the argument is the mailbox, whose listener is lent, and UCX lends the bytes for this call.
+    unsafe {
+        let Some(listener) = (*mailbox.cast::<Mailbox<W>>()).listener.get().filter(|_| len != 0) else {
+            return UCS_OK;
+        };
+        (*listener).hear(Message {
+            bytes: slice::from_raw_parts(start, len),
+            block: is_block.then_some(Descriptor(data)),
+        });
+    }
+    if is_block { UCS_INPROGRESS } else { UCS_OK }
+}
+
+unsafe extern "C" fn on_over<W>(request: Handle, status: ucs_status_t, note: Handle) {
+    // SAFETY: `start` gave the note up, and UCX calls back once for each request.
+    unsafe {
+        let Note { mailbox, step, work } = *Box::from_raw(note.cast::<Note<W>>());
+        mailbox
+            .events
+            .borrow_mut()
+            .extend(work.map(|work| Event::Over(work, mailbox.api.check(step, status))));
+        (mailbox.api.ucp_request_free)(request);
+    }
+}
+
+pub(super) unsafe extern "C" fn on_fetched<W>(
+    request: Handle,
+    status: ucs_status_t,
+    _len: usize,
+    note: Handle,
+) {
+    // SAFETY: it is called as that would be.
+    unsafe { on_over::<W>(request, status, note) }
+}
+
+unsafe extern "C" fn on_failure<W>(mailbox: Handle, endpoint: Handle, status: ucs_status_t) {
+    // SAFETY: the argument is the mailbox.
+    let Mailbox::<W> { api, events, .. } = unsafe { &*mailbox.cast() };
+    events
+        .borrow_mut()
+        .push_back(Event::Broken(Endpoint(endpoint), api.fault("the connection failed", status)));
+}
