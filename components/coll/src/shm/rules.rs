@@ -20,11 +20,11 @@ pub fn one_way_piece(seat: Seat<'_>, len: usize) -> usize {
     if crowded { slot } else { (slot / 16) << (u32::from(len > slot / 2) + u32::from(len > slot)) }
 }
 
-/// The same where each does both.
+/// The same where each does both, so that none waits for the first piece. Between distant cores, 60 to 800 KB took a tenth
+/// less time in pieces of 128 KiB than of 32.
 #[inline(always)]
 pub fn two_way_piece(seat: Seat<'_>) -> usize {
-    let geometry = seat.board.geometry;
-    if geometry.crowded { geometry.slot } else { geometry.slot / 4 }
+    seat.board.geometry.slot
 }
 
 /// How many steps a rank's posts are ahead of its reading.
@@ -51,12 +51,10 @@ pub fn least_message(seat: Seat<'_>, is_one_way: bool) -> usize {
 /// What a rank posts in a step of a reduction whose work is shared out: whole elements, and at least one.
 #[inline]
 pub fn reduction_piece(seat: Seat<'_>, len: usize, has_root: bool) -> usize {
-    let piece = match seat.size() {
-        2 if has_root => one_way_piece(seat, len),
-        2 => two_way_piece(seat),
-        _ => seat.board.geometry.slot,
-    };
-    whole_elements(seat, piece)
+    whole_elements(
+        seat,
+        if seat.size() == 2 && has_root { one_way_piece(seat, len) } else { two_way_piece(seat) },
+    )
 }
 
 /// The most whole elements in `len` bytes, and at least one.
