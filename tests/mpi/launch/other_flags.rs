@@ -54,7 +54,13 @@ fn output_is_marked_and_merged() {
     }
     let stamped = sh("-n 1 --timestamp-output --tag-output", BOTH).passes().stdout;
     assert_eq!(stamped.split_at(25).1, "][1,0]<stdout>: out0\n");
-    sh("-n 2 -print-all-exitcodes", "exit $OMPI_COMM_WORLD_RANK").fails().stderr_has("exit statuses: 0,1");
+    let folder = scratch();
+    let exits = r#"cd $FOLDER; trap '' TERM; : >$OMPI_COMM_WORLD_RANK; until [ -e 0 ]; do sleep 0.01; done
+        exit $OMPI_COMM_WORLD_RANK"#;
+    sh("-n 2 -print-all-exitcodes", exits)
+        .env("FOLDER", folder.path())
+        .fails()
+        .stderr_has("exit statuses: 0,1");
     let outcome = sh("-n 1 --output-proctable --report-pid -", "echo $PPID $$").passes();
     let [mpirun, parent, rank] = Vec::from_iter(outcome.stdout.split_whitespace())[..] else {
         panic!("{outcome}")

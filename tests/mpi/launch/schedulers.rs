@@ -7,7 +7,7 @@ use super::{fate, mpirun, one_message, write_script};
 /// Prints where a job's ranks ran, how a crash ended another, and how many ranks are left. ssh may not be used.
 const JOB: &str = r#"
     export FERRY_MCA_plm_ssh_agent=false
-    mpirun $FATE | sort | cut -d' ' -f6 | xargs
+    mpirun $FATE | sort -V | cut -d' ' -f6 | xargs
     MINE=mine mpirun -N 1 sh -c 'echo $MINE' | xargs
     mpirun $FATE crash >/dev/null || echo crashed $?
     pgrep -cx fate || true
@@ -22,14 +22,15 @@ fn grid_engine_starts_the_daemons() {
     }
     let script = r#"
         cd /run
+        # A task's slot is freed some time after it ends, so each host has one for every mpirun of the job.
         echo "PATH=$BIN:/usr/bin:/bin; awk '{ while (\$2--) print \$1 }' \$PE_HOSTFILE | xargs; $JOB" >job
-        qsub -sync y -pe mpi 5 -cwd -o out -e err -v FATE job >&2
+        qsub -sync y -pe mpi 11 -cwd -o out -e err -v FATE job >&2
         cat out; cat err >&2
     "#;
     let run = Run::new(root().join("tests/testbed/with-grid-engine")).args(["bash", "-ec", script]);
     let outcome = run.env("JOB", JOB).env("FATE", fate().path()).env("BIN", prefix().join("bin")).passes();
     let (granted, rest) = outcome.stdout.split_once('\n').unwrap();
-    assert_eq!(granted.split(' ').count(), 5, "{outcome}");
+    assert_eq!(granted.split(' ').count(), 11, "{outcome}");
     assert_eq!(rest, format!("{granted}\n{AFTER_THE_HOSTS}"), "{outcome}");
 }
 
@@ -68,7 +69,7 @@ fn a_stand_in_for_lsf_starts_the_daemons() {
     let folder = scratch();
     write_script(&folder.path().join("blaunch"), r#"env -i $AGENT "$@" 2>&1 | grep -a ''"#);
     let script = format!(
-        r#"export LSB_JOBID=7 LSF_BINDIR=$STAND_INS FERRY_MCA_btl_tcp_port_min_v4=50000 FERRY_MCA_btl_tcp_port_range_v4=3
+        r#"export LSB_JOBID=7 LSF_BINDIR=$STAND_INS FERRY_MCA_btl_tcp_port_min_v4=20000 FERRY_MCA_btl_tcp_port_range_v4=3
         (export LSB_MCPU_HOSTS='node1 2 node2 1 node3 2 '; {JOB})
         printf '%s\n' node3 node2 node2 >/run/slots
         LSB_DJOB_HOSTFILE=/run/slots mpirun $FATE | sort | cut -d' ' -f6 | xargs"#

@@ -119,7 +119,8 @@ fn one_step_holds_every_rank_and_those_that_they_spawn() {
         # Neither a job that stays on this host nor another at the same time needs to wait for a step.
         batch -N3 -- "mpirun --host node1 sh -c 'echo step \${SLURM_STEP_ID-none}'"
         batch -N2 --gpus=2 -- "mpirun -n 1 sh -c 'touch 1; until [ -e 2 ]; do sleep 0.05; done' &
-            mpirun -n 1 sh -c 'touch 2; until [ -e 1 ]; do sleep 0.05; done'; wait; squeue -hs -o %j"
+            mpirun -n 1 sh -c 'touch 2; until [ -e 1 ]; do sleep 0.05; done'; wait
+            until [ \$(squeue -hs -o %j | wc -l) = 1 ]; do sleep 0.05; done; squeue -hs -o %j"
     "#;
     let step = Program::new("launch/step.c");
     let outcome = cluster.script(&[HELPERS, script].concat()).env("STEP", step.path()).passes();
@@ -153,9 +154,9 @@ EXPECTED='cannot start the Slurm step.*no-such-flag' fails mpirun --mca plm_slur
 # Slurm kills a step's processes one by one, so a daemon may live to report its rank's death.
 EXPECTED='lost host node[12]: its daemon has ended\|rank . on node. was killed by signal 9' fails cancel
 gone
-hang --mca btl_tcp_port_min_v4 50000 --mca btl_tcp_port_range_v4 2
+hang --mca btl_tcp_port_min_v4 20000 --mca btl_tcp_port_range_v4 2
 # A caller that does not know the secret is turned away, and the job goes on.
-(exec 3<>/dev/tcp/node2/50000; printf '\0\4junk' >&3; grep -c 'ferry daemon' <&3)
+(exec 3<>/dev/tcp/node2/20000; printf '\0\4junk' >&3; grep -c 'ferry daemon' <&3)
 kill -0 $mpirun $(cut -d' ' -f2 pids) && disown && kill -KILL $mpirun
 gone
 END

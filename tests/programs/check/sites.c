@@ -6,7 +6,7 @@ int main(int argc, char **argv) {
     MPI_Init(&argc, &argv);
     int me = world_rank(), flag;
     static char data[1 << 20];
-    if (me == 0) usleep(300000);
+    if (me == 0) sleep(1);
     MPI_Barrier(MPI_COMM_WORLD); /* the slow site */
     for (int i = 0; i < 5; i++) MPI_Barrier(MPI_COMM_WORLD);
     for (int to = 1; to < 4; to++) {

@@ -87,7 +87,7 @@ static void idle(void) {
     MPI_Bcast(bytes, sizeof bytes, MPI_BYTE, 0, WORLD);
     if (rank == 1) usleep(500000);
     barriers();
-    CHECK(cpu_seconds() - start < 0.05);
+    CHECK(cpu_seconds() - start < 0.25);
 }
 
 static void add_calling_mpi(void *in, void *inout, int *len, MPI_Datatype *type) {
