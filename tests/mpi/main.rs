@@ -10,6 +10,7 @@ mod dynamic;
 mod fallback;
 mod fortran;
 mod functions;
+mod gpu;
 mod growth;
 mod io;
 mod launch;

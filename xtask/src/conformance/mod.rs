@@ -4,6 +4,7 @@ mod binaries;
 mod conda;
 mod context;
 mod git;
+mod gpu;
 mod hdf5;
 mod hpcc;
 mod launchers;
@@ -32,6 +33,7 @@ const SUITES: &[(&str, Suite)] = &[
     ("mpich", mpich::run),
     ("git", git::run),
     ("launchers", launchers::run),
+    ("gpu", gpu::run),
     ("hdf5", hdf5::run),
     ("hpcc", hpcc::run),
     ("mpi4py", mpi4py::run),

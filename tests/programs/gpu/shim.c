@@ -1,0 +1,104 @@
+/* Linked into any MPI program, this puts the buffers of its calls in device memory. With DEVICE_RANKS=odd it does so
+ * only on the odd ranks. tests/gpu/build makes wrappers.h, which has a wrapper for each call that concerns a buffer.
+ *
+ * On the made-up GPU, every address has an alias in device memory. On a real one, or with DEVICE_TWINS set, a block
+ * from malloc, the static variables or the top of the stack gets a twin there, and what has changed on either side is
+ * carried over around each call. That needs the linker's --wrap for the allocator, and a program with one thread. */
+#define _GNU_SOURCE
+#include <mpi.h>
+#include <string.h>
+
+#include "device.h"
+#include "use_driver.h"
+
+enum { STACK = 1 << 19, PAGE = 4096 };
+
+struct block {
+    char *start, *snapshot;
+    size_t len;
+    CUdeviceptr twin;
+    struct block *next;
+};
+
+static enum { HOST, ALIASES, TWINS } mode;
+static struct block *blocks;
+extern char __data_start[], _end[], *__libc_stack_end;
+void *__real_malloc(size_t), *__real_calloc(size_t, size_t), *__real_realloc(void *, size_t), __real_free(void *);
+
+static void *track(void *start, size_t len) {
+    if (mode != TWINS || !start) return start;
+    struct block *new = __real_malloc(sizeof *new);
+    *new = (struct block){start, NULL, len, 0, blocks};
+    return (blocks = new)->start;
+}
+
+static void forget(void *start) {
+    struct block **link = &blocks, *found;
+    while (*link && (*link)->start != start) link = &(*link)->next;
+    if (!(found = *link)) return;
+    *link = found->next;
+    if (found->twin) CU(cuMemFree_v2, found->twin);
+    __real_free(found->snapshot), __real_free(found);
+}
+
+void *__wrap_malloc(size_t len) { return track(__real_malloc(len), len); }
+void *__wrap_calloc(size_t count, size_t len) { return track(__real_calloc(count, len), count * len); }
+void *__wrap_realloc(void *start, size_t len) { return forget(start), track(__real_realloc(start, len), len); }
+void __wrap_free(void *start) { forget(start), __real_free(start); }
+
+__attribute__((constructor)) static void start(void) {
+    const char *rank = getenv("OMPI_COMM_WORLD_RANK");
+    if (getenv("DEVICE_RANKS") && rank && atoi(rank) % 2 == 0) return;
+    CU(cuInit, 0);
+    mode = driver_function("device_counts") && !getenv("DEVICE_TWINS") ? ALIASES : TWINS;
+    if (mode == TWINS) use_device(0);
+    volatile char touched[STACK];
+    memset((char *)touched, 0, STACK);
+    track(__data_start, _end - __data_start), track(__libc_stack_end - STACK, STACK);
+}
+
+static void *on_device(const void *address) {
+    if (mode == HOST || (uintptr_t)address < PAGE || address == MPI_IN_PLACE) return (void *)address;
+    if (mode == ALIASES) return (void *)((uintptr_t)address | DEVICE_ALIAS);
+    struct block *block = blocks;
+    while (block && (size_t)((char *)address - block->start) >= block->len) block = block->next;
+    if (!block) return (void *)address;
+    if (!block->twin) {
+        block->snapshot = memcpy(__real_malloc(block->len), block->start, block->len);
+        CU(cuMemAlloc_v2, &block->twin, block->len);
+        CU(cuMemcpyHtoD_v2, block->twin, block->snapshot, block->len);
+    }
+    return (char *)block->twin + ((char *)address - block->start);
+}
+
+/* Takes what the device has changed. Before a call, it also gives the device what the program has. */
+static void merge(struct block *block, int gives) {
+    static char *seen;
+    static size_t room;
+    if (gives && !memcmp(block->start, block->snapshot, block->len)) return;
+    if (room < block->len) seen = __real_realloc(seen, room = block->len);
+    CU(cuMemcpyDtoH_v2, seen, block->twin, block->len);
+    size_t first = block->len, end = 0;
+    for (size_t page = 0, len; page < block->len; page += len) {
+        char *program = block->start + page, *snapshot = block->snapshot + page, *device = seen + page;
+        len = block->len - page < PAGE ? block->len - page : PAGE;
+        if (memcmp(device, snapshot, len))
+            for (size_t at = 0; at < len; at++)
+                if (device[at] != snapshot[at]) program[at] = snapshot[at] = device[at];
+        if (gives && memcmp(program, snapshot, len)) memcpy(snapshot, program, len), first = end ? first : page, end = page + len;
+    }
+    if (end) CU(cuMemcpyHtoD_v2, block->twin + first, block->snapshot + first, end - first);
+}
+
+static void merge_all(int gives) {
+    for (struct block *block = blocks; block; block = block->next)
+        if (block->twin) merge(block, gives);
+}
+
+#define WRAP(name, parameters, arguments) \
+    int name parameters {                 \
+        merge_all(1);                     \
+        int code = P##name arguments;     \
+        return merge_all(0), code;        \
+    }
+#include "wrappers.h"
