@@ -17,6 +17,7 @@ struct Framework {
 
 const FRAMEWORKS: &[Framework] = &[
     Framework { name: "pml", own: "ucx cm yalla pami bfo monitoring v crcpw", shared: "ob1", needed: None },
+    Framework { name: "accelerator", own: "null rocm ze", shared: "cuda", needed: None },
     Framework {
         name: "btl",
         own: "openib uct smcuda usnic ugni portals4 scif mx udapl",

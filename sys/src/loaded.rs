@@ -8,7 +8,6 @@ use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::ptr::NonNull;
-use std::sync::atomic::AtomicUsize;
 
 /// The start of `struct link_map`.
 #[repr(C)]
@@ -16,7 +15,7 @@ struct LinkMap {
     _address: usize,
     _name: *const c_char,
     _dynamic: *const c_void,
-    next: AtomicUsize,
+    next: usize,
 }
 
 /// An open library, which nothing else may hold open. To move it to the end, drop it and open it again.
@@ -36,13 +35,13 @@ impl Anchor {
         }
     }
 
-    /// A word that is zero for as long as no later library is loaded.
-    pub fn successor(&self) -> &AtomicUsize {
+    /// A word that is zero for as long as no later library is loaded. It is there until this is dropped.
+    pub fn successor(&self) -> *const usize {
         let mut map = std::ptr::null::<LinkMap>();
         // SAFETY: the request cannot fail for an open handle, whose map stays until it is closed.
         unsafe {
             libc::dlinfo(self.0.as_ptr(), libc::RTLD_DI_LINKMAP, (&raw mut map).cast());
-            &(*map).next
+            &raw const (*map).next
         }
     }
 }

@@ -74,6 +74,7 @@ fn objects_report_the_kinds_of_memory_that_were_asked_for_and_are_supported() {
     let (asked, both) = ("system,CUDA:device,cuda:texture", "cuda:managed,mpi:alloc_mem");
     let asking = || job().flags(["-memory-alloc-kinds", asked]);
     assert_eq!(job().passes().stdout, report("none", "", both, 1));
+    assert_eq!(job().env("OMPI_MCA_accelerator", "null").passes().stdout, report("none", "", both, 1));
     assert_eq!(asking().passes().stdout, report(asked, ",CUDA:device", both, 1));
     assert_eq!(asking().mca("accelerator", "^cuda").passes().stdout, report(asked, "", "mpi:alloc_mem", 0));
 }

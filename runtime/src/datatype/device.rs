@@ -7,8 +7,6 @@ use std::any::Any;
 use std::cell::{Cell, OnceCell};
 use std::path::PathBuf;
 use std::rc::Rc;
-use std::sync::atomic::AtomicUsize;
-use std::sync::atomic::Ordering::Relaxed;
 
 use ferry_core::convertor::TypeMap;
 use ferry_core::{Buffer, Layout, Param};
@@ -36,13 +34,13 @@ pub(crate) const DEVICE_PARAMS: &[Param] =
 const HOST_KINDS: [&str; 5] =
     ["mpi", "system", "mpi:alloc_mem", "mpi:win_allocate", "mpi:win_allocate_shared"];
 
-static NEVER: AtomicUsize = AtomicUsize::new(0);
-static ALWAYS: AtomicUsize = AtomicUsize::new(1);
+static NEVER: usize = 0;
+static ALWAYS: usize = 1;
 
 /// The accelerators, of which the first whose driver the program loads serves the process.
 pub struct Devices {
     /// One of the two above, or the anchor's successor.
-    watched: Cell<*const AtomicUsize>,
+    watched: Cell<*const usize>,
     engine: &'static Engine,
     candidates: OnceCell<Vec<&'static Driver>>,
     /// A thread that is moving it has taken it.
@@ -84,8 +82,9 @@ impl Devices {
     /// If not, every buffer is in the host's memory.
     #[inline(always)]
     pub(crate) fn may_be_used(&self) -> bool {
-        // SAFETY: the anchor is dropped only after another word has taken its place.
-        unsafe { &*self.watched.get() }.load(Relaxed) != 0
+        // SAFETY: the anchor is dropped only after another word has taken its place. The dynamic linker writes the
+        // word whole, and before the library that it links can give anyone a buffer.
+        unsafe { self.watched.get().read_volatile() != 0 }
     }
 
     /// The accelerator, if the program has loaded the driver of one. This may let go of the lock.

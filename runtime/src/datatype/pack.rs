@@ -38,7 +38,7 @@ impl Datatypes {
     pub unsafe fn pack(&self, representation: Option<&str>, data: Data, packed: Packed) -> Result<i64> {
         if self.devices.may_be_used() {
             // SAFETY: the caller's promise.
-            return unsafe { self.move_anywhere(true, representation, data, packed) };
+            return unsafe { self.move_anywhere(true, representation, apart(data, packed)) };
         }
         // SAFETY: likewise.
         unsafe { self.pack_on_host(representation, data, packed) }
@@ -67,7 +67,7 @@ impl Datatypes {
     pub unsafe fn unpack(&self, representation: Option<&str>, packed: Packed, data: Data) -> Result<i64> {
         if self.devices.may_be_used() {
             // SAFETY: the caller's promise.
-            return unsafe { self.move_anywhere(false, representation, data, packed) };
+            return unsafe { self.move_anywhere(false, representation, apart(data, packed)) };
         }
         // SAFETY: likewise.
         unsafe { self.unpack_on_host(representation, packed, data) }
@@ -106,8 +106,7 @@ impl Datatypes {
         &self,
         packs: bool,
         representation: Option<&str>,
-        data: Data,
-        packed: Packed,
+        (data, packed): (Data, Packed),
     ) -> Result<i64> {
         // SAFETY: the caller's promise.
         unsafe {
@@ -205,6 +204,13 @@ impl Packed {
         }
         Ok(())
     }
+}
+
+/// Passing on the fields, and not the whole, keeps the usual call's arguments in registers.
+#[inline(always)]
+fn apart(data: Data, packed: Packed) -> (Data, Packed) {
+    let (Data { base, count, datatype }, Packed { size, position, .. }) = (data, packed);
+    (Data { base, count, datatype }, Packed { base: packed.base, size, position })
 }
 
 fn stream_len(size: usize, count: i64) -> Result<i64> {

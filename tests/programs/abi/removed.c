@@ -1,4 +1,5 @@
 /* ranks: 1. What MPI-3.0 removed, and <mpi-ext.h> where there is one. */
+#include <dlfcn.h>
 #include <stddef.h>
 
 #include "check.h"
@@ -83,6 +84,6 @@ int main(void) {
     markers();
     handlers();
     CHECK(MPI_COMBINER_STRUCT_INTEGER != MPI_COMBINER_STRUCT);
-    CHECK_EQ(MPIX_Query_cuda_support(), 0);
+    CHECK_EQ(MPIX_Query_cuda_support(), dlopen("libcuda.so.1", RTLD_LAZY) != NULL);
     return MPI_Finalize();
 }

@@ -1,4 +1,6 @@
 /* ranks: 2. Built for MPICH's or Open MPI's ABI: the arguments that need more than a change of number. */
+#include <dlfcn.h>
+
 #include "check.h"
 
 #define WORLD MPI_COMM_WORLD
@@ -133,7 +135,7 @@ static void own_additions(void) {
     int major, minor;
     MPI_Get_version(&major, &minor);
     CHECK(major == MPI_VERSION && minor == MPI_SUBVERSION);
-    CHECK_EQ(MPIX_Query_cuda_support(), 0);
+    CHECK_EQ(MPIX_Query_cuda_support(), dlopen("libcuda.so.1", RTLD_LAZY) != NULL);
 #ifdef MPIX_C_FLOAT16
     const unsigned short one = 0x3c00, two = 0x4000;
     unsigned short sum = one;
