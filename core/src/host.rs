@@ -4,7 +4,7 @@ use std::ffi::{CString, c_char};
 use std::fmt::Display;
 
 use crate::param::static_text;
-use crate::{Param, PeerId, Placement, ProcessName};
+use crate::{Buffer, Param, PeerId, Placement, ProcessName};
 
 /// A component's handle on the library. It may be copied and used from any thread.
 #[derive(Clone, Copy)]
@@ -149,6 +149,16 @@ impl Host {
         }
     }
 
+    /// Whether a buffer is in a device's memory. Each piece that is packed or unpacked then takes some microseconds,
+    /// and a message within the host may go from device to device.
+    ///
+    /// # Safety
+    /// The buffer's layout is valid.
+    pub unsafe fn is_on_device(self, buffer: &Buffer) -> bool {
+        // SAFETY: see `log`, and the caller's promise.
+        !buffer.layout.is_null() && unsafe { (self.0.is_on_device)(self.0, buffer) }
+    }
+
     /// Reports the result of a `start` slot.
     pub(crate) fn started(self, result: Result<Vec<u8>, crate::Error>) -> bool {
         result.map(|address| self.publish(&address)).map_err(|error| self.refuse(error)).is_ok()
@@ -196,6 +206,7 @@ pub struct HostTable {
     pub size_of: unsafe extern "C" fn(*const Self, *const c_char) -> usize,
     pub tolerates_failures: unsafe extern "C" fn(*const Self) -> bool,
     pub lose: unsafe extern "C" fn(*const Self, PeerId, *const c_char),
+    pub is_on_device: unsafe extern "C" fn(*const Self, &Buffer) -> bool,
 }
 
 // SAFETY: the table is immutable, and the library's functions behind it are thread-safe.
@@ -218,7 +229,7 @@ pub fn c_text(text: impl Display) -> CString {
 crate::layout::matches_c! {
     struct HostTable = ferry_host {
         size, me, verbosity, crowded, requested, library, param, log, refuse, fail, wake, peer_count, peer,
-        host_name, find_peer, publish, address, size_of, tolerates_failures, lose
+        host_name, find_peer, publish, address, size_of, tolerates_failures, lose, is_on_device
     }
     struct ParamValue = ferry_value { number, text, source }
     struct PeerInfo = ferry_peer_info { name, placement, is_local }

@@ -5,7 +5,7 @@ use std::ffi::{CStr, CString, c_char, c_void};
 use std::io::Write;
 use std::sync::{Arc, Mutex};
 
-use ferry_core::{Error, Framework, HostTable, ParamValue, PeerId, PeerInfo, ProcessName, c_text};
+use ferry_core::{Buffer, Error, Framework, HostTable, ParamValue, PeerId, PeerInfo, ProcessName, c_text};
 
 use crate::catalog::Choice;
 use crate::directory::lock;
@@ -161,6 +161,7 @@ impl Services {
             size_of: struct_size,
             tolerates_failures,
             lose,
+            is_on_device,
             library: std::ptr::from_ref(self).cast(),
         }
     }
@@ -236,6 +237,7 @@ services! { |services|
         *lock(&services.refusal) = Some(CStr::from_ptr(reason).to_string_lossy().into())
     }
     fn fail(message: *const c_char) -> ! { services.fail(&CStr::from_ptr(message).to_string_lossy()) }
+    fn is_on_device(buffer: &Buffer) -> bool { crate::accelerator::is_on_device(buffer) }
     fn struct_size(name: *const c_char) -> usize { ferry_core::size_of_struct(CStr::from_ptr(name)) }
     fn wake() -> () { services.directory.wake() }
     fn tolerates_failures() -> bool { services.directory.job().tolerates_failures() }

@@ -65,6 +65,8 @@ struct ferry_peer_info {
 
 /* ---- The library's services ---- */
 
+struct ferry_buffer;
+
 /* Given to open() and never freed. Any thread may use it. Each function takes the struct itself
  * first, and copies what it is passed. */
 struct ferry_host {
@@ -113,6 +115,10 @@ struct ferry_host {
     /* Says that peer can no longer be reached. That is fail(), unless the job tolerates failures. Then
      * it returns, the launcher makes sure that the peer is dead, and the library abandons it a little later. */
     void (*lose)(const struct ferry_host *, ferry_peer peer, const char *message);
+
+    /* Whether a buffer that the library gave is in a device's memory. Each call of its layout then takes some
+     * microseconds, and a message within the host may go from device to device. */
+    bool (*is_on_device)(const struct ferry_host *, const struct ferry_buffer *buffer);
 };
 
 /* Whether the running library has a member that was added to one of its structs after the first release,

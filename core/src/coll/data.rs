@@ -7,7 +7,7 @@ use std::marker::PhantomData;
 use std::ops::Range;
 
 use super::RawBlocks;
-use crate::Buffer;
+use crate::{Buffer, Host};
 
 /// The input or the output of a call: a row of blocks.
 #[derive(Clone, Copy, Debug)]
@@ -104,6 +104,12 @@ impl<'c, const W: bool> Data<'c, W> {
     #[inline]
     pub fn is_empty(self) -> bool {
         self.len() == 0
+    }
+
+    /// See [`Host::is_on_device`]. Other ranks' buffers may be anywhere.
+    pub fn is_on_device(self, host: Host) -> bool {
+        // SAFETY: it is valid for the call.
+        unsafe { host.is_on_device(&self.buffer) }
     }
 
     /// The same bytes, if they are contiguous.

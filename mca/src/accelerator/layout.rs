@@ -216,6 +216,13 @@ fn is_inside(rows: &Rows, allocation: &Allocation) -> bool {
     rows.from + (rows.count - 1) * rows.from_pitch + rows.width <= allocation.base + allocation.len
 }
 
+/// # Safety
+/// The buffer's layout is valid.
+pub(crate) unsafe fn is_on_device(buffer: &Buffer) -> bool {
+    // SAFETY: the caller's promise.
+    unsafe { Stream::of(buffer) }.is_some()
+}
+
 /// As [`Buffer::copy_to`], but it takes device memory in long pieces, and returns a device's failure.
 ///
 /// # Safety

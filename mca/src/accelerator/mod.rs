@@ -17,6 +17,7 @@ use std::ffi::CStr;
 pub use driver::Driver;
 use ferry_core::accelerator::Table;
 use ferry_core::{Error, Param, static_text};
+pub(crate) use layout::is_on_device;
 pub use layout::{DeviceLayout, copy};
 pub(crate) use stager::Stager;
 

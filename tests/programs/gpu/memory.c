@@ -93,9 +93,16 @@ static void collectives(enum kind kind) {
     CHECK_ALL(to, -value(i, other));
     MPI_Allreduce(from.at, to.at, 2 * LONG, MPI_INT, op, WORLD);
     CHECK_ALL(to, value(i, 0) - value(i, 1));
+    struct array copy = new_array(kind, LONG, rank);
+    struct device_counts before = counts();
     MPI_Alltoall(from.at, LONG, MPI_INT, to.at, LONG, MPI_INT, WORLD);
+    MPI_Allgather(to.at + rank * LONG, LONG, MPI_INT, from.at, LONG, MPI_INT, WORLD);
+    MPI_Bcast(copy.at, LONG, MPI_INT, 1, WORLD);
+    CHECK(!is_direct || kind != DEVICE || counts().staged_bytes == before.staged_bytes);
+    CHECK_ALL(from, value(i, i / LONG));
+    CHECK_ALL(copy, value(i, 1));
     CHECK_ALL(to, value(rank * LONG + i % LONG, i / LONG));
-    MPI_Op_free(&op), free_array(from), free_array(to);
+    MPI_Op_free(&op), free_array(copy), free_array(from), free_array(to);
 }
 
 static void window(enum kind kind, int is_dynamic) {

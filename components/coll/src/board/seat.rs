@@ -6,7 +6,7 @@ use std::ops::Range;
 use std::sync::atomic::Ordering::{Relaxed, Release};
 use std::task::{Poll, ready};
 
-use ferry_core::coll::{Call, Form, ReadData, ReadSpan, Span};
+use ferry_core::coll::{Call, Data, Form, ReadData, ReadSpan, Span};
 use ferry_sys::cache::{LINE, prefetch};
 
 use super::memory::{INLINE, write_for};
@@ -227,6 +227,10 @@ impl<'c> Seat<'c> {
         self.board.set_mark(self.first_stamp + (1 << CALL_SHIFT) - 1);
         self.turn.end();
         Poll::Ready(())
+    }
+
+    pub fn is_on_device<const W: bool>(self, data: Data<'_, W>) -> bool {
+        data.is_on_device(self.board.permit.resources.host)
     }
 
     #[inline(always)]

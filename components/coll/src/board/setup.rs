@@ -112,7 +112,7 @@ impl Member {
 /// The right to have one board.
 pub struct Permit {
     pub doorbell: Arc<Doorbell>,
-    resources: Arc<Resources>,
+    pub resources: Arc<Resources>,
     form: Form,
 }
 

@@ -6,8 +6,13 @@ use ferry_core::coll::{Data, Verdict};
 
 use super::algorithm::Algorithm;
 use super::rules;
+use crate::algorithms::bcast::binomial;
 use crate::board::{Readers, Seat};
 use crate::parts::pieces;
+use crate::team::Team;
+
+/// The label, and the length, by which a root says that its data is on a device and goes in messages.
+const BY_MESSAGES: usize = usize::MAX;
 
 /// The root posts its data piece by piece. On each other NUMA node, one rank posts all but the first again for the rest,
 /// so that the data crosses to that node once.
@@ -34,6 +39,11 @@ impl<'c> Algorithm<'c> for Bcast<'c> {
         }
         let size = rules::one_way_piece(seat, len);
         if seat.rank() == self.root {
+            if len >= rules::LEAST_FROM_DEVICE && goes_by_messages(seat, data) {
+                ready!(post_notice(seat));
+                self.lengths = Some((BY_MESSAGES, 0));
+                return Poll::Ready(());
+            }
             ready!(
                 seat.poll_post(0, len.min(size), len as u64, Readers::All, |room| seat.fill(room, data, 0))
             );
@@ -45,6 +55,7 @@ impl<'c> Algorithm<'c> for Bcast<'c> {
         }
         match ready!(seat.poll_posted(self.root, 0)) {
             Some(first) if first.label == len as u64 => data.unpack(0, first.bytes.slice(0..len.min(size))),
+            Some(first) if first.label == BY_MESSAGES as u64 => len = BY_MESSAGES,
             first => {
                 seat.call.report_mismatch();
                 // It may still have to pass the pieces on.
@@ -62,6 +73,12 @@ impl<'c> Algorithm<'c> for Bcast<'c> {
 
     async fn rest(self, seat: &Seat<'c>) -> Verdict {
         let (data, root, (len, size)) = (self.data, self.root, self.lengths.unwrap_or_default());
+        if len == BY_MESSAGES {
+            seat.end_posts();
+            // The box keeps it out of every other call's schedule.
+            Box::pin(binomial(&Team::local(seat.call), data, root)).await;
+            return Verdict::Done;
+        }
         let (node, me, label) = (&seat.board.levels.node, seat.rank(), len as u64);
         let relay = node.first().copied().filter(|_| node.binary_search(&root).is_err());
         let (source, delay) = relay.filter(|&relay| relay != me).map_or((root, 0), |relay| (relay, 1));
@@ -83,4 +100,15 @@ impl<'c> Algorithm<'c> for Bcast<'c> {
         }
         Verdict::Done
     }
+}
+
+/// Only a board that has the whole communicator knows its ranks' numbers there.
+#[inline(never)]
+fn goes_by_messages<'c>(seat: Seat<'c>, data: Data<'c>) -> bool {
+    seat.size() == seat.call.size() && seat.is_on_device(data)
+}
+
+#[inline(never)]
+fn post_notice(seat: Seat<'_>) -> Poll<()> {
+    seat.poll_post(0, 0, BY_MESSAGES as u64, Readers::All, |_| {})
 }

@@ -12,6 +12,10 @@ pub const SHORT: usize = 512;
 /// The most of each operand that is combined at a time, so that what lies between stays in the first-level cache.
 pub const SEGMENT: usize = 8 * KIB;
 
+/// From this length on, what a rank gives from device memory goes as messages. Less fits in a post or two, and each post
+/// costs its writer and its readers a copy by the device, as a message does.
+pub const LEAST_FROM_DEVICE: usize = 32 * KIB;
+
 /// What a rank posts in a step of a call whose ranks either write or read, if it has `len` bytes in all. Between
 /// distant cores, 40 KB took an eighth less time in pieces of 8 KiB than of 32, and 200 KB a quarter more.
 #[inline(always)]

@@ -77,6 +77,12 @@ impl<'c> Offer<'c> {
         }
     }
 
+    #[inline(never)]
+    fn is_on_device(self, seat: Seat<'c>) -> bool {
+        let mut blocks = (0..self.count()).map(|index| self.get(seat, index).1);
+        blocks.find(|block| !block.is_empty()).is_some_and(|block| seat.is_on_device(block))
+    }
+
     /// A block in the order of the stream, with its reader.
     #[inline(always)]
     fn get(self, seat: Seat<'_>, index: usize) -> (usize, ReadData<'c>) {
@@ -128,6 +134,9 @@ impl<'c> Stream<'c> {
                 }
             }
         }
+        if stream.left >= rules::LEAST_FROM_DEVICE && offer.is_on_device(seat) {
+            stream.leave_to_messages();
+        }
         Self { piece: piece_of(seat, stream.label, is_one_way), ..stream }
     }
 
@@ -147,6 +156,9 @@ impl<'c> Stream<'c> {
     /// Starts sending the blocks that are not in the stream.
     #[inline(never)]
     pub fn send(self, seat: Seat<'c>, team: Team<'c>) {
+        if let Offer::ToAll(block) = self.offer {
+            return (1..team.size).for_each(|distance| _ = team.send(team.after(distance), block));
+        }
         for (rank, block) in (0..self.offer.count()).map(|index| self.offer.get(seat, index)) {
             let is_expected = !block.is_empty() || matches!(self.offer, Offer::ToNeighbors(_));
             if self.label == MESSAGES && is_expected || block.len() >= self.least_message {
