@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread::JoinHandle;
 
 use ferry_control::launcher_request::{LauncherRequest, SERVE_FLAG};
-use ferry_control::{ContactInfo, frame};
+use ferry_control::{ContactInfo, Purpose, frame};
 use ferry_core::Error;
 use ferry_core::spawn_thread;
 
@@ -43,7 +43,7 @@ impl LauncherClient {
     pub fn prepare(&self, request: LauncherRequest) -> impl FnOnce() -> Result<Vec<u8>, String> + use<> {
         let contact = self.contact.clone();
         move || {
-            let answer = mpirun::call(&contact, true).and_then(|stream| {
+            let answer = mpirun::call(&contact, Purpose::LauncherRequest).and_then(|stream| {
                 process::send_all(&stream, &frame::encode(&request)?)?;
                 frame::read(&stream)
             });

@@ -3,6 +3,7 @@
 mod client;
 mod foreign;
 mod mpirun;
+mod news;
 mod process;
 mod singleton;
 
@@ -10,11 +11,13 @@ use std::path::Path;
 
 pub use client::LauncherClient;
 pub use ferry_control::PREFIX_VARIABLE;
+use ferry_control::news::Revocation;
 use ferry_control::note::{Note, Watch};
 use ferry_control::{ContactInfo, params};
 use ferry_core::{Error, Param};
 use ferry_mca::Params;
 use ferry_mca::job::Job;
+pub use news::Listener;
 
 /// The parameters of the boot components and of mpirun.
 pub const PARAMS: &[Param] = params::ALL;
@@ -43,6 +46,17 @@ pub trait Member: Job {
     fn universe(&self) -> Option<u32> {
         None
     }
+
+    /// If the job tolerates failures, a number that it shares with those whose failures it [hears of](Listener).
+    fn tolerance(&self) -> Option<u64> {
+        None
+    }
+
+    /// In such a job, has the launcher tell of a revocation.
+    fn revoke(&self, _revocation: Revocation) {}
+
+    /// In such a job, says that this process has begun to shut down.
+    fn finishing(&self) {}
 }
 
 /// Returns `None` if its kind of launcher did not start this process.

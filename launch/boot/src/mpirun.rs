@@ -5,8 +5,9 @@ use std::os::linux::net::SocketAddrExt;
 use std::os::unix::net::{SocketAddr, UnixStream};
 use std::time::Duration;
 
+use ferry_control::news::Revocation;
 use ferry_control::note::{Note, Watch};
-use ferry_control::{ByteBuf, ContactInfo, Hello, MAX_MODEX_ENTRY, Reply, Request, Welcome, frame};
+use ferry_control::{ByteBuf, ContactInfo, Hello, MAX_MODEX_ENTRY, Purpose, Reply, Request, Welcome, frame};
 use ferry_core::{Error, ProcessName};
 use ferry_mca::Params;
 use ferry_mca::job::{Job, JobInfo, Runs};
@@ -31,7 +32,16 @@ pub fn join(_: &Params) -> Result<Option<Box<dyn Member>>, Error> {
     })?;
     process::flush_output_by_line();
     match reply {
-        Reply::Welcome(Welcome { job, app_number, crowded, node_map, universe, parent, watch }) => {
+        Reply::Welcome(Welcome {
+            job,
+            app_number,
+            crowded,
+            node_map,
+            universe,
+            parent,
+            watch,
+            tolerance,
+        }) => {
             let name = ProcessName { job, rank: contact.rank };
             tell_of_crash(&stream)?;
             Ok(Some(Box::new(Supervised {
@@ -40,6 +50,7 @@ pub fn join(_: &Params) -> Result<Option<Box<dyn Member>>, Error> {
                 universe,
                 parent,
                 watch,
+                tolerance,
                 pid: std::process::id(),
                 stream,
                 sending: Mutex::new(()),
@@ -57,6 +68,7 @@ struct Supervised {
     universe: u32,
     parent: Option<u64>,
     watch: Watch,
+    tolerance: Option<u64>,
     /// A child made by `fork` shares the socket, but must not speak for the rank.
     pid: u32,
     stream: UnixStream,
@@ -72,6 +84,11 @@ impl Supervised {
         }
         let _turn = self.sending.lock();
         process::send_all(&self.stream, &frame::encode(request)?)
+    }
+
+    /// If mpirun is gone, the kernel is already ending this process.
+    fn mention(&self, request: &Request) {
+        let _ = self.tell(request);
     }
 
     fn ask(&self, request: &Request) -> Result<Reply, Error> {
@@ -95,12 +112,23 @@ impl Member for Supervised {
     }
 
     fn note(&self, note: Note) {
-        // If mpirun is gone, the kernel is already ending this process.
-        let _ = self.tell(&Request::Note(note));
+        self.mention(&Request::Note(note));
     }
 
     fn universe(&self) -> Option<u32> {
         Some(self.universe)
+    }
+
+    fn tolerance(&self) -> Option<u64> {
+        self.tolerance
+    }
+
+    fn revoke(&self, revocation: Revocation) {
+        self.mention(&Request::Revoke(revocation));
+    }
+
+    fn finishing(&self) {
+        self.mention(&Request::Finishing);
     }
 }
 
@@ -138,8 +166,15 @@ impl Job for Supervised {
     }
 
     fn set_active(&self, active: bool) {
-        // If mpirun is gone, the kernel is already ending this process.
-        let _ = self.tell(&Request::Active(active));
+        self.mention(&Request::Active(active));
+    }
+
+    fn tolerates_failures(&self) -> bool {
+        self.tolerance.is_some()
+    }
+
+    fn report_loss(&self, process: ProcessName, cause: &str) {
+        self.mention(&Request::Unreachable(process.into(), cause.into()));
     }
 
     fn abort(&self, status: i32, cause: &str) -> ! {
@@ -169,18 +204,18 @@ fn tell_of_crash(stream: &UnixStream) -> io::Result<()> {
 
 const OUT_OF_TURN: &str = "mpirun answered a question that was not asked";
 
-/// Connects to the mpirun that gave `contact`, as the rank or only for a launcher request.
-pub fn call(contact: &ContactInfo, for_request: bool) -> io::Result<UnixStream> {
+/// Connects to the mpirun that gave `contact`.
+pub fn call(contact: &ContactInfo, purpose: Purpose) -> io::Result<UnixStream> {
     let stream = UnixStream::connect_addr(&SocketAddr::from_abstract_name(&contact.socket)?)?;
     process::send_all(
         &stream,
-        &frame::encode(&Hello { token: contact.token, rank: contact.rank, for_request })?,
+        &frame::encode(&Hello { token: contact.token, rank: contact.rank, purpose })?,
     )?;
     Ok(stream)
 }
 
 fn greet(contact: &ContactInfo) -> io::Result<(UnixStream, Reply)> {
-    let stream = call(contact, false)?;
+    let stream = call(contact, Purpose::Session)?;
     let reply = frame::read(&stream)?;
     Ok((stream, reply))
 }

@@ -1,13 +1,15 @@
 //! The messages between a rank and the supervisor that started it on its host.
 //!
 //! A rank finds a [`ContactInfo`] in its environment, connects to the socket that it names, and sends a
-//! [`Hello`]. From then on the rank sends [`Request`]s, and the supervisor speaks only to reply.
+//! [`Hello`]. From then on the rank sends [`Request`]s, and the supervisor speaks only to reply. In a job that
+//! tolerates failures, a second connection brings the rank [`news`].
 
 #![forbid(unsafe_code)]
 
 mod contact;
 pub mod frame;
 pub mod launcher_request;
+pub mod news;
 pub mod noise;
 pub mod note;
 pub mod params;
@@ -20,7 +22,7 @@ pub use serde_bytes::ByteBuf;
 pub use crate::contact::{ContactError, ContactInfo};
 
 /// The release, and a number to raise when any message changes. Both ends must agree on it.
-pub const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "+6");
+pub const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "+7");
 
 /// The environment variable in which a rank finds the installation of its mpirun.
 pub const PREFIX_VARIABLE: &str = "FERRY_PREFIX";
@@ -38,8 +40,19 @@ pub struct Hello {
     pub token: u128,
     /// From [`ContactInfo::rank`].
     pub rank: u32,
-    /// Whether the connection is only for one [`launcher_request::LauncherRequest`], which follows, and its answer.
-    pub for_request: bool,
+    /// What the connection is for.
+    pub purpose: Purpose,
+}
+
+/// What a connection to the supervisor carries.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Purpose {
+    /// The rank's [`Request`]s and their replies.
+    Session,
+    /// One [`launcher_request::LauncherRequest`] and its answer.
+    LauncherRequest,
+    /// All the [`news::News`] since the rank was welcomed.
+    News,
 }
 
 /// What a rank tells or asks its supervisor.
@@ -64,6 +77,12 @@ pub enum Request {
         /// The reason, for the user.
         cause: String,
     },
+    /// Has every member of a communicator told that it is revoked.
+    Revoke(news::Revocation),
+    /// Says that a transport cannot reach a process, and why.
+    Unreachable(news::Span, String),
+    /// Says that the rank has begun to shut down.
+    Finishing,
 }
 
 /// The supervisor's answer to a [`Hello`] or a [`Request`].
@@ -96,6 +115,8 @@ pub struct Welcome {
     pub parent: Option<u64>,
     /// What the rank is to look out for.
     pub watch: note::Watch,
+    /// If the job tolerates failures, a number that all of this mpirun's jobs share.
+    pub tolerance: Option<u64>,
 }
 
 /// The exit status for an abort's error code: its low byte, unless that would turn failure into success.

@@ -6,6 +6,7 @@ use std::ffi::OsString;
 use std::time::Duration;
 
 use ferry_control::launcher_request::{Answer, LauncherRequest};
+use ferry_control::news::{News, Revocation, Span};
 use ferry_control::note::{Note, Watch};
 use ferry_control::{ByteBuf, NodeMap};
 use serde::{Deserialize, Serialize};
@@ -31,6 +32,12 @@ pub enum Order {
     Stop(i32),
     /// The answer to the [`Report::LauncherRequest`] that had this number.
     Answer(u64, Answer),
+    /// Tell this to every rank.
+    News(News),
+    /// Tell this to the ranks that it concerns.
+    Revoke(Revocation),
+    /// Make sure that this rank is dead, for this reason, and report that it has [died](Report::Died).
+    Fence(u32, String),
 }
 
 /// From a host to the head.
@@ -48,8 +55,8 @@ pub enum Report {
     },
     /// A rank has taken this many chunks of input.
     InputTaken(u64),
-    /// A rank's launcher request, with a number of the host's choice.
-    LauncherRequest(u64, LauncherRequest),
+    /// A rank, and its launcher request with a number of the host's choice.
+    LauncherRequest(u32, u64, LauncherRequest),
     /// A line that the user asked for.
     Notice(String),
     Warning(String),
@@ -68,6 +75,13 @@ pub enum Report {
     },
     /// The host can run no ranks, and nothing more will come from it. The text names it.
     Lost(String),
+    /// In a job that tolerates failures, the rank's MPI process is no more. The cause may follow as a failure.
+    Died(u32),
+    /// A rank has begun to shut down.
+    Finishing(Span),
+    Revoke(Revocation),
+    /// A rank cannot reach a process, for this reason.
+    Unreachable(u32, Span, String),
 }
 
 /// A rank, with the addresses and the list of transports that it published.
@@ -140,6 +154,8 @@ pub struct JobSpec {
     /// For a job that is spawned, the ID of that spawn.
     pub parent: Option<u64>,
     pub watch: Watch,
+    /// As in [`ferry_control::Welcome`].
+    pub tolerance: Option<u64>,
 }
 
 impl JobSpec {

@@ -96,14 +96,13 @@ pub const IGNORED: [&[&str]; 3] = [
 pub const REFUSED: &[(&[&str], &str)] = &[
     (
         &[
-            "with-ft",
             "enable-recovery",
             "disable-auto-cleanup",
             "continuous",
             "max-restarts",
             "report-child-jobs-separately",
         ],
-        "a job always ends, and fails, when a rank fails",
+        "a job always ends, and fails, when a rank fails, unless it runs under --with-ft ulfm",
     ),
     (
         &["s", "preload-binary", "preload-files", "set-cwd-to-session-dir"],

@@ -236,6 +236,10 @@ pub struct JobOptions {
     #[arg(long)]
     pub check: bool,
 
+    /// With ulfm or mpi, the other ranks go on when a rank or a host fails
+    #[arg(long, value_name = "MODE", value_parser = ["ulfm", "mpi", "no"])]
+    pub with_ft: Option<String>,
+
     /// Writes a page that shows the job's traffic and where its time went
     #[arg(long, value_name = "FILE.html")]
     pub profile: Option<PathBuf>,

@@ -93,6 +93,11 @@ impl Diagnosis {
         Some(text::paragraph(&heading, self.places.backtrace(frames)))
     }
 
+    /// The same, but never another rank's.
+    pub fn own_backtrace(&mut self, rank: u32) -> Option<String> {
+        self.crashes.iter().any(|crash| crash.0 == rank).then(|| self.backtrace(rank))?
+    }
+
     pub fn take_reports(&mut self) -> Vec<String> {
         std::mem::take(&mut self.reports)
     }

@@ -29,6 +29,8 @@ pub enum Failure {
     OutputClosed,
     /// The process that started this mpirun for its launcher requests has died, which its own launcher or shell reports.
     SingletonParentDied,
+    /// Every rank of a job that tolerates failures has failed. This is the status of the first.
+    NoSurvivor(u8),
     Other(String),
 }
 
@@ -44,6 +46,7 @@ impl Failure {
                 Cause::Vanished | Cause::Absent => 1,
             },
             Self::Interrupted(signal) => 128 + *signal as u8,
+            Self::NoSurvivor(status) => *status,
             Self::TimedOut(_) => TIMED_OUT,
             Self::OutputClosed => 128 + libc::SIGPIPE as u8,
             Self::SingletonParentDied | Self::Other(_) => 1,
@@ -60,6 +63,7 @@ impl Failure {
             }
             Self::Interrupted(signal) => format!("ended the job on {}", describe_signal(*signal)),
             Self::TimedOut(limit) => format!("ended the job at its time limit of {} s", limit.as_secs()),
+            Self::NoSurvivor(_) => "no rank has lived to call MPI_Finalize".into(),
             Self::OutputClosed | Self::SingletonParentDied => return None,
             Self::Other(message) => message.clone(),
         })

@@ -26,6 +26,8 @@ pub const FIRST: u32 = 1;
 
 pub struct Job {
     pub number: u32,
+    /// Its name among processes, once it has started.
+    pub id: u64,
     pub plan: Plan,
     pub tree: Node,
     pub stage: Stage,
@@ -57,6 +59,7 @@ impl Job {
         let stage = Stage::Surveying(BTreeMap::new());
         Self {
             number,
+            id: 0,
             diagnosis: Diagnosis::new(plan.watch()),
             plan,
             tree,
@@ -131,8 +134,9 @@ impl Job {
             }
         };
         console.send(Item::Started(self.number, node_map.clone()));
+        self.id = u64::from_ne_bytes(ferry_sys::random()?);
         let spec = JobSpec {
-            id: u64::from_ne_bytes(ferry_sys::random()?),
+            id: self.id,
             universe: node_map
                 .size()
                 .max(*universe.get_or_insert_with(|| node_map.size().max(plan.universe.slots(usage)))),
@@ -152,6 +156,7 @@ impl Job {
             load,
             parent: plan.parent,
             watch: plan.watch(),
+            tolerance: settings.tolerance,
         };
         self.tree.send(To::All, Order::Start(Box::new(spec)));
         self.stage = Stage::Running(progress);

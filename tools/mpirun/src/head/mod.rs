@@ -10,6 +10,7 @@ mod progress;
 mod reports;
 mod requests;
 mod singleton_parent;
+mod survival;
 mod watching;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
@@ -32,6 +33,7 @@ use self::failure::Failure;
 use self::job::{FIRST, Job};
 use self::progress::Progress;
 use self::requests::{Registry, Requester};
+use self::survival::Survival;
 use crate::agent::slurm::Steps;
 use crate::message::{Order, Report};
 use crate::plan::{HostUsage, Plan, StdinTarget, Universe};
@@ -92,6 +94,8 @@ enum Event {
         job: u32,
         limit: Duration,
     },
+    /// It is time to tell of the ranks that have begun to shut down.
+    Finishing,
     /// It is time to stop the ranks, since one has failed.
     Stop,
     /// The ranks have been suspended, so mpirun can follow.
@@ -112,6 +116,7 @@ struct Head {
     /// Whether the process that started this mpirun may still bring launcher requests.
     has_singleton_parent: bool,
     registry: Registry,
+    survival: Survival,
     universe: Universe,
     universe_size: Option<u32>,
     usage: HostUsage,
@@ -143,6 +148,7 @@ impl Head {
             closing: JoinSet::new(),
             has_singleton_parent: false,
             registry: Registry::default(),
+            survival: Survival::default(),
             universe: plan.universe.clone(),
             universe_size: None,
             usage: HostUsage::default(),
@@ -167,6 +173,7 @@ impl Head {
             self.on_event(event);
         }
         self.count_mistakes();
+        self.count_deaths();
         self.finish(&mut events).await
     }
 
@@ -208,6 +215,7 @@ impl Head {
                 self.retire_if_over(job);
             }
             Event::Examine(job) => self.examine(job),
+            Event::Finishing => self.announce_finishing(),
             Event::Stop => self.stop(),
             Event::GiveUp => self.retire_all(|_| true),
             Event::Flushed => {}

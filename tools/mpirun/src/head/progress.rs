@@ -10,6 +10,8 @@ pub struct Progress {
     unended: usize,
     /// The latest exchange that any rank has begun.
     exchange: u32,
+    /// How many modex entries have been passed on, in all exchanges.
+    modex_entries: usize,
     /// Of the ranks that have ended, the fewest exchanges that one took part in, and that rank.
     laggard: Option<(u32, u32)>,
 }
@@ -31,6 +33,7 @@ impl Progress {
             running: size,
             unended: size,
             exchange: 0,
+            modex_entries: 0,
             laggard: None,
         }
     }
@@ -47,6 +50,19 @@ impl Progress {
         self.exchange = self.exchange.max(number);
     }
 
+    pub fn published(&mut self, modex_entries: usize) {
+        self.modex_entries += modex_entries;
+    }
+
+    /// Whether the ranks have all met, and none waits for another's modex entry.
+    pub fn has_exchanged(&self) -> bool {
+        self.exchange != 0 && self.modex_entries == self.exchange as usize * self.hosts.len()
+    }
+
+    pub fn has_ended(&self, rank: u32) -> bool {
+        self.states[rank as usize] == State::Ended
+    }
+
     pub fn failed(&mut self, rank: u32) {
         self.advance(rank as usize, State::Failed);
     }
@@ -56,15 +72,12 @@ impl Progress {
         self.laggard = self.laggard.into_iter().chain([(exchanges, rank)]).min();
     }
 
-    /// Gives up a host's ranks, and says whether any had not ended.
-    pub fn lost(&mut self, host: u32) -> bool {
-        let before = self.unended;
-        for rank in 0..self.hosts.len() {
-            if self.hosts[rank] == host {
-                self.advance(rank, State::Ended);
-            }
-        }
-        self.unended < before
+    /// Gives up a host's ranks, and returns those that had not ended.
+    pub fn lost(&mut self, host: u32) -> Vec<u32> {
+        let ranks =
+            Vec::from_iter((0..self.size()).filter(|&rank| self.host(rank) == host && !self.has_ended(rank)));
+        ranks.iter().for_each(|&rank| self.advance(rank as usize, State::Ended));
+        ranks
     }
 
     /// A rank that has ended although others wait for its modex entry.

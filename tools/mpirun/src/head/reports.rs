@@ -22,7 +22,8 @@ impl Head {
                 }
             }
             (Report::Exchanging(exchange), Stage::Running(progress)) => progress.exchanging(exchange),
-            (Report::ModexEntries(modex_entries), _) => {
+            (Report::ModexEntries(modex_entries), Stage::Running(progress)) => {
+                progress.published(modex_entries.len());
                 job.tree.send(To::All, Order::ModexEntries(modex_entries))
             }
             (Report::Output { rank, stream, bytes }, _) => {
@@ -31,8 +32,8 @@ impl Head {
             (Report::InputTaken(chunks), _) => {
                 job.input.iter_mut().for_each(|(input, _)| input.taken(chunks))
             }
-            (Report::LauncherRequest(id, request), _) => {
-                self.run_request(request, Requester::Rank { job: number, host, number: id })
+            (Report::LauncherRequest(rank, id, request), _) => {
+                self.run_request(request, Requester::Rank { job: number, host, rank, number: id })
             }
             (Report::Note(rank, note), _) => return job.diagnosis.take_note(rank, note),
             (Report::Notice(text), _) => self.console.send(Item::Message(text)),
@@ -44,7 +45,7 @@ impl Head {
             (Report::Failed { rank, cause }, Stage::Running(progress)) => {
                 progress.failed(rank);
                 let failure = job.failure(rank, host, cause);
-                self.fail_job(number, failure);
+                self.fail_rank(number, rank, failure);
             }
             (Report::Ended { rank, exchanges, status }, Stage::Running(progress)) => {
                 job.statuses.extend(
@@ -59,17 +60,22 @@ impl Head {
                     format!("spawned rank {rank} on {host} exited without calling MPI_Init")
                 });
             }
-            (Report::Lost(message), stage) => {
-                // A host whose ranks have all ended is not missed.
-                let missed = match stage {
-                    Stage::Running(progress) => progress.lost(host),
-                    _ => true,
-                };
-                if missed {
-                    self.fail_job(number, Failure::Other(message));
-                }
+            (Report::Lost(message), Stage::Running(progress)) => {
+                let (ranks, has_exchanged) = (progress.lost(host), progress.has_exchanged());
+                self.lose_host(number, host, &ranks, has_exchanged, message);
             }
-            (Report::Exchanging(_) | Report::Failed { .. } | Report::Ended { .. }, _) => {}
+            (Report::Lost(message), _) => self.fail_job(number, Failure::Other(message)),
+            (Report::Died(rank), _) => self.announce_deaths(number, &[rank]),
+            (Report::Finishing(process), _) => self.note_finishing(process),
+            (Report::Revoke(revocation), _) => self.revoke(revocation),
+            (Report::Unreachable(rank, process, cause), _) => self.fence((number, rank), process, &cause),
+            (
+                Report::Exchanging(_)
+                | Report::ModexEntries(_)
+                | Report::Failed { .. }
+                | Report::Ended { .. },
+                _,
+            ) => {}
         }
         self.review(number);
     }

@@ -12,7 +12,7 @@ use crate::tree::To;
 
 /// Who waits for a launcher request's answer.
 pub enum Requester {
-    Rank { job: u32, host: u32, number: u64 },
+    Rank { job: u32, host: u32, rank: u32, number: u64 },
     SingletonParent(oneshot::Sender<Answer>),
 }
 
@@ -27,6 +27,8 @@ pub struct Registry {
 
 struct PendingSpawn {
     job: u32,
+    /// The job and the rank that asked for it.
+    root: Option<(u32, u32)>,
     /// The side that has given its message, the message, and whether that is its last.
     waiting: Option<(Requester, ByteBuf, bool)>,
     /// Why the new job has failed. Its parent hears of that once it is gone.
@@ -38,7 +40,7 @@ impl Head {
         let names = &mut self.registry.names;
         let answer = match request {
             LauncherRequest::Swap { id, message, last } => return self.swap(id, (requester, message, last)),
-            LauncherRequest::Spawn(spawn) => self.spawn(spawn).map(|()| ByteBuf::new()),
+            LauncherRequest::Spawn(spawn) => self.spawn(spawn, &requester).map(|()| ByteBuf::new()),
             LauncherRequest::Publish { service, port } => Ok(names.insert(service, port).unwrap_or_default()),
             LauncherRequest::Unpublish { service, port } if names.get(&service) == Some(&port) => {
                 Ok(names.remove(&service).unwrap_or_default())
@@ -65,6 +67,15 @@ impl Head {
         true
     }
 
+    /// Gives up on the spawns of a rank that has died.
+    pub(super) fn fail_spawns_of(&mut self, job: u32, rank: u32) {
+        let orphans = self.registry.spawns.values().filter(|pending| pending.root == Some((job, rank)));
+        for orphan in orphans.map(|pending| pending.job).collect::<Vec<_>>() {
+            self.fail_spawn(orphan, || "its parent has died".into());
+            self.retire_if_over(orphan);
+        }
+    }
+
     /// Tells a spawn's parent that the new job has failed, if that is gone and the parent waits.
     pub(super) fn report_failed_spawn(&mut self, key: u64) {
         let Some(pending) = self.registry.spawns.get_mut(&key) else { return };
@@ -77,7 +88,7 @@ impl Head {
         }
     }
 
-    fn spawn(&mut self, spawn: Spawn) -> Result<(), String> {
+    fn spawn(&mut self, spawn: Spawn, requester: &Requester) -> Result<(), String> {
         if self.failure.is_some() {
             return Err("the job is ending".into());
         }
@@ -89,7 +100,8 @@ impl Head {
         if let Some(limit) = plan.timeout {
             self.after(limit, Event::SpawnTimeUp { job, limit });
         }
-        self.registry.spawns.insert(key, PendingSpawn { job, waiting: None, failure: None });
+        let root = if let Requester::Rank { job, rank, .. } = *requester { Some((job, rank)) } else { None };
+        self.registry.spawns.insert(key, PendingSpawn { job, root, waiting: None, failure: None });
         self.launch(job, plan);
         Ok(())
     }
@@ -117,7 +129,7 @@ impl Head {
 
     fn answer(&mut self, requester: Requester, answer: Answer) {
         match requester {
-            Requester::Rank { job, host, number } => {
+            Requester::Rank { job, host, number, .. } => {
                 self.order(job, To::Host(host), Order::Answer(number, answer))
             }
             Requester::SingletonParent(parent) => drop(parent.send(answer)),

@@ -146,12 +146,19 @@ fn arguments(job: &JobOptions) -> Result<Vec<(String, String)>> {
 fn settings(job: &JobOptions, executable: PathBuf, params: &Params) -> Result<Settings> {
     let number = |param| params.get(param).map(|value| value.number.unsigned_abs());
     let agent = Choice::select(params)?;
+    let is_tolerant = job.with_ft.as_deref().is_some_and(|mode| ["ulfm", "mpi"].contains(&mode));
+    ensure!(
+        !(is_tolerant && job.check),
+        "--check needs every rank to the end, so it does not go with --with-ft"
+    );
+    // Schedulers promise only that a job's first host can start tasks. And where a host may be lost, no other depends on it.
+    let is_flat = matches!(agent, Choice::Tasks(_)) || is_tolerant;
     Ok(Settings {
         daemon: Daemon(job.prefix.as_ref().map_or(executable, |prefix| prefix.join("bin/mpirun")).into()),
-        // Schedulers promise only that a job's first host can start tasks.
-        fanout: if matches!(agent, Choice::Tasks(_)) { usize::MAX } else { number(&FANOUT)? as usize },
+        fanout: if is_flat { usize::MAX } else { number(&FANOUT)? as usize },
         timeout: Duration::from_secs(number(&HOST_TIMEOUT)?),
         grace: Duration::from_secs(number(&KILL_GRACE)?),
+        tolerance: is_tolerant.then(|| ferry_sys::random().map(u64::from_ne_bytes)).transpose()?,
         agent,
     })
 }

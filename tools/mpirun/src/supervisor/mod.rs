@@ -1,6 +1,7 @@
 //! Runs one job's ranks on one host. The same code serves inside mpirun and inside a daemon.
 
 mod exchange;
+mod failures;
 mod foreign;
 mod notes;
 mod output;
@@ -9,12 +10,13 @@ mod session;
 mod spawn;
 
 use std::cell::{Cell, RefCell};
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::num::NonZero;
 use std::rc::Rc;
 
 use anyhow::{Context, Result, ensure};
 use ferry_control::launcher_request::{Answer, LauncherRequest};
+use ferry_control::news::Revocation;
 use ferry_control::{ByteBuf, Reply};
 use ferry_sys::topology::Cpus;
 use rustix::process::Signal;
@@ -28,6 +30,7 @@ use crate::tree::Reporter;
 use crate::{system, wire};
 
 /// Two output pipes, a socket, a process descriptor and the two ends of a [`KillOnDrop`](crate::system::KillOnDrop).
+/// A job that tolerates failures has one more socket.
 const FILES_PER_RANK: u64 = 6;
 
 /// The bytes of output that a host may have on their way to the user.
@@ -53,6 +56,8 @@ pub struct Supervisor {
     /// Who waits for the answer to each launcher request, by its number.
     requests: RefCell<HashMap<u64, oneshot::Sender<Answer>>>,
     requests_begun: Cell<u64>,
+    /// The revocations that the head has heard of, or is about to.
+    revoked: RefCell<HashSet<Revocation>>,
 }
 
 impl Supervisor {
@@ -60,7 +65,8 @@ impl Supervisor {
     pub fn start(spec: JobSpec, reporter: Reporter) -> Result<Rc<Self>> {
         let numbers = (0..).zip(spec.node_map.hosts()).filter(|&(_, host)| host == reporter.host());
         let numbers: Vec<u32> = numbers.map(|(rank, _)| rank).collect();
-        let (files, limit) = (numbers.len() as u64 * FILES_PER_RANK + 32, system::raise_file_limit());
+        let files_per_rank = FILES_PER_RANK + u64::from(spec.tolerance.is_some());
+        let (files, limit) = (numbers.len() as u64 * files_per_rank + 32, system::raise_file_limit());
         ensure!(
             files <= limit,
             "{} ranks need {files} open files, but the hard limit (ulimit -Hn) is {limit}",
@@ -90,6 +96,7 @@ impl Supervisor {
             killed: Notify::new(),
             requests: RefCell::default(),
             requests_begun: Cell::new(0),
+            revoked: RefCell::default(),
             spec,
             reporter,
         });
@@ -135,6 +142,9 @@ impl Supervisor {
             Order::Answer(number, answer) => {
                 drop(self.requests.borrow_mut().remove(&number).map(|requester| requester.send(answer)));
             }
+            Order::News(news) => self.spread(&news),
+            Order::Revoke(revocation) => self.spread_revocation(revocation),
+            Order::Fence(rank, reason) => drop(spawn_local(self.clone().fence(rank, reason))),
             Order::Survey(_) | Order::Start(_) => unreachable!("the host handles these"),
         }
     }
@@ -146,10 +156,10 @@ impl Supervisor {
         self.requests.take();
     }
 
-    fn forward(&self, request: LauncherRequest, requester: oneshot::Sender<Answer>) {
+    fn forward(&self, rank: u32, request: LauncherRequest, requester: oneshot::Sender<Answer>) {
         let number = self.requests_begun.replace(self.requests_begun.get() + 1);
         self.requests.borrow_mut().insert(number, requester);
-        self.report(Report::LauncherRequest(number, request));
+        self.report(Report::LauncherRequest(rank, number, request));
     }
 
     fn signal(&self, signal: i32) {

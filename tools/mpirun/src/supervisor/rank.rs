@@ -8,6 +8,7 @@ use std::process::ExitStatus;
 use std::rc::Rc;
 use std::time::Duration;
 
+use ferry_control::news::News;
 use ferry_control::{ByteBuf, Reply};
 use ferry_sys::topology::Cpus;
 use rustix::process::{self, Pid, Signal};
@@ -38,6 +39,12 @@ pub struct Rank {
     pub phase: Cell<Phase>,
     pub exchanges: Cell<u32>,
     pub aborted: Cell<bool>,
+    /// Whether the other ranks are told that it has failed, after which no process may claim it.
+    pub is_dead: Cell<bool>,
+    /// The holder's number for the job.
+    pub job: Cell<u64>,
+    /// The holder's news, until it connects for that.
+    pub unheard: Cell<Option<mpsc::UnboundedReceiver<News>>>,
     /// The process that has claimed the rank, while it is connected.
     pub holder: RefCell<Option<Holder>>,
     /// The task that serves the holder.
@@ -55,6 +62,7 @@ pub struct Holder {
     /// Unknown if the process is in a PID namespace that this one cannot see into.
     pub pid: Option<Pid>,
     pub replies: mpsc::UnboundedSender<Reply>,
+    pub news: mpsc::UnboundedSender<News>,
 }
 
 impl Rank {
@@ -64,7 +72,7 @@ impl Rank {
 
     /// Makes `holder` the rank's MPI process, so that it too ends with the job.
     pub fn admit(&self, holder: Holder) -> io::Result<()> {
-        if self.leader.get().is_none() {
+        if self.leader.get().is_none() || self.is_dead.get() {
             return Err(io::Error::other("the rank has ended"));
         }
         if let Some(pid) = holder.pid.filter(|&pid| self.is_outside_group(pid)) {
@@ -78,6 +86,21 @@ impl Rank {
         if let Some(holder) = &*self.holder.borrow() {
             // A holder that has gone is noticed by its session.
             let _ = holder.replies.send(reply);
+        }
+    }
+
+    pub fn tell(&self, news: News) {
+        // As in `reply`.
+        self.holder.borrow().as_ref().map(|holder| holder.news.send(news));
+    }
+
+    /// Spares any wrapper, if the holder's ID is known.
+    pub fn kill_holder(&self) {
+        match self.holder.borrow().as_ref().map(|holder| holder.pid) {
+            // A process that has just ended needs no signal.
+            Some(Some(pid)) => drop(process::kill_process(pid, Signal::KILL)),
+            Some(None) => self.signal(Signal::KILL),
+            None => {}
         }
     }
 
@@ -198,7 +221,12 @@ async fn watch(
 
 /// Waits for the process that was started, and reports if the rank has failed.
 async fn wait(supervisor: &Supervisor, rank: &Rank, mut child: Child) -> io::Result<()> {
-    let fail = |cause| supervisor.report(Report::Failed { rank: rank.number, cause });
+    let fail = |cause| {
+        if !matches!(cause, Cause::Exited { phase: Phase::Unused | Phase::Finalized, .. }) {
+            supervisor.report_death(rank);
+        }
+        supervisor.report(Report::Failed { rank: rank.number, cause })
+    };
     let outlived = async {
         rank.vanishing.notified().await;
         sleep(WRAPPER_PATIENCE).await;

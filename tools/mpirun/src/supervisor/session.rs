@@ -3,8 +3,9 @@
 use std::rc::Rc;
 use std::time::Duration;
 
+use ferry_control::news::Span;
 use ferry_control::note::{Frame, Note};
-use ferry_control::{Hello, Reply, Request, Welcome, frame};
+use ferry_control::{Hello, Purpose, Reply, Request, Welcome, frame};
 use rustix::io::Errno;
 use rustix::process::{self, Pid};
 use tokio::io::AsyncWriteExt;
@@ -14,6 +15,7 @@ use tokio::task::spawn_local;
 use tokio::time::timeout;
 
 use super::Supervisor;
+use super::failures::serve_news;
 use super::rank::{Holder, Rank};
 use crate::message::{Cause, Phase, Report};
 use crate::wire::{self, MAX_HELLO};
@@ -45,7 +47,7 @@ async fn greet(
     supervisor: Rc<Supervisor>,
     mut stream: UnixStream,
     pid: Option<Pid>,
-    _place: OwnedSemaphorePermit,
+    place: OwnedSemaphorePermit,
 ) {
     let Ok(Ok(hello)) = timeout(HELLO_PATIENCE, wire::read::<Hello>(&mut stream, MAX_HELLO)).await else {
         return;
@@ -53,9 +55,14 @@ async fn greet(
     let Some(rank) = supervisor.ranks.get(&hello.rank).filter(|_| hello.token == supervisor.token) else {
         return;
     };
-    if hello.for_request {
-        return wire::serve_request(stream, |request, requester| supervisor.forward(request, requester))
-            .await;
+    let forward = |request, requester| supervisor.forward(rank.number, request, requester);
+    match hello.purpose {
+        Purpose::LauncherRequest => return wire::serve_request(stream, forward).await,
+        Purpose::News => {
+            drop(place);
+            return serve_news(rank, stream).await;
+        }
+        Purpose::Session => {}
     }
 
     let earlier = rank.holder.borrow().as_ref().map(|holder| holder.pid);
@@ -70,17 +77,20 @@ async fn greet(
         return;
     }
 
-    let (replies, queue) = mpsc::unbounded_channel();
-    if rank.admit(Holder { pid, replies }).is_ok() {
+    let ((replies, queue), (news, unheard)) = (mpsc::unbounded_channel(), mpsc::unbounded_channel());
+    if rank.admit(Holder { pid, replies, news }).is_ok() {
         let programs_before = rank.exchanges.get();
+        rank.job.set(supervisor.spec.id.wrapping_add(PROGRAM_STRIDE.wrapping_mul(programs_before.into())));
+        rank.unheard.set(Some(unheard));
         rank.reply(Reply::Welcome(Welcome {
-            job: supervisor.spec.id.wrapping_add(PROGRAM_STRIDE.wrapping_mul(programs_before.into())),
+            job: rank.job.get(),
             app_number: rank.app,
             crowded: supervisor.crowded,
             node_map: supervisor.spec.node_map.clone(),
             universe: supervisor.spec.universe,
             parent: supervisor.spec.parent.filter(|_| programs_before == 0),
             watch: supervisor.spec.watch,
+            tolerance: supervisor.spec.tolerance,
         }));
         rank.session.set(Some(spawn_local(serve(supervisor.clone(), rank.clone(), stream, queue))));
     }
@@ -113,6 +123,9 @@ async fn serve(
         () = listen => {}
         () = answer => {}
     }
+    if rank.phase.get() == Phase::Active {
+        supervisor.report_death(&rank);
+    }
     rank.disconnected();
 }
 
@@ -130,6 +143,13 @@ fn handle(supervisor: &Supervisor, rank: &Rank, request: Request) {
         Request::Note(note) => supervisor.take_note(rank.number, note),
         Request::Crash(record) => supervisor.take_note(rank.number, Note::Crash(Frame::read_all(&record))),
         Request::Active(active) => rank.phase.set(if active { Phase::Active } else { Phase::Finalized }),
+        Request::Revoke(revocation) => supervisor.revoke(revocation),
+        Request::Unreachable(process, cause) => {
+            supervisor.report(Report::Unreachable(rank.number, supervisor.for_head(rank, process), cause))
+        }
+        Request::Finishing => {
+            supervisor.report(Report::Finishing(Span { job: rank.job.get(), first: rank.number, count: 1 }))
+        }
         Request::Abort { status, cause } => {
             rank.aborted.set(true);
             let cause = Cause::Aborted { code: status, reason: cause };

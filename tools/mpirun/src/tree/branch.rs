@@ -183,7 +183,8 @@ async fn talk(
     let channel = timeout(limit, connect).await.map_err(|_| late(limit))??;
     account.reached.set(true);
     account.last_words.take();
-    link::run(channel, orders, |report| drop(reports.send(report)), limit, &Cell::new(false)).await
+    let deliver = |report| drop(reports.send(report));
+    link::run(channel, orders, deliver, (limit, link::HEARTBEATS), &Cell::new(false)).await
 }
 
 fn late(limit: Duration) -> anyhow::Error {

@@ -92,6 +92,7 @@ async fn serve(
     mut subtree: Subtree,
 ) -> Result<()> {
     let (host, limit, grace) = (subtree.first, subtree.settings.timeout, subtree.settings.grace);
+    let patience = if subtree.settings.tolerance.is_some() { link::LEASE } else { link::HEARTBEATS };
     let mut terminate = signal(SignalKind::terminate())?;
     let (reports, mut outgoing) = mpsc::unbounded_channel();
     let mut node = Node::new(host, subtree.hosts[0].name.clone(), reports);
@@ -114,7 +115,7 @@ async fn serve(
         node.borrow_mut().send(to, order);
     };
     let result = tokio::select! {
-        result = link::run(channel, &mut outgoing, obey, limit, &suspended) => result,
+        result = link::run(channel, &mut outgoing, obey, (limit, patience), &suspended) => result,
         () = terminated => Err(anyhow::anyhow!("the daemon was told to end")),
     };
     node.into_inner().close().await;

@@ -13,16 +13,21 @@ use tokio::time::{sleep, timeout};
 use super::channel::{Receiver, Sender};
 
 /// How many signs of life an idle link carries within the time limit.
-const HEARTBEATS: u32 = 8;
+pub const HEARTBEATS: u32 = 8;
 
-/// Runs until `outgoing` is closed, or fails. While `excused` is set, silence is no failure.
+/// How many of them a daemon may miss in a job that tolerates failures. Either end may begin to count up to one early or
+/// late, so a daemon that is cut off has killed its ranks before its parent says that they have failed.
+pub const LEASE: u32 = HEARTBEATS - 3;
+
+/// Runs until `outgoing` is closed, or fails. It fails once it has missed so many signs of life as its
+/// `patience`, but while `excused` is set, silence is no failure.
 ///
 /// Signs of life come from the supervisors and not from the ranks, so a rank may compute for ever.
 pub async fn run<In: DeserializeOwned, Out: Serialize>(
     (mut receiver, mut sender): (Receiver<impl AsyncRead + Unpin>, Sender<impl AsyncWrite + Unpin>),
     outgoing: &mut UnboundedReceiver<Out>,
     mut deliver: impl FnMut(In),
-    limit: Duration,
+    (limit, patience): (Duration, u32),
     excused: &Cell<bool>,
 ) -> Result<()> {
     let (period, heard) = (limit / HEARTBEATS, receiver.heard.clone());
@@ -42,11 +47,11 @@ pub async fn run<In: DeserializeOwned, Out: Serialize>(
     // Counting periods rather than reading the clock forgives the time that this process was stopped.
     let watch = async {
         let mut silent = 0;
-        while silent < HEARTBEATS {
+        while silent < patience {
             sleep(period).await;
             silent = if heard.take() || excused.get() { 0 } else { silent + 1 };
         }
-        bail!("it has been silent for {} s", limit.as_secs())
+        bail!("it has been silent for {} s", (limit * patience / HEARTBEATS).as_secs())
     };
     tokio::select! {
         result = receive => result,

@@ -67,6 +67,8 @@ pub struct Settings {
     pub timeout: Duration,
     /// How long a rank has between being told to end and being killed.
     pub grace: Duration,
+    /// As in [`ferry_control::Welcome`].
+    pub tolerance: Option<u64>,
 }
 
 impl Subtree {

@@ -15,8 +15,6 @@ const FLAGS: &[&str] = &[
     "--export=ALL",
     "--quiet",
     "--job-name=ferry",
-    // Otherwise a node that cannot run the daemon would show only as a time-out.
-    "--kill-on-bad-exit=1",
     // The ranks get their own directory, and a better message if it is missing.
     "--chdir=/",
 ];
@@ -68,8 +66,13 @@ pub fn job_variables() -> impl Iterator<Item = Variable> {
     })
 }
 
-/// Runs `task`, which starts with any further flags, on the given nodes of each component.
-pub async fn command(parts: &[(&Component, Vec<&str>)], task: &[OsString]) -> Result<Command> {
+/// Runs `task`, which starts with any further flags, on the given nodes of each component. If the job `is_tolerant`
+/// of failures, the step outlives a node.
+pub async fn command(
+    parts: &[(&Component, Vec<&str>)],
+    task: &[OsString],
+    is_tolerant: bool,
+) -> Result<Command> {
     let version = version(&scontrol(&["--version"]).await?).context("cannot tell Slurm's version")?;
     let mut srun = Command::new("srun");
     for (name, _) in job_variables() {
@@ -79,6 +82,12 @@ pub async fn command(parts: &[(&Component, Vec<&str>)], task: &[OsString]) -> Re
         srun.args((index > 0).then_some(":"));
         srun.args(component.group.map(|group| format!("--het-group={group}")));
         srun.args(FLAGS).args(["--nodes", "--ntasks"].map(|flag| format!("{flag}={}", nodes.len())));
+        // Without the kill, a node that cannot run the daemon shows only as a time-out.
+        srun.args(if is_tolerant {
+            &["--kill-on-bad-exit=0", "--no-kill"][..]
+        } else {
+            &["--kill-on-bad-exit=1"]
+        });
         // The names of a large job would not fit in one argument.
         srun.args((nodes.len() < component.nodes.len()).then(|| format!("--nodelist={}", nodes.join(","))));
         if version >= EXTERNAL_LAUNCHER {

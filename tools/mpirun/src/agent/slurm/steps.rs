@@ -100,7 +100,8 @@ impl Steps {
             parts.extend((!names.is_empty()).then_some((component, names)));
         }
         // When srun is killed, a process that it keeps for the purpose cancels the step.
-        let mut srun = agent::spawn(srun::command(&parts, &task).await?.kill_on_drop(true))?;
+        let mut command = srun::command(&parts, &task, settings.tolerance.is_some()).await?;
+        let mut srun = agent::spawn(command.kill_on_drop(true))?;
         let streams = srun.stdout.take().zip(srun.stderr.take()).context("srun has no standard streams")?;
         let (mut stdout, mut stderr) = (BufReader::new(streams.0), BufReader::new(streams.1));
 
