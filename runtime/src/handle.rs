@@ -226,6 +226,13 @@ impl<T: Object> Table<T> {
         Ok(known.get())
     }
 
+    /// Makes a handle that is not predefined name another object.
+    pub(crate) fn replace(&self, handle: Handle<T>, object: Rc<T>) -> Result<()> {
+        let _replaced = self.get(handle)?;
+        self.0.borrow_mut().made[handle.index()].object = Some(object);
+        Ok(())
+    }
+
     /// Gives up one hold on a handle that is not predefined. The last one makes it stale.
     pub(crate) fn remove(&self, handle: Handle<T>) -> Result<Rc<T>> {
         let object = self.get(handle)?;

@@ -60,6 +60,7 @@ private! {
     "MPI_Type_get_attr": [Value(Group::Datatype), Value(Group::Keyval), Same, Same] => get_attribute;
     "MPI_Win_get_attr": [Value(Group::Win), Value(Group::Keyval), Same, Same] => get_attribute;
 
+    "MPIX_Comm_iagree": [Value(Group::Comm), Same, Values(Group::Request, Write, One), Same] => Plan::forward;
 }
 
 unsafe fn create_old_keyval(plan: &Plan, words: &[Word]) -> i32 {

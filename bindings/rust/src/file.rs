@@ -107,6 +107,11 @@ impl File {
         self.with(|_, file| file.sync())
     }
 
+    /// As [`Comm::revoke`].
+    pub fn revoke(&self) -> Result<()> {
+        self.with(|_, file| file.revoke())
+    }
+
     /// Closes the file. It is collective.
     pub fn close(mut self) -> Result<()> {
         let mut handle = std::mem::take(&mut self.0);

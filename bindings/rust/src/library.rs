@@ -24,7 +24,7 @@ unsafe extern "C" {
 /// Joins the job, and returns the communicator of all its ranks. Any thread may then make calls.
 ///
 /// The library shuts down when the process exits with success. A rank that panics or exits with a failure
-/// ends the whole job instead, and does not wait for the others.
+/// does not wait for the others, and ends the whole job unless that [tolerates failures](crate::tolerates_failures).
 pub fn init() -> Result<Comm> {
     start(ThreadLevel::Multiple)
 }

@@ -65,7 +65,9 @@ impl<'env> Scope<'_, 'env> {
     /// Waits for every request, whichever of them fail. The scope cannot leave the thread that started them.
     fn complete(&mut self) -> Result<()> {
         let requests = self.requests.take().into_iter();
-        call(|rt| requests.map(|mut request| rt.requests.wait(&mut request, None)).fold(Ok(()), Result::and))
+        call(|rt| {
+            requests.map(|mut request| rt.requests.wait_once(&mut request, None)).fold(Ok(()), Result::and)
+        })
     }
 }
 
@@ -74,7 +76,7 @@ impl Pending<'_> {
     pub fn wait(self) -> Result<Status> {
         let (mut request, mut status) =
             (std::mem::take(&mut self.requests.borrow_mut()[self.index]), Status::EMPTY);
-        call(|rt| rt.requests.wait(&mut request, Some(&mut status.0))).map(|()| status)
+        call(|rt| rt.requests.wait_once(&mut request, Some(&mut status.0))).map(|()| status)
     }
 }
 

@@ -94,6 +94,11 @@ impl<T: Element<Scalar = T>> Window<T> {
         self.lock(Lock::Exclusive, self.rank, |_| Ok(body(unsafe { &mut *own })))
     }
 
+    /// As [`Comm::revoke`].
+    pub fn revoke(&self) -> Result<()> {
+        self.with(Win::revoke)
+    }
+
     /// A call that closes an epoch completes its accesses even if it fails.
     fn epoch<'env, R>(
         &self,

@@ -177,11 +177,10 @@ impl Run {
         }
     }
 
-    /// Ends a call whose context has been closed, in place of its steps. It says whether that is done, which is once
-    /// no transfer is pending.
+    /// Ends a call whose context has been closed, unless a transfer is pending, and says whether it has.
     ///
     /// # Safety
-    /// As for [`step`](Self::step), none of which follows.
+    /// As for [`step`](Self::step), none of which follows if it has.
     #[cold]
     pub unsafe fn abandon(&self, modules: &Modules) -> bool {
         // The transfers may use memory that the module frees.

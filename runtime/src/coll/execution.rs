@@ -10,7 +10,7 @@ use ferry_mca::pml::Pml;
 use super::Plan;
 use crate::comm::{Channel, Comm};
 use crate::engine::task::Waker;
-use crate::error::{Result, bail};
+use crate::error::{Error, Result, bail};
 
 /// One run of a plan. From its first step to its last, it must not move or be dropped.
 pub(super) struct Execution<'a> {
@@ -40,6 +40,7 @@ impl<'a> Execution<'a> {
     /// Runs the call to its end.
     #[inline(always)]
     pub unsafe fn block(&self) -> Result<()> {
+        self.comm.check()?;
         // SAFETY: the caller's promise.
         let Progress::Ended(result) = (unsafe { self.step() }) else {
             // SAFETY: likewise.
@@ -91,6 +92,10 @@ impl<'a> Execution<'a> {
             progress = Progress::Some;
         }
         let is_waiting = matches!(step, Step::Idle | Step::Advanced);
+        if is_waiting && let Err(error) = self.comm.check() {
+            // SAFETY: the caller's promise.
+            return unsafe { self.abandon(error) };
+        }
         match (is_waiting && !self.plan.run.is_parked(), self.key.get()) {
             (true, None) => self.key.set(Some(waiting.borrow_mut().insert((&self.plan.run, self.modules)))),
             (false, Some(key)) => {
@@ -103,6 +108,18 @@ impl<'a> Execution<'a> {
             Step::Idle => progress,
             Step::Advanced => Progress::Some,
             _ => Progress::Ended(self.result(step)),
+        }
+    }
+
+    /// Ends a call that is waiting with `error`, once the transfers that were matched are complete. Those wake it.
+    #[cold]
+    unsafe fn abandon(&self, error: Error) -> Progress {
+        self.key.take().map(|key| self.comm.engine.waiters.collectives.borrow_mut().remove(key));
+        // SAFETY: as in `step`. A call begins with a check, which a communicator fails for ever once it has.
+        if unsafe { self.plan.run.abandon(self.modules) } {
+            Progress::Ended(Err(error))
+        } else {
+            Progress::None
         }
     }
 

@@ -62,6 +62,7 @@ impl Background {
     }
 
     async fn run(&self) -> Result<()> {
+        self.comm.check()?;
         let execution =
             Execution::new(&self.comm, self.collectives.modules(&self.comm)?, &self.plan, self.tag);
         // SAFETY: a task is pinned and is never dropped early, and the program vouched for the buffers.

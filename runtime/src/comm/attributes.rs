@@ -24,6 +24,7 @@ impl Attributed for Comm {
         static EVERY_RANK: AtomicI32 = AtomicI32::new(ANY_SOURCE);
         static NO_RANK: AtomicI32 = AtomicI32::new(PROC_NULL);
         static FALSE: AtomicI32 = AtomicI32::new(0);
+        static TRUE: AtomicI32 = AtomicI32::new(1);
         static APPLICATION: AtomicI32 = AtomicI32::new(0);
         static UNIVERSE: AtomicI32 = AtomicI32::new(0);
         let place = match key {
@@ -31,6 +32,7 @@ impl Attributed for Comm {
             constants::IO => Some(&EVERY_RANK),
             constants::HOST => Some(&NO_RANK),
             constants::WTIME_IS_GLOBAL => Some(&FALSE),
+            constants::FT => Some(if self.engine.tolerates_failures() { &TRUE } else { &FALSE }),
             constants::APPNUM => self.engine.job().ok().and_then(|job| job.app_number()).map(|number| {
                 APPLICATION.store(number as i32, Ordering::Relaxed);
                 &APPLICATION

@@ -23,19 +23,20 @@ impl Channel {
 impl Context {
     pub const WORLD: Self = Self(0);
     pub const SELF: Self = Self(1);
+    pub const AGREEMENTS: Self = Self(2);
 
     /// A context that no communicator has had. One member makes it and tells the others.
     pub fn fresh(engine: &Engine) -> Result<Self> {
         loop {
             let context = Self(engine.unique_number()? & (u64::MAX >> 2));
-            if ![Self::WORLD, Self::SELF].contains(&context) {
+            if ![Self::WORLD, Self::SELF, Self::AGREEMENTS].contains(&context) {
                 return Ok(context);
             }
         }
     }
 
     #[inline(always)]
-    pub fn on(self, channel: Channel) -> u64 {
+    pub const fn on(self, channel: Channel) -> u64 {
         self.0 | (channel as u64) << 62
     }
 

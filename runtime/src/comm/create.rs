@@ -3,8 +3,9 @@
 use std::rc::Rc;
 
 use super::registry::handle_or_null;
-use super::{Comm, Comms, Context, Team};
+use super::{Channel, Comm, Comms, Context, Team};
 use crate::constants;
+use crate::engine::faults::Dependence;
 use crate::engine::request::{Owner, Request};
 use crate::errhandler::Errhandler;
 use crate::error::{Result, bail};
@@ -52,17 +53,23 @@ impl Comm {
     /// `MPI_Comm_create_group`.
     pub fn create_group(&self, group: &Rc<Group>, tag: i32) -> Result<Handle<Self>> {
         self.check_intra().and(self.check_subgroup(group))?;
-        let Some(team) = Team::of_group(self.engine, group.clone(), &tagged_purpose(b'g', self, tag)?)?
+        let Some(team) =
+            Team::within(Some(self), self.engine, group.clone(), &tagged_purpose(b'g', self, tag)?)?
         else {
             return Ok(Handle::NULL);
         };
         self.child(self.engine.block_on(team.agree())?, group.clone(), None, team.rank()).into_handle()
     }
 
-    /// A copy of an intracommunicator, for a window or a file. Every process calls it.
-    pub(crate) fn private_copy(&self) -> Result<Self> {
+    /// A copy of an intracommunicator, for a window or a file. Every process calls it. Until the object is made, a
+    /// revocation of this communicator must end the waits in the copy too, which the second result sees to.
+    pub(crate) fn private_copy(&self) -> Result<(Self, Dependence<'static>)> {
         self.check_intra()?;
-        Ok(self.child(self.engine.block_on(self.team()?.agree())?, self.group.clone(), None, self.rank))
+        let context = self.engine.block_on(self.team()?.agree())?;
+        let contexts = Channel::ALL.map(|channel| context.on(channel)).into();
+        let making =
+            self.engine.depend(self.context().on(Channel::PointToPoint), contexts, self.group.clone());
+        Ok((Self { is_private: true, ..self.child(context, self.group.clone(), None, self.rank) }, making))
     }
 
     /// The communicator of `group`, if this process is in it. Every process of this intracommunicator

@@ -3,11 +3,13 @@
 //! No process may shut down while another still needs it. So the members of a communicator that spans
 //! jobs end it with a barrier, which each enters when it frees or disconnects it, or else at shutdown.
 //! They need not all choose the same way, and only `MPI_Comm_disconnect` and shutdown wait for the others.
+//! In a job that tolerates failures, the barrier is an agreement.
 
 use std::cell::Cell;
 use std::collections::BTreeSet;
 use std::rc::Rc;
 
+use super::agreement::Vote;
 use super::{Comm, Comms, Team};
 use crate::engine::task::polling_until;
 use crate::error::Result;
@@ -19,11 +21,13 @@ pub(super) struct Disconnects {
     under_way: Cell<usize>,
     /// Set at shutdown, when a receive that is still pending will never matter.
     hurried: Cell<bool>,
+    /// How many agreements the whole job has had at its end.
+    last_agreements: Cell<u64>,
 }
 
 impl Comms {
     /// `MPI_Comm_disconnect`.
-    pub fn disconnect(&self, handle: Handle<Comm>) -> Result<()> {
+    pub fn disconnect(&'static self, handle: Handle<Comm>) -> Result<()> {
         let comm = self.release(handle)?;
         self.forget_if_parent(&comm);
         self.engine.block_on(self.end(&comm, comm.team()?));
@@ -47,6 +51,7 @@ impl Comms {
     /// Returns once no process of another job needs this one.
     pub(crate) fn disconnect_all(&'static self) -> Result<()> {
         self.disconnects.hurried.set(true);
+        self.engine.begin_finishing();
         for handle in self.table.handles() {
             if self.get(handle)?.spans_jobs() {
                 self.disconnect_later(self.table.remove(handle)?)?;
@@ -64,45 +69,71 @@ impl Comms {
         }
     }
 
-    async fn end(&self, comm: &Rc<Comm>, team: Team) {
+    async fn end(&'static self, comm: &Rc<Comm>, team: Team) {
         let mut pending = Some(0);
         polling_until(|| {
             pending = pending.and_then(|start| self.engine.requests().pending_on(comm, start));
             pending.is_none() || self.disconnects.hurried.get()
         })
         .await;
-        team.last_barrier(|other| std::ptr::eq(other, &**comm), false).await;
+        self.last_barrier(&team, || comm.next_agreement(), |other| std::ptr::eq(other, &**comm), false).await;
+    }
+
+    /// The [last barrier](Self::last_barrier) of a `team` of the whole job.
+    pub(crate) fn final_barrier(
+        &'static self,
+        team: &Team,
+        ending: impl Fn(&Comm) -> bool,
+        flag: bool,
+    ) -> bool {
+        let made = &self.disconnects.last_agreements;
+        self.engine.block_on(self.last_barrier(team, || made.replace(made.get() + 1), ending, flag))
+    }
+
+    /// A barrier of a team that holds all the processes of the communicators that are `ending`. After
+    /// it their freed sends and receives use no buffer, even those that nothing matched. It says whether
+    /// any member's `flag` is set. `number` counts the team's agreements.
+    ///
+    /// Only receivers need to wait, since each sender makes progress until they have all done so.
+    async fn last_barrier(
+        &'static self,
+        team: &Team,
+        number: impl Fn() -> u64,
+        ending: impl Fn(&Comm) -> bool,
+        flag: bool,
+    ) -> bool {
+        const FLAG: i32 = 1;
+        const HAS_RECEIVES: i32 = 2;
+        let any = async |flags: i32| {
+            if !self.engine.tolerates_failures() {
+                let merged = team.combine(vec![flags.into()], |one, other| vec![one[0] | other[0]]).await;
+                return merged.map_or(flags, |merged| merged[0] as i32);
+            }
+            let vote =
+                Vote { flags: !flags, acknowledged: Vec::new(), context: team.context(), is_last: true };
+            !self.agreements.start(team.clone(), number(), vote).await.flags
+        };
+        let receives = self.engine.requests().orphans(|it| ending(&it.comm()) && it.message().is_none());
+        let flags = any(i32::from(flag) * FLAG + i32::from(!receives.is_empty()) * HAS_RECEIVES).await;
+        if flags & HAS_RECEIVES != 0 {
+            let mut senders = BTreeSet::new();
+            for orphan in &receives {
+                orphan.traffic(|it| senders.extend(it.possible_peers()));
+            }
+            // After a failure, what has not come yet is lost.
+            let _ = team.flush_from(senders).await;
+            for orphan in receives {
+                orphan.cancel();
+                orphan.ended().await;
+            }
+            any(0).await;
+        }
+        flags & FLAG != 0
     }
 
     fn forget_if_parent(&self, comm: &Comm) {
         if self.parent.get() == comm.handle.get() {
             self.parent.take();
         }
-    }
-}
-
-impl Team {
-    /// A barrier of a team that holds all the processes of the communicators that are `ending`. After
-    /// it their freed sends and receives use no buffer, even those that nothing matched. It says whether
-    /// any member's `flag` is set.
-    ///
-    /// Only receivers need to wait, since each sender makes progress until they have all done so.
-    pub async fn last_barrier(&self, ending: impl Fn(&Comm) -> bool, flag: bool) -> bool {
-        let receives = self.engine.requests().orphans(|it| ending(&it.comm()) && it.message().is_none());
-        let either = |one: Vec<i64>, other: Vec<i64>| vec![one[0] | other[0], one[1] | other[1]];
-        let flags = self.combine(vec![flag.into(), (!receives.is_empty()).into()], either).await;
-        if flags[1] != 0 {
-            let mut senders = BTreeSet::new();
-            for orphan in &receives {
-                orphan.traffic(|it| senders.extend(it.possible_peers()));
-            }
-            self.flush_from(senders).await;
-            for orphan in receives {
-                orphan.cancel();
-                orphan.ended().await;
-            }
-            self.any(false).await;
-        }
-        flags[0] != 0
     }
 }

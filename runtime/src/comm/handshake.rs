@@ -40,7 +40,7 @@ impl Team {
         bridge: impl FnMut(Vec<u8>, bool) -> Result<Vec<u8>>,
     ) -> Result<(Context, Vec<PeerId>)> {
         self.engine.await_peers();
-        let directory = self.engine.directory()?;
+        let (directory, _meeting) = (self.engine.directory()?, self.engine.meeting());
         let mut rounds = Rounds { team: self, leader, class, bridge };
         let (context, profiles) = rounds.run(Ok(directory.profile()), false)?;
 
@@ -68,6 +68,12 @@ impl Team {
         rounds.run(reached.map(|()| Vec::new()), true)?;
         Ok((Context(context), peers))
     }
+
+    /// A broadcast that does not fail at the `leader`. If a member has failed, the leader goes on to tell the other group.
+    pub(crate) fn tell(&self, leader: i32, words: Words) -> Result<Words> {
+        let heard = self.engine.block_on(self.broadcast(leader, words.clone()));
+        if self.rank() == leader { Ok(words) } else { heard }
+    }
 }
 
 impl<B: FnMut(Vec<u8>, bool) -> Result<Vec<u8>>> Rounds<'_, B> {
@@ -79,29 +85,40 @@ impl<B: FnMut(Vec<u8>, bool) -> Result<Vec<u8>>> Rounds<'_, B> {
             team.engine.block_on(team.gather_at(leader, to_words(&encode(&(team.rank(), contribution))?)));
         let mut news = Words::new();
         if team.rank() == leader {
-            let heard =
-                self.swap(&contributions, last).and_then(|offer| encode(&Ok::<_, (i32, &str)>(offer)));
+            let heard = self.swap(contributions, last).and_then(|offer| encode(&Ok::<_, (i32, &str)>(offer)));
             news = to_words(&heard.or_else(|error| encode(&Err::<Offer, _>((error.code(), error.cause()))))?);
         }
-        let news = team.engine.block_on(team.broadcast(leader, news));
+        let news = team.tell(leader, news)?;
         let heard: Result<Offer, (i32, String)> = self.decode(&from_words(&news).concat())?;
         heard.map_err(|(code, cause)| Error::from_code(code, cause))
     }
 
-    fn swap(&mut self, contributions: &[i64], last: bool) -> Result<Offer> {
-        let contributions = from_words(contributions).into_iter().map(|bytes| self.decode(&bytes));
+    fn swap(&mut self, gathered: Result<Words>, last: bool) -> Result<Offer> {
+        let (proposed, tolerance) = (Context::fresh(self.team.engine)?.0, self.team.engine.tolerance());
+        let ours = gathered.and_then(|words| Ok((proposed, self.in_order(&words)?)));
+        let said = ours.as_ref().map_err(|error| (error.code(), error.cause()));
+        let theirs = (self.bridge)(encode(&(tolerance, said))?, last && ours.is_ok())?;
+        let (their_tolerance, theirs): (Option<u64>, Result<Offer, (i32, String)>) = self.decode(&theirs)?;
+        if their_tolerance != tolerance {
+            return Err(Error::new(
+                self.class,
+                "a job that tolerates failures can join only the jobs of its own mpirun",
+            ));
+        }
+        let theirs = theirs.map_err(|(code, why)| {
+            let is_fault =
+                [ErrorClass::ProcFailed, ErrorClass::Revoked].iter().any(|&class| class as i32 == code);
+            let class = if is_fault { ErrorClass::ProcFailed } else { self.class };
+            Error::new(class, format_args!("the other side says: {why}"))
+        });
+        ours.and(theirs).map(|(context, contributions)| (context.min(proposed), contributions))
+    }
+
+    fn in_order(&self, gathered: &[i64]) -> Result<Vec<ByteBuf>> {
+        let contributions = from_words(gathered).into_iter().map(|bytes| self.decode(&bytes));
         let mut contributions = contributions.collect::<Result<Vec<(i32, Contribution)>>>()?;
         contributions.sort_by_key(|&(rank, _)| rank);
-        let proposed = Context::fresh(self.team.engine)?.0;
-        let contributions: Result<Vec<_>, String> =
-            contributions.into_iter().map(|(_, contribution)| contribution).collect();
-        let ours: Result<Offer, String> = contributions.map(|contributions| (proposed, contributions));
-        let theirs = (self.bridge)(encode(&ours)?, last && ours.is_ok())?;
-        let theirs: Result<Offer, String> = self.decode(&theirs)?;
-        let theirs = ours.and(theirs.map_err(|why| format!("the other side says: {why}")));
-        theirs
-            .map(|(context, contributions)| (context.min(proposed), contributions))
-            .map_err(|why| Error::new(self.class, why))
+        contributions.into_iter().map(|(_, said)| said.map_err(|why| Error::new(self.class, why))).collect()
     }
 
     fn decode<T: DeserializeOwned>(&self, bytes: &[u8]) -> Result<T> {

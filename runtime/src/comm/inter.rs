@@ -15,6 +15,9 @@ use crate::group::Group;
 use crate::handle::Handle;
 use crate::info::Info;
 
+/// The other leader, the purpose of the leaders' team, and any communicator through which they meet.
+type Counterpart = (PeerId, Vec<u8>, Option<Rc<Comm>>);
+
 /// One group's view of the joining.
 struct Side<'a> {
     team: Team,
@@ -34,7 +37,7 @@ impl Comm {
         self.check_intra()?;
         let (context, remote) = Side { team: self.team()?, group: &self.group, leader }.join(|| {
             let peer = self.registry.get(peer)?;
-            Ok((peer.peers.member(remote_leader)?, tagged_purpose(b'i', &peer, tag)?))
+            Ok((peer.peers.member(remote_leader)?, tagged_purpose(b'i', &peer, tag)?, Some(peer)))
         })?;
         self.child(context, self.group.clone(), Some(remote), self.rank).into_handle()
     }
@@ -66,7 +69,7 @@ impl Comms {
         let Some(team) = team.filter(|_| !is_empty) else { return Ok(Handle::NULL) };
         let side = Side { team, group, leader };
         let (context, remote) =
-            side.join(|| Ok((remote?.member(remote_leader)?, named_purpose(b'I', tag)?)))?;
+            side.join(|| Ok((remote?.member(remote_leader)?, named_purpose(b'I', tag)?, None)))?;
         self.make(context, group.clone(), Some(remote), side.team.rank(), errhandler)
             .with_info(info)
             .into_handle()
@@ -74,9 +77,9 @@ impl Comms {
 }
 
 impl Side<'_> {
-    /// The new context and the other group. `counterpart` is asked only at the leader, for the other
-    /// leader and the purpose of their team; if it fails, so does the whole side.
-    fn join(&self, counterpart: impl FnOnce() -> Result<(PeerId, Vec<u8>)>) -> Result<(Context, Rc<Group>)> {
+    /// The new context and the other group. `counterpart` is asked only at the leader. If it fails, so does
+    /// the whole side.
+    fn join(&self, counterpart: impl FnOnce() -> Result<Counterpart>) -> Result<(Context, Rc<Group>)> {
         self.group.member(self.leader)?;
         let engine = self.team.engine;
         let met = (self.team.rank() == self.leader).then(|| engine.block_on(self.meet(counterpart())));
@@ -85,10 +88,13 @@ impl Side<'_> {
             Some(Err(error)) => vec![error.code().into()],
             None => Words::new(),
         };
-        let report = engine.block_on(self.team.broadcast(self.leader, report));
+        let report = self.team.tell(self.leader, report)?;
         let leaders = met.transpose()?.map(|(leaders, _)| leaders);
         if let [code] = report[..] {
-            return Err(Error::from_code(code as i32, "the local leader was given a bad argument"));
+            return Err(Error::from_code(
+                code as i32,
+                "the local leader was given a bad argument, or could not meet the other",
+            ));
         }
         let directory = engine.directory()?;
         let names = report[1..]
@@ -100,7 +106,7 @@ impl Side<'_> {
         if engine.any_remote(self.group.members()) || names.clone().any(|name| name.job != own_job) {
             let (context, members) = self.team.handshake(self.leader, ErrorClass::Other, |offer, _| {
                 let leaders = leaders.as_ref().expect("only the leader swaps");
-                Ok(from_words(&engine.block_on(leaders.swap(&to_words(&offer)))).concat())
+                Ok(from_words(&engine.block_on(leaders.swap(&to_words(&offer)))?).concat())
             })?;
             return Ok((context, self.group.derive(members)));
         }
@@ -113,20 +119,20 @@ impl Side<'_> {
 
     /// The leader's part. Returns the team of both leaders, and the context followed by the names of
     /// the other group.
-    async fn meet(&self, counterpart: Result<(PeerId, Vec<u8>)>) -> Result<(Team, Words)> {
-        let (other, purpose) = counterpart?;
+    async fn meet(&self, counterpart: Result<Counterpart>) -> Result<(Team, Words)> {
+        let (other, purpose, through) = counterpart?;
         if self.group.has(other) {
             bail!(Rank, "the remote leader is in the local group");
         }
         let (engine, me) = (self.team.engine, self.group.member(self.leader)?);
         let leaders = if name_of(engine, me)? < name_of(engine, other)? { [me, other] } else { [other, me] };
-        let pair = Team::of_group(engine, self.group.derive(leaders), &purpose)?
+        let pair = Team::within(through.as_deref(), engine, self.group.derive(leaders), &purpose)?
             .expect("a leader is one of the two");
         let mut mine = vec![Context::fresh(engine)?.0 as i64];
         for peer in self.group.members() {
             mine.extend(name_of(engine, peer)?);
         }
-        let mut theirs = pair.swap(&mine).await;
+        let mut theirs = pair.swap(&mine).await?;
         theirs[0] = theirs[0].min(mine[0]);
         Ok((pair, theirs))
     }

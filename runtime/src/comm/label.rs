@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use ferry_control::note::{Awaited, Call, Need, Site};
 use ferry_core::PeerId;
-use ferry_core::pml::Envelope;
+use ferry_core::pml::{Envelope, Operation};
 
 use super::Comm;
 use crate::constants::{ANY_SOURCE, ANY_TAG, PROC_NULL};
@@ -108,6 +108,14 @@ impl Owner for Comm {
     #[cold]
     fn blame(&self, error: Error) -> Error {
         self.errhandler.blame(self.handle.get(), error)
+    }
+
+    fn failure(&self, envelope: &Envelope) -> Error {
+        self.blame(self.failure_with(envelope.peer))
+    }
+
+    fn interrupts(&self, operation: &Operation) -> bool {
+        self.interrupts_receive(operation)
     }
 
     fn awaited(self: Rc<Self>, kind: Kind, envelope: &Envelope) -> Awaited {

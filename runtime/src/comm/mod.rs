@@ -1,11 +1,14 @@
 //! Communicators.
 
+mod agreement;
 mod attributes;
 mod context;
 mod create;
 mod disconnect;
+mod failures;
 mod handshake;
 mod hardware;
+mod health;
 mod hints;
 mod inter;
 mod label;
@@ -23,6 +26,7 @@ pub(crate) use context::{Channel, Context};
 use ferry_core::PeerId;
 use ferry_core::pml::Envelope;
 use ferry_mca::coll::Modules;
+pub(crate) use health::Health;
 use hints::Hints;
 pub(crate) use label::{Label, Role};
 pub use registry::Comms;
@@ -66,6 +70,13 @@ pub struct Comm {
     name: RefCell<Box<[u8]>>,
     hints: Cell<Hints>,
     teams_made: Cell<u32>,
+    agreements_made: Cell<u64>,
+    /// How many of its failed members the program has acknowledged.
+    acknowledged: Cell<usize>,
+    /// The last news that left it whole and not revoked.
+    healthy_at: Cell<u32>,
+    /// Whether it is a window's or a file's.
+    is_private: bool,
 }
 
 impl Object for Comm {

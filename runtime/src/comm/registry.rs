@@ -5,6 +5,7 @@ use std::rc::Rc;
 
 use ferry_core::PeerId;
 
+use super::agreement::Agreements;
 use super::disconnect::Disconnects;
 use super::{Comm, Context};
 use crate::attachment::Attachment;
@@ -32,6 +33,7 @@ pub struct Comms {
     /// Hears of each communicator that is being freed.
     pub(crate) on_free: OnceCell<Box<FreeHook>>,
     pub(super) disconnects: Disconnects,
+    pub(super) agreements: Agreements,
 }
 
 type FreeHook = dyn Fn(&Comm);
@@ -58,9 +60,20 @@ impl Comms {
         attributes: &'static Attributes,
         types: &'static Datatypes,
     ) -> Self {
-        let (table, parent, checker, on_free, disconnects) = Default::default();
+        let (table, parent, checker, on_free, disconnects, agreements) = Default::default();
         let attachment = Attachment::new(engine);
-        Self { engine, attributes, types, table, attachment, parent, checker, on_free, disconnects }
+        Self {
+            engine,
+            attributes,
+            types,
+            table,
+            attachment,
+            parent,
+            checker,
+            on_free,
+            disconnects,
+            agreements,
+        }
     }
 
     /// The communicator that `handle` names.
@@ -120,6 +133,10 @@ impl Comms {
             name: RefCell::default(),
             hints: Cell::default(),
             teams_made: Cell::new(0),
+            agreements_made: Cell::new(0),
+            acknowledged: Cell::new(0),
+            healthy_at: Cell::new(0),
+            is_private: false,
         }
     }
 
@@ -137,6 +154,8 @@ impl Comms {
     /// Takes away a communicator's handle.
     pub(crate) fn remove(&self, comm: &Comm) -> Result<Rc<Comm>> {
         self.on_free.get().inspect(|hook| hook(comm));
+        // If it is broken, that drops what its collectives have left behind.
+        let _ = comm.check();
         self.table.remove(comm.handle.get())
     }
 }

@@ -82,7 +82,7 @@ impl Comm {
     /// Splits the processes of one host by the largest objects that tell them apart.
     fn split_host(&self) -> Result<Option<(Comm, Level)>> {
         let own = hardware::PARTS.map(|level| hardware::own_object(level).unwrap_or(-1));
-        let all = self.engine.block_on(self.team()?.gather(own));
+        let all = self.engine.block_on(self.team()?.gather(own))?;
         let Some(part) = (0..own.len()).find(|&part| all.iter().any(|theirs| theirs[part] != own[part]))
         else {
             return Ok(None);
@@ -115,17 +115,15 @@ impl Comm {
         let team = self.team()?;
         let entry =
             color.map(|color| [color % i64::from(team.size()), color, key.into(), team.rank().into()]);
-        let mut entries = team.route(Vec::from_iter(entry)).await;
+        let mut entries = team.route(Vec::from_iter(entry)).await?;
         entries.sort_unstable();
         let mut announcements = Vec::new();
         for members in entries.chunk_by(|a, b| a[1] == b[1]) {
             announcements
                 .push(team.announce(Context::fresh(self.engine)?, members.iter().map(|entry| entry[3])));
         }
-        let heard = if color.is_some() { Some(team.hear().await) } else { None };
-        for announcement in announcements {
-            announcement.done().await;
-        }
+        let heard = if color.is_some() { team.hear().await.map(Some) } else { Ok(None) };
+        let heard = team.health.finish_all(announcements).await.and(heard)?;
         Ok(heard.map(|(context, ranks)| (context, ranks.into_iter().map(|rank| team.peer(rank)).collect())))
     }
 }

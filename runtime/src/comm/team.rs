@@ -1,7 +1,8 @@
 //! The processes that take part in one constructor, and the few ways in which they talk.
 //!
 //! Each constructor has tags of its own, so any number may be under way at once. No process sends
-//! or receives more than a logarithmic number of messages in one step.
+//! or receives more than a logarithmic number of messages in one step. A step fails once any member has, and
+//! it returns only when none of its messages is pending.
 
 use std::hash::{DefaultHasher, Hasher};
 use std::rc::Rc;
@@ -9,7 +10,7 @@ use std::rc::Rc;
 use ferry_core::PeerId;
 use ferry_core::pml::Envelope;
 
-use super::{Channel, Comm, Context};
+use super::{Channel, Comm, Context, Health};
 use crate::constants::ANY_SOURCE;
 use crate::engine::{Engine, InFlight};
 use crate::error::{Result, bail};
@@ -22,6 +23,7 @@ pub(crate) type Words = Vec<i64>;
 const FIRST_WORDS: usize = 31;
 
 /// An ordered set of processes, this one among them, with two tags to itself.
+#[derive(Clone)]
 pub(crate) struct Team {
     pub engine: &'static Engine,
     /// The members of the second group follow those of the first.
@@ -29,6 +31,7 @@ pub(crate) struct Team {
     rank: i32,
     context: Context,
     tag: i32,
+    pub health: Health,
 }
 
 impl Comm {
@@ -48,7 +51,7 @@ impl Comm {
             let rank = remote.size() + self.rank;
             ((remote, Some(local)), rank)
         };
-        Ok(Team { engine: self.engine, groups, rank, context, tag })
+        Ok(Team { engine: self.engine, groups, rank, context, tag, health: self.health() })
     }
 }
 
@@ -56,6 +59,16 @@ impl Team {
     /// The members of `group`, if this process is one, whom no communicator need join. They meet in
     /// a context that is a hash of who they are and of the `purpose` that they all give.
     pub fn of_group(engine: &'static Engine, group: Rc<Group>, purpose: &[u8]) -> Result<Option<Self>> {
+        Self::within(None, engine, group, purpose)
+    }
+
+    /// The same for a call on `comm`, whose revocation ends it.
+    pub fn within(
+        comm: Option<&Comm>,
+        engine: &'static Engine,
+        group: Rc<Group>,
+        purpose: &[u8],
+    ) -> Result<Option<Self>> {
         let Some(rank) = group.rank(engine) else { return Ok(None) };
         if group.size() > 1 {
             engine.await_peers();
@@ -65,7 +78,9 @@ impl Team {
             name_of(engine, peer)?.iter().for_each(|word| hasher.write(&word.to_le_bytes()));
         }
         hasher.write(purpose);
-        Ok(Some(Self { engine, groups: (group, None), rank, context: Context(hasher.finish() >> 2), tag: 0 }))
+        let context = Context(hasher.finish() >> 2);
+        let health = Health::of_group(engine, group.clone(), context, comm);
+        Ok(Some(Self { engine, groups: (group, None), rank, context, tag: 0, health }))
     }
 
     /// The members of `group`, in which this process has `rank`. Other parts must be disjoint from it.
@@ -87,6 +102,32 @@ impl Team {
         peer.expect("a team's ranks come from its own size")
     }
 
+    pub fn rank_of(&self, peer: PeerId) -> Option<i32> {
+        let (first, second) = &self.groups;
+        first.rank_of(peer).or_else(|| Some(first.size() + second.as_ref()?.rank_of(peer)?))
+    }
+
+    pub fn context(&self) -> Context {
+        self.context
+    }
+
+    /// Which of the groups this process is in.
+    pub fn group_index(&self) -> usize {
+        usize::from(self.rank >= self.groups.0.size())
+    }
+
+    /// The one that it is not in, unless there is only one.
+    pub fn other_group_index(&self) -> usize {
+        usize::from(self.groups.1.is_some()) - self.group_index()
+    }
+
+    /// Whether it has every member of `other` that has not failed.
+    pub fn includes(&self, other: &Self) -> bool {
+        let is_covered = |peer| self.rank_of(peer).is_some() || self.engine.faults.has_failed(peer);
+        other.groups.1.is_none() && Rc::ptr_eq(&self.groups.0, &other.groups.0)
+            || (0..other.size()).map(|rank| other.peer(rank)).all(is_covered)
+    }
+
     /// This member's parent in a tree of them all.
     pub fn parent(&self) -> Option<i32> {
         (self.rank != 0).then(|| self.rank & (self.rank - 1))
@@ -100,87 +141,87 @@ impl Team {
     /// A new context, which rank 0 makes.
     pub async fn agree(&self) -> Result<Context> {
         let mine = vec![Context::fresh(self.engine)?.0 as i64];
-        let [context] = self.broadcast(0, mine).await[..] else {
+        let [context] = self.broadcast(0, mine).await?[..] else {
             bail!(Other, "the ranks are making different collective calls; mpirun --check shows which");
         };
         Ok(Context(context as u64))
     }
 
     /// Gives everyone the `words` of `root`.
-    pub async fn broadcast(&self, root: i32, mut words: Words) -> Words {
+    pub async fn broadcast(&self, root: i32, mut words: Words) -> Result<Words> {
+        self.health.check()?;
         let position = self.behind(self.rank, root);
         if position != 0 {
-            words = self.receive(self.ahead(root, position & (position - 1)), self.tag).await;
+            words = self.receive(self.ahead(root, position & (position - 1)), self.tag).await?;
         }
         let children = children(position, self.size()).map(|child| self.ahead(root, child));
-        self.send_to_each(children, self.tag, &words).await;
-        words
+        self.send_to_each(children, self.tag, &words).await.map(|()| words)
     }
 
     /// Gives `root` everyone's `words`, one member's after another's.
-    pub async fn gather_at(&self, root: i32, mut words: Words) -> Words {
+    pub async fn gather_at(&self, root: i32, mut words: Words) -> Result<Words> {
+        self.health.check()?;
         let position = self.behind(self.rank, root);
         for child in children(position, self.size()) {
-            words.extend(self.receive(self.ahead(root, child), self.tag).await);
+            words.extend(self.receive(self.ahead(root, child), self.tag).await?);
         }
         if position != 0 {
-            self.send(self.ahead(root, position & (position - 1)), self.tag, &words).done().await;
+            self.health
+                .finish(&self.send(self.ahead(root, position & (position - 1)), self.tag, &words))
+                .await?;
         }
-        words
+        Ok(words)
     }
 
     /// Says whether anyone's `flag` is set, once all have given theirs.
-    pub async fn any(&self, flag: bool) -> bool {
-        self.combine(vec![flag.into()], |one, other| vec![one[0] | other[0]]).await[0] != 0
+    pub async fn any(&self, flag: bool) -> Result<bool> {
+        Ok(self.combine(vec![flag.into()], |one, other| vec![one[0] | other[0]]).await?[0] != 0)
     }
 
     /// Gives everyone every member's record, by rank.
-    pub async fn gather<const N: usize>(&self, mine: [i64; N]) -> Vec<[i64; N]> {
-        self.combine(mine.into(), |lower, higher| [lower, higher].concat()).await.as_chunks().0.into()
+    pub async fn gather<const N: usize>(&self, mine: [i64; N]) -> Result<Vec<[i64; N]>> {
+        Ok(self.combine(mine.into(), |lower, higher| [lower, higher].concat()).await?.as_chunks().0.into())
     }
 
     /// Gives everyone the `merge` of all members' `words`, in the order of their ranks. It follows a
     /// tree, so that a job that sent nothing makes few connections.
-    pub async fn combine(&self, mut words: Words, merge: fn(Words, Words) -> Words) -> Words {
+    pub async fn combine(&self, mut words: Words, merge: fn(Words, Words) -> Words) -> Result<Words> {
         for child in children(self.rank, self.size()).rev() {
-            words = merge(words, self.receive(child, self.tag).await);
+            words = merge(words, self.receive(child, self.tag).await?);
         }
         if self.rank != 0 {
-            self.send(self.rank & (self.rank - 1), self.tag, &words).done().await;
+            self.health.finish(&self.send(self.rank & (self.rank - 1), self.tag, &words)).await?;
         }
         self.broadcast(0, words).await
     }
 
     /// Swaps `words` with the other member of a team of two.
-    pub async fn swap(&self, words: &[i64]) -> Words {
+    pub async fn swap(&self, words: &[i64]) -> Result<Words> {
         self.shift(1, words).await
     }
 
     /// Takes each record to the rank that its first word names, and returns those for this one.
-    pub async fn route<const N: usize>(&self, mut records: Vec<[i64; N]>) -> Vec<[i64; N]> {
+    pub async fn route<const N: usize>(&self, mut records: Vec<[i64; N]>) -> Result<Vec<[i64; N]>> {
+        self.health.check()?;
         for step in powers_of_two().take_while(|&step| step < self.size()) {
             let leaves = |record: &mut [i64; N]| self.behind(record[0] as i32, self.rank) & step != 0;
             let leaving: Words = records.extract_if(.., leaves).flatten().collect();
-            records.extend(self.shift(step, &leaving).await.as_chunks::<N>().0);
+            records.extend(self.shift(step, &leaving).await?.as_chunks::<N>().0);
         }
-        records
+        Ok(records)
     }
 
     /// Returns once all that `senders` have sent to this member has come, at least as far as matching.
-    pub async fn flush_from(&self, senders: impl IntoIterator<Item = PeerId>) {
-        let (first, second) = &self.groups;
-        let rank_of =
-            |peer| first.rank_of(peer).or_else(|| Some(first.size() + second.as_ref()?.rank_of(peer)?));
-        let senders: Vec<i32> = senders.into_iter().filter_map(rank_of).collect();
+    pub async fn flush_from(&self, senders: impl IntoIterator<Item = PeerId>) -> Result<()> {
+        let senders: Vec<i32> = senders.into_iter().filter_map(|peer| self.rank_of(peer)).collect();
         let asking = self.route(senders.iter().map(|&to| [to, self.rank].map(i64::from)).collect());
         let markers: Vec<_> =
-            asking.await.iter().map(|&[_, to]| self.send(to as i32, self.tag, &[])).collect();
+            asking.await?.iter().map(|&[_, to]| self.send(to as i32, self.tag, &[])).collect();
+        let mut heard = Ok(());
         for sender in senders {
-            self.receive(sender, self.tag).await;
+            heard = heard.and(self.receive(sender, self.tag).await.map(drop));
         }
-        for marker in markers {
-            marker.done().await;
-        }
+        heard.and(self.health.finish_all(markers).await)
     }
 
     /// Starts telling each of `ranks` the whole list, and a context. They [`hear`](Self::hear) it.
@@ -190,27 +231,24 @@ impl Team {
     }
 
     /// Waits for the announcement that names this process, and passes it on.
-    pub async fn hear(&self) -> (Context, Vec<i32>) {
-        let words = self.receive(ANY_SOURCE, self.tag + 1).await;
+    pub async fn hear(&self) -> Result<(Context, Vec<i32>)> {
+        let words = self.receive(ANY_SOURCE, self.tag + 1).await?;
         let ranks: Vec<i32> = words[1..].iter().map(|&rank| rank as i32).collect();
         let position = ranks.iter().take_while(|&&rank| rank != self.rank).count();
         let children = children(position as i32, ranks.len() as i32).map(|child| ranks[child as usize]);
-        self.send_to_each(children, self.tag + 1, &words).await;
-        (Context(words[0] as u64), ranks)
+        self.send_to_each(children, self.tag + 1, &words).await?;
+        Ok((Context(words[0] as u64), ranks))
     }
 
     /// Sends `words` `step` ranks on around a ring, and returns what came from as far back.
-    async fn shift(&self, step: i32, words: &[i64]) -> Words {
+    async fn shift(&self, step: i32, words: &[i64]) -> Result<Words> {
         let send = self.send(self.ahead(self.rank, step), self.tag, words);
         let received = self.receive(self.behind(self.rank, step), self.tag).await;
-        send.done().await;
-        received
+        self.health.finish(&send).await.and(received)
     }
 
-    async fn send_to_each(&self, ranks: impl Iterator<Item = i32>, tag: i32, words: &[i64]) {
-        for send in ranks.map(|rank| self.send(rank, tag, words)).collect::<Vec<_>>() {
-            send.done().await;
-        }
+    async fn send_to_each(&self, ranks: impl Iterator<Item = i32>, tag: i32, words: &[i64]) -> Result<()> {
+        self.health.finish_all(ranks.map(|rank| self.send(rank, tag, words)).collect::<Vec<_>>()).await
     }
 
     /// The first message starts with the length. What does not fit there follows in a second.
@@ -227,24 +265,24 @@ impl Team {
         self.engine.send_bytes(envelope, bytes(rest))
     }
 
-    async fn receive(&self, source: i32, tag: i32) -> Words {
-        let take = async |source: i32, count: usize| {
+    async fn receive(&self, source: i32, tag: i32) -> Result<Words> {
+        let take = async |source: i32, count: usize| -> Result<_> {
             let peer = if source == ANY_SOURCE { PeerId(u32::MAX) } else { self.peer(source) };
             let context = self.context.on(Channel::Internal);
             let receive =
                 self.engine.post_bytes(Envelope { context, source, tag, peer }, count * size_of::<i64>());
-            receive.clone().done().await;
+            self.health.finish(&receive).await?;
             let words: Words =
                 receive.bytes().as_chunks().0.iter().copied().map(i64::from_le_bytes).collect();
-            (words, receive.operation().outcome().source)
+            Ok((words, receive.operation().outcome().source))
         };
-        let (mut words, source) = take(source, 1 + FIRST_WORDS).await;
+        let (mut words, source) = take(source, 1 + FIRST_WORDS).await?;
         let len = words.remove(0) as usize;
         if len > FIRST_WORDS {
-            words.extend(take(source, len - FIRST_WORDS).await.0);
+            words.extend(take(source, len - FIRST_WORDS).await?.0);
         }
         words.truncate(len);
-        words
+        Ok(words)
     }
 
     fn ahead(&self, rank: i32, distance: i32) -> i32 {

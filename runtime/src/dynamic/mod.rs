@@ -70,9 +70,9 @@ impl Dynamic {
             && let Some(id) = self.engine.job()?.parent()
         {
             // The parent gets the error, so nothing may run on here.
-            let parent = self
-                .meet_parent(id, self.initial_errhandler(handlers)?)
-                .unwrap_or_else(|error| self.engine.abort(1, error.cause()));
+            let parent = self.meet_parent(id, self.initial_errhandler(handlers)?).unwrap_or_else(|error| {
+                self.engine.fail_alone(1, &format!("cannot meet its parents: {}", error.cause()))
+            });
             self.comms.parent.set(parent);
         }
         Ok(())

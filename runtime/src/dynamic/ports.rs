@@ -101,7 +101,11 @@ impl Dynamic {
     }
 
     /// Ends the job if `channel`, which leads to the other root of `comm`, is lost while `comm` is in use.
+    /// A job that tolerates failures hears of them from its launcher instead.
     fn watch_over(&self, comm: &mut Comm, channel: Channel) -> Result<()> {
+        if self.engine.tolerates_failures() {
+            return Ok(());
+        }
         let directory = self.engine.directory()?;
         let host = directory.host_name(comm.remote_group()?.member(0)?);
         let on_loss = move |error| {

@@ -97,7 +97,7 @@ impl Dynamic {
             self.ask_launcher(LauncherRequest::Spawn(spawn), ErrorClass::Spawn)
         };
         let started = (comm.rank() == root).then(start).transpose();
-        let counts = self.engine.block_on(team.broadcast(root, counts)).as_chunks().0.into();
+        let counts = team.tell(root, counts)?.as_chunks().0.into();
         let met = team.handshake(root, ErrorClass::Spawn, |message, last| {
             started.clone()?;
             self.swap_at(id, message, last)

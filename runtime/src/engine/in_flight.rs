@@ -6,12 +6,12 @@ use std::mem::ManuallyDrop;
 use std::rc::Rc;
 
 use ferry_core::Buffer;
-use ferry_core::pml::{Envelope, Found, Operation, Outcome, SendMode};
+use ferry_core::pml::{Envelope, Found, Operation, SendMode, State};
 use ferry_mca::pml::Pml;
 
 use super::Engine;
 use crate::engine::request::NOWHERE;
-use crate::engine::task::{completion, polling};
+use crate::engine::task::completion;
 use crate::error::{Result, bail};
 
 /// An operation with its bytes. Dropping the last copy while it is pending leaks both, so that the
@@ -48,6 +48,10 @@ impl InFlight {
 
     pub fn is_pending(&self) -> bool {
         self.operation().is_pending()
+    }
+
+    pub fn has_failed(&self) -> bool {
+        self.operation().state() == State::Failed
     }
 
     /// What a complete receive took.
@@ -114,10 +118,6 @@ impl Engine {
         receive
     }
 
-    pub(crate) fn wait_for_all(&self, messages: &[InFlight]) {
-        messages.iter().for_each(|message| self.wait_until(|| !message.is_pending()));
-    }
-
     /// Posts a receive of `len` bytes, which is matched in the order of these calls.
     pub(crate) fn post_bytes(&self, from: Envelope, len: usize) -> InFlight {
         let receive = InFlight::new(from, vec![0; len]);
@@ -126,18 +126,15 @@ impl Engine {
         receive
     }
 
-    /// Receives a message of any length, for which it polls.
-    pub(crate) async fn recv_bytes(&self, from: Envelope) -> (Vec<u8>, Outcome) {
-        let found = polling(|| self.pml().probe(&from, true)).await;
-        (self.recv_found(found).await, found.outcome)
-    }
-
-    /// Receives a message that a probe has claimed.
+    /// Receives a message that a probe has claimed. It is empty if its sender fails first.
     pub(crate) async fn recv_found(&self, found: Found) -> Vec<u8> {
         let mut receive = InFlight::new(NOWHERE, vec![0; found.outcome.len]);
         // SAFETY: as in `send_bytes`.
         self.pml_for_start().recv_claimed(found.claim, unsafe { receive.operation().start() });
         completion(receive.operation()).await;
+        if receive.has_failed() {
+            return Vec::new();
+        }
         let parts = Rc::get_mut(&mut receive.0).expect("the receive was never shared");
         std::mem::take(&mut *parts.bytes)
     }

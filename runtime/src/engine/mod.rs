@@ -2,6 +2,7 @@
 //!
 //! It knows nothing of MPI's objects. Those that communicate hold a reference to their engine.
 
+pub(crate) mod faults;
 mod in_flight;
 mod lock;
 mod progress_thread;
@@ -50,6 +51,7 @@ pub struct Engine {
     numbers_made: Cell<u64>,
     requests: request::Pool,
     tasks: task::Tasks,
+    pub(crate) faults: faults::Faults,
     pub(crate) waiters: waiting::Waiters,
     progress_thread: progress_thread::ProgressThread,
     serving: service::Serving,
@@ -127,7 +129,7 @@ impl Engine {
         unsafe { self.direct_send.get().send(envelope, message) }
     }
 
-    /// Adds or removes a tap on the messaging layer, if that is open.
+    /// Changes what stands in front of the messaging layer, if that is open.
     pub(crate) fn tap(&self, change: impl FnOnce(&mut Pml)) {
         if let Some(mut pml) = self.try_pml() {
             change(&mut pml);
@@ -171,7 +173,7 @@ impl Engine {
         self.pml.replace(Some(pml));
         self.start_progress_thread(&mca)?;
         self.mca.replace(Some(Rc::new(mca)));
-        Ok(())
+        self.start_listening()
     }
 
     /// Waits until this process can talk to others.
@@ -202,6 +204,7 @@ impl Engine {
 
     /// Closes the messaging layer, and lets go of the components.
     pub(crate) fn stop(&self) {
+        self.stop_listening();
         self.direct_send.take();
         self.pml.take();
         self.mca.take();

@@ -26,6 +26,7 @@ pub(super) struct Tasks {
     /// How many of them were woken. The process does not sleep before they have run.
     woken: Cell<usize>,
     free: RefCell<Vec<&'static Task>>,
+    all: RefCell<Vec<&'static Task>>,
     /// Whether the messaging layer wakes whoever waits for an operation.
     pub operations_wake: Cell<bool>,
 }
@@ -93,9 +94,16 @@ impl Tasks {
         let task = reused.unwrap_or_else(|| {
             let (completion, due) = (pml::Waker { wake: completed }, Cell::new(Due::No));
             let (future, is_running) = Default::default();
-            Box::leak(Box::new(Task { completion, tasks: self, future, is_running, due }))
+            let task = &*Box::leak(Box::new(Task { completion, tasks: self, future, is_running, due }));
+            self.all.borrow_mut().push(task);
+            task
         });
         task.run(future);
+    }
+
+    /// For news that any of them may be waiting for.
+    pub fn wake_all(&self) {
+        self.all.borrow().iter().for_each(|task| task.make_due(Due::Woken));
     }
 
     /// Runs each task that is due once, and says whether any had been woken or has ended.

@@ -3,7 +3,7 @@
 use crate::constants;
 
 macro_rules! classes {
-    ($($class:ident = $code:ident, $meaning:literal;)*) => {
+    ($($class:ident = $($extension:literal)? $code:ident, $meaning:literal;)*) => {
         /// The standard's error classes, with their values in the standard ABI.
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
         #[repr(i32)]
@@ -23,7 +23,7 @@ macro_rules! classes {
             /// Its name in the standard.
             pub fn name(self) -> &'static str {
                 match self {
-                    $(Self::$class => concat!("MPI_", stringify!($code)),)*
+                    $(Self::$class => concat!("MPI", $($extension,)? "_", stringify!($code)),)*
                 }
             }
 
@@ -100,6 +100,9 @@ classes! {
     Session = ERR_SESSION, "invalid session";
     Errhandler = ERR_ERRHANDLER, "invalid error handler";
     Abi = ERR_ABI, "the call does not fit the ABI";
+    ProcFailed = "X" ERR_PROC_FAILED, "a process has failed";
+    ProcFailedPending = "X" ERR_PROC_FAILED_PENDING, "a possible sender has failed, and the receive is still pending";
+    Revoked = "X" ERR_REVOKED, "the communicator, window or file is revoked";
     ToolCannotInit = T_ERR_CANNOT_INIT, "the tool interface cannot start";
     ToolNotAccessible = T_ERR_NOT_ACCESSIBLE, "that part of the tool interface is not accessible";
     ToolNotInitialized = T_ERR_NOT_INITIALIZED, "MPI_T_init_thread has not been called";

@@ -176,7 +176,7 @@ impl File {
             FilePosition::At(offset) => view.bytes_in(offset)?,
             FilePosition::Individual => self.position.get(),
             FilePosition::Shared if collective => return Ok((staged, None)),
-            FilePosition::Shared => self.comm.engine.block_on(self.shared.advance(&self.comm, len as u64)),
+            FilePosition::Shared => self.comm.engine.block_on(self.shared.advance(&self.comm, len as u64))?,
         };
         view.range(direction, start, len)?;
         if position == FilePosition::Individual {
@@ -186,11 +186,15 @@ impl File {
     }
 
     async fn carry_out(&self, access: &Prepared, collective: bool) -> Result<Status> {
+        // Only a revocation ends an independent access, which needs no other rank.
+        if collective || self.comm.is_revoked() {
+            self.comm.check()?;
+        }
         let Prepared { direction, atomic, .. } = *access;
         let buffer = access.staged.as_ref().map_or(Buffer::EMPTY, |staged| staged.buffer);
         let start = match access.start {
             Some(start) => start,
-            None => self.ordered_start(buffer.len).await,
+            None => self.ordered_start(buffer.len).await?,
         };
         let range = access.view.range(direction, start, buffer.len);
         let tiling = access.view.tiling.clone();
@@ -208,14 +212,14 @@ impl File {
     }
 
     /// Moves the shared pointer past every rank's data, and returns where this rank's starts.
-    async fn ordered_start(&self, len: usize) -> u64 {
-        let lens = self.team.gather([len as i64]).await;
+    async fn ordered_start(&self, len: usize) -> Result<u64> {
+        let lens = self.team.gather([len as i64]).await?;
         let sum = |lens: &[[i64; 1]]| lens.iter().fold(0, |sum: u64, &[len]| sum.saturating_add(len as u64));
         let (rank, mut first) = (self.comm.rank() as usize, 0);
         if rank == 0 {
-            first = self.shared.advance(&self.comm, sum(&lens)).await;
+            first = self.shared.advance(&self.comm, sum(&lens)).await?;
         }
-        (self.team.broadcast(0, vec![first as i64]).await[0] as u64).saturating_add(sum(&lens[..rank]))
+        Ok((self.team.broadcast(0, vec![first as i64]).await?[0] as u64).saturating_add(sum(&lens[..rank])))
     }
 
     async fn move_alone(&self, disk_io: DiskIo, blocking: bool) -> Result<usize> {

@@ -67,7 +67,7 @@ impl Hints {
     }
 
     /// These hints, changed by `info`. A collective call.
-    pub async fn updated(self, team: &Team, info: &Info) -> Self {
+    pub async fn updated(self, team: &Team, info: &Info) -> Result<Self> {
         let number = |key| info.text(key)?.parse().ok().filter(|&number: &usize| number != 0);
         let mine = [
             info.flag("collective_buffering").or(self.buffering).map_or(-1, i64::from),
@@ -75,14 +75,14 @@ impl Hints {
             number("cb_nodes").unwrap_or(self.aggregators).min(self.candidates.len()) as i64,
             self.sieving.into(),
         ];
-        let agreed = team.broadcast(0, mine.into()).await;
-        Self {
+        let agreed = team.broadcast(0, mine.into()).await?;
+        Ok(Self {
             buffering: (agreed[0] >= 0).then_some(agreed[0] != 0),
             window: agreed[1] as usize,
             aggregators: agreed[2] as usize,
             sieving: agreed[3] != 0,
             ..self
-        }
+        })
     }
 
     pub fn permissions(&self) -> u32 {
@@ -97,8 +97,8 @@ impl Hints {
 
 impl File {
     /// `MPI_File_set_info`.
-    pub fn set_info(&self, info: &Info) {
-        self.together(async || self.update_hints(info).await);
+    pub fn set_info(&self, info: &Info) -> Result<()> {
+        self.together(async || self.update_hints(info).await)
     }
 
     /// `MPI_File_get_info`.
@@ -119,8 +119,9 @@ impl File {
             .collect()
     }
 
-    pub(super) async fn update_hints(&self, info: &Info) {
+    pub(super) async fn update_hints(&self, info: &Info) -> Result<()> {
         let hints = self.hints.borrow().clone();
-        self.hints.replace(hints.updated(&self.team, info).await);
+        self.hints.replace(hints.updated(&self.team, info).await?);
+        Ok(())
     }
 }

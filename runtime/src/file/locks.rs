@@ -13,9 +13,9 @@ use crate::error::{Result, bail};
 const TESTED: u64 = 1 << 62;
 
 /// The worst that any rank's file system says of its locks. A collective call.
-pub(super) async fn agree(team: &Team, disk: &Disk) -> Locks {
-    let worst = team.combine(vec![disk.locks as i64], Ord::max).await;
-    Locks::from_raw(worst[0] as u32)
+pub(super) async fn agree(team: &Team, disk: &Disk) -> Result<Locks> {
+    let worst = team.combine(vec![disk.locks as i64], Ord::max).await?;
+    Ok(Locks::from_raw(worst[0] as u32))
 }
 
 impl File {

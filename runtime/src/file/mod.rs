@@ -125,6 +125,11 @@ impl File {
         })
     }
 
+    /// `MPIX_File_revoke`.
+    pub fn revoke(&self) -> Result<()> {
+        self.comm.revoke()
+    }
+
     /// Directs `error` to this file's handler, for a call that names only a request.
     fn blame(&self, error: Error) -> Error {
         self.errhandler.blame(self.handle.get(), error)

@@ -50,17 +50,17 @@ impl Amode {
 impl Files {
     /// `MPI_File_open`. It fails on every rank or on none.
     pub fn open(&'static self, comm: &Comm, name: &CStr, amode: Amode, info: &Info) -> Result<Handle<File>> {
-        let (engine, comm) = (self.engine, comm.private_copy()?);
+        let (engine, (comm, _making)) = (self.engine, comm.private_copy()?);
         let team = comm.team()?;
         engine.block_on(team.same("access mode", amode.check().map(|()| amode.0.into())))?;
-        let mut hints = engine.block_on(Hints::new(&comm, info)?.updated(&team, info));
+        let mut hints = engine.block_on(Hints::new(&comm, info)?.updated(&team, info))?;
 
         // The others open the file once rank 0 has made it.
         let open = |create| self.open_disk(name, amode, create, &hints);
         let first = (comm.rank() == 0).then(|| open(amode.has(MODE_CREATE))).transpose();
         let opened = engine.block_on(team.settle(first))?.map_or_else(|| open(false), Ok);
         let (system, mut disk, start) = engine.block_on(team.settle(opened))?;
-        disk.locks = engine.block_on(locks::agree(&team, &disk));
+        disk.locks = engine.block_on(locks::agree(&team, &disk))?;
         // Its locks must also keep out those who open the file apart from this group, and no test shows that.
         hints.sieving &= disk.locks == Locks::Global;
         disk.sieving = hints.sieving;

@@ -44,9 +44,10 @@ impl SharedPointer {
         Ok(Self::Kept(value))
     }
 
-    /// Moves the pointer on, and returns where it was.
-    pub async fn advance(&self, comm: &Comm, by: u64) -> u64 {
-        match self {
+    /// Moves the pointer on, and returns where it was. It is lost once a rank has failed.
+    pub async fn advance(&self, comm: &Comm, by: u64) -> Result<u64> {
+        comm.check()?;
+        Ok(match self {
             Self::Mapped(mapping) => {
                 let advance = |value: u64| Some(value.saturating_add(by));
                 let (Ok(old) | Err(old)) =
@@ -58,10 +59,10 @@ impl SharedPointer {
                 // Requests and answers keep their order, so each thread gets its own.
                 let answer = comm.engine.post_bytes(comm.from(CHANNEL, 0, ANSWER), size_of::<u64>());
                 comm.engine.send_detached(comm.to(CHANNEL, 0, REQUEST), by.to_le_bytes().into());
-                answer.clone().done().await;
+                comm.health().finish(&answer).await?;
                 number(answer.bytes())
             }
-        }
+        })
     }
 
     /// Sets the pointer, on rank 0 and while no other rank uses it.
@@ -88,7 +89,7 @@ impl SharedPointer {
         let len = size_of::<u64>();
         let made = (wanted && comm.rank() == 0).then(|| Segment::create(len as u64).ok()).flatten();
         let name = made.iter().flat_map(|segment| segment.handle().to_bytes()).map(i64::from).collect();
-        let Ok(name) = <[i64; segment::Handle::LEN]>::try_from(team.broadcast(0, name).await) else {
+        let Ok(name) = <[i64; segment::Handle::LEN]>::try_from(team.broadcast(0, name).await?) else {
             return Ok(None);
         };
         let segment =
@@ -97,7 +98,7 @@ impl SharedPointer {
         if let (Some(pointer), 0) = (&pointer, comm.rank()) {
             pointer.set(start);
         }
-        let declined = team.any(pointer.is_none()).await;
+        let declined = team.any(pointer.is_none()).await?;
         Ok(pointer.filter(|_| !declined))
     }
 }
@@ -107,7 +108,7 @@ async fn serve(comm: &Comm, value: &Cell<u64>) {
         let request = comm.engine.post_bytes(comm.from(CHANNEL, ANY_SOURCE, REQUEST), size_of::<u64>());
         request.clone().done().await;
         let outcome = request.operation().outcome();
-        if outcome.len == 0 {
+        if request.has_failed() || outcome.len == 0 {
             return;
         }
         let old = value.replace(value.get().saturating_add(number(request.bytes())));

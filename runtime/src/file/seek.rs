@@ -29,7 +29,7 @@ impl File {
             self.team.same("whence", Ok(whence as i64)).await?;
             let mut moved = Ok(());
             if self.comm.rank() == 0 {
-                let current = self.shared.advance(&self.comm, 0).await;
+                let current = self.shared.advance(&self.comm, 0).await?;
                 moved = self.destination(current, offset, whence).map(|to| self.shared.set(to));
             }
             self.team.settle(moved).await
@@ -37,8 +37,8 @@ impl File {
     }
 
     /// `MPI_File_get_position_shared`.
-    pub fn shared_position(&self) -> i64 {
-        self.current_view().etypes_in(self.comm.engine.block_on(self.shared.advance(&self.comm, 0)))
+    pub fn shared_position(&self) -> Result<i64> {
+        Ok(self.current_view().etypes_in(self.comm.engine.block_on(self.shared.advance(&self.comm, 0))?))
     }
 
     /// `MPI_File_get_byte_offset`.

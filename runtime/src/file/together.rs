@@ -42,7 +42,8 @@ impl Team {
                 .chain(error.cause().bytes().map(i64::from))
                 .collect()
         });
-        let first = self.combine(failure, |first, later| if first.is_empty() { later } else { first }).await;
+        let first =
+            self.combine(failure, |first, later| if first.is_empty() { later } else { first }).await?;
         let [rank, code, cause @ ..] = &first[..] else { return mine };
         let cause: Vec<u8> = cause.iter().map(|&byte| byte as u8).collect();
         mine.and(Err(Error::from_code(
@@ -55,7 +56,7 @@ impl Team {
     pub(super) async fn same(&self, what: &str, mine: Result<i64>) -> Result<()> {
         // No words stand for an error or a difference.
         let words = mine.iter().copied().collect();
-        if self.combine(words, |one, other| if one == other { one } else { Words::new() }).await.is_empty() {
+        if self.combine(words, |one, other| if one == other { one } else { Words::new() }).await?.is_empty() {
             self.settle(mine).await?;
             bail!(NotSame, "the ranks did not all give the same {what}");
         }

@@ -71,7 +71,7 @@ impl File {
         let joins = is_wanted && !range.is_empty() && tiling.ascends(range) && size.is_some();
         let (span, runs) = if joins { (tiling.span(range), tiling.run_count(range)) } else { (0..0, 0) };
         let mine = [span.start as i64, span.end as i64, runs as i64, size.unwrap_or(0)];
-        let all = self.team.gather(mine).await;
+        let all = self.team.gather(mine).await?;
         let size = all.iter().map(|&[.., size]| size as u64).max().unwrap_or(0);
         let Some(whole) = worthwhile_span(&all) else { return Ok(None) };
         let part = if joins { range.start..tiling.split(range, size) } else { 0..0 };
@@ -109,17 +109,15 @@ impl Exchange<'_> {
         let mine = self.aggregators.iter().position(|&rank| rank == self.file.comm.rank());
         // Rounds start at multiples of the count, so that a window has the same aggregator in every call.
         let first = whole.start / self.window / count * count;
-        let mut next = self.start_round(first + count);
+        let (mut next, health) = (self.start_round(first + count), &self.file.team.health);
         for first in (first..end).step_by(count as usize) {
             let mut round = std::mem::replace(&mut next, self.start_round(first + 2 * count));
             if let Some(window) = mine.map(|mine| first + mine as u64).filter(|&window| window < end) {
                 self.serve(window * self.window, round.own.take()).await;
             }
-            for message in round.messages {
-                message.done().await;
-            }
+            keep_first(&mut self.outcome, health.finish_all(round.messages).await);
             for (receive, offset) in round.to_unpack {
-                receive.clone().done().await;
+                keep_first(&mut self.outcome, health.finish(&receive).await);
                 // SAFETY: the access's buffer is valid, and a read's is writable.
                 unsafe {
                     self.disk_io.buffer.unpack(offset, &receive.bytes()[..receive.operation().outcome().len])
@@ -181,8 +179,10 @@ impl Exchange<'_> {
         let (comm, mut others) = (&self.file.comm, Vec::new());
         for (rank, span) in (0..).zip(&self.spans) {
             if rank != comm.rank() && span.start < origin + self.window && span.end > origin {
-                let pattern =
-                    Pattern::decode(&self.engine.recv_bytes(comm.from(CHANNEL, rank, PATTERN)).await.0);
+                let pattern = match self.file.team.health.receive(comm.from(CHANNEL, rank, PATTERN)).await {
+                    Ok(bytes) => Pattern::decode(&bytes),
+                    Err(error) => return keep_first(&mut self.outcome, Err(error)),
+                };
                 others.extend(pattern.span().map(|_| (rank, pattern)));
             }
         }
@@ -210,7 +210,8 @@ impl Exchange<'_> {
             let (from, len) = (self.file.comm.from(CHANNEL, *rank, DATA), pattern.len());
             let room = Buffer::contiguous(grow(stream, len).as_mut_ptr(), len);
             // SAFETY: the room is left alone until the receive is complete.
-            unsafe { self.engine.post_buffer(from, room, Rc::new(())) }.done().await;
+            let receive = unsafe { self.engine.post_buffer(from, room, Rc::new(())) };
+            keep_first(&mut self.outcome, self.file.team.health.finish(&receive).await);
             pattern.scatter(stream, window);
         }
         if let Some((pattern, part)) = own {
@@ -221,7 +222,7 @@ impl Exchange<'_> {
     /// Gives every rank its data from the window. After a failure they get none.
     async fn distribute(&mut self, others: &[(i32, Pattern)], own: Option<(Pattern, Range<usize>)>) {
         let (Buffers { window, stream, .. }, good) = (&mut self.buffers, self.outcome.is_ok());
-        let mut sends = Vec::new();
+        let (mut sends, health) = (Vec::new(), &self.file.team.health);
         let mut used = 0;
         // Ranks may read the same bytes, so their data may not all fit at once.
         let room = others.iter().map(|(_, pattern)| pattern.len()).sum::<usize>().min(self.window as usize);
@@ -229,7 +230,7 @@ impl Exchange<'_> {
         for (rank, pattern) in others {
             let len = if good { pattern.len() } else { 0 };
             if used + len > room {
-                finish(&mut sends).await;
+                keep_first(&mut self.outcome, health.finish_all(sends.drain(..)).await);
                 used = 0;
             }
             // SAFETY: this part of the room is no other send's, and is left alone until this one is complete.
@@ -246,7 +247,7 @@ impl Exchange<'_> {
             }
             used += len;
         }
-        finish(&mut sends).await;
+        keep_first(&mut self.outcome, health.finish_all(sends.drain(..)).await);
         if let Some((pattern, part)) = own.filter(|_| good) {
             self.disk_io.gather(&pattern, window, &part, stream);
         }
@@ -260,8 +261,8 @@ impl Exchange<'_> {
     }
 }
 
-async fn finish(messages: &mut Vec<InFlight>) {
-    for message in std::mem::take(messages) {
-        message.done().await;
+fn keep_first(outcome: &mut Result<()>, next: Result<()>) {
+    if outcome.is_ok() {
+        *outcome = next;
     }
 }

@@ -105,9 +105,9 @@ impl File {
             let mut displacement = Ok(wanted.displacement);
             if self.amode.has(MODE_SEQUENTIAL) {
                 // The pointer stands still once every rank is here.
-                self.team.any(false).await;
+                self.team.any(false).await?;
                 if wanted.displacement == constants::DISPLACEMENT_CURRENT {
-                    let position = self.shared.advance(&self.comm, 0).await;
+                    let position = self.shared.advance(&self.comm, 0).await?;
                     displacement = self.current_view().byte_offset(position);
                 }
             }
@@ -123,8 +123,7 @@ impl File {
                 self.shared.set(0);
             }
             // This waits for rank 0, so nobody uses the shared pointer too early.
-            self.update_hints(info).await;
-            Ok(())
+            self.update_hints(info).await
         })
     }
 

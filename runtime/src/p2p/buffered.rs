@@ -31,7 +31,8 @@ impl Comm {
         };
         // SAFETY: the caller's promise.
         let copy = || unsafe { self.checker().map_or_else(|| packed_copy(buffer), |it| it.copy(send)) };
-        attachment.send(envelope, buffer.len, copy).map(Some)
+        let send = attachment.send(envelope, buffer.len, copy)?;
+        if send.has_failed() { Err(self.failure_with(envelope.peer)) } else { Ok(Some(send)) }
     }
 }
 

@@ -43,7 +43,8 @@ impl Comm {
             exchange.send_copy_if(replaces)?;
             exchange.begin();
         }
-        self.engine.wait_on(|| exchange.is_complete(), || exchange.awaited().into_iter().collect());
+        let is_over = || self.has_ended(&exchange.receive.operation) && exchange.is_complete();
+        self.engine.wait_on(is_over, || exchange.awaited().into_iter().collect());
         exchange.result(status)
     }
 
@@ -93,10 +94,14 @@ impl Exchange {
         Ok(())
     }
 
-    /// A send fails only if its device has.
     #[inline]
     fn result(&self, status: Option<&mut Status>) -> Result<()> {
-        self.receive.report(status).and(self.send.report(None))
+        self.receive.report(status)?;
+        match self.outgoing().state() {
+            State::Failed => Err(self.send.owner.failure(self.send.operation.envelope())),
+            State::Pending => Ok(()),
+            _ => self.send.report(None),
+        }
     }
 
     /// What is sent.

@@ -101,7 +101,7 @@ impl Comm {
 
     #[inline(never)]
     fn wait_out(&self, p2p: &PointToPoint) {
-        self.engine.wait_on(|| !p2p.is_pending(), || vec![p2p.awaited()]);
+        self.engine.wait_on(|| self.has_ended(&p2p.operation), || vec![p2p.awaited()]);
     }
 
     #[inline(always)]

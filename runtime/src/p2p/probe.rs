@@ -64,15 +64,21 @@ impl Comm {
         };
         let attempt = || self.engine.pml().probe(&pattern, claim);
         let label = || Label { comm: self.clone(), role: Role::Probe(from.rank, from.tag), site: None };
-        let mut found = None;
-        if blocking {
-            let is_found = || {
-                found = attempt();
-                found.is_some()
+        let once_more = || {
+            self.engine.progress();
+            attempt()
+        };
+        let mut found = if blocking { attempt().or_else(once_more) } else { self.engine.test_once(attempt) };
+        if found.is_none() {
+            let mut hope = self.check_sender(&pattern);
+            let is_over = || {
+                (found, hope) = (attempt(), self.check_sender(&pattern));
+                found.is_some() || hope.is_err()
             };
-            self.engine.wait_on(is_found, || vec![label().awaited()]);
-        } else {
-            found = self.engine.test_once(attempt);
+            if blocking {
+                self.engine.wait_on(is_over, || vec![label().awaited()]);
+            }
+            found.map_or(hope, |_| Ok(()))?;
         }
         if let Some((found, checker)) = found.as_mut().zip(self.checker()) {
             found.outcome.len -= checker.header_len();

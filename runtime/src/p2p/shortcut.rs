@@ -11,7 +11,7 @@ use super::arguments::exists;
 use crate::comm::{Channel, Comm, Comms};
 use crate::constants::{ANY_SOURCE, ANY_TAG};
 use crate::datatype::Data;
-use crate::engine::request::{Kind, Owner, PointToPoint, Request, truncation};
+use crate::engine::request::{Kind, Owner, PointToPoint, Request, failure, truncation};
 use crate::error::Result;
 use crate::handle::Handle;
 use crate::status::Status;
@@ -157,12 +157,13 @@ unsafe fn receive_now(comm: &Rc<Comm>, receive: Operation, status: Option<&mut S
 fn wait_for_message(comm: &Rc<Comm>, receive: &Operation, status: Option<&mut Status>) -> Result<()> {
     let comm = comm.clone();
     comm.engine.wait_after_poll(
-        || !receive.is_pending(),
+        || comm.has_ended(receive),
         || vec![comm.clone().awaited(Kind::Receive, receive.envelope())],
     );
-    if receive.state() == State::Truncated {
-        return Err(truncation(&*comm, receive.buffer().len, receive.outcome(), status));
+    match receive.state() {
+        State::Truncated => return Err(truncation(&*comm, receive.buffer().len, receive.outcome(), status)),
+        State::Failed => return Err(failure(&*comm, receive, status)),
+        _ => Status::from(receive.outcome()).store(status),
     }
-    Status::from(receive.outcome()).store(status);
     Ok(())
 }

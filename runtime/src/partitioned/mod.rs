@@ -16,11 +16,12 @@ mod send;
 use std::rc::Rc;
 
 use ferry_core::Buffer;
-use ferry_core::pml::{Envelope, Operation, SendMode};
+use ferry_core::pml::{Envelope, Operation, SendMode, State};
 
 use crate::comm::{Channel, Comm, Context};
 use crate::constants::PROC_NULL;
 use crate::datatype::{Data, Datatype};
+use crate::engine::request::Owner;
 use crate::error::{Result, bail};
 use crate::p2p::Address;
 
@@ -74,6 +75,21 @@ impl Side {
     /// The packed length of one of this side's partitions.
     fn partition_len(&self) -> usize {
         self.buffer.len.checked_div(self.partitions).unwrap_or(0)
+    }
+
+    /// Extends a revocation of the communicator to the pair's own context.
+    #[inline]
+    fn heed_revocation(&self, plan: Plan) {
+        if self.comm.is_revoked() {
+            self.comm.engine.close_context(plan.context.on(Channel::PointToPoint));
+        }
+    }
+
+    /// Fails if any of the pair's `operations` has.
+    #[inline]
+    fn check<'a>(&self, mut operations: impl Iterator<Item = &'a Operation>) -> Result<()> {
+        let failed = self.comm.engine.faults.any().then(|| operations.find(|it| it.state() == State::Failed));
+        failed.flatten().map_or(Ok(()), |operation| Err(self.comm.failure(operation.envelope())))
     }
 
     fn partition(&self, number: i32) -> Result<usize> {

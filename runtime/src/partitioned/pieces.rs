@@ -71,6 +71,10 @@ impl Pieces {
         self.complete.get() == self.operations.len()
     }
 
+    pub fn operations(&self) -> &[Operation] {
+        &self.operations
+    }
+
     /// Whether none in `range` is pending.
     pub fn are_idle_in(&self, range: Range<usize>) -> bool {
         self.operations.iter().take(range.end).skip(range.start).all(|piece| !piece.is_pending())

@@ -3,7 +3,7 @@
 use std::cell::{Cell, OnceCell};
 use std::rc::Rc;
 
-use ferry_core::pml::Operation;
+use ferry_core::pml::{Operation, State};
 
 use super::pieces::Pieces;
 use super::{Plan, Side};
@@ -68,8 +68,9 @@ impl Requests {
             bail!(Request, "the request is not a partitioned receive");
         };
         let partition = receive.side.partition(partition).map_err(|error| receive.side.comm.blame(error))?;
-        Ok(!active
-            || receive.side.comm.engine.test_once(|| receive.has_arrived(partition).then_some(())).is_some())
+        let has_arrived = || receive.has_arrived(partition).then_some(());
+        let has_arrived = !active || receive.side.comm.engine.test_once(has_arrived).is_some();
+        receive.check().map(|()| has_arrived)
     }
 }
 
@@ -77,6 +78,9 @@ impl PartitionedReceive {
     /// Posts one round's receives.
     async fn post(self: Rc<Self>, matching: InFlight) {
         completion(matching.operation()).await;
+        if matching.has_failed() {
+            return;
+        }
         let Matched { plan, head, pieces } = self.matched.get_or_init(|| {
             let (plan, buffer, envelope) =
                 (Plan::decode(matching.bytes()), self.side.buffer, *matching.operation().envelope());
@@ -85,13 +89,14 @@ impl PartitionedReceive {
             Matched { plan, head: plan.head(buffer, envelope), pieces }
         });
         let engine = self.side.comm.engine;
+        self.side.heed_revocation(*plan);
         if plan.has_head() {
             self.awaits_head.set(true);
             // SAFETY: the last round is complete, and this task keeps the head while it is pending.
             engine.pml().recv(unsafe { head.start() });
             completion(head).await;
             self.awaits_head.set(false);
-            if head.outcome().len != 0 {
+            if head.state() == State::Failed || head.outcome().len != 0 {
                 return;
             }
         }
@@ -99,6 +104,13 @@ impl PartitionedReceive {
             // SAFETY: the last round is complete, and the request keeps the pieces while any is pending.
             engine.pml().recv(unsafe { pieces.start(index) });
         }
+    }
+
+    /// Fails if any of its messages has, and sees to it that they do after a revocation.
+    fn check(&self) -> Result<()> {
+        let matched = self.matched.get().inspect(|matched| self.side.heed_revocation(matched.plan));
+        let data = matched.into_iter().flat_map(|it| it.pieces.operations().iter().chain([&it.head]));
+        self.side.check(self.matching.iter().map(InFlight::operation).chain(data))
     }
 
     fn has_arrived(&self, partition: usize) -> bool {
@@ -122,12 +134,15 @@ impl Activity for PartitionedReceive {
     }
 
     fn is_complete(&self) -> bool {
-        self.matched
-            .get()
-            .map_or(self.matching.is_none(), |it| !self.awaits_head.get() && it.pieces.are_idle())
+        let Some(Matched { plan, pieces, .. }) = self.matched.get() else {
+            return self.matching.as_ref().is_none_or(InFlight::has_failed);
+        };
+        self.side.heed_revocation(*plan);
+        !self.awaits_head.get() && pieces.are_idle()
     }
 
     fn report(&self, status: &mut Status) -> Result<()> {
+        self.check()?;
         let Some(Matched { plan, .. }) = self.matched.get() else {
             *status = Status::FROM_NOBODY;
             return Ok(());

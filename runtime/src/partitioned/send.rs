@@ -37,6 +37,7 @@ struct PartitionedSend {
 }
 
 struct Messages {
+    plan: Plan,
     pieces: Pieces,
     /// With all the data, and with none.
     heads: Option<[Operation; 2]>,
@@ -64,6 +65,7 @@ impl Comm {
         };
         let envelope = (to.rank != PROC_NULL).then(|| side.comm.to(Channel::Partitioned, to.rank, to.tag));
         let messages = envelope.map(|envelope| Messages {
+            plan,
             // SAFETY: `side` keeps the datatype, and so the layout.
             pieces: unsafe { Pieces::new(&side, plan, envelope) },
             heads: plan.has_head().then(|| {
@@ -196,7 +198,8 @@ impl PartitionedSend {
     }
 
     fn is_idle(&self) -> bool {
-        self.messages.as_ref().is_none_or(|Messages { pieces, heads }| {
+        self.messages.as_ref().is_none_or(|Messages { plan, pieces, heads }| {
+            self.side.heed_revocation(*plan);
             pieces.are_idle() && !heads.iter().flatten().any(Operation::is_pending)
         })
     }
@@ -204,6 +207,7 @@ impl PartitionedSend {
 
 impl Activity for PartitionedSend {
     fn start(self: Rc<Self>) -> Result<()> {
+        self.messages.as_ref().inspect(|messages| self.side.heed_revocation(messages.plan));
         self.ready.iter().for_each(|ready| ready.set(false));
         self.unready.set(self.ready.len());
         if let Some([_, empty]) = self.heads() {
@@ -220,6 +224,10 @@ impl Activity for PartitionedSend {
     }
 
     fn report(&self, _: &mut Status) -> Result<()> {
-        Ok(())
+        let all = self
+            .messages
+            .iter()
+            .flat_map(|it| it.pieces.operations().iter().chain(it.heads.iter().flatten()));
+        self.side.check(all)
     }
 }

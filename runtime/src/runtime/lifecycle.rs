@@ -55,11 +55,20 @@ impl Runtime {
         self.stop_if_exiting()
     }
 
-    /// `MPI_Abort`.
+    /// Ends the job.
     pub fn abort(&self, code: i32) -> ! {
-        // An exit status has eight bits, and an abort with a code must not look like success.
-        let status = if code != 0 && code & 0xff == 0 { 1 } else { code & 0xff };
-        self.engine.abort(status, &format!("MPI_Abort was called with code {code}"))
+        self.abort_members(Comm::WORLD, code)
+    }
+
+    /// `MPI_Abort`. It ends the job, unless that tolerates failures and `comm` is `MPI_COMM_SELF`.
+    pub fn abort_members(&self, comm: Handle<Comm>, code: i32) -> ! {
+        let (status, cause) =
+            (ferry_control::exit_status(code).into(), format!("MPI_Abort was called with code {code}"));
+        if comm == Comm::SELF {
+            self.engine.fail_alone(status, &cause)
+        } else {
+            self.engine.abort(status, &cause)
+        }
     }
 
     /// `MPI_Session_init`.
@@ -120,7 +129,7 @@ impl Runtime {
     fn final_barrier(&self, everyone: Rc<Group>, staying: bool) -> Result<bool> {
         let team = Team::of_group(self.engine, everyone, b"finalize")?;
         let is_ending = |comm: &Comm| comm.group().session.is_none() && !comm.spans_jobs();
-        let barrier = || team.is_some_and(|team| self.engine.block_on(team.last_barrier(is_ending, staying)));
+        let barrier = || team.is_some_and(|team| self.comms.final_barrier(&team, is_ending, staying));
         self.diagnosis.get().ok_or_else(not_running)?.finalize(barrier)
     }
 

@@ -66,6 +66,7 @@ impl Win {
     /// The origin's buffers are valid, and the program leaves them alone, until it is complete.
     pub unsafe fn start_rma(self: Rc<Self>, operation: Rma, target: Target) -> Result<Handle<Request>> {
         let rank = self.target(target.rank)?;
+        self.check()?;
         if rank.is_some() {
             self.epochs.borrow().check_passive(rank)?;
         }
@@ -75,7 +76,7 @@ impl Win {
     }
 
     pub(super) unsafe fn operate(&self, operation: Rma, target: Target) -> Result<RequestId> {
-        self.throttle();
+        self.throttle()?;
         let types = self.registry.types;
         let datatype = types.get(target.datatype)?;
         let Some(mut access) = self.place(target, &datatype)? else { return Ok(RequestId::DONE) };

@@ -45,28 +45,28 @@ impl Win {
     /// Takes a step that completes operations, and reports any that a target refused.
     #[inline(always)]
     pub(super) fn take_step(&self, step: Step, rank: Option<usize>) -> Result<()> {
-        self.await_step(step, rank);
+        self.await_step(step, rank)?;
         self.check_refusals()
     }
 
     #[inline(always)]
-    pub(super) fn await_step(&self, step: Step, rank: Option<usize>) {
+    pub(super) fn await_step(&self, step: Step, rank: Option<usize>) -> Result<()> {
         let id = self.module.synchronize(step, rank);
-        if self.is_due() || id != RequestId::DONE {
-            self.await_request(id, rank);
-        }
+        if self.is_due() || id != RequestId::DONE { self.await_request(id, rank) } else { Ok(()) }
     }
 
     /// Counts an operation that is about to start.
     #[inline]
-    pub(super) fn throttle(&self) {
+    pub(super) fn throttle(&self) -> Result<()> {
+        self.check()?;
         let Backlog { in_batch, last_batch } = &self.backlog;
         in_batch.update(|count| (count + 1) % BATCH);
         if in_batch.get() == 0
             && let Some(id) = last_batch.replace(Some(self.module.synchronize(Step::FlushLocal, None)))
         {
-            self.await_request(id, None);
+            self.await_request(id, None)?;
         }
+        Ok(())
     }
 
     /// The same, unless it is the one that must wait or make progress.
@@ -84,7 +84,7 @@ impl Win {
         self.loans.0.borrow_mut().extend(types.map(|datatype| (id, rank, datatype)));
         if self.is_due() {
             self.comm.engine.progress();
-            self.end_loans();
+            self.comm.check().map(|()| self.end_loans()).ok();
         }
     }
 
@@ -103,13 +103,11 @@ impl Win {
     }
 
     #[inline(never)]
-    pub(super) fn await_request(&self, id: RequestId, rank: Option<usize>) {
+    pub(super) fn await_request(&self, id: RequestId, rank: Option<usize>) -> Result<()> {
         if id == RequestId::DONE {
             self.comm.engine.test_once(|| None::<()>);
-        } else {
-            self.comm.engine.wait_polling(|| self.module.test(id, rank));
         }
-        self.end_loans();
+        self.wait_polling(|| self.module.test(id, rank)).map(|()| self.end_loans())
     }
 
     /// Counts a call, unless it is the one that must make progress.
@@ -149,10 +147,13 @@ impl Win {
 
 impl Activity for Started {
     fn is_complete(&self) -> bool {
-        self.win.module.test(self.id, self.rank)
+        self.win
+            .comm
+            .check()
+            .map_or_else(|_| self.win.try_abandon(), |()| self.win.module.test(self.id, self.rank))
     }
 
     fn report(&self, _: &mut Status) -> Result<()> {
-        self.result.get_or_init(|| self.win.check_refusals()).clone()
+        self.result.get_or_init(|| self.win.check().and_then(|()| self.win.check_refusals())).clone()
     }
 }

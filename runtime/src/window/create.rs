@@ -70,13 +70,19 @@ impl Windows {
         Ok(self.make_window(Flavor::Dynamic, std::ptr::null_mut(), extent(0, 1)?, info, comm)?.0)
     }
 
-    /// `MPI_Win_free`.
+    /// `MPI_Win_free`. A window that is broken is freed without waiting for any other rank.
     pub fn free(&self, handle: Handle<Win>) -> Result<()> {
         let win = self.table.get(handle)?;
-        win.epochs.borrow().check_closed()?;
+        if win.check().is_ok() {
+            win.epochs.borrow().check_closed()?;
+        }
         self.attributes.delete_all(&self.table, handle)?;
-        win.barrier()?;
-        let closed = win.take_step(Step::Close, None);
+        let closed = match win.barrier() {
+            Ok(()) => win.take_step(Step::Close, None),
+            Err(error) if win.check().is_ok() => return Err(error),
+            broken => broken,
+        };
+        let closed = closed.or_else(|error| win.check().map_or(Ok(()), |()| Err(error)));
         self.attributes.unfix(handle.raw(), &KEYS);
         win.comm.registry.remove(&win.comm)?;
         self.table.remove(handle).and(closed)
@@ -95,7 +101,8 @@ impl Windows {
         comm: &Comm,
     ) -> Result<(Handle<Win>, *mut u8)> {
         let comms = comm.registry;
-        let copy = comms.get(comm.private_copy()?.into_handle()?)?;
+        let (copy, _making) = comm.private_copy()?;
+        let copy = comms.get(copy.into_handle()?)?;
         let win = self.open_window(flavor, base, mine, info, copy.clone());
         let win = Rc::new(win.or_else(|error| comms.remove(&copy).and(Err(error)))?);
         win.set_info(info)?;

@@ -7,6 +7,7 @@ mod completion;
 mod create;
 mod epoch;
 mod exposure;
+mod failures;
 mod selection;
 mod shortcut;
 mod signals;

@@ -81,7 +81,8 @@ impl Windows {
                     candidate.is_polled.set(true);
                     comm.engine.set_service(&self.providers);
                     let opening = module.synchronize(Step::Open, None);
-                    comm.engine.wait_polling(|| module.test(opening, None));
+                    comm.engine.wait_polling(|| comm.check().is_err() || module.test(opening, None));
+                    comm.check().inspect_err(|_| abandon(comm, &module))?;
                     let features = module.features();
                     candidate
                         .wakes
@@ -161,15 +162,20 @@ impl Windows {
         let (key, modex) =
             attached.as_ref().map(|(module, modex)| (module.key(), *modex)).unwrap_or_default();
         let note = Note { modex, key_len: key.len() as u32 };
-        let notes = self.compare_notes(comm, candidate.identity, attached.as_ref().err(), note)?;
+        let give_up = |_: &Error| attached.iter().for_each(|(module, _)| abandon(comm, module));
+        let notes = self
+            .compare_notes(comm, candidate.identity, attached.as_ref().err(), note)
+            .inspect_err(give_up)?;
         let (module, notes) = match attached.and_then(|(module, _)| Ok((module, notes?))) {
             Ok(both) => both,
             Err(refusal) => return Ok(Err(refusal)),
         };
-        self.share_keys(comm, &module, key, &notes)?;
+        let give_up = |_: &Error| abandon(comm, &module);
+        self.share_keys(comm, &module, key, &notes).inspect_err(give_up)?;
         let modex_entries: Vec<_> = notes.iter().map(|note| note.modex).collect();
         let joined = module.join(&modex_entries).map(|()| exposure.set_base(module.memory(exposure.rank)));
-        let verdict = self.compare_notes(comm, candidate.identity, joined.as_ref().err(), note)?;
+        let verdict =
+            self.compare_notes(comm, candidate.identity, joined.as_ref().err(), note).inspect_err(give_up)?;
         Ok(joined.and(verdict).map(|_| module))
     }
 
@@ -201,6 +207,13 @@ impl Windows {
                 Ok(notes.iter().map(decode).collect())
             }
         })
+    }
+}
+
+/// Other ranks may have finished making a window whose making has failed here, and be using it.
+fn abandon(comm: &Comm, module: &Attached) {
+    if comm.check().is_err() {
+        comm.engine.wait_polling(|| module.abandon());
     }
 }
 

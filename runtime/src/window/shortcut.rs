@@ -150,7 +150,8 @@ impl Windows {
         let id = unsafe { win.module.access(&access) };
         if id != RequestId::DONE && !memory.is_null() {
             // Another rank's update is in the way, and this one has not been counted.
-            win.clone().await_request(id, Some(rank as usize));
+            // If the window breaks meanwhile, the call that ends the epoch says so.
+            let _ = win.clone().await_request(id, Some(rank as usize));
         }
         Some(())
     }
@@ -188,7 +189,7 @@ impl Win {
 
     #[inline(never)]
     fn finish(self: Rc<Self>, id: RequestId, rank: usize) -> Result<()> {
-        self.await_request(id, Some(rank));
+        self.await_request(id, Some(rank))?;
         self.check_refusals()
     }
 }

@@ -66,22 +66,22 @@ impl Win {
 
     /// Waits until `have_come`, which is told whether this rank sleeps.
     #[inline]
-    pub(super) fn await_signals(&self, mut have_come: impl FnMut(bool) -> bool) {
-        let (engine, mut polls, mut since, mut is_over) = (self.comm.engine, 0u32, None, false);
-        engine.wait_polling(|| {
+    pub(super) fn await_signals(&self, mut have_come: impl FnMut(bool) -> bool) -> Result<()> {
+        let (mut polls, mut since, mut is_over) = (0u32, None, false);
+        self.wait_polling(|| {
             (is_over, polls) = (have_come(false), polls + 1);
             is_over
                 || polls % POLLS_PER_CLOCK == 0 && since.get_or_insert_with(Instant::now).elapsed() > PATIENCE
-        });
-        if !is_over {
-            engine.wait_until(|| have_come(true));
-        }
+        })?;
+        if is_over { Ok(()) } else { self.wait_until(|| have_come(true)) }
     }
 
     pub(super) fn barrier(&self) -> Result<()> {
+        self.check()?;
         if !self.features.has(Features::FENCES) {
             // SAFETY: a barrier has no buffers.
-            return unsafe { self.registry.collectives.run(&self.comm, Collective::Barrier) };
+            let result = unsafe { self.registry.collectives.run(&self.comm, Collective::Barrier) };
+            return self.check().and(result);
         }
         let (rank, size, mut reach) = (self.exposure.rank, self.exposure.extents.len(), 1);
         let around = |rank: usize| if rank < size { rank } else { rank - size };
@@ -90,8 +90,8 @@ impl Win {
             let sends = self.notify(Signal::Fence, distances.clone().map(|distance| around(rank + distance)));
             let from = distances.map(|distance| around(rank + size - distance));
             let mut awaited = Awaited::new(Signal::Fence, from.collect());
-            self.await_signals(|sleeps| self.have_come(&mut awaited, sleeps));
-            self.comm.engine.wait_for_all(&sends);
+            let heard = self.await_signals(|sleeps| self.have_come(&mut awaited, sleeps));
+            self.wait_for_all(sends).and(heard)?;
             reach *= RADIX;
         }
         Ok(())

@@ -24,6 +24,7 @@ impl Win {
             assertions,
             MODE_NOSTORE | MODE_NOPUT | MODE_NOPRECEDE | MODE_NOSUCCEED | MODE_NOCHECK,
         )?;
+        self.check()?;
         let in_fence = matches!(self.epochs.borrow().access, Access::Fence { .. });
         if !in_fence {
             self.epochs.borrow().check_closed()?;
@@ -41,6 +42,7 @@ impl Win {
     /// `MPI_Win_post`.
     pub fn post(&self, origins: &Group, assertions: i32) -> Result<()> {
         check_assertions(assertions, MODE_NOCHECK | MODE_NOSTORE | MODE_NOPUT)?;
+        self.check()?;
         self.epochs.borrow().check_no_exposure()?;
         let origins = self.ranks_of(origins)?;
         fence(Ordering::SeqCst);
@@ -60,11 +62,12 @@ impl Win {
     /// `MPI_Win_start`. It waits for the targets' posts, as the standard allows.
     pub fn start(&self, targets: &Group, assertions: i32) -> Result<()> {
         check_assertions(assertions, MODE_NOCHECK)?;
+        self.check()?;
         self.epochs.borrow().check_no_access()?;
         let targets = self.ranks_of(targets)?;
         if assertions & MODE_NOCHECK == 0 {
             let mut posts = Awaited::new(Signal::Post, Ranks::from_slice(&targets));
-            self.await_signals(|sleeps| self.have_come(&mut posts, sleeps));
+            self.await_signals(|sleeps| self.have_come(&mut posts, sleeps))?;
         }
         self.open.set(targets.first().map_or_else(Open::default, |&first| Open::only(first, false)));
         self.epochs.borrow_mut().access = Access::Started(targets);
@@ -73,6 +76,7 @@ impl Win {
 
     /// `MPI_Win_complete`.
     pub fn complete(&self) -> Result<()> {
+        self.check()?;
         let targets = match &self.epochs.borrow().access {
             Access::Started(targets) => Ranks::from_slice(targets),
             _ => bail!(RmaSync, "MPI_Win_start has not been called"),
@@ -81,24 +85,29 @@ impl Win {
             let sends = self.notify(Signal::Complete, targets);
             (self.take_step(Step::FlushLocal, None), sends)
         } else {
-            (self.take_step(Step::Flush, None), self.notify(Signal::Complete, targets))
+            let flushed = self.take_step(Step::Flush, None);
+            self.check()?;
+            (flushed, self.notify(Signal::Complete, targets))
         };
-        self.comm.engine.wait_for_all(&sends);
+        self.wait_for_all(sends)?;
         self.set_access(Access::None);
         result
     }
 
     /// `MPI_Win_wait` if `blocking`, or else `MPI_Win_test`.
     pub fn wait(&self, blocking: bool) -> Result<bool> {
+        self.check()?;
         if self.epochs.borrow().exposure.is_none() {
             bail!(RmaSync, "MPI_Win_post has not been called");
         }
         let has_ended =
             |sleeps| self.epochs.borrow_mut().exposure.as_mut().is_none_or(|it| self.have_come(it, sleeps));
         if blocking {
-            self.await_signals(has_ended);
+            self.await_signals(has_ended)?;
         }
-        let ended = blocking || self.comm.engine.test_once(|| has_ended(false).then_some(())).is_some();
+        let is_over = || (self.comm.check().is_err() || has_ended(false)).then_some(());
+        let ended = blocking || self.comm.engine.test_once(is_over).is_some();
+        self.check()?;
         if ended {
             fence(Ordering::SeqCst);
             self.epochs.borrow_mut().exposure = None;
@@ -115,8 +124,9 @@ impl Win {
         };
         let (first, last) = unless_unchecked(steps, assertions)?;
         let Some(rank) = self.target(rank)? else { return Ok(()) };
+        self.check()?;
         self.epochs.borrow_mut().lock(rank, last)?;
-        self.await_step(first, Some(rank));
+        self.await_step(first, Some(rank))?;
         self.open.set(Open::only(rank, true));
         Ok(())
     }
@@ -125,6 +135,7 @@ impl Win {
     #[inline(always)]
     pub fn unlock(&self, rank: i32) -> Result<()> {
         let Some(rank) = self.target(rank)? else { return Ok(()) };
+        self.check()?;
         let last = self.epochs.borrow_mut().unlock(rank)?;
         self.open.take();
         self.take_step(last, Some(rank))
@@ -133,14 +144,15 @@ impl Win {
     /// `MPI_Win_lock_all`.
     pub fn lock_all(&self, assertions: i32) -> Result<()> {
         let (first, last) = unless_unchecked((Step::LockShared, Step::UnlockShared), assertions)?;
+        self.check()?;
         self.epochs.borrow().check_no_access()?;
         self.set_access(Access::LockedAll(last));
-        self.await_step(first, None);
-        Ok(())
+        self.await_step(first, None)
     }
 
     /// `MPI_Win_unlock_all`.
     pub fn unlock_all(&self) -> Result<()> {
+        self.check()?;
         let Access::LockedAll(last) = self.epochs.borrow().access else {
             bail!(RmaSync, "MPI_Win_lock_all has not been called")
         };
@@ -154,15 +166,17 @@ impl Win {
             return Ok(());
         }
         let rank = rank.map(|rank| self.index(rank)).transpose()?;
+        self.check()?;
         self.epochs.borrow().check_passive(rank)?;
         self.take_step(if remotely { Step::Flush } else { Step::FlushLocal }, rank)
     }
 
     /// `MPI_Win_sync`.
-    pub fn sync(&self) {
+    pub fn sync(&self) -> Result<()> {
         // Programs call it in a loop while they wait for another rank's update.
         self.comm.engine.test_once(|| None::<()>);
         fence(Ordering::SeqCst);
+        self.check()
     }
 
     /// The index of `rank`, unless it is `MPI_PROC_NULL`.
@@ -173,6 +187,7 @@ impl Win {
 
     /// Fails unless an operation may go to `rank`, and remembers that it may.
     pub(super) fn admit(&self, rank: Option<usize>) -> Result<()> {
+        self.check()?;
         let mut epochs = self.epochs.borrow_mut();
         epochs.admit(rank)?;
         rank.inspect(|&rank| self.open.set(epochs.open(rank, self.exposure.extents.len())));

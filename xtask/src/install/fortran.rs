@@ -41,5 +41,6 @@ pub fn install(output: &Path, prefix: &Prefix) -> Result<()> {
 /// Installs `mpif.h` and the source of the modules, for default integers of `integer` bytes.
 pub fn install_sources(table: &Table, integer: usize, folder: &str, prefix: &Prefix) -> Result<()> {
     prefix.write(&format!("{folder}/mpif.h"), fortran::header(table, integer).as_bytes(), 0o644)?;
+    prefix.write(&format!("{folder}/mpif-ext.h"), b"! mpif.h has the extensions.\n", 0o644)?;
     prefix.write(&format!("{folder}/mpi_modules.f90"), fortran::modules(table, integer).as_bytes(), 0o644)
 }

@@ -3,6 +3,7 @@
 //! Each has the contract of glue: its arguments are as the standard requires of the call that it serves.
 #![allow(unsafe_op_in_unsafe_fn, clippy::missing_safety_doc)]
 
+mod agreement;
 mod attributes;
 mod buffers;
 mod callbacks;

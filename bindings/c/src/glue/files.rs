@@ -42,8 +42,7 @@ pub fn file_get_amode(file: &File, amode: Out<i32>) -> Result<()> {
 }
 
 pub fn file_set_info(file: &File, info: &Info) -> Result<()> {
-    file.set_info(info);
-    Ok(())
+    file.set_info(info)
 }
 
 pub fn file_get_info(file: &File, info: Out<Handle<Info>>) -> Result<()> {
@@ -91,7 +90,7 @@ pub fn file_get_position(file: &File, offset: Out<i64>) -> Result<()> {
 }
 
 pub fn file_get_position_shared(file: &File, offset: Out<i64>) -> Result<()> {
-    offset.set(file.shared_position())
+    offset.set(file.shared_position()?)
 }
 
 pub fn file_get_byte_offset(file: &File, offset: i64, bytes: Out<i64>) -> Result<()> {

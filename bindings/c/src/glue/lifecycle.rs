@@ -16,8 +16,8 @@ pub fn finalize(rt: &Runtime) -> Result<()> {
     rt.finalize()
 }
 
-pub fn abort(rt: &Runtime, _: Handle<Comm>, code: i32) -> Result<()> {
-    rt.abort(code)
+pub fn abort(rt: &Runtime, comm: Handle<Comm>, code: i32) -> Result<()> {
+    rt.abort_members(comm, code)
 }
 
 pub fn initialized(flag: Out<bool>) -> Result<()> {

@@ -15,6 +15,7 @@ pub mod constructors;
 pub mod datatypes;
 pub mod environment;
 pub mod errors;
+pub mod failures;
 pub mod file_access;
 pub mod files;
 pub mod generalized;

@@ -142,6 +142,5 @@ pub fn win_flush_local_all(win: &Win) -> Result<()> {
 }
 
 pub fn win_sync(win: &Win) -> Result<()> {
-    win.sync();
-    Ok(())
+    win.sync()
 }

@@ -43,7 +43,7 @@ impl<'a> Description<'a> {
         )
     }
 
-    /// C's own functions cannot call back into Fortran, or tell how it stores attributes.
+    /// C's own functions cannot call back into Fortran, or tell how it stores attributes and integers.
     fn functions(&self) -> (String, [String; 2]) {
         let name = match self.procedure.name {
             "Errhandler_create" => "MPI_Comm_create_errhandler".into(),
@@ -55,7 +55,10 @@ impl<'a> Description<'a> {
         match self.procedure.name {
             "Grequest_start" => local("grequest_start"),
             "Register_datarep" => local(&format!("register_datarep::<{}>", self.form == Form::Large)),
-            _ if has_attribute || takes_callback(self.procedure) => {
+            _ if has_attribute
+                || self.parameters.iter().any(|it| is_set_later(it))
+                || takes_callback(self.procedure) =>
+            {
                 let name = format!("ferry_fortran_{name}");
                 let local = Self::name(self.procedure, self.form) + "_function";
                 let declaration =
@@ -115,7 +118,9 @@ impl<'a> Description<'a> {
         match (kind.name, name) {
             _ if is_buffer(parameter) => format!("Buffer({})", self.usage(at)),
             _ if is_detached_buffer(parameter) => "DetachedBuffer".into(),
-            _ if kind.shape == Shape::Callback || !is_passed(parameter) => "Raw".into(),
+            _ if kind.shape == Shape::Callback || !is_passed(parameter) || is_set_later(parameter) => {
+                "Raw".into()
+            }
             ("address" | "any_logical", _) => "Raw".into(),
             ("string", _) if !is_input => format!("TextOut({len})"),
             ("string", "comm_name" | "type_name" | "win_name" | "string" | "filename") => {
@@ -280,4 +285,9 @@ fn typed(at: usize, unless: &str, is_room: bool) -> String {
 /// `sendbuf`, `sendcounts`, `sendtypes` and `sdispls`, as against their counterparts.
 fn is_sending(name: &str) -> bool {
     name.starts_with('s')
+}
+
+/// Whether it is an integer that C writes after the call has returned, so that C cannot be given a copy.
+fn is_set_later(parameter: &Parameter) -> bool {
+    parameter.asynchronous && parameter.kind.name == "int"
 }

@@ -5,7 +5,7 @@ use super::sentinels::sentinels;
 use super::{HANDLES, Module, constants, has_pointer_form, takes_callback};
 use crate::{Form, Procedure, Table};
 
-/// One file with both modules, and the one that they share.
+/// One file with both modules, the one that they share, and those of the extensions.
 pub fn modules(table: &Table, integer: usize) -> String {
     let mut text = format!(
         "! The modules of Ferry, for default integers of {integer} bytes. `mpifort --build-modules` compiles them.\n\
@@ -37,8 +37,16 @@ pub fn modules(table: &Table, integer: usize) -> String {
             text += &if module == Module::Mpi { in_mpi(plain) } else { in_f08(plain) };
         }
         text += "end module\n";
+        text += &extensions(table, module, name);
     }
     text
+}
+
+/// The module from which a program for Open MPI takes the extensions.
+fn extensions(table: &Table, module: Module, name: &str) -> String {
+    let all = module.procedures(table).map(|procedure| procedure.c_name(Form::Plain));
+    let names = all.filter(|name| name.starts_with("MPIX_")).collect::<Vec<_>>().join(", &\n    ");
+    format!("\nmodule {name}_ext\n  use ferry_mpi_types\n  use {name}, only: &\n    {names}\nend module\n")
 }
 
 /// The handles, their comparisons, and the status.

@@ -24,7 +24,7 @@ impl Board {
             self.set_mark(event.stamp);
             return false;
         }
-        if !self.has_posted(event) && !(self.geometry.crowded && self.keep_core(event)) {
+        if !(self.has_posted(event) || self.geometry.crowded && self.keep_core(event)) {
             self.idle_polls.update(|polls| polls.wrapping_add(1));
             // Reading a rank's mark slows that rank, and only matters if the program is at fault.
             if self.idle_polls.get() != 0 || self.mark_of(event.rank) < event.stamp {

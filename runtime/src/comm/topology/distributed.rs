@@ -50,7 +50,7 @@ impl Comm {
             let both = [[source, 1, edge.rank, edge.weight], [edge.rank, 0, source, edge.weight]];
             ends.extend(both.map(|end| end.map(i64::from)));
         }
-        let mut ends = self.engine.block_on(self.team()?.route(ends));
+        let mut ends = self.engine.block_on(self.team()?.route(ends))?;
         // Both ends of parallel edges then list them in the same order.
         ends.sort_unstable();
         let side = |leaves| {

@@ -35,7 +35,7 @@ impl Checker {
             .iter()
             .map(|(&to, &count)| [to, self.engine.world_rank(), count].map(i64::from))
             .collect();
-        for [_, from, count] in self.engine.block_on(team.route(sent)) {
+        for [_, from, count] in self.engine.block_on(team.route(sent))? {
             self.engine.wait_until(|| {
                 self.markers.receive(self.engine);
                 self.markers.seen.borrow().get(&(from as u32)) == Some(&(count as u32))
@@ -46,7 +46,7 @@ impl Checker {
             self.take_strays(context, &title)?;
         }
         // Their senders' help was needed until now.
-        self.engine.block_on(team.any(false));
+        self.engine.block_on(team.any(false))?;
         Ok(())
     }
 

@@ -183,13 +183,15 @@ impl Comparison {
             let [len, hash, named] = signature.to_words();
             [to.into(), self.team.rank().into(), len, hash, named, self.mine.site.into()]
         };
-        let mut told = {
+        let told = {
             // Every rank is known to be here.
             let _working = self.team.engine.waiters.background_work();
             self.team
                 .engine
                 .block_on(self.team.route(filled(&blocks.sends).into_iter().map(record).collect()))
         };
+        // It fails only in a job that tolerates failures, and such a job is not checked.
+        let Ok(mut told) = told else { return };
         let mut expected = filled(&blocks.receives);
         told.sort_unstable();
         expected.sort_unstable();

@@ -4,7 +4,7 @@
 
 use super::{Request, Requests, Stage};
 use crate::engine::task::polling;
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorClass, Result, bail};
 use crate::handle::Handle;
 use crate::status::Status;
 
@@ -28,9 +28,31 @@ impl Requests {
     fn wait_longer(self, slot: &mut Handle<Request>, status: Option<&mut Status>) -> Result<()> {
         let request = self.active(*slot)?;
         if let Some(request) = request {
-            self.0.wait_on(|| request.is_complete(), || vec![request.awaited()]);
+            self.0.wait_on(|| request.is_reportable(), || vec![request.awaited()]);
         }
         self.complete(request, slot, status)
+    }
+
+    /// The same for a caller that cannot wait again. A receive that a failure interrupts is withdrawn.
+    pub fn wait_once(self, slot: &mut Handle<Request>, status: Option<&mut Status>) -> Result<()> {
+        if let Some(request) = self.active(*slot)? {
+            self.0.wait_on(|| request.is_reportable(), || vec![request.awaited()]);
+            if !request.is_complete() {
+                request.cancel()?;
+                self.0.wait_until(|| request.is_complete());
+                let mut ending = Status::EMPTY;
+                self.wait(slot, Some(&mut ending))?;
+                if ending.is_cancelled() {
+                    bail!(
+                        ProcFailed,
+                        "a rank has failed from which a receive from any source could have had its message"
+                    );
+                }
+                ending.store(status);
+                return Ok(());
+            }
+        }
+        self.wait(slot, status)
     }
 
     /// `MPI_Test`.
@@ -43,7 +65,11 @@ impl Requests {
     ) -> Result<()> {
         let request = self.active(*slot)?;
         *flag = self.test_request(request);
-        if *flag { self.complete(request, slot, status) } else { Ok(()) }
+        if *flag {
+            self.complete(request, slot, status).inspect_err(|error| *flag = !leaves_pending(error))
+        } else {
+            Ok(())
+        }
     }
 
     /// `MPI_Request_get_status`.
@@ -55,7 +81,11 @@ impl Requests {
     ) -> Result<()> {
         let request = self.active(slot)?;
         *flag = self.test_request(request);
-        if *flag { self.inspect(request, status) } else { Ok(()) }
+        if *flag {
+            self.inspect(request, status).inspect_err(|error| *flag = !leaves_pending(error))
+        } else {
+            Ok(())
+        }
     }
 
     /// `MPI_Waitall`.
@@ -204,12 +234,12 @@ impl Requests {
 
     #[inline(always)]
     fn test_request(self, request: Option<&Request>) -> bool {
-        self.0.test_once(|| request.is_none_or(|request| request.is_complete()).then_some(())).is_some()
+        self.0.test_once(|| request.is_none_or(|request| request.is_reportable()).then_some(())).is_some()
     }
 
     fn all_complete(self, slots: &[Handle<Request>]) -> Result<bool> {
         self.check_all(slots)?;
-        let all = || self.actives(slots).all(|(_, request)| request.is_complete()).then_some(());
+        let all = || self.actives(slots).all(|(_, request)| request.is_reportable()).then_some(());
         Ok(self.0.test_once(all).is_some())
     }
 
@@ -222,7 +252,7 @@ impl Requests {
         }
         Ok(Some(
             self.actives(slots)
-                .filter(|(_, request)| request.is_complete())
+                .filter(|(_, request)| request.is_reportable())
                 .map(|(index, _)| index)
                 .collect(),
         ))
@@ -232,7 +262,7 @@ impl Requests {
     fn search(self, slots: &[Handle<Request>]) -> Option<Search> {
         let mut found = Some(Search::NoneActive);
         for (index, request) in self.actives(slots) {
-            if request.is_complete() {
+            if request.is_reportable() {
                 return Some(Search::Complete(index, request));
             }
             found = None;
@@ -295,6 +325,7 @@ impl Requests {
         let result = self.inspect(request, status);
         match request {
             None => result,
+            Some(_) if result.as_ref().is_err_and(leaves_pending) => result,
             // Another thread, or a callback, completed or freed it meanwhile.
             Some(request) if request.handle.get() != *slot => Err(slot.invalid()),
             Some(request) if request.persistent.get() => {
@@ -308,6 +339,11 @@ impl Requests {
             }
         }
     }
+}
+
+/// Whether it is the error of a receive that is interrupted, and so stays as it is.
+fn leaves_pending(error: &Error) -> bool {
+    error.own_code() == ErrorClass::ProcFailedPending as i32
 }
 
 /// Runs `finish` on each index with the next status. If any fails, every error field is set.

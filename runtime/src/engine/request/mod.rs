@@ -11,7 +11,7 @@ use std::rc::Rc;
 
 use ferry_control::note::{Awaited, Need};
 pub use generalized::RequestCallbacks;
-pub(crate) use point_to_point::{CLAIMED, Kind, NOWHERE, Owner, PointToPoint, truncation};
+pub(crate) use point_to_point::{CLAIMED, Kind, NOWHERE, Owner, PointToPoint, failure, truncation};
 pub(super) use pool::Pool;
 use pool::Vacancy;
 
@@ -138,6 +138,22 @@ impl Request {
             return !p2p.is_pending();
         }
         self.is_activity_complete()
+    }
+
+    /// Whether a wait for it is over: it is complete, or a receive from any source that a failure has interrupted.
+    #[inline(always)]
+    fn is_reportable(&self) -> bool {
+        self.is_complete() || self.engine.faults.any() && self.is_interrupted()
+    }
+
+    #[cold]
+    fn is_interrupted(&self) -> bool {
+        let is_interrupted = |p2p: &PointToPoint| p2p.owner.interrupts(&p2p.operation);
+        match &*self.body.borrow() {
+            Body::PointToPoint(p2p) => is_interrupted(p2p),
+            Body::Activity(activity) => activity.traffic().is_some_and(is_interrupted),
+            Body::Free { .. } | Body::Finished => false,
+        }
     }
 
     /// Says whether it is complete. If not, `waker` is woken when it may be.
@@ -335,10 +351,11 @@ impl Requests {
         result
     }
 
-    /// Runs `then`, with the lock held, once an active request is complete or gone.
+    /// Runs `then`, with the lock held, once an active request is complete, interrupted or gone.
     pub fn on_completion(self, handle: Handle<Request>, then: impl FnOnce() + 'static) {
         self.0.spawn(async move {
-            let is_over = |waker| self.pool().get(handle).ok().is_none_or(|it| it.poll(waker));
+            let is_over =
+                |waker| self.pool().get(handle).ok().is_none_or(|it| it.poll(waker) || it.is_reportable());
             when(|waker| is_over(waker).then_some(())).await;
             then();
         });

@@ -33,6 +33,12 @@ pub(crate) trait Owner: Any {
     /// Directs `error` to its handler, for a call that names only a request.
     fn blame(&self, error: Error) -> Error;
 
+    /// The error of one that has failed.
+    fn failure(&self, envelope: &Envelope) -> Error;
+
+    /// Whether `operation` is a pending receive from any source, which a rank could match whose failure is not acknowledged.
+    fn interrupts(&self, operation: &Operation) -> bool;
+
     /// Describes a wait for one of them.
     fn awaited(self: Rc<Self>, kind: Kind, envelope: &Envelope) -> Awaited;
 }
@@ -96,11 +102,13 @@ impl PointToPoint {
         engine.pml().cancel(&self.operation);
     }
 
-    /// The result, once it is complete.
+    /// The result, once it is complete or interrupted.
     #[inline(always)]
     pub fn report(&self, out: Option<&mut Status>) -> Result<()> {
-        if self.operation.state() == State::Truncated {
-            return Err(self.truncation(self.operation.outcome(), out));
+        match self.operation.state() {
+            State::Done | State::Cancelled => {}
+            State::Truncated => return Err(self.truncation(self.operation.outcome(), out)),
+            State::Failed | State::Pending => return Err(failure(&*self.owner, &self.operation, out)),
         }
         self.describe(out);
         Ok(())
@@ -139,6 +147,17 @@ impl PointToPoint {
         }
         truncation(&*self.owner, self.operation.buffer().len, outcome, out)
     }
+}
+
+/// The error of an operation on `owner` that has failed, or is interrupted.
+#[cold]
+pub(crate) fn failure(owner: &dyn Owner, operation: &Operation, out: Option<&mut Status>) -> Error {
+    Status::EMPTY.store(out);
+    if operation.is_pending() {
+        let cause = "a rank has failed that the receive from any source could match; acknowledge that, and wait again";
+        return owner.blame(Error::new(ErrorClass::ProcFailedPending, cause));
+    }
+    owner.failure(operation.envelope())
 }
 
 /// The error of a receive on `owner` that had only `room`.
