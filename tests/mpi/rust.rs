@@ -36,6 +36,12 @@ fn an_error_or_a_panic_on_one_rank_ends_the_job() {
 }
 
 #[test]
+fn ranks_outlive_a_failure() {
+    let job = Job::new(example("api"), 3).flags(["--with-ft", "ulfm"]).arg("failure");
+    assert_eq!(job.passes().stdout, "2 ranks\n".repeat(4));
+}
+
+#[test]
 fn heat_gives_the_result_of_c() {
     let expected = Program::new("../../examples/heat.c").job(2).args(["64", "200"]).passes().stdout;
     assert!(expected.contains("mean temperature"));

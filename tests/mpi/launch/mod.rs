@@ -4,6 +4,7 @@ mod boot;
 mod command_line;
 mod debugging;
 mod endings;
+mod failures;
 mod foreign;
 mod other_flags;
 mod peers;

@@ -34,6 +34,14 @@ fn both_modules() {
 }
 
 #[test]
+fn fault_tolerance() {
+    for builder in with_gfortran(&[], &["ompi"]) {
+        let job = Job::new(build(&builder, "failures/shrink.F90", "-DF08"), 3).flags(["--with-ft", "ulfm"]);
+        job.passes().stdout_has("2 ranks");
+    }
+}
+
+#[test]
 fn array_sections_go_to_mpi_f08_as_they_are() {
     for builder in with_gfortran(&[MPICH_4], &["ompi"]) {
         Job::new(build(&builder, "layers/strided.f90", "-O2"), 2).passes();

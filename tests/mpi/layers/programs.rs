@@ -34,6 +34,18 @@ fn collectives() {
 }
 
 #[test]
+fn fault_tolerance() {
+    let tolerant = |builder: &Builder, source| builder.job(source, 4).flags(["--with-ft", "ulfm"]);
+    for builder in builders(&[OPEN_MPI]).into_iter().chain([Builder::ferry("mpich")]) {
+        let job = tolerant(&builder, "failures/interface.c").arg(builder.folder.path().join("file"));
+        job.passes().stdout_has("done");
+    }
+    for mpich in builders(&[MPICH]) {
+        tolerant(&mpich, "failures/survivors.c").passes().stdout_has("2 ranks");
+    }
+}
+
+#[test]
 fn callbacks_and_objects() {
     passes(&[
         ("comm/attributes.c", 3),

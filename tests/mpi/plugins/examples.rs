@@ -100,3 +100,11 @@ fn the_installation_holds_the_examples_and_a_header_for_c_and_cxx() {
         run.arg(prefix().join("include")).stdin("#include <ferry/plugin.h>\n").passes();
     }
 }
+
+#[test]
+fn a_transport_that_cannot_survive_a_death_ends_the_job() {
+    let plugin = c_transport();
+    let job = ferry_tests::Program::new("failures/survivors.c").job(4).flags(["--with-ft", "ulfm"]);
+    let job = job.mca("mca_base_component_path", plugin.folder()).mca("btl", "cdgram");
+    job.fails().stderr_has("cannot survive");
+}

@@ -1,6 +1,7 @@
 //! Uses the whole of `ferry-mpi` on any number of ranks. Usage: api [ENDING]
 
 mod collectives;
+mod failures;
 mod files;
 mod messages;
 mod objects;
@@ -17,6 +18,7 @@ fn main() -> Result<()> {
     assert_eq!(class(ferry_mpi::init()), ErrorClass::Other);
     match ending.as_str() {
         "" => {}
+        "failure" => return failures::run(&world),
         // The other ranks wait for one that never comes.
         _ if world.rank() != 0 => return world.recv(&mut 0, 0, 0).map(drop),
         "error" => return world.send(&0, 99, 0),
