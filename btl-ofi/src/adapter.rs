@@ -5,6 +5,9 @@ use ferry_sys::adapters::{self, Adapter, CXI, GNI, VERBS};
 use crate::fabric::{Defaults, Verbs};
 use crate::provider::Candidate;
 
+/// Either of these turns off libfabric's cache of registrations.
+pub const CACHE_OFF: [(&str, &str); 2] =
+    [("FI_MR_CACHE_MAX_COUNT", "0"), ("FI_MR_CACHE_MONITOR", "disabled")];
 /// libfabric's own number of peers. A smaller job keeps it, as room for those that it spawns or connects to.
 const USUAL_UNIVERSE: usize = 1024;
 
@@ -29,6 +32,14 @@ pub fn prepare(peers: usize, domains: &[String]) -> Defaults {
     let mut defaults = Defaults::default();
     if !adapters::list(CXI).is_empty() {
         defaults.set("CXI_FORK_SAFE", "1");
+    }
+    // libfabric's cache of registrations gives the old pages of a buffer that `mremap` has moved others onto, so Ferry's
+    // takes its place. Slingshot's and Omni-Path's providers also need it for themselves.
+    let has_own_use =
+        !adapters::list(CXI).is_empty() || all().iter().any(|adapter| adapter.name.starts_with("hfi"));
+    if !all().is_empty() && !has_own_use && CACHE_OFF.iter().all(|(name, _)| std::env::var_os(name).is_none())
+    {
+        CACHE_OFF.iter().for_each(|&(name, value)| defaults.set(name, value));
     }
     if let Some(verbs) = adapters::list(VERBS).first().and_then(|_| Verbs::open()) {
         if !verbs.kernel_copies_on_fork() {

@@ -2,6 +2,8 @@
 
 use ferry_sys::adapters::Adapter;
 
+use crate::adapter::CACHE_OFF;
+
 /// The providers that drive a fast network's adapter.
 const HARDWARE: &[&str] = &["cxi", "efa", "gni", "opx", "psm2", "psm3", "verbs"];
 /// The providers that keep one connection to each peer.
@@ -12,7 +14,7 @@ const BY_ADAPTER: &[&str] = &["cxi", "efa", "verbs"];
 const OFFLOADED: &[&str] = &["cxi", "gni", "verbs"];
 /// Those that are asked for atomics. `ofi_rxm` has only an emulation, which changes its order of messages.
 const WITH_ATOMICS: &[&str] = &["cxi", "psm3", "shm"];
-/// The hardware providers that keep registrations in libfabric's own cache, unless the user turns that off.
+/// The hardware providers that keep registrations in libfabric's own cache, unless that is turned off.
 const CACHING: &[&str] = &["cxi", "efa", "opx", "verbs"];
 
 /// What the user's settings allow.
@@ -132,9 +134,8 @@ impl Candidate {
 
     /// Whether registering is slow, because it pins pages and the provider keeps none for later.
     pub fn lacks_cache(&self) -> bool {
-        let is = |name, value| std::env::var(name).is_ok_and(|text| text == value);
-        CACHING.contains(&self.core())
-            && (is("FI_MR_CACHE_MAX_COUNT", "0") || is("FI_MR_CACHE_MONITOR", "disabled"))
+        let is_set = |&(name, value): &(&str, &str)| std::env::var(name).is_ok_and(|text| text == value);
+        CACHING.contains(&self.core()) && CACHE_OFF.iter().any(is_set)
     }
 
     /// Whether it reaches no other host.

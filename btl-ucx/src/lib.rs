@@ -14,7 +14,8 @@ mod wire;
 use std::ffi::CStr;
 
 use ferry_core::btl::{
-    Abilities, Btl, Inbox, Limits, LocalId, Operation, Pace, Posted, Region, RemoteId, Sent, Ticket,
+    Abilities, Btl, CacheShare, Inbox, Limits, LocalId, Operation, Pace, Posted, Region, RemoteId, Sent,
+    Ticket,
 };
 use ferry_core::{Component, Error, Host, Param, PeerId, Sleep};
 
@@ -22,6 +23,7 @@ use crate::watch::Watched;
 
 struct Ucx {
     host: Host,
+    cache: Option<CacheShare>,
     started: Option<Watched>,
     /// What has been lent: a frame's room, or a key.
     lent: Vec<u8>,
@@ -36,7 +38,7 @@ impl Component for Ucx {
     const PARAMS: &[Param] = setup::PARAMS;
 
     fn open(host: Host) -> Result<Self, Error> {
-        Ok(Self { host, started: None, lent: Vec::new() })
+        Ok(Self { host, cache: None, started: None, lent: Vec::new() })
     }
 }
 
@@ -53,7 +55,7 @@ impl Btl for Ucx {
     }
 
     fn start(&mut self) -> Result<Vec<u8>, Error> {
-        let (address, started) = setup::start(self.host)?;
+        let (address, started) = setup::start(self.host, self.cache.take())?;
         self.started = Some(started);
         Ok(address)
     }
@@ -110,6 +112,10 @@ impl Btl for Ucx {
 
     fn abandon(&mut self, peer: PeerId) -> bool {
         self.started().lock().abandon(peer)
+    }
+
+    fn take_cache(&mut self, share: CacheShare) {
+        self.cache = Some(share);
     }
 
     fn abilities(&self) -> Abilities {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use ferry_core::btl::{Limits, Region};
+use ferry_core::btl::{Cache, CacheShare, Limits, Region};
 use ferry_core::{Error, Host, Param, PeerId, with_signals_blocked};
 use ferry_sys::adapters;
 
@@ -27,7 +27,12 @@ const MIN_BULK: Param = Param::size(
     c"0",
     c"The shortest message that goes by UCX's rendezvous, and not through buffers; 0 suits the network",
 );
-pub const PARAMS: &[Param] = &[LIBRARY, NEEDS_ADAPTER, EAGER_LIMIT, MIN_BULK];
+const TRUST_CACHE: Param = Param::flag(
+    c"btl_ucx_trust_cache",
+    c"false",
+    c"Whether UCX may keep the registrations of memory that Ferry cannot watch, which mremap can then make stale",
+);
+pub const PARAMS: &[Param] = &[LIBRARY, NEEDS_ADAPTER, TRUST_CACHE, EAGER_LIMIT, MIN_BULK];
 
 /// How the names of UCX's reliable transports on adapters start.
 pub const ADAPTERS: &[&str] = &["rc_", "dc_"];
@@ -47,12 +52,14 @@ pub struct Settings {
     pub medium: Medium,
     /// Whether UCX may use shared memory within a host.
     pub shares_memory: bool,
+    /// Whether an adapter may refuse memory because too much is locked.
+    pub has_locking_limit: bool,
     pub packet: usize,
     pub limits: Limits,
 }
 
 /// Returns the transport's address too.
-pub fn start(host: Host) -> Result<(Vec<u8>, Watched), Error> {
+pub fn start(host: Host, cache: Option<CacheShare>) -> Result<(Vec<u8>, Watched), Error> {
     let needs_adapter = host.flag(&NEEDS_ADAPTER) && !host.requested();
     if !adapters::list(adapters::VERBS).is_empty() {
         adapters::allow_locked_memory();
@@ -60,14 +67,14 @@ pub fn start(host: Host) -> Result<(Vec<u8>, Watched), Error> {
         return Err("this host has no RDMA adapter".into());
     }
     // UCX starts a thread of its own.
-    let result = with_signals_blocked(|| open(host, needs_adapter));
+    let result = with_signals_blocked(|| open(host, needs_adapter, cache));
     if let (Err(cause), false) = (&result, needs_adapter || host.requested()) {
         host.warn(format_args!("{} uses another transport: {cause}", host.host_name(host.me())));
     }
     result
 }
 
-fn open(host: Host, needs_adapter: bool) -> Result<(Vec<u8>, Watched), Error> {
+fn open(host: Host, needs_adapter: bool, cache: Option<CacheShare>) -> Result<(Vec<u8>, Watched), Error> {
     let path = host.text(&LIBRARY);
     let ranks = [host.peer_count(), host.peer(host.me()).placement.local_size].map(|count| count as usize);
     let context = Context::open(path, ranks, |why| {
@@ -85,7 +92,9 @@ fn open(host: Host, needs_adapter: bool) -> Result<(Vec<u8>, Watched), Error> {
     }
     host.log(1, format_args!("UCX {major}.{minor}: using {}", resources.join(", ")));
     let explain = |fault| format!("{fault}{}", settings.advice());
-    let engine = Engine::new(host, settings, context).map_err(explain)?;
+    let unchanged =
+        cache.filter(|_| settings.medium == Medium::Adapter && !host.flag(&TRUST_CACHE)).map(Cache::new);
+    let engine = Engine::new(host, settings, context, unchanged).map_err(explain)?;
     Ok((engine.address().map_err(explain)?, Watched::new(host, engine)?))
 }
 
@@ -127,6 +136,7 @@ impl Settings {
         Self {
             medium,
             shares_memory,
+            has_locking_limit: medium == Medium::Adapter && adapters::locked_memory().is_some(),
             packet,
             limits: Limits { max_frame: packet - wire::OVERHEAD, eager_limit, min_bulk },
         }

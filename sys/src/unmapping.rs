@@ -80,14 +80,14 @@ impl Watcher {
         watcher.check_settled().map(|()| watcher)
     }
 
-    /// Watches `range` from now on, and says whether that is possible. It is not for a file's or for shared memory,
+    /// Watches `range` from now on, with the rest of its mappings, which it returns. That is not possible for a file's or for shared memory,
     /// whose pages others can take away.
-    pub fn watch(&self, range: Range<usize>) -> bool {
-        let Ok(all) = mappings::all() else { return false };
+    pub fn watch(&self, range: Range<usize>) -> Option<Range<usize>> {
+        let all = mappings::all().ok()?;
         // Registering part of a mapping would split it, and `mremap` refuses a range that is split.
         let whole = mappings::cover(all, range.clone(), |mapping| mapping.is_anonymous);
-        whole.end >= range.end
-            && self.register(uffdio_range { start: whole.start as u64, len: whole.len() as u64 }).is_ok()
+        let pages = uffdio_range { start: whole.start as u64, len: whole.len() as u64 };
+        (whole.end >= range.end && self.register(pages).is_ok()).then_some(whole)
     }
 
     /// What has changed since the last call. There is no answer while another thread is making a change that has

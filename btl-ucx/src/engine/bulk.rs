@@ -15,7 +15,8 @@ impl Engine {
     /// `source` stays readable until the ticket is released.
     pub unsafe fn offer(&mut self, peer: PeerId, source: Region) -> Option<Ticket> {
         // A frame that is refused would only have the offer withdrawn.
-        self.has_room(peer, self.settings.packet).then_some(())?;
+        // SAFETY: the caller's promise.
+        (self.has_room(peer, self.settings.packet) && unsafe { self.can_register(source) }).then_some(())?;
         let (mut header, lane) = (self.spare.pop().unwrap_or_default(), self.lane(peer));
         let (endpoint, number) = (lane.endpoint.filter(|_| !lane.said_goodbye)?, lane.number);
         lane.sender.begin(&mut header, Kind::Offer);
@@ -44,8 +45,9 @@ impl Engine {
         target: Region,
         token: u64,
     ) -> bool {
-        let is_whole = target.len as u64 == len;
-        let Some(block) = is_whole.then(|| self.inbound.offers.remove(&(peer, number as u32))).flatten()
+        // SAFETY: the caller's promise.
+        let is_possible = target.len as u64 == len && unsafe { self.can_register(target) };
+        let Some(block) = is_possible.then(|| self.inbound.offers.remove(&(peer, number as u32))).flatten()
         else {
             return false;
         };
@@ -63,6 +65,20 @@ impl Engine {
         if self.lane(peer).offers.remove(&number) {
             self.send_notice(peer, Kind::Withdrawal, &number.to_le_bytes());
         }
+    }
+
+    /// A rendezvous whose memory UCX cannot register fails too late for frames to take its place. So where locked memory
+    /// is limited, that is tried first. UCX's cache then has the registration.
+    ///
+    /// # Safety
+    /// `block` is valid.
+    unsafe fn can_register(&mut self, block: Region) -> bool {
+        self.freshen(block);
+        // SAFETY: the caller's promise.
+        let tried = self.settings.has_locking_limit.then(|| unsafe { self.worker.context.map(block) });
+        let Some(Err(fault)) = tried else { return true };
+        self.host.log(1, format_args!("cannot register {} bytes: {fault}", block.len));
+        false
     }
 
     pub(super) fn offer_over(

@@ -5,10 +5,11 @@ mod ending;
 mod frames;
 mod windows;
 
+use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use ferry_core::btl::{Completion, Gatherer, Inbox, Region, Run};
+use ferry_core::btl::{Cache, Completion, Gatherer, Inbox, Region, Run};
 use ferry_core::{Host, PeerId, Sleep};
 
 use self::windows::Windows;
@@ -38,6 +39,8 @@ pub struct Engine {
     polls: u64,
     finishing_since: Option<Instant>,
     inbound: Inbound,
+    /// The program's buffers whose pages are what they were when UCX last registered them.
+    unchanged: Option<Cache<()>>,
     windows: Windows,
     worker: Worker<Work>,
 }
@@ -76,17 +79,30 @@ struct Work {
 
 enum Task {
     Packet(Vec<u8>),
-    Offer { header: Vec<u8>, number: u32, source: Region },
-    Fetch { token: u64, target: Region },
-    Put(Region),
+    Offer {
+        header: Vec<u8>,
+        number: u32,
+        source: Region,
+    },
+    Fetch {
+        token: u64,
+        target: Region,
+    },
+    /// The program's memory, and the copy that UCX is given if that is short.
+    Put { source: Region, _copy: Vec<u8> },
     Flush(Vec<Completion>),
-    Get(Region, Completion),
+    Get(Region, Vec<u8>, Completion),
     Atomic(Box<Atomic>, Region, Completion),
     Close,
 }
 
 impl Engine {
-    pub fn new(host: Host, settings: Settings, context: Arc<Context>) -> Result<Self, Fault> {
+    pub fn new(
+        host: Host,
+        settings: Settings,
+        context: Arc<Context>,
+        unchanged: Option<Cache<()>>,
+    ) -> Result<Self, Fault> {
         Ok(Self {
             host,
             settings,
@@ -103,6 +119,7 @@ impl Engine {
             polls: 1,
             finishing_since: None,
             inbound: Inbound::new(host),
+            unchanged,
             windows: Windows::default(),
             worker: Worker::new(context)?,
         })
@@ -197,6 +214,15 @@ impl Engine {
             Task::Close => self.lane(peer).transfers -= 1,
             task => self.operation_over(peer, task, result),
         }
+    }
+
+    /// Makes sure that UCX has no stale registration of a buffer. Its own hooks miss pages that `mremap` moves onto it.
+    fn freshen(&mut self, buffer: Region) {
+        let invalidate = || {
+            self.worker.context.invalidate(buffer);
+            Ok::<_, Infallible>(())
+        };
+        let _ = self.unchanged.as_mut().map(|unchanged| unchanged.get(buffer, 0, invalidate));
     }
 
     /// Notes an operation that has been started. Even if it is over, it is completed by the next `progress`.

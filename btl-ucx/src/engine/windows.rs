@@ -9,6 +9,8 @@ use super::{Engine, Task, Work};
 use crate::setup::{ADAPTERS, Medium};
 use crate::ucp::{Atomic, Fault, Key, Mapping};
 
+/// A put or a get of up to this many bytes goes through a copy, so that UCX never registers the program's memory for it.
+const COPIED: usize = 4 << 10;
 /// UCX queues operations without limit.
 const MOST_UNFINISHED: usize = 1024;
 
@@ -38,6 +40,7 @@ impl Engine {
     /// # Safety
     /// `memory` stays readable and writable until it is deregistered.
     pub unsafe fn register(&mut self, memory: Region) -> Result<(LocalId, Vec<u8>), Error> {
+        self.freshen(memory);
         // SAFETY: the caller's promise.
         let made =
             unsafe { self.worker.context.map(memory) }.and_then(|mapping| Ok((mapping.key()?, mapping)));
@@ -78,13 +81,26 @@ impl Engine {
         let Some(endpoint) = self.lane(peer).endpoint.filter(|_| self.unfinished < MOST_UNFINISHED) else {
             return Posted::Busy;
         };
+        let (mut copy, mut given) = (Vec::new(), local);
+        if local.len > COPIED {
+            self.freshen(local);
+        } else if matches!(verb, Verb::Put | Verb::Get) {
+            copy.reserve(local.len);
+            given.start = copy.as_mut_ptr();
+            // SAFETY: the caller's promise, and there is room.
+            unsafe {
+                given
+                    .start
+                    .copy_from_nonoverlapping(local.start, if verb == Verb::Put { local.len } else { 0 })
+            };
+        }
         let (key, work) = (&self.windows.imported[remote.0 as usize], |task| Work { peer, task });
         // SAFETY: the caller's promise. An atomic's work keeps its words.
         let at_once = unsafe {
             match verb {
-                Verb::Put => self.worker.put(endpoint, key, offset, local, work(Task::Put(local))),
+                Verb::Put => self.worker.put(endpoint, key, offset, given, work(Task::Put { source: local, _copy: copy })),
                 Verb::Get => {
-                    self.worker.get(endpoint, key, offset, local, work(Task::Get(local, completion)))
+                    self.worker.get(endpoint, key, offset, given, work(Task::Get(local, copy, completion)))
                 }
                 _ => {
                     let mut words = Atomic::new(verb, local.len, operand, expected);
@@ -131,8 +147,8 @@ impl Engine {
     pub(super) fn operation_over(&mut self, peer: PeerId, task: Task, result: Result<(), Fault>) {
         if let Err(fault) = result {
             match task {
-                Task::Put(source) => self.require_usable(source.why_unreadable()),
-                Task::Get(target, _) => self.require_usable(target.why_unwritable()),
+                Task::Put { source, .. } => self.require_usable(source.why_unreadable()),
+                Task::Get(target, ..) => self.require_usable(target.why_unwritable()),
                 _ => {}
             }
             self.lose(peer, "reach the window of", fault);
@@ -141,7 +157,13 @@ impl Engine {
         unsafe {
             match task {
                 Task::Flush(puts) => puts.into_iter().for_each(|put| put.report(result.is_ok())),
-                Task::Get(_, completion) => completion.report(result.is_ok()),
+                Task::Get(Region { start, len }, copy, completion) => {
+                    start.copy_from_nonoverlapping(
+                        copy.as_ptr(),
+                        if len <= COPIED && result.is_ok() { len } else { 0 },
+                    );
+                    completion.report(result.is_ok());
+                }
                 Task::Atomic(words, Region { start, len }, completion) => {
                     start.copy_from_nonoverlapping(words.reply.as_ptr(), len);
                     completion.report(result.is_ok());

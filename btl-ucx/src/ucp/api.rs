@@ -157,6 +157,7 @@ pub const OLDEST: (u32, u32) = (1, 12);
 
 functions! {
     ucp_get_version(&mut c_uint, &mut c_uint, &mut c_uint);
+    ucm_vm_munmap(*mut u8, usize);
     ucs_status_string(c_int) -> *const c_char;
     ucp_init_version(c_uint, c_uint, &Padded<ucp_params_t>, Handle, &mut Handle) -> ucs_status_t;
     ucp_cleanup(Handle);

@@ -79,6 +79,12 @@ impl Context {
             .collect()
     }
 
+    /// Has UCX's cache register `memory` afresh when it is next used.
+    pub fn invalidate(&self, Region { start, len }: Region) {
+        // SAFETY: this only tells UCX's caches, which keep a registration for as long as it is in use.
+        unsafe { (self.api.ucm_vm_munmap)(start, len) }
+    }
+
     /// # Safety
     /// `memory` stays readable and writable until the result is dropped.
     pub unsafe fn map(self: &Arc<Self>, Region { start, len }: Region) -> Result<Mapping, Fault> {

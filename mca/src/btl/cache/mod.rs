@@ -18,13 +18,17 @@ use crate::forever::forever;
 pub(crate) const SIZE: Param = Param::size(
     c"btl_base_cache_size",
     c"1g",
-    c"How much of the program's memory may stay registered between messages, where a network's library has no cache",
+    c"How much of the program's memory may stay registered between messages",
 );
 /// An adapter has room for a limited number of registrations, and a search passes each of these.
 const MOST_ENTRIES: usize = 1024;
 
-static CACHE: Mutex<Cache> =
-    Mutex::new(Cache { entries: Vec::new(), evicted: Vec::new(), owned: BTreeMap::new() });
+static CACHE: Mutex<Cache> = Mutex::new(Cache {
+    entries: Vec::new(),
+    evicted: Vec::new(),
+    owned: BTreeMap::new(),
+    watched: Vec::new(),
+});
 /// It is started for the first registration.
 static WATCHER: OnceLock<Option<&Watcher>> = OnceLock::new();
 
@@ -34,6 +38,8 @@ struct Cache {
     evicted: Vec<Entry>,
     /// The ends of the blocks that MPI has allocated for the program, by their starts.
     owned: BTreeMap<usize, usize>,
+    /// Some of the mappings that are being watched, since finding one takes as long as registering a megabyte.
+    watched: Vec<Range<usize>>,
 }
 
 struct Entry {
@@ -85,8 +91,21 @@ impl Cache {
     }
 
     fn invalidate(&mut self, changed: &Range<usize>) {
-        let overlaps = |entry: &mut Entry| entry.range.start < changed.end && changed.start < entry.range.end;
-        self.evicted.extend(self.entries.extract_if(.., overlaps));
+        let overlaps = |range: &Range<usize>| range.start < changed.end && changed.start < range.end;
+        self.watched.retain(|mapping| !overlaps(mapping));
+        self.evicted.extend(self.entries.extract_if(.., |entry| overlaps(&entry.range)));
+    }
+
+    /// Makes sure that any change to `range` will be heard of, if that is possible.
+    fn watch(&mut self, watcher: Option<&Watcher>, range: &Range<usize>) -> bool {
+        if self.owns(range) || self.watched.iter().any(|it| it.start <= range.start && range.end <= it.end) {
+            return true;
+        }
+        self.watched.truncate(MOST_ENTRIES);
+        watcher
+            .and_then(|watcher| watcher.watch(range.clone()))
+            .map(|whole| self.watched.insert(0, whole))
+            .is_some()
     }
 
     fn owns(&self, range: &Range<usize>) -> bool {
@@ -121,7 +140,7 @@ unsafe extern "C" fn keep(share: *const c_void, memory: Region, kind: u32, handl
     }
     let (watcher, mut cache, range) =
         (WATCHER.get_or_init(|| Watcher::start().ok()), lock(&CACHE), addresses(memory));
-    if !cache.owns(&range) && !watcher.is_some_and(|watcher| watcher.watch(range.clone())) {
+    if !cache.watch(*watcher, &range) {
         return false;
     }
     cache.entries.push(Entry { share: share.addr(), kind, range, handle: handle.expose_provenance() });

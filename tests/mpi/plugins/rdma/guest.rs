@@ -31,14 +31,12 @@ fn remapped(way: &str, sends: &str) -> String {
 }
 
 const REGISTERED_ONCE: [&str; 2] = ["rank 0 registered it 1 times", "rank 1 registered it 1 times"];
-/// Turns libfabric's cache off, so that Ferry's takes its place.
-const OWN_CACHE: &str = "FI_MR_CACHE_MAX_COUNT=0";
 
 #[test]
 fn windows_need_no_help_and_buffers_are_registered_once() {
     let Some(Ways { verbs, ucx }) = Ways::new() else { return };
     let stopped = |way| run(way, 2, Program::new("rdma/stopped_target.c"), "");
-    let steps = [stopped(&verbs), stopped(&ucx), remapped(&format!("{OWN_CACHE} {verbs}"), "20")];
+    let steps = [stopped(&verbs), stopped(&ucx), remapped(&verbs, "20")];
     let Some([over_verbs, over_ucx, cached]) = in_guest(steps.each_ref().map(String::as_str)) else { return };
     has(&over_verbs, 0, &["using the provider verbs;ofi_rxm on rxe0", "osc adapter: serves a window"]);
     has(&over_ucx, 0, &["rc_verbs/rxe0", "btl ucx: chosen", "osc adapter: serves a window"]);
@@ -47,9 +45,9 @@ fn windows_need_no_help_and_buffers_are_registered_once() {
 
 #[test]
 #[ignore = "part of `cargo xtask conformance rdma`"]
-fn memory_is_registered_once_and_never_stale_in_any_cache() {
+fn memory_is_registered_once_and_never_stale() {
     let Some(Ways { verbs, ucx }) = Ways::new() else { return };
-    let ways = [verbs.clone(), format!("{verbs} $LIBFABRIC_2"), format!("{OWN_CACHE} {verbs}"), ucx];
+    let ways = [verbs.clone(), format!("{verbs} $LIBFABRIC_2"), ucx];
     for output in
         in_guest(ways.map(|way| remapped(&way, "1000")).each_ref().map(String::as_str)).into_iter().flatten()
     {
