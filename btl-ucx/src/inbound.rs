@@ -5,12 +5,12 @@ use ferry_core::{Host, PeerId, ProcessName};
 use hashbrown::HashMap;
 
 use crate::ucp::{Descriptor, Listener, Message};
-use crate::wire::{Kind, Packet};
+use crate::wire::{Kind, MOST_COMPACT, Packet};
 
 pub struct Inbound {
     host: Host,
-    /// By peer: the number of its next packet.
-    expected: Vec<u32>,
+    /// By peer.
+    tracks: Vec<Track>,
     /// Packets that came before their turn, before their sender was known, or while the program computed.
     early: Vec<(Vec<u8>, Option<Descriptor>)>,
     /// The blocks that may be fetched, by their senders and numbers.
@@ -18,6 +18,14 @@ pub struct Inbound {
     /// What has to be done outside UCX's callback.
     pub chores: Vec<Chore>,
     pub abandoned: Vec<PeerId>,
+}
+
+#[derive(Clone)]
+struct Track {
+    /// Of the next packet.
+    number: u32,
+    /// The last that came in a compact one.
+    frame: [u8; 16 + MOST_COMPACT],
 }
 
 pub enum Chore {
@@ -37,9 +45,8 @@ pub struct Hearing<'a, 'b> {
 
 impl Inbound {
     pub fn new(host: Host) -> Self {
-        let expected = vec![0; host.peer_count() as usize];
-        let (early, offers, chores, abandoned) = Default::default();
-        Self { host, expected, early, offers, chores, abandoned }
+        let (tracks, early, offers, chores, abandoned) = Default::default();
+        Self { host, tracks, early, offers, chores, abandoned }
     }
 
     /// How many bytes wait for their turn or for the program.
@@ -76,7 +83,7 @@ impl Inbound {
             None => PeerId(packet.rank),
             Some(job) => self.host.find_peer(ProcessName { job, rank: packet.rank })?,
         };
-        (packet.number == self.expected.get(peer.index()).copied().unwrap_or(0)).then_some(peer)
+        packet.is(self.tracks.get(peer.index()).map_or(0, |track| track.number)).then_some(peer)
     }
 
     /// Gives the block back if it is not the packet's turn.
@@ -89,15 +96,21 @@ impl Inbound {
     ) -> Result<(), Option<Descriptor>> {
         let Some(packet) = Packet::parse(bytes) else { return Ok(()) };
         let Some(peer) = self.sender_if_due(&packet) else { return Err(block) };
-        if packet.number == 0 {
-            self.expected.resize(self.expected.len().max(peer.index() + 1), 0);
+        if self.tracks.len() <= peer.index() {
+            self.tracks.resize(peer.index() + 1, Track { number: 0, frame: [0; _] });
+        }
+        let Track { number: next, frame } = &mut self.tracks[peer.index()];
+        let number = std::mem::replace(next, next.wrapping_add(1));
+        if number == 0 {
             self.chores.push(Chore::Meet(peer));
         }
-        self.expected[peer.index()] = packet.number.wrapping_add(1);
         match packet.kind {
             _ if self.abandoned.contains(&peer) => self.chores.extend(block.map(Chore::Release)),
             Kind::Frames => packet.frames().for_each(|frame| _ = inbox.deliver(peer, frame)),
-            Kind::Offer => self.offers.extend(block.map(|block| ((peer, packet.number), block))),
+            Kind::Compact(words) => {
+                _ = packet.expand(words, frame).map(|len| inbox.deliver(peer, &frame[..len]))
+            }
+            Kind::Offer => self.offers.extend(block.map(|block| ((peer, number), block))),
             Kind::Withdrawal => {
                 let number = packet.body.first_chunk().map(|bytes| u32::from_le_bytes(*bytes));
                 self.chores.extend(

@@ -11,10 +11,10 @@ use std::time::Duration;
 
 use ferry_core::Host;
 use ferry_sys::{EventFd, Helper, Ready};
-use parking_lot::{Mutex, MutexGuard};
 use rustix::event::PollFlags;
 
 use crate::engine::Engine;
+use crate::lock::{Guard, Mutex};
 
 /// The thread's nap after a send. Waking takes some 10 µs from the program.
 pub const TICK: Duration = Duration::from_millis(4);
@@ -41,8 +41,13 @@ struct Shared {
 impl Watched {
     pub fn new(host: Host, engine: Engine) -> std::io::Result<Self> {
         let (wakeup, (polls, has_sent, is_drowsy)) = (Arc::new(EventFd::new()?), Default::default());
-        let shared =
-            Arc::new(Shared { engine: engine.into(), polls, has_sent, is_drowsy, wakeup: wakeup.clone() });
+        let shared = Arc::new(Shared {
+            engine: Mutex::new(engine),
+            polls,
+            has_sent,
+            is_drowsy,
+            wakeup: wakeup.clone(),
+        });
         let (theirs, mut nap) = (shared.clone(), TICK);
         let thread = Helper::spawn(
             "ferry-ucx",
@@ -54,18 +59,18 @@ impl Watched {
     }
 
     #[inline(always)]
-    pub fn lock(&self) -> MutexGuard<'_, Engine> {
-        self.shared.engine.lock()
+    pub fn lock(&self) -> Guard<'_, Engine> {
+        self.shared.engine.lock(true)
     }
 
     #[inline(always)]
-    pub fn lock_for_progress(&self) -> MutexGuard<'_, Engine> {
+    pub fn lock_for_progress(&self) -> Guard<'_, Engine> {
         self.shared.polls.store(self.shared.polls.load(Relaxed).wrapping_add(1), Relaxed);
         self.lock()
     }
 
     #[inline(always)]
-    pub fn lock_for_sending(&self) -> MutexGuard<'_, Engine> {
+    pub fn lock_for_sending(&self) -> Guard<'_, Engine> {
         let Shared { has_sent, is_drowsy, wakeup, .. } = &*self.shared;
         has_sent.store(true, Relaxed);
         if is_drowsy.load(Relaxed) {
@@ -83,7 +88,7 @@ impl Shared {
         self.is_drowsy.store(nap > TICK, Relaxed);
         Ready::wait([(self.wakeup.as_fd(), PollFlags::IN)].into_iter(), nap);
         let (was_woken, has_sent) = (self.wakeup.clear(), self.has_sent.swap(false, Relaxed));
-        if !was_woken && self.polls.load(Relaxed) == polls && self.engine.lock().tend() {
+        if !was_woken && self.polls.load(Relaxed) == polls && self.engine.lock(false).tend() {
             SHORTEST_NAP
         } else if was_woken || has_sent {
             TICK

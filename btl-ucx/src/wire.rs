@@ -2,6 +2,10 @@
 //!
 //! The prefix is two little-endian words of four bytes: the sender's rank with the kind, and the packet's number. Between
 //! jobs, the sender's job follows. UCX keeps no order, so each lane counts its packets.
+//!
+//! UCX's shared memory has room for 28 bytes in a message's first cache line, and a second line takes 40% longer. So
+//! there, a short frame goes in a *compact* packet: one word with the rank and the low bits of the number, then those of
+//! the frame's two header words that differ from the last such frame's, and then its payload.
 
 use ferry_core::ProcessName;
 
@@ -9,7 +13,11 @@ use ferry_core::ProcessName;
 pub const OVERHEAD: usize = 16 + LENGTH;
 const LENGTH: usize = size_of::<u32>();
 const HAS_JOB: u32 = 4;
-const RANK_SHIFT: u32 = 3;
+const IS_COMPACT: u32 = 8;
+const RANK_SHIFT: u32 = 4;
+const COMPACT_RANK_SHIFT: u32 = 12;
+/// The longest payload of a compact packet. Longer ones do not fit an element of UCX's queue anyway.
+pub const MOST_COMPACT: usize = 88;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Kind {
@@ -21,14 +29,18 @@ pub enum Kind {
     Withdrawal,
     /// Its sender's last packet.
     Goodbye,
+    /// One frame, with a bit for each header word that it has.
+    Compact(u8),
 }
+
+const KINDS: [Kind; 4] = [Kind::Frames, Kind::Offer, Kind::Withdrawal, Kind::Goodbye];
 
 pub struct Packet<'a> {
     pub kind: Kind,
     pub rank: u32,
     /// Unless it is the receiver's.
     pub job: Option<u64>,
-    pub number: u32,
+    number: u32,
     pub body: &'a [u8],
 }
 
@@ -45,11 +57,38 @@ impl Sender {
         Self { word: me.rank << RANK_SHIFT | job.map_or(0, |_| HAS_JOB), job }
     }
 
+    /// Whether it fits a compact packet.
+    pub fn is_compact(self) -> bool {
+        self.job.is_none() && (self.word >> RANK_SHIFT).leading_zeros() >= COMPACT_RANK_SHIFT
+    }
+
+    /// Makes `packet` a compact one with no number and no payload. `last` is the header of the one before, and becomes this one's.
+    #[inline(always)]
+    pub fn compact(self, packet: &mut Vec<u8>, last: &mut [u64; 2], header: [u64; 2]) {
+        let [first, second] = [header[0] != last[0], header[1] != last[1]];
+        let word = self.word << (COMPACT_RANK_SHIFT - RANK_SHIFT)
+            | IS_COMPACT
+            | u32::from(second) << 1
+            | u32::from(first);
+        packet.clear();
+        packet.extend_from_slice(&word.to_le_bytes());
+        // An iterator would copy the words in a way that has to wait for the last message's stores.
+        if first {
+            packet.extend_from_slice(&header[0].to_le_bytes());
+        }
+        if second {
+            packet.extend_from_slice(&header[1].to_le_bytes());
+        }
+        (last[0], last[1]) = (header[0], header[1]);
+    }
+
     /// Makes `packet` one with no body and no number.
     #[inline(always)]
     pub fn begin(self, packet: &mut Vec<u8>, kind: Kind) {
         packet.clear();
-        packet.extend_from_slice(&u64::from(self.word | kind as u32).to_le_bytes());
+        packet.extend_from_slice(
+            &u64::from(self.word | KINDS.iter().position(|&it| it == kind).unwrap_or(0) as u32).to_le_bytes(),
+        );
         if let Some(job) = self.job {
             packet.extend_from_slice(&job.to_le_bytes());
         }
@@ -58,7 +97,11 @@ impl Sender {
 
 #[inline(always)]
 pub fn set_number(packet: &mut [u8], number: u32) {
-    packet[4..8].copy_from_slice(&number.to_le_bytes());
+    if u32::from(packet[0]) & IS_COMPACT == 0 {
+        return packet[4..8].copy_from_slice(&number.to_le_bytes());
+    }
+    let bits = (number as u8).rotate_left(RANK_SHIFT);
+    (packet[0], packet[1]) = (packet[0] | bits & 0xf0, packet[1] | bits & 0x0f);
 }
 
 /// Whether a packet has room for a frame of `len` bytes, if it may grow to `most`.
@@ -67,20 +110,41 @@ pub fn has_room(packet: &[u8], len: usize, most: usize) -> bool {
     packet.len() + LENGTH + len <= most
 }
 
+/// Begins a frame, whose `len` bytes must follow.
 #[inline(always)]
-pub fn append(packet: &mut Vec<u8>, header: &[u8], payload: &[u8]) {
-    packet.extend_from_slice(&((header.len() + payload.len()) as u32).to_le_bytes());
-    packet.extend_from_slice(header);
-    packet.extend_from_slice(payload);
+pub fn begin_frame(packet: &mut Vec<u8>, len: usize) {
+    packet.extend_from_slice(&(len as u32).to_le_bytes());
 }
 
 impl<'a> Packet<'a> {
     #[inline(always)]
     pub fn parse(mut body: &'a [u8]) -> Option<Self> {
-        let (word, number) = (u32::from_le_bytes(take(&mut body)?), u32::from_le_bytes(take(&mut body)?));
+        let word = u32::from_le_bytes(take(&mut body)?);
+        if word & IS_COMPACT != 0 {
+            let (kind, number) = (Kind::Compact(word as u8 % 4), word >> RANK_SHIFT & 0xff);
+            return Some(Self { kind, rank: word >> COMPACT_RANK_SHIFT, job: None, number, body });
+        }
+        let number = u32::from_le_bytes(take(&mut body)?);
         let job = if word & HAS_JOB != 0 { Some(u64::from_le_bytes(take(&mut body)?)) } else { None };
-        let kind = [Kind::Frames, Kind::Offer, Kind::Withdrawal, Kind::Goodbye][word as usize % 4];
+        let kind = KINDS[word as usize % 4];
         Some(Self { kind, rank: word >> RANK_SHIFT, job, number, body })
+    }
+
+    /// Whether it is the one that has `number`. Shared memory keeps its order, so a compact one needs few bits for that.
+    #[inline(always)]
+    pub fn is(&self, number: u32) -> bool {
+        self.number == if let Kind::Compact(_) = self.kind { number & 0xff } else { number }
+    }
+
+    /// Writes a compact packet's frame over the last one's, and returns its length.
+    #[inline(always)]
+    pub fn expand(&self, words: u8, frame: &mut [u8; 16 + MOST_COMPACT]) -> Option<usize> {
+        let mut rest = self.body;
+        for word in (0..2).filter(|word| words >> word & 1 != 0) {
+            frame[8 * word..][..8].copy_from_slice(&take::<8>(&mut rest)?);
+        }
+        ferry_core::copy_slice(rest, frame[16..].get_mut(..rest.len())?);
+        Some(16 + rest.len())
     }
 
     #[inline(always)]

@@ -5,8 +5,14 @@ use ferry_core::PeerId;
 use ferry_core::btl::{Inbox, Region, Ticket};
 
 use super::{Engine, Task, Work};
+use crate::setup::Medium;
 use crate::ucp::Fault;
 use crate::wire::Kind;
+
+/// While a peer prefers frames, one block in this many is offered to see whether it still does. That takes three more messages.
+const OFFER_PERIOD: u8 = 8;
+/// So many blocks must come alone first, since the first and the last of a burst may look as if they did.
+const LONE_BLOCKS: u8 = 4;
 
 impl Engine {
     /// The block is announced by a packet of its own, which comes before the frame that has the ticket.
@@ -14,6 +20,9 @@ impl Engine {
     /// # Safety
     /// `source` stays readable until the ticket is released.
     pub unsafe fn offer(&mut self, peer: PeerId, source: Region) -> Option<Ticket> {
+        let lane = self.lane(peer);
+        lane.unoffered = lane.unoffered.saturating_sub(1);
+        (lane.unoffered == 0).then_some(())?;
         // A frame that is refused would only have the offer withdrawn.
         // SAFETY: the caller's promise.
         (self.has_room(peer, self.settings.packet) && unsafe { self.can_register(source) }).then_some(())?;
@@ -46,7 +55,8 @@ impl Engine {
         token: u64,
     ) -> bool {
         // SAFETY: the caller's promise.
-        let is_possible = target.len as u64 == len && unsafe { self.can_register(target) };
+        let is_possible =
+            target.len as u64 == len && !self.prefers_frames(peer) && unsafe { self.can_register(target) };
         let Some(block) = is_possible.then(|| self.inbound.offers.remove(&(peer, number as u32))).flatten()
         else {
             return false;
@@ -64,7 +74,19 @@ impl Engine {
         let number = ticket.0[0] as u32;
         if self.lane(peer).offers.remove(&number) {
             self.send_notice(peer, Kind::Withdrawal, &number.to_le_bytes());
+            self.lane(peer).unoffered = if self.settings.medium == Medium::Memory { OFFER_PERIOD } else { 0 };
         }
+    }
+
+    /// In shared memory a fetch keeps one core busy, and a pipeline of frames both. So frames are quicker for a block that
+    /// comes alone: between distant cores, 150 KB that had just been written took 21 µs instead of 36.
+    fn prefers_frames(&mut self, peer: PeerId) -> bool {
+        let (is_in_memory, has_more) =
+            (self.settings.medium == Medium::Memory, self.inbound.offers.len() > 1);
+        let lane = self.lane(peer);
+        let is_busy = has_more || lane.transfers != 0 || !lane.offers.is_empty();
+        lane.lone_blocks = if is_busy { 0 } else { lane.lone_blocks.saturating_add(1) };
+        is_in_memory && lane.lone_blocks >= LONE_BLOCKS
     }
 
     /// A rendezvous whose memory UCX cannot register fails too late for frames to take its place. So where locked memory

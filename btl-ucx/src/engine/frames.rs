@@ -5,28 +5,42 @@ use ferry_core::btl::{Pace, Region, Sent};
 
 use super::{Engine, Lane, Task, Work};
 use crate::setup::Medium;
-use crate::ucp::Fault;
+use crate::ucp::Gather;
 use crate::wire::{self, Kind};
 
 /// How many packets one peer may hold up.
 const WINDOW: usize = 8;
+/// From this length on, a payload is not copied into its packet first. A datatype costs UCX as much as copying this.
+const SHORTEST_TAIL: usize = 512;
 
 impl Engine {
-    /// Sends a frame that is the first for its peer since the last `progress`. Later ones may be gathered.
+    /// Sends a frame of three parts by itself, if nothing is ahead of it. Only over sockets is one worth gathering while
+    /// UCX has room.
     #[inline(always)]
-    pub fn try_send(&mut self, peer: PeerId, header: [u64; 2], payload: &[u8]) -> bool {
+    pub fn try_send(&mut self, peer: PeerId, words: [u64; 2], rest: &[u8], payload: &[u8]) -> bool {
         let Some(Some(lane)) = self.lanes.get_mut(peer.index()) else { return false };
-        let is_lone =
-            self.settings.medium != Medium::Sockets && lane.last_poll != self.polls && lane.is_flushed();
-        if !is_lone || size_of_val(&header) + payload.len() > self.settings.limits.max_frame {
+        let (len, packet) = (size_of_val(&words) + rest.len() + payload.len(), &mut self.outgoing.head);
+        if self.settings.medium == Medium::Sockets
+            || !lane.is_flushed()
+            || len > self.settings.limits.max_frame
+        {
             return false;
         }
-        lane.last_poll = self.polls;
-        let mut packet = self.spare.pop().unwrap_or_default();
-        lane.sender.begin(&mut packet, Kind::Frames);
-        wire::append(&mut packet, header.map(u64::to_le_bytes).as_flattened(), payload);
+        if let Some(last) =
+            lane.last_header.as_mut().filter(|_| rest.len() + payload.len() <= wire::MOST_COMPACT)
+        {
+            lane.sender.compact(packet, last, words);
+        } else {
+            lane.sender.begin(packet, Kind::Frames);
+            wire::begin_frame(packet, len);
+            packet.extend_from_slice(&words[0].to_le_bytes());
+            packet.extend_from_slice(&words[1].to_le_bytes());
+        }
+        packet.extend_from_slice(rest);
+        let (copied, tail) = payload.split_at(if payload.len() < SHORTEST_TAIL { payload.len() } else { 0 });
+        packet.extend_from_slice(copied);
         // If UCX has to queue it, the helper thread sees it off.
-        self.send_packet(peer, packet);
+        self.send_outgoing(peer, tail);
         true
     }
 
@@ -37,6 +51,12 @@ impl Engine {
     }
 
     pub fn send(&mut self, peer: PeerId, header: &[u8], payload: &[u8], pace: Pace) -> Sent {
+        if let Some((first, rest)) = header.split_first_chunk()
+            && let Some((second, rest)) = rest.split_first_chunk()
+            && self.try_send(peer, [u64::from_le_bytes(*first), u64::from_le_bytes(*second)], rest, payload)
+        {
+            return if self.flushed(peer) { Sent::Done } else { Sent::Queued };
+        }
         let has_room = self.has_room(peer, header.len() + payload.len());
         if has_room { self.commit(peer, header, payload, pace) } else { Sent::Busy }
     }
@@ -53,8 +73,13 @@ impl Engine {
             lane.open = self.spare.pop().unwrap_or_default();
             lane.sender.begin(&mut lane.open, Kind::Frames);
         }
-        wire::append(&mut lane.open, header, payload);
-        let may_wait = self.gatherer.may_wait(&mut lane.run, pace) && lane.open.len() < most / 2;
+        wire::begin_frame(&mut lane.open, len);
+        lane.open.extend_from_slice(header);
+        lane.open.extend_from_slice(payload);
+        let may_wait = match self.settings.medium {
+            Medium::Sockets => self.gatherer.may_wait(&mut lane.run, pace),
+            _ => lane.in_flight != 0,
+        } && lane.open.len() < most / 2;
         if !may_wait && lane.in_flight < WINDOW {
             self.send_open(peer);
             self.gatherer.wrote();
@@ -82,40 +107,40 @@ impl Engine {
 
     /// Sends a packet that has no frames, whether or not there is room.
     pub(super) fn send_notice(&mut self, peer: PeerId, kind: Kind, body: &[u8]) {
-        let mut packet = self.spare.pop().unwrap_or_default();
-        self.lane(peer).sender.begin(&mut packet, kind);
-        packet.extend_from_slice(body);
-        self.send_packet(peer, packet);
+        let sender = self.lane(peer).sender;
+        sender.begin(&mut self.outgoing.head, kind);
+        self.outgoing.head.extend_from_slice(body);
+        self.send_outgoing(peer, &[]);
     }
 
     /// Says whether there was one.
     pub(super) fn send_open(&mut self, peer: PeerId) -> bool {
         let packet = std::mem::take(&mut self.lane(peer).open);
-        (!packet.is_empty()).then(|| self.send_packet(peer, packet)).is_some()
+        let is_open = !packet.is_empty();
+        if is_open {
+            self.spare.push(std::mem::replace(&mut self.outgoing.head, packet));
+            self.send_outgoing(peer, &[]);
+        }
+        is_open
     }
 
     #[inline(always)]
-    fn send_packet(&mut self, peer: PeerId, mut packet: Vec<u8>) {
+    fn send_outgoing(&mut self, peer: PeerId, tail: &[u8]) {
         let Some(lane) = &mut self.lanes[peer.index()] else { unreachable!("the packet is the lane's") };
         // After the goodbyes, the peer awaits nothing.
-        let Some(endpoint) = lane.endpoint.filter(|_| !lane.said_goodbye) else {
-            return self.spare.push(packet);
-        };
-        let bytes = lane.seal(&mut packet);
+        let Some(endpoint) = lane.endpoint.filter(|_| !lane.said_goodbye) else { return };
+        lane.seal(&mut self.outgoing.head);
         lane.number = lane.number.wrapping_add(1);
+        let keep = |packet: &mut _| {
+            let next = Gather::new(self.spare.pop().unwrap_or_default());
+            Work { peer, task: Task::Packet(std::mem::replace(packet, next)) }
+        };
         #[allow(unsafe_code)]
         // SAFETY: the endpoint is open, and the work keeps the bytes.
-        match unsafe { self.worker.send(endpoint, bytes, Work { peer, task: Task::Packet(packet) }) } {
-            Some((Work { task: Task::Packet(packet), .. }, result)) => self.packet_over(peer, packet, result),
-            _ => (lane.in_flight, self.unfinished) = (lane.in_flight + 1, self.unfinished + 1),
-        }
-    }
-
-    #[inline(always)]
-    pub(super) fn packet_over(&mut self, peer: PeerId, packet: Vec<u8>, result: Result<(), Fault>) {
-        self.spare.push(packet);
-        if let Err(fault) = result {
-            self.lose(peer, "send to", fault);
+        match unsafe { self.worker.send(endpoint, &mut self.outgoing, tail, keep) } {
+            Some(Ok(())) => {}
+            Some(Err(fault)) => self.lose(peer, "send to", fault),
+            None => (lane.in_flight, self.unfinished) = (lane.in_flight + 1, self.unfinished + 1),
         }
     }
 }

@@ -15,7 +15,7 @@ use ferry_core::{Host, PeerId, Sleep};
 use self::windows::Windows;
 use crate::inbound::{Chore, Hearing, Inbound};
 use crate::setup::{Medium, Settings};
-use crate::ucp::{Atomic, Context, Endpoint, Event, Fault, Worker};
+use crate::ucp::{Atomic, Context, Endpoint, Event, Fault, Gather, Worker};
 use crate::watch::TICK;
 use crate::wire::Sender;
 
@@ -32,11 +32,11 @@ pub struct Engine {
     /// The peers whose lanes have a packet that is gathering frames.
     gathering: Vec<PeerId>,
     gatherer: Gatherer,
+    /// The packet that is being sent.
+    outgoing: Box<Gather>,
     spare: Vec<Vec<u8>>,
     /// How many operations UCX has that it may need room for.
     unfinished: usize,
-    /// Counts the calls of `progress`.
-    polls: u64,
     finishing_since: Option<Instant>,
     inbound: Inbound,
     /// The program's buffers whose pages are what they were when UCX last registered them.
@@ -55,8 +55,12 @@ struct Lane {
     run: Run,
     /// The number of the next packet.
     number: u32,
-    /// After how many calls of `progress` the last frame came.
-    last_poll: u64,
+    /// That of the last compact packet, if the lane takes those.
+    last_header: Option<[u64; 2]>,
+    /// How many blocks in a row have come while no other was on its way, in either direction.
+    lone_blocks: u8,
+    /// How many more blocks are not offered, because the peer has preferred frames.
+    unoffered: u8,
     /// How many packets UCX has not finished with, and how many fetches and closings.
     in_flight: usize,
     transfers: usize,
@@ -78,7 +82,7 @@ struct Work {
 }
 
 enum Task {
-    Packet(Vec<u8>),
+    Packet(Box<Gather>),
     Offer {
         header: Vec<u8>,
         number: u32,
@@ -89,7 +93,10 @@ enum Task {
         target: Region,
     },
     /// The program's memory, and the copy that UCX is given if that is short.
-    Put { source: Region, _copy: Vec<u8> },
+    Put {
+        source: Region,
+        _copy: Vec<u8>,
+    },
     Flush(Vec<Completion>),
     Get(Region, Vec<u8>, Completion),
     Atomic(Box<Atomic>, Region, Completion),
@@ -108,15 +115,10 @@ impl Engine {
             settings,
             lanes: Vec::new(),
             gathering: Vec::new(),
-            // Only a write to a socket takes long enough to be worth holding a lone frame for.
-            gatherer: if settings.medium == Medium::Sockets {
-                Gatherer::new(2 * TICK)
-            } else {
-                Gatherer::without_thread()
-            },
+            gatherer: Gatherer::new(2 * TICK),
+            outgoing: Gather::new(Vec::new()),
             spare: Vec::new(),
             unfinished: 0,
-            polls: 1,
             finishing_since: None,
             inbound: Inbound::new(host),
             unchanged,
@@ -131,7 +133,6 @@ impl Engine {
 
     #[inline(always)]
     pub fn progress(&mut self, inbox: &mut Inbox<'_>) -> bool {
-        self.polls += 1;
         self.gatherer.progress();
         let mut active = self.has_unsent() && self.send_unsent();
         active |= self.inbound.has_early() && self.inbound.catch_up(inbox);
@@ -204,7 +205,8 @@ impl Engine {
         match task {
             Task::Packet(packet) => {
                 self.lane(peer).in_flight -= 1;
-                self.packet_over(peer, packet, result);
+                self.spare.push(packet.head);
+                result.unwrap_or_else(|fault| self.lose(peer, "send to", fault));
             }
             Task::Offer { header, number, source } => {
                 self.spare.push(header);
@@ -244,6 +246,8 @@ impl Engine {
     fn connect(&mut self, peer: PeerId) {
         let (host, about) = (self.host, self.host.peer(peer));
         let reports_failure = !(about.is_local && self.settings.shares_memory);
+        let (sender, is_in_memory) =
+            (Sender::new(host.peer(host.me()).name, about.name), self.settings.medium == Medium::Memory);
         let address = host.address(peer).expect("a peer that is routed here has started the transport");
         #[allow(unsafe_code)]
         // SAFETY: the peer's transport published its worker's address.
@@ -260,11 +264,13 @@ impl Engine {
         self.lanes.resize_with(self.lanes.len().max(peer.index() + 1), || None);
         self.lanes[peer.index()] = Some(Box::new(Lane {
             endpoint: endpoint.ok(),
-            sender: Sender::new(host.peer(host.me()).name, about.name),
+            sender,
             open: Vec::new(),
             run: Run::default(),
             number: 0,
-            last_poll: 0,
+            last_header: (is_in_memory && sender.is_compact()).then_some([0; 2]),
+            lone_blocks: 0,
+            unoffered: 0,
             in_flight: 0,
             transfers: 0,
             offers: Default::default(),

@@ -98,7 +98,13 @@ impl Engine {
         // SAFETY: the caller's promise. An atomic's work keeps its words.
         let at_once = unsafe {
             match verb {
-                Verb::Put => self.worker.put(endpoint, key, offset, given, work(Task::Put { source: local, _copy: copy })),
+                Verb::Put => self.worker.put(
+                    endpoint,
+                    key,
+                    offset,
+                    given,
+                    work(Task::Put { source: local, _copy: copy }),
+                ),
                 Verb::Get => {
                     self.worker.get(endpoint, key, offset, given, work(Task::Get(local, copy, completion)))
                 }

@@ -6,6 +6,8 @@ use std::ffi::{c_char, c_int, c_uint, c_void};
 
 use libloading::os::unix::{Library, RTLD_LOCAL, RTLD_NOW};
 
+use super::Gather;
+
 pub type Handle = *mut c_void;
 pub type ucs_status_t = i8;
 
@@ -105,6 +107,14 @@ declare! {
         cb: unsafe extern "C" fn(Handle, *const u8, usize, Handle, usize, &ucp_am_recv_param_t) -> ucs_status_t,
         arg: Handle,
     }
+    struct ucp_generic_dt_ops_t {
+        start_pack: extern "C" fn(Handle, Handle, usize) -> Handle,
+        start_unpack: Option<extern "C" fn()>,
+        packed_size: extern "C" fn(&Gather) -> usize,
+        pack: unsafe extern "C" fn(&Gather, usize, *mut u8, usize) -> usize,
+        unpack: Option<extern "C" fn()>,
+        finish: extern "C" fn(Handle),
+    }
     struct ucp_request_param_t {
         op_attr_mask: u32,
         flags: u32,
@@ -177,6 +187,8 @@ functions! {
     ucp_am_send_nbx(Handle, c_uint, *const u8, usize, *const u8, usize, &RequestParam) -> Handle;
     ucp_am_recv_data_nbx(Handle, Handle, *mut u8, usize, &RequestParam) -> Handle;
     ucp_am_data_release(Handle, Handle);
+    ucp_dt_create_generic(&ucp_generic_dt_ops_t, Handle, &mut u64) -> ucs_status_t;
+    ucp_dt_destroy(u64);
     ucp_request_free(Handle);
     ucp_mem_map(Handle, &Padded<ucp_mem_map_params_t>, &mut Handle) -> ucs_status_t;
     ucp_mem_unmap(Handle, Handle) -> ucs_status_t;

@@ -3,12 +3,14 @@
 
 mod api;
 mod context;
+mod gather;
 mod operations;
 mod worker;
 
 use std::ffi::CStr;
 
 pub use context::{Context, Mapping};
+pub use gather::Gather;
 pub use operations::{Atomic, Key};
 pub use worker::{Descriptor, Endpoint, Event, Listener, Message, Worker};
 

@@ -8,7 +8,7 @@ use ferry_core::btl::{Region, Verb};
 
 use super::api::*;
 use super::worker::{MESSAGE, on_fetched};
-use super::{Descriptor, Endpoint, Fault, Worker};
+use super::{Descriptor, Endpoint, Fault, Gather, Worker};
 
 type AtOnce<W> = Option<(W, Result<(), Fault>)>;
 
@@ -43,21 +43,36 @@ impl Atomic {
 }
 
 impl<W> Worker<W> {
-    /// Sends a message that needs nothing of its receiver.
+    /// Sends `message` and `tail` as one, which needs nothing of its receiver. If that is not over at once, the tail is
+    /// copied, and `keep` takes the box away to be the operation's work.
     #[inline(always)]
     pub unsafe fn send(
         &mut self,
         Endpoint(to): Endpoint,
-        Region { start, len }: Region,
-        work: W,
-    ) -> AtOnce<W> {
-        let send = self.api.ucp_am_send_nbx;
-        // SAFETY: the caller's promise; so below.
-        unsafe {
-            self.start("ucp_am_send", work, UCP_AM_SEND_FLAG_EAGER, |with| {
-                send(to, MESSAGE, null(), 0, start, len, with)
+        message: &mut Box<Gather>,
+        tail: &[u8],
+        keep: impl FnOnce(&mut Box<Gather>) -> W,
+    ) -> Option<Result<(), Fault>> {
+        let (send, gathering, step) = (self.api.ucp_am_send_nbx, self.gathering, "ucp_am_send");
+        // SAFETY: the caller's promise; so below. The tail is set only for this call.
+        let result = unsafe {
+            self.attempt(step, UCP_AM_SEND_FLAG_EAGER, |with| {
+                if tail.is_empty() {
+                    return send(to, MESSAGE, null(), 0, message.head.as_ptr(), message.head.len(), with);
+                }
+                (with.0.op_attr_mask, with.0.datatype) =
+                    (with.0.op_attr_mask | UCP_OP_ATTR_FIELD_DATATYPE, gathering);
+                message.tail = Region { start: tail.as_ptr().cast_mut(), len: tail.len() };
+                let result = send(to, MESSAGE, null(), 0, (&raw const **message).cast(), 1, with);
+                message.tail = Gather::NO_TAIL;
+                result
             })
+        };
+        if result.is_none() {
+            message.head.extend_from_slice(tail);
+            self.keep(step, keep(message));
         }
+        result
     }
 
     /// Announces a block, which is over when the receiver has fetched or released it.

@@ -12,7 +12,7 @@ use std::slice;
 use std::sync::Arc;
 
 use super::api::*;
-use super::{Context, Fault, printed};
+use super::{Context, Fault, gather, printed};
 
 /// The number of the one kind of active message.
 pub(super) const MESSAGE: u32 = 0;
@@ -21,6 +21,8 @@ pub struct Worker<W> {
     pub(super) api: &'static Api,
     pub(super) handle: Handle,
     wait_fd: RawFd,
+    /// The datatype of a [`Gather`](super::Gather).
+    pub(super) gathering: u64,
     mailbox: Rc<Mailbox<W>>,
     /// The next operation's note.
     spare: Box<Note<W>>,
@@ -95,12 +97,17 @@ impl<W> Worker<W> {
                 "ucp_worker_create",
                 (api.ucp_worker_create)(context.handle, &Padded::new(wishes), &mut handle),
             )?;
-            let mut worker = Self { api, handle, wait_fd: -1, spare: Note::new(&mailbox), mailbox, context };
+            let mut worker =
+                Self { api, handle, wait_fd: -1, gathering: 0, spare: Note::new(&mailbox), mailbox, context };
             api.check(
                 "ucp_worker_set_am_recv_handler",
                 (api.ucp_worker_set_am_recv_handler)(handle, &Padded::new(handler)),
             )?;
             api.check("ucp_worker_get_efd", (api.ucp_worker_get_efd)(handle, &mut worker.wait_fd))?;
+            api.check(
+                "ucp_dt_create_generic",
+                (api.ucp_dt_create_generic)(&gather::OPERATIONS, null_mut(), &mut worker.gathering),
+            )?;
             Ok(worker)
         }
     }
@@ -194,6 +201,22 @@ impl<W> Worker<W> {
         flags: u32,
         call: impl FnOnce(&mut RequestParam) -> Handle,
     ) -> Option<(W, Result<(), Fault>)> {
+        // SAFETY: the caller's promise.
+        let Some(result) = (unsafe { self.attempt(step, flags, call) }) else {
+            self.keep(step, work);
+            return None;
+        };
+        Some((work, result))
+    }
+
+    /// The same, but with no result the caller must [`keep`](Self::keep) the work next.
+    #[inline(always)]
+    pub(super) unsafe fn attempt(
+        &mut self,
+        step: &'static str,
+        flags: u32,
+        call: impl FnOnce(&mut RequestParam) -> Handle,
+    ) -> Option<Result<(), Fault>> {
         let fields = ucp_request_param_t {
             op_attr_mask: UCP_OP_ATTR_FIELD_CALLBACK | UCP_OP_ATTR_FIELD_USER_DATA | UCP_OP_ATTR_FIELD_FLAGS,
             flags,
@@ -205,19 +228,24 @@ impl<W> Worker<W> {
         };
         // The result is null, a small negative status, or a request. UCX calls back only for a request, and only later.
         let result = call(&mut RequestParam(fields, [0; 6])) as isize;
-        if (isize::from(UCS_ERR_LAST)..=0).contains(&result) {
-            return Some((work, self.api.check(step, result as ucs_status_t)));
-        }
+        (isize::from(UCS_ERR_LAST)..=0)
+            .contains(&result)
+            .then(|| self.api.check(step, result as ucs_status_t))
+    }
+
+    pub(super) fn keep(&mut self, step: &'static str, work: W) {
         (self.spare.step, self.spare.work) = (step, Some(work));
         std::mem::forget(std::mem::replace(&mut self.spare, Note::new(&self.mailbox)));
-        None
     }
 }
 
 impl<W> Drop for Worker<W> {
     fn drop(&mut self) {
         // SAFETY: it is destroyed once, with the endpoints that are left.
-        unsafe { (self.api.ucp_worker_destroy)(self.handle) }
+        unsafe {
+            (self.api.ucp_worker_destroy)(self.handle);
+            (self.api.ucp_dt_destroy)(self.gathering);
+        }
     }
 }
 
