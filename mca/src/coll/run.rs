@@ -284,7 +284,7 @@ impl Run {
     }
 
     /// Forgets the oldest transfers while they are complete, and says whether that was all of them.
-    #[inline]
+    #[inline(always)]
     fn settled(&self) -> bool {
         let mut transfers = self.transfers.borrow_mut();
         while transfers.pop_front_if(|transfer| self.is_complete(transfer)).is_some() {

@@ -4,10 +4,10 @@ use std::ptr::NonNull;
 use std::rc::Rc;
 use std::slice;
 
-use ferry_core::Buffer;
+use ferry_core::{Buffer, Layout};
 use ferry_mca::convertor::Compiled;
 
-use super::{Chosen, Data, Datatype, Datatypes, Mirror, device};
+use super::{Data, Datatype, Datatypes, Mirror, device};
 use crate::error::{Result, bail};
 use crate::handle::{Handle, Object};
 
@@ -36,16 +36,16 @@ impl Datatypes {
     /// `data` is readable, `packed` is writable, and the two are apart.
     #[inline(always)]
     pub unsafe fn pack(&self, representation: Option<&str>, data: Data, packed: Packed) -> Result<i64> {
-        if self.devices.may_be_used() {
+        if representation.is_some() && self.devices.may_be_used() {
             // SAFETY: the caller's promise.
-            return unsafe { self.move_anywhere(true, representation, apart(data, packed)) };
+            return unsafe { self.convert_anywhere(true, representation, data, packed) };
         }
         // SAFETY: likewise.
-        unsafe { self.pack_on_host(representation, data, packed) }
+        unsafe { self.pack_stream(representation, data, packed) }
     }
 
     #[inline(always)]
-    unsafe fn pack_on_host(&self, representation: Option<&str>, data: Data, packed: Packed) -> Result<i64> {
+    unsafe fn pack_stream(&self, representation: Option<&str>, data: Data, packed: Packed) -> Result<i64> {
         let Stream { buffer, external } = self.stream(representation, data)?;
         let out = packed.next(buffer.len)?;
         // SAFETY: the caller's promise, and `next` has checked the range.
@@ -54,7 +54,11 @@ impl Datatypes {
                 let representation = representation.unwrap_or_default();
                 bail!(Conversion, "a value is too large for its type's size in {representation}");
             }
-            buffer.pack(0, slice::from_raw_parts_mut(out, buffer.len));
+            if representation.is_none() && self.devices.may_be_used() {
+                self.move_anywhere(true, data.datatype, (buffer.base, buffer.len), buffer.layout, out)?;
+            } else {
+                buffer.pack(0, slice::from_raw_parts_mut(out, buffer.len));
+            }
         }
         Ok(packed.position + buffer.len as i64)
     }
@@ -65,20 +69,27 @@ impl Datatypes {
     /// `packed` is readable, `data` is writable, and the two are apart.
     #[inline(always)]
     pub unsafe fn unpack(&self, representation: Option<&str>, packed: Packed, data: Data) -> Result<i64> {
-        if self.devices.may_be_used() {
+        if representation.is_some() && self.devices.may_be_used() {
             // SAFETY: the caller's promise.
-            return unsafe { self.move_anywhere(false, representation, apart(data, packed)) };
+            return unsafe { self.convert_anywhere(false, representation, data, packed) };
         }
         // SAFETY: likewise.
-        unsafe { self.unpack_on_host(representation, packed, data) }
+        unsafe { self.unpack_stream(representation, packed, data) }
     }
 
     #[inline(always)]
-    unsafe fn unpack_on_host(&self, representation: Option<&str>, packed: Packed, data: Data) -> Result<i64> {
+    unsafe fn unpack_stream(&self, representation: Option<&str>, packed: Packed, data: Data) -> Result<i64> {
         let stream = self.stream(representation, data)?;
-        let len = stream.buffer.len;
+        let Buffer { base, len, layout } = stream.buffer;
+        let from = packed.next(len)?;
         // SAFETY: as in `pack`.
-        unsafe { stream.buffer.unpack(0, slice::from_raw_parts(packed.next(len)?, len)) };
+        unsafe {
+            if representation.is_none() && self.devices.may_be_used() {
+                self.move_anywhere(false, data.datatype, (base, len), layout, from)?;
+            } else {
+                stream.buffer.unpack(0, slice::from_raw_parts(from, len));
+            }
+        }
         Ok(packed.position + len as i64)
     }
 
@@ -99,65 +110,60 @@ impl Datatypes {
         stream_len(size, count)
     }
 
-    /// Either call, where either buffer may be in device memory.
+    /// Moves the native stream of `datatype` to or from `flat`, where either may be in device memory. The buffer
+    /// comes as its fields, which keeps the usual call's in registers.
     #[cold]
     #[inline(never)]
     unsafe fn move_anywhere(
         &self,
         packs: bool,
-        representation: Option<&str>,
-        (data, packed): (Data, Packed),
-    ) -> Result<i64> {
+        datatype: Handle<Datatype>,
+        (base, len): (*mut u8, usize),
+        layout: *const Layout,
+        flat: *mut u8,
+    ) -> Result<()> {
+        let datatype = self.get(datatype)?;
+        let typed = self.devices.place(&datatype, Buffer { base, len, layout })?;
+        let flat = self.devices.place(&datatype, Buffer::contiguous(flat, len))?;
         // SAFETY: the caller's promise.
-        unsafe {
-            match self.devices.current() {
-                Some(chosen) => self.move_with(chosen, packs, representation, data, packed),
-                None if packs => self.pack_on_host(representation, data, packed),
-                None => self.unpack_on_host(representation, packed, data),
-            }
-        }
+        unsafe { if packs { device::copy(&typed, &flat, len) } else { device::copy(&flat, &typed, len) } }
     }
 
-    unsafe fn move_with(
+    /// The same for another representation, whose convertor takes only the host's memory, and whole elements.
+    #[cold]
+    unsafe fn convert_anywhere(
         &self,
-        chosen: &Chosen,
         packs: bool,
         representation: Option<&str>,
         data: Data,
         packed: Packed,
     ) -> Result<i64> {
-        let (datatype, Stream { buffer, .. }) =
-            (self.get(data.datatype)?, self.stream(representation, data)?);
-        let len = buffer.len;
-        let flat = chosen.place(None, Buffer::contiguous(packed.next(len)?, len))?;
+        let (datatype, len) = (self.get(data.datatype)?, self.stream(representation, data)?.buffer.len);
+        let flat = Buffer::contiguous(packed.next(len)?, len);
+        let (placed, mut bytes) = (self.devices.place(&datatype, flat)?, Vec::<u8>::new());
+        let is_relayed = !placed.layout.is_null();
+        if is_relayed && bytes.try_reserve_exact(len).is_err() {
+            bail!(NoMem, "there is no memory for a copy of the {len} packed bytes");
+        }
+        bytes.resize(if is_relayed { len } else { 0 }, 0);
+        let relay = Buffer::contiguous(bytes.as_mut_ptr(), bytes.len());
+        let on_host =
+            Packed { base: if is_relayed { relay.base } else { flat.base }, size: len as i64, position: 0 };
+        let mirror = Mirror::of(&self.devices, &datatype, data.base, data.count)?;
+        let data = Data { base: mirror.as_ref().map_or(data.base, |mirror| mirror.base), ..data };
         // SAFETY: the caller's promise, and `next` has checked the range.
         unsafe {
-            if representation.is_none() {
-                let typed = chosen.place(Some(&datatype), buffer)?;
-                if packs { device::copy(&typed, &flat, len) } else { device::copy(&flat, &typed, len) }?;
-                return Ok(packed.position + len as i64);
-            }
-            // A convertor of another representation takes the host's memory, and whole elements.
-            let mirror = Mirror::of(&self.devices, &datatype, data.base, data.count)?;
-            let data = Data { base: mirror.as_ref().map_or(data.base, |mirror| mirror.base), ..data };
-            let mut bytes = Vec::<u8>::new();
-            if bytes.try_reserve_exact(len).is_err() {
-                bail!(NoMem, "there is no memory for a copy of the {len} packed bytes");
-            }
-            bytes.resize(len, 0);
-            let (relay, size) = (Buffer::contiguous(bytes.as_mut_ptr(), len), len as i64);
-            let on_host = Packed { base: relay.base, size, position: 0 };
             if packs {
                 mirror.as_ref().map_or(Ok(()), |mirror| mirror.load())?;
-                self.pack_on_host(representation, data, on_host)?;
-                device::copy(&relay, &flat, len)?;
+                self.pack_stream(representation, data, on_host)?;
+                device::copy(&relay, &placed, relay.len)?;
             } else {
-                device::copy(&flat, &relay, len)?;
-                self.unpack_on_host(representation, on_host, data)?;
+                device::copy(&placed, &relay, relay.len)?;
+                self.unpack_stream(representation, on_host, data)?;
                 mirror.as_ref().map_or(Ok(()), |mirror| mirror.store(usize::MAX))?;
             }
-            Ok(packed.position + size)
         }
+        Ok(packed.position + len as i64)
     }
 
     #[inline(always)]
@@ -204,13 +210,6 @@ impl Packed {
         }
         Ok(())
     }
-}
-
-/// Passing on the fields, and not the whole, keeps the usual call's arguments in registers.
-#[inline(always)]
-fn apart(data: Data, packed: Packed) -> (Data, Packed) {
-    let (Data { base, count, datatype }, Packed { size, position, .. }) = (data, packed);
-    (Data { base, count, datatype }, Packed { base: packed.base, size, position })
 }
 
 fn stream_len(size: usize, count: i64) -> Result<i64> {

@@ -98,7 +98,8 @@ static void collectives(enum kind kind) {
     MPI_Alltoall(from.at, LONG, MPI_INT, to.at, LONG, MPI_INT, WORLD);
     MPI_Allgather(to.at + rank * LONG, LONG, MPI_INT, from.at, LONG, MPI_INT, WORLD);
     MPI_Bcast(copy.at, LONG, MPI_INT, 1, WORLD);
-    CHECK(!is_direct || kind != DEVICE || counts().staged_bytes == before.staged_bytes);
+    /* A broadcast's first piece goes through shared memory. */
+    CHECK(!is_direct || kind != DEVICE || counts().staged_bytes - before.staged_bytes <= 128 << 10);
     CHECK_ALL(from, value(i, i / LONG));
     CHECK_ALL(copy, value(i, 1));
     CHECK_ALL(to, value(rank * LONG + i % LONG, i / LONG));

@@ -1,5 +1,6 @@
 //! Broadcast.
 
+use std::future::poll_fn;
 use std::task::{Poll, ready};
 
 use ferry_core::coll::{Data, Verdict};
@@ -11,8 +12,8 @@ use crate::board::{Readers, Seat};
 use crate::parts::pieces;
 use crate::team::Team;
 
-/// The label, and the length, by which a root says that its data is on a device and goes in messages.
-const BY_MESSAGES: usize = usize::MAX;
+/// The label of a root's second post if its data is on a device, and so goes in messages instead.
+const BY_MESSAGES: u64 = u64::MAX;
 
 /// The root posts its data piece by piece. On each other NUMA node, one rank posts all but the first again for the rest,
 /// so that the data crosses to that node once.
@@ -39,11 +40,6 @@ impl<'c> Algorithm<'c> for Bcast<'c> {
         }
         let size = rules::one_way_piece(seat, len);
         if seat.rank() == self.root {
-            if len >= rules::LEAST_FROM_DEVICE && goes_by_messages(seat, data) {
-                ready!(post_notice(seat));
-                self.lengths = Some((BY_MESSAGES, 0));
-                return Poll::Ready(());
-            }
             ready!(
                 seat.poll_post(0, len.min(size), len as u64, Readers::All, |room| seat.fill(room, data, 0))
             );
@@ -55,7 +51,6 @@ impl<'c> Algorithm<'c> for Bcast<'c> {
         }
         match ready!(seat.poll_posted(self.root, 0)) {
             Some(first) if first.label == len as u64 => data.unpack(0, first.bytes.slice(0..len.min(size))),
-            Some(first) if first.label == BY_MESSAGES as u64 => len = BY_MESSAGES,
             first => {
                 seat.call.report_mismatch();
                 // It may still have to pass the pieces on.
@@ -73,13 +68,25 @@ impl<'c> Algorithm<'c> for Bcast<'c> {
 
     async fn rest(self, seat: &Seat<'c>) -> Verdict {
         let (data, root, (len, size)) = (self.data, self.root, self.lengths.unwrap_or_default());
-        if len == BY_MESSAGES {
-            seat.end_posts();
-            // The box keeps it out of every other call's schedule.
-            Box::pin(binomial(&Team::local(seat.call), data, root)).await;
-            return Verdict::Done;
-        }
         let (node, me, label) = (&seat.board.levels.node, seat.rank(), len as u64);
+        // Only a board that has the whole communicator knows its ranks' numbers there.
+        if len >= rules::LEAST_FROM_DEVICE && seat.size() == seat.call.size() {
+            seat.finish(0);
+            let by_messages = if me != root {
+                poll_fn(|_| seat.poll_posted(root, 1)).await.is_some_and(|post| post.label == BY_MESSAGES)
+            } else if seat.is_on_device(data) {
+                seat.post(1, 0, BY_MESSAGES, Readers::All, |_| {}).await;
+                true
+            } else {
+                false
+            };
+            if by_messages {
+                seat.end_posts();
+                // The box keeps it out of every other call's schedule.
+                Box::pin(binomial(&Team::local(seat.call), data, root)).await;
+                return Verdict::Done;
+            }
+        }
         let relay = node.first().copied().filter(|_| node.binary_search(&root).is_err());
         let (source, delay) = relay.filter(|&relay| relay != me).map_or((root, 0), |relay| (relay, 1));
         for (step, piece) in pieces(len, size).enumerate().skip(1) {
@@ -100,15 +107,4 @@ impl<'c> Algorithm<'c> for Bcast<'c> {
         }
         Verdict::Done
     }
-}
-
-/// Only a board that has the whole communicator knows its ranks' numbers there.
-#[inline(never)]
-fn goes_by_messages<'c>(seat: Seat<'c>, data: Data<'c>) -> bool {
-    seat.size() == seat.call.size() && seat.is_on_device(data)
-}
-
-#[inline(never)]
-fn post_notice(seat: Seat<'_>) -> Poll<()> {
-    seat.poll_post(0, 0, BY_MESSAGES as u64, Readers::All, |_| {})
 }
