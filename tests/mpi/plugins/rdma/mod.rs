@@ -2,7 +2,7 @@
 
 mod guest;
 
-use ferry_tests::{Job, Plugin, Program, Transport};
+use ferry_tests::{Cluster, Job, Plugin, Program, Transport};
 
 /// Has the component serve windows whether or not there is an adapter.
 fn asked(job: Job) -> Job {
@@ -90,11 +90,24 @@ fn host_every_window_program_over_every_software_transport() {
             optimised("rma/contended.c").job(3),
             Program::new("rma/active.c").job(3),
             Program::new("rma/concurrent.c").job(2),
-            Program::new("rma/passive.c").job(2).arg("thread"),
+            Program::new("rma/busy_target.c").job(2),
             Program::new("rma/fairness.c").job(6),
             Program::new("rdma/mixed.c").job(4).arg("100"),
         ] {
             is_served(asked(job.over(transport)));
         }
+    }
+}
+
+#[test]
+fn ranks_of_one_host_reach_each_other_through_the_transport_between_hosts() {
+    let Some((cluster, ucx)) = Cluster::new(2).zip(Transport::ucx_prefix()) else { return };
+    for transports in ["shm,ofi", "shm,ucx"].into_iter().filter(|_| Transport::have_libfabric()) {
+        let job = Program::new("rdma/mixed.c").job(4).arg("4").across(&cluster).mca("btl", transports);
+        let job =
+            job.mca("btl_ucx_library", ucx.join("lib/libucp.so.0").display()).mca("btl_base_verbose", 1);
+        let outcome =
+            asked(job).passes().stderr_has("osc adapter: serves a window").stderr_has("btl shm: chosen");
+        assert!(!outcome.stderr.contains("goodbye") && !outcome.stdout.contains("UCX"), "{outcome}");
     }
 }
