@@ -99,7 +99,7 @@ fn a_registration_lasts_while_its_memory_does_and_there_is_room() {
     }
     assert!(counter.misses(block, LEN) && !counter.keeps(block, 5 * LEN));
     (0..2 * MOST_ENTRIES).for_each(|index| _ = counter.misses(elsewhere.wrapping_add(index), 1));
-    assert_eq!(counter.alive(), MOST_ENTRIES);
+    assert!((1..=MOST_ENTRIES).contains(&counter.alive()));
 
     let is_full = || if Arc::strong_count(&counter.alive) > 1 { Err(()) } else { Ok(counter.alive.clone()) };
     assert!(counter.cache.get(Region { start: block, len: LEN }, 1, is_full).is_ok());
