@@ -72,8 +72,9 @@ impl Pointer {
         match unsafe {
             sys::cuPointerGetAttributes(7, attributes.as_mut_ptr(), places.as_mut_ptr(), address as u64)
         } {
-            // The program has no device memory yet, or none any more.
+            // The program has no device memory yet or any more, or no context knows the address.
             CUresult::CUDA_ERROR_NOT_INITIALIZED
+            | CUresult::CUDA_ERROR_INVALID_CONTEXT
             | CUresult::CUDA_ERROR_DEINITIALIZED
             | CUresult::CUDA_ERROR_NO_DEVICE
             | CUresult::CUDA_ERROR_STUB_LIBRARY => return Ok(None),

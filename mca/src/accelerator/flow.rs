@@ -10,7 +10,7 @@ use super::driver::{Result, Ticket};
 use super::layout::{Stream, Way};
 use super::pool::Stage;
 
-/// It stays in a second-level cache, and its copy takes a few times as long as starting one does.
+/// It stays in a second-level cache. It has yet to be tuned on a device.
 pub(super) const CHUNK: usize = 256 << 10;
 /// How many chunks one stream may have in its device's queue.
 const DEPTH: usize = 3;

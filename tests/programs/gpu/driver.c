@@ -111,6 +111,7 @@ CUresult cuPointerGetAttributes(unsigned count, CUpointer_attribute *attributes,
     NEEDS_DRIVER;
     struct ferry_allocation found;
     bool is_known = device_locate(address, &found);
+    NEEDS(is_known || current(), CUDA_ERROR_INVALID_CONTEXT);
     if (!is_known) found = (struct ferry_allocation){0};
     for (unsigned index = 0; index < count; index++) {
         void *place = places[index];
