@@ -98,6 +98,7 @@ impl Engine {
     pub(super) fn start_listening(&'static self) -> Result<()> {
         if let Some(contact) = self.job()?.contact().filter(|_| self.tolerates_failures()) {
             let shared = self.for_thread();
+            shared.prepare();
             let hear = move |news| {
                 shared.step_in(|engine| {
                     engine.hear(&news);

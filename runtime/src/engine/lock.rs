@@ -50,9 +50,15 @@ impl SharedEngine {
         locked(|| self.0, || call(self.0));
     }
 
-    /// The same for the serving thread, which is no call: it is not timed or favoured, and wakes nobody.
-    pub fn step_in<R>(&self, body: impl FnOnce(&Engine) -> R) -> R {
+    /// Does now what would make the first [`step_in`](Self::step_in) take milliseconds. That is quick while the process
+    /// has one thread.
+    pub fn prepare(&self) {
         LOCK.prepare();
+    }
+
+    /// As [`enter`](Self::enter), for the serving thread, which is no call: it is not timed or favoured, and wakes nobody.
+    pub fn step_in<R>(&self, body: impl FnOnce(&Engine) -> R) -> R {
+        self.prepare();
         LOCK.lock(|| false);
         let result = body(self.0);
         // SAFETY: it was taken above.
