@@ -83,6 +83,7 @@ def over_ucx(transports: str) -> Scenario:
     library = f"--mca btl ucx --mca btl_ucx_library {PEERS}/ompi/lib/libucp.so.0"
     return Scenario("p2p", [ours(f"{library} {limit}"), Contender("ucx", "ompi", f"{UCX} {limit}")])
 
+TOLERANT = [ours("--mca btl shm --with-ft ulfm"), Contender("plain", "ours", "--mca btl shm")]
 
 SCENARIOS = {
     "shm": Scenario("p2p", ON_NODE),
@@ -108,6 +109,9 @@ SCENARIOS = {
     "ofi-rma": Scenario("rma", [OUR_OFI, *PEER_OFI[1:]]),
     "ucx": over_ucx("sm"),
     "ucx-tcp": over_ucx("tcp"),
+    # What fault tolerance costs while nothing fails. The installation is its own peer.
+    "ulfm": Scenario("p2p", TOLERANT),
+    "ulfm-coll": Scenario("coll", TOLERANT),
     "start": Scenario("", ON_NODE),
 }
 

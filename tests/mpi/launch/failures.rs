@@ -8,13 +8,13 @@ fn tolerant(source: &str, ranks: usize) -> Job {
 
 #[test]
 fn survivors_shrink_and_go_on() {
-    // The shared memory of libfabric and of UCX cannot survive a failure.
-    for transport in Transport::all().into_iter().chain(Transport::ofi_tcp()).chain(Transport::ucx().pop()) {
-        for ranks in [4, 16] {
-            let outcome = tolerant("survivors.c", ranks).over(transport).passes();
-            let outcome = outcome.stdout_has(&format!("{} ranks\n", ranks - 2));
-            assert_eq!(outcome.stderr.matches("; the job goes on\n").count(), 2, "{}", outcome.stderr);
-        }
+    let own = Transport::all().into_iter().flat_map(|transport| [(transport, 4), (transport, 16)]);
+    // The shared memory of libfabric and of UCX cannot survive a failure, and they are slow to start.
+    let others = [Transport::ofi_tcp().pop(), Transport::ucx().pop()].into_iter().flatten();
+    for (transport, ranks) in own.chain(others.map(|transport| (transport, 4))) {
+        let outcome = tolerant("survivors.c", ranks).over(transport).passes();
+        let outcome = outcome.stdout_has(&format!("{} ranks\n", ranks - 2));
+        assert_eq!(outcome.stderr.matches("; the job goes on\n").count(), 2, "{}", outcome.stderr);
     }
 }
 

@@ -121,6 +121,7 @@ impl Head {
     fn outlive(&mut self, number: u32, death: Failure, backtrace: &str) {
         let message = death.message().unwrap_or_default();
         if !self.fail_spawn(number, || message.clone()) && self.failure.is_none() {
+            let message = message.trim_end_matches('.');
             self.console.send(Item::Message(format!("{message}; the job goes on{backtrace}")));
             self.survival.first_death.get_or_insert(death);
         }
