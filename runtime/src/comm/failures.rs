@@ -112,7 +112,8 @@ impl Comm {
     #[cold]
     pub(super) fn interrupts_receive(&self, operation: &Operation) -> bool {
         let is_wild = operation.is_pending() && operation.envelope().source == ANY_SOURCE;
-        let is_interrupted = is_wild && self.has_unacknowledged_sender();
+        // One that outlasts a revocation is matched, and ends by itself.
+        let is_interrupted = is_wild && !self.is_revoked() && self.has_unacknowledged_sender();
         if is_interrupted {
             self.engine.pml().progress();
         }

@@ -97,7 +97,7 @@ static void a_revocation_ends_every_wait(void) {
     MPIX_Comm_is_revoked(three, &flag);
     CHECK(!flag && all_agree(three, 1));
     if (rank == 0) CHECK_ERROR(MPIX_Comm_revoke(three), MPI_SUCCESS);
-    if (rank == 1) CHECK_ERROR(MPI_Send(block, LONG, MPI_CHAR, 2, 0, three), REVOKED);
+    if (rank == 1) CHECK_ERROR(MPI_Ssend(block, LONG, MPI_CHAR, 2, 0, three), REVOKED);
     CHECK_ERROR(MPI_Barrier(three), REVOKED);
     CHECK_ERROR(MPI_Send(&word, 1, MPI_INT, (rank + 1) % 3, 0, three), REVOKED);
     MPIX_Comm_is_revoked(three, &flag);
