@@ -12,8 +12,11 @@ use crate::fabric::{Buffer, Fault};
 use crate::probe::Verdict;
 use crate::{adapter, wire};
 
-/// A provider may never complete a read from a process that has died. Whatever that had sent has come by this time.
+/// A provider may never complete a read from a process that has died. Whatever that had sent has come after
+/// this much polling.
 const LAST_BYTES: Duration = Duration::from_secs(1);
+/// Of a longer pause between two polls, the rest does not count, since a provider may move data only when it is polled.
+const LONGEST_PAUSE: Duration = Duration::from_millis(50);
 const DISCONNECTIONS: [Errno; 4] = [Errno::CONNABORTED, Errno::CONNRESET, Errno::NOTCONN, Errno::PIPE];
 
 impl Started {
@@ -83,14 +86,17 @@ impl Started {
 
     /// Gives up on a peer that has died. Says whether no read from it can still write to a buffer.
     pub fn abandon(&mut self, peer: PeerId) -> bool {
-        let since = *self.abandoned.entry(peer).or_insert_with(Instant::now);
+        let (last_poll, polled) =
+            self.abandoned.entry(peer).or_insert_with(|| (Instant::now(), Duration::ZERO));
+        *polled += std::mem::replace(last_poll, Instant::now()).elapsed().min(LONGEST_PAUSE);
+        let is_drained = *polled > LAST_BYTES;
         if let Some(Some(lane)) = self.lanes.get_mut(peer.index()) {
             lane.backlog.clear();
             (lane.said_goodbye, lane.heard_goodbye) = (true, true);
         }
         let name = self.host.peer(peer).name;
         self.early.retain(|packet| wire::parse(packet).is_none_or(|(prefix, _)| prefix.sender() != name));
-        self.disown_jobs(peer) || since.elapsed() > LAST_BYTES
+        self.disown_jobs(peer) || is_drained
     }
 
     /// Ends the job over a fault that concerns no known peer, unless this process is shutting down or a peer may have died.

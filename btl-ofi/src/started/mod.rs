@@ -56,8 +56,8 @@ pub struct Started {
     windows: Windows,
     /// Whether it has had no room for a window's operation since the last sleep.
     has_refused: bool,
-    /// The peers that have died, and since when that is known.
-    abandoned: BTreeMap<PeerId, Instant>,
+    /// The peers that have died, with when each was last asked about, and for how long it has been.
+    abandoned: BTreeMap<PeerId, (Instant, std::time::Duration)>,
     polls: u64,
     tick: u64,
     /// The next such sleep. It grows by an eighth each time, so it adds about that share to a wait.

@@ -104,24 +104,31 @@ impl Comms {
     ) -> bool {
         const FLAG: i32 = 1;
         const HAS_RECEIVES: i32 = 2;
+        // It also says whether every member took part.
         let any = async |flags: i32| {
             if !self.engine.tolerates_failures() {
                 let merged = team.combine(vec![flags.into()], |one, other| vec![one[0] | other[0]]).await;
-                return merged.map_or(flags, |merged| merged[0] as i32);
+                return (merged.map_or(flags, |merged| merged[0] as i32), true);
             }
             let vote =
                 Vote { flags: !flags, acknowledged: Vec::new(), context: team.context(), is_last: true };
-            !self.agreements.start(team.clone(), number(), vote).await.flags
+            let decision = self.agreements.start(team.clone(), number(), vote).await;
+            // Until there is trouble, no member hears that this one shuts down, and it must get the decision.
+            polling_until(|| self.agreements.has_sent_all() || self.engine.faults.any()).await;
+            (!decision.flags, decision.survivors.len() == team.size() as usize)
         };
         let receives = self.engine.requests().orphans(|it| ending(&it.comm()) && it.message().is_none());
-        let flags = any(i32::from(flag) * FLAG + i32::from(!receives.is_empty()) * HAS_RECEIVES).await;
+        let (flags, is_whole) =
+            any(i32::from(flag) * FLAG + i32::from(!receives.is_empty()) * HAS_RECEIVES).await;
         if flags & HAS_RECEIVES != 0 {
             let mut senders = BTreeSet::new();
             for orphan in &receives {
                 orphan.traffic(|it| senders.extend(it.possible_peers()));
             }
             // After a failure, what has not come yet is lost.
-            let _ = team.flush_from(senders).await;
+            if is_whole {
+                let _ = team.flush_from(senders).await;
+            }
             for orphan in receives {
                 orphan.cancel();
                 orphan.ended().await;

@@ -117,7 +117,7 @@ impl Comm {
         if is_interrupted {
             self.engine.pml().progress();
         }
-        is_interrupted
+        is_interrupted && operation.is_pending()
     }
 
     #[cold]

@@ -5,14 +5,15 @@
 //!
 //! A machine is kept after its decision, for members that lose their parents, until a later agreement shows that all have
 //! decided. One of the same communicator does so by carrying each member's oldest open agreement. So does any whose members
-//! include the first's, if no member began either while it had another open.
+//! include the first's, if no member began either while it had another open. The last agreement of a team may stay
+//! open for long and has no later one, so it counts for neither rule, and only the newest are kept.
 
 mod machine;
 #[cfg(test)]
 mod simulator;
 
 use std::cell::{Cell, OnceCell, RefCell};
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::rc::Rc;
 
 use ferry_control::frame;
@@ -27,6 +28,9 @@ use crate::engine::Engine;
 use crate::engine::task::{Signal, Waker, when};
 
 const CONTEXT: u64 = Context::AGREEMENTS.on(Channel::Internal);
+
+/// A member that asks after an older one waits until this process shuts down, which also ends a last agreement.
+const LAST_ROUNDS_KEPT: usize = 256;
 
 /// The context of the team, and how many agreements that has had before.
 type Key = (u64, u64);
@@ -61,7 +65,7 @@ struct Ballot {
     context: u64,
     /// The number of the team's oldest agreement that is open.
     oldest: u64,
-    /// Whether no other was open when this began.
+    /// Whether no other was open, but for last ones, when this began.
     is_alone: bool,
 }
 
@@ -76,6 +80,10 @@ pub(super) struct Agreements {
     /// The news that the machines have been told.
     epoch: Cell<u32>,
     server: Cell<Option<Waker>>,
+    /// The last agreements that are decided, oldest first.
+    last_rounds: RefCell<VecDeque<Key>>,
+    /// How many messages have yet to leave.
+    unsent: Rc<Cell<usize>>,
 }
 
 type Letter = (u32, Message<Ballot>);
@@ -83,6 +91,7 @@ type Letter = (u32, Message<Ballot>);
 struct Round {
     machine: Agreement<Ballot>,
     team: Team,
+    unsent: Rc<Cell<usize>>,
     is_last: bool,
     began_at: u64,
     decided_at: u64,
@@ -110,7 +119,7 @@ impl Agreements {
         let (engine, key, waiter) =
             (team.engine, (team.context().0, number), Rc::<(OnceCell<_>, Signal)>::default());
         let mut open = self.open.borrow_mut();
-        let is_alone = open.is_empty();
+        let is_alone = open.iter().all(|key| self.rounds.borrow()[key].is_last);
         open.insert(key);
         let oldest = open.range((key.0, 0)..).next().map_or(number, |&(_, oldest)| oldest);
         drop(open);
@@ -121,8 +130,15 @@ impl Agreements {
         let ballot = Ballot { flags, acknowledged, context: vote.context.0, oldest, is_alone };
         let machine = Agreement::new(team.rank() as u32, team.size() as u32, ballot);
         let (is_last, began_at) = (vote.is_last, self.clock.get());
-        let mut round =
-            Round { machine, team, is_last, began_at, decided_at: u64::MAX, waiter: Some(waiter.clone()) };
+        let mut round = Round {
+            machine,
+            team,
+            unsent: self.unsent.clone(),
+            is_last,
+            began_at,
+            decided_at: u64::MAX,
+            waiter: Some(waiter.clone()),
+        };
         round.note_deaths();
         for (from, message) in self.early.borrow_mut().remove(&key).unwrap_or_default() {
             round.machine.receive(from, message);
@@ -134,6 +150,11 @@ impl Agreements {
             None => engine.spawn(self.serve(engine)),
         }
         when(move |waker| waiter.0.get().cloned().ok_or_else(|| waiter.1.register(waker)).ok())
+    }
+
+    /// Whether every message has left this process.
+    pub fn has_sent_all(&self) -> bool {
+        self.unsent.get() == 0
     }
 
     async fn serve(&'static self, engine: &'static Engine) {
@@ -187,12 +208,18 @@ impl Agreements {
         round.decided_at = self.clock.replace(self.clock.get() + 1);
         self.open.borrow_mut().remove(&key);
 
-        let (team, began_at) = (round.team.clone(), round.began_at);
+        let (team, began_at, is_last) = (round.team.clone(), round.began_at, round.is_last);
         rounds.retain(|&(context, number), earlier| {
             let was_alone = earlier.machine.decision().is_some_and(|it| it.value.is_alone);
-            let is_settled = was_alone && tally.value.is_alone && earlier.decided_at < began_at;
+            let is_settled =
+                !earlier.is_last && was_alone && tally.value.is_alone && earlier.decided_at < began_at;
             !(context == key.0 && number < tally.value.oldest || is_settled && team.includes(&earlier.team))
         });
+        let mut last_rounds = self.last_rounds.borrow_mut();
+        last_rounds.extend(is_last.then_some(key));
+        if last_rounds.len() > LAST_ROUNDS_KEPT {
+            last_rounds.pop_front().map(|oldest| rounds.remove(&oldest));
+        }
     }
 }
 
@@ -217,10 +244,18 @@ impl Round {
     }
 
     fn send(&self, key: Key, to: u32, message: &Message<Ballot>) {
-        let Self { team, .. } = self;
+        let (team, unsent) = (&self.team, self.unsent.clone());
         let to = Envelope { context: CONTEXT, source: team.rank(), tag: 0, peer: team.peer(to as i32) };
-        team.engine
-            .send_detached(to, frame::encode(&(key, message)).expect("a ballot is far below the limit"));
+        let send = team
+            .engine
+            .send_bytes(to, frame::encode(&(key, message)).expect("a ballot is far below the limit"));
+        if send.is_pending() {
+            unsent.update(|count| count + 1);
+            team.engine.spawn(async move {
+                send.done().await;
+                unsent.update(|count| count - 1);
+            });
+        }
     }
 
     fn conclude(&mut self, key: Key, tally: &Tally<Ballot>) {
