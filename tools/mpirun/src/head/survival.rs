@@ -38,7 +38,7 @@ impl Head {
         self.outlive(number, failure, &backtrace.unwrap_or_default());
     }
 
-    /// `ranks` are those of the host that had not ended. Without any, it is not missed.
+    /// `ranks` are those of the host that had not ended. Without any, only later spawns miss it.
     pub(super) fn lose_host(
         &mut self,
         number: u32,
@@ -47,13 +47,13 @@ impl Head {
         has_exchanged: bool,
         message: String,
     ) {
+        let name = &self.jobs[&number].plan.hosts[host as usize];
+        self.universe.hosts.retain(|entry| !entry.name.eq_ignore_ascii_case(name));
         if ranks.is_empty() {
             return;
         } else if self.universe.settings.tolerance.is_none() || !has_exchanged {
             return self.fail_job(number, Failure::Other(message));
         }
-        let name = &self.jobs[&number].plan.hosts[host as usize];
-        self.universe.hosts.retain(|entry| !entry.name.eq_ignore_ascii_case(name));
         self.announce_deaths(number, ranks);
         self.outlive(number, Failure::Other(message), "");
     }

@@ -222,7 +222,8 @@ async fn watch(
 /// Waits for the process that was started, and reports if the rank has failed.
 async fn wait(supervisor: &Supervisor, rank: &Rank, mut child: Child) -> io::Result<()> {
     let fail = |cause| {
-        if !matches!(cause, Cause::Exited { phase: Phase::Unused | Phase::Finalized, .. }) {
+        let has_finalized = rank.phase.get() == Phase::Finalized && !rank.vanished.get();
+        if !has_finalized && !matches!(cause, Cause::Exited { phase: Phase::Unused, .. }) {
             supervisor.report_death(rank);
         }
         supervisor.report(Report::Failed { rank: rank.number, cause })
