@@ -86,7 +86,10 @@ fn open(
     }
     let terms = format!("the provider {} with packets of {} bytes", chosen.provider, sizes.packet);
     let modex = ModexEntry { key: u64::from_ne_bytes(random()?), terms, rails };
-    let (address, cache) = (modex.encode(), cache.filter(|_| chosen.lacks_cache()).map(Cache::new));
+    // The cache may take half of the locked memory, and the provider would wait for ever for what it lacks.
+    let has_room = adapter::short_locked_memory(&chosen, peers, 2 * endpoints.len()).is_none();
+    let (address, cache) =
+        (modex.encode(), cache.filter(|_| has_room && chosen.lacks_cache()).map(Cache::new));
     let started = Started::new(host, Rails::new(host, chosen.clone(), modex, cache, endpoints), sizes);
     Ok((address, started.map_err(|fault| explain(&chosen, fault))?))
 }

@@ -45,6 +45,11 @@ pub fn locked_memory() -> Option<usize> {
     getrlimit(Resource::Memlock).current?.try_into().ok()
 }
 
+/// What that can be raised to.
+pub fn most_locked_memory() -> Option<usize> {
+    getrlimit(Resource::Memlock).maximum?.try_into().ok()
+}
+
 /// Words to add to a failure of an adapter, if that limit may be its cause.
 pub fn locked_memory_note() -> String {
     locked_memory().map_or_else(String::new, |bytes| {

@@ -86,8 +86,13 @@ impl Watcher {
         let all = mappings::all().ok()?;
         // Registering part of a mapping would split it, and `mremap` refuses a range that is split.
         let whole = mappings::cover(all, range.clone(), |mapping| mapping.is_anonymous);
-        let pages = uffdio_range { start: whole.start as u64, len: whole.len() as u64 };
-        (whole.end >= range.end && self.register(pages).is_ok()).then_some(whole)
+        (whole.end >= range.end && self.watch_again(&whole)).then_some(whole)
+    }
+
+    /// Watches all of a range that [`watch`](Self::watch) has returned. Another thread may have unmapped a part just before
+    /// that took effect, and what was mapped there since is not watched.
+    pub fn watch_again(&self, whole: &Range<usize>) -> bool {
+        self.register(uffdio_range { start: whole.start as u64, len: whole.len() as u64 }).is_ok()
     }
 
     /// What has changed since the last call. There is no answer while another thread is making a change that has

@@ -31,6 +31,9 @@ impl Opened<Table> {
 
     fn give_cache(&self, mca: &Mca) -> Result<(), Error> {
         let limit = mca.catalog.value(&cache::SIZE)?.number as usize;
+        // The rest is for the transports' own buffers.
+        let limit =
+            limit.min(ferry_sys::adapters::most_locked_memory().map_or(usize::MAX, |locked| locked / 2));
         // SAFETY: see `reaches`.
         self.table().take_cache.inspect(|slot| unsafe { slot(self.this(), cache::share(limit)) });
         Ok(())

@@ -86,9 +86,11 @@ impl Router {
             self.candidates.iter().enumerate().filter(|(_, it)| matches!(it.stage.get(), Stage::Started(_)));
         let (_, best) = started.find(|&(index, candidate)| {
             candidate.transport().rdma().abilities().has(Abilities::PUT_GET)
-                && peers
-                    .iter()
-                    .all(|&peer| peer == self.directory.me() || self.obstacle(index, peer).is_none())
+                && peers.iter().all(|&peer| {
+                    // A transport that started late has given its address only to other jobs.
+                    self.directory.modex_entry(peer).contains_key(candidate.btl.key())
+                        && (peer == self.directory.me() || self.obstacle(index, peer).is_none())
+                })
         })?;
         Some((best.transport(), best.btl.name()))
     }

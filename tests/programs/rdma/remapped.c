@@ -81,6 +81,8 @@ int main(int argc, char **argv) {
         free(buffer);
         MPI_Alloc_mem(64 << 20, MPI_INFO_NULL, &buffer);
         pass();
+        CHECK(!madvise((void *)((uintptr_t)(buffer + LEN / 2) & -sysconf(_SC_PAGESIZE)), ROOM, MADV_DONTNEED));
+        pass();
         MPI_Free_mem(buffer);
     }
     return MPI_Finalize();

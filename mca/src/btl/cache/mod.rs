@@ -55,7 +55,7 @@ struct Share {
     limit: usize,
 }
 
-/// Says that the program has a block from MPI, which needs no watching since it must come back through [`disown`].
+/// Says that the program has a block from MPI, which may be kept unwatched since it must come back through [`disown`].
 pub fn own(start: *const u8, len: usize) {
     lock(&CACHE).owned.insert(start.addr(), start.addr() + len);
 }
@@ -97,15 +97,12 @@ impl Cache {
     }
 
     /// Makes sure that any change to `range` will be heard of, if that is possible.
-    fn watch(&mut self, watcher: Option<&Watcher>, range: &Range<usize>) -> bool {
-        if self.owns(range) || self.watched.iter().any(|it| it.start <= range.start && range.end <= it.end) {
-            return true;
+    fn watch(&mut self, watcher: &Watcher, range: &Range<usize>) -> bool {
+        if let Some(whole) = self.watched.iter().find(|it| it.start <= range.start && range.end <= it.end) {
+            return watcher.watch_again(whole);
         }
         self.watched.truncate(MOST_ENTRIES);
-        watcher
-            .and_then(|watcher| watcher.watch(range.clone()))
-            .map(|whole| self.watched.insert(0, whole))
-            .is_some()
+        watcher.watch(range.clone()).map(|whole| self.watched.insert(0, whole)).is_some()
     }
 
     fn owns(&self, range: &Range<usize>) -> bool {
@@ -140,7 +137,7 @@ unsafe extern "C" fn keep(share: *const c_void, memory: Region, kind: u32, handl
     }
     let (watcher, mut cache, range) =
         (WATCHER.get_or_init(|| Watcher::start().ok()), lock(&CACHE), addresses(memory));
-    if !cache.watch(*watcher, &range) {
+    if !watcher.is_some_and(|watcher| cache.watch(watcher, &range)) && !cache.owns(&range) {
         return false;
     }
     cache.entries.push(Entry { share: share.addr(), kind, range, handle: handle.expose_provenance() });
