@@ -71,6 +71,8 @@ struct Note<W> {
     mailbox: Rc<Mailbox<W>>,
     step: &'static str,
     work: Option<W>,
+    /// The result, if UCX has called back before the work was kept.
+    early: Option<ucs_status_t>,
 }
 
 impl<W> Worker<W> {
@@ -226,11 +228,10 @@ impl<W> Worker<W> {
             user_data: (&raw mut *self.spare).cast(),
             reply_buffer: null_mut(),
         };
-        // The result is null, a small negative status, or a request. UCX calls back only for a request, and only later.
+        // The result is null, a small negative status, or a request. UCX calls back only for a request, perhaps at once.
         let result = call(&mut RequestParam(fields, [0; 6])) as isize;
-        (isize::from(UCS_ERR_LAST)..=0)
-            .contains(&result)
-            .then(|| self.api.check(step, result as ucs_status_t))
+        let status = (isize::from(UCS_ERR_LAST)..=0).contains(&result).then_some(result as ucs_status_t);
+        self.spare.early.take().or(status).map(|status| self.api.check(step, status))
     }
 
     pub(super) fn keep(&mut self, step: &'static str, work: W) {
@@ -251,7 +252,7 @@ impl<W> Drop for Worker<W> {
 
 impl<W> Note<W> {
     fn new(mailbox: &Rc<Mailbox<W>>) -> Box<Self> {
-        Box::new(Self { mailbox: mailbox.clone(), step: "", work: None })
+        Box::new(Self { mailbox: mailbox.clone(), step: "", work: None, early: None })
     }
 }
 
@@ -279,14 +280,13 @@ unsafe extern "C" fn on_message<W>(
 }
 
 unsafe extern "C" fn on_over<W>(request: Handle, status: ucs_status_t, note: Handle) {
-    // SAFETY: `start` gave the note up, and UCX calls back once for each request.
+    // SAFETY: UCX calls back once for each request. A note with work has been given up, and any other is the spare.
     unsafe {
-        let Note { mailbox, step, work } = *Box::from_raw(note.cast::<Note<W>>());
-        mailbox
-            .events
-            .borrow_mut()
-            .extend(work.map(|work| Event::Over(work, mailbox.api.check(step, status))));
-        (mailbox.api.ucp_request_free)(request);
+        let note = &mut *note.cast::<Note<W>>();
+        (note.mailbox.api.ucp_request_free)(request);
+        let Some(work) = note.work.take() else { return note.early = Some(status) };
+        let Note { mailbox, step, .. } = *Box::from_raw(note);
+        mailbox.events.borrow_mut().push_back(Event::Over(work, mailbox.api.check(step, status)));
     }
 }
 
