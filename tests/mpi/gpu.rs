@@ -78,3 +78,8 @@ fn objects_report_the_kinds_of_memory_that_were_asked_for_and_are_supported() {
     assert_eq!(asking().passes().stdout, report(asked, ",CUDA:device", both, 1));
     assert_eq!(asking().mca("accelerator", "^cuda").passes().stdout, report(asked, "", "mpi:alloc_mem", 0));
 }
+
+#[test]
+fn a_program_that_uses_no_device_gets_no_driver() {
+    on_stand_in("gpu/unused.c", 2).passes();
+}

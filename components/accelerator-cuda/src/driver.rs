@@ -6,10 +6,12 @@ use std::ptr::null_mut;
 use cudarc::driver::sys::{self, CUcontext, CUpointer_attribute, CUresult};
 use ferry_core::Error;
 
+use crate::library::invoke;
+
 /// Calls a function of the driver, and gives an error that names both it and the driver's reason.
 macro_rules! call {
     ($function:ident($($argument:expr),*)) => {
-        $crate::driver::check(stringify!($function), cudarc::driver::sys::$function($($argument),*))
+        $crate::driver::check(stringify!($function), $crate::library::invoke!($function($($argument),*)))
     };
 }
 pub(crate) use call;
@@ -18,14 +20,14 @@ pub fn check(function: &str, result: CUresult) -> Result<(), Error> {
     if result == CUresult::CUDA_SUCCESS {
         return Ok(());
     }
-    let [name, text] = [sys::cuGetErrorName, sys::cuGetErrorString].map(|describe: unsafe fn(_, _) -> _| {
-        let mut text = std::ptr::null();
-        // SAFETY: it sets the pointer to null or to a C string that stays.
-        unsafe {
-            describe(result, &mut text);
-            if text.is_null() { "unknown".into() } else { CStr::from_ptr(text).to_string_lossy() }
-        }
-    });
+    let [mut name, mut text] = [std::ptr::null(); 2];
+    // SAFETY: each sets its pointer to null or to a C string that stays.
+    let [name, text] = unsafe {
+        invoke!(cuGetErrorName(result, &mut name));
+        invoke!(cuGetErrorString(result, &mut text));
+        [name, text]
+            .map(|it| if it.is_null() { "unknown".into() } else { CStr::from_ptr(it).to_string_lossy() })
+    };
     Err(format!("{function} gave {name}: {text}").into())
 }
 
@@ -70,7 +72,7 @@ impl Pointer {
         // SAFETY: each place has the type of its attribute. The call needs no context, and gives zeros for an
         // address that the driver does not know.
         match unsafe {
-            sys::cuPointerGetAttributes(7, attributes.as_mut_ptr(), places.as_mut_ptr(), address as u64)
+            invoke!(cuPointerGetAttributes(7, attributes.as_mut_ptr(), places.as_mut_ptr(), address as u64))
         } {
             // The program has no device memory yet or any more, or no context knows the address.
             CUresult::CUDA_ERROR_NOT_INITIALIZED
@@ -109,7 +111,7 @@ impl Drop for Current {
     fn drop(&mut self) {
         if self.was_pushed {
             // SAFETY: it pops what was pushed, which cannot fail.
-            unsafe { sys::cuCtxPopCurrent_v2(&mut null_mut()) };
+            unsafe { invoke!(cuCtxPopCurrent_v2(&mut null_mut())) };
         }
     }
 }

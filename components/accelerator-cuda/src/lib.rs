@@ -1,8 +1,9 @@
 //! NVIDIA's GPUs, through the driver API of CUDA 12 or later.
 //!
-//! It never initialises the driver, and makes no context of its own: it copies in the one that a buffer belongs to.
+//! It never initialises the driver. It copies in the context that a buffer belongs to, or else in its device's primary one.
 
 mod driver;
+mod library;
 mod queue;
 
 use std::collections::{BTreeMap, HashMap};
@@ -14,6 +15,7 @@ use ferry_core::accelerator::{Accelerator, Allocation, Device, Rows, ShareKey};
 use ferry_core::{Component, Error, Host};
 
 use crate::driver::{Pointer, call, id_of};
+use crate::library::{LIBRARY, SONAME, invoke};
 use crate::queue::{Entered, Queue};
 
 /// The allocations that are remembered are all forgotten when there are this many, since most have been freed.
@@ -47,7 +49,7 @@ impl Component for Cuda {
 }
 
 impl Accelerator for Cuda {
-    const DRIVER: &'static CStr = c"libcuda.so.1";
+    const DRIVER: &'static CStr = SONAME;
 
     fn kinds(&mut self) -> &'static CStr {
         if self.is_usable() { c"cuda,cuda:device,cuda:managed,cuda:host" } else { c"" }
@@ -117,7 +119,7 @@ impl Accelerator for Cuda {
             self.locate(address).is_ok_and(|found| found.is_some_and(|found| found.device == device));
         if is_there && let Ok(_queue) = self.enter(device) {
             // SAFETY: the caller's promise. Nothing more can be done about a failure.
-            unsafe { sys::cuIpcCloseMemHandle(address as u64) };
+            unsafe { invoke!(cuIpcCloseMemHandle(address as u64)) };
         }
     }
 }
@@ -126,9 +128,9 @@ impl Cuda {
     fn is_usable(&mut self) -> bool {
         *self.is_usable.get_or_insert_with(|| {
             let mut version = 0;
-            // SAFETY: loading the driver does not initialise it, and the version needs no more.
+            // SAFETY: the version needs no initialised driver.
             unsafe {
-                sys::is_culib_present() && call!(cuDriverGetVersion(&mut version)).is_ok() && version >= 12000
+                LIBRARY.is_some() && call!(cuDriverGetVersion(&mut version)).is_ok() && version >= 12000
             }
         })
     }

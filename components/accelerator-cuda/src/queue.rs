@@ -8,8 +8,9 @@ use ferry_core::Error;
 use ferry_core::accelerator::Rows;
 
 use crate::driver::{Current, call, check, is_ready};
+use crate::library::invoke;
 
-/// `CU_STREAM_LEGACY`, which is the default stream whichever way the program was compiled.
+/// `CU_STREAM_LEGACY`, which is the default stream unless the program was compiled to have one for each thread.
 const LEGACY: CUstream = std::ptr::without_provenance_mut(1);
 
 /// Its stream and events go with the context, which the program may destroy at any time.
@@ -80,7 +81,7 @@ impl Entered<'_> {
                 Height: count,
             };
             // SAFETY: the caller's promise.
-            match unsafe { sys::cuMemcpy2DAsync_v2(&copy, stream) } {
+            match unsafe { invoke!(cuMemcpy2DAsync_v2(&copy, stream)) } {
                 // The driver may refuse a pitch that is too large, or that `cuMemAllocPitch` would not have chosen.
                 CUresult::CUDA_ERROR_INVALID_VALUE => {}
                 result => return check("cuMemcpy2DAsync", result),
@@ -107,7 +108,7 @@ impl Entered<'_> {
     pub fn test(&mut self) -> Result<bool, Error> {
         let Some(&oldest) = self.queue.marks.front() else { return Ok(true) };
         // SAFETY: see `wait`.
-        let is_done = is_ready("cuEventQuery", unsafe { sys::cuEventQuery(oldest) })?;
+        let is_done = is_ready("cuEventQuery", unsafe { invoke!(cuEventQuery(oldest)) })?;
         self.queue.spare_events.extend(self.queue.marks.pop_front_if(|_| is_done));
         Ok(is_done)
     }
@@ -116,7 +117,7 @@ impl Entered<'_> {
     pub fn await_default_stream(&mut self) -> Result<(), Error> {
         // SAFETY: see `wait`.
         unsafe {
-            if is_ready("cuStreamQuery", sys::cuStreamQuery(LEGACY))? {
+            if is_ready("cuStreamQuery", invoke!(cuStreamQuery(LEGACY)))? {
                 return Ok(());
             }
             // Waiting for the default stream itself could also mean waiting for kernels in the program's others.

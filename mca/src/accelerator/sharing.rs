@@ -19,6 +19,7 @@ const MOST_MAPPINGS: usize = 256;
 #[derive(Serialize, Deserialize)]
 struct Offer<'a> {
     accelerator: &'a str,
+    device: u64,
     id: u64,
     base: usize,
     len: usize,
@@ -68,10 +69,11 @@ impl Sharing {
         }
         let (Rows { from, width, count, from_pitch: pitch, .. }, allocation) = stream.as_rows(stream.len)?;
         let key = if peer == directory.me() { None } else { Some(self.driver.lock().share(&allocation)?) };
-        let (Allocation { id, base, len, .. }, key) =
+        let (Allocation { device, id, base, len }, key) =
             (allocation, key.as_ref().map_or(&[][..], |key| &key.0));
         postcard::to_allocvec(&Offer {
             accelerator,
+            device: device.0,
             id,
             base,
             len,
@@ -92,6 +94,10 @@ impl Sharing {
         let offer =
             postcard::from_bytes::<Offer>(offer).ok().filter(|it| it.accelerator == self.driver.name)?;
         let device = into.allocation(0).ok()??.device;
+        // A copy in another device's queue would not follow the earlier work on this process's own source.
+        if offer.key.is_empty() && offer.device != device.0 {
+            return None;
+        }
         let mapping = if offer.key.is_empty() { None } else { Some(self.mapping(peer, device, &offer)?) };
         let from = mapping.as_ref().map_or(Some(offer.base), |mapping| mapping.address)? + offer.offset;
         let Offer { width, pitch: from_pitch, .. } = offer;

@@ -34,6 +34,9 @@ pub(crate) const DEVICE_PARAMS: &[Param] =
 const HOST_KINDS: [&str; 5] =
     ["mpi", "system", "mpi:alloc_mem", "mpi:win_allocate", "mpi:win_allocate_shared"];
 
+/// A wider buffer may have a device's addresses between two ends that are the host's.
+const WIDEST_ARRAY: usize = 1 << 30;
+
 static NEVER: usize = 0;
 static ALWAYS: usize = 1;
 
@@ -118,7 +121,10 @@ impl Devices {
     /// mpirun asked for, spelled as they were there.
     pub(crate) fn kinds(&self, requested: Option<&str>) -> String {
         let requested = requested.or(self.requested.get().map(String::as_str)).unwrap_or_default().split(',');
-        let supported = requested.map(str::trim).filter(|kind| self.supports(&kind.to_ascii_lowercase()));
+        // Asking about any kind may load a driver.
+        let supported = requested
+            .map(str::trim)
+            .filter(|kind| !kind.is_empty() && self.supports(&kind.to_ascii_lowercase()));
         let all: IndexSet<_> = HOST_KINDS[..2].iter().copied().chain(supported).collect();
         Vec::from_iter(all).join(",")
     }
@@ -214,13 +220,13 @@ impl Chosen {
 
     fn scatter(&self, datatype: &Datatype, buffer: Buffer) -> Result<Buffer> {
         let footprint = datatype.footprint(buffer.len.div_ceil(datatype.size()) as i64)?;
-        let is_on_device = match buffer.base.addr() {
-            ..LOWEST_ADDRESS => self.holds_any(datatype.type_map()?, buffer)?,
-            _ => {
+        let is_on_device =
+            if buffer.base.addr() < LOWEST_ADDRESS || footprint.high.abs_diff(footprint.low) > WIDEST_ARRAY {
+                self.holds_any(datatype.type_map()?, buffer)?
+            } else {
                 self.holds(buffer.base.wrapping_offset(footprint.low))?
                     || self.holds(buffer.base.wrapping_offset(footprint.high - 1))?
-            }
-        };
+            };
         if !is_on_device {
             return Ok(buffer);
         }

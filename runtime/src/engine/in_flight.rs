@@ -7,6 +7,7 @@ use std::rc::Rc;
 
 use ferry_core::Buffer;
 use ferry_core::pml::{Envelope, Found, Operation, SendMode, State};
+use ferry_mca::accelerator;
 use ferry_mca::pml::Pml;
 
 use super::Engine;
@@ -158,6 +159,10 @@ pub(crate) unsafe fn packed_copy(buffer: &Buffer) -> Result<Vec<u8>> {
     }
     bytes.resize(buffer.len, 0);
     // SAFETY: the caller's promise.
-    unsafe { buffer.pack(0, &mut bytes) };
-    Ok(bytes)
+    match unsafe {
+        accelerator::copy(buffer, &Buffer::contiguous(bytes.as_mut_ptr(), buffer.len), buffer.len)
+    } {
+        Ok(()) => Ok(bytes),
+        Err(cause) => bail!(Other, "{cause}"),
+    }
 }
