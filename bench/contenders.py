@@ -83,6 +83,7 @@ def over_ucx(transports: str) -> Scenario:
     library = f"--mca btl ucx --mca btl_ucx_library {PEERS}/ompi/lib/libucp.so.0"
     return Scenario("p2p", [ours(f"{library} {limit}"), Contender("ucx", "ompi", f"{UCX} {limit}")])
 
+
 TOLERANT = [ours("--mca btl shm --with-ft ulfm"), Contender("plain", "ours", "--mca btl shm")]
 
 SCENARIOS = {
