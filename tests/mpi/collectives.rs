@@ -85,6 +85,13 @@ fn users_operations() {
 }
 
 #[test]
+fn long_reductions_go_in_rounds() {
+    let program = Program::with_flags("coll/long.c", &["-O2"]);
+    program.job(2).passes();
+    program.job(3).mca("coll_shm_warm_up", 0).passes();
+}
+
+#[test]
 fn sums_have_the_same_bits_on_every_rank_with_every_algorithm() {
     let program = Program::new("coll/reproducible.c");
     for ranks in 3..=8 {

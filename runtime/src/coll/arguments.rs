@@ -41,6 +41,13 @@ pub enum Collective<'a> {
     NeighborAlltoall(Spread<'a>, Spread<'a>),
 }
 
+impl Collective<'_> {
+    #[inline(always)]
+    pub(super) fn reduces_one_vector(&self) -> bool {
+        matches!(self, Self::Reduce(..) | Self::Allreduce(_) | Self::Scan(_) | Self::Exscan(_))
+    }
+}
+
 /// The arguments of a reduction.
 #[derive(Clone, Copy)]
 pub struct Reduce {

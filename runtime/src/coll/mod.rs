@@ -9,6 +9,7 @@ mod blocks;
 mod execution;
 mod plan;
 mod request;
+mod rounds;
 
 use std::cell::{OnceCell, RefCell};
 use std::mem::{ManuallyDrop, MaybeUninit};
@@ -131,7 +132,11 @@ impl Collectives {
             if self.observer.get().is_some() {
                 self.watch(comm, collective, Form::Blocking)?;
             }
-            Execution::new(comm, self.modules(comm)?, plan, next_tag(comm, Form::Blocking)).block()
+            let (modules, tag) = (self.modules(comm)?, next_tag(comm, Form::Blocking));
+            if collective.reduces_one_vector() && rounds::are_needed(plan.run.description()) {
+                return rounds::block(comm, modules, plan, tag);
+            }
+            Execution::new(comm, modules, plan, tag).block()
         }
     }
 
