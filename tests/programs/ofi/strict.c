@@ -114,7 +114,8 @@ static ssize_t strict_write(struct fid_ep *ep, const struct fi_msg_rma *message,
 static ssize_t strict_cq_read(struct fid_cq *cq, void *out, size_t count) {
     struct fi_cq_msg_entry *entries = out, entry;
     size_t found = 0;
-    while (!failure.err && found < count && real_cq_ops->read(cq, &entry, 1) == 1) {
+    ssize_t last = -FI_EAGAIN;
+    while (!failure.err && found < count && (last = real_cq_ops->read(cq, &entry, 1)) == 1) {
         if ((entry.flags & FI_READ && fails("read")) || (entry.flags & FI_SEND && fails("send")) ||
             (entry.flags & FI_WRITE && fails("write"))) {
             failure = (struct fi_cq_err_entry){.op_context = entry.op_context, .err = FI_EIO};
@@ -123,7 +124,7 @@ static ssize_t strict_cq_read(struct fid_cq *cq, void *out, size_t count) {
             entries[0] = entry;
         }
     }
-    return found ? (ssize_t)found : failure.err ? -FI_EAVAIL : real_cq_ops->read(cq, out, count);
+    return found ? (ssize_t)found : failure.err ? -FI_EAVAIL : last;
 }
 
 static ssize_t strict_cq_readerr(struct fid_cq *cq, struct fi_cq_err_entry *out, uint64_t flags) {
