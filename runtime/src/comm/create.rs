@@ -67,8 +67,9 @@ impl Comm {
         self.check_intra()?;
         let context = self.engine.block_on(self.team()?.agree())?;
         let contexts = Channel::ALL.map(|channel| context.on(channel)).into();
-        let making =
-            self.engine.depend(self.context().on(Channel::PointToPoint), contexts, self.group.clone());
+        let group = self.group.clone();
+        let members = Rc::new(move || group.members().collect());
+        let making = self.engine.depend(self.context().on(Channel::PointToPoint), contexts, members);
         Ok((Self { is_private: true, ..self.child(context, self.group.clone(), None, self.rank) }, making))
     }
 

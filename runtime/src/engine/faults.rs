@@ -14,7 +14,6 @@ use ferry_core::PeerId;
 
 use super::Engine;
 use crate::error::{Result, bail};
-use crate::group::Group;
 
 #[derive(Default)]
 pub(crate) struct Faults {
@@ -42,8 +41,11 @@ pub(crate) struct Meeting<'a>(&'a Engine);
 struct Dependent {
     on: u64,
     contexts: Vec<u64>,
-    group: Rc<Group>,
+    members: Members,
 }
+
+/// Lists a group, which is rarely needed and may be large.
+type Members = Rc<dyn Fn() -> Vec<PeerId>>;
 
 /// Keeps a [`Dependent`], which its first context names.
 pub(crate) struct Dependence<'a>(&'a Faults, u64);
@@ -145,19 +147,19 @@ impl Engine {
         Ok(())
     }
 
-    /// While the result lives, a revocation of the context `on` extends to the `contexts` of `group`.
-    pub(crate) fn depend(&self, on: u64, contexts: Vec<u64>, group: Rc<Group>) -> Dependence<'_> {
+    /// While the result lives, a revocation of the context `on` extends to the `contexts` of the `members`.
+    pub(crate) fn depend(&self, on: u64, contexts: Vec<u64>, members: Members) -> Dependence<'_> {
         let dependence = Dependence(&self.faults, contexts[0]);
-        self.faults.dependents.borrow_mut().push(Dependent { on, contexts, group });
+        self.faults.dependents.borrow_mut().push(Dependent { on, contexts, members });
         self.revoke_dependents();
         dependence
     }
 
     fn revoke_dependents(&self) {
-        for Dependent { on, contexts, group } in self.faults.dependents.clone().into_inner() {
+        for Dependent { on, contexts, members } in self.faults.dependents.clone().into_inner() {
             if self.faults.is_revoked(on) {
                 // It fails only where nothing can be revoked.
-                let _ = self.revoke(contexts, group.members());
+                let _ = self.revoke(contexts, members().into_iter());
             }
         }
     }
