@@ -77,6 +77,13 @@ impl Host {
         unsafe { (self.0.lose)(self.0, peer, c_text(message).as_ptr()) }
     }
 
+    /// Whether `peer` still matters. A process of another job does not once it has no communicator with this one,
+    /// so a transport forgets it if it dies.
+    pub fn is_connected(self, peer: PeerId) -> bool {
+        // SAFETY: see `log`.
+        unsafe { (self.0.is_connected)(self.0, peer) }
+    }
+
     /// Gives the reason for the failure that the current call is about to return.
     pub(crate) fn refuse(self, reason: impl Display) {
         // SAFETY: see `log`.
@@ -207,6 +214,7 @@ pub struct HostTable {
     pub tolerates_failures: unsafe extern "C" fn(*const Self) -> bool,
     pub lose: unsafe extern "C" fn(*const Self, PeerId, *const c_char),
     pub is_on_device: unsafe extern "C" fn(*const Self, &Buffer) -> bool,
+    pub is_connected: unsafe extern "C" fn(*const Self, PeerId) -> bool,
 }
 
 // SAFETY: the table is immutable, and the library's functions behind it are thread-safe.
@@ -229,7 +237,7 @@ pub fn c_text(text: impl Display) -> CString {
 crate::layout::matches_c! {
     struct HostTable = ferry_host {
         size, me, verbosity, crowded, requested, library, param, log, refuse, fail, wake, peer_count, peer,
-        host_name, find_peer, publish, address, size_of, tolerates_failures, lose, is_on_device
+        host_name, find_peer, publish, address, size_of, tolerates_failures, lose, is_on_device, is_connected
     }
     struct ParamValue = ferry_value { number, text, source }
     struct PeerInfo = ferry_peer_info { name, placement, is_local }

@@ -10,7 +10,7 @@ use ferry_sys::{EventFd, machine};
 use crate::NodeMap;
 use crate::job::{Job, Runs};
 use crate::modex::{self, MACHINE, ModexEntry};
-use crate::remote::{Profile, RemoteProcess, RemoteProcesses, Site};
+use crate::remote::{Connection, Profile, RemoteProcess, RemoteProcesses, Site};
 
 /// The known processes, and the way to wake this one. Any thread may use it.
 ///
@@ -102,6 +102,7 @@ impl Directory {
         if name.job == self.job.name().job {
             return Ok(self.find(name).ok_or("a process claims a rank that this job lacks")?);
         } else if let Some(&peer) = remotes.by_name.get(&name) {
+            remotes.all[(peer.0 - self.job.size()) as usize].meet_again();
             return Ok(peer);
         }
         let peer = PeerId(self.job.size() + remotes.all.len() as u32);
@@ -114,9 +115,25 @@ impl Directory {
             name,
             placement: Placement { host, local_rank, local_size },
             host_name,
+            connection: None,
         });
         remotes.by_name.insert(name, peer);
         Ok(peer)
+    }
+
+    /// Connects those of a new communicator's `peers` that are of other jobs.
+    pub fn connect(&self, peers: impl Iterator<Item = PeerId>) -> Box<[Connection]> {
+        let mut remotes = lock(&self.remotes);
+        if remotes.all.is_empty() {
+            return Box::default();
+        }
+        let indices = peers.filter_map(|peer| peer.0.checked_sub(self.job.size()));
+        indices.map(|index| remotes.all[index as usize].connect()).collect()
+    }
+
+    /// Whether `peer` is of this job, or has a communicator with this process.
+    pub fn is_connected(&self, peer: PeerId) -> bool {
+        self.remote(peer, RemoteProcess::is_connected).unwrap_or(true)
     }
 
     /// The addresses of the components that have started so far. They may hold keys.

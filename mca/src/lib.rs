@@ -42,6 +42,7 @@ pub use listing::{Declared, Domain};
 pub use node_map::NodeMap;
 pub use params::{ParamError, Params, Source, Value};
 pub use plugin_file::{PluginFile, Rejected};
+pub use remote::Connection;
 pub use selection::Filter;
 pub use services::Opened;
 

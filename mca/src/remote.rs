@@ -1,6 +1,7 @@
 //! The processes of other jobs that this one has met. They are numbered after its own job's ranks.
 
 use std::collections::HashMap;
+use std::sync::{Arc, Weak};
 
 use ferry_core::{PeerId, Placement, ProcessName};
 use serde::{Deserialize, Serialize};
@@ -28,6 +29,29 @@ pub(crate) struct RemoteProcess {
     pub name: ProcessName,
     pub placement: Placement,
     pub host_name: String,
+    /// Nothing from when it is admitted until its first communicator is made.
+    pub connection: Option<Weak<()>>,
+}
+
+/// Keeps a remote process [connected](ferry_core::Host::is_connected). Each communicator that it is in has one.
+pub struct Connection {
+    _shared: Arc<()>,
+}
+
+impl RemoteProcess {
+    pub fn connect(&mut self) -> Connection {
+        let shared = self.connection.as_ref().and_then(Weak::upgrade).unwrap_or_default();
+        self.connection = Some(Arc::downgrade(&shared));
+        Connection { _shared: shared }
+    }
+
+    pub fn meet_again(&mut self) {
+        self.connection.take_if(|connection| connection.strong_count() == 0);
+    }
+
+    pub fn is_connected(&self) -> bool {
+        self.connection.as_ref().is_none_or(|connection| connection.strong_count() != 0)
+    }
 }
 
 #[derive(Default)]

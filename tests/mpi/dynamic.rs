@@ -130,9 +130,24 @@ fn jobs_join_behind_a_firewall_with_a_warning() {
 }
 
 #[test]
+fn a_firewall_between_connected_jobs_ends_them() {
+    let Some(cluster) = Cluster::new(2).filter(|_| have("nft", "nftables")) else { return };
+    let script = r#"
+        export WALL="nft 'table inet wall { chain output { type filter hook output priority 0;
+            tcp dport 6000 reject with tcp reset; }; }'"
+        export FERRY_MCA_btl=tcp FERRY_MCA_btl_tcp_timeout=2 FERRY_MCA_btl_tcp_port_min_v4=6000
+        ip netns exec node2 "$JOINED" listens neither /run/socket "$WALL" &
+        ! "$JOINED" calls neither /run/socket "$WALL" && ! wait $!
+    "#;
+    let run = cluster.script(script).env("JOINED", Program::new("dynamic/joined.c").path());
+    run.passes().stderr_has("port 6000 (Connection refused");
+}
+
+#[test]
 fn a_server_outlives_a_client_that_dies_once_it_has_disconnected() {
     let program = Program::new("dynamic/service.c");
-    for transport in [Transport::SHM, Transport::TCP, Transport::QUIC] {
+    let built_in = [Transport::SHM, Transport::TCP, Transport::QUIC];
+    for transport in built_in.into_iter().chain(Transport::ucx()).chain(Transport::ofi()) {
         let names = scratch();
         let job = || {
             let job = program.job(1).over(transport).mca("mpi_name_directory", names.path().display());
@@ -140,7 +155,7 @@ fn a_server_outlives_a_client_that_dies_once_it_has_disconnected() {
         };
         let server = job().args(["server", "2"]).spawn();
         job().args(["client", "dies-later"]).run().exited_with(7);
-        if transport != Transport::SHM {
+        if [Transport::TCP, Transport::QUIC].contains(&transport) {
             std::thread::sleep(Duration::from_secs(3));
         }
         job().arg("client").passes();

@@ -80,7 +80,11 @@ impl Started {
     }
 
     #[cold]
-    pub(super) fn lose(&self, peer: PeerId, message: impl Display) {
+    pub(super) fn lose(&mut self, peer: PeerId, message: impl Display) {
+        if !self.host.is_connected(peer) {
+            self.abandon(peer);
+            return self.host.log(1, message);
+        }
         self.host.lose(peer, format_args!("{message}{}", adapter::locked_memory_note(&self.rails.provider)))
     }
 

@@ -164,7 +164,7 @@ impl Started {
     }
 
     #[cold]
-    pub(super) fn operation_failed(&self, peer: PeerId, verb: Verb, block: Region, fault: &Fault) {
+    pub(super) fn operation_failed(&mut self, peer: PeerId, verb: Verb, block: Region, fault: &Fault) {
         crate::memory::require_usable(self.host, block, direction(verb).1);
         self.lose(
             peer,

@@ -36,7 +36,7 @@ pub struct Dial {
 /// How a search ends.
 pub enum Outcome {
     Linked(Claim, Socket),
-    /// The peer has stopped listening, and either the job is ending or the peer is of another.
+    /// The peer has stopped listening, and either the job is ending or the peer has disconnected.
     Gone,
     Failed(String),
 }
@@ -131,15 +131,10 @@ impl Dial {
         if closing && self.is_refused() {
             return Some(Outcome::Gone);
         }
-        // It may have disconnected before it died. The runtime sees to a death that matters.
-        let is_of_other_job = || host.peer(peer).name.job != host.peer(host.me()).name.job;
-        if claim.lane == MAIN_LANE && self.proven.is_some() && self.is_refused() && is_of_other_job() {
-            // The launcher of a job that tolerates failures reports them itself.
-            let level = host.tolerates_failures().into();
-            host.log(
-                level,
-                format_args!("a process on {} has ended without MPI_Finalize", host.host_name(peer)),
-            );
+        // A firewall refuses too, so a peer that still matters is tried until the deadline.
+        let is_lost = self.proven.is_some() && (self.is_refused() || now >= self.deadline);
+        if claim.lane == MAIN_LANE && is_lost && !host.is_connected(peer) {
+            host.warn(format_args!("a process on {} has ended without MPI_Finalize", host.host_name(peer)));
             return Some(Outcome::Gone);
         }
         if now < self.deadline {

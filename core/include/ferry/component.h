@@ -119,6 +119,10 @@ struct ferry_host {
     /* Whether a buffer that the library gave is in a device's memory. Each call of its layout then takes some
      * microseconds, and a message within the host may go from device to device. */
     bool (*is_on_device)(const struct ferry_host *, const struct ferry_buffer *buffer);
+
+    /* Whether peer still matters. A process of another job does not once it has no communicator with this
+     * one, so a transport forgets it if it dies. */
+    bool (*is_connected)(const struct ferry_host *, ferry_peer peer);
 };
 
 /* Whether the running library has a member that was added to one of its structs after the first release,

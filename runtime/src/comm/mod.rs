@@ -67,6 +67,8 @@ pub struct Comm {
     neighborhood: OnceCell<Box<Neighborhood>>,
     /// At a root of `MPI_Comm_accept` or `MPI_Comm_connect`, for as long as it or a descendant lives.
     pub(crate) liveness: Option<Rc<ferry_port::LivenessMonitor>>,
+    /// With its members of other jobs.
+    connections: Box<[ferry_mca::Connection]>,
     name: RefCell<Box<[u8]>>,
     hints: Cell<Hints>,
     teams_made: Cell<u32>,

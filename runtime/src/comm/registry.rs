@@ -115,7 +115,7 @@ impl Comms {
         rank: i32,
         errhandler: Rc<Errhandler>,
     ) -> Comm {
-        Comm {
+        let mut comm = Comm {
             engine: self.engine,
             registry: self,
             handle: Cell::default(),
@@ -130,6 +130,7 @@ impl Comms {
             collectives_made: Default::default(),
             topology: None,
             liveness: None,
+            connections: Box::default(),
             name: RefCell::default(),
             hints: Cell::default(),
             teams_made: Cell::new(0),
@@ -137,7 +138,11 @@ impl Comms {
             acknowledged: Cell::new(0),
             healthy_at: Cell::new(0),
             is_private: false,
+        };
+        if let Ok(mca) = self.engine.mca() {
+            comm.connections = mca.directory.connect(comm.everyone());
         }
+        comm
     }
 
     /// Takes a communicator from the program.

@@ -1,5 +1,6 @@
 /* One of two jobs that join over a Unix socket. The one whose ROLE is DYING then dies, while the other
- * waits for it. Usage: joined ROLE DYING PATH, where a role is `listens` or `calls`, and DYING may be `neither`. */
+ * waits for it. Usage: joined ROLE DYING PATH [COMMAND], where a role is `listens` or `calls`, and DYING may be
+ * `neither`. After a shell command, the two talk again. */
 #include <sys/socket.h>
 #include <sys/un.h>
 #include <unistd.h>
@@ -22,6 +23,10 @@ int main(int argc, char **argv) {
     MPI_Comm_join(fd, &other);
     close(fd);
     talk(other);
+    if (argc > 4) {
+        CHECK(!system(argv[4]));
+        talk(other);
+    }
     if (!strcmp(argv[1], argv[2])) _exit(7);
     if (strcmp(argv[2], "neither")) MPI_Recv(NULL, 0, MPI_INT, 0, 0, other, MPI_STATUS_IGNORE);
     return MPI_Finalize();
