@@ -10,6 +10,7 @@ use crate::frame::{Header, SYNC_LEN};
 
 /// About what the receiver's record of an unexpected message takes, beyond its data.
 const RECORD_BYTES: usize = 128;
+const CACHE_LINE: usize = 64;
 
 /// The most data that such a record holds in itself. This much costs the receiver no more than an
 /// RTS does, so a message whose sender waits for the match carries it without credit.
@@ -242,9 +243,10 @@ impl Peer {
 }
 
 impl Route {
-    /// How much of `len` bytes each frame takes, so that all are about as long.
+    /// How much of `len` bytes each frame takes, so that all are about as long and lie alike in their cache lines.
     pub fn step(&self, len: usize) -> usize {
-        len.div_ceil(len.div_ceil(self.limits.max_frame - SYNC_LEN).max(1))
+        let most = self.limits.max_frame - SYNC_LEN;
+        len.div_ceil(len.div_ceil(most).max(1)).next_multiple_of(CACHE_LINE).min(most).min(len)
     }
 }
 

@@ -3,6 +3,8 @@
 //! Between two core complexes of an AMD processor, lines that go from one cache to the other move at
 //! under 2 GB/s, and lines written past the caches at 8. Within a complex the caches win. A virtual
 //! machine hides which is the case, and may change it, so the writer times a cache miss now and then.
+//!
+//! From Zen 5 on, the string copy replaces whole lines without fetching them, and is the quickest at either distance.
 
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicU64, fence};
@@ -18,16 +20,22 @@ pub struct Distance {
     score: u8,
     /// The first turn at which another figure is wanted.
     due: u64,
+    /// Whether the processor's string copy replaces whole lines without fetching them.
+    overwrites: bool,
 }
 
 impl Distance {
     /// Readers that always count as near.
-    pub const NEAR: Self = Self { score: 0, due: u64::MAX };
+    pub const NEAR: Self = Self { score: 0, due: u64::MAX, overwrites: false };
     /// Readers that always count as far.
-    pub const FAR: Self = Self { score: Self::TOP_SCORE, due: u64::MAX };
+    pub const FAR: Self = Self { score: Self::TOP_SCORE, ..Self::NEAR };
 
-    /// On Zen 4, a miss takes about 30 ns within a complex and 125 ns between two.
-    const SLOW_MISS: Duration = Duration::from_nanos(75);
+    /// On Zen 4 and 5, a miss takes about 30 ns within a complex, and 90 to 125 ns between two.
+    const SLOW_MISS: Duration = Duration::from_nanos(60);
+    /// On Zen 5 the string copy passes vector stores at this length, and between complexes it passes stores to
+    /// memory between 9 and 24 KB.
+    const LEAST_OVERWRITE: usize = 2 << 10;
+    const LEAST_FAR_OVERWRITE: usize = 12 << 10;
     const TOP_SCORE: u8 = 3;
     const TURNS_PER_FIGURE: u64 = 32;
 
@@ -35,12 +43,39 @@ impl Distance {
     pub fn unknown() -> Self {
         #[cfg(target_arch = "x86_64")]
         if std::arch::x86_64::__cpuid(0).ebx.to_le_bytes() == *b"Auth" {
-            return Self { score: 0, due: 0 };
+            const ZEN_5: u32 = 0x1a;
+            let version = std::arch::x86_64::__cpuid(1).eax;
+            let family = (version >> 8 & 0xf) + (version >> 20 & 0xff);
+            return Self { score: 0, due: 0, overwrites: family >= ZEN_5 };
         }
         Self::NEAR
     }
 
-    /// Whether to write past the caches.
+    /// Whether to write `len` bytes past the caches.
+    #[inline(always)]
+    pub fn bypasses(self, len: usize) -> bool {
+        self.is_far() && (!self.overwrites || len < Self::LEAST_FAR_OVERWRITE)
+    }
+
+    /// Copies many lines in the way that suits these readers.
+    ///
+    /// # Safety
+    /// As for [`std::ptr::copy_nonoverlapping`].
+    #[inline]
+    pub unsafe fn copy(self, from: *const u8, to: *mut u8, len: usize) {
+        // SAFETY: the caller's promise.
+        unsafe {
+            if self.overwrites && len >= Self::LEAST_OVERWRITE {
+                overwrite(from, to, len);
+            } else if self.is_close() {
+                copy_in_pieces(from, to, len);
+            } else {
+                to.copy_from_nonoverlapping(from, len);
+            }
+        }
+    }
+
+    /// Whether the readers were found in another core complex.
     #[inline(always)]
     pub fn is_far(self) -> bool {
         self.score > Self::TOP_SCORE / 2
@@ -85,19 +120,36 @@ pub fn prefetch(address: *const u8) {
     let _ = address;
 }
 
-/// Copies into lines that a [close](Distance::is_close) reader holds.
-///
-/// The C library copies more than 2 KiB at once with `rep movsb`, which is slow to take such lines unless both sides
-/// are aligned alike: on Zen 3, a round trip of 25 KB to 1 MB took a sixth longer.
+/// The C library copies more than 2 KiB at once with `rep movsb`, which before Zen 5 is slow to take lines that a
+/// [close](Distance::is_close) reader holds: on Zen 3, a round trip of 25 KB to 1 MB took a sixth longer.
 ///
 /// # Safety
 /// As for [`std::ptr::copy_nonoverlapping`].
 #[inline]
-pub unsafe fn copy_to_close_reader(from: *const u8, to: *mut u8, len: usize) {
+unsafe fn copy_in_pieces(from: *const u8, to: *mut u8, len: usize) {
     let piece = std::hint::black_box(2048);
     for start in (0..len).step_by(piece) {
         // SAFETY: the piece is a part of the caller's bytes.
         unsafe { to.add(start).copy_from_nonoverlapping(from.add(start), piece.min(len - start)) };
+    }
+}
+
+/// `rep movsb`, which some releases of the C library avoid on these processors.
+///
+/// # Safety
+/// As for [`std::ptr::copy_nonoverlapping`].
+#[inline]
+unsafe fn overwrite(from: *const u8, to: *mut u8, len: usize) {
+    // SAFETY: the caller's promise. The direction flag is clear, and later stores follow the whole string.
+    unsafe {
+        #[cfg(target_arch = "x86_64")]
+        std::arch::asm!(
+            "rep movsb",
+            inout("rsi") from => _, inout("rdi") to => _, inout("rcx") len => _,
+            options(nostack, preserves_flags),
+        );
+        #[cfg(not(target_arch = "x86_64"))]
+        to.copy_from_nonoverlapping(from, len);
     }
 }
 

@@ -6,7 +6,7 @@ use std::slice;
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
 
 use ferry_core::copy_bytes;
-use ferry_sys::cache::{Distance, copy_to_close_reader, write_lines_past_caches};
+use ferry_sys::cache::{Distance, write_lines_past_caches};
 
 use super::{BATCH, CELLS, Cell, INLINE, ONE_CELL, Place, Position, Ring, Spares, Stamp, cells_for};
 use crate::arena::Arena;
@@ -113,8 +113,8 @@ impl Producer {
                 write_lines_past_caches(&[&[0; LINE][..skew], header, payload], start.sub(skew));
             } else {
                 copy_bytes(header.as_ptr(), start, header.len());
-                if len > INLINE && self.distance.is_close() {
-                    copy_to_close_reader(payload.as_ptr(), start.add(header.len()), payload.len());
+                if len > INLINE {
+                    self.distance.copy(payload.as_ptr(), start.add(header.len()), payload.len());
                 } else {
                     copy_bytes(payload.as_ptr(), start.add(header.len()), payload.len());
                 }
@@ -223,7 +223,7 @@ impl Producer {
         let block = skew + len;
         let offset = self.arena.take(self.next.0, block).or_else(|| self.take_after_all(block))?;
         let is_claimed = self.claimed.take().is_some_and(|(room, left)| left.is_empty() && block <= room);
-        self.bypasses = len >= LEAST_BYPASS && !is_claimed && self.distance.is_far();
+        self.bypasses = len >= LEAST_BYPASS && !is_claimed && self.distance.bypasses(len);
         self.place = Place { offset: (offset + skew) as u32, len: len as u32 };
         Some(self.ring().data(offset, block.next_multiple_of(LINE)).wrapping_add(skew))
     }

@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU32, AtomicU64};
 
 use ferry_core::coll::{ReadSpan, Span};
-use ferry_sys::cache::{Distance, copy_past_caches, copy_to_close_reader};
+use ferry_sys::cache::{Distance, copy_past_caches};
 use ferry_sys::segment::Mapping;
 
 /// How many posts a rank may have out at once. The tests have fewer, so that they soon use them again.
@@ -131,12 +131,10 @@ pub fn write_for(distance: Distance, to: Span<'_>, from: ReadSpan<'_>) {
     assert!(to.len() == from.len() && to.start().addr().abs_diff(from.start().addr()) >= to.len());
     // SAFETY: they are spans of one length, and apart.
     unsafe {
-        if distance.is_far() {
+        if distance.bypasses(to.len()) {
             copy_past_caches(from.start(), to.start(), to.len());
-        } else if distance.is_close() {
-            copy_to_close_reader(from.start(), to.start(), to.len());
         } else {
-            to.copy_from(from);
+            distance.copy(from.start(), to.start(), to.len());
         }
     }
 }
