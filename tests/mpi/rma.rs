@@ -78,6 +78,15 @@ fn late_ranks_wake_those_in_active_epochs() {
 }
 
 #[test]
+fn no_epoch_overtakes_the_one_before_its_fence() {
+    let program = Program::new("rma/fences.c");
+    program.job(3).passes();
+    for ranks in 2..=5 {
+        program.job(ranks).over(Transport::TCP).passes();
+    }
+}
+
+#[test]
 fn shared_reused_and_attached_memory() {
     Program::new("rma/memory.c").job(2).passes();
 }

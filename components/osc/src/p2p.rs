@@ -16,6 +16,8 @@ use crate::messages::{Origin, Registration, Server};
 
 /// What [`Step::Close`] gives, which is beyond all other request IDs.
 const CLOSING: RequestId = RequestId(u64::MAX);
+/// Up to this many ranks, a message to each other one is no more work than a barrier and one flush.
+const MOST_FOR_DIRECT_FENCE: usize = 4;
 
 pub struct P2p {
     server: Rc<RefCell<Server>>,
@@ -128,22 +130,24 @@ unsafe impl Module for Served {
         Features::WAKES
             | Features::NEEDS_SERVING.only_if(self.window.peers().len() > 1)
             | Features::ORDERS_COMPLETE.only_if(self.carries(Signal::Complete))
+            | Features::ORDERS_FENCES.only_if(self.carries(Signal::Fence))
     }
 
     fn notify(&mut self, signal: Signal, rank: usize) -> bool {
         if self.carries(signal) {
-            let id = self.next_id();
-            self.origin.state.borrow_mut().complete(id, rank);
+            let (id, origin) = (self.next_id(), &mut *self.origin.state.borrow_mut());
+            if signal == Signal::Fence { origin.fence(id, rank) } else { origin.complete(id, rank) }
         }
         self.carries(signal)
     }
 
     fn notified(&mut self, signal: Signal, rank: usize, _: bool) -> Notice {
-        match self.carries(signal) {
-            true if self.registration.take_complete(rank) => Notice::Came,
-            true => Notice::Pending,
-            false => Notice::ByMessage,
-        }
+        let has_come = match signal {
+            _ if !self.carries(signal) => return Notice::ByMessage,
+            Signal::Fence => self.registration.take_fence(rank),
+            _ => self.registration.take_complete(rank),
+        };
+        if has_come { Notice::Came } else { Notice::Pending }
     }
 
     fn abandon(&mut self) -> bool {
@@ -159,6 +163,11 @@ impl Served {
 
     /// An origin learns that it was outside a dynamic window only from the answer to a flush.
     fn carries(&self, signal: Signal) -> bool {
-        signal == Signal::Complete && self.window.flavor() != Flavor::Dynamic
+        self.window.flavor() != Flavor::Dynamic
+            && match signal {
+                Signal::Post => false,
+                Signal::Complete => true,
+                Signal::Fence => self.window.peers().len() <= MOST_FOR_DIRECT_FENCE,
+            }
     }
 }

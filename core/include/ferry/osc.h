@@ -149,7 +149,10 @@ enum {
     FERRY_OSC_ORDERS_COMPLETE = 8,
     /* Where a rank's memory() is mapped, the processor's fence completes stores to it and operations that
      * are done. So the library may leave out a flush. */
-    FERRY_OSC_COHERENT = 16
+    FERRY_OSC_COHERENT = 16,
+    /* FERRY_SIGNAL_FENCE arrives only when earlier operations are complete there, and holds back later ones until
+     * that rank has taken one from every other. So a fence is one such signal to each rank, with no flush. */
+    FERRY_OSC_ORDERS_FENCES = 32
 };
 
 /* What one rank tells another to open or close an active epoch. Each is counted for each pair of ranks,

@@ -24,6 +24,9 @@ impl Features {
     /// Where a rank's [`memory`](super::Module::memory) is mapped, the processor's fence completes stores to it and
     /// operations that are done. So the library may leave out a flush.
     pub const COHERENT: Self = Self(16);
+    /// [`Signal::Fence`] arrives only when earlier operations are complete there, and holds back later ones until that
+    /// rank has taken one from every other. So a fence is one such signal to each rank, with no flush.
+    pub const ORDERS_FENCES: Self = Self(32);
 
     /// Whether `feature` is one of them.
     #[inline]

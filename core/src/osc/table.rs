@@ -93,6 +93,7 @@ crate::layout::matches_c! {
     const FERRY_OSC_FENCES = Features::FENCES.0;
     const FERRY_OSC_ORDERS_COMPLETE = Features::ORDERS_COMPLETE.0;
     const FERRY_OSC_COHERENT = Features::COHERENT.0;
+    const FERRY_OSC_ORDERS_FENCES = Features::ORDERS_FENCES.0;
     const FERRY_SIGNAL_FENCE = Signal::Fence;
     const FERRY_NOTICE_CAME = Notice::Came;
 }

@@ -88,12 +88,17 @@ impl Win {
         while reach < size {
             let distances = (1..RADIX).map(|times| times * reach).take_while(|&distance| distance < size);
             let sends = self.notify(Signal::Fence, distances.clone().map(|distance| around(rank + distance)));
-            let from = distances.map(|distance| around(rank + size - distance));
-            let mut awaited = Awaited::new(Signal::Fence, from.collect());
-            let heard = self.await_signals(|sleeps| self.have_come(&mut awaited, sleeps));
-            self.wait_for_all(sends).and(heard)?;
+            self.end_step(sends, distances.map(|distance| around(rank + size - distance)).collect())?;
             reach *= RADIX;
         }
         Ok(())
+    }
+
+    /// Waits for the signals of one step of a fence, in both directions.
+    #[inline]
+    pub(super) fn end_step(&self, sends: Vec<InFlight>, from: Ranks) -> Result<()> {
+        let mut awaited = Awaited::new(Signal::Fence, from);
+        let heard = self.await_signals(|sleeps| self.have_come(&mut awaited, sleeps));
+        self.wait_for_all(sends).and(heard)
     }
 }

@@ -29,8 +29,18 @@ impl Win {
         if !in_fence {
             self.epochs.borrow().check_closed()?;
         }
-        let result = self.take_step(Step::Flush, None);
-        self.barrier()?;
+        let result = if self.features.has(Features::ORDERS_FENCES) {
+            let others = (0..self.exposure.extents.len()).filter(|&rank| rank != self.exposure.rank);
+            let sends = self.notify(Signal::Fence, others.clone());
+            // This comes first, since the last signal lets in operations that may touch these buffers.
+            let flushed = self.take_step(Step::FlushLocal, None);
+            self.end_step(sends, others.collect())?;
+            flushed
+        } else {
+            let flushed = self.take_step(Step::Flush, None);
+            self.barrier()?;
+            flushed
+        };
         self.set_access(if assertions & MODE_NOSUCCEED == 0 {
             Access::Fence { used: false }
         } else {

@@ -38,11 +38,13 @@ pub enum Verb {
     Unlock,
     /// A flush that ends an epoch of `MPI_Win_start`, and has no answer.
     Complete,
+    /// A flush with no answer, after which later orders wait until the target's own fence is over.
+    Fence,
 }
 
-const VERBS: [Verb; 8] = {
+const VERBS: [Verb; 9] = {
     use Verb::*;
-    [Flush, Put, Get, Update, LockShared, LockExclusive, Unlock, Complete]
+    [Flush, Put, Get, Update, LockShared, LockExclusive, Unlock, Complete, Fence]
 };
 
 impl Order {

@@ -15,10 +15,10 @@ use crate::agenda::Advance;
 
 /// An operand of up to this many bytes always travels inside its order.
 const INLINE: usize = 4 << 10;
-/// So does one of this many, unless messages are piling up. Over loopback, two copies of it take less time than
-/// a second message.
-const INLINE_IF_IDLE: usize = 30 << 10;
-/// Orders leave once they have this many bytes.
+/// So does one of this many, unless messages are piling up. Over loopback, its copies take less time than a second
+/// message up to 100 KB.
+const INLINE_IF_IDLE: usize = 96 << 10;
+/// Orders leave once the next operation would take them past this many bytes.
 const BATCH: usize = 31 << 10;
 /// The order for this much data leaves at once, so that the transfer can overlap with the program's work.
 const URGENT: usize = 128 << 10;
@@ -103,7 +103,7 @@ impl Origin {
         let rest = unsafe {
             order.encode(access.map(), &mut target.batch);
             append(&mut target.batch, &source, 0, order.inline_len());
-            if answered || len >= URGENT || target.batch.len() >= BATCH {
+            if answered || len >= URGENT {
                 target.send(server);
             }
             match verb {
@@ -133,6 +133,10 @@ impl Origin {
 
     pub fn complete(&mut self, id: u64, rank: usize) {
         self.ask(id, rank, Verb::Complete, false);
+    }
+
+    pub fn fence(&mut self, id: u64, rank: usize) {
+        self.ask(id, rank, Verb::Fence, false);
     }
 
     /// Makes the ID wait until earlier operations are complete at their targets.
@@ -179,7 +183,7 @@ impl Origin {
         Order { verb, answered, tag, ..Order::default() }.encode(&[], &mut target.batch);
         target.unconfirmed &= matches!(verb, Verb::LockShared | Verb::LockExclusive);
         target.newest = id;
-        if answered || verb == Verb::Complete {
+        if answered || matches!(verb, Verb::Complete | Verb::Fence) {
             target.send(Address { window, rank, tag: self.slots[rank] });
         }
         if answered {

@@ -91,6 +91,10 @@ enum Doing {
     Locking(Order),
     Flushing(Order),
     Updating(Box<IncomingUpdate>),
+    /// The end of this rank's fence.
+    Fencing {
+        is_taken: bool,
+    },
 }
 
 /// An order that no origin would send.
@@ -149,6 +153,23 @@ impl Registration {
     pub fn take_complete(&self, origin: usize) -> bool {
         let lanes = &mut self.server.borrow_mut().windows[self.slot].lanes;
         lanes.get_mut(&origin).is_some_and(|lane| std::mem::take(&mut lane.is_complete))
+    }
+
+    /// The same for a fence. When it has said so for every other rank, their later orders go ahead.
+    pub fn take_fence(&self, origin: usize) -> bool {
+        let Exposed { window, lanes, .. } = &mut self.server.borrow_mut().windows[self.slot];
+        let doing = lanes.get_mut(&origin).and_then(|lane| lane.doing.as_mut());
+        let Some(Doing::Fencing { is_taken: is_taken @ false }) = doing else { return false };
+        *is_taken = true;
+        let taken =
+            lanes.values().filter(|lane| matches!(lane.doing, Some(Doing::Fencing { is_taken: true })));
+        if taken.count() + 1 == window.peers().len() {
+            lanes
+                .values_mut()
+                .for_each(|lane| _ = lane.doing.take_if(|it| matches!(it, Doing::Fencing { .. })));
+            window.wake();
+        }
+        true
     }
 }
 
@@ -292,6 +313,7 @@ impl Lane {
             Some(Doing::Locking(order)) => lock.take(rank, order.verb == Verb::LockExclusive),
             Some(Doing::Flushing(_)) => self.forget_done(),
             Some(Doing::Updating(pieces)) => pieces.advance(window, rank, updates),
+            Some(Doing::Fencing { .. }) => false,
         };
         if let Some(Doing::Locking(order) | Doing::Flushing(order)) = self.doing.take_if(|_| is_over) {
             self.is_complete |= order.verb == Verb::Complete;
@@ -300,6 +322,10 @@ impl Lane {
             }
             // A thread may be waiting for this, or a lane that has had its turn.
             window.wake();
+            if order.verb == Verb::Fence {
+                self.doing = Some(Doing::Fencing { is_taken: false });
+                return Ok(false);
+            }
             if order.answered {
                 let answer = if std::mem::take(&mut self.strayed) { Vec::new() } else { vec![0] };
                 self.keep(Address { window, rank, tag: order.tag }.answer().send(answer), None);
@@ -320,7 +346,7 @@ impl Lane {
         let (order, map, operand) = Order::decode(bytes).ok_or(Malformed)?;
         self.doing = match order.verb {
             Verb::LockShared | Verb::LockExclusive => Some(Doing::Locking(order)),
-            Verb::Flush | Verb::Unlock | Verb::Complete => Some(Doing::Flushing(order)),
+            Verb::Flush | Verb::Unlock | Verb::Complete | Verb::Fence => Some(Doing::Flushing(order)),
             Verb::Put | Verb::Get | Verb::Update => None,
         };
         if self.doing.is_some() {
