@@ -1,8 +1,9 @@
 //! The host's network adapters, and what the process must arrange before libfabric opens one.
 
 use ferry_sys::adapters::{self, Adapter, CXI, GNI, VERBS};
+use ferry_sys::environment::Defaults;
 
-use crate::fabric::{Defaults, Verbs};
+use crate::fabric::Verbs;
 use crate::provider::Candidate;
 
 /// Either of these turns off libfabric's cache of registrations.

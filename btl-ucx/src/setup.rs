@@ -5,6 +5,7 @@ use std::sync::Arc;
 use ferry_core::btl::{Cache, CacheShare, Limits, Region};
 use ferry_core::{Error, Host, Param, PeerId, with_signals_blocked};
 use ferry_sys::adapters;
+use ferry_sys::environment::Defaults;
 
 use crate::engine::Engine;
 use crate::ucp::Context;
@@ -36,8 +37,19 @@ pub const PARAMS: &[Param] = &[LIBRARY, NEEDS_ADAPTER, TRUST_CACHE, EAGER_LIMIT,
 
 /// How the names of UCX's reliable transports on adapters start.
 pub const ADAPTERS: &[&str] = &["rc_", "dc_"];
+const SHARED_MEMORY: &[&str] = &["posix/", "sysv/"];
 /// What UCX locks for each adapter as its pools of buffers grow. With less it may try again without end.
 const LOCKED_PER_ADAPTER: usize = 64 << 20;
+/// The length of a buffer in UCX's shared memory.
+const SEGMENT: usize = (32 << 10) + 64;
+/// Shapes for its shared memory, which take as much room as its own. Longer and fewer buffers take a third off a message of
+/// 33 to 60 KB. A longer element of the queue holds 1 KiB, which saves the miss of a buffer, or a quarter of the time.
+const MEMORY_SHAPES: [(&str, usize); 4] = [
+    ("UCX_MM_SEG_SIZE", SEGMENT),
+    ("UCX_MM_RX_BUFS_GROW", 128),
+    ("UCX_MM_FIFO_SIZE", 64),
+    ("UCX_MM_FIFO_ELEM_SIZE", 1152),
+];
 
 /// The slowest way by which UCX will reach the job's ranks.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -94,6 +106,11 @@ fn open(host: Host, needs_adapter: bool, cache: Option<CacheShare>) -> Result<(V
     let explain = |fault| format!("{fault}{}", settings.advice());
     let unchanged =
         cache.filter(|_| settings.medium == Medium::Adapter && !host.flag(&TRUST_CACHE)).map(Cache::new);
+    // UCX reads these when it makes a worker, and warns of those that it has no use for.
+    let mut defaults = Defaults::default();
+    if resources.iter().any(|name| SHARED_MEMORY.iter().any(|it| name.starts_with(it))) {
+        MEMORY_SHAPES.into_iter().for_each(|(name, value)| defaults.set(name, value));
+    }
     let engine = Engine::new(host, settings, context, unchanged).map_err(explain)?;
     Ok((engine.address().map_err(explain)?, Watched::new(host, engine)?))
 }
@@ -117,7 +134,7 @@ impl Settings {
         let has =
             |prefixes: &[&str]| resources.iter().any(|name| prefixes.iter().any(|it| name.starts_with(it)));
         // UCX uses shared memory only for a peer whose failure it need not report.
-        let shares_memory = has(&["posix/", "sysv/"]) && !host.tolerates_failures();
+        let shares_memory = has(SHARED_MEMORY) && !host.tolerates_failures();
         let is_one_host = (0..host.peer_count()).all(|peer| host.peer(PeerId(peer)).is_local);
         let medium = match has(ADAPTERS) {
             true => Medium::Adapter,
@@ -126,7 +143,7 @@ impl Settings {
         };
         // A packet fits one of UCX's own buffers, which otherwise puts it together in another.
         let (packet, eager_limit) = match medium {
-            Medium::Memory => (8240, 16 << 10),
+            Medium::Memory => (SEGMENT - 16, 128 << 10),
             Medium::Adapter => (8240, 16 << 10),
             Medium::Sockets => (63 << 10, 256 << 10),
         };

@@ -16,7 +16,7 @@ const HAS_JOB: u32 = 4;
 const IS_COMPACT: u32 = 8;
 const RANK_SHIFT: u32 = 4;
 const COMPACT_RANK_SHIFT: u32 = 12;
-/// The longest payload of a compact packet. Longer ones do not fit an element of UCX's queue anyway.
+/// The longest payload of a compact packet, which then fills two cache lines.
 pub const MOST_COMPACT: usize = 88;
 
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -6,6 +6,7 @@ mod biased_lock;
 pub mod cache;
 pub mod crash;
 pub mod doorbell;
+pub mod environment;
 pub mod loaded;
 pub mod machine;
 pub mod mappings;

@@ -3,7 +3,6 @@
 
 mod domain;
 mod endpoint;
-mod environment;
 mod info;
 mod rma;
 mod verbs;
@@ -13,7 +12,6 @@ use std::ptr::NonNull;
 
 pub use domain::{Purpose, Registration};
 pub use endpoint::{Address, Buffer, Completion, Endpoint, Work};
-pub use environment::Defaults;
 pub use info::{Fabric, Info};
 use libfabric_sys::fid;
 pub use rma::{Remote, Rma};

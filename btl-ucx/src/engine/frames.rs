@@ -10,12 +10,17 @@ use crate::wire::{self, Kind};
 
 /// How many packets one peer may hold up.
 const WINDOW: usize = 8;
-/// From this length on, a payload is not copied into its packet first. A datatype costs UCX as much as copying this.
-const SHORTEST_TAIL: usize = 512;
+/// From this length on, a payload is not copied into its packet first. A shorter one fits an element of UCX's queue.
+const SHORTEST_TAIL: usize = 1080;
+/// So many frames to a peer leave by themselves between two calls of `progress`, and may overlap the program's work.
+pub(super) const PROMPT_FRAMES: u32 = 4;
+/// And so many more after one that cannot wait, since a run of those would only be slowed by asking.
+const AWAITED_FRAMES: u32 = 256;
+/// Later ones are gathered up to this length, unless UCX runs over sockets, where that is half a packet.
+const GATHERED: usize = 2 << 10;
 
 impl Engine {
-    /// Sends a frame of three parts by itself, if nothing is ahead of it. Only over sockets is one worth gathering while
-    /// UCX has room.
+    /// Sends a frame of three parts by itself, unless something is ahead of it or it is better gathered.
     #[inline(always)]
     pub fn try_send(&mut self, peer: PeerId, words: [u64; 2], rest: &[u8], payload: &[u8]) -> bool {
         let Some(Some(lane)) = self.lanes.get_mut(peer.index()) else { return false };
@@ -23,9 +28,12 @@ impl Engine {
         if self.settings.medium == Medium::Sockets
             || !lane.is_flushed()
             || len > self.settings.limits.max_frame
+            || lane.is_in_burst(self.polls) && len < GATHERED / 2
         {
             return false;
         }
+        let left = if lane.prompt.0 == self.polls { lane.prompt.1 } else { PROMPT_FRAMES };
+        lane.prompt = (self.polls, left.saturating_sub(1));
         if let Some(last) =
             lane.last_header.as_mut().filter(|_| rest.len() + payload.len() <= wire::MOST_COMPACT)
         {
@@ -51,6 +59,10 @@ impl Engine {
     }
 
     pub fn send(&mut self, peer: PeerId, header: &[u8], payload: &[u8], pace: Pace) -> Sent {
+        let (polls, lane) = (self.polls, self.lane(peer));
+        if pace == Pace::Now && lane.is_in_burst(polls) {
+            lane.prompt.1 = AWAITED_FRAMES;
+        }
         if let Some((first, rest)) = header.split_first_chunk()
             && let Some((second, rest)) = rest.split_first_chunk()
             && self.try_send(peer, [u64::from_le_bytes(*first), u64::from_le_bytes(*second)], rest, payload)
@@ -78,7 +90,10 @@ impl Engine {
         lane.open.extend_from_slice(payload);
         let may_wait = match self.settings.medium {
             Medium::Sockets => self.gatherer.may_wait(&mut lane.run, pace),
-            _ => lane.in_flight != 0,
+            _ => {
+                lane.in_flight != 0
+                    || pace == Pace::Burst && lane.is_in_burst(self.polls) && lane.open.len() < GATHERED
+            }
         } && lane.open.len() < most / 2;
         if !may_wait && lane.in_flight < WINDOW {
             self.send_open(peer);
@@ -146,6 +161,11 @@ impl Engine {
 }
 
 impl Lane {
+    #[inline(always)]
+    fn is_in_burst(&self, polls: u32) -> bool {
+        self.prompt == (polls, 0)
+    }
+
     #[inline(always)]
     pub(super) fn is_flushed(&self) -> bool {
         self.open.is_empty() && self.in_flight == 0

@@ -32,6 +32,8 @@ pub struct Engine {
     /// The peers whose lanes have a packet that is gathering frames.
     gathering: Vec<PeerId>,
     gatherer: Gatherer,
+    /// Counts the calls of `progress`.
+    polls: u32,
     /// The packet that is being sent.
     outgoing: Box<Gather>,
     spare: Vec<Vec<u8>>,
@@ -53,6 +55,8 @@ struct Lane {
     /// The packet that is gathering frames, or nothing.
     open: Vec<u8>,
     run: Run,
+    /// The count of polls when a frame last left by itself, and how many more may do so before the next poll.
+    prompt: (u32, u32),
     /// The number of the next packet.
     number: u32,
     /// That of the last compact packet, if the lane takes those.
@@ -116,6 +120,7 @@ impl Engine {
             lanes: Vec::new(),
             gathering: Vec::new(),
             gatherer: Gatherer::new(2 * TICK),
+            polls: 0,
             outgoing: Gather::new(Vec::new()),
             spare: Vec::new(),
             unfinished: 0,
@@ -133,6 +138,7 @@ impl Engine {
 
     #[inline(always)]
     pub fn progress(&mut self, inbox: &mut Inbox<'_>) -> bool {
+        self.polls = self.polls.wrapping_add(1);
         self.gatherer.progress();
         let mut active = self.has_unsent() && self.send_unsent();
         active |= self.inbound.has_early() && self.inbound.catch_up(inbox);
@@ -267,6 +273,7 @@ impl Engine {
             sender,
             open: Vec::new(),
             run: Run::default(),
+            prompt: (0, frames::PROMPT_FRAMES),
             number: 0,
             last_header: (is_in_memory && sender.is_compact()).then_some([0; 2]),
             lone_blocks: 0,

@@ -1,8 +1,10 @@
 //! A message in two parts, which UCX copies straight into its own buffer.
 
 use std::ptr::null_mut;
+use std::sync::LazyLock;
 
 use ferry_core::btl::Region;
+use ferry_sys::cache::Distance;
 
 use super::api::*;
 
@@ -11,6 +13,8 @@ pub struct Gather {
     pub head: Vec<u8>,
     pub(super) tail: Region,
 }
+
+static READERS: LazyLock<Distance> = LazyLock::new(Distance::unknown);
 
 pub(super) static OPERATIONS: ucp_generic_dt_ops_t =
     ucp_generic_dt_ops_t { start_pack: start, start_unpack: None, packed_size, pack, unpack: None, finish };
@@ -38,7 +42,9 @@ unsafe extern "C" fn pack(Gather { head, tail }: &Gather, offset: usize, out: *m
     // SAFETY: UCX has that much room, and the tail is valid for as long as it is set.
     unsafe {
         ferry_core::copy_bytes(from_head.as_ptr(), out, from_head.len());
-        ferry_core::copy_bytes(tail.start.wrapping_add(skipped), out.add(from_head.len()), from_tail);
+        if from_tail != 0 {
+            READERS.copy(tail.start.add(skipped), out.add(from_head.len()), from_tail);
+        }
     }
     from_head.len() + from_tail
 }

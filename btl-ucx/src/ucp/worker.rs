@@ -11,11 +11,15 @@ use std::rc::Rc;
 use std::slice;
 use std::sync::Arc;
 
+use ferry_sys::cache::{LINE, prefetch};
+
 use super::api::*;
 use super::{Context, Fault, gather, printed};
 
 /// The number of the one kind of active message.
 pub(super) const MESSAGE: u32 = 0;
+/// About as many misses as a core can have under way.
+const LINES_AHEAD: usize = 16;
 
 pub struct Worker<W> {
     pub(super) api: &'static Api,
@@ -266,6 +270,11 @@ unsafe extern "C" fn on_message<W>(
 ) -> ucs_status_t {
     let is_block = about.recv_attr & UCP_AM_RECV_ATTR_FLAG_RNDV != 0;
     let (start, len) = if is_block { (header, header_len) } else { (data.cast_const().cast(), len) };
+    // The next cache lines can come while the first is parsed.
+    if len > LINE {
+        (1..len.div_ceil(LINE).min(LINES_AHEAD)).for_each(|line| prefetch(start.wrapping_add(line * LINE)));
+        prefetch(start.wrapping_add(len - 1));
+    }
     // SAFETY: the argument is the mailbox, whose listener is lent, and UCX lends the bytes for this call.
     unsafe {
         let Some(listener) = (*mailbox.cast::<Mailbox<W>>()).listener.get().filter(|_| len != 0) else {

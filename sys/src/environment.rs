@@ -12,6 +12,7 @@ unsafe extern "C" {
 pub struct Defaults(Vec<&'static str>);
 
 impl Defaults {
+    /// Sets `name`, unless it has a value.
     pub fn set(&mut self, name: &'static str, value: impl Display) {
         if std::env::var_os(name).is_some() {
             return;
