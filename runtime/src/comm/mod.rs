@@ -41,7 +41,7 @@ use crate::constants::{self, ANY_SOURCE};
 use crate::engine::Engine;
 use crate::errhandler::HandlerSlot;
 use crate::error::{Error, ErrorClass, Result, bail};
-use crate::group::{Comparison, Group};
+use crate::group::{Comparison, Group, Spacing};
 use crate::handle::{Handle, Object, Table};
 use crate::state::not_running;
 
@@ -56,6 +56,7 @@ pub struct Comm {
     group: Rc<Group>,
     /// Whom ranks in point-to-point calls name: an intercommunicator's remote group, or else `group`.
     peers: Rc<Group>,
+    spacing: Spacing,
     pub(crate) errhandler: HandlerSlot,
     /// Its buffer for buffered sends.
     pub attachment: Attachment,
@@ -178,7 +179,14 @@ impl Comm {
     /// The envelope of a message to `rank`, which must exist.
     #[inline(always)]
     pub(crate) fn to(&self, channel: Channel, rank: i32, tag: i32) -> Envelope {
-        Envelope { context: self.context().on(channel), source: self.rank, tag, peer: self.peer(rank) }
+        self.try_to(channel, rank, tag).expect("ranks are checked before an envelope is made")
+    }
+
+    /// The same for any `rank`.
+    #[inline(always)]
+    pub(crate) fn try_to(&self, channel: Channel, rank: i32, tag: i32) -> Option<Envelope> {
+        let peer = self.find_peer(rank)?;
+        Some(Envelope { context: self.context().on(channel), source: self.rank, tag, peer })
     }
 
     /// The pattern for a message from `rank`, which must exist or be `ANY_SOURCE`.
@@ -202,7 +210,12 @@ impl Comm {
 
     #[inline(always)]
     pub(crate) fn peer(&self, rank: i32) -> PeerId {
-        self.peers.peer(rank).expect("ranks are checked before an envelope is made")
+        self.find_peer(rank).expect("ranks are checked before an envelope is made")
+    }
+
+    #[inline(always)]
+    fn find_peer(&self, rank: i32) -> Option<PeerId> {
+        self.spacing.peer(rank).or_else(|| self.peers.listed_peer(rank))
     }
 
     /// The first of the two tags of the next collective constructor.

@@ -115,13 +115,15 @@ impl Comms {
         rank: i32,
         errhandler: Rc<Errhandler>,
     ) -> Comm {
+        let peers = remote.unwrap_or_else(|| group.clone());
         let mut comm = Comm {
             engine: self.engine,
             registry: self,
             handle: Cell::default(),
             context: context.into(),
             rank,
-            peers: remote.unwrap_or_else(|| group.clone()),
+            spacing: peers.spacing(),
+            peers,
             group,
             errhandler: HandlerSlot::new(errhandler),
             attachment: Attachment::new(self.engine),

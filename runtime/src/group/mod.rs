@@ -34,6 +34,22 @@ enum Members {
     Listed(Box<[PeerId]>, OnceCell<HashMap<PeerId, i32>>),
 }
 
+/// A copy of what finds an evenly spaced group's members, which saves its holder a load and a test. That of any other
+/// group finds none.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Spacing {
+    size: u32,
+    first: u32,
+    stride: i32,
+}
+
+impl Spacing {
+    #[inline(always)]
+    pub fn peer(&self, rank: i32) -> Option<PeerId> {
+        ((rank as u32) < self.size).then(|| PeerId(self.first.wrapping_add_signed(rank * self.stride)))
+    }
+}
+
 abi_enum! {
     /// How alike two groups or communicators are.
     Comparison { Identical = IDENT, Congruent = CONGRUENT, Similar = SIMILAR, Unequal = UNEQUAL }
@@ -119,11 +135,24 @@ impl Group {
     #[inline(always)]
     pub(crate) fn peer(&self, rank: i32) -> Option<PeerId> {
         match &self.members {
-            Members::Strided { first, stride } => {
-                ((rank as u32) < self.size).then(|| PeerId(first.wrapping_add_signed(rank * stride)))
-            }
+            Members::Strided { .. } => self.spacing().peer(rank),
             Members::Listed(peers, _) => peers.get(rank as usize).copied(),
         }
+    }
+
+    #[inline(always)]
+    pub(crate) fn spacing(&self) -> Spacing {
+        match self.members {
+            Members::Strided { first, stride } => Spacing { size: self.size, first, stride },
+            Members::Listed(..) => Spacing::default(),
+        }
+    }
+
+    /// As [`peer`](Self::peer), for a rank that its [`Spacing`] does not have.
+    #[inline(always)]
+    pub(crate) fn listed_peer(&self, rank: i32) -> Option<PeerId> {
+        let Members::Listed(peers, _) = &self.members else { return None };
+        peers.get(rank as usize).copied()
     }
 
     /// The members, by rank.

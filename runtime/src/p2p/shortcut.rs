@@ -7,7 +7,6 @@ use ferry_core::Buffer;
 use ferry_core::pml::{Envelope, Operation, SendMode, State};
 
 use super::Address;
-use super::arguments::exists;
 use crate::comm::{Channel, Comm, Comms};
 use crate::constants::{ANY_SOURCE, ANY_TAG};
 use crate::datatype::Data;
@@ -31,11 +30,9 @@ impl Comms {
         unsafe {
             self.usual(data, comm).is_some_and(|(comm, Buffer { base, len, .. })| {
                 to.tag >= 0
-                    && exists(comm, to.rank)
-                    && comm.engine.try_send(
-                        comm.to(Channel::PointToPoint, to.rank, to.tag),
-                        std::slice::from_raw_parts(base, len),
-                    )
+                    && comm
+                        .try_to(Channel::PointToPoint, to.rank, to.tag)
+                        .is_some_and(|to| comm.engine.try_send(to, std::slice::from_raw_parts(base, len)))
             })
         }
     }
@@ -104,12 +101,10 @@ impl Comms {
         if tag < 0 && !is_any_tag(tag) || self.checker.get().is_some() || self.types.devices.may_be_used() {
             return None;
         }
-        let pattern = match rank {
-            rank if exists(comm, rank) => {
-                Envelope { source: rank, ..comm.to(Channel::PointToPoint, rank, tag) }
-            }
-            ANY_SOURCE => comm.from(Channel::PointToPoint, ANY_SOURCE, tag),
-            _ => return None,
+        let pattern = match comm.try_to(Channel::PointToPoint, rank, tag) {
+            Some(envelope) => Envelope { source: rank, ..envelope },
+            None if rank == ANY_SOURCE => comm.from(Channel::PointToPoint, ANY_SOURCE, tag),
+            None => return None,
         };
         Some((comm, Operation::new(pattern, buffer, SendMode::Blocking)))
     }

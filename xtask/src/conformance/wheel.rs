@@ -13,14 +13,7 @@ use crate::dist;
 use crate::process::Checked;
 
 /// The tests that fail through Open MPI's layer, as the names that `main.py -x` takes. The docs say why.
-const OPEN_MPI_EXCEPTIONS: &[&str] = &[
-    "test_ulfm",
-    "TestErrorCode.testException",
-    "TestErrorCode.testGetErrorClass",
-    "TestErrorCode.testGetErrorStrings",
-    "testContiguousBigMPI",
-    "testGetFortranInfo",
-];
+const OPEN_MPI_EXCEPTIONS: &[&str] = &["testRevoke", "testContiguousBigMPI", "testGetFortranInfo"];
 
 pub fn run(context: &Context) -> Result<()> {
     let home = tempfile::tempdir()?;
