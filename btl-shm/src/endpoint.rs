@@ -53,7 +53,7 @@ impl Endpoint {
     pub fn new(host: Host, settings: Settings) -> Result<Self, Error> {
         let bell = Arc::new(Doorbell::new().map_err(|error| format!("cannot make a Unix socket: {error}"))?);
         let spares = SpareTable::default();
-        let incoming = Incoming::new(host, bell.clone(), spares.clone())
+        let incoming = Incoming::new(host, settings, bell.clone(), spares.clone())
             .map_err(|error| format!("cannot make shared memory: {error}"))?;
         let proof = Box::new(incoming.segment.handle().to_bytes());
         let address = Address::new(&proof, bell.name());

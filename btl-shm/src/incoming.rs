@@ -14,6 +14,7 @@ use ferry_sys::segment::Segment;
 use crate::address::Address;
 use crate::layout::{self, Header, Lane, Shared};
 use crate::ring::{Consumer, Position, SpareTable, Taken};
+use crate::settings::Settings;
 
 /// The receiving half of the transport.
 pub struct Incoming {
@@ -33,6 +34,7 @@ pub struct Incoming {
     host: Host,
     bell: Arc<Doorbell>,
     spares: SpareTable,
+    reads_ahead: bool,
 }
 
 enum Slot {
@@ -56,6 +58,7 @@ struct Inlet {
     number: u32,
     /// Where the ring was when `cool` last looked.
     seen: Position,
+    reads_ahead: bool,
 }
 
 impl Incoming {
@@ -66,7 +69,7 @@ impl Incoming {
     /// A long frame counts as this many.
     const LONG_FRAME: usize = 16;
 
-    pub fn new(host: Host, bell: Arc<Doorbell>, spares: SpareTable) -> io::Result<Self> {
+    pub fn new(host: Host, settings: Settings, bell: Arc<Doorbell>, spares: SpareTable) -> io::Result<Self> {
         let segment = layout::create_inbox()?;
         Ok(Self {
             hot: Vec::new(),
@@ -80,6 +83,7 @@ impl Incoming {
             host,
             bell,
             spares,
+            reads_ahead: !settings.distance.streams_unaided(),
         })
     }
 
@@ -257,7 +261,7 @@ impl Incoming {
         spares.keep(source.lane.mapping());
         // SAFETY: a lane is opened once, and the spares keep it mapped.
         let consumer = unsafe { Consumer::new(&source.lane.ring, seen, spares) };
-        Some(Inlet { source, consumer, peer, number, seen })
+        Some(Inlet { source, consumer, peer, number, seen, reads_ahead: self.reads_ahead })
     }
 }
 
@@ -285,7 +289,9 @@ impl Inlet {
             }
             let before = self.consumer.position();
             taken = Some(self.consumer.take(|frame| inbox.deliver(peer, frame))?);
-            self.consumer.read_ahead(before);
+            if self.reads_ahead {
+                self.consumer.read_ahead(before);
+            }
         }
     }
 }

@@ -14,7 +14,7 @@ use ferry_sys::segment::{Handle, Segment};
 
 use crate::address::Address;
 use crate::layout::{self, Header, Lane, Shared};
-use crate::ring::{ONE_CELL, Producer, SpareTable};
+use crate::ring::{ONE_CELL, Producer, Room, SpareTable};
 use crate::settings::Settings;
 
 /// The sending half of the transport.
@@ -274,8 +274,9 @@ impl Outgoing {
         let (spares, first) = (self.spares.of(peer), layout::first_position(host, host.me(), peer));
         spares.keep(lane.mapping());
         // SAFETY: the lane was claimed above, and the spares keep it mapped.
-        let producer =
-            unsafe { Producer::new(&lane.ring, first, spares, self.settings.buffer, self.settings.distance) };
+        let producer = unsafe {
+            Producer::new(&lane.ring, first, spares, Room::new(self.settings.buffer), self.settings.distance)
+        };
         let (bell, claiming) = (self.bell.clone(), self.claiming.clone());
         let outlet = Outlet { lane, header, producer, number, stalled: false, bell, peer, claiming, address };
         self.outlets[peer.index()] = Some(Box::new(outlet));

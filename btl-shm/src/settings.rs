@@ -28,7 +28,10 @@ impl Settings {
         let single_copy = host.flag(&SINGLE_COPY) && host.text(&MECHANISM) == "cma";
         let limits = Limits {
             max_frame: host.size(&MAX_SEND_SIZE).min(buffer / 4) + HEADER_ROOM,
-            eager_limit: host.size(&EAGER_LIMIT),
+            eager_limit: match host.size(&EAGER_LIMIT) {
+                size if host.is_set(&EAGER_LIMIT) => size,
+                size => size.max(buffer / 4),
+            },
             min_bulk: if single_copy { host.size(&SINGLE_COPY_MIN) } else { usize::MAX },
         };
         let distance = match host.text(&BYPASS_CACHE) {
@@ -52,10 +55,10 @@ pub const PARAMS: &[Param] = &[
 ];
 
 const EAGER_LIMIT: Param =
-    Param::size(c"btl_shm_eager_limit", c"128k", c"The longest message sent before its receive is posted");
+    Param::size(c"btl_shm_eager_limit", c"128k", c"The longest message sent before its receive is posted; unless it is set, at least a quarter of the buffer");
 const MAX_SEND_SIZE: Param = Param::size(
     c"btl_shm_max_send_size",
-    c"24k",
+    c"48k",
     c"The data in one frame, up to a quarter of the buffer; longer messages are a pipeline of frames",
 )
 .within(Limits::MIN_FRAME as i64, i64::MAX);

@@ -36,6 +36,12 @@ impl Host {
         unsafe { static_text(self.value(param).text) }
     }
 
+    /// Whether a parameter has been given a value, even if that equals its default.
+    pub fn is_set(self, param: &Param) -> bool {
+        // SAFETY: as in `text`.
+        unsafe { static_text(self.value(param).source) != "default" }
+    }
+
     /// Ends the job over a value that the component cannot use, saying where it was set.
     pub fn reject(self, param: &Param, why: impl Display) -> ! {
         // SAFETY: as in `text`.

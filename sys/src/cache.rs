@@ -20,13 +20,13 @@ pub struct Distance {
     score: u8,
     /// The first turn at which another figure is wanted.
     due: u64,
-    /// Whether the processor's string copy replaces whole lines without fetching them.
-    overwrites: bool,
+    /// Or later.
+    is_zen_5: bool,
 }
 
 impl Distance {
     /// Readers that always count as near.
-    pub const NEAR: Self = Self { score: 0, due: u64::MAX, overwrites: false };
+    pub const NEAR: Self = Self { score: 0, due: u64::MAX, is_zen_5: false };
     /// Readers that always count as far.
     pub const FAR: Self = Self { score: Self::TOP_SCORE, ..Self::NEAR };
 
@@ -46,7 +46,7 @@ impl Distance {
             const ZEN_5: u32 = 0x1a;
             let version = std::arch::x86_64::__cpuid(1).eax;
             let family = (version >> 8 & 0xf) + (version >> 20 & 0xff);
-            return Self { score: 0, due: 0, overwrites: family >= ZEN_5 };
+            return Self { score: 0, due: 0, is_zen_5: family >= ZEN_5 };
         }
         Self::NEAR
     }
@@ -54,7 +54,7 @@ impl Distance {
     /// Whether to write `len` bytes past the caches.
     #[inline(always)]
     pub fn bypasses(self, len: usize) -> bool {
-        self.is_far() && (!self.overwrites || len < Self::LEAST_FAR_OVERWRITE)
+        self.is_far() && (!self.is_zen_5 || len < Self::LEAST_FAR_OVERWRITE)
     }
 
     /// Copies many lines in the way that suits these readers.
@@ -65,7 +65,7 @@ impl Distance {
     pub unsafe fn copy(self, from: *const u8, to: *mut u8, len: usize) {
         // SAFETY: the caller's promise.
         unsafe {
-            if self.overwrites && len >= Self::LEAST_OVERWRITE {
+            if self.is_zen_5 && len >= Self::LEAST_OVERWRITE {
                 overwrite(from, to, len);
             } else if self.is_close() {
                 copy_in_pieces(from, to, len);
@@ -73,6 +73,13 @@ impl Distance {
                 to.copy_from_nonoverlapping(from, len);
             }
         }
+    }
+
+    /// Whether the processor does best with a stream of short writes when nothing is fetched for it ahead of time. On
+    /// Zen 5, doing so costs up to a quarter between near cores, and doubles the time between far ones.
+    #[inline(always)]
+    pub fn streams_unaided(self) -> bool {
+        self.is_zen_5
     }
 
     /// Whether the readers were found in another core complex.

@@ -5,9 +5,10 @@ use std::rc::Rc;
 use std::slice;
 use std::sync::atomic::Ordering::{Relaxed, Release};
 
-use super::{BATCH, CELLS, Cell, INLINE, ONE_CELL, Place, Position, Ring, Spares, Stamp, cells_for};
+use super::{BATCH, BLOCK, CELLS, Cell, INLINE, ONE_CELL, Place, Position, Ring, Spares, Stamp, cells_for};
+use crate::cpu::LINE;
 
-/// The receiver reports its position after this many cells, and after each long frame.
+/// The receiver reports its position after this many cells, and after each long frame that is not in a spare.
 const REPORT_EVERY: u64 = CELLS.div_ceil(8);
 
 /// A frame of this length is likely to be one of several.
@@ -77,12 +78,11 @@ impl Consumer {
         let (position, mut frame) = (self.next, std::ptr::slice_from_raw_parts(Cell::body(cell), len));
         self.next = position.after(1);
         if len > ONE_CELL {
-            self.settle_at = position;
             if len <= INLINE {
                 (self.next, self.width) = (position.after(cells_for(len)), cells_for(len));
-                self.is_wide = true;
+                (self.settle_at, self.is_wide) = (position, true);
             } else {
-                (self.report_at, frame) = (position, self.long_frame(cell));
+                frame = self.long_frame(cell, position);
                 // The next frame's cell can come while this one is copied.
                 if frame.len() >= LOOKS_AHEAD {
                     ferry_sys::cache::prefetch(self.ring().cell(self.next).cast());
@@ -145,11 +145,21 @@ impl Consumer {
         }
     }
 
-    #[inline(always)]
-    fn long_frame(&self, cell: *const Cell) -> *const [u8] {
+    #[inline(never)]
+    fn long_frame(&mut self, cell: *const Cell, position: Position) -> *const [u8] {
         // SAFETY: the sender wrote the place before the stamp.
-        let Place { offset, len } = unsafe { Cell::body(cell).cast::<Place>().read() };
-        std::ptr::slice_from_raw_parts(self.ring().data(offset as usize, len as usize), len as usize)
+        let place = unsafe { Cell::body(cell).cast::<Place>().read() };
+        let len = place.len as usize;
+        if !place.is_spare() {
+            (self.settle_at, self.report_at) = (position, position);
+            return std::ptr::slice_from_raw_parts(self.ring().data(place.offset as usize, len), len);
+        }
+        assert!(len + place.offset as usize % LINE <= BLOCK, "a frame is longer than its block");
+        // Nothing is sent before the frame has been read.
+        let start = self.spares.give_block(self.ring(), place);
+        // Valgrind remembers what this process last wrote there.
+        ferry_sys::valgrind::mark_written(start.cast_mut(), len);
+        std::ptr::slice_from_raw_parts(start, len)
     }
 
     /// Removes what could pass for a stamp from the later cells of the frame that has just been read.

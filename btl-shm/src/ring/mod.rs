@@ -5,7 +5,7 @@
 //! it comes in one wait for the other cache. A longer one lies in the data area. The receiver writes
 //! its position now and then, which the sender reads only when it seems to be out of room.
 //!
-//! A frame of one cell may instead go in one of the pair's two [`spares`].
+//! A frame of one cell, or a long one, may instead go in one of the pair's [`spares`].
 
 mod consumer;
 mod producer;
@@ -15,7 +15,7 @@ use std::cell::UnsafeCell;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
 pub use consumer::{Consumer, Taken};
-pub use producer::Producer;
+pub use producer::{Producer, Room};
 pub use spares::{SpareTable, Spares};
 
 use crate::atomic::AtomicU64;
@@ -23,6 +23,9 @@ use crate::cpu::{LINE, Padded};
 
 /// The length of the data area.
 pub const DATA_LEN: usize = 2 << 20;
+/// Its last quarter is cut into spare blocks, each of which holds a frame of the default length at any skew.
+const BLOCKS_START: usize = DATA_LEN - DATA_LEN / 4;
+const BLOCK: usize = (48 << 10) + 2 * LINE;
 
 const CELLS: u64 = if cfg!(feature = "model") { 2 } else { 512 };
 /// Polling more lines than this slows their sender by more than it saves (Zen 3, distant cores).
@@ -32,6 +35,7 @@ pub const ONE_CELL: usize = LINE - size_of::<Stamp>();
 const INLINE: usize = MAX_CELLS as usize * LINE - size_of::<Stamp>();
 /// In a stream each end takes this many cells from the other's cache at a time, so that the misses
 /// overlap. They use real loads and stores, since prefetch hints made no difference on Zen 4.
+/// [Zen 5](ferry_sys::cache::Distance::streams_unaided) does better without.
 const BATCH: u64 = 16;
 
 /// The shared part. It has one [`Producer`] and one [`Consumer`].
@@ -58,6 +62,16 @@ struct Cell {
 struct Place {
     offset: u32,
     len: u32,
+}
+
+impl Place {
+    /// In the offset, says that it is a block which has come from the pair's other ring.
+    const IN_OTHER_RING: u32 = 1 << 31;
+
+    #[inline(always)]
+    fn is_spare(self) -> bool {
+        self.offset as usize >= BLOCKS_START
+    }
 }
 
 impl Ring {

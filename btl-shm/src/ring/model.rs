@@ -55,19 +55,25 @@ impl Lane {
         let (ring, back) = (ring(), ring());
         let places = [&ring, &back].into_iter().flat_map(|ring| {
             let cells = ring.cells.iter().chain([&*ring.spare]).map(|cell| cell.body.get() as usize);
-            cells.chain([0, LONG].map(|offset| ring.data(offset, LONG) as usize))
+            cells.chain([0, LONG, BLOCKS_START].map(|offset| ring.data(offset, LONG) as usize))
         });
         let shadows = places.map(|place| (place, loom::cell::UnsafeCell::new(0))).collect();
         let (owner, sender, watch, calls) = Default::default();
         Arc::new(Self { ring, back, shadows, owner, sender, watch, calls })
     }
 
-    fn ends(&self, is_sender: bool) -> Ends {
+    fn ends(&self, is_sender: bool, blocks: usize) -> Ends {
         let (out, from) = if is_sender { (&self.ring, &self.back) } else { (&self.back, &self.ring) };
         let (spares, first) = (Rc::new(Spares::default()), Position::first);
         // SAFETY: each model makes each side's ends once, and the lane outlives them.
         unsafe {
-            let producer = Producer::new(out, first(is_sender), spares.clone(), 2 * LONG, Distance::NEAR);
+            let producer = Producer::new(
+                out,
+                first(is_sender),
+                spares.clone(),
+                Room { circle: 2 * LONG, blocks },
+                Distance::NEAR,
+            );
             Ends(producer, Consumer::new(from, first(!is_sender), spares))
         }
     }
@@ -106,6 +112,7 @@ impl Lane {
 
 /// Runs the two ends of a lane side by side, and then `check`s what they returned.
 fn model<S: Send + 'static, R: 'static>(
+    blocks: usize,
     prepare: fn(&Lane, &mut Ends),
     sender: fn(&Lane, Ends) -> S,
     receiver: fn(&Lane, Ends) -> R,
@@ -115,11 +122,11 @@ fn model<S: Send + 'static, R: 'static>(
     builder.preemption_bound = Some(3);
     builder.check(move || {
         let lane = Lane::new();
-        let mut ends = lane.ends(true);
+        let mut ends = lane.ends(true, blocks);
         prepare(&lane, &mut ends);
         let theirs = lane.clone();
         let sent = thread::spawn(move || sender(&theirs, ends));
-        let received = receiver(&lane, lane.ends(false));
+        let received = receiver(&lane, lane.ends(false, blocks));
         check(&lane, sent.join().unwrap(), received);
     });
 }
@@ -128,6 +135,7 @@ fn model<S: Send + 'static, R: 'static>(
 fn frames_arrive_in_order_and_no_room_is_reused_early() {
     fn lap<const LEN: usize>() {
         model(
+            0,
             |_, _| {},
             |lane, mut ends| {
                 for value in 0..=CELLS as u8 + 1 {
@@ -148,13 +156,14 @@ fn frames_arrive_in_order_and_no_room_is_reused_early() {
 
 #[test]
 fn spares_change_hands_in_an_exchange() {
-    fn exchange(lane: &Lane, mut ends: Ends) {
+    fn exchange<const LEN: usize>(lane: &Lane, mut ends: Ends) {
         for value in 0..2 {
-            assert!(lane.send(&mut ends, 8, value));
+            assert!(lane.send(&mut ends, LEN, value));
             assert_eq!(lane.await_frame(&mut ends), value);
         }
     }
-    model(|_, _| {}, exchange, exchange, |_, (), ()| {});
+    model(0, |_, _| {}, exchange::<8>, exchange::<8>, |_, (), ()| {});
+    model(1, |_, _| {}, exchange::<LONG>, exchange::<LONG>, |_, (), ()| {});
 }
 
 /// What waiting out `GRACE` gives: the other side's earlier stores are seen after its later loads ran.
@@ -166,6 +175,7 @@ fn grace() {
 #[test]
 fn a_receiver_that_lies_down_sees_the_frame_or_is_woken() {
     model(
+        0,
         |_, _| {},
         |lane, mut ends| {
             assert!(lane.send(&mut ends, 8, 1));
@@ -183,6 +193,7 @@ fn a_receiver_that_lies_down_sees_the_frame_or_is_woken() {
 #[test]
 fn a_sender_that_lies_down_sees_the_room_or_is_woken() {
     model(
+        0,
         |lane, ends| while lane.send(ends, LONG, 1) {},
         |lane, Ends(producer, _)| {
             lane.sender.request_wakeup();
@@ -200,6 +211,7 @@ fn a_sender_that_lies_down_sees_the_room_or_is_woken() {
 #[test]
 fn a_lane_under_notice_shows_its_frame_or_calls() {
     model(
+        0,
         |lane, _| {
             lane.watch.demand(&lane.calls, 0);
             assert_eq!(lane.calls.take(|| 1).count(), 1);

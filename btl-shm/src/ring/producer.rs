@@ -8,7 +8,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed};
 use ferry_core::copy_bytes;
 use ferry_sys::cache::{Distance, write_lines_past_caches};
 
-use super::{BATCH, CELLS, Cell, INLINE, ONE_CELL, Place, Position, Ring, Spares, Stamp, cells_for};
+use super::{BATCH, BLOCK, CELLS, Cell, INLINE, ONE_CELL, Place, Position, Ring, Spares, Stamp, cells_for};
 use crate::arena::Arena;
 use crate::cpu::LINE;
 
@@ -22,6 +22,20 @@ const LEAST_SKEWED: usize = 4 << 10;
 const LONGEST_DISTANT_CLAIM: usize = 2048;
 /// How much room an idle sender takes back between two polls.
 const CLAIM_AT_ONCE: usize = 32 * LINE;
+
+/// How much of the data area a sender uses.
+#[derive(Clone, Copy)]
+pub struct Room {
+    pub circle: usize,
+    pub blocks: usize,
+}
+
+impl Room {
+    /// At most `buffer` bytes, for frames of up to a quarter of that.
+    pub fn new(buffer: usize) -> Self {
+        Self { circle: buffer - buffer / 4, blocks: (buffer / 4 / BLOCK).max(1) }
+    }
+}
 
 /// The sending end.
 pub struct Producer {
@@ -51,18 +65,16 @@ pub struct Producer {
 }
 
 impl Producer {
-    /// `buffer` is how much of the data area it may use.
-    ///
     /// # Safety
     /// The ring is new, has no other producer, and is valid for as long as `spares` is.
     pub unsafe fn new(
         ring: &Ring,
         first: Position,
         spares: Rc<Spares>,
-        buffer: usize,
+        room: Room,
         distance: Distance,
     ) -> Self {
-        spares.add_outgoing(ring);
+        spares.add_outgoing(ring, room.blocks);
         Self {
             ring,
             spares,
@@ -74,7 +86,7 @@ impl Producer {
             place: Place::default(),
             bypasses: false,
             stage: Vec::new(),
-            arena: Arena::new(buffer),
+            arena: Arena::new(room.circle),
             distance,
             long_frames: 0,
             measured_at: first.after(CELLS),
@@ -113,7 +125,7 @@ impl Producer {
                 write_lines_past_caches(&[&[0; LINE][..skew], header, payload], start.sub(skew));
             } else {
                 copy_bytes(header.as_ptr(), start, header.len());
-                if len > INLINE {
+                if len > INLINE && !self.place.is_spare() {
                     self.distance.copy(payload.as_ptr(), start.add(header.len()), payload.len());
                 } else {
                     copy_bytes(payload.as_ptr(), start.add(header.len()), payload.len());
@@ -147,14 +159,16 @@ impl Producer {
 
     /// Whether it is worth [claiming](Self::claim) room after the frame that was last reserved.
     pub fn wants_claim(&self) -> bool {
-        self.len > INLINE && (self.len <= LONGEST_DISTANT_CLAIM || !self.distance.is_far())
+        self.len > INLINE
+            && !self.place.is_spare()
+            && (self.len <= LONGEST_DISTANT_CLAIM || !self.distance.is_far())
     }
 
     /// Takes some of the room for another frame like the last long one out of the receiver's cache, and
     /// says whether more is left. An idle sender does this, which halves the time of its next such frame.
     pub fn claim(&mut self) -> bool {
         let len = (self.place.offset as usize % LINE + self.place.len as usize).next_multiple_of(LINE);
-        if self.claimed.is_none() && len != 0 {
+        if self.claimed.is_none() && len != 0 && !self.place.is_spare() {
             let start = self.arena.find(len).or_else(|| self.refresh().then(|| self.arena.find(len))?);
             self.claimed = start.map(|start| (len, start..start + len));
         }
@@ -221,6 +235,10 @@ impl Producer {
     #[inline(always)]
     fn take_block(&mut self, len: usize, skew: usize) -> Option<*mut u8> {
         let block = skew + len;
+        if let Some(spare) = (block <= BLOCK).then(|| self.spares.take_block()).flatten() {
+            self.place = Place { offset: spare.offset + skew as u32, len: len as u32 };
+            return Some(spare.start.wrapping_add(skew));
+        }
         let offset = self.arena.take(self.next.0, block).or_else(|| self.take_after_all(block))?;
         let is_claimed = self.claimed.take().is_some_and(|(room, left)| left.is_empty() && block <= room);
         self.bypasses = len >= LEAST_BYPASS && !is_claimed && self.distance.bypasses(len);
@@ -258,7 +276,7 @@ impl Producer {
     /// Takes the next batch of cells from the receiver's cache, if all are free.
     pub fn claim_cells(&self) {
         let first = Position(self.next.after(BATCH).0 & !(BATCH * Position::STEP - 1));
-        if first.after(BATCH) <= self.end {
+        if !self.distance.streams_unaided() && first.after(BATCH) <= self.end {
             let cells = self.ring().cell(first);
             // SAFETY: a batch does not wrap, its cells are free, and 0 is no stamp.
             (0..BATCH as usize).for_each(|index| unsafe { &(*cells.add(index)).stamp }.store(0, Relaxed));

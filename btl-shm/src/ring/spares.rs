@@ -1,8 +1,8 @@
-//! Two cells that change hands between the two rings of a pair.
+//! Two cells, and some blocks for long frames, that change hands between the two rings of a pair.
 //!
-//! Whoever has received a frame in a spare owns it, and sends its next short frame there. That line
-//! has just come into its cache, so the answer is written without first fetching another. Between
-//! distant cores of a Zen 3 that takes a quarter off the time of a short round trip.
+//! Whoever has received a frame in a spare owns it, and sends its next frame there. Those lines
+//! have just come into its cache, so the answer is written without first fetching others. Between
+//! distant cores that takes a quarter off the time of a short round trip (Zen 3), and up to 45% off a long one (Zen 5).
 
 use std::any::Any;
 use std::cell::{self, RefCell};
@@ -12,9 +12,18 @@ use std::rc::{Rc, Weak};
 
 use ferry_core::PeerId;
 
-use super::{Cell, Ring};
+use super::{BLOCK, BLOCKS_START, Cell, Place, Ring};
+use crate::cpu::LINE;
 
 type Spare = cell::Cell<Option<NonNull<Cell>>>;
+
+/// A block that this process may write.
+#[derive(Clone, Copy)]
+pub(super) struct Block {
+    pub start: *mut u8,
+    /// As a [`Place`] on the ring on which this process sends has it.
+    pub offset: u32,
+}
 
 /// What one process's two ends of a pair share.
 #[derive(Default)]
@@ -23,6 +32,10 @@ pub struct Spares {
     owned: [Spare; 2],
     /// That of the ring on which this process sends.
     outgoing: Spare,
+    /// That ring.
+    outgoing_ring: cell::Cell<Option<NonNull<Ring>>>,
+    /// The last that it read comes last.
+    blocks: RefCell<Vec<Block>>,
     /// What keeps both rings mapped.
     memory: RefCell<Vec<Rc<dyn Any>>>,
 }
@@ -33,8 +46,12 @@ impl Spares {
         self.memory.borrow_mut().push(memory);
     }
 
-    /// A ring's spare starts with its sender.
-    pub(super) fn add_outgoing(&self, ring: &Ring) {
+    /// A ring's spare and its `blocks` start with its sender.
+    pub(super) fn add_outgoing(&self, ring: &Ring, blocks: usize) {
+        let offsets = (0..blocks).rev().map(|index| BLOCKS_START + index * BLOCK);
+        let blocks = offsets.map(|offset| Block { start: ring.data(offset, BLOCK), offset: offset as u32 });
+        self.blocks.borrow_mut().splice(..0, blocks);
+        self.outgoing_ring.set(Some(ring.into()));
         self.outgoing.set(Some(NonNull::from(&*ring.spare)));
         self.give(&*ring.spare);
     }
@@ -54,6 +71,25 @@ impl Spares {
         let cell = self.owned[0].get()?;
         self.owned[0].set(self.owned[1].take());
         Some(cell.as_ptr())
+    }
+
+    /// Takes over the block of a frame that has come on the `incoming` ring, and returns where the frame starts.
+    #[inline(always)]
+    pub(super) fn give_block(&self, incoming: &Ring, Place { offset, .. }: Place) -> *const u8 {
+        let ring = match offset & Place::IN_OTHER_RING {
+            0 => incoming,
+            // SAFETY: these spares keep it mapped.
+            _ => unsafe { self.outgoing_ring.get().expect("only a block that was sent comes back").as_ref() },
+        };
+        let (block, skew) = (offset & !(LINE as u32 - 1), offset as usize % LINE);
+        let start = ring.data((block & !Place::IN_OTHER_RING) as usize, BLOCK);
+        self.blocks.borrow_mut().push(Block { start, offset: block ^ Place::IN_OTHER_RING });
+        start.wrapping_add(skew)
+    }
+
+    #[inline(always)]
+    pub(super) fn take_block(&self) -> Option<Block> {
+        self.blocks.borrow_mut().pop()
     }
 }
 

@@ -46,7 +46,13 @@ fn pair(distance: Distance) -> [Direction; 2] {
         unsafe {
             let (ring, next) = (Rc::<Ring>::new_zeroed().assume_init(), Position::first(from == 0));
             spares.iter().for_each(|spares| spares.keep(ring.clone()));
-            let producer = Producer::new(&ring, next, spares[from].clone(), BUFFER, distance);
+            let producer = Producer::new(
+                &ring,
+                next,
+                spares[from].clone(),
+                Room { blocks: 3, ..Room::new(BUFFER) },
+                distance,
+            );
             let consumer = Consumer::new(&ring, next, spares[1 - from].clone());
             Direction { producer, consumer, next, in_flight: VecDeque::new() }
         }

@@ -34,7 +34,7 @@ struct ferry_param {
 struct ferry_value {
     int64_t number;     /* A flag's, an integer's or a size's value, or the index of a choice. */
     const char *text;
-    const char *source; /* Where it was set, for messages. */
+    const char *source; /* Where it was set, for messages, or "default". */
 };
 
 /* ---- Processes ---- */
