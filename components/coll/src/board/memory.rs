@@ -1,4 +1,4 @@
-//! How a board lies in its shared memory: the flags of each rank, and then the ring of each.
+//! How a board lies in its shared memory: the flags of each rank, then the ring of each, and then any spare blocks.
 
 use std::cell::UnsafeCell;
 use std::sync::atomic::Ordering::Relaxed;
@@ -7,6 +7,8 @@ use std::sync::atomic::{AtomicU32, AtomicU64};
 use ferry_core::coll::{ReadSpan, Span};
 use ferry_sys::cache::{Distance, copy_past_caches};
 use ferry_sys::segment::Mapping;
+
+use super::Spares;
 
 /// How many posts a rank may have out at once. The tests have fewer, so that they soon use them again.
 pub const CELLS: usize = if cfg!(feature = "simulated") { 32 } else { 64 };
@@ -30,7 +32,7 @@ pub struct Cell {
     pub stamp: AtomicU64,
     /// What the algorithm says of the post, such as the length of the whole call.
     pub label: AtomicU64,
-    /// The post, or where it starts in the ring.
+    /// The post, or else a word with its place in the low half and its length in the high one.
     bytes: UnsafeCell<[u8; INLINE]>,
 }
 
@@ -61,7 +63,7 @@ struct Flags {
 impl Memory {
     /// The bytes in a board whose longest post is `slot`.
     pub fn size(ranks: usize, slot: usize) -> usize {
-        ranks * (size_of::<Flags>() + SLOTS * slot)
+        ranks * (size_of::<Flags>() + SLOTS * slot) + Spares::count(ranks) * slot
     }
 
     pub fn new(mapping: Mapping, ranks: usize, slot: usize) -> Self {
@@ -91,6 +93,23 @@ impl Memory {
         touch(start);
         // SAFETY: the bytes are within the mapping, and no reference covers them.
         unsafe { Span::from_raw(start, self.ring - offset) }
+    }
+
+    /// A spare block, which holds the longest post.
+    #[inline]
+    pub fn block(&self, index: usize) -> Span<'_> {
+        assert!(index < Spares::count(self.ranks));
+        let len = self.ring / SLOTS;
+        let start = self.mapping.start().wrapping_add(self.ring_start(self.ranks) + index * len);
+        touch(start);
+        // SAFETY: as for a ring.
+        unsafe { Span::from_raw(start, len) }
+    }
+
+    /// Whether `room`, which lies in the board, is in a spare block.
+    #[inline]
+    pub fn is_spare(&self, room: Span<'_>) -> bool {
+        room.start().addr() >= self.mapping.start().addr() + self.ring_start(self.ranks)
     }
 
     /// Gives the first `len` bytes of the ring of `rank` their pages.

@@ -17,12 +17,14 @@ mod seat;
 mod setup;
 mod sleep;
 mod space;
+mod spares;
 mod turns;
 mod waits;
 
 use std::cell::{Cell, OnceCell};
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
+use ferry_core::coll::Span;
 use ferry_sys::cache::Distance;
 pub use lane::{Lanes, Ticket};
 pub use levels::{Group, Levels};
@@ -34,6 +36,7 @@ use setup::Permit;
 pub use setup::{PARAMS, Resources};
 pub use space::Readers;
 use space::{Space, Use};
+use spares::Spares;
 
 /// Ranks are counted in 16 bits, and this many have 4 GiB of addresses between them.
 pub const MAX_RANKS: usize = 4096;
@@ -48,6 +51,7 @@ pub struct Board {
     spins: u32,
     calls: Cell<u64>,
     space: Space,
+    spares: Spares,
     /// Each rank's mark, as it was last seen.
     marks: Box<[Cell<u64>]>,
     /// A mark that every rank is known to have reached.
@@ -86,9 +90,11 @@ enum Want {
 
 /// A stamp is the number of the call, that of the step, and a spare bit.
 const CALL_SHIFT: u32 = 33;
-/// In a cell, the spare bit says that the post lies in the ring. A mark that equals a stamp says that the rank has made
+/// In a cell, the spare bit says that the post lies elsewhere. A mark that equals a stamp says that the rank has made
 /// its posts up to that step. With the bit, it has also read all that it will of them.
 const SPARE_BIT: u64 = 1;
+/// The *place* of a long post is its offset in its rank's ring, or this plus the number of a [spare block](spares).
+const FIRST_BLOCK: usize = 1 << 30;
 
 impl Board {
     /// `memory` starts as zeros, and is used by one board for each rank. This rank has cleared its own part.
@@ -101,6 +107,8 @@ impl Board {
         permit: Permit,
     ) -> Self {
         let (calls, least_mark, neighbors, awaited, idle_polls, long_writes) = Default::default();
+        let spares = Spares::default();
+        spares.reset(rank, geometry.ranks);
         Self {
             memory,
             rank,
@@ -109,6 +117,7 @@ impl Board {
             spins,
             calls,
             space: Space::new(geometry.slot),
+            spares,
             marks: vec![Cell::new(0); geometry.ranks].into(),
             least_mark,
             neighbors,
@@ -124,6 +133,7 @@ impl Board {
     fn reset(&self) {
         self.memory.clear(self.rank);
         self.space.clear();
+        self.spares.reset(self.rank, self.geometry.ranks);
         self.marks.iter().chain([&self.calls, &self.least_mark]).for_each(|count| count.set(0));
     }
 
@@ -140,13 +150,30 @@ impl Board {
         let bytes = match cell.stamp.load(Acquire) ^ stamp {
             0 => cell.bytes(),
             SPARE_BIT => {
-                let mut offset = [0; size_of::<usize>()];
-                cell.bytes().slice(0..offset.len()).read(&mut offset);
-                self.memory.ring(rank, usize::from_ne_bytes(offset))
+                let mut word = [0; size_of::<u64>()];
+                cell.bytes().slice(0..word.len()).read(&mut word);
+                self.long_post(Event { rank, stamp }, u64::from_ne_bytes(word))
             }
             _ => return None,
         };
         Some(Post { label: cell.label.load(Relaxed), bytes: bytes.read_only() })
+    }
+
+    #[inline(never)]
+    fn long_post(&self, Event { rank, stamp }: Event, word: u64) -> Span<'_> {
+        let (place, len) = (word as u32 as usize, (word >> 32) as usize);
+        if let Some(block) = place.checked_sub(FIRST_BLOCK).filter(|_| rank != self.rank) {
+            self.spares.give(block, len, stamp);
+        }
+        self.room_at(rank, place)
+    }
+
+    #[inline(always)]
+    fn room_at(&self, rank: usize, place: usize) -> Span<'_> {
+        match place.checked_sub(FIRST_BLOCK) {
+            Some(block) => self.memory.block(block),
+            None => self.memory.ring(rank, place),
+        }
     }
 
     #[inline(always)]

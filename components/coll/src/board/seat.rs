@@ -59,12 +59,6 @@ impl<'c> Seat<'c> {
         self.board.geometry.ranks
     }
 
-    /// Whether this rank's readers were last found to be further away than main memory.
-    #[inline(always)]
-    pub fn is_far(self) -> bool {
-        self.board.distance.get().is_far()
-    }
-
     /// The readers of a neighbourhood call's posts.
     #[inline]
     pub fn neighbors(self, destinations: &[u32]) -> Readers {
@@ -91,13 +85,13 @@ impl<'c> Seat<'c> {
         if !board.is_over(used.get(), self.call) {
             return Poll::Pending;
         }
-        let offset = if len <= INLINE { None } else { Some(ready!(board.poll_ring(len, new, self.call))) };
-        fill(offset.map_or(cell.bytes(), |offset| board.memory.ring(board.rank, offset)).slice(0..len));
-        if let Some(offset) = offset {
-            cell.bytes().slice(0..size_of::<usize>()).write(&offset.to_ne_bytes());
+        let place = if len <= INLINE { None } else { Some(ready!(board.poll_place(len, new, self.call))) };
+        fill(place.map_or(cell.bytes(), |place| board.room_at(board.rank, place)).slice(0..len));
+        if let Some(place) = place {
+            cell.bytes().slice(0..size_of::<u64>()).write(&(place as u64 | (len as u64) << 32).to_ne_bytes());
         }
         cell.label.store(label, Relaxed);
-        cell.stamp.store(new.stamp | offset.map_or(0, |_| SPARE_BIT), Release);
+        cell.stamp.store(new.stamp | place.map_or(0, |_| SPARE_BIT), Release);
         used.set(new);
         board.wake_sleepers();
         Poll::Ready(())
@@ -121,7 +115,7 @@ impl<'c> Seat<'c> {
     pub fn fill<'d>(self, room: Span<'_>, data: impl Into<ReadData<'d>>, offset: usize) {
         let data = data.into();
         match data.span() {
-            Some(span) if room.len() >= LEAST_BYPASS => {
+            Some(span) if room.len() >= LEAST_BYPASS && !self.board.memory.is_spare(room) => {
                 write_for(self.board.distance.get(), room, span.slice(offset..offset + room.len()));
             }
             _ => data.pack(offset, room),

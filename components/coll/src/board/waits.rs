@@ -1,11 +1,11 @@
 //! What a call on a board does when a post has yet to come, or when it must find room for one.
 
 use std::cell::Cell;
-use std::task::Poll;
+use std::task::{Poll, ready};
 
 use ferry_core::coll::{Call, Form};
 
-use super::{Board, Event, Readers, Use, Want};
+use super::{Board, Event, FIRST_BLOCK, Readers, Use, Want};
 
 /// The shortest copy that goes past the caches to readers that are far away. Between two core complexes, that took
 /// 590 ns in place of 480 for 776 bytes, and 880 in place of 1,060 for 2,760.
@@ -46,10 +46,29 @@ impl Board {
             || self.await_readers(used, call)
     }
 
-    /// Takes room in the ring for the `new` post, and gives its offset.
+    /// Takes room for the `new` post, which is too long for its cell, and gives its place.
     #[inline(never)]
-    pub(super) fn poll_ring(&self, len: usize, new: Use, call: &Call) -> Poll<usize> {
+    pub(super) fn poll_place(&self, len: usize, new: Use, call: &Call) -> Poll<usize> {
         assert!(len <= self.geometry.slot, "a post is longer than a slot");
+        // A call that has begun to wait for the ring goes on doing so.
+        let may_choose = self.awaited[Want::Room as usize].get().is_none() && !self.reads_itself(new.readers);
+        let place = match may_choose.then(|| self.spares.take(len, || self.mark_of(self.rank))).flatten() {
+            Some(block) => FIRST_BLOCK + block,
+            None => ready!(self.poll_ring(len, new, call)),
+        };
+        if len >= LEAST_BYPASS {
+            self.measure_distance(Self::cell_index(new.stamp));
+        }
+        Poll::Ready(place)
+    }
+
+    /// Such a post cannot be handed over. No other algorithm reads the bytes of a rank's own post.
+    fn reads_itself(&self, readers: Readers) -> bool {
+        readers == Readers::Neighbors
+            && self.neighbors.get().is_some_and(|it| it.contains(&(self.rank as u32)))
+    }
+
+    fn poll_ring(&self, len: usize, new: Use, call: &Call) -> Poll<usize> {
         // A persistent call will come to use all of it.
         if let Some(limit) = self.space.widen(len).filter(|_| call.form() == Form::Persistent) {
             self.memory.prefault_ring(self.rank, limit);
@@ -59,9 +78,6 @@ impl Board {
             return Poll::Pending;
         }
         self.space.take(offset, len, new);
-        if len >= LEAST_BYPASS {
-            self.measure_distance(Self::cell_index(new.stamp));
-        }
         Poll::Ready(offset)
     }
 

@@ -17,11 +17,15 @@ pub const SEGMENT: usize = 8 * KIB;
 pub const LEAST_FROM_DEVICE: usize = 32 * KIB;
 
 /// What a rank posts in a step of a call whose ranks either write or read, if it has `len` bytes in all. Between
-/// distant cores, 40 KB took an eighth less time in pieces of 8 KiB than of 32, and 200 KB a quarter more.
+/// distant cores, 40 KB took an eighth less time in pieces of 8 KiB than of 32, and 200 KB a quarter more. Two ranks post in
+/// spare blocks, where each further piece costs about as much as 12 KB do.
 #[inline(always)]
 pub fn one_way_piece(seat: Seat<'_>, len: usize) -> usize {
-    let Geometry { slot, crowded, .. } = seat.board.geometry;
-    if crowded { slot } else { (slot / 16) << (u32::from(len > slot / 2) + u32::from(len > slot)) }
+    match seat.board.geometry {
+        Geometry { slot, crowded: true, .. } => slot,
+        Geometry { slot, ranks: 2, .. } => 3 * slot / 8,
+        Geometry { slot, .. } => (slot / 16) << (u32::from(len > slot / 2) + u32::from(len > slot)),
+    }
 }
 
 /// The same where each does both, so that none waits for the first piece. Between distant cores, 60 to 800 KB took a tenth
@@ -38,8 +42,7 @@ pub fn ahead(seat: Seat<'_>) -> usize {
 }
 
 /// From this length on, a block that has one reader goes as a message, which is copied once. Only its writer decides that.
-/// Two ranks copy twice in less time, unless both write and they are far apart: 890 KB each way then took 140 µs in
-/// place of 100. A writer that shares its core gains by leaving early, unless it has to read as well.
+/// Two ranks copy twice in less time. A writer that shares its core gains by leaving early, unless it has to read as well.
 #[inline(always)]
 pub fn least_message(seat: Seat<'_>, is_one_way: bool) -> usize {
     let Geometry { ranks, slot, crowded } = seat.board.geometry;
@@ -47,7 +50,6 @@ pub fn least_message(seat: Seat<'_>, is_one_way: bool) -> usize {
         true if crowded => Seat::MOST_AHEAD * slot,
         false if crowded => slot,
         _ if ranks > 2 => 2 * slot,
-        false if seat.is_far() => 4 * slot,
         _ => usize::MAX,
     }
 }
