@@ -83,7 +83,7 @@ impl Incoming {
             host,
             bell,
             spares,
-            reads_ahead: !settings.distance.streams_unaided(),
+            reads_ahead: !settings.distance.prefers_hints(),
         })
     }
 
@@ -286,6 +286,9 @@ impl Inlet {
                 if !wants_more || turns == 0 {
                     return Some(wants_more);
                 }
+            }
+            if !self.reads_ahead && taken.is_some() {
+                self.consumer.hold_back();
             }
             let before = self.consumer.position();
             taken = Some(self.consumer.take(|frame| inbox.deliver(peer, frame))?);

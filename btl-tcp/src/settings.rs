@@ -43,7 +43,7 @@ const LINKS: Param =
         .within(1, MAX_LANES as i64);
 const EAGER_LIMIT: Param = Param::size(
     c"btl_tcp_eager_limit",
-    c"128k",
+    c"512k",
     c"The longest message to send before its receive is known to be posted",
 );
 const ZERO_COPY: Param = Param::flag(

@@ -75,10 +75,10 @@ impl Distance {
         }
     }
 
-    /// Whether the processor does best with a stream of short writes when nothing is fetched for it ahead of time. On
-    /// Zen 5, doing so costs up to a quarter between near cores, and doubles the time between far ones.
+    /// Whether a stream's lines are best fetched ahead by its writer's hints alone. On Zen 5, real loads and stores for
+    /// that cost up to a quarter between near cores, and double the time between far ones.
     #[inline(always)]
-    pub fn streams_unaided(self) -> bool {
+    pub fn prefers_hints(self) -> bool {
         self.is_zen_5
     }
 
@@ -123,6 +123,17 @@ pub fn prefetch(address: *const u8) {
     // SAFETY: a prefetch never faults, and x86-64 has SSE.
     unsafe {
         std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(address.cast());
+    }
+    let _ = address;
+}
+
+/// The same for a line that is about to be written.
+#[inline(always)]
+pub fn prefetch_for_writing(address: *const u8) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch never faults, and a processor that lacks this one ignores it.
+    unsafe {
+        std::arch::asm!("prefetchw [{}]", in(reg) address, options(nostack, preserves_flags, readonly));
     }
     let _ = address;
 }

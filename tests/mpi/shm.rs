@@ -24,6 +24,7 @@ fn denied(how: &str) -> Job {
 fn wrapped(wrapper: &[&str], program: &str, ranks: usize) -> Job {
     let job = Job::new("env", ranks).args(wrapper).arg(Program::new(program).path());
     job.over(Transport::SHM)
+        .mca("btl_shm_eager_limit", "128k")
         .mca("btl_shm_single_copy_min", "64k")
         .env("FERRY_MCA_btl_shm_bypass_cache", "never")
 }

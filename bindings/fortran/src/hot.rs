@@ -9,15 +9,21 @@ use crate::procedure::{At, Guard, Length, Number, Parameter, Procedure, Reach, R
 use crate::protocol::{Descriptor, load, store};
 use crate::sections::Use;
 
-/// As [`enter`], for a procedure of at most twelve parameters. It is copied into an entry point, where
-/// the compiler reads the description and leaves only a few loads and tests.
+/// As [`enter`], for a procedure of at most twelve parameters, or else it does nothing and returns false. It is copied into
+/// an entry point, where the compiler reads the description and leaves only a few loads and tests.
+///
+/// All else is in another function, which the entry point jumps to. Each store that this saves lets more of a
+/// stream's cache misses overlap.
+#[inline(always)]
+pub unsafe fn enter_at_once(procedure: &Procedure, entry: Entry, arguments: &[Word]) -> bool {
+    ABI.handles.is_none() && ABI.integer == 4 && attempt(procedure, entry, arguments, None).is_some()
+}
+
+/// What [`enter_at_once`] leaves.
 #[inline(always)]
 pub unsafe fn enter_hot(procedure: &Procedure, entry: Entry, arguments: &[Word]) {
     let done = match ABI.handles {
-        None if ABI.integer == 4 => match attempt(procedure, entry, arguments, None) {
-            None if entry.descriptors => attempt_with_sections(procedure, entry, arguments),
-            done => done,
-        },
+        None if ABI.integer == 4 && entry.descriptors => attempt_with_sections(procedure, entry, arguments),
         // Programs that were built for such an ABI by its own library pass no descriptors.
         handles @ Some(_) if !entry.descriptors => attempt(procedure, entry, arguments, handles),
         _ => None,

@@ -41,7 +41,7 @@ pub mod constants {
 pub mod entries {
     pub use crate::call::{Entry, Word, enter};
     use crate::handles::Class;
-    use crate::hot::enter_hot;
+    use crate::hot::{enter_at_once, enter_hot};
     pub use crate::native::{contiguous, enter_native};
     use crate::procedure::{Access::*, Guard::*, Number::*, Parameter::*, Rule::*, *};
     use crate::profilers::{Profiler, intercept};

@@ -79,6 +79,7 @@ impl Consumer {
         self.next = position.after(1);
         if len > ONE_CELL {
             if len <= INLINE {
+                self.spares.hear_wide_frame();
                 (self.next, self.width) = (position.after(cells_for(len)), cells_for(len));
                 (self.settle_at, self.is_wide) = (position, true);
             } else {
@@ -107,6 +108,12 @@ impl Consumer {
         }
         self.settle_at = self.report_at;
         is_due
+    }
+
+    /// In a stream, leaves the later cells of the next frame to their sender until its first has come.
+    #[inline(always)]
+    pub fn hold_back(&mut self) {
+        self.width = 1;
     }
 
     /// In a stream, fetches the next few cells at once now and then.

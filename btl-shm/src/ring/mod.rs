@@ -35,7 +35,7 @@ pub const ONE_CELL: usize = LINE - size_of::<Stamp>();
 const INLINE: usize = MAX_CELLS as usize * LINE - size_of::<Stamp>();
 /// In a stream each end takes this many cells from the other's cache at a time, so that the misses
 /// overlap. They use real loads and stores, since prefetch hints made no difference on Zen 4.
-/// [Zen 5](ferry_sys::cache::Distance::streams_unaided) does better without.
+/// [Zen 5](ferry_sys::cache::Distance::prefers_hints) does better with hints.
 const BATCH: u64 = 16;
 
 /// The shared part. It has one [`Producer`] and one [`Consumer`].

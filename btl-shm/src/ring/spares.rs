@@ -36,6 +36,8 @@ pub struct Spares {
     outgoing_ring: cell::Cell<Option<NonNull<Ring>>>,
     /// The last that it read comes last.
     blocks: RefCell<Vec<Block>>,
+    /// How many frames of several cells this process has sent since it last received one.
+    unanswered: cell::Cell<usize>,
     /// What keeps both rings mapped.
     memory: RefCell<Vec<Rc<dyn Any>>>,
 }
@@ -71,6 +73,17 @@ impl Spares {
         let cell = self.owned[0].get()?;
         self.owned[0].set(self.owned[1].take());
         Some(cell.as_ptr())
+    }
+
+    /// Returns how many went unanswered before it.
+    #[inline(always)]
+    pub(super) fn count_wide_frame(&self) -> usize {
+        self.unanswered.replace(self.unanswered.get() + 1)
+    }
+
+    #[inline(always)]
+    pub(super) fn hear_wide_frame(&self) {
+        self.unanswered.set(0);
     }
 
     /// Takes over the block of a frame that has come on the `incoming` ring, and returns where the frame starts.

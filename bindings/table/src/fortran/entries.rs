@@ -63,13 +63,23 @@ fn entry(procedure: &Procedure, form: Form, symbol: &Symbol, profiling: bool) ->
     let (words, description) = (Words::new(procedure, form, descriptors), Description::name(procedure, form));
     let enter = if is_hot(procedure, form, profiling) { "enter_hot" } else { "enter" };
     let (mut body, mut hook) = (format!("let arguments = &[{}]; ", words.arguments), String::new());
+    let (flags, mut unhooked) = (entry_flags(profiling, descriptors, f08), String::new());
     if descriptors && !profiling {
+        unhooked = format!("{name}_profiler.is_none() && ");
         hook = weak_reference(&format!("{name}_profiler"), &format!("{}_", name.to_lowercase()));
         body += &format!(
             "if let Some(it) = {name}_profiler {{ return intercept(it, &{description}, arguments); }} "
         );
     }
-    body += &format!("{enter}(&{description}, {}, arguments)", entry_flags(profiling, descriptors, f08));
+    body += &format!("{enter}(&{description}, {flags}, arguments)");
+    if is_hot(procedure, form, profiling) {
+        let Words { parameters, arguments } = &words;
+        hook += &format!("#[inline(never)] unsafe extern \"C\" fn {name}_rest({parameters}) {{ {body} }}\n");
+        body = format!(
+            "if !({unhooked}enter_at_once(&{description}, {flags}, &[{arguments}])) {{ {name}_rest({}) }}",
+            parameters.replace(": Word", "")
+        );
+    }
     hook + &export(name, &words.parameters, "()", &body)
 }
 
