@@ -127,13 +127,13 @@ pub fn prefetch(address: *const u8) {
     let _ = address;
 }
 
-/// The same for a line that is about to be written.
+/// The same for a line that is about to be written, `AHEAD` bytes further on.
 #[inline(always)]
-pub fn prefetch_for_writing(address: *const u8) {
+pub fn prefetch_for_writing<const AHEAD: usize>(address: *const u8) {
     #[cfg(target_arch = "x86_64")]
     // SAFETY: a prefetch never faults, and a processor that lacks this one ignores it.
     unsafe {
-        std::arch::asm!("prefetchw [{}]", in(reg) address, options(nostack, preserves_flags, readonly));
+        std::arch::asm!("prefetchw [{} + {}]", in(reg) address, const AHEAD, options(nostack, preserves_flags, readonly));
     }
     let _ = address;
 }

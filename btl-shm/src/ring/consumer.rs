@@ -5,8 +5,7 @@ use std::rc::Rc;
 use std::slice;
 use std::sync::atomic::Ordering::{Relaxed, Release};
 
-use super::{BATCH, BLOCK, CELLS, Cell, INLINE, ONE_CELL, Place, Position, Ring, Spares, Stamp, cells_for};
-use crate::cpu::LINE;
+use super::{BATCH, CELLS, Cell, INLINE, ONE_CELL, Place, Position, Ring, Spares, Stamp, cells_for};
 
 /// The receiver reports its position after this many cells, and after each long frame that is not in a spare.
 const REPORT_EVERY: u64 = CELLS.div_ceil(8);
@@ -152,7 +151,7 @@ impl Consumer {
         }
     }
 
-    #[inline(never)]
+    #[inline(always)]
     fn long_frame(&mut self, cell: *const Cell, position: Position) -> *const [u8] {
         // SAFETY: the sender wrote the place before the stamp.
         let place = unsafe { Cell::body(cell).cast::<Place>().read() };
@@ -161,12 +160,8 @@ impl Consumer {
             (self.settle_at, self.report_at) = (position, position);
             return std::ptr::slice_from_raw_parts(self.ring().data(place.offset as usize, len), len);
         }
-        assert!(len + place.offset as usize % LINE <= BLOCK, "a frame is longer than its block");
         // Nothing is sent before the frame has been read.
-        let start = self.spares.give_block(self.ring(), place);
-        // Valgrind remembers what this process last wrote there.
-        ferry_sys::valgrind::mark_written(start.cast_mut(), len);
-        std::ptr::slice_from_raw_parts(start, len)
+        self.spares.give_block(self.ring(), place)
     }
 
     /// Removes what could pass for a stamp from the later cells of the frame that has just been read.

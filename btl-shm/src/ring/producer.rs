@@ -212,10 +212,14 @@ impl Producer {
     #[inline(always)]
     fn free_cells(&mut self, len: usize) -> Option<(*const Cell, u64)> {
         if len <= ONE_CELL {
-            let claim_ahead =
-                |cell: &*const Cell| prefetch_for_writing(cell.wrapping_add(FRAMES_AHEAD).cast());
-            let in_ring = || (self.next < self.end).then(|| self.ring().cell(self.next)).inspect(claim_ahead);
-            return Some((self.spares.take().or_else(in_ring)?, 1));
+            if let Some(spare) = self.spares.take() {
+                return Some((spare, 1));
+            } else if self.next >= self.end {
+                return None;
+            }
+            let cell = self.ring().cell(self.next);
+            prefetch_for_writing::<{ FRAMES_AHEAD * LINE }>(cell.cast());
+            return Some((cell, 1));
         }
         let cells = cells_for(len);
         (len <= INLINE && self.next.after(cells) <= self.end).then(|| (self.ring().cell(self.next), cells))
@@ -277,7 +281,7 @@ impl Producer {
         unsafe { Stamp::publish(cell, position, len) };
         if cells > 1 && self.distance.prefers_hints() && self.spares.count_wide_frame() >= FRAMES_AHEAD {
             let first = self.ring().cell(position.after(FRAMES_AHEAD as u64 * cells));
-            (0..cells as usize).for_each(|index| prefetch_for_writing(first.wrapping_add(index).cast()));
+            (0..cells as usize).for_each(|index| prefetch_for_writing::<0>(first.wrapping_add(index).cast()));
         }
         !next.has_crossed(position, BATCH)
     }

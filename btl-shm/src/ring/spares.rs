@@ -86,9 +86,9 @@ impl Spares {
         self.unanswered.set(0);
     }
 
-    /// Takes over the block of a frame that has come on the `incoming` ring, and returns where the frame starts.
-    #[inline(always)]
-    pub(super) fn give_block(&self, incoming: &Ring, Place { offset, .. }: Place) -> *const u8 {
+    /// Takes over the block of a frame that has come on the `incoming` ring, and returns the frame.
+    #[inline(never)]
+    pub(super) fn give_block(&self, incoming: &Ring, Place { offset, len }: Place) -> *const [u8] {
         let ring = match offset & Place::IN_OTHER_RING {
             0 => incoming,
             // SAFETY: these spares keep it mapped.
@@ -97,7 +97,10 @@ impl Spares {
         let (block, skew) = (offset & !(LINE as u32 - 1), offset as usize % LINE);
         let start = ring.data((block & !Place::IN_OTHER_RING) as usize, BLOCK);
         self.blocks.borrow_mut().push(Block { start, offset: block ^ Place::IN_OTHER_RING });
-        start.wrapping_add(skew)
+        assert!(skew + len as usize <= BLOCK, "a frame is longer than its block");
+        // Valgrind remembers what this process last wrote there.
+        ferry_sys::valgrind::mark_written(start.wrapping_add(skew), len as usize);
+        std::ptr::slice_from_raw_parts(start.wrapping_add(skew), len as usize)
     }
 
     #[inline(always)]
