@@ -65,7 +65,7 @@ const MAX_SEND_SIZE: Param = Param::size(
 const BUFFER_SIZE: Param = Param::size(
     c"btl_shm_buffer_size",
     c"0",
-    c"The most data in flight to one peer, 4k to 2m; 0 chooses by the number of ranks on the host",
+    c"The most data in flight to one peer, 4k to 3m; 0 chooses by the number of ranks on the host",
 )
 .within(0, DATA_LEN as i64);
 const BYPASS_CACHE: Param = Param::text(

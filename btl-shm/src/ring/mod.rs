@@ -22,9 +22,9 @@ use crate::atomic::AtomicU64;
 use crate::cpu::{LINE, Padded};
 
 /// The length of the data area.
-pub const DATA_LEN: usize = 2 << 20;
-/// Its last quarter is cut into spare blocks, each of which holds a frame of the default length at any skew.
-const BLOCKS_START: usize = DATA_LEN - DATA_LEN / 4;
+pub const DATA_LEN: usize = 3 << 20;
+/// Its second half is cut into spare blocks, each of which holds a frame of the default length at any skew.
+const BLOCKS_START: usize = DATA_LEN / 2;
 const BLOCK: usize = (48 << 10) + 2 * LINE;
 
 const CELLS: u64 = if cfg!(feature = "model") { 2 } else { 512 };

@@ -8,7 +8,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed};
 use ferry_core::copy_bytes;
 use ferry_sys::cache::{Distance, prefetch_for_writing, write_lines_past_caches};
 
-use super::{BATCH, BLOCK, CELLS, Cell, INLINE, ONE_CELL, Place, Position, Ring, Spares, Stamp, cells_for};
+use super::{BATCH, BLOCK, BLOCKS_START, CELLS, Cell, INLINE, ONE_CELL, Place, Position, Ring, Spares, Stamp, cells_for};
 use crate::arena::Arena;
 use crate::cpu::LINE;
 
@@ -36,7 +36,8 @@ pub struct Room {
 impl Room {
     /// At most `buffer` bytes, for frames of up to a quarter of that.
     pub fn new(buffer: usize) -> Self {
-        Self { circle: buffer - buffer / 4, blocks: (buffer / 4 / BLOCK).max(1) }
+        let circle = BLOCKS_START.min(buffer - buffer / 4);
+        Self { circle, blocks: ((buffer - circle) / BLOCK).max(1) }
     }
 }
 
