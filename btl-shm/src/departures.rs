@@ -49,6 +49,7 @@ impl Departures {
             if address.is_none_or(|address| !address.can_ring(own) || bell.ring(address.bell)) {
                 return true;
             }
+            incoming.take_calls();
             outgoing.close(peer);
             !incoming.close(peer)
         });

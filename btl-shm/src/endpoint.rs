@@ -183,7 +183,7 @@ impl Endpoint {
     fn check_peers(&mut self, now: Instant) {
         if now - self.last_check >= Self::CHECK_EVERY {
             self.last_check = now;
-            self.outgoing.check_peers();
+            self.outgoing.check_peers(&mut self.incoming);
             self.bulk.check_peers(&self.address);
             self.departures.sweep(&self.address, &self.bell, &mut self.incoming, &mut self.outgoing);
         }

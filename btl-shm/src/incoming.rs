@@ -213,8 +213,9 @@ impl Incoming {
         !self.unknown_senders.is_empty()
     }
 
+    /// Starts polling the lanes that have asked.
     #[cold]
-    fn take_calls(&mut self) {
+    pub fn take_calls(&mut self) {
         let count = || self.header.lanes.load(Relaxed).min(layout::capacity(&self.segment));
         let callers: Vec<u32> = self.header.calls.take(count).collect();
         for number in callers {

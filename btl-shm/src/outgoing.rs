@@ -13,6 +13,7 @@ use ferry_sys::doorbell::Doorbell;
 use ferry_sys::segment::{Handle, Segment};
 
 use crate::address::Address;
+use crate::incoming::Incoming;
 use crate::layout::{self, Header, Lane, Shared};
 use crate::ring::{ONE_CELL, Producer, Room, SpareTable};
 use crate::settings::Settings;
@@ -155,7 +156,8 @@ impl Outgoing {
         }
     }
 
-    /// Unmaps the inbox of a peer that has gone.
+    /// Unmaps the inbox of a peer that has gone. Its last frames may lie there, so its lane must have been
+    /// [opened](Incoming::take_calls) or abandoned.
     pub fn close(&mut self, peer: PeerId) {
         if let Some(outlet) = self.outlets.get_mut(peer.index()) {
             *outlet = None;
@@ -202,7 +204,7 @@ impl Outgoing {
     }
 
     /// Repeats requests that may have been lost, and gives up on the stalled peers that have gone.
-    pub fn check_peers(&mut self) {
+    pub fn check_peers(&mut self, incoming: &mut Incoming) {
         for peer in self.stalled.clone() {
             let is_there = match (self.outlet(peer), self.closed.get(&peer)) {
                 (Some(Outlet { address, .. }), _) => {
@@ -212,6 +214,7 @@ impl Outgoing {
                 _ => true,
             };
             if !is_there {
+                incoming.take_calls();
                 self.give_up(peer);
             }
         }

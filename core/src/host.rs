@@ -83,11 +83,11 @@ impl Host {
         unsafe { (self.0.lose)(self.0, peer, c_text(message).as_ptr()) }
     }
 
-    /// Whether `peer` still matters. A process of another job does not once it has no communicator with this one,
-    /// so a transport forgets it if it dies.
-    pub fn is_connected(self, peer: PeerId) -> bool {
+    /// For a transport that has lost `peer`. True says that it is of another job and has no communicator with this process,
+    /// so the transport may just forget it. It is then refused if it connects again.
+    pub fn try_forget(self, peer: PeerId) -> bool {
         // SAFETY: see `log`.
-        unsafe { (self.0.is_connected)(self.0, peer) }
+        unsafe { (self.0.try_forget)(self.0, peer) }
     }
 
     /// Gives the reason for the failure that the current call is about to return.
@@ -220,7 +220,7 @@ pub struct HostTable {
     pub tolerates_failures: unsafe extern "C" fn(*const Self) -> bool,
     pub lose: unsafe extern "C" fn(*const Self, PeerId, *const c_char),
     pub is_on_device: unsafe extern "C" fn(*const Self, &Buffer) -> bool,
-    pub is_connected: unsafe extern "C" fn(*const Self, PeerId) -> bool,
+    pub try_forget: unsafe extern "C" fn(*const Self, PeerId) -> bool,
 }
 
 // SAFETY: the table is immutable, and the library's functions behind it are thread-safe.
@@ -243,7 +243,7 @@ pub fn c_text(text: impl Display) -> CString {
 crate::layout::matches_c! {
     struct HostTable = ferry_host {
         size, me, verbosity, crowded, requested, library, param, log, refuse, fail, wake, peer_count, peer,
-        host_name, find_peer, publish, address, size_of, tolerates_failures, lose, is_on_device, is_connected
+        host_name, find_peer, publish, address, size_of, tolerates_failures, lose, is_on_device, try_forget
     }
     struct ParamValue = ferry_value { number, text, source }
     struct PeerInfo = ferry_peer_info { name, placement, is_local }

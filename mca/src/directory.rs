@@ -102,7 +102,7 @@ impl Directory {
         if name.job == self.job.name().job {
             return Ok(self.find(name).ok_or("a process claims a rank that this job lacks")?);
         } else if let Some(&peer) = remotes.by_name.get(&name) {
-            remotes.all[(peer.0 - self.job.size()) as usize].meet_again();
+            remotes.all[(peer.0 - self.job.size()) as usize].meet_again()?;
             return Ok(peer);
         }
         let peer = PeerId(self.job.size() + remotes.all.len() as u32);
@@ -116,6 +116,7 @@ impl Directory {
             placement: Placement { host, local_rank, local_size },
             host_name,
             connection: None,
+            is_forgotten: false,
         });
         remotes.by_name.insert(name, peer);
         Ok(peer)
@@ -131,9 +132,10 @@ impl Directory {
         indices.map(|index| remotes.all[index as usize].connect()).collect()
     }
 
-    /// Whether `peer` is of this job, or has a communicator with this process.
-    pub fn is_connected(&self, peer: PeerId) -> bool {
-        self.remote(peer, RemoteProcess::is_connected).unwrap_or(true)
+    /// As [`Host::try_forget`](ferry_core::Host::try_forget).
+    pub fn try_forget(&self, peer: PeerId) -> bool {
+        let index = peer.0.checked_sub(self.job.size());
+        index.is_some_and(|index| lock(&self.remotes).all[index as usize].try_forget())
     }
 
     /// The addresses of the components that have started so far. They may hold keys.

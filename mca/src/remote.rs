@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Weak};
 
-use ferry_core::{PeerId, Placement, ProcessName};
+use ferry_core::{Error, PeerId, Placement, ProcessName};
 use serde::{Deserialize, Serialize};
 
 /// Who and where a process is, in terms that mean the same to every job.
@@ -31,9 +31,11 @@ pub(crate) struct RemoteProcess {
     pub host_name: String,
     /// Nothing from when it is admitted until its first communicator is made.
     pub connection: Option<Weak<()>>,
+    /// Whether a transport has given it up, and would drop its messages.
+    pub is_forgotten: bool,
 }
 
-/// Keeps a remote process [connected](ferry_core::Host::is_connected). Each communicator that it is in has one.
+/// Keeps a remote process from being [forgotten](ferry_core::Host::try_forget). Each communicator that it is in has one.
 pub struct Connection {
     _shared: Arc<()>,
 }
@@ -45,12 +47,22 @@ impl RemoteProcess {
         Connection { _shared: shared }
     }
 
-    pub fn meet_again(&mut self) {
+    pub fn meet_again(&mut self) -> Result<(), Error> {
+        if self.is_forgotten {
+            let host = &self.host_name;
+            return Err(format!(
+                "the connection with a process on {host} was lost after it had disconnected"
+            )
+            .into());
+        }
         self.connection.take_if(|connection| connection.strong_count() == 0);
+        Ok(())
     }
 
-    pub fn is_connected(&self) -> bool {
-        self.connection.as_ref().is_none_or(|connection| connection.strong_count() != 0)
+    pub fn try_forget(&mut self) -> bool {
+        self.is_forgotten |=
+            self.connection.as_ref().is_some_and(|connection| connection.strong_count() == 0);
+        self.is_forgotten
     }
 }
 

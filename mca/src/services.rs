@@ -162,7 +162,7 @@ impl Services {
             tolerates_failures,
             lose,
             is_on_device,
-            is_connected,
+            try_forget,
             library: std::ptr::from_ref(self).cast(),
         }
     }
@@ -243,7 +243,7 @@ services! { |services|
     fn wake() -> () { services.directory.wake() }
     fn tolerates_failures() -> bool { services.directory.job().tolerates_failures() }
     fn lose(peer: PeerId, message: *const c_char) -> () { services.lose(peer, &CStr::from_ptr(message).to_string_lossy()) }
-    fn is_connected(peer: PeerId) -> bool { services.directory.is_connected(peer) }
+    fn try_forget(peer: PeerId) -> bool { services.directory.try_forget(peer) }
     fn peer_count() -> u32 { services.directory.count() }
     fn peer(peer: PeerId) -> PeerInfo { services.directory.info(peer) }
     fn host_name(peer: PeerId) -> *const c_char {

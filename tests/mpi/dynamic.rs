@@ -144,6 +144,20 @@ fn a_firewall_between_connected_jobs_ends_them() {
 }
 
 #[test]
+fn a_process_that_was_given_up_while_disconnected_is_refused() {
+    let Some(cluster) = Cluster::new(2).filter(|_| have("nft", "nftables")) else { return };
+    let script = r#"
+        export OUTAGE="nft 'table inet wall { chain output { type filter hook output priority 0;
+            meta l4proto tcp reject with tcp reset; }; }' && sleep 5 && nft delete table inet wall"
+        export FERRY_MCA_btl=tcp FERRY_MCA_btl_tcp_timeout=2
+        ip netns exec node2 "$JOINED" listens neither /run/socket "$OUTAGE" apart &
+        ! "$JOINED" calls neither /run/socket "$OUTAGE" apart && ! wait $!
+    "#;
+    let run = cluster.script(script).env("JOINED", Program::new("dynamic/joined.c").path());
+    run.passes().stderr_has("was lost after it had disconnected");
+}
+
+#[test]
 fn a_server_outlives_a_client_that_dies_once_it_has_disconnected() {
     let program = Program::new("dynamic/service.c");
     let built_in = [Transport::SHM, Transport::TCP, Transport::QUIC];

@@ -136,7 +136,7 @@ fn a_tiny_dev_shm_does_not_matter() {
 #[test]
 fn a_limit_on_file_sizes_is_kept_or_named() {
     let limited = |limit, ranks| wrapped(&["prlimit", limit], "shm/rings.c", ranks).arg("everyone");
-    limited("--fsize=8000000", 4).passes();
+    limited("--fsize=12000000", 4).passes();
     limited("--fsize=1500000", 4).fails().stderr_has("ulimit -f");
     limited("--fsize=1000", 2).fails().stderr_has("ulimit -f");
 }

@@ -81,7 +81,7 @@ impl Started {
 
     #[cold]
     pub(super) fn lose(&mut self, peer: PeerId, message: impl Display) {
-        if !self.host.is_connected(peer) {
+        if self.host.try_forget(peer) {
             self.abandon(peer);
             return self.host.log(1, message);
         }

@@ -111,7 +111,7 @@ impl Lanes {
             let was_in_use = route.is_some_and(|route| route.uses(handle))
                 || self.inbound.get(&handle).is_some_and(|inbound| inbound.sender().is_some());
             if was_in_use && !matches!(route, Some(Route::Closed)) {
-                if let Some(fault) = fault.filter(|_| !self.is_finishing && self.host.is_connected(peer)) {
+                if let Some(fault) = fault.filter(|_| !self.is_finishing && !self.host.try_forget(peer)) {
                     let host = self.host.host_name(peer);
                     self.host
                         .lose(peer, format_args!("the connection with {peer} on {host} is lost: {fault}"));

@@ -8,7 +8,10 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed};
 use ferry_core::copy_bytes;
 use ferry_sys::cache::{Distance, prefetch_for_writing, write_lines_past_caches};
 
-use super::{BATCH, BLOCK, BLOCKS_START, CELLS, Cell, INLINE, ONE_CELL, Place, Position, Ring, Spares, Stamp, cells_for};
+use super::{
+    BATCH, BLOCK, BLOCKS_START, CELLS, Cell, INLINE, ONE_CELL, Place, Position, Ring, Spares, Stamp,
+    cells_for,
+};
 use crate::arena::Arena;
 use crate::cpu::LINE;
 

@@ -133,7 +133,7 @@ impl Dial {
         }
         // A firewall refuses too, so a peer that still matters is tried until the deadline.
         let is_lost = self.proven.is_some() && (self.is_refused() || now >= self.deadline);
-        if claim.lane == MAIN_LANE && is_lost && !host.is_connected(peer) {
+        if claim.lane == MAIN_LANE && is_lost && host.try_forget(peer) {
             host.warn(format_args!("a process on {} has ended without MPI_Finalize", host.host_name(peer)));
             return Some(Outcome::Gone);
         }

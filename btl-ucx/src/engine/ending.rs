@@ -62,7 +62,7 @@ impl Engine {
     pub(super) fn lose(&mut self, peer: PeerId, step: &str, fault: Fault) {
         let (host, note, lane) = (self.host, self.settings.locked_memory_note(), self.lane(peer));
         let message = format!("cannot {step} {peer} on {}: {fault}{note}", host.host_name(peer));
-        if std::mem::replace(&mut lane.heard_goodbye, true) || lane.said_goodbye || !host.is_connected(peer) {
+        if std::mem::replace(&mut lane.heard_goodbye, true) || lane.said_goodbye || host.try_forget(peer) {
             return host.log(2, message);
         }
         host.lose(peer, message);

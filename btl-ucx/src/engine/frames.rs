@@ -16,7 +16,7 @@ const SHORTEST_TAIL: usize = 1080;
 pub(super) const PROMPT_FRAMES: u32 = 4;
 /// And so many more after one that cannot wait, since a run of those would only be slowed by asking.
 const AWAITED_FRAMES: u32 = 256;
-/// Later ones are gathered up to this length, unless UCX runs over sockets, where that is half a packet.
+/// Later ones that follow closely are gathered up to this length, unless UCX runs over sockets, where that is half a packet.
 const GATHERED: usize = 2 << 10;
 
 impl Engine {
@@ -92,7 +92,9 @@ impl Engine {
             Medium::Sockets => self.gatherer.may_wait(&mut lane.run, pace),
             _ => {
                 lane.in_flight != 0
-                    || pace == Pace::Burst && lane.is_in_burst(self.polls) && lane.open.len() < GATHERED
+                    || lane.is_in_burst(self.polls)
+                        && self.gatherer.may_wait(&mut lane.run, pace)
+                        && lane.open.len() < GATHERED
             }
         } && lane.open.len() < most / 2;
         if !may_wait && lane.in_flight < WINDOW {

@@ -120,9 +120,9 @@ struct ferry_host {
      * microseconds, and a message within the host may go from device to device. */
     bool (*is_on_device)(const struct ferry_host *, const struct ferry_buffer *buffer);
 
-    /* Whether peer still matters. A process of another job does not once it has no communicator with this
-     * one, so a transport forgets it if it dies. */
-    bool (*is_connected)(const struct ferry_host *, ferry_peer peer);
+    /* For a transport that has lost peer. True says that it is of another job and has no communicator with
+     * this process, so the transport may just forget it. It is then refused if it connects again. */
+    bool (*try_forget)(const struct ferry_host *, ferry_peer peer);
 };
 
 /* Whether the running library has a member that was added to one of its structs after the first release,

@@ -1,6 +1,6 @@
 /* One of two jobs that join over a Unix socket. The one whose ROLE is DYING then dies, while the other
- * waits for it. Usage: joined ROLE DYING PATH [COMMAND], where a role is `listens` or `calls`, and DYING may be
- * `neither`. After a shell command, the two talk again. */
+ * waits for it. Usage: joined ROLE DYING PATH [COMMAND [apart]], where a role is `listens` or `calls`, and DYING may be
+ * `neither`. After a shell command, the two talk again. They may disconnect for it, and join again. */
 #include <sys/socket.h>
 #include <sys/un.h>
 #include <unistd.h>
@@ -21,10 +21,12 @@ int main(int argc, char **argv) {
     }
     MPI_Comm other;
     MPI_Comm_join(fd, &other);
-    close(fd);
+    if (argc <= 5) close(fd);
     talk(other);
     if (argc > 4) {
+        if (argc > 5) MPI_Comm_disconnect(&other);
         CHECK(!system(argv[4]));
+        if (argc > 5) MPI_Comm_join(fd, &other);
         talk(other);
     }
     if (!strcmp(argv[1], argv[2])) _exit(7);
