@@ -67,7 +67,7 @@ impl Btl for Ucx {
 
     #[inline(always)]
     fn try_send(&mut self, peer: PeerId, header: [u64; 2], payload: &[u8]) -> bool {
-        self.started().lock_for_sending().try_send(peer, header, &[], payload)
+        self.started().lock_for_sending().try_send(peer, header, payload)
     }
 
     fn reserve(&mut self, peer: PeerId, len: usize) -> Option<&mut [u8]> {

@@ -116,6 +116,15 @@ pub fn begin_frame(packet: &mut Vec<u8>, len: usize) {
     packet.extend_from_slice(&(len as u32).to_le_bytes());
 }
 
+/// The same, with the two `words` that come first.
+#[inline(always)]
+pub fn begin_headed_frame(packet: &mut Vec<u8>, words: [u64; 2], len: usize) {
+    packet.reserve(LENGTH + len);
+    begin_frame(packet, len);
+    packet.extend_from_slice(&words[0].to_le_bytes());
+    packet.extend_from_slice(&words[1].to_le_bytes());
+}
+
 impl<'a> Packet<'a> {
     #[inline(always)]
     pub fn parse(mut body: &'a [u8]) -> Option<Self> {

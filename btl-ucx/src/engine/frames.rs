@@ -20,9 +20,26 @@ const AWAITED_FRAMES: u32 = 256;
 const GATHERED: usize = 2 << 10;
 
 impl Engine {
+    /// Takes a frame whose pace is not known, if it can leave now or join a burst.
+    #[inline(always)]
+    pub fn try_send(&mut self, peer: PeerId, words: [u64; 2], payload: &[u8]) -> bool {
+        let Some(Some(lane)) = self.lanes.get_mut(peer.index()) else { return false };
+        if lane.open.is_empty() {
+            return self.send_alone(peer, words, &[], payload);
+        }
+        // The send that opened the packet is not complete, so the program will come to wait for it.
+        let len = size_of_val(&words) + payload.len();
+        let joins = lane.is_in_burst(self.polls) && wire::has_room(&lane.open, len, GATHERED);
+        if joins {
+            wire::begin_headed_frame(&mut lane.open, words, len);
+            lane.open.extend_from_slice(payload);
+        }
+        joins
+    }
+
     /// Sends a frame of three parts by itself, unless something is ahead of it or it is better gathered.
     #[inline(always)]
-    pub fn try_send(&mut self, peer: PeerId, words: [u64; 2], rest: &[u8], payload: &[u8]) -> bool {
+    fn send_alone(&mut self, peer: PeerId, words: [u64; 2], rest: &[u8], payload: &[u8]) -> bool {
         let Some(Some(lane)) = self.lanes.get_mut(peer.index()) else { return false };
         let (len, packet) = (size_of_val(&words) + rest.len() + payload.len(), &mut self.outgoing.head);
         if self.settings.medium == Medium::Sockets
@@ -40,9 +57,7 @@ impl Engine {
             lane.sender.compact(packet, last, words);
         } else {
             lane.sender.begin(packet, Kind::Frames);
-            wire::begin_frame(packet, len);
-            packet.extend_from_slice(&words[0].to_le_bytes());
-            packet.extend_from_slice(&words[1].to_le_bytes());
+            wire::begin_headed_frame(packet, words, len);
         }
         packet.extend_from_slice(rest);
         let (copied, tail) = payload.split_at(if payload.len() < SHORTEST_TAIL { payload.len() } else { 0 });
@@ -65,7 +80,7 @@ impl Engine {
         }
         if let Some((first, rest)) = header.split_first_chunk()
             && let Some((second, rest)) = rest.split_first_chunk()
-            && self.try_send(peer, [u64::from_le_bytes(*first), u64::from_le_bytes(*second)], rest, payload)
+            && self.send_alone(peer, [u64::from_le_bytes(*first), u64::from_le_bytes(*second)], rest, payload)
         {
             return if self.flushed(peer) { Sent::Done } else { Sent::Queued };
         }
