@@ -6,6 +6,7 @@
 //!
 //! From Zen 5 on, the string copy replaces whole lines without fetching them, and is the quickest at either distance.
 
+use std::sync::LazyLock;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicU64, fence};
 use std::time::{Duration, Instant};
@@ -41,6 +42,12 @@ impl Distance {
 
     /// Readers that are to be measured, on a processor where [`copy_past_caches`] is known to pay.
     pub fn unknown() -> Self {
+        // In a virtual machine, asking the processor takes microseconds.
+        static UNKNOWN: LazyLock<Distance> = LazyLock::new(Distance::of_this_processor);
+        *UNKNOWN
+    }
+
+    fn of_this_processor() -> Self {
         #[cfg(target_arch = "x86_64")]
         if std::arch::x86_64::__cpuid(0).ebx.to_le_bytes() == *b"Auth" {
             const ZEN_5: u32 = 0x1a;
@@ -92,6 +99,14 @@ impl Distance {
     #[inline(always)]
     pub fn is_close(self) -> bool {
         (1..u64::MAX).contains(&self.due) && !self.is_far()
+    }
+
+    /// Whether two [copies](Self::copy) at once, through memory that is shared with a reader, are known to move `len` bytes
+    /// sooner than the kernel's one, which pins each page. Within a core complex of a Zen 3 they carry 27 GB/s against 16 to
+    /// 20, while the bytes are in the cache. On Zen 5 they take a tenth to a half less time at any length and distance.
+    #[inline(always)]
+    pub fn favours_relay(self, len: usize) -> bool {
+        self.is_zen_5 || self.is_close() && len <= 4 << 20
     }
 
     /// Whether to [`measure`](Self::measure) at `turn`, which counts the writer's frames or the like.

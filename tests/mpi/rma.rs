@@ -87,6 +87,11 @@ fn no_epoch_overtakes_the_one_before_its_fence() {
 }
 
 #[test]
+fn long_copies_are_whole_although_either_rank_is_held_up() {
+    Program::with_flags("rma/interrupted.c", &["-O2"]).job(2).passes();
+}
+
+#[test]
 fn shared_reused_and_attached_memory() {
     Program::new("rma/memory.c").job(2).passes();
 }

@@ -8,6 +8,9 @@ use crate::p2p::address;
 use crate::request::RequestHandle;
 use crate::{Buffer, BufferMut, Comm, Peer, Result, Status};
 
+/// Room for this many takes no longer to allocate than room for one.
+const USUAL_TRANSFERS: usize = 64;
+
 /// Transfers whose buffers are borrowed for `'env`, which outlasts [`Comm::scope`].
 pub struct Scope<'comm, 'env> {
     comm: &'comm Comm,
@@ -25,7 +28,8 @@ impl Comm {
     /// Lets `body` start transfers on borrowed buffers, and waits for them all. If `body` fails or
     /// panics, those that have not begun are cancelled.
     pub fn scope<'env, R>(&self, body: impl FnOnce(&Scope<'_, 'env>) -> Result<R>) -> Result<R> {
-        let mut scope = Scope { comm: self, requests: RefCell::default(), borrows: PhantomData };
+        let mut scope =
+            Scope { comm: self, requests: Vec::with_capacity(USUAL_TRANSFERS).into(), borrows: PhantomData };
         let result = body(&scope)?;
         scope.complete().map(|()| result)
     }
@@ -56,6 +60,7 @@ impl<'env> Scope<'_, 'env> {
         Ok(self.hold(call(|rt| unsafe { rt.comms.irecv(data, from, self.comm.handle) })?))
     }
 
+    #[inline]
     fn hold(&self, request: RequestHandle) -> Pending<'_> {
         let mut requests = self.requests.borrow_mut();
         requests.push(request);

@@ -71,8 +71,12 @@ struct Fetch {
 impl Bulk {
     /// A program that only tests once and then computes must not count as waiting.
     const POLLS_OF_A_WAIT: u32 = 4;
-    /// How long a sender has to say that it waits. That is a tenth of the shortest single copy.
+    /// A sender's frames go to one peer at a time, about three times as fast as a receiver copies alone. More receivers
+    /// than this do better by all copying at once.
+    const MOST_SERVED: usize = 2;
+    /// How long a sender has to say that it waits: about a tenth of the single copy, but at least this.
     const PATIENCE: Duration = Duration::from_nanos(1500);
+    const BYTES_PER_NANOSECOND_OF_PATIENCE: u64 = 128;
     /// An offer counts as this many long frames towards measuring the distance again.
     const FRAMES_PER_OFFER: u64 = 8;
 
@@ -89,7 +93,7 @@ impl Bulk {
         // A helper that loses its core in the middle of a piece holds up the receiver.
         let mut way = Way::Alone;
         if !self.host.crowded() {
-            way = Way::new(outlet.producer.distance(Self::FRAMES_PER_OFFER), source.len);
+            way = Way::new(outlet.producer.distance(Self::FRAMES_PER_OFFER), source);
             match self.offers.iter_mut().find(|offers| offers.peer == peer) {
                 Some(offers) => (offers.count, offers.way) = (offers.count + 1, way),
                 None => self.offers.push(Offers { peer, count: 1, way }),
@@ -131,7 +135,7 @@ impl Bulk {
             start,
             target,
             token,
-            way: Way::from_word(way),
+            way: Way::from_word(way).for_buffer(target, true),
             since: Instant::now(),
         });
         true
@@ -168,12 +172,11 @@ impl Bulk {
         // Its own fetches come first: nobody else need be there to do them.
         if !any {
             self.idle_polls = self.idle_polls.saturating_add(1);
+            let has_time = self.idle_polls >= Self::POLLS_OF_A_WAIT && self.offers.len() <= Self::MOST_SERVED;
             for index in 0..self.offers.len() {
                 let Offers { peer, way, .. } = self.offers[index];
                 match outgoing.outlet(peer) {
-                    Some(outlet) if way != Way::Helped => {
-                        outlet.lane.board.set_sender_waits(self.idle_polls >= Self::POLLS_OF_A_WAIT)
-                    }
+                    Some(outlet) if way != Way::Helped => outlet.lane.board.set_sender_waits(has_time),
                     Some(outlet) => any |= self.help(peer, outlet),
                     None => {}
                 }
@@ -189,7 +192,9 @@ impl Bulk {
             let may_use_frames =
                 fetch.way == Way::Frames || fetch.way == Way::OneWayFrames && self.offers.is_empty();
             let uses_frames = may_use_frames && fetch.source.lane.board.sender_waits();
-            if may_use_frames && !uses_frames && fetch.since.elapsed() < Self::PATIENCE {
+            let patience =
+                Duration::from_nanos(fetch.target.len as u64 / Self::BYTES_PER_NANOSECOND_OF_PATIENCE);
+            if may_use_frames && !uses_frames && fetch.since.elapsed() < patience.max(Self::PATIENCE) {
                 break;
             }
             let fetch = self.undecided.pop_front().expect("it was just seen");

@@ -1,7 +1,6 @@
 //! A message in two parts, which UCX copies straight into its own buffer.
 
 use std::ptr::null_mut;
-use std::sync::LazyLock;
 
 use ferry_core::btl::Region;
 use ferry_sys::cache::Distance;
@@ -13,8 +12,6 @@ pub struct Gather {
     pub head: Vec<u8>,
     pub(super) tail: Region,
 }
-
-static READERS: LazyLock<Distance> = LazyLock::new(Distance::unknown);
 
 pub(super) static OPERATIONS: ucp_generic_dt_ops_t =
     ucp_generic_dt_ops_t { start_pack: start, start_unpack: None, packed_size, pack, unpack: None, finish };
@@ -43,7 +40,7 @@ unsafe extern "C" fn pack(Gather { head, tail }: &Gather, offset: usize, out: *m
     unsafe {
         ferry_core::copy_bytes(from_head.as_ptr(), out, from_head.len());
         if from_tail != 0 {
-            READERS.copy(tail.start.add(skipped), out.add(from_head.len()), from_tail);
+            Distance::unknown().copy(tail.start.add(skipped), out.add(from_head.len()), from_tail);
         }
     }
     from_head.len() + from_tail

@@ -111,8 +111,8 @@ impl Requests {
 
     /// `MPI_Pready_range`.
     pub fn pready_range(self, request: Handle<Request>, low: i32, high: i32) -> Result<()> {
-        if let Some((send, _)) = self.activity::<PartitionedSend>(request)?
-            && i64::from(low) > i64::from(high) + 1
+        if i64::from(low) > i64::from(high) + 1
+            && let Some((send, _)) = self.activity::<PartitionedSend>(request)?
         {
             let cause = format!("the range of partitions from {low} to {high} runs backwards");
             return Err(send.side.comm.blame(Error::new(ErrorClass::Arg, cause)));

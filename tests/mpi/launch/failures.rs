@@ -49,6 +49,7 @@ fn only_the_loss_of_all_an_abort_or_a_fatal_error_fails_the_job() {
         outcome.stdout_has("a process has failed").stderr_has(notice).stderr_has("the job goes on");
     }
     tolerant("endings.c", 3).arg("all").run().exited_with(137).stderr_has("no rank has lived");
+    tolerant("endings.c", 3).arg("late").run().exited_with(137).stderr_has("signal 9");
     tolerant("endings.c", 3).arg("world").run().exited_with(5);
     tolerant("endings.c", 3).arg("fatal").fails().stderr_has("rank 2 has failed");
     tolerant("endings.c", 3).flags(["--check"]).fails().stderr_has("--check needs every rank");

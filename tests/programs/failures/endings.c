@@ -1,5 +1,5 @@
 /* The last rank ends in the way that the argument names, and the others say what a barrier gives them.
- * Usage: endings kill | all | exit | self | world | fatal | revoke */
+ * Usage: endings kill | all | exit | self | world | fatal | revoke | late */
 #include "failures.h"
 
 int main(int argc, char **argv) {
@@ -15,6 +15,11 @@ int main(int argc, char **argv) {
         return MPI_Finalize();
     }
     MPI_Barrier(MPI_COMM_WORLD);
+    if (!strcmp(how, "late")) {
+        int is_last = world_rank() == world_size() - 1;
+        MPI_Finalize();
+        return is_last ? raise(SIGKILL) : 0;
+    }
     if (world_rank() == world_size() - 1 || !strcmp(how, "all")) {
         if (!strcmp(how, "exit")) exit(3);
         if (!strcmp(how, "self")) MPI_Abort(MPI_COMM_SELF, 4);

@@ -29,6 +29,10 @@ static void messages_with_the_dead_fail(void) {
     CHECK_ERROR(MPI_Probe(DEAD, 0, comm, &status), FAILED);
     CHECK_ERROR(MPI_Mprobe(DEAD, 0, comm, &message, &status), FAILED);
     CHECK_ERROR(MPI_Sendrecv_replace(&word, 1, MPI_INT, DEAD, 0, DEAD, 0, comm, &status), FAILED);
+    CHECK_ERROR(MPI_Isendrecv(block, LONG, MPI_CHAR, DEAD, 0, &word, 1, MPI_INT, DEAD, 0, comm, &request), MPI_SUCCESS);
+    CHECK_ERROR(MPI_Wait(&request, &status), FAILED);
+    CHECK_ERROR(MPI_Isendrecv(block, LONG, MPI_CHAR, DEAD, 0, &word, 1, MPI_INT, MPI_PROC_NULL, 0, comm, &request), MPI_SUCCESS);
+    CHECK_ERROR(MPI_Wait(&request, &status), FAILED);
     CHECK_ERROR(MPI_Irecv(&word, 1, MPI_INT, DEAD, 0, comm, &request), MPI_SUCCESS);
     CHECK_ERROR(MPI_Waitall(1, &request, &status), MPI_ERR_IN_STATUS);
     CHECK_ERROR(status.MPI_ERROR, FAILED);

@@ -29,7 +29,7 @@ pub unsafe fn precv_init(
 }
 
 pub fn pready(rt: &Runtime, partition: i32, request: Handle<Request>) -> Result<()> {
-    rt.requests.pready_range(request, partition, partition)
+    rt.requests.pready(request, std::iter::once(partition))
 }
 
 pub fn pready_range(rt: &Runtime, low: i32, high: i32, request: Handle<Request>) -> Result<()> {

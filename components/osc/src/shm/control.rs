@@ -2,7 +2,7 @@
 
 use std::cell::UnsafeCell;
 use std::rc::Rc;
-use std::sync::atomic::{AtomicBool, AtomicU32};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
 
 use ferry_core::osc::{Flavor, Refusal, Window};
 use ferry_sys::segment::{Handle, Mapping};
@@ -10,6 +10,7 @@ use ferry_sys::segment::{Handle, Mapping};
 use super::attached::Log;
 use super::lane::Lane;
 use super::signals::Pair;
+use super::stream::Stream;
 use super::updates::{Activity, UpdateLock};
 use crate::lock;
 
@@ -27,6 +28,7 @@ pub struct Geometry {
     pairs: usize,
     lanes: usize,
     lanes_per_rank: usize,
+    streams: usize,
     /// Each rank's memory and its length, if the window has it here.
     pub memory: Vec<(usize, usize)>,
     pub alignment: usize,
@@ -62,6 +64,8 @@ pub struct Status {
     pub needs_serving: AtomicBool,
     /// Whether it has attached device memory, which the kernel does not copy.
     pub has_device_memory: AtomicBool,
+    /// It stays 0. An origin times taking it from the rank's cache.
+    pub beacon: AtomicU64,
     pub attached: Log,
     /// Written when it joins, and read once all have.
     pub card: UnsafeCell<Card>,
@@ -98,12 +102,13 @@ impl Geometry {
         let pairs = locks + ranks * lock_len;
         let lanes = (pairs + ranks * (ranks + 1) / 2 * size_of::<Pair>()).next_multiple_of(APART);
         let lanes_per_rank = if is_allocated { 0 } else { MOST_LANES.min(ranks - 1) };
+        let streams = lanes + ranks * lanes_per_rank * size_of::<Lane>();
 
         let system = rustix::system::sysinfo();
         let most = (system.totalram + system.totalswap) as usize * system.mem_unit as usize;
         let alignment = rustix::param::page_size().max(if is_allocated { window.alignment() } else { 1 });
         let (mut memory, mut end, mut total) =
-            (Vec::new(), lanes + ranks * lanes_per_rank * size_of::<Lane>(), 0);
+            (Vec::new(), streams + ranks * lanes_per_rank.min(1) * size_of::<Stream>(), 0);
         for extent in window.extents().iter().filter(|_| is_allocated) {
             let start =
                 if window.adjacent() && !memory.is_empty() { end } else { end.next_multiple_of(alignment) };
@@ -117,7 +122,18 @@ impl Geometry {
             }
         }
         // The last rank's memory has an address even if it is empty.
-        Ok(Self { ranks, locks, lock_len, pairs, lanes, lanes_per_rank, memory, alignment, len: end + 1 })
+        Ok(Self {
+            ranks,
+            locks,
+            lock_len,
+            pairs,
+            lanes,
+            lanes_per_rank,
+            streams,
+            memory,
+            alignment,
+            len: end + 1,
+        })
     }
 
     /// The length of the part that every window uses all of.
@@ -179,6 +195,13 @@ impl Control {
         let Geometry { ranks, lanes, lanes_per_rank, .. } = self.geometry;
         // SAFETY: the geometry has that many here.
         unsafe { &self.slice(lanes, ranks * lanes_per_rank)[rank * lanes_per_rank..][..lanes_per_rank] }
+    }
+
+    /// It goes with the first of the [lanes](Self::lanes) that lead to `rank`.
+    pub fn stream(&self, rank: usize) -> &Stream {
+        assert!(self.geometry.lanes_per_rank != 0);
+        // SAFETY: then the geometry has one for each rank here.
+        unsafe { &self.slice(self.geometry.streams, self.ranks())[rank] }
     }
 
     /// Where the segment has the memory of `rank`.

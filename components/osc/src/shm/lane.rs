@@ -8,7 +8,7 @@ use std::cell::UnsafeCell;
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
-use ferry_sys::cache;
+use ferry_sys::cache::{self, Distance};
 
 /// `process_vm_writev` takes 3 µs for this much. A lane takes about a quarter more between distant cores, and a
 /// third less between near ones.
@@ -74,6 +74,8 @@ pub struct Long {
     /// Where the operand and the result have the byte `start`, or 0.
     pub source: u64,
     pub sink: u64,
+    /// With this, the data passes through the target's [stream](super::stream) instead, which says how much was done.
+    pub streamed: Option<Distance>,
     /// Set by the target.
     pub has_strayed: bool,
 }
@@ -118,6 +120,11 @@ impl Lane {
     #[inline]
     pub fn is_answered(&self) -> bool {
         self.state.load(Acquire) == IDLE
+    }
+
+    /// Whether the orders are still lying.
+    pub fn is_posted(&self) -> bool {
+        self.state.load(Relaxed) & POSTED != 0
     }
 
     /// It fails if the target has taken the orders.

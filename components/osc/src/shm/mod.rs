@@ -13,6 +13,7 @@ mod origin;
 mod relay;
 mod segments;
 mod signals;
+mod stream;
 mod target;
 mod updates;
 

@@ -7,6 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use ferry_core::Host;
 use ferry_core::osc::{Access, Flavor, Kind, Update, Window};
+use ferry_sys::cache::Distance;
 use ferry_sys::remote::Remote;
 use ferry_sys::segment::{Handle, Mapping, Segment};
 use hashbrown::HashMap;
@@ -33,6 +34,8 @@ pub struct Node {
     mappings: RefCell<Vec<Mapping>>,
     /// What the targets so far have attached.
     pub mirrors: RefCell<HashMap<usize, Mirror>>,
+    /// How far away the targets of long copies are, and how many each has had.
+    pub distances: RefCell<HashMap<usize, (Distance, u64)>>,
     /// The last that an origin ordered.
     pub last_update: Cell<Update>,
 }
@@ -73,6 +76,7 @@ impl Node {
             peers,
             mappings: RefCell::default(),
             mirrors: RefCell::default(),
+            distances: RefCell::default(),
             last_update,
         }
     }

@@ -8,6 +8,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use ferry_core::osc::{Access, Kind};
+use ferry_sys::cache::Distance;
 use ferry_sys::remote::Remote;
 use ferry_sys::valgrind;
 
@@ -25,6 +26,8 @@ const PATIENCE_IF_SCATTERED: Duration = Duration::from_micros(30);
 const HEAD_START: usize = 2 << 10;
 /// A plain copy is shared from this length on. Between distant cores, 34 KB took 4.2 µs shared and 3.8 µs alone.
 const SHARED_FROM: usize = 32 << 10;
+/// How long the order for a stream may lie. Meanwhile the origin could have been copying.
+const PATIENCE_IF_STREAMED: Duration = Duration::from_micros(1);
 
 #[derive(Default)]
 pub struct Cursor {
@@ -92,6 +95,16 @@ impl Node {
         let front = cursor.front.get_or_insert_with(|| Front::new(access).into());
         // A long order has no room for a swap's second operand, and names an operand that lies in the queue.
         front.may_be_helped &= !is_short;
+        if front.may_be_helped
+            && front.is_plain
+            && self.may_ask(rank, access)
+            && let Some(distance) =
+                Some(self.distance(rank)).filter(|distance| distance.favours_relay(front.left.len()))
+            && self.control.lanes(rank)[0].lease(self.rank)
+        {
+            cursor.flight = Some(self.stream(rank, access, front, distance));
+            return Ok(());
+        }
         let is_shared = front.is_plain && front.left.len() >= SHARED_FROM;
         if front.may_be_helped
             && (is_shared || !front.is_plain)
@@ -101,7 +114,7 @@ impl Node {
             let middle = front.left.start + front.left.len().saturating_sub(HEAD_START) / 2;
             // SAFETY: a queued operation is valid; so below.
             let part = unsafe { front.stage(access, if is_shared { middle } else { front.left.end }) };
-            cursor.flight = Some(self.post_long(rank, lane, access, front, part));
+            cursor.flight = Some(self.post_long(rank, lane, access, front, part, None));
             // If this fails, it fails again when the rest is tried.
             // SAFETY: see above.
             if is_shared && unsafe { self.copy_tail(rank, remote, access, front, middle) }.is_ok() {
@@ -113,10 +126,43 @@ impl Node {
         unsafe { self.copy_piece(rank, remote, access, front) }
     }
 
-    fn lease(&self, rank: usize, access: &Access) -> Option<usize> {
+    fn distance(&self, rank: usize) -> Distance {
+        let distances = &mut *self.distances.borrow_mut();
+        let (distance, turn) = distances.entry(rank).or_insert_with(|| (Distance::unknown(), 0));
+        *turn += 1;
+        if distance.is_due(*turn) {
+            distance.measure(*turn, &self.control.record(rank).status.beacon);
+        }
+        *distance
+    }
+
+    /// Takes the origin's side of a stream for what is left of a plain operation. This rank has leased the first lane.
+    fn stream(&self, rank: usize, access: &Access, front: &mut Front, distance: Distance) -> Flight {
+        let (lane, stream, left) =
+            (&self.control.lanes(rank)[0], self.control.stream(rank), front.left.clone());
+        stream.reset();
+        let flight = self.post_long(rank, 0, access, front, left.clone(), Some(distance));
+        let is_hopeless = || lane.is_answered() || lane.is_posted() && Instant::now() > flight.deadline;
+        // SAFETY: the lane is leased, and a queued operation is valid.
+        unsafe {
+            match front.ends(access, left.start) {
+                (source, _) if access.kind == Kind::Put => {
+                    stream.fill(source, left.len(), distance, is_hopeless)
+                }
+                (_, sink) => stream.drain(sink, left.len(), is_hopeless),
+            }
+        }
+        flight
+    }
+
+    fn may_ask(&self, rank: usize, access: &Access) -> bool {
         // Where ranks outnumber cores, waiting for the target means giving up this one.
         let is_worthwhile = !self.host.crowded() || access.map_len != 0;
-        if !is_worthwhile || self.control.record(rank).status.is_away.load(Relaxed) {
+        is_worthwhile && !self.control.record(rank).status.is_away.load(Relaxed)
+    }
+
+    fn lease(&self, rank: usize, access: &Access) -> Option<usize> {
+        if !self.may_ask(rank, access) {
             return None;
         }
         let lanes = self.control.lanes(rank);
@@ -150,7 +196,7 @@ impl Node {
                 Contents { count: contents.count + 1, updates: contents.updates || order.code != COPY };
         }
         // SAFETY: the orders are there.
-        unsafe { self.post(lane, index, contents, is_scattered) }
+        unsafe { self.post(lane, index, contents, patience(is_scattered)) }
     }
 
     fn post_long(
@@ -160,6 +206,7 @@ impl Node {
         access: &Access,
         front: &mut Front,
         part: Range<usize>,
+        streamed: Option<Distance>,
     ) -> Flight {
         let (lane, (source, sink)) = (&self.control.lanes(rank)[index], front.ends(access, part.start));
         let order = Long {
@@ -173,20 +220,21 @@ impl Node {
             end: part.end,
             source: source as u64,
             sink: sink as u64,
+            streamed,
             has_strayed: false,
         };
+        let patience = if streamed.is_some() { PATIENCE_IF_STREAMED } else { patience(access.map_len != 0) };
         // SAFETY: the lane is leased, and its body is aligned.
         unsafe {
             lane.body().cast::<Long>().write(order);
-            self.post(lane, index, Contents { count: 0, updates: order.code != COPY }, access.map_len != 0)
+            self.post(lane, index, Contents { count: 0, updates: order.code != COPY }, patience)
         }
     }
 
     #[inline]
-    unsafe fn post(&self, lane: &Lane, index: usize, contents: Contents, is_scattered: bool) -> Flight {
+    unsafe fn post(&self, lane: &Lane, index: usize, contents: Contents, patience: Duration) -> Flight {
         // SAFETY: the caller's promise that the body is ready.
         unsafe { lane.post(self.rank, contents) };
-        let patience = if is_scattered { PATIENCE_IF_SCATTERED } else { PATIENCE };
         Flight { lane: index, count: contents.count, deadline: Instant::now() + patience }
     }
 
@@ -207,7 +255,10 @@ impl Node {
         } else if let Some(front) = front {
             // SAFETY: the lane holds the long order for the front, which is valid.
             unsafe {
-                let order = lane.body().cast::<Long>().read();
+                let mut order = lane.body().cast::<Long>().read();
+                if order.streamed.is_some() {
+                    order.start += self.control.stream(rank).done();
+                }
                 front.may_be_helped = order.start == order.end;
                 if order.sink != 0 {
                     valgrind::mark_written(order.sink as *const u8, order.start - front.left.start);
@@ -237,6 +288,10 @@ impl Node {
         self.window.wake();
         true
     }
+}
+
+fn patience(is_scattered: bool) -> Duration {
+    if is_scattered { PATIENCE_IF_SCATTERED } else { PATIENCE }
 }
 
 /// The order for an operation that fits in a lane with its data.

@@ -7,6 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use ferry_core::Buffer;
 use ferry_core::osc::{Action, Flavor, Update};
+use ferry_sys::cache::Distance;
 use ferry_sys::remote::Remote;
 
 use super::lane::{COPY, Lane, Long, Short};
@@ -113,8 +114,28 @@ impl Node {
     /// What the kernel refuses is left to the origin.
     #[inline(never)]
     fn serve_long(&self, origin: usize, order: &mut Long, relay: &mut Relay) {
-        if let Some(origin) = self.peer(origin).remote {
+        if let Some(distance) = order.streamed {
+            self.serve_stream(order, distance);
+        } else if let Some(origin) = self.peer(origin).remote {
             let _ = self.try_long(origin, order, relay);
+        }
+    }
+
+    fn serve_stream(&self, order: &mut Long, distance: Distance) {
+        let Some(reach) = self.window.reach(order.offset, order.len, &[]) else {
+            order.has_strayed = true;
+            return;
+        };
+        let (stream, target, len) = (self.control.stream(self.rank), reach.buffer(), order.end - order.start);
+        if !target.layout.is_null() {
+            return;
+        }
+        // SAFETY: the target is a block inside the window, and the origin takes the stream's other side.
+        unsafe {
+            match order.sink {
+                0 => stream.drain(target.base.add(order.start), len, || false),
+                _ => stream.fill(target.base.add(order.start), len, distance, || false),
+            }
         }
     }
 

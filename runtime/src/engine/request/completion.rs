@@ -34,7 +34,16 @@ impl Requests {
     }
 
     /// The same for a caller that cannot wait again. A receive that a failure interrupts is withdrawn.
-    pub fn wait_once(self, slot: &mut Handle<Request>, status: Option<&mut Status>) -> Result<()> {
+    #[inline(always)]
+    pub fn wait_once(self, slot: &mut Handle<Request>, mut status: Option<&mut Status>) -> Result<()> {
+        if self.pool().retire(slot, status.as_deref_mut()) {
+            return Ok(());
+        }
+        self.wait_longer_once(slot, status)
+    }
+
+    #[inline(never)]
+    fn wait_longer_once(self, slot: &mut Handle<Request>, status: Option<&mut Status>) -> Result<()> {
         if let Some(request) = self.active(*slot)? {
             self.0.wait_on(|| request.is_reportable(), || vec![request.awaited()]);
             if !request.is_complete() {
