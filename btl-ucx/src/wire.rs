@@ -19,6 +19,9 @@ const COMPACT_RANK_SHIFT: u32 = 12;
 /// The longest payload of a compact packet, which then fills two cache lines.
 pub const MOST_COMPACT: usize = 88;
 
+/// Room for a compact packet.
+pub type Compact = [u8; 20 + MOST_COMPACT];
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Kind {
     /// Frames, each after its length.
@@ -62,24 +65,21 @@ impl Sender {
         self.job.is_none() && (self.word >> RANK_SHIFT).leading_zeros() >= COMPACT_RANK_SHIFT
     }
 
-    /// Makes `packet` a compact one with no number and no payload. `last` is the header of the one before, and becomes this one's.
+    /// Writes the start of a compact packet, and returns its length. `last` is the header of the one before.
     #[inline(always)]
-    pub fn compact(self, packet: &mut Vec<u8>, last: &mut [u64; 2], header: [u64; 2]) {
+    pub fn compact(self, packet: &mut Compact, number: u32, last: [u64; 2], header: [u64; 2]) -> usize {
         let [first, second] = [header[0] != last[0], header[1] != last[1]];
         let word = self.word << (COMPACT_RANK_SHIFT - RANK_SHIFT)
+            | (number & 0xff) << RANK_SHIFT
             | IS_COMPACT
             | u32::from(second) << 1
             | u32::from(first);
-        packet.clear();
-        packet.extend_from_slice(&word.to_le_bytes());
-        // An iterator would copy the words in a way that has to wait for the last message's stores.
-        if first {
-            packet.extend_from_slice(&header[0].to_le_bytes());
-        }
-        if second {
-            packet.extend_from_slice(&header[1].to_le_bytes());
-        }
-        (last[0], last[1]) = (header[0], header[1]);
+        let middle = 4 + 8 * usize::from(first);
+        // A word that is left out is overwritten.
+        packet[..4].copy_from_slice(&word.to_le_bytes());
+        packet[4..12].copy_from_slice(&header[0].to_le_bytes());
+        packet[middle..middle + 8].copy_from_slice(&header[1].to_le_bytes());
+        middle + 8 * usize::from(second)
     }
 
     /// Makes `packet` one with no body and no number.
@@ -95,13 +95,10 @@ impl Sender {
     }
 }
 
+/// For any packet but a compact one.
 #[inline(always)]
 pub fn set_number(packet: &mut [u8], number: u32) {
-    if u32::from(packet[0]) & IS_COMPACT == 0 {
-        return packet[4..8].copy_from_slice(&number.to_le_bytes());
-    }
-    let bits = (number as u8).rotate_left(RANK_SHIFT);
-    (packet[0], packet[1]) = (packet[0] | bits & 0xf0, packet[1] | bits & 0x0f);
+    packet[4..8].copy_from_slice(&number.to_le_bytes());
 }
 
 /// Whether a packet has room for a frame of `len` bytes, if it may grow to `most`.
@@ -149,8 +146,11 @@ impl<'a> Packet<'a> {
     #[inline(always)]
     pub fn expand(&self, words: u8, frame: &mut [u8; 16 + MOST_COMPACT]) -> Option<usize> {
         let mut rest = self.body;
-        for word in (0..2).filter(|word| words >> word & 1 != 0) {
-            frame[8 * word..][..8].copy_from_slice(&take::<8>(&mut rest)?);
+        if words & 1 != 0 {
+            frame[..8].copy_from_slice(&take::<8>(&mut rest)?);
+        }
+        if words & 2 != 0 {
+            frame[8..16].copy_from_slice(&take::<8>(&mut rest)?);
         }
         ferry_core::copy_slice(rest, frame[16..].get_mut(..rest.len())?);
         Some(16 + rest.len())

@@ -10,7 +10,7 @@ use slab::Slab;
 
 use crate::Note;
 use crate::frame::Header;
-use crate::matching::{Key, Posted, Receive, Unexpected};
+use crate::matching::{Backlog, Key, Message, Posted, Receive, Search, Unexpected};
 use crate::peer::{Assembly, Completion, Peers, Stream, Task, cost, sync_cost};
 use crate::pool::{Bytes, Pool};
 use crate::sending::{PendingSend, PendingSends};
@@ -19,6 +19,7 @@ use crate::sending::{PendingSend, PendingSends};
 pub struct Receives {
     posted: Posted<Transfer<Rx>>,
     unexpected: Unexpected<Waiting>,
+    backlog: Backlog,
     pool: Pool,
     rendezvous: Slab<Rendezvous>,
     /// Where the deferred messages that are not complete are, by their senders' names for them.
@@ -31,6 +32,12 @@ pub struct Receives {
 enum Place {
     Unexpected(usize),
     Rendezvous(usize),
+}
+
+/// Where a message waits.
+enum Match {
+    Unexpected(usize),
+    Backlog(usize),
 }
 
 /// A message as its first frame describes it.
@@ -91,7 +98,7 @@ impl Receives {
     /// Posts a receive, or gives it back if a message may be waiting for it.
     #[inline(always)]
     pub fn post_unless_waiting(&mut self, transfer: Transfer<Rx>) -> Result<(), Transfer<Rx>> {
-        if self.unexpected.count() != 0 {
+        if self.unexpected.count() | self.backlog.count() != 0 {
             return Err(transfer);
         }
         self.push(transfer);
@@ -100,10 +107,42 @@ impl Receives {
 
     #[inline(always)]
     pub fn post(&mut self, transfer: Transfer<Rx>, peers: &mut Peers) {
-        match self.unexpected.first((&transfer.fresh_envelope()).into()) {
-            Some(id) => self.take(id, transfer, peers),
+        match self.find((&transfer.fresh_envelope()).into()) {
+            Some(Match::Unexpected(id)) => self.take(id, transfer, peers),
+            Some(Match::Backlog(index)) => {
+                let Message { key, peer, bytes } = self.backlog.take(index);
+                peers.refund(peer, cost(bytes.len()));
+                fill(transfer, key.source, key.tag, bytes, true);
+            }
             None => self.push(transfer),
         }
+    }
+
+    /// The oldest message that `pattern` matches.
+    #[inline(always)]
+    fn find(&mut self, pattern: Key) -> Option<Match> {
+        if self.unexpected.count() != 0
+            && let Some(id) = self.unexpected.first(pattern)
+        {
+            return Some(Match::Unexpected(id));
+        }
+        match self.backlog.search(pattern) {
+            Search::Found(index) => Some(Match::Backlog(index)),
+            Search::Absent => None,
+            Search::Unknown => self.all_unexpected().first(pattern).map(Match::Unexpected),
+        }
+    }
+
+    /// Gives the backlog's messages records too.
+    #[inline(never)]
+    fn all_unexpected(&mut self) -> &mut Unexpected<Waiting> {
+        while let Some(message) = self.backlog.take_oldest() {
+            let arrival =
+                Arrival { peer: message.peer, outcome: message.outcome(), protocol: Protocol::Eager };
+            let bytes = self.pool.copy(message.bytes, message.bytes.len()).expect("no memory is left");
+            self.unexpected.push(message.key, Waiting { arrival, bytes });
+        }
+        &mut self.unexpected
     }
 
     #[inline(always)]
@@ -114,7 +153,15 @@ impl Receives {
 
     #[inline(always)]
     pub fn probe(&mut self, pattern: &Envelope, claim: bool) -> Option<Found> {
-        let id = self.unexpected.first(pattern.into())?;
+        if claim && self.backlog.count() != 0 {
+            self.all_unexpected();
+        }
+        let id = match self.find(pattern.into())? {
+            Match::Unexpected(id) => id,
+            Match::Backlog(index) => {
+                return Some(Found { outcome: self.backlog.get(index).outcome(), claim: 0 });
+            }
+        };
         if claim {
             self.unexpected.claim(id);
         }
@@ -289,11 +336,11 @@ impl State {
         }
         // Looking for a frame that has not come takes its cache line from its sender. And the one that follows
         // the end of a send is better left until its receive is posted.
-        let Receives { posted, unexpected, rendezvous, .. } = &self.receives;
+        let Receives { posted, unexpected, backlog, rendezvous, .. } = &self.receives;
         !(posted.is_empty()
             && rendezvous.is_empty()
             && self.pending_sends.is_empty()
-            && unexpected.count() < 2)
+            && unexpected.count() + backlog.count() < 2)
             || self.peers.get(peer).assembly.is_some()
     }
 
@@ -310,15 +357,11 @@ impl State {
             self.peers.refund(peer, cost(payload.len()));
             return Some(());
         }
-        let Receives { unexpected, pool, .. } = &mut self.receives;
-        let outcome = Outcome {
-            source: Some(key.source).filter(|&source| source >= 0)?,
-            tag: key.tag,
-            len: payload.len(),
-        };
-        let arrival = Arrival { peer, outcome, protocol: Protocol::Eager };
-        unexpected.push(key, Waiting { arrival, bytes: pool.copy(payload, payload.len())? });
-        Some(())
+        let message = (key.source >= 0).then_some(Message { key, peer, bytes: payload })?;
+        if self.receives.backlog.push(message) {
+            return Some(());
+        }
+        self.arrive(peer, key, payload.len() as u64, Protocol::Eager, payload)
     }
 
     /// Returns `None` for a frame that breaks the protocol.
@@ -392,7 +435,7 @@ impl State {
             return Some(());
         }
         let bytes = self.receives.pool.copy(payload, if is_eager { len } else { payload.len() })?;
-        let id = self.receives.unexpected.push(key, Waiting { arrival, bytes });
+        let id = self.receives.all_unexpected().push(key, Waiting { arrival, bytes });
         self.receives.deferred.extend(deferred.map(|send| ((peer, send), Place::Unexpected(id))));
         if is_eager && payload.len() < len {
             self.peers.get(peer).assembly = Some(Assembly::Unexpected(id));

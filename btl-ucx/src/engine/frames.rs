@@ -1,7 +1,7 @@
 //! Sending frames, several to a packet when they come in a burst.
 
-use ferry_core::PeerId;
 use ferry_core::btl::{Pace, Region, Sent};
+use ferry_core::{PeerId, copy_slice};
 
 use super::{Engine, Lane, Task, Work};
 use crate::setup::Medium;
@@ -41,24 +41,42 @@ impl Engine {
     #[inline(always)]
     fn send_alone(&mut self, peer: PeerId, words: [u64; 2], rest: &[u8], payload: &[u8]) -> bool {
         let Some(Some(lane)) = self.lanes.get_mut(peer.index()) else { return false };
-        let (len, packet) = (size_of_val(&words) + rest.len() + payload.len(), &mut self.outgoing.head);
+        let body = rest.len() + payload.len();
         if self.settings.medium == Medium::Sockets
             || !lane.is_flushed()
-            || len > self.settings.limits.max_frame
-            || lane.is_in_burst(self.polls) && len < GATHERED / 2
+            || lane.is_in_burst(self.polls) && body < GATHERED / 2
         {
             return false;
         }
         let left = if lane.prompt.0 == self.polls { lane.prompt.1 } else { PROMPT_FRAMES };
         lane.prompt = (self.polls, left.saturating_sub(1));
-        if let Some(last) =
-            lane.last_header.as_mut().filter(|_| rest.len() + payload.len() <= wire::MOST_COMPACT)
+        if let (Some(last), Some(endpoint)) = (&mut lane.last_header, lane.endpoint)
+            && body <= wire::MOST_COMPACT
+            && !lane.said_goodbye
         {
-            lane.sender.compact(packet, last, words);
-        } else {
-            lane.sender.begin(packet, Kind::Frames);
-            wire::begin_headed_frame(packet, words, len);
+            let start = lane.sender.compact(&mut self.compact, lane.number, *last, words);
+            copy_slice(rest, &mut self.compact[start..][..rest.len()]);
+            copy_slice(payload, &mut self.compact[start + rest.len()..][..payload.len()]);
+            #[allow(unsafe_code)]
+            // SAFETY: the endpoint is open.
+            if unsafe { self.worker.send_at_once(endpoint, &self.compact[..start + body]) } {
+                (*last, lane.number, lane.has_talked) = (words, lane.number.wrapping_add(1), true);
+                return true;
+            }
         }
+        self.send_in_full(peer, words[0], words[1], rest, payload)
+    }
+
+    /// The same for a frame that is not compact.
+    #[inline(never)]
+    fn send_in_full(&mut self, peer: PeerId, first: u64, second: u64, rest: &[u8], payload: &[u8]) -> bool {
+        let len = 2 * size_of::<u64>() + rest.len() + payload.len();
+        if len > self.settings.limits.max_frame {
+            return false;
+        }
+        let (sender, packet) = (self.lane(peer).sender, &mut self.outgoing.head);
+        sender.begin(packet, Kind::Frames);
+        wire::begin_headed_frame(packet, [first, second], len);
         packet.extend_from_slice(rest);
         let (copied, tail) = payload.split_at(if payload.len() < SHORTEST_TAIL { payload.len() } else { 0 });
         packet.extend_from_slice(copied);

@@ -17,7 +17,7 @@ use crate::inbound::{Chore, Hearing, Inbound};
 use crate::setup::{Medium, Settings};
 use crate::ucp::{Atomic, Context, Endpoint, Event, Fault, Gather, Worker};
 use crate::watch::TICK;
-use crate::wire::Sender;
+use crate::wire::{Compact, Sender};
 
 /// The longest sleep while UCX has work of this process's. Not all of its transports say when they have room again.
 const NAP: Duration = Duration::from_micros(500);
@@ -36,6 +36,7 @@ pub struct Engine {
     polls: u32,
     /// The packet that is being sent.
     outgoing: Box<Gather>,
+    compact: Compact,
     spare: Vec<Vec<u8>>,
     /// How many operations UCX has that it may need room for.
     unfinished: usize,
@@ -122,6 +123,7 @@ impl Engine {
             gatherer: Gatherer::new(2 * TICK),
             polls: 0,
             outgoing: Gather::new(Vec::new()),
+            compact: [0; _],
             spare: Vec::new(),
             unfinished: 0,
             finishing_since: None,

@@ -62,6 +62,7 @@ declare! {
     const UCP_OP_ATTR_FIELD_DATATYPE: u32 = 1 << 3;
     const UCP_OP_ATTR_FIELD_FLAGS: u32 = 1 << 4;
     const UCP_OP_ATTR_FIELD_REPLY_BUFFER: u32 = 1 << 5;
+    const UCP_OP_ATTR_FLAG_FORCE_IMM_CMPL: u32 = 1 << 18;
     const UCP_ATOMIC_OP_ADD: c_int = 0;
     const UCP_ATOMIC_OP_SWAP: c_int = 1;
     const UCP_ATOMIC_OP_CSWAP: c_int = 2;

@@ -43,6 +43,30 @@ impl Atomic {
 }
 
 impl<W> Worker<W> {
+    /// Sends a short `message` there and then, or else does nothing.
+    #[inline(always)]
+    pub unsafe fn send_at_once(&mut self, Endpoint(to): Endpoint, message: &[u8]) -> bool {
+        const FIELDS: ucp_request_param_t = ucp_request_param_t {
+            op_attr_mask: UCP_OP_ATTR_FLAG_FORCE_IMM_CMPL,
+            flags: 0,
+            request: null_mut(),
+            cb: null(),
+            datatype: 0,
+            user_data: null_mut(),
+            reply_buffer: null_mut(),
+        };
+        let with = const { &RequestParam(FIELDS, [0; 6]) };
+        // SAFETY: the caller's promise.
+        let result = unsafe {
+            (self.api.ucp_am_send_nbx)(to, MESSAGE, null(), 0, message.as_ptr(), message.len(), with)
+        };
+        assert!(
+            (isize::from(UCS_ERR_LAST)..=0).contains(&(result as isize)),
+            "UCX kept a send that was to end at once"
+        );
+        result.is_null()
+    }
+
     /// Sends `message` and `tail` as one, which needs nothing of its receiver. If that is not over at once, the tail is
     /// copied, and `keep` takes the box away to be the operation's work.
     #[inline(always)]

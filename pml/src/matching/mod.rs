@@ -4,6 +4,7 @@
 //! one pattern of each of those four shapes, so each side needs at most four look-ups, and shapes
 //! that the program does not use cost nothing.
 
+mod backlog;
 mod lists;
 mod posted;
 mod queue;
@@ -15,6 +16,7 @@ use std::hash::{Hash, Hasher};
 
 use ferry_core::pml::Envelope;
 
+pub use backlog::{Backlog, Message, Search};
 pub use posted::{Posted, Receive};
 pub use unexpected::Unexpected;
 

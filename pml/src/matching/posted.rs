@@ -64,7 +64,8 @@ impl<T: Receive> Posted<T> {
     /// Takes the oldest receive that matches a message.
     #[inline(always)]
     pub fn take_match(&mut self, message: Key) -> Option<T> {
-        self.take_hashed(message).or_else(|| self.take_queued(message))
+        self.take_hashed(message)
+            .or_else(|| if self.queue.is_empty() { None } else { self.take_queued(message) })
     }
 
     /// Gives every receive its number.

@@ -98,3 +98,34 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn a_backlog_gives_the_oldest_match_with_its_own_bytes() {
+    let (mut backlog, mut model, mut random) =
+        (Backlog::default(), Vec::<(Key, Vec<u8>)>::new(), fastrand::Rng::with_seed(1));
+    for _ in 0..50_000 {
+        let key = Key { context: random.u64(..2), source: random.i32(0..3), tag: random.i32(0..3) };
+        let mut must_drain = false;
+        if random.bool() {
+            let mut bytes = vec![0; [random.usize(..50), random.usize(..4200)][random.usize(..2)]];
+            random.fill(&mut bytes);
+            must_drain = !backlog.push(Message { key, peer: ferry_core::PeerId(0), bytes: &bytes });
+            model.extend((!must_drain).then_some((key, bytes)));
+        } else {
+            let pattern = key.widened(random.usize(..SHAPES));
+            let oldest = model.iter().position(|&(key, _)| matches(pattern, key));
+            match backlog.search(pattern) {
+                Search::Found(index) => {
+                    let Message { key, bytes, .. } = backlog.take(index);
+                    assert_eq!((key, bytes.into()), model.remove(oldest.unwrap()));
+                }
+                Search::Absent => assert_eq!(oldest, None),
+                Search::Unknown => must_drain = true,
+            }
+        }
+        for expected in model.drain(..if must_drain { model.len() } else { 0 }) {
+            assert_eq!(backlog.take_oldest().map(|it| (it.key, it.bytes.into())), Some(expected));
+        }
+        assert_eq!(backlog.count() == 0, model.is_empty());
+    }
+}

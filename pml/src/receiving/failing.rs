@@ -20,7 +20,7 @@ impl Receives {
         self.deferred.retain(|&(sender, _), _| sender != peer);
 
         // No message may take the place of one that is lost, so its last words are kept only if all are there.
-        let waiting = self.unexpected.select(|_, waiting| waiting.arrival.peer == peer);
+        let waiting = self.all_unexpected().select(|_, waiting| waiting.arrival.peer == peer);
         let are_all_whole =
             failing.is_empty() && waiting.iter().all(|&(id, _)| self.unexpected.get(id).is_whole());
         for (id, is_claimed) in waiting.into_iter().filter(|_| !are_all_whole) {
@@ -71,7 +71,7 @@ impl Receives {
         let is_sent =
             |waiting: &Waiting| matches!(waiting.arrival.protocol, Protocol::Eager) && waiting.is_whole();
         for (id, is_claimed) in
-            self.unexpected.select(|key, waiting| key.context == context && is_sent(waiting))
+            self.all_unexpected().select(|key, waiting| key.context == context && is_sent(waiting))
         {
             if !is_claimed {
                 let Waiting { arrival, bytes } = self.unexpected.remove(id);

@@ -71,12 +71,18 @@ impl Comm {
         let mut found = if blocking { attempt().or_else(once_more) } else { self.engine.test_once(attempt) };
         if found.is_none() {
             let mut hope = self.check_sender(&pattern);
-            let is_over = || {
-                (found, hope) = (attempt(), self.check_sender(&pattern));
-                found.is_some() || hope.is_err()
-            };
             if blocking {
-                self.engine.wait_on(is_over, || vec![label().awaited()]);
+                self.engine.wait_on(
+                    #[inline(always)]
+                    || {
+                        found = attempt();
+                        if found.is_none() && self.engine.faults.any() {
+                            hope = self.check_sender(&pattern);
+                        }
+                        found.is_some() || hope.is_err()
+                    },
+                    || vec![label().awaited()],
+                );
             }
             found.map_or(hope, |_| Ok(()))?;
         }

@@ -1,0 +1,121 @@
+//! Short, whole messages that no receive has matched, and that came after all the [unexpected](super::Unexpected) ones.
+//!
+//! Most wait only a moment, and are taken nearly in order. So they lie end to end, and get no record of their own
+//! unless they stay.
+
+use ferry_core::PeerId;
+use ferry_core::pml::Outcome;
+
+use super::Key;
+
+const LONGEST: usize = 4 << 10;
+const MOST_BYTES: usize = 256 << 10;
+const MOST_MESSAGES: usize = 1024;
+/// A search takes about as long for this many as a look-up in a table does.
+const MOST_SEARCHED: usize = 16;
+
+#[derive(Default)]
+pub struct Backlog {
+    /// Emptied once all are taken.
+    entries: Vec<Entry>,
+    /// The oldest that is not taken.
+    first: usize,
+    bytes: Vec<u8>,
+}
+
+#[derive(Clone, Copy)]
+struct Entry {
+    key: Key,
+    peer: PeerId,
+    start: u32,
+    len: u32,
+    is_taken: bool,
+}
+
+#[derive(Clone, Copy)]
+pub struct Message<'a> {
+    pub key: Key,
+    pub peer: PeerId,
+    pub bytes: &'a [u8],
+}
+
+pub enum Search {
+    Found(usize),
+    Absent,
+    /// There are too many to look through.
+    Unknown,
+}
+
+impl Message<'_> {
+    #[inline(always)]
+    pub fn outcome(self) -> Outcome {
+        Outcome { source: self.key.source, tag: self.key.tag, len: self.bytes.len() }
+    }
+}
+
+impl Backlog {
+    /// How many have come since it was last empty.
+    #[inline(always)]
+    pub fn count(&self) -> usize {
+        self.entries.len()
+    }
+
+    /// Says whether there was room.
+    #[inline(always)]
+    pub fn push(&mut self, Message { key, peer, bytes }: Message<'_>) -> bool {
+        if self.entries.is_empty() {
+            self.bytes.clear();
+        }
+        let (start, len) = (self.bytes.len(), bytes.len());
+        let has_room = len <= LONGEST && start + len <= MOST_BYTES && self.entries.len() < MOST_MESSAGES;
+        if has_room {
+            self.entries.push(Entry { key, peer, start: start as u32, len: len as u32, is_taken: false });
+            self.bytes.extend_from_slice(bytes);
+        }
+        has_room
+    }
+
+    /// Looks for the oldest message that `pattern` matches.
+    #[inline(always)]
+    pub fn search(&self, pattern: Key) -> Search {
+        for index in self.first..self.entries.len() {
+            let entry = &self.entries[index];
+            if pattern.matches(entry.key) && !entry.is_taken {
+                return Search::Found(index);
+            } else if index == self.first + MOST_SEARCHED {
+                return Search::Unknown;
+            }
+        }
+        Search::Absent
+    }
+
+    /// One that was just found.
+    #[inline(always)]
+    pub fn get(&self, index: usize) -> Message<'_> {
+        self.message(self.entries[index])
+    }
+
+    /// The same, which nothing matches from now on.
+    #[inline(always)]
+    pub fn take(&mut self, index: usize) -> Message<'_> {
+        let entry = self.entries[index];
+        self.entries[index].is_taken = true;
+        while self.entries.get(self.first).is_some_and(|entry| entry.is_taken) {
+            self.first += 1;
+        }
+        if self.first == self.entries.len() {
+            self.entries.clear();
+            self.first = 0;
+        }
+        self.message(entry)
+    }
+
+    pub fn take_oldest(&mut self) -> Option<Message<'_>> {
+        (!self.entries.is_empty()).then(|| self.take(self.first))
+    }
+
+    #[inline(always)]
+    fn message(&self, Entry { key, peer, start, len, .. }: Entry) -> Message<'_> {
+        Message { key, peer, bytes: &self.bytes[start as usize..][..len as usize] }
+    }
+}
