@@ -71,8 +71,8 @@ struct Fetch {
 impl Bulk {
     /// A program that only tests once and then computes must not count as waiting.
     const POLLS_OF_A_WAIT: u32 = 4;
-    /// A sender's frames go to one peer at a time, about three times as fast as a receiver copies alone. More receivers
-    /// than this do better by all copying at once.
+    /// A sender's frames go to one peer at a time, about three times as fast as a receiver copies alone. So receivers
+    /// beyond this many copy alone.
     const MOST_SERVED: usize = 2;
     /// How long a sender has to say that it waits: about a tenth of the single copy, but at least this.
     const PATIENCE: Duration = Duration::from_nanos(1500);
@@ -94,6 +94,11 @@ impl Bulk {
         let mut way = Way::Alone;
         if !self.host.crowded() {
             way = Way::new(outlet.producer.distance(Self::FRAMES_PER_OFFER), source);
+            let served =
+                self.offers.iter().filter(|offers| offers.peer != peer && offers.way.may_use_frames());
+            if way.may_use_frames() && served.count() >= Self::MOST_SERVED {
+                way = Way::Alone;
+            }
             match self.offers.iter_mut().find(|offers| offers.peer == peer) {
                 Some(offers) => (offers.count, offers.way) = (offers.count + 1, way),
                 None => self.offers.push(Offers { peer, count: 1, way }),
@@ -172,11 +177,12 @@ impl Bulk {
         // Its own fetches come first: nobody else need be there to do them.
         if !any {
             self.idle_polls = self.idle_polls.saturating_add(1);
-            let has_time = self.idle_polls >= Self::POLLS_OF_A_WAIT && self.offers.len() <= Self::MOST_SERVED;
             for index in 0..self.offers.len() {
                 let Offers { peer, way, .. } = self.offers[index];
                 match outgoing.outlet(peer) {
-                    Some(outlet) if way != Way::Helped => outlet.lane.board.set_sender_waits(has_time),
+                    Some(outlet) if way != Way::Helped => {
+                        outlet.lane.board.set_sender_waits(self.idle_polls >= Self::POLLS_OF_A_WAIT)
+                    }
                     Some(outlet) => any |= self.help(peer, outlet),
                     None => {}
                 }

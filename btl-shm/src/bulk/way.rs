@@ -37,8 +37,12 @@ impl Way {
 
     /// The same, unless frames might meet a hole in one side's `buffer`.
     pub fn for_buffer(self, buffer: Region, is_written: bool) -> Self {
-        let is_checked = matches!(self, Self::Frames | Self::OneWayFrames) && buffer.len > LONGEST_UNCHECKED;
-        if is_checked && !is_surely_whole(buffer, is_written) { Self::Alone } else { self }
+        let is_checked = self.may_use_frames() && buffer.len > LONGEST_UNCHECKED;
+        if is_checked && !is_surely_whole(buffer, is_written) { Self::Helped } else { self }
+    }
+
+    pub fn may_use_frames(self) -> bool {
+        matches!(self, Self::Frames | Self::OneWayFrames)
     }
 
     pub fn from_word(word: u64) -> Self {

@@ -17,7 +17,9 @@ pub(super) const PROMPT_FRAMES: u32 = 4;
 /// And so many more after one that cannot wait, since a run of those would only be slowed by asking.
 const AWAITED_FRAMES: u32 = 256;
 /// Later ones that follow closely are gathered up to this length, unless UCX runs over sockets, where that is half a packet.
-const GATHERED: usize = 2 << 10;
+const GATHERED: usize = 8 << 10;
+/// A longer frame loses more by the further copy than it gains.
+const LONGEST_GATHERED: usize = 2 << 10;
 
 impl Engine {
     /// Takes a frame whose pace is not known, if it can leave now or join a burst.
@@ -27,9 +29,11 @@ impl Engine {
         if lane.open.is_empty() {
             return self.send_alone(peer, words, &[], payload);
         }
-        // The send that opened the packet is not complete, so the program will come to wait for it.
+        // The send that opened the packet is not complete, so the program will come to wait for it. Until then the helper
+        // thread must be able to send the packet, and it cannot make room for that.
         let len = size_of_val(&words) + payload.len();
-        let joins = lane.is_in_burst(self.polls) && wire::has_room(&lane.open, len, GATHERED);
+        let joins =
+            lane.in_flight == 0 && lane.is_in_burst(self.polls) && wire::has_room(&lane.open, len, GATHERED);
         if joins {
             wire::begin_headed_frame(&mut lane.open, words, len);
             lane.open.extend_from_slice(payload);
@@ -44,7 +48,7 @@ impl Engine {
         let body = rest.len() + payload.len();
         if self.settings.medium == Medium::Sockets
             || !lane.is_flushed()
-            || lane.is_in_burst(self.polls) && body < GATHERED / 2
+            || lane.is_in_burst(self.polls) && body < LONGEST_GATHERED
         {
             return false;
         }

@@ -12,8 +12,6 @@ use super::Pace;
 const PROMPT_FRAMES: u32 = 2;
 /// A longer pause than this ends a run. It is a few times the cost of a write.
 const MAX_PAUSE: Duration = Duration::from_micros(20);
-/// Reading the clock takes as long as gathering a short frame, so a long run does it this seldom.
-const FRAMES_PER_CLOCK: u32 = 8;
 /// Somewhat less than a short write to a socket takes.
 const WRITE_NANOS: i64 = 3000;
 
@@ -52,11 +50,6 @@ impl Gatherer {
     /// Counts a frame, and says whether it may wait.
     #[inline]
     pub fn may_wait(&mut self, run: &mut Run, pace: Pace) -> bool {
-        let is_long = run.number == self.number && run.length > self.prompt;
-        if pace == Pace::Burst && is_long && !run.length.is_multiple_of(FRAMES_PER_CLOCK) {
-            run.length = run.length.wrapping_add(1);
-            return true;
-        }
         (pace == Pace::Burst || self.last.is_some()) && self.count(run, pace, Instant::now())
     }
 

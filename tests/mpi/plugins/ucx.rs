@@ -1,6 +1,6 @@
 //! The transport over UCX. `FERRY_TEST_UCX=1` runs the other areas' tests over it too.
 
-use ferry_tests::{Cluster, Job, Plugin, Program, Transport};
+use ferry_tests::{Cluster, Job, Plugin, Program, Transport, scratch};
 
 use super::ring;
 
@@ -25,6 +25,14 @@ fn carries_messages_of_every_kind_and_takes_no_signals() {
             let outcome = Program::new(program).job(2).over(transport).passes();
             assert!(!outcome.stdout.contains("UCX") && outcome.stderr.is_empty(), "{outcome}");
         }
+    }
+}
+
+#[test]
+fn a_send_that_has_returned_needs_no_further_call() {
+    for transport in Transport::ucx() {
+        let folder = scratch();
+        Program::new("p2p/left_behind.c").job(2).over(transport).arg(folder.path().join("flag")).passes();
     }
 }
 

@@ -141,6 +141,11 @@ impl Geometry {
         self.pairs
     }
 
+    /// The length of a part that few windows touch.
+    pub fn streams_len(&self) -> usize {
+        self.ranks * self.lanes_per_rank.min(1) * size_of::<Stream>()
+    }
+
     /// The length of the part that must start as zeros. A window leaves its lanes as good as new.
     pub fn zeros_len(&self) -> usize {
         self.lanes

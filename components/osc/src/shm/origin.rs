@@ -96,7 +96,7 @@ impl Node {
         // A long order has no room for a swap's second operand, and names an operand that lies in the queue.
         front.may_be_helped &= !is_short;
         if front.may_be_helped
-            && front.is_plain
+            && (front.is_plain || is_plain_accumulate(access))
             && self.may_ask(rank, access)
             && let Some(distance) =
                 Some(self.distance(rank)).filter(|distance| distance.favours_relay(front.left.len()))
@@ -136,7 +136,7 @@ impl Node {
         *distance
     }
 
-    /// Takes the origin's side of a stream for what is left of a plain operation. This rank has leased the first lane.
+    /// Takes the origin's side of a stream for what is left of an operation. This rank has leased the first lane.
     fn stream(&self, rank: usize, access: &Access, front: &mut Front, distance: Distance) -> Flight {
         let (lane, stream, left) =
             (&self.control.lanes(rank)[0], self.control.stream(rank), front.left.clone());
@@ -146,10 +146,14 @@ impl Node {
         // SAFETY: the lane is leased, and a queued operation is valid.
         unsafe {
             match front.ends(access, left.start) {
-                (source, _) if access.kind == Kind::Put => {
+                (source, _) if access.kind != Kind::Get => {
                     stream.fill(source, left.len(), distance, is_hopeless)
                 }
-                (_, sink) => stream.drain(sink, left.len(), is_hopeless),
+                (_, sink) => stream.drain(
+                    left.len(),
+                    |piece, at| sink.add(at).copy_from_nonoverlapping(piece.as_ptr(), piece.len()),
+                    is_hopeless,
+                ),
             }
         }
         flight
@@ -288,6 +292,15 @@ impl Node {
         self.window.wake();
         true
     }
+}
+
+/// Whether it only combines one block into another, in elements that no piece of a stream would cut.
+fn is_plain_accumulate(access: &Access) -> bool {
+    let Access { kind, source, sink, update, .. } = access;
+    (*kind, source.len, sink.len) == (Kind::Update, access.len, 0)
+        && source.layout.is_null()
+        && access.layout.is_null()
+        && update.size.is_power_of_two()
 }
 
 fn patience(is_scattered: bool) -> Duration {

@@ -1,4 +1,4 @@
-//! A plain put or get that passes through its target's ring, which one rank fills while the other empties it.
+//! A put, a get or an accumulate between two blocks that passes through its target's ring, which one rank fills while the other empties it.
 //!
 //! Where the two share a cache, that is twice as quick as the kernel's copy, which pins each page. Neither depends
 //! on the other: one that has waited too long stops, and what has left the ring by then is what has been done.
@@ -45,7 +45,7 @@ impl Stream {
     pub unsafe fn fill(&self, from: *const u8, len: usize, reader: Distance, is_hopeless: impl Fn() -> bool) {
         let mut drained = 0;
         for Range { start, end } in pieces(len) {
-            if !self.drained.reaches(end.saturating_sub(RING), &mut drained, &is_hopeless) {
+            if is_hopeless() || !self.drained.reaches(end.saturating_sub(RING), &mut drained, &is_hopeless) {
                 return;
             }
             // SAFETY: the caller's promise, and the reader is done with this part of the ring.
@@ -54,18 +54,18 @@ impl Stream {
         }
     }
 
-    /// The other side of [`fill`](Self::fill).
+    /// The other side of [`fill`](Self::fill). `take` gets each piece with its position, which is a multiple of 8 KiB.
     ///
     /// # Safety
-    /// This rank is the only reader since the reset, and `to` has room for `len` bytes.
-    pub unsafe fn drain(&self, to: *mut u8, len: usize, is_hopeless: impl Fn() -> bool) {
+    /// This rank is the only reader since the reset.
+    pub unsafe fn drain(&self, len: usize, take: impl Fn(&[u8], usize), is_hopeless: impl Fn() -> bool) {
         let mut filled = 0;
         for Range { start, end } in pieces(len) {
             if !self.filled.reaches(end, &mut filled, &is_hopeless) {
                 return;
             }
             // SAFETY: the caller's promise, and the writer leaves this part of the ring alone until it is counted.
-            unsafe { to.add(start).copy_from_nonoverlapping(self.at(start), end - start) };
+            take(unsafe { std::slice::from_raw_parts(self.at(start), end - start) }, start);
             self.drained.0.store(end, Release);
         }
     }

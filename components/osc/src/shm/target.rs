@@ -130,10 +130,11 @@ impl Node {
         if !target.layout.is_null() {
             return;
         }
+        let update = self.update(order.code);
         // SAFETY: the target is a block inside the window, and the origin takes the stream's other side.
         unsafe {
             match order.sink {
-                0 => stream.drain(target.base.add(order.start), len, || false),
+                0 => stream.drain(len, |piece, at| update.apply(piece, target, order.start + at), || false),
                 _ => stream.fill(target.base.add(order.start), len, distance, || false),
             }
         }
