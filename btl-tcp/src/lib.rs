@@ -6,6 +6,7 @@
 #![deny(unsafe_code)]
 
 mod connection_manager;
+mod costs;
 mod engine;
 mod helper;
 mod memory;

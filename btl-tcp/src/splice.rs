@@ -5,9 +5,11 @@
 
 use std::io::{self, IoSlice};
 use std::os::fd::{AsFd, OwnedFd};
+use std::time::Instant;
 
 use rustix::pipe::{PipeFlags, SpliceFlags, fcntl_setpipe_size, pipe_with, splice};
 
+use crate::costs::{Costs, Way};
 use crate::protocol::Block;
 use crate::socket::Socket;
 use crate::sys;
@@ -30,6 +32,7 @@ pub struct Splicer {
     spare: Vec<Pipe>,
     /// How many more may be made.
     allowance: usize,
+    costs: Costs,
 }
 
 /// A pipe, with the start of what its link writes next.
@@ -41,7 +44,7 @@ pub struct Pipe {
 
 impl Splicer {
     pub fn new(enabled: bool) -> Self {
-        Self { spare: Vec::new(), allowance: if enabled { MAX_PIPES } else { 0 } }
+        Self { spare: Vec::new(), allowance: if enabled { MAX_PIPES } else { 0 }, costs: Costs::default() }
     }
 
     /// As [`Socket::write`]. `held` belongs to the socket, and keeps what it did not take.
@@ -52,15 +55,31 @@ impl Splicer {
         held: &mut Option<Pipe>,
         slices: &[IoSlice<'_>],
     ) -> io::Result<usize> {
-        if held.is_none() {
-            match slices.iter().position(|slice| slice.len() >= MIN_LENT) {
-                Some(0) => *held = self.load(&slices[0]),
-                Some(long) if self.allowance + self.spare.len() > 0 => {
-                    return socket.write_start(&slices[..long]);
-                }
-                _ => {}
-            }
+        if held.is_some() {
+            return self.unload(socket, held, slices);
         }
+        let long = slices.iter().position(|slice| slice.len() >= MIN_LENT);
+        let Some(long) = long.filter(|_| self.allowance + self.spare.len() > 0) else {
+            return socket.write(slices);
+        };
+        let (way, start) = (self.costs.choose(), Instant::now());
+        match way {
+            Way::Lend if long > 0 => return socket.write_start(&slices[..long]),
+            Way::Lend => *held = self.load(&slices[0]),
+            Way::Copy => {}
+        }
+        let len = self.unload(socket, held, slices)?;
+        self.costs.record(way, len, start.elapsed());
+        Ok(len)
+    }
+
+    /// Writes what the pipe holds, or else copies.
+    fn unload(
+        &mut self,
+        socket: &Socket,
+        held: &mut Option<Pipe>,
+        slices: &[IoSlice<'_>],
+    ) -> io::Result<usize> {
         let Some(pipe) = held else { return socket.write(slices) };
         let len = pipe.unload(socket)?;
         self.spare.extend(held.take_if(|pipe| pipe.len == 0));

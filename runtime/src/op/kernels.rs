@@ -186,6 +186,28 @@ pub unsafe extern "C" fn avx2<T: Copy, O: Binary<T>>(
     unsafe { vector::<T, O>(out, left, right, len) }
 }
 
+/// The same for AVX-512, with its instructions for every length of integer.
+#[cfg(target_arch = "x86_64")]
+#[target_feature(enable = "avx512bw,avx512dq")]
+pub unsafe extern "C" fn avx512<T: Copy, O: Binary<T>>(
+    out: *mut u8,
+    left: *const u8,
+    right: *const u8,
+    len: usize,
+) {
+    // SAFETY: the caller's promise.
+    unsafe { vector::<T, O>(out, left, right, len) }
+}
+
+/// Whether the processor suits [`avx512`]. Those that came before VBMI2 lower their clock for it.
+#[cfg(target_arch = "x86_64")]
+#[inline]
+pub fn has_avx512() -> bool {
+    is_x86_feature_detected!("avx512vbmi2")
+        && is_x86_feature_detected!("avx512bw")
+        && is_x86_feature_detected!("avx512dq")
+}
+
 /// Does as many blocks of `N` elements as fit between the offsets `at` and `end`, and returns where
 /// it stopped. Each is read whole before it is written, so the compiler need not fear an overlap.
 #[inline(always)]
@@ -222,6 +244,8 @@ mod tests {
         let mut kernels: Vec<Kernel> = vec![vector::<T, O>];
         #[cfg(target_arch = "x86_64")]
         kernels.extend(is_x86_feature_detected!("avx2").then_some(avx2::<T, O> as Kernel));
+        #[cfg(target_arch = "x86_64")]
+        kernels.extend(has_avx512().then_some(avx512::<T, O> as Kernel));
         for (kernel, count, place) in kernels.iter().flat_map(|k| (0..390).map(move |n| (k, n / 3, n % 3))) {
             let len = count * size_of::<T>();
             // No byte has its seventh bit set, so no float is a NaN.

@@ -189,7 +189,9 @@ fn best<T: Ring, O: Binary<T>>() -> Option<Kernel> {
         return Some(kernels::scalar::<T, O>);
     }
     #[cfg(target_arch = "x86_64")]
-    if is_x86_feature_detected!("avx2") {
+    if kernels::has_avx512() {
+        return Some(kernels::avx512::<T, O>);
+    } else if is_x86_feature_detected!("avx2") {
         return Some(kernels::avx2::<T, O>);
     }
     Some(kernels::vector::<T, O>)
