@@ -1,13 +1,14 @@
 //! Everything that a transport hands over, and the receives that it is matched with.
 
+mod deferred;
 mod failing;
 
 use ferry_core::btl::{Receiver, Region, Ticket, Transport};
 use ferry_core::pml::{Envelope, Fetch, Found, Operation, Outcome, Rx, Transfer, Tx};
 use ferry_core::{Host, PeerId};
-use hashbrown::HashMap;
 use slab::Slab;
 
+use self::deferred::{Deferred, Place};
 use crate::Note;
 use crate::frame::Header;
 use crate::matching::{Backlog, Key, Message, Posted, Receive, Search, Unexpected};
@@ -22,16 +23,9 @@ pub struct Receives {
     backlog: Backlog,
     pool: Pool,
     rendezvous: Slab<Rendezvous>,
-    /// Where the deferred messages that are not complete are, by their senders' names for them.
-    deferred: HashMap<(PeerId, u64), Place>,
+    deferred: Deferred,
     /// The contexts that are closed, in order.
     closed: Vec<u64>,
-}
-
-#[derive(Clone, Copy)]
-enum Place {
-    Unexpected(usize),
-    Rendezvous(usize),
 }
 
 /// Where a message waits.
@@ -212,11 +206,6 @@ impl Receives {
         }
     }
 
-    #[inline]
-    fn forget_deferred(&mut self, peer: PeerId, send: u64) -> Option<Place> {
-        if self.deferred.is_empty() { None } else { self.deferred.remove(&(peer, send)) }
-    }
-
     /// Joins a message, of which `bytes` have come, with the receive that it matched.
     fn join(&mut self, arrival: Arrival, bytes: &[u8], mut transfer: Transfer<Rx>, peers: &mut Peers) {
         let Arrival { peer, outcome, protocol } = arrival;
@@ -226,7 +215,7 @@ impl Receives {
         match protocol {
             Protocol::Deferred { send } if bytes.len() < outcome.len.min(transfer.size()) => {
                 let receive = self.rendezvous.insert(Rendezvous { transfer, peer, outcome, send, offset: 0 });
-                self.deferred.insert((peer, send), Place::Rendezvous(receive));
+                self.deferred.set(peer, send, Place::Rendezvous(receive));
                 peers.reply(peer, self.rendezvous[receive].cts(receive), None);
             }
             Protocol::Eager if bytes.len() == outcome.len => transfer.received(outcome),
@@ -246,7 +235,7 @@ impl Receives {
                 });
             }
             Protocol::Sync { send } | Protocol::Deferred { send } | Protocol::Rendezvous { send, .. } => {
-                self.forget_deferred(peer, send);
+                self.deferred.forget(peer, send);
                 peers.reply(peer, Header::Fin { send }, Some(Completion::Received(transfer, outcome)));
             }
         }
@@ -436,7 +425,7 @@ impl State {
         }
         let bytes = self.receives.pool.copy(payload, if is_eager { len } else { payload.len() })?;
         let id = self.receives.all_unexpected().push(key, Waiting { arrival, bytes });
-        self.receives.deferred.extend(deferred.map(|send| ((peer, send), Place::Unexpected(id))));
+        deferred.inspect(|&send| self.receives.deferred.set(peer, send, Place::Unexpected(id)));
         if is_eager && payload.len() < len {
             self.peers.get(peer).assembly = Some(Assembly::Unexpected(id));
         }
@@ -445,7 +434,7 @@ impl State {
 
     /// Makes a deferred message an eager one.
     fn supplied(&mut self, peer: PeerId, send: u64, len: usize, payload: &[u8]) -> Option<()> {
-        match self.receives.forget_deferred(peer, send) {
+        match self.receives.deferred.forget(peer, send) {
             Some(Place::Unexpected(id)) => {
                 let Waiting { arrival, bytes } = self.receives.unexpected.get(id);
                 if !payload.is_empty() {
@@ -500,7 +489,7 @@ impl State {
         rendezvous.offset += payload.len();
         if rendezvous.wanted().checked_sub(rendezvous.offset)? == 0 {
             let Rendezvous { transfer, outcome, send, .. } = self.receives.rendezvous.remove(receive);
-            self.receives.forget_deferred(peer, send);
+            self.receives.deferred.forget(peer, send);
             transfer.received(outcome);
         }
         Some(())
@@ -532,7 +521,7 @@ impl State {
             let Waiting { arrival: Arrival { outcome, protocol, .. }, bytes } =
                 self.receives.unexpected.remove(id);
             self.receives.pool.release(bytes);
-            self.receives.forget_deferred(peer, send);
+            self.receives.deferred.forget(peer, send);
             self.peers.reply(peer, Header::Retracted { send }, None);
             self.peers.refund(peer, protocol.cost(outcome.len));
         }

@@ -1,15 +1,14 @@
 //! A first-in, first-out list of small numbers for each key.
 
-use std::hash::BuildHasher;
+use std::hash::{BuildHasher, Hash};
 
 use hashbrown::{DefaultHashBuilder, HashTable};
 
 use super::Key;
 
 const NONE: u32 = u32::MAX;
-/// This many neighbouring tags get neighbouring buckets. Programs count their tags up or down, and a table of
-/// millions would otherwise miss the cache for each.
-const RUN: u64 = 8;
+/// This many neighbouring numbers get neighbouring buckets.
+const RUN: u32 = 8;
 
 /// Each number is in at most one list. Programs often have one key at a time, which is not hashed.
 #[derive(Default)]
@@ -107,11 +106,22 @@ impl Lists {
     }
 }
 
-/// The table takes the bucket from the low bits, and tells neighbours apart by the top seven.
 #[inline(always)]
 fn hash(hasher: &DefaultHashBuilder, key: Key) -> u64 {
-    let place = key.tag as u64 % RUN;
-    hasher.hash_one(Key { tag: key.tag & !(RUN as i32 - 1), ..key }).wrapping_add(place | place << 57)
+    hash_of_counted(hasher, key.tag as u32, |run| Key { tag: run as i32, ..key })
+}
+
+/// The hash of a key with a `number` that is counted up or down, as programs count their tags. A table of millions would
+/// otherwise miss the cache for each. `key_with` gives the key with another number.
+#[inline(always)]
+pub fn hash_of_counted<K: Hash>(
+    hasher: &DefaultHashBuilder,
+    number: u32,
+    key_with: impl FnOnce(u32) -> K,
+) -> u64 {
+    // The table takes the bucket from the low bits, and tells neighbours apart by the top seven.
+    let place = u64::from(number % RUN);
+    hasher.hash_one(key_with(number - number % RUN)).wrapping_add(place | place << 57)
 }
 
 impl Ends {

@@ -17,6 +17,7 @@ use std::hash::{Hash, Hasher};
 use ferry_core::pml::Envelope;
 
 pub use backlog::{Backlog, Message, Search};
+pub use lists::hash_of_counted;
 pub use posted::{Posted, Receive};
 pub use unexpected::Unexpected;
 

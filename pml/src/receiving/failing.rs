@@ -17,7 +17,7 @@ impl Receives {
         if let Some(Assembly::Receive { transfer, .. }) = assembly {
             failing.push(transfer);
         }
-        self.deferred.retain(|&(sender, _), _| sender != peer);
+        self.deferred.forget_all(peer);
 
         // No message may take the place of one that is lost, so its last words are kept only if all are there.
         let waiting = self.all_unexpected().select(|_, waiting| waiting.arrival.peer == peer);
