@@ -415,7 +415,7 @@ impl RawBlocks {
 
     /// # Safety
     /// The list, if there is one, is valid.
-    #[inline]
+    #[inline(always)]
     pub unsafe fn get(&self, index: usize) -> Buffer {
         assert!(index < self.count, "there is no such block");
         if self.list.is_null() {

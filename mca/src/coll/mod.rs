@@ -47,12 +47,17 @@ impl Components {
                 Attachment { component: component.clone(), module, forced }
             })
         };
-        Modules(self.0.iter().filter_map(attach).collect())
+        let all: Box<[_]> = self.0.iter().filter_map(attach).collect();
+        Modules { is_any_forced: all.iter().any(|attachment| attachment.forced != Kinds::NONE), all }
     }
 }
 
-/// The modules of one communicator, best first.
-pub struct Modules(Box<[Attachment]>);
+/// The modules of one communicator.
+pub struct Modules {
+    /// Best first.
+    all: Box<[Attachment]>,
+    is_any_forced: bool,
+}
 
 struct Attachment {
     component: Rc<Opened<Table>>,

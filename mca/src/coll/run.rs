@@ -60,8 +60,8 @@ pub struct Combination {
 /// A suspended schedule borrows the call, so the run is only ever shared, and what changes is in cells.
 pub struct Run {
     call: Call,
-    /// Which module has the call. Counting twice over the modules, the first pass is for those
-    /// that force its kind.
+    /// Which module has the call. If any forces some kind, it counts twice over the modules, and the first pass is for
+    /// those that force the call's.
     turn: Cell<usize>,
     state: Cell<*mut c_void>,
     phase: Cell<Phase>,
@@ -241,8 +241,17 @@ impl Run {
     }
 
     /// The first module from the current turn on that is to be offered this call.
-    #[inline]
-    fn holder<'m>(&self, Modules(modules): &'m Modules) -> Option<&'m Attachment> {
+    #[inline(always)]
+    fn holder<'m>(&self, modules: &'m Modules) -> Option<&'m Attachment> {
+        if modules.is_any_forced {
+            self.holder_if_forced(&modules.all)
+        } else {
+            modules.all.get(self.turn.get())
+        }
+    }
+
+    #[inline(never)]
+    fn holder_if_forced<'m>(&self, modules: &'m [Attachment]) -> Option<&'m Attachment> {
         loop {
             let turn = self.turn.get();
             let first_pass = turn < modules.len();

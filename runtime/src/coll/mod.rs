@@ -34,10 +34,10 @@ use crate::op::Ops;
 use crate::state::not_running;
 
 /// Holds the schedule and the scratch of a short blocking call, so that it needs no allocation.
-const STACK_SCRATCH: usize = 2560;
-/// The same for the blocks of a v form, on up to 20 ranks. With the scratch, they stay below the page beyond which
+const STACK_SCRATCH: usize = 2304;
+/// The same for the blocks of a v form, on up to 16 ranks. With the scratch, they stay below the page beyond which
 /// the compiler probes the stack.
-const STACK_LISTS: usize = 1024;
+const STACK_LISTS: usize = 896;
 
 /// The coll components, and what carries out the collectives of any communicator with them.
 pub struct Collectives {

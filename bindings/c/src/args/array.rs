@@ -44,6 +44,7 @@ impl<V: Value> ArrayStart<V> {
     ///
     /// # Safety
     /// The standard requires the caller to pass `len` elements.
+    #[inline]
     pub unsafe fn with_len(self, len: usize) -> Result<Array<V>> {
         if len > 0 && self.address() == 0 { Err(null(self.0.name)) } else { Ok(Array { start: self.0, len }) }
     }
@@ -59,11 +60,13 @@ impl<V: Value> ArrayStart<V> {
 }
 
 impl<V: Value> ferry_runtime::Column<V> for ArrayStart<V> {
+    #[inline]
     fn check(&self, len: usize) -> Result<()> {
         // SAFETY: the array is not read.
         unsafe { self.with_len(len) }.map(drop)
     }
 
+    #[inline]
     unsafe fn get(&self, index: usize) -> V {
         // SAFETY: the caller's promise.
         unsafe { self.0.element(index).read() }

@@ -20,7 +20,7 @@ use ferry_core::{Component, Error, Host, Param, PeerId, Sleep};
 
 use self::algorithm::{Algorithm, Long, answer};
 use self::bcast::Bcast;
-use self::exchange::Exchange;
+use self::exchange::{Exchange, Pattern};
 use self::reduce::reduce;
 use self::reduce_scatter::reduce_scatter;
 use self::scan::scan;
@@ -76,31 +76,13 @@ impl Module for Local {
         match call.kind() {
             Kind::Barrier => self.answer(call, |_| Short::barrier(None)),
             Kind::Bcast => self.answer(call, |_| Bcast::new(call.output().get(0), call.root())),
-            Kind::Gather | Kind::Gatherv => self.answer(
-                call,
-                #[inline(always)]
-                |seat| Exchange::new(seat, patterns::Gather),
-            ),
-            Kind::Scatter | Kind::Scatterv => self.answer(
-                call,
-                #[inline(always)]
-                |seat| Exchange::new(seat, patterns::Scatter),
-            ),
-            Kind::Allgather | Kind::Allgatherv => self.answer(
-                call,
-                #[inline(always)]
-                |seat| Exchange::new(seat, patterns::Allgather),
-            ),
-            Kind::Alltoall | Kind::Alltoallv => self.answer(
-                call,
-                #[inline(always)]
-                |seat| Exchange::new(seat, patterns::Alltoall),
-            ),
-            Kind::Neighbor => self.answer(
-                call,
-                #[inline(always)]
-                |seat| Exchange::new(seat, patterns::Neighbor),
-            ),
+            Kind::Gather | Kind::Gatherv if is_root(call) => self.exchange(call, patterns::GatherRoot),
+            Kind::Gather | Kind::Gatherv => self.exchange(call, patterns::GatherLeaf),
+            Kind::Scatter | Kind::Scatterv if is_root(call) => self.exchange(call, patterns::ScatterRoot),
+            Kind::Scatter | Kind::Scatterv => self.exchange(call, patterns::ScatterLeaf),
+            Kind::Allgather | Kind::Allgatherv => self.exchange(call, patterns::Allgather),
+            Kind::Alltoall | Kind::Alltoallv => self.exchange(call, patterns::Alltoall),
+            Kind::Neighbor => self.exchange(call, patterns::Neighbor),
             Kind::Reduce | Kind::Allreduce if Short::suits(call) => self.answer(
                 call,
                 #[inline(always)]
@@ -132,6 +114,15 @@ impl Local {
         answer(call, self.0.ticket(call, 0), make)
     }
 
+    #[inline(always)]
+    fn exchange<'c>(&'c self, call: &'c Call, pattern: impl Pattern<'c>) -> Start<'c> {
+        self.answer(
+            call,
+            #[inline(always)]
+            move |seat| Exchange::new(seat, pattern),
+        )
+    }
+
     /// Answers with a `reduction` that posts so many `elements` at once.
     #[inline(always)]
     fn combine<'c>(
@@ -158,6 +149,11 @@ impl Local {
 #[inline(always)]
 pub fn fits(seat: &Seat<'_>, elements: usize) -> bool {
     seat.call.element().saturating_mul(elements) <= seat.board.geometry.slot
+}
+
+#[inline(always)]
+fn is_root(call: &Call) -> bool {
+    call.rank() == call.root()
 }
 
 #[inline(always)]

@@ -1,4 +1,6 @@
 //! Who gives what to whom in each collective that is an [exchange](super::exchange).
+//!
+//! A root and its leaves have a pattern each, so that neither's code has the other's state.
 
 use ferry_core::coll::{Data, ReadData};
 
@@ -7,9 +9,13 @@ use super::stream::{Offer, around};
 use crate::board::Seat;
 
 #[derive(Clone, Copy)]
-pub struct Gather;
+pub struct GatherRoot;
 #[derive(Clone, Copy)]
-pub struct Scatter;
+pub struct GatherLeaf;
+#[derive(Clone, Copy)]
+pub struct ScatterRoot;
+#[derive(Clone, Copy)]
+pub struct ScatterLeaf;
 #[derive(Clone, Copy)]
 pub struct Allgather;
 #[derive(Clone, Copy)]
@@ -36,23 +42,43 @@ macro_rules! answers {
     };
 }
 
-impl<'c> Pattern<'c> for Gather {
+impl<'c> Pattern<'c> for GatherRoot {
     const IS_ONE_WAY: bool = true;
     answers! { seat, call, rank, index;
-        offer: if rank == call.root() { Offer::Nothing } else { Offer::To(call.root(), call.input().get(0)) },
-        sources: if rank == call.root() { seat.size() - 1 } else { 0 },
+        offer: Offer::Nothing,
+        sources: seat.size() - 1,
         source: from_other(seat, index),
-        own: (rank == call.root()).then(|| (call.output().get(rank), call.input().get(0)))
+        own: Some((call.output().get(rank), call.input().get(0)))
     }
 }
 
-impl<'c> Pattern<'c> for Scatter {
+impl<'c> Pattern<'c> for GatherLeaf {
     const IS_ONE_WAY: bool = true;
     answers! { seat, call, rank, index;
-        offer: if rank == call.root() { Offer::ToEach(call.input()) } else { Offer::Nothing },
-        sources: usize::from(rank != call.root()),
+        offer: Offer::To(call.root(), call.input().get(0)),
+        sources: 0,
+        source: unreachable!("it has no sources"),
+        own: None
+    }
+}
+
+impl<'c> Pattern<'c> for ScatterRoot {
+    const IS_ONE_WAY: bool = true;
+    answers! { seat, call, rank, index;
+        offer: Offer::ToEach(call.input()),
+        sources: 0,
+        source: unreachable!("it has no sources"),
+        own: Some((call.output().get(0), call.input().get(rank)))
+    }
+}
+
+impl<'c> Pattern<'c> for ScatterLeaf {
+    const IS_ONE_WAY: bool = true;
+    answers! { seat, call, rank, index;
+        offer: Offer::Nothing,
+        sources: 1,
         source: (call.root(), call.output().get(0)),
-        own: (rank == call.root()).then(|| (call.output().get(0), call.input().get(rank)))
+        own: None
     }
 }
 
