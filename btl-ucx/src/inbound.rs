@@ -4,7 +4,7 @@ use ferry_core::btl::Inbox;
 use ferry_core::{Host, PeerId, ProcessName};
 use hashbrown::HashMap;
 
-use crate::ucp::{Descriptor, Listener, Message};
+use crate::ucp::{Descriptor, Listener};
 use crate::wire::{Kind, MOST_COMPACT, Packet};
 
 pub struct Inbound {
@@ -86,6 +86,23 @@ impl Inbound {
         packet.is(self.tracks.get(peer.index()).map_or(0, |track| track.number)).then_some(peer)
     }
 
+    /// Takes a compact packet if it is due, and neither its peer's first nor met with any failure.
+    #[inline(always)]
+    fn usual_frame(&mut self, bytes: &[u8]) -> Option<(PeerId, &[u8])> {
+        let packet = Packet::parse_compact(bytes)?;
+        let (Kind::Compact(words), Track { number, frame }) =
+            (packet.kind, self.tracks.get_mut(packet.rank as usize)?)
+        else {
+            return None;
+        };
+        if !packet.is(*number) || *number == 0 || !self.abandoned.is_empty() {
+            return None;
+        }
+        let len = packet.expand(words, frame)?;
+        *number = number.wrapping_add(1);
+        Some((PeerId(packet.rank), frame.get(..len)?))
+    }
+
     /// Gives the block back if it is not the packet's turn.
     #[inline(always)]
     fn take(
@@ -124,8 +141,26 @@ impl Inbound {
 }
 
 impl Listener for Hearing<'_, '_> {
-    fn hear(&mut self, Message { bytes, block }: Message<'_>) {
+    fn hear(&mut self, message: &[u8]) {
         self.has_heard = true;
+        if let Some(inbox) = &mut self.inbox
+            && let Some((peer, frame)) = self.inbound.usual_frame(message)
+        {
+            inbox.deliver(peer, frame);
+        } else {
+            self.hear_any(message, None);
+        }
+    }
+
+    fn hear_of(&mut self, block: Descriptor, header: &[u8]) {
+        self.has_heard = true;
+        self.hear_any(header, Some(block));
+    }
+}
+
+impl Hearing<'_, '_> {
+    #[inline(never)]
+    fn hear_any(&mut self, bytes: &[u8], block: Option<Descriptor>) {
         let taken = match &mut self.inbox {
             Some(inbox) => self.inbound.take(bytes, block, inbox),
             None => Err(block),

@@ -67,7 +67,9 @@ impl Btl for Ucx {
 
     #[inline(always)]
     fn try_send(&mut self, peer: PeerId, header: [u64; 2], payload: &[u8]) -> bool {
-        self.started().lock_for_sending().try_send(peer, header, payload)
+        let Some(started) = &self.started else { return false };
+        started.if_at_hand(|engine| engine.send_compact(peer, header, payload))
+            || try_send_any(started, payload, peer, header[0], header[1])
     }
 
     fn reserve(&mut self, peer: PeerId, len: usize) -> Option<&mut [u8]> {
@@ -147,6 +149,13 @@ impl Btl for Ucx {
         // SAFETY: the framework keeps the local memory valid until the operation is reported.
         unsafe { self.started().lock_for_sending().post(operation) }
     }
+}
+
+/// It cannot unwind, so that its caller jumps to it.
+#[inline(never)]
+#[allow(improper_ctypes_definitions)]
+extern "C" fn try_send_any(started: &Watched, payload: &[u8], peer: PeerId, first: u64, second: u64) -> bool {
+    started.lock_for_sending().try_send(peer, [first, second], payload)
 }
 
 impl Ucx {

@@ -31,6 +31,13 @@ impl<T> Mutex<T> {
         }
         Guard(self, PhantomData)
     }
+
+    /// Runs `body` if this thread can take it cheaply, or else returns false.
+    #[inline(always)]
+    pub fn if_favoured(&self, body: impl FnOnce(&mut T) -> bool) -> bool {
+        // SAFETY: the lock is held, and `body` cannot reach it.
+        unsafe { self.lock.with_bias(|| body(&mut *self.value.get())) }
+    }
 }
 
 impl<T> Deref for Guard<'_, T> {

@@ -42,13 +42,16 @@ const SHARED_MEMORY: &[&str] = &["posix/", "sysv/"];
 const LOCKED_PER_ADAPTER: usize = 64 << 20;
 /// The length of a buffer in UCX's shared memory.
 const SEGMENT: usize = (32 << 10) + 64;
-/// Shapes for its shared memory, which take as much room as its own. Longer and fewer buffers take a third off a message of
-/// 33 to 60 KB. A longer element of the queue holds 1 KiB, which saves the miss of a buffer, or a quarter of the time.
+/// The longest payload that an element of its queue holds. That saves a request and the miss of a buffer, or up to a quarter
+/// of the time.
+pub const LONGEST_AT_ONCE: usize = 8 << 10;
+/// Shapes for its shared memory, which take about as much room as its own. Longer and fewer buffers take a third off a
+/// message of 33 to 60 KB.
 const MEMORY_SHAPES: [(&str, usize); 4] = [
     ("UCX_MM_SEG_SIZE", SEGMENT),
     ("UCX_MM_RX_BUFS_GROW", 128),
     ("UCX_MM_FIFO_SIZE", 64),
-    ("UCX_MM_FIFO_ELEM_SIZE", 1152),
+    ("UCX_MM_FIFO_ELEM_SIZE", LONGEST_AT_ONCE + 128),
 ];
 
 /// The slowest way by which UCX will reach the job's ranks.
@@ -89,6 +92,9 @@ pub fn start(host: Host, cache: Option<CacheShare>) -> Result<(Vec<u8>, Watched)
 fn open(host: Host, needs_adapter: bool, cache: Option<CacheShare>) -> Result<(Vec<u8>, Watched), Error> {
     let path = host.text(&LIBRARY);
     let ranks = [host.peer_count(), host.peer(host.me()).placement.local_size].map(|count| count as usize);
+    // Each message says whether it is a rendezvous, but UCX's threshold also bounds what it takes with no request.
+    let mut defaults = Defaults::default();
+    defaults.set("UCX_RNDV_THRESH", 2 * LONGEST_AT_ONCE);
     let context = Context::open(path, ranks, |why| {
         format!("cannot open {path}: {why}; install UCX, or name it in {}", LIBRARY.name())
     })?;
@@ -107,7 +113,6 @@ fn open(host: Host, needs_adapter: bool, cache: Option<CacheShare>) -> Result<(V
     let unchanged =
         cache.filter(|_| settings.medium == Medium::Adapter && !host.flag(&TRUST_CACHE)).map(Cache::new);
     // UCX reads these when it makes a worker, and warns of those that it has no use for.
-    let mut defaults = Defaults::default();
     if resources.iter().any(|name| SHARED_MEMORY.iter().any(|it| name.starts_with(it))) {
         MEMORY_SHAPES.into_iter().for_each(|(name, value)| defaults.set(name, value));
     }
@@ -143,7 +148,7 @@ impl Settings {
         };
         // A packet fits one of UCX's own buffers, which otherwise puts it together in another.
         let (packet, eager_limit) = match medium {
-            Medium::Memory => (SEGMENT - 16, 128 << 10),
+            Medium::Memory => (SEGMENT - 16, 256 << 10),
             Medium::Adapter => (8240, 16 << 10),
             Medium::Sockets => (63 << 10, 256 << 10),
         };

@@ -69,6 +69,14 @@ impl Watched {
         self.lock()
     }
 
+    /// Lets `send` try, unless the lock or the thread needs any work.
+    #[inline(always)]
+    pub fn if_at_hand(&self, send: impl FnOnce(&mut Engine) -> bool) -> bool {
+        let Shared { has_sent, is_drowsy, engine, .. } = &*self.shared;
+        has_sent.store(true, Relaxed);
+        !is_drowsy.load(Relaxed) && engine.if_favoured(send)
+    }
+
     #[inline(always)]
     pub fn lock_for_sending(&self) -> Guard<'_, Engine> {
         let Shared { has_sent, is_drowsy, wakeup, .. } = &*self.shared;

@@ -19,6 +19,10 @@ const COMPACT_RANK_SHIFT: u32 = 12;
 /// The longest payload of a compact packet, which then fills two cache lines.
 pub const MOST_COMPACT: usize = 88;
 
+/// The most that [`copy_payload`] moves in one go.
+const FEW_WORDS: usize = 64;
+const HEAD: usize = 8 + LENGTH + 16;
+
 /// Room for a compact packet.
 pub type Compact = [u8; 20 + MOST_COMPACT];
 
@@ -68,18 +72,25 @@ impl Sender {
     /// Writes the start of a compact packet, and returns its length. `last` is the header of the one before.
     #[inline(always)]
     pub fn compact(self, packet: &mut Compact, number: u32, last: [u64; 2], header: [u64; 2]) -> usize {
-        let [first, second] = [header[0] != last[0], header[1] != last[1]];
-        let word = self.word << (COMPACT_RANK_SHIFT - RANK_SHIFT)
-            | (number & 0xff) << RANK_SHIFT
-            | IS_COMPACT
-            | u32::from(second) << 1
-            | u32::from(first);
-        let middle = 4 + 8 * usize::from(first);
-        // A word that is left out is overwritten.
+        let mut word =
+            self.word << (COMPACT_RANK_SHIFT - RANK_SHIFT) | (number & 0xff) << RANK_SHIFT | IS_COMPACT;
+        let mut end = 4;
+        for index in (0..2).filter(|&index| header[index] != last[index]) {
+            packet[end..end + 8].copy_from_slice(&header[index].to_le_bytes());
+            (word, end) = (word | 1 << index, end + 8);
+        }
         packet[..4].copy_from_slice(&word.to_le_bytes());
-        packet[4..12].copy_from_slice(&header[0].to_le_bytes());
-        packet[middle..middle + 8].copy_from_slice(&header[1].to_le_bytes());
-        middle + 8 * usize::from(second)
+        end
+    }
+
+    /// The start of a packet of one frame within a job, up to that frame's `payload` bytes.
+    #[inline(always)]
+    pub fn head(self, number: u32, header: [u64; 2], payload: usize) -> [u8; HEAD] {
+        let mut head = [0; HEAD];
+        head[..8].copy_from_slice(&(u64::from(self.word) | u64::from(number) << 32).to_le_bytes());
+        head[8..12].copy_from_slice(&((size_of_val(&header) + payload) as u32).to_le_bytes());
+        head[12..].copy_from_slice(header.map(u64::to_le_bytes).as_flattened());
+        head
     }
 
     /// Makes `packet` one with no body and no number.
@@ -125,15 +136,21 @@ pub fn begin_headed_frame(packet: &mut Vec<u8>, words: [u64; 2], len: usize) {
 impl<'a> Packet<'a> {
     #[inline(always)]
     pub fn parse(mut body: &'a [u8]) -> Option<Self> {
-        let word = u32::from_le_bytes(take(&mut body)?);
-        if word & IS_COMPACT != 0 {
-            let (kind, number) = (Kind::Compact(word as u8 % 4), word >> RANK_SHIFT & 0xff);
-            return Some(Self { kind, rank: word >> COMPACT_RANK_SHIFT, job: None, number, body });
+        if let Some(packet) = Self::parse_compact(body) {
+            return Some(packet);
         }
+        let word = u32::from_le_bytes(take(&mut body)?);
         let number = u32::from_le_bytes(take(&mut body)?);
         let job = if word & HAS_JOB != 0 { Some(u64::from_le_bytes(take(&mut body)?)) } else { None };
         let kind = KINDS[word as usize % 4];
         Some(Self { kind, rank: word >> RANK_SHIFT, job, number, body })
+    }
+
+    #[inline(always)]
+    pub fn parse_compact(mut body: &'a [u8]) -> Option<Self> {
+        let word = Some(u32::from_le_bytes(take(&mut body)?)).filter(|word| word & IS_COMPACT != 0)?;
+        let (kind, number) = (Kind::Compact(word as u8 % 4), word >> RANK_SHIFT & 0xff);
+        Some(Self { kind, rank: word >> COMPACT_RANK_SHIFT, job: None, number, body })
     }
 
     /// Whether it is the one that has `number`. Shared memory keeps its order, so a compact one needs few bits for that.
@@ -152,7 +169,7 @@ impl<'a> Packet<'a> {
         if words & 2 != 0 {
             frame[8..16].copy_from_slice(&take::<8>(&mut rest)?);
         }
-        ferry_core::copy_slice(rest, frame[16..].get_mut(..rest.len())?);
+        copy_payload(rest, frame[16..].get_mut(..rest.len())?);
         Some(16 + rest.len())
     }
 
@@ -164,6 +181,17 @@ impl<'a> Packet<'a> {
             rest.split_off(..len as usize)
         })
     }
+}
+
+/// Copies that of a compact packet with no call.
+#[inline(always)]
+pub fn copy_payload(from: &[u8], to: &mut [u8]) {
+    if from.len() <= FEW_WORDS {
+        return ferry_core::copy_slice(from, to);
+    }
+    let last = from.len() - 32;
+    to[..FEW_WORDS].copy_from_slice(&from[..FEW_WORDS]);
+    to[last..][..32].copy_from_slice(&from[last..]);
 }
 
 #[inline(always)]

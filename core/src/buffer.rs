@@ -141,7 +141,7 @@ pub unsafe fn copy_bytes(from: *const u8, to: *mut u8, len: usize) {
             std::ptr::copy_nonoverlapping(from, to, 32);
             std::ptr::copy_nonoverlapping(from.add(len - 32), to.add(len - 32), 32);
         } else {
-            std::ptr::copy_nonoverlapping(from, to, len);
+            ferry_sys::cache::copy_to_cache(from, to, len);
         }
     }
 }

@@ -1,7 +1,8 @@
 //! The wire format: little-endian 64-bit words, then any payload.
 //!
 //! The commonest frame, a whole message, starts with its source and tag, which are not negative. Any
-//! other starts with a word that has the top bit set, and the frame's kind.
+//! other starts with a word that has the top bit set, and the frame's kind. A [`LONE`] synchronous message has
+//! the header of the commonest, with the signs of both numbers set.
 
 use ferry_core::btl::Ticket;
 
@@ -13,6 +14,9 @@ pub const SHORT_LEN: usize = 16;
 pub const SYNC_LEN: usize = 32;
 const MAX_LEN: usize = 72;
 const NOT_SHORT: u64 = 1 << 63;
+const IS_LONE: u64 = NOT_SHORT | 1 << 31;
+/// The name that one [`Header::Sync`] at a time to each peer may have. It takes no room.
+pub const LONE: u64 = u64::MAX;
 
 /// What a frame means. `send` and `receive` are each side's own name for a rendezvous.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -66,6 +70,7 @@ impl Header {
             Self::Short { key } => Encoded::of(key.words()),
             Self::Begin { key, len } => Encoded::of([kind(1), key.who(), key.context, len]),
             Self::More => Encoded::of([kind(2)]),
+            Self::Sync { key, send: LONE } => Encoded::of(key.lone_words()),
             Self::Sync { key, send } => Encoded::of([kind(3), key.who(), key.context, send]),
             Self::Rts { key, send, len } => Encoded::of([kind(4), key.who(), key.context, send, len]),
             Self::RtsTicket { key, send, len, ticket: Ticket([a, b, c, d]) } => {
@@ -73,7 +78,7 @@ impl Header {
             }
             Self::Cts { send, receive, len } => Encoded::of([kind(6), send, receive, len]),
             Self::Data { receive } => Encoded::of([kind(7), receive]),
-            Self::Fin { send } => Encoded::of([kind(8), send]),
+            Self::Fin { send } => Encoded::of(Self::fin_words(send)),
             Self::Retract { key, send } => Encoded::of([kind(9), key.who(), key.context, send]),
             Self::Retracted { send } => Encoded::of([kind(10), send]),
             Self::Credit { amount } => Encoded::of([kind(11), amount]),
@@ -84,17 +89,26 @@ impl Header {
         }
     }
 
+    /// The header of a [`Header::Fin`].
+    #[inline(always)]
+    pub fn fin_words(send: u64) -> [u64; 2] {
+        [NOT_SHORT | 8, send]
+    }
+
     /// Splits a frame into its header and its payload, unless it is malformed.
     #[inline(always)]
     pub fn decode(frame: &[u8]) -> Option<(Self, &[u8])> {
         if let Some((key, payload)) = Self::decode_short(frame) {
             return Some((Self::Short { key }, payload));
         }
+        if let Some((key, payload)) = Self::decode_lone(frame) {
+            return Some((Self::Sync { key, send: LONE }, payload));
+        }
         let mut rest = Words(frame);
         let header = match rest.word()? ^ NOT_SHORT {
             1 => Self::Begin { key: rest.key()?, len: rest.word()? },
             2 => Self::More,
-            3 => Self::Sync { key: rest.key()?, send: rest.word()? },
+            3 => Self::Sync { key: rest.key()?, send: rest.word().filter(|&send| send != LONE)? },
             4 => Self::Rts { key: rest.key()?, send: rest.word()?, len: rest.word()? },
             5 => Self::RtsTicket {
                 key: rest.key()?,
@@ -123,6 +137,14 @@ impl Header {
         let (header, payload) = frame.split_at_checked(SHORT_LEN)?;
         Some((Words(header).key().filter(|key| key.tag >= 0)?, payload))
     }
+
+    /// The same for a [`LONE`] message.
+    #[inline(always)]
+    pub fn decode_lone(frame: &[u8]) -> Option<(Key, &[u8])> {
+        let (header, payload) = frame.split_at_checked(SHORT_LEN)?;
+        let Key { context, source, tag } = Words(header).key().filter(|key| key.source & key.tag < 0)?;
+        Some((Key { context, source: source ^ i32::MIN, tag: tag ^ i32::MIN }, payload))
+    }
 }
 
 impl Key {
@@ -130,6 +152,12 @@ impl Key {
     #[inline(always)]
     pub fn words(self) -> [u64; 2] {
         [self.who(), self.context]
+    }
+
+    /// That of a [`LONE`] message.
+    #[inline(always)]
+    pub fn lone_words(self) -> [u64; 2] {
+        [self.who() | IS_LONE, self.context]
     }
 
     #[inline(always)]
@@ -189,6 +217,15 @@ mod tests {
         assert_eq!(Header::Short { key }.encode().bytes(), expected);
         assert_eq!(expected.len(), SHORT_LEN);
         assert_eq!(Header::Sync { key, send: 0 }.encode().bytes().len(), SYNC_LEN);
+    }
+
+    #[test]
+    fn a_lone_message_keeps_any_source_and_tag() {
+        for (source, tag) in [(0, 0), (8, 0), (i32::MAX, i32::MAX)] {
+            let header = Header::Sync { key: Key { context: u64::MAX, source, tag }, send: LONE };
+            assert_eq!(header.encode().bytes().len(), SHORT_LEN);
+            assert_eq!(Header::decode(header.encode().bytes()), Some((header, &[][..])));
+        }
     }
 
     proptest! {

@@ -133,7 +133,7 @@ impl Pml for Standard {
     #[inline(always)]
     fn progress(&mut self) -> bool {
         let moved = self.links.poll(&mut self.state);
-        if self.state.peers.any_busy() { self.follow_up() | moved } else { moved }
+        if self.state.peers.has_work { self.follow_up() | moved } else { moved }
     }
 
     fn arm(&mut self, sleep: &mut Sleep) -> bool {
@@ -164,7 +164,15 @@ impl Pml for Standard {
 
 impl Standard {
     #[inline(never)]
-    fn match_or_post(&mut self, transfer: Transfer<Rx>) {
+    extern "C" fn match_or_post(&mut self, transfer: Transfer<Rx>) {
+        if let Err(transfer) = self.state.receives.take_next(transfer, &mut self.state.peers) {
+            self.search_or_post(transfer);
+        }
+    }
+
+    /// It cannot unwind, so that its caller jumps to it.
+    #[inline(never)]
+    extern "C" fn search_or_post(&mut self, transfer: Transfer<Rx>) {
         self.state.receives.post(transfer, &mut self.state.peers);
         self.follow_up();
     }
@@ -172,7 +180,7 @@ impl Standard {
     /// Does what arrivals have asked for, which could not be done from inside a transport.
     #[inline(always)]
     fn follow_up(&mut self) -> bool {
-        self.state.peers.any_busy() && !self.closing && self.serve_busy_peers()
+        self.state.peers.has_work && !self.closing && self.do_work()
     }
 }
 

@@ -34,6 +34,10 @@ pub struct Peers {
     slack: Vec<u32>,
     /// Those with work waiting.
     pub busy: Vec<PeerId>,
+    /// The answer to a message that was matched while there was no other work. It passes by the queues.
+    pub first_match: Option<Matched>,
+    /// Whether there is either kind of work.
+    pub has_work: bool,
     /// The credit that each sender starts with.
     window: usize,
 }
@@ -49,6 +53,8 @@ pub struct Peer {
     pub direct: Option<DirectSend>,
     /// What a refusal by that restores. A register would cost more, since it must be saved over the call.
     pub credit_before: usize,
+    /// Where the pending send lies that has the name [`LONE`](crate::frame::LONE).
+    pub lone: Option<usize>,
     /// Counts the messages that have found too little since credit last came. It wraps, for another look.
     pub starved_sends: u8,
     pub is_busy: bool,
@@ -114,6 +120,14 @@ pub struct Stream {
     pub is_retracting: bool,
 }
 
+/// A receive that has its data, and is complete once its sender has been told.
+pub struct Matched {
+    pub peer: PeerId,
+    pub send: u64,
+    pub transfer: Transfer<Rx>,
+    pub outcome: Outcome,
+}
+
 pub enum Completion {
     Sent(Transfer<Tx>),
     Received(Transfer<Rx>, Outcome),
@@ -128,12 +142,14 @@ pub enum Assembly {
 
 impl Peers {
     pub fn new(window: usize) -> Self {
-        Self { all: Vec::new(), slack: Vec::new(), busy: Vec::new(), window }
-    }
-
-    #[inline]
-    pub fn any_busy(&self) -> bool {
-        !self.busy.is_empty()
+        Self {
+            all: Vec::new(),
+            slack: Vec::new(),
+            busy: Vec::new(),
+            first_match: None,
+            has_work: false,
+            window,
+        }
     }
 
     #[inline(always)]
@@ -158,12 +174,46 @@ impl Peers {
     pub fn occupy(&mut self, id: PeerId) -> &mut Peer {
         if !std::mem::replace(&mut self.get(id).is_busy, true) {
             self.busy.push(id);
+            self.has_work = true;
         }
         self.get(id)
     }
 
     pub fn reply(&mut self, id: PeerId, header: Header, then: Option<Completion>) {
         self.occupy(id).tasks.push_back(Task::Reply(header, then));
+    }
+
+    /// Sends two words and `payload` for so much `credit`, if nothing is ahead and the transport takes them there and then.
+    #[inline(always)]
+    pub fn send_direct(&mut self, id: PeerId, words: [u64; 2], payload: &[u8], credit: usize) -> bool {
+        let Some(peer) = self.known(id) else { return false };
+        let Some(left) = peer.credit.checked_sub(credit) else { return false };
+        if payload.len() >= peer.direct_below {
+            return false;
+        }
+        peer.credit_before = std::mem::replace(&mut peer.credit, left);
+        #[allow(unsafe_code)]
+        // SAFETY: the limit is 0 unless there is a way. Its transport is this layer's, and is in no call.
+        let is_sent = unsafe { peer.direct.unwrap_unchecked().send(id, words, payload) };
+        if !is_sent {
+            peer.credit = peer.credit_before;
+        }
+        is_sent
+    }
+
+    /// Has the sender told of a match.
+    #[inline(always)]
+    pub fn acknowledge(&mut self, matched: Matched) {
+        if self.has_work {
+            self.queue_fin(matched)
+        } else {
+            (self.first_match, self.has_work) = (Some(matched), true);
+        }
+    }
+
+    #[inline(never)]
+    pub fn queue_fin(&mut self, Matched { peer, send, transfer, outcome }: Matched) {
+        self.reply(peer, Header::Fin { send }, Some(Completion::Received(transfer, outcome)));
     }
 
     /// Returns `freed` credit to its sender, once a quarter of the window has built up.
@@ -218,7 +268,7 @@ impl Peer {
         self.queue.is_empty() && self.begun.is_none()
     }
 
-    /// Called whenever that may have changed.
+    /// Called whenever [`is_clear`](Self::is_clear) may have changed.
     #[inline(always)]
     pub fn update_direct(&mut self) {
         let route = self.route.as_ref().filter(|_| self.direct.is_some() && self.is_clear());

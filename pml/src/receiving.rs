@@ -10,11 +10,14 @@ use slab::Slab;
 
 use self::deferred::{Deferred, Place};
 use crate::Note;
-use crate::frame::Header;
+use crate::frame::{Header, LONE};
 use crate::matching::{Backlog, Key, Message, Posted, Receive, Search, Unexpected};
-use crate::peer::{Assembly, Completion, Peers, Stream, Task, cost, sync_cost};
+use crate::peer::{Assembly, Completion, Matched, Peers, Stream, Task, cost, sync_cost};
 use crate::pool::{Bytes, Pool};
 use crate::sending::{PendingSend, PendingSends};
+
+/// The copy of this many bytes is inlined, and then nothing needs to be saved over a call.
+const FEW_WORDS: usize = 64;
 
 #[derive(Default)]
 pub struct Receives {
@@ -99,6 +102,20 @@ impl Receives {
         Ok(())
     }
 
+    /// Gives a receive the oldest message if that is all it takes, or else gives the receive back.
+    #[inline(always)]
+    pub fn take_next(&mut self, transfer: Transfer<Rx>, peers: &mut Peers) -> Result<(), Transfer<Rx>> {
+        let refund = |message: Message<'_>| peers.try_refund(message.peer, cost(message.bytes.len()));
+        if self.unexpected.count() == 0
+            && let Some(Message { key, bytes, .. }) =
+                self.backlog.take_next((&transfer.fresh_envelope()).into(), refund)
+        {
+            fill(transfer, key.source, key.tag, bytes, true);
+            return Ok(());
+        }
+        Err(transfer)
+    }
+
     #[inline(always)]
     pub fn post(&mut self, transfer: Transfer<Rx>, peers: &mut Peers) {
         match self.find((&transfer.fresh_envelope()).into()) {
@@ -147,6 +164,18 @@ impl Receives {
 
     #[inline(always)]
     pub fn probe(&mut self, pattern: &Envelope, claim: bool) -> Option<Found> {
+        if self.unexpected.count() == 0 {
+            if self.backlog.count() == 0 {
+                return None;
+            } else if !claim && let Some(message) = self.backlog.next_if(pattern.into()) {
+                return Some(Found { outcome: message.outcome(), claim: 0 });
+            }
+        }
+        self.search(pattern, claim)
+    }
+
+    #[inline(never)]
+    fn search(&mut self, pattern: &Envelope, claim: bool) -> Option<Found> {
         if claim && self.backlog.count() != 0 {
             self.all_unexpected();
         }
@@ -163,7 +192,7 @@ impl Receives {
     }
 
     /// Gives the unexpected message `id` to a receive.
-    #[inline(always)]
+    #[inline(never)]
     pub fn take(&mut self, id: usize, transfer: Transfer<Rx>, peers: &mut Peers) {
         let Waiting { arrival, bytes } = self.unexpected.remove(id);
         if matches!(arrival.protocol, Protocol::Eager) && bytes.as_slice().len() == arrival.outcome.len {
@@ -236,7 +265,7 @@ impl Receives {
             }
             Protocol::Sync { send } | Protocol::Deferred { send } | Protocol::Rendezvous { send, .. } => {
                 self.deferred.forget(peer, send);
-                peers.reply(peer, Header::Fin { send }, Some(Completion::Received(transfer, outcome)));
+                peers.acknowledge(Matched { peer, send, transfer, outcome });
             }
         }
     }
@@ -304,17 +333,34 @@ impl Receiver for State {
             return self.peers.reply(rendezvous.peer, rendezvous.cts(receive), None);
         }
         let Rendezvous { transfer, peer, outcome, send, .. } = self.receives.rendezvous.remove(receive);
-        self.peers.reply(peer, Header::Fin { send }, Some(Completion::Received(transfer, outcome)));
+        self.peers.acknowledge(Matched { peer, send, transfer, outcome });
     }
 }
 
 impl State {
-    /// This and `fill_any` cannot unwind, so that `deliver` jumps to them and saves no registers.
+    /// This, `deliver_any` and `fill_any` cannot unwind, so that their callers jump to them and save no registers.
     #[inline(never)]
     #[allow(improper_ctypes_definitions)]
     extern "C" fn deliver_out_of_turn(&mut self, peer: PeerId, frame: &[u8]) -> bool {
+        let Receives { posted, backlog, closed, .. } = &mut self.receives;
+        if let Some((key, bytes)) = Header::decode_short(frame)
+            && bytes.len() <= FEW_WORDS
+            && key.source >= 0
+            && closed.is_empty()
+            && posted.plainly_lacks(key)
+            && backlog.push_in_place(Message { key, peer, bytes })
+        {
+            return self.wants_more();
+        }
+        self.deliver_any(peer, frame)
+    }
+
+    #[inline(never)]
+    #[allow(improper_ctypes_definitions)]
+    extern "C" fn deliver_any(&mut self, peer: PeerId, frame: &[u8]) -> bool {
         let handled = match Header::decode_short(frame) {
             Some((key, payload)) => self.arrive_whole(peer, key, payload),
+            None if self.match_lone(peer, frame) => Some(()),
             None => self.handle(peer, frame),
         };
         if handled.is_none() {
@@ -323,19 +369,23 @@ impl State {
                 frame.len()
             ));
         }
-        // Looking for a frame that has not come takes its cache line from its sender. And the one that follows
-        // the end of a send is better left until its receive is posted.
+        self.wants_more() || self.peers.known(peer).is_some_and(|peer| peer.assembly.is_some())
+    }
+
+    /// Looking for a frame that has not come takes its cache line from its sender. And the one that follows
+    /// the end of a send is better left until its receive is posted.
+    #[inline(always)]
+    fn wants_more(&self) -> bool {
         let Receives { posted, unexpected, backlog, rendezvous, .. } = &self.receives;
         !(posted.is_empty()
             && rendezvous.is_empty()
             && self.pending_sends.is_empty()
             && unexpected.count() + backlog.count() < 2)
-            || self.peers.get(peer).assembly.is_some()
     }
 
     #[inline(always)]
     fn arrive_whole(&mut self, peer: PeerId, key: Key, payload: &[u8]) -> Option<()> {
-        if !self.receives.posted.is_empty()
+        if !self.receives.posted.plainly_lacks(key)
             && let Some(transfer) = self.receives.posted.take_match(key)
         {
             self.peers.refund(peer, cost(payload.len()));
@@ -350,7 +400,33 @@ impl State {
         if self.receives.backlog.push(message) {
             return Some(());
         }
-        self.arrive(peer, key, payload.len() as u64, Protocol::Eager, payload)
+        self.arrive_with_record(peer, key.context, key.source, key.tag, payload)
+    }
+
+    /// The key comes in parts, so that the caller keeps it in registers.
+    #[inline(never)]
+    fn arrive_with_record(
+        &mut self,
+        peer: PeerId,
+        context: u64,
+        source: i32,
+        tag: i32,
+        payload: &[u8],
+    ) -> Option<()> {
+        self.arrive(peer, Key { context, source, tag }, payload.len() as u64, Protocol::Eager, payload)
+    }
+
+    /// Takes a lone synchronous message if its receive is next in turn.
+    #[inline(always)]
+    fn match_lone(&mut self, peer: PeerId, frame: &[u8]) -> bool {
+        let Some((key, payload)) = Header::decode_lone(frame) else { return false };
+        let refund = || self.peers.try_refund(peer, sync_cost(payload.len()));
+        let Some(mut transfer) = self.receives.posted.take_next(key, refund) else { return false };
+        Note::Committed.leave_on(&mut transfer);
+        transfer.unpack(0, payload);
+        let outcome = Outcome { source: key.source, tag: key.tag, len: payload.len() };
+        self.peers.acknowledge(Matched { peer, send: LONE, transfer, outcome });
+        true
     }
 
     /// Returns `None` for a frame that breaks the protocol.
@@ -473,7 +549,7 @@ impl State {
         };
         match (assembly.take_if(|_| got == len), send) {
             (Some(Assembly::Receive { transfer, outcome, .. }), Some(send)) => {
-                self.peers.reply(peer, Header::Fin { send }, Some(Completion::Received(transfer, outcome)))
+                self.peers.acknowledge(Matched { peer, send, transfer, outcome })
             }
             (Some(Assembly::Receive { transfer, outcome, .. }), None) => transfer.received(outcome),
             (Some(Assembly::Unexpected(id)), _) => self.receives.discard_if_closed(id, &mut self.peers),
@@ -496,15 +572,18 @@ impl State {
     }
 
     /// Ends a send whose data is not needed in frames, unless it has been supplied.
+    #[inline(always)]
     fn conclude(
         &mut self,
         peer: PeerId,
         send: u64,
         ending: fn(&Receives, Transfer<Tx>) -> Completion,
     ) -> Option<()> {
-        let Some(PendingSend { transfer, ticket, .. }) = self.pending_sends.answer(send, peer) else {
-            return Some(());
+        let answered = match send {
+            LONE => self.pending_sends.answer_at(self.peers.known(peer)?.lone.take()?, LONE, peer),
+            _ => self.pending_sends.answer(send, peer),
         };
+        let Some(PendingSend { transfer, ticket, .. }) = answered else { return Some(()) };
         let ending = ending(&self.receives, transfer);
         match ticket {
             Some(ticket) => self.peers.occupy(peer).tasks.push_back(Task::Release(ticket, Some(ending))),
@@ -531,8 +610,7 @@ impl State {
 /// Completes a receive with a short message, and passes `result` on.
 #[inline(always)]
 fn fill(transfer: Transfer<Rx>, source: i32, tag: i32, payload: &[u8], result: bool) -> bool {
-    // The copy of a few words is inlined, and then nothing needs to be saved over a call.
-    if payload.len() > 64 || transfer.region().is_none_or(|room| room.len < payload.len()) {
+    if payload.len() > FEW_WORDS || transfer.region().is_none_or(|room| room.len < payload.len()) {
         return fill_any(transfer, source, tag, payload, result);
     }
     transfer.receive_whole(source, tag, payload);

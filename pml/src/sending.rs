@@ -5,7 +5,7 @@ use ferry_core::btl::{Pace, Sent, Ticket, Transport};
 use ferry_core::pml::{Envelope, SendMode, Transfer, Tx};
 use slab::Slab;
 
-use crate::frame::{Header, SYNC_LEN};
+use crate::frame::{Header, LONE, SYNC_LEN};
 use crate::matching::Key;
 use crate::peer::{Completion, Health, Peer, RECORD_DATA, Route, Stream, Task, cost, sync_cost};
 use crate::{Note, Standard};
@@ -37,8 +37,16 @@ impl PendingSends {
 
     /// Takes the send that `peer` has answered.
     pub fn answer(&mut self, name: u64, peer: PeerId) -> Option<PendingSend> {
-        self.get(name).filter(|entry| entry.transfer.envelope().peer == peer)?;
-        let mut pending = self.entries.remove(name as u32 as usize);
+        self.answer_at(name as u32 as usize, name, peer)
+    }
+
+    /// The same for one that would lie at `index`.
+    #[inline(always)]
+    pub fn answer_at(&mut self, index: usize, name: u64, peer: PeerId) -> Option<PendingSend> {
+        self.entries
+            .get(index)
+            .filter(|entry| entry.name == name && entry.transfer.envelope().peer == peer)?;
+        let mut pending = self.entries.remove(index);
         Note::Committed.leave_on(&mut pending.transfer);
         Some(pending)
     }
@@ -71,11 +79,16 @@ impl PendingSends {
         u64::from(self.serial) << 32 | self.entries.vacant_key() as u64
     }
 
-    fn push(&mut self, mut transfer: Transfer<Tx>, ticket: Option<Ticket>) -> usize {
-        Note::Pending(self.entries.vacant_key()).leave_on(&mut transfer);
-        let index = self.entries.insert(PendingSend { name: self.next_name(), transfer, ticket });
+    fn push(&mut self, transfer: Transfer<Tx>, ticket: Option<Ticket>) -> usize {
+        let index = self.push_as(self.next_name(), transfer, ticket);
         self.serial = self.serial.wrapping_add(1);
         index
+    }
+
+    #[inline(always)]
+    fn push_as(&mut self, name: u64, mut transfer: Transfer<Tx>, ticket: Option<Ticket>) -> usize {
+        Note::Pending(self.entries.vacant_key()).leave_on(&mut transfer);
+        self.entries.insert(PendingSend { name, transfer, ticket })
     }
 
     /// The frame that asks the receiver to drop a message.
@@ -102,31 +115,40 @@ impl Standard {
     /// Sends a short message with nothing ahead of it, if its transport takes it there and then.
     #[inline(always)]
     pub(crate) fn send_direct(&mut self, envelope: Envelope, message: &[u8]) -> bool {
-        let Some(peer) = self.state.peers.known(envelope.peer) else { return false };
-        let Some(credit) = peer.credit.checked_sub(cost(message.len())) else { return false };
-        if message.len() >= peer.direct_below {
-            return false;
-        }
-        peer.credit_before = std::mem::replace(&mut peer.credit, credit);
-        #[allow(unsafe_code)]
-        // SAFETY: the limit is 0 unless there is a way. Its transport is this layer's, and is in no call.
-        let is_sent = unsafe {
-            peer.direct.unwrap_unchecked().send(envelope.peer, Key::from(&envelope).words(), message)
-        };
-        if !is_sent {
-            peer.credit = peer.credit_before;
-        }
-        is_sent
+        self.state.peers.send_direct(
+            envelope.peer,
+            Key::from(&envelope).words(),
+            message,
+            cost(message.len()),
+        )
     }
 
     #[inline(always)]
-    pub(crate) fn send_any(&mut self, mut transfer: Transfer<Tx>) {
-        let id = transfer.envelope().peer;
-        if transfer.mode() != SendMode::Synchronous
-            && transfer.bytes().is_some_and(|message| self.send_direct(transfer.fresh_envelope(), message))
-        {
-            return transfer.sent();
+    pub(crate) fn send_any(&mut self, transfer: Transfer<Tx>) {
+        let (envelope, Some(message)) = (transfer.fresh_envelope(), transfer.bytes()) else {
+            return self.send_in_turn(transfer);
+        };
+        if transfer.mode() != SendMode::Synchronous {
+            return if self.send_direct(envelope, message) {
+                transfer.sent()
+            } else {
+                self.send_in_turn(transfer)
+            };
         }
+        // A busy peer may have yet to be sent the retraction of the last message with that name.
+        let (peers, id) = (&mut self.state.peers, envelope.peer);
+        if peers.known(id).is_some_and(|peer| peer.lone.is_none() && !peer.is_busy)
+            && peers.send_direct(id, Key::from(&envelope).lone_words(), message, sync_cost(message.len()))
+        {
+            peers.get(id).lone = Some(self.state.pending_sends.push_as(LONE, transfer, None));
+        } else {
+            self.send_in_turn(transfer);
+        }
+    }
+
+    #[inline(never)]
+    fn send_in_turn(&mut self, mut transfer: Transfer<Tx>) {
+        let id = transfer.envelope().peer;
         let mut peer = self.state.peers.get(id);
         let route = self.links.route(id, peer);
         if peer.credit < cost(transfer.size()) && transfer.size() <= route.limits.eager_limit {
@@ -179,7 +201,24 @@ impl Standard {
     }
 
     #[inline(never)]
-    pub(crate) fn serve_busy_peers(&mut self) -> bool {
+    pub(crate) fn do_work(&mut self) -> bool {
+        let peers = &mut self.state.peers;
+        if let Some(matched) = peers.first_match.take() {
+            // Among other replies, the transport may gather it.
+            if peers.busy.is_empty()
+                && peers.send_direct(matched.peer, Header::fin_words(matched.send), &[], 0)
+            {
+                peers.has_work = false;
+                matched.transfer.received(matched.outcome);
+                return true;
+            }
+            peers.queue_fin(matched);
+        }
+        self.serve_busy_peers()
+    }
+
+    #[inline(never)]
+    fn serve_busy_peers(&mut self) -> bool {
         let (mut moved, mut index) = (false, 0);
         while let Some(&id) = self.state.peers.busy.get(index) {
             moved |= self.serve(id);
@@ -191,6 +230,7 @@ impl Standard {
                 self.state.peers.busy.swap_remove(index);
             }
         }
+        self.state.peers.has_work = index != 0;
         moved
     }
 

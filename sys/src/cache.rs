@@ -6,6 +6,7 @@
 //!
 //! From Zen 5 on, the string copy replaces whole lines without fetching them, and is the quickest at either distance.
 
+use std::ops::RangeInclusive;
 use std::sync::LazyLock;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicU64, fence};
@@ -153,14 +154,35 @@ pub fn prefetch_for_writing<const AHEAD: usize>(address: *const u8) {
     let _ = address;
 }
 
+/// The lengths for which `rep movsb` is too slow to start, where the lines that it writes are in the cache. On Zen 5, a
+/// round trip of 2.6 to 12 KB took a tenth longer with it.
+const BETTER_IN_PIECES: RangeInclusive<usize> = PIECE + 1..=12 << 10;
+const PIECE: usize = 2 << 10;
+
+/// Copies into lines that are likely to be in this core's cache.
+///
+/// # Safety
+/// As for [`std::ptr::copy_nonoverlapping`].
+#[inline(always)]
+pub unsafe fn copy_to_cache(from: *const u8, to: *mut u8, len: usize) {
+    // SAFETY: the caller's promise.
+    unsafe {
+        if BETTER_IN_PIECES.contains(&len) {
+            copy_in_pieces(from, to, len);
+        } else {
+            to.copy_from_nonoverlapping(from, len);
+        }
+    }
+}
+
 /// The C library copies more than 2 KiB at once with `rep movsb`, which before Zen 5 is slow to take lines that a
 /// [close](Distance::is_close) reader holds: on Zen 3, a round trip of 25 KB to 1 MB took a sixth longer.
 ///
 /// # Safety
 /// As for [`std::ptr::copy_nonoverlapping`].
-#[inline]
-unsafe fn copy_in_pieces(from: *const u8, to: *mut u8, len: usize) {
-    let piece = std::hint::black_box(2048);
+#[inline(never)]
+unsafe extern "C" fn copy_in_pieces(from: *const u8, to: *mut u8, len: usize) {
+    let piece = std::hint::black_box(PIECE);
     for start in (0..len).step_by(piece) {
         // SAFETY: the piece is a part of the caller's bytes.
         unsafe { to.add(start).copy_from_nonoverlapping(from.add(start), piece.min(len - start)) };

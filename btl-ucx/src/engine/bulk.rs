@@ -27,7 +27,7 @@ impl Engine {
         // SAFETY: the caller's promise.
         (self.has_room(peer, self.settings.packet) && unsafe { self.can_register(source) }).then_some(())?;
         let (mut header, lane) = (self.spare.pop().unwrap_or_default(), self.lane(peer));
-        let (endpoint, number) = (lane.endpoint.filter(|_| !lane.said_goodbye)?, lane.number);
+        let (endpoint, number) = (lane.open_endpoint()?, lane.number);
         lane.sender.begin(&mut header, Kind::Offer);
         let (bytes, task) = (lane.seal(&mut header), Task::Offer { header, number, source });
         // SAFETY: the work keeps the header. UCX reads the block only for a fetch, and none outlasts the release.

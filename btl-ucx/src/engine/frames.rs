@@ -1,17 +1,17 @@
 //! Sending frames, several to a packet when they come in a burst.
 
+use ferry_core::PeerId;
 use ferry_core::btl::{Pace, Region, Sent};
-use ferry_core::{PeerId, copy_slice};
 
 use super::{Engine, Lane, Task, Work};
 use crate::setup::Medium;
-use crate::ucp::Gather;
+use crate::ucp::{Endpoint, Gather, Worker};
 use crate::wire::{self, Kind};
 
 /// How many packets one peer may hold up.
 const WINDOW: usize = 8;
-/// From this length on, a payload is not copied into its packet first. A shorter one fits an element of UCX's queue.
-const SHORTEST_TAIL: usize = 1080;
+/// From this length on, a payload is not copied into its packet first.
+const SHORTEST_TAIL: usize = 1 << 10;
 /// So many frames to a peer leave by themselves between two calls of `progress`, and may overlap the program's work.
 pub(super) const PROMPT_FRAMES: u32 = 4;
 /// And so many more after one that cannot wait, since a run of those would only be slowed by asking.
@@ -19,21 +19,57 @@ const AWAITED_FRAMES: u32 = 256;
 /// Later ones that follow closely are gathered up to this length, unless UCX runs over sockets, where that is half a packet.
 const GATHERED: usize = 8 << 10;
 /// A longer frame loses more by the further copy than it gains.
-const LONGEST_GATHERED: usize = 2 << 10;
+const LONGEST_GATHERED: usize = 768;
+/// In shared memory the peer gets a burst in parts of this many frames, so that it works while the next are gathered.
+const EARLY_FRAMES: u32 = 24;
 
 impl Engine {
+    /// Sends a frame in a compact packet if it can leave now, or else does nothing. Its only call is to UCX.
+    #[inline(always)]
+    pub fn send_compact(&mut self, peer: PeerId, words: [u64; 2], payload: &[u8]) -> bool {
+        let Some(Some(lane)) = self.lanes.get_mut(peer.index()) else { return false };
+        let (lane, len) = (&mut **lane, payload.len());
+        if len > wire::MOST_COMPACT || !lane.is_flushed() || lane.is_in_burst(self.polls) {
+            return false;
+        }
+        let (Some(endpoint), Some(last)) = (lane.open_endpoint(), &mut lane.last_header) else {
+            return false;
+        };
+        let start = lane.sender.compact(&mut self.compact, lane.number, *last, words);
+        wire::copy_payload(payload, &mut self.compact[start..][..len]);
+        #[allow(unsafe_code)]
+        // SAFETY: the endpoint is open.
+        let is_sent = unsafe { self.worker.send_at_once(endpoint, &self.compact[..start + len], &[]) };
+        if is_sent {
+            *last = words;
+            lane.count_prompt(self.polls);
+            lane.count_packet();
+            self.patience.note_frame();
+        }
+        is_sent
+    }
+
     /// Takes a frame whose pace is not known, if it can leave now or join a burst.
     #[inline(always)]
     pub fn try_send(&mut self, peer: PeerId, words: [u64; 2], payload: &[u8]) -> bool {
         let Some(Some(lane)) = self.lanes.get_mut(peer.index()) else { return false };
+        let lane = &mut **lane;
         if lane.open.is_empty() {
             return self.send_alone(peer, words, &[], payload);
         }
         // The send that opened the packet is not complete, so the program will come to wait for it. Until then the helper
         // thread must be able to send the packet, and it cannot make room for that.
+        if lane.in_flight != 0 || !lane.is_in_burst(self.polls) {
+            return false;
+        }
         let len = size_of_val(&words) + payload.len();
-        let joins =
-            lane.in_flight == 0 && lane.is_in_burst(self.polls) && wire::has_room(&lane.open, len, GATHERED);
+        lane.joined += 1;
+        if (lane.joined > EARLY_FRAMES || !wire::has_room(&lane.open, len, GATHERED))
+            && len < LONGEST_GATHERED
+        {
+            lane.send_early(&mut self.worker);
+        }
+        let joins = wire::has_room(&lane.open, len, GATHERED);
         if joins {
             wire::begin_headed_frame(&mut lane.open, words, len);
             lane.open.extend_from_slice(payload);
@@ -45,33 +81,30 @@ impl Engine {
     #[inline(always)]
     fn send_alone(&mut self, peer: PeerId, words: [u64; 2], rest: &[u8], payload: &[u8]) -> bool {
         let Some(Some(lane)) = self.lanes.get_mut(peer.index()) else { return false };
-        let body = rest.len() + payload.len();
+        let (lane, body) = (&mut **lane, rest.len() + payload.len());
         if self.settings.medium == Medium::Sockets
             || !lane.is_flushed()
             || lane.is_in_burst(self.polls) && body < LONGEST_GATHERED
         {
             return false;
         }
-        let left = if lane.prompt.0 == self.polls { lane.prompt.1 } else { PROMPT_FRAMES };
-        lane.prompt = (self.polls, left.saturating_sub(1));
-        if let (Some(last), Some(endpoint)) = (&mut lane.last_header, lane.endpoint)
-            && body <= wire::MOST_COMPACT
-            && !lane.said_goodbye
+        lane.count_prompt(self.polls);
+        if let (Some(endpoint), Some(_), []) = (lane.open_endpoint(), lane.last_header, rest)
+            && body <= self.longest_at_once
         {
-            let start = lane.sender.compact(&mut self.compact, lane.number, *last, words);
-            copy_slice(rest, &mut self.compact[start..][..rest.len()]);
-            copy_slice(payload, &mut self.compact[start + rest.len()..][..payload.len()]);
+            let head = lane.sender.head(lane.number, words, body);
             #[allow(unsafe_code)]
-            // SAFETY: the endpoint is open.
-            if unsafe { self.worker.send_at_once(endpoint, &self.compact[..start + body]) } {
-                (*last, lane.number, lane.has_talked) = (words, lane.number.wrapping_add(1), true);
+            // SAFETY: the endpoint is open, and the payload is not too long for a tail.
+            if unsafe { self.worker.send_at_once(endpoint, &head, payload) } {
+                lane.count_packet();
+                self.patience.note_frame();
                 return true;
             }
         }
         self.send_in_full(peer, words[0], words[1], rest, payload)
     }
 
-    /// The same for a frame that is not compact.
+    /// The same for a frame that UCX cannot take at once.
     #[inline(never)]
     fn send_in_full(&mut self, peer: PeerId, first: u64, second: u64, rest: &[u8], payload: &[u8]) -> bool {
         let len = 2 * size_of::<u64>() + rest.len() + payload.len();
@@ -119,7 +152,7 @@ impl Engine {
         let Some(lane) = &mut self.lanes[peer.index()] else { unreachable!("it has been asked for room") };
         let was_open = !lane.open.is_empty();
         if !was_open {
-            lane.open = self.spare.pop().unwrap_or_default();
+            (lane.open, lane.joined) = (self.spare.pop().unwrap_or_default(), 0);
             lane.sender.begin(&mut lane.open, Kind::Frames);
         }
         wire::begin_frame(&mut lane.open, len);
@@ -181,10 +214,9 @@ impl Engine {
     #[inline(always)]
     fn send_outgoing(&mut self, peer: PeerId, tail: &[u8]) {
         let Some(lane) = &mut self.lanes[peer.index()] else { unreachable!("the packet is the lane's") };
-        // After the goodbyes, the peer awaits nothing.
-        let Some(endpoint) = lane.endpoint.filter(|_| !lane.said_goodbye) else { return };
+        let Some(endpoint) = lane.open_endpoint() else { return };
         lane.seal(&mut self.outgoing.head);
-        lane.number = lane.number.wrapping_add(1);
+        lane.count_packet();
         let keep = |packet: &mut _| {
             let next = Gather::new(self.spare.pop().unwrap_or_default());
             Work { peer, task: Task::Packet(std::mem::replace(packet, next)) }
@@ -200,6 +232,37 @@ impl Engine {
 }
 
 impl Lane {
+    /// After the goodbyes, the peer awaits nothing.
+    #[inline(always)]
+    pub(super) fn open_endpoint(&self) -> Option<Endpoint> {
+        self.endpoint.filter(|_| !self.said_goodbye)
+    }
+
+    /// Lets the peer start on what has been gathered, if UCX's shared memory takes that at once. The packet stays open.
+    #[inline(never)]
+    fn send_early(&mut self, worker: &mut Worker<Work>) {
+        let Some(endpoint) = self.open_endpoint().filter(|_| self.last_header.is_some()) else { return };
+        wire::set_number(&mut self.open, self.number);
+        self.joined = 0;
+        #[allow(unsafe_code)]
+        // SAFETY: the endpoint is open.
+        if unsafe { worker.send_at_once(endpoint, &self.open, &[]) } {
+            self.count_packet();
+            self.sender.begin(&mut self.open, Kind::Frames);
+        }
+    }
+
+    #[inline(always)]
+    fn count_prompt(&mut self, polls: u32) {
+        let left = if self.prompt.0 == polls { self.prompt.1 } else { PROMPT_FRAMES };
+        self.prompt = (polls, left.saturating_sub(1));
+    }
+
+    #[inline(always)]
+    fn count_packet(&mut self) {
+        (self.number, self.has_talked) = (self.number.wrapping_add(1), true);
+    }
+
     #[inline(always)]
     fn is_in_burst(&self, polls: u32) -> bool {
         self.prompt == (polls, 0)

@@ -3,6 +3,7 @@
 mod bulk;
 mod ending;
 mod frames;
+mod patience;
 mod windows;
 
 use std::convert::Infallible;
@@ -12,9 +13,10 @@ use std::time::{Duration, Instant};
 use ferry_core::btl::{Cache, Completion, Gatherer, Inbox, Region, Run};
 use ferry_core::{Host, PeerId, Sleep};
 
+use self::patience::Patience;
 use self::windows::Windows;
 use crate::inbound::{Chore, Hearing, Inbound};
-use crate::setup::{Medium, Settings};
+use crate::setup::{LONGEST_AT_ONCE, Medium, Settings};
 use crate::ucp::{Atomic, Context, Endpoint, Event, Fault, Gather, Worker};
 use crate::watch::TICK;
 use crate::wire::{Compact, Sender};
@@ -34,9 +36,12 @@ pub struct Engine {
     gatherer: Gatherer,
     /// Counts the calls of `progress`.
     polls: u32,
+    patience: Patience,
     /// The packet that is being sent.
     outgoing: Box<Gather>,
     compact: Compact,
+    /// The longest payload that UCX's shared memory takes with no request.
+    longest_at_once: usize,
     spare: Vec<Vec<u8>>,
     /// How many operations UCX has that it may need room for.
     unfinished: usize,
@@ -55,6 +60,8 @@ struct Lane {
     sender: Sender,
     /// The packet that is gathering frames, or nothing.
     open: Vec<u8>,
+    /// How many have joined it since it was opened, or last left.
+    joined: u32,
     run: Run,
     /// The count of polls when a frame last left by itself, and how many more may do so before the next poll.
     prompt: (u32, u32),
@@ -115,6 +122,7 @@ impl Engine {
         context: Arc<Context>,
         unchanged: Option<Cache<()>>,
     ) -> Result<Self, Fault> {
+        let worker = Worker::new(context)?;
         Ok(Self {
             host,
             settings,
@@ -122,15 +130,17 @@ impl Engine {
             gathering: Vec::new(),
             gatherer: Gatherer::new(2 * TICK),
             polls: 0,
+            patience: Patience::new(settings.medium == Medium::Memory && !host.crowded()),
             outgoing: Gather::new(Vec::new()),
             compact: [0; _],
+            longest_at_once: worker.longest_header()?.min(LONGEST_AT_ONCE),
             spare: Vec::new(),
             unfinished: 0,
             finishing_since: None,
             inbound: Inbound::new(host),
             unchanged,
             windows: Windows::default(),
-            worker: Worker::new(context)?,
+            worker,
         })
     }
 
@@ -145,7 +155,7 @@ impl Engine {
         let mut active = self.has_unsent() && self.send_unsent();
         active |= self.inbound.has_early() && self.inbound.catch_up(inbox);
         let mut hearing = Hearing { inbound: &mut self.inbound, inbox: Some(inbox), has_heard: false };
-        active |= self.worker.progress(&mut hearing) | hearing.has_heard;
+        active |= self.patience.poll(|tries| self.worker.progress(&mut hearing, tries)) | hearing.has_heard;
         if self.worker.has_events() | !self.inbound.chores.is_empty() {
             self.follow_up(inbox);
             active = true;
@@ -157,7 +167,7 @@ impl Engine {
     pub fn tend(&mut self) -> bool {
         let (has_sent, has_room) = (self.send_unsent(), self.inbound.held() < MOST_HELD);
         let mut hearing = Hearing { inbound: &mut self.inbound, inbox: None, has_heard: false };
-        let active = has_sent | (has_room && self.worker.progress(&mut hearing)) | hearing.has_heard;
+        let active = has_sent | (has_room && self.worker.progress(&mut hearing, 1)) | hearing.has_heard;
         // UCX does not count a packet that leaves its queue, and the program may be asleep.
         if active || self.worker.has_events() {
             self.host.wake();
@@ -274,6 +284,7 @@ impl Engine {
             endpoint: endpoint.ok(),
             sender,
             open: Vec::new(),
+            joined: 0,
             run: Run::default(),
             prompt: (0, frames::PROMPT_FRAMES),
             number: 0,

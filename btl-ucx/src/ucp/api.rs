@@ -42,6 +42,7 @@ declare! {
     const UCP_FEATURE_WAKEUP: u64 = 1 << 4;
     const UCP_FEATURE_AM: u64 = 1 << 6;
     const UCP_WORKER_PARAM_FIELD_THREAD_MODE: u64 = 1;
+    const UCP_WORKER_ATTR_FIELD_MAX_AM_HEADER: u64 = 1 << 3;
     const UCP_EP_PARAM_FIELD_REMOTE_ADDRESS: u64 = 1;
     const UCP_EP_PARAM_FIELD_ERR_HANDLING_MODE: u64 = 1 << 1;
     const UCP_EP_PARAM_FIELD_ERR_HANDLER: u64 = 1 << 2;
@@ -82,6 +83,14 @@ declare! {
     struct ucp_worker_params_t {
         field_mask: u64,
         thread_mode: c_int,
+    }
+    struct ucp_worker_attr_t {
+        field_mask: u64,
+        thread_mode: c_int,
+        address_flags: u32,
+        address: Handle,
+        address_length: usize,
+        max_am_header: usize,
     }
     struct ucp_err_handler_t {
         cb: unsafe extern "C" fn(Handle, Handle, ucs_status_t),
@@ -175,6 +184,7 @@ functions! {
     ucp_context_print_info(Handle, *mut libc::FILE);
     ucp_worker_create(Handle, &Padded<ucp_worker_params_t>, &mut Handle) -> ucs_status_t;
     ucp_worker_destroy(Handle);
+    ucp_worker_query(Handle, &mut Padded<ucp_worker_attr_t>) -> ucs_status_t;
     ucp_worker_print_info(Handle, *mut libc::FILE);
     ucp_worker_get_address(Handle, &mut *mut u8, &mut usize) -> ucs_status_t;
     ucp_worker_release_address(Handle, *mut u8);

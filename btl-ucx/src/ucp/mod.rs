@@ -12,7 +12,7 @@ use std::ffi::CStr;
 pub use context::{Context, Mapping};
 pub use gather::Gather;
 pub use operations::{Atomic, Key};
-pub use worker::{Descriptor, Endpoint, Event, Listener, Message, Worker};
+pub use worker::{Descriptor, Endpoint, Event, Listener, Worker};
 
 use self::api::{Api, Handle, UCS_OK, ucs_status_t};
 

@@ -43,9 +43,10 @@ impl Atomic {
 }
 
 impl<W> Worker<W> {
-    /// Sends a short `message` there and then, or else does nothing.
+    /// Sends a short `message` and `tail` as one there and then, or else does nothing. UCX is given the tail as the
+    /// header, which it lays after the data, so it is no longer than [`Worker::longest_header`].
     #[inline(always)]
-    pub unsafe fn send_at_once(&mut self, Endpoint(to): Endpoint, message: &[u8]) -> bool {
+    pub unsafe fn send_at_once(&mut self, Endpoint(to): Endpoint, message: &[u8], tail: &[u8]) -> bool {
         const FIELDS: ucp_request_param_t = ucp_request_param_t {
             op_attr_mask: UCP_OP_ATTR_FLAG_FORCE_IMM_CMPL,
             flags: 0,
@@ -58,7 +59,15 @@ impl<W> Worker<W> {
         let with = const { &RequestParam(FIELDS, [0; 6]) };
         // SAFETY: the caller's promise.
         let result = unsafe {
-            (self.api.ucp_am_send_nbx)(to, MESSAGE, null(), 0, message.as_ptr(), message.len(), with)
+            (self.api.ucp_am_send_nbx)(
+                to,
+                MESSAGE,
+                tail.as_ptr(),
+                tail.len(),
+                message.as_ptr(),
+                message.len(),
+                with,
+            )
         };
         assert!(
             (isize::from(UCS_ERR_LAST)..=0).contains(&(result as isize)),

@@ -48,15 +48,10 @@ unsafe impl Send for Endpoint {}
 // SAFETY: as above.
 unsafe impl Send for Descriptor {}
 
-/// What has arrived. A block's bytes are its header.
-pub struct Message<'a> {
-    pub bytes: &'a [u8],
-    pub block: Option<Descriptor>,
-}
-
 /// It does not call the worker.
 pub trait Listener {
-    fn hear(&mut self, message: Message<'_>);
+    fn hear(&mut self, message: &[u8]);
+    fn hear_of(&mut self, block: Descriptor, header: &[u8]);
 }
 
 pub enum Event<W> {
@@ -125,6 +120,18 @@ impl<W> Worker<W> {
         text.lines().find_map(|line| Some(line.split_once(" atomics:")?.1.into())).unwrap_or_default()
     }
 
+    /// The most bytes that the header of an active message may have.
+    pub fn longest_header(&self) -> Result<usize, Fault> {
+        // SAFETY: the fields are integers and a pointer, and the worker is open.
+        unsafe {
+            let wanted =
+                ucp_worker_attr_t { field_mask: UCP_WORKER_ATTR_FIELD_MAX_AM_HEADER, ..std::mem::zeroed() };
+            let mut answer = Padded::new(wanted);
+            self.api.check("ucp_worker_query", (self.api.ucp_worker_query)(self.handle, &mut answer))?;
+            Ok(answer.0.max_am_header)
+        }
+    }
+
     /// What peers give to [`connect`](Self::connect).
     pub fn address(&self) -> Result<Vec<u8>, Fault> {
         let (api, mut start, mut len) = (self.api, null_mut(), 0);
@@ -158,23 +165,25 @@ impl<W> Worker<W> {
         self.api.check("ucp_ep_create", status).map(|()| Endpoint(handle))
     }
 
-    /// Moves data, and says whether anything happened. Only this receives messages.
+    /// Moves data, and says whether anything happened in up to so many `tries`. Only this receives messages.
     #[inline(always)]
-    pub fn progress(&mut self, listener: &mut dyn Listener) -> bool {
+    pub fn progress(&mut self, listener: &mut dyn Listener, tries: u32) -> bool {
         // SAFETY: the listener is forgotten before its loan ends.
         unsafe {
             self.mailbox
                 .listener
                 .set(Some(std::mem::transmute::<*mut (dyn Listener + '_), *mut dyn Listener>(listener)));
-            let count = (self.api.ucp_worker_progress)(self.handle);
+            let (progress, handle) = (self.api.ucp_worker_progress, self.handle);
+            let is_active = (0..tries).any(|_| progress(handle) != 0);
             self.mailbox.listener.set(None);
-            count != 0
+            is_active
         }
     }
 
     #[inline(always)]
     pub fn has_events(&self) -> bool {
-        !self.mailbox.events.borrow().is_empty()
+        // SAFETY: the reference is gone before anything can borrow the queue.
+        !unsafe { &*self.mailbox.events.as_ptr() }.is_empty()
     }
 
     pub fn event(&mut self) -> Option<Event<W>> {
@@ -268,24 +277,52 @@ unsafe extern "C" fn on_message<W>(
     len: usize,
     about: &ucp_am_recv_param_t,
 ) -> ucs_status_t {
-    let is_block = about.recv_attr & UCP_AM_RECV_ATTR_FLAG_RNDV != 0;
-    let (start, len) = if is_block { (header, header_len) } else { (data.cast_const().cast(), len) };
-    // The next cache lines can come while the first is parsed.
-    if len > LINE {
-        (1..len.div_ceil(LINE).min(LINES_AHEAD)).for_each(|line| prefetch(start.wrapping_add(line * LINE)));
-        prefetch(start.wrapping_add(len - 1));
-    }
     // SAFETY: the argument is the mailbox, whose listener is lent, and UCX lends the bytes for this call.
     unsafe {
-        let Some(listener) = (*mailbox.cast::<Mailbox<W>>()).listener.get().filter(|_| len != 0) else {
-            return UCS_OK;
-        };
-        (*listener).hear(Message {
-            bytes: slice::from_raw_parts(start, len),
-            block: is_block.then_some(Descriptor(data)),
-        });
+        let Some(listener) = (*mailbox.cast::<Mailbox<W>>()).listener.get() else { return UCS_OK };
+        if header_len != 0 || !(1..=LINE).contains(&len) {
+            let is_block = about.recv_attr & UCP_AM_RECV_ATTR_FLAG_RNDV != 0;
+            return on_long_message(&mut *listener, header, header_len, data, len, is_block);
+        }
+        // It may end in a second cache line, which can come while the first is parsed.
+        prefetch(data.cast::<u8>().wrapping_add(len - 1));
+        (*listener).hear(slice::from_raw_parts(data.cast(), len));
     }
-    if is_block { UCS_INPROGRESS } else { UCS_OK }
+    UCS_OK
+}
+
+/// A block always has a header.
+#[inline(never)]
+unsafe fn on_long_message(
+    listener: &mut dyn Listener,
+    header: *const u8,
+    header_len: usize,
+    data: Handle,
+    len: usize,
+    is_block: bool,
+) -> ucs_status_t {
+    let start = data.cast_const().cast::<u8>();
+    // SAFETY: UCX lends the bytes for this call. Where the header follows the data, the two are in one of its buffers.
+    unsafe {
+        if is_block && header_len != 0 {
+            listener.hear_of(Descriptor(data), slice::from_raw_parts(header, header_len));
+            return UCS_INPROGRESS;
+        } else if is_block || len == 0 {
+            return UCS_OK;
+        }
+        // The next cache lines can come while the first is parsed.
+        let whole = len + header_len;
+        (1..whole.div_ceil(LINE).min(LINES_AHEAD)).for_each(|line| prefetch(start.wrapping_add(line * LINE)));
+        prefetch(start.wrapping_add(whole - 1));
+        if header_len == 0 || header == start.wrapping_add(len) {
+            listener.hear(slice::from_raw_parts(start, whole));
+        } else {
+            listener.hear(
+                &[slice::from_raw_parts(start, len), slice::from_raw_parts(header, header_len)].concat(),
+            );
+        }
+    }
+    UCS_OK
 }
 
 unsafe extern "C" fn on_over<W>(request: Handle, status: ucs_status_t, note: Handle) {

@@ -244,12 +244,10 @@ impl Span<'_> {
         assert!(from.len == self.len, "copying between unequal lengths");
         // SAFETY: both are valid for that length.
         unsafe {
-            match self.len {
+            match from.start.addr().abs_diff(self.start.addr()) {
                 0 => {}
-                // The commonest reduction is of one word, which is not worth a call.
-                8 => std::ptr::copy(from.start, self.start, 8),
-                _ if from.start == self.start => {}
-                len => std::ptr::copy(from.start, self.start, len),
+                apart if apart < self.len => std::ptr::copy(from.start, self.start, self.len),
+                _ => crate::copy_bytes(from.start, self.start, self.len),
             }
         }
     }

@@ -8,8 +8,10 @@ use ferry_core::pml::Outcome;
 
 use super::Key;
 
-const LONGEST: usize = 4 << 10;
-const MOST_BYTES: usize = 256 << 10;
+const LONGEST: usize = 8 << 10;
+/// One that has been probed for is soon taken, and is spared a record. If another comes first, it is copied once more.
+const LONGEST_ALONE: usize = 32 << 10;
+const MOST_BYTES: usize = 512 << 10;
 const MOST_MESSAGES: usize = 1024;
 /// A search takes about as long for this many as a look-up in a table does.
 const MOST_SEARCHED: usize = 16;
@@ -62,17 +64,56 @@ impl Backlog {
 
     /// Says whether there was room.
     #[inline(always)]
-    pub fn push(&mut self, Message { key, peer, bytes }: Message<'_>) -> bool {
-        if self.entries.is_empty() {
-            self.bytes.clear();
+    pub fn push(&mut self, message: Message<'_>) -> bool {
+        let end = self.end() + message.bytes.len();
+        let longest = if self.entries.is_empty() { LONGEST_ALONE } else { LONGEST };
+        if message.bytes.len() > longest || end > MOST_BYTES || self.entries.len() == MOST_MESSAGES {
+            return false;
         }
-        let (start, len) = (self.bytes.len(), bytes.len());
-        let has_room = len <= LONGEST && start + len <= MOST_BYTES && self.entries.len() < MOST_MESSAGES;
-        if has_room {
-            self.entries.push(Entry { key, peer, start: start as u32, len: len as u32, is_taken: false });
-            self.bytes.extend_from_slice(bytes);
+        self.entries.reserve(1);
+        if self.bytes.len() < end {
+            self.bytes.resize(end, 0);
         }
-        has_room
+        self.push_in_place(message)
+    }
+
+    /// The same within the room that it has had before, which for a few words takes no call.
+    #[inline(always)]
+    pub fn push_in_place(&mut self, Message { key, peer, bytes }: Message<'_>) -> bool {
+        let (start, len) = (self.end(), bytes.len());
+        let Some(room) = self.bytes.get_mut(start..start + len) else { return false };
+        if self.entries.len() == self.entries.capacity() {
+            return false;
+        }
+        self.entries.push(Entry { key, peer, start: start as u32, len: len as u32, is_taken: false });
+        ferry_core::copy_slice(bytes, room);
+        true
+    }
+
+    /// The oldest message, if `pattern` matches it.
+    #[inline(always)]
+    pub fn next_if(&self, pattern: Key) -> Option<Message<'_>> {
+        let entry = self.entries.get(self.first).filter(|entry| pattern.matches(entry.key))?;
+        let bytes = self.bytes.get(entry.start as usize..entry.start as usize + entry.len as usize)?;
+        Some(Message { key: entry.key, peer: entry.peer, bytes })
+    }
+
+    /// Takes that, if the one after it has not been taken and `then` agrees.
+    #[inline(always)]
+    pub fn take_next(&mut self, pattern: Key, then: impl FnOnce(Message<'_>) -> bool) -> Option<Message<'_>> {
+        let Self { entries, first, bytes } = self;
+        let (entry, later) = entries.get(*first..)?.split_first()?;
+        let bytes = bytes.get(entry.start as usize..entry.start as usize + entry.len as usize)?;
+        let message = Message { key: entry.key, peer: entry.peer, bytes };
+        if !pattern.matches(entry.key) || later.first().is_some_and(|next| next.is_taken) || !then(message) {
+            return None;
+        }
+        *first += 1;
+        if later.is_empty() {
+            entries.clear();
+            *first = 0;
+        }
+        Some(message)
     }
 
     /// Looks for the oldest message that `pattern` matches.
@@ -112,6 +153,11 @@ impl Backlog {
 
     pub fn take_oldest(&mut self) -> Option<Message<'_>> {
         (!self.entries.is_empty()).then(|| self.take(self.first))
+    }
+
+    #[inline(always)]
+    fn end(&self) -> usize {
+        self.entries.last().map_or(0, |last| last.start as usize + last.len as usize)
     }
 
     #[inline(always)]

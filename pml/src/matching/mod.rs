@@ -38,6 +38,11 @@ impl Key {
         usize::from(self.source == Envelope::ANY_SOURCE) | usize::from(self.tag == Envelope::ANY_TAG) << 1
     }
 
+    #[inline(always)]
+    fn has_wildcard(self) -> bool {
+        self.source | self.tag < 0
+    }
+
     /// Whether this pattern matches `message`.
     #[inline(always)]
     fn matches(self, message: Self) -> bool {

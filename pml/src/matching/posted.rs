@@ -12,11 +12,7 @@ use super::{Key, SHAPES};
 pub struct Posted<T> {
     /// Younger than all that are hashed, oldest first.
     queue: Queue<T>,
-    hashed: Slab<Entry<T>>,
-    by_pattern: Lists,
-    /// How many entries have each shape of wildcard. The first is not kept.
-    counts: [u32; SHAPES],
-    next_order: u64,
+    hashed: Hashed<T>,
 }
 
 /// What [`Posted`] holds.
@@ -27,6 +23,14 @@ pub trait Receive {
     fn set_number(&mut self, id: usize);
 }
 
+struct Hashed<T> {
+    entries: Slab<Entry<T>>,
+    by_pattern: Lists,
+    /// How many entries have each shape of wildcard. The first is not kept.
+    counts: [u32; SHAPES],
+    next_order: u64,
+}
+
 struct Entry<T> {
     order: u64,
     receive: T,
@@ -35,7 +39,7 @@ struct Entry<T> {
 impl<T: Receive> Posted<T> {
     #[inline(always)]
     pub fn is_empty(&self) -> bool {
-        self.queue.is_empty() && self.hashed.is_empty()
+        self.queue.is_empty() && self.hashed.entries.is_empty()
     }
 
     /// Whether [`take_next`](Self::take_next) has another receive to look at, just after it has given one.
@@ -52,7 +56,7 @@ impl<T: Receive> Posted<T> {
     /// Takes the oldest receive of all, if it matches a message, that is quick to tell, and `then` agrees.
     #[inline(always)]
     pub fn take_next(&mut self, message: Key, then: impl FnOnce() -> bool) -> Option<T> {
-        if !self.hashed.is_empty() {
+        if !self.hashed.entries.is_empty() {
             return None;
         }
         self.queue.pop_front_if(
@@ -61,83 +65,111 @@ impl<T: Receive> Posted<T> {
         )
     }
 
+    /// Whether it is quick to tell that no receive matches a message.
+    #[inline(always)]
+    pub fn plainly_lacks(&self, message: Key) -> bool {
+        self.hashed.entries.is_empty()
+            && self.queue.plainly_lacks(|receive| receive.pattern().matches(message))
+    }
+
     /// Takes the oldest receive that matches a message.
     #[inline(always)]
     pub fn take_match(&mut self, message: Key) -> Option<T> {
-        self.take_hashed(message)
-            .or_else(|| if self.queue.is_empty() { None } else { self.take_queued(message) })
+        let Key { context, source, tag } = message;
+        self.hashed
+            .take(message)
+            .or_else(|| if self.queue.is_empty() { None } else { self.take_queued(context, source, tag) })
     }
 
     /// Gives every receive its number.
     pub fn number_all(&mut self) {
         while let Some(receive) = self.queue.pop() {
-            self.hash(receive);
+            self.hashed.push(receive);
         }
     }
 
     /// Takes all that are `wanted`.
     pub fn take_all(&mut self, wanted: impl Fn(&T) -> bool) -> Vec<T> {
         self.number_all();
-        let ids: Vec<_> =
-            self.hashed.iter().filter(|(_, entry)| wanted(&entry.receive)).map(|(id, _)| id).collect();
+        let ids: Vec<_> = self
+            .hashed
+            .entries
+            .iter()
+            .filter(|(_, entry)| wanted(&entry.receive))
+            .map(|(id, _)| id)
+            .collect();
         ids.into_iter().map(|id| self.remove(id)).collect()
     }
 
     pub fn remove(&mut self, id: usize) -> T {
-        let receive = self.hashed.remove(id).receive;
+        self.hashed.remove(id)
+    }
+
+    /// The key comes in parts, so that the caller keeps it in registers.
+    #[inline(never)]
+    fn take_queued(&mut self, context: u64, source: i32, tag: i32) -> Option<T> {
+        self.queue.pop_until(
+            #[inline(always)]
+            |receive| {
+                if receive.pattern().matches(Key { context, source, tag }) {
+                    return Some(receive);
+                }
+                self.hashed.push(receive);
+                None
+            },
+        )
+    }
+}
+
+impl<T: Receive> Hashed<T> {
+    #[inline(always)]
+    fn push(&mut self, mut receive: T) {
+        let (pattern, place) = (receive.pattern(), self.entries.vacant_entry());
+        let id = place.key();
+        receive.set_number(id);
+        place.insert(Entry { order: self.next_order, receive });
+        self.next_order += 1;
+        self.by_pattern.push(pattern, id);
+        if pattern.has_wildcard() {
+            self.counts[pattern.shape()] += 1;
+        }
+    }
+
+    fn remove(&mut self, id: usize) -> T {
+        let receive = self.entries.remove(id).receive;
         let pattern = receive.pattern();
         self.by_pattern.remove(pattern, Some(id));
-        if pattern.shape() != 0 {
+        if pattern.has_wildcard() {
             self.counts[pattern.shape()] -= 1;
         }
         receive
     }
 
     #[inline(always)]
-    fn take_hashed(&mut self, message: Key) -> Option<T> {
-        if self.counts != [0; SHAPES] {
-            return self.take_hashed_of_any_shape(message);
+    fn take(&mut self, message: Key) -> Option<T> {
+        if self.entries.is_empty() {
+            return None;
+        } else if self.counts != [0; SHAPES] {
+            return self.take_of_any_shape(message.context, message.source, message.tag);
         }
         let id = self.by_pattern.remove(message, None)?;
-        Some(self.hashed.remove(id).receive)
+        Some(self.entries.try_remove(id)?.receive)
     }
 
+    /// The key comes in parts here too.
     #[inline(never)]
-    fn take_hashed_of_any_shape(&mut self, message: Key) -> Option<T> {
+    fn take_of_any_shape(&mut self, context: u64, source: i32, tag: i32) -> Option<T> {
         let shapes = (0..SHAPES).filter(|&shape| shape == 0 || self.counts[shape] != 0);
-        let candidates = shapes.filter_map(|shape| self.by_pattern.first(message.widened(shape)));
-        let oldest = candidates.min_by_key(|&id| self.hashed[id].order)?;
+        let candidates =
+            shapes.filter_map(|shape| self.by_pattern.first(Key { context, source, tag }.widened(shape)));
+        let oldest = candidates.min_by_key(|&id| self.entries[id].order)?;
         Some(self.remove(oldest))
-    }
-
-    #[inline(never)]
-    fn take_queued(&mut self, message: Key) -> Option<T> {
-        loop {
-            let receive = self.queue.pop()?;
-            if receive.pattern().matches(message) {
-                return Some(receive);
-            }
-            self.hash(receive);
-        }
-    }
-
-    #[inline(always)]
-    fn hash(&mut self, mut receive: T) {
-        let (pattern, place) = (receive.pattern(), self.hashed.vacant_entry());
-        let id = place.key();
-        receive.set_number(id);
-        place.insert(Entry { order: self.next_order, receive });
-        self.next_order += 1;
-        self.by_pattern.push(pattern, id);
-        if pattern.shape() != 0 {
-            self.counts[pattern.shape()] += 1;
-        }
     }
 }
 
 impl<T> Default for Posted<T> {
     fn default() -> Self {
-        let (queue, hashed, by_pattern, counts) = Default::default();
-        Self { queue, hashed, by_pattern, counts, next_order: 0 }
+        let (queue, entries, by_pattern, counts) = Default::default();
+        Self { queue, hashed: Hashed { entries, by_pattern, counts, next_order: 0 } }
     }
 }

@@ -24,6 +24,14 @@ impl<T> Queue<T> {
         self.front[usize::from(self.first)].is_some()
     }
 
+    /// Whether it is quick to tell that none is `wanted`.
+    #[inline(always)]
+    pub fn plainly_lacks(&self, wanted: impl FnOnce(&T) -> bool) -> bool {
+        let [first, second] =
+            [self.first, self.first.wrapping_add(1)].map(|index| &self.front[usize::from(index)]);
+        self.back.is_empty() && first.as_ref().is_none_or(|first| second.is_none() && !wanted(first))
+    }
+
     #[inline(always)]
     pub fn push(&mut self, item: T) {
         match &mut self.front[usize::from(self.end)] {
@@ -53,7 +61,21 @@ impl<T> Queue<T> {
         self.pop_front_if(wanted)
     }
 
-    /// The same with no call, so it may miss an item that has yet to move up.
+    /// Takes items until `take` makes something of one.
+    #[inline(always)]
+    pub fn pop_until<R>(&mut self, mut take: impl FnMut(T) -> Option<R>) -> Option<R> {
+        loop {
+            let item = self.pop_front_if(|_| true).or_else(|| self.back.pop_front())?;
+            if let Some(result) = take(item) {
+                if !self.has_front() && !self.back.is_empty() {
+                    self.move_up();
+                }
+                return Some(result);
+            }
+        }
+    }
+
+    /// The same as [`pop_if`](Self::pop_if) with no call, so it may miss an item that has yet to move up.
     #[inline(always)]
     pub fn pop_front_if(&mut self, wanted: impl FnOnce(&T) -> bool) -> Option<T> {
         let (first, place) = (self.first, &mut self.front[usize::from(self.first)]);
@@ -97,6 +119,12 @@ mod tests {
                 queue.push((round, item));
                 model.push_back((round, item));
             }
+            let wanted = random.u32(..600);
+            let mut passed = std::iter::from_fn(|| model.pop_front());
+            assert_eq!(
+                queue.pop_until(|item| (item.1 == wanted).then_some(item)),
+                passed.find(|item| item.1 == wanted)
+            );
             (0..random.u32(..700)).for_each(|_| assert_eq!(queue.pop(), model.pop_front()));
             assert_eq!(queue.is_empty(), model.is_empty());
         }

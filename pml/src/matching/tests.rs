@@ -60,6 +60,7 @@ proptest! {
             match step {
                 Step::Arrive(key) => {
                     let expected = receives.iter().position(|r| matches(r.0, key)).map(|at| receives.remove(at).1);
+                    prop_assert!(expected.is_none() || !posted.plainly_lacks(key));
                     let taken = posted.take_next(key, || true).or_else(|| posted.take_match(key));
                     prop_assert_eq!(taken.map(|receive| receive.1), expected);
                     if expected.is_none() {

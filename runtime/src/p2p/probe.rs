@@ -76,7 +76,7 @@ impl Comm {
                     #[inline(always)]
                     || {
                         found = attempt();
-                        if found.is_none() && self.engine.faults.any() {
+                        if found.is_none() {
                             hope = self.check_sender(&pattern);
                         }
                         found.is_some() || hope.is_err()

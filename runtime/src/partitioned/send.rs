@@ -34,6 +34,8 @@ struct PartitionedSend {
     /// Whether the last round's came in one rush. Only then is the next gathered, so a program that computes
     /// between them has each leave at once.
     was_rush: Cell<bool>,
+    /// How many more rounds count as rushes without being timed.
+    untimed: Cell<u8>,
 }
 
 struct Messages {
@@ -45,6 +47,8 @@ struct Messages {
 
 /// The most time that a program in a rush spends on each partition, which is less than a system call to send it.
 const RUSH_STEP: Duration = Duration::from_micros(2);
+/// Reading the clock twice takes as long as sending a short message, so this many rounds after a rush are not timed.
+const UNTIMED_ROUNDS: u8 = 7;
 
 impl Comm {
     /// `MPI_Psend_init`. `data` describes the first partition.
@@ -72,7 +76,7 @@ impl Comm {
                 [side.buffer, Buffer { len: 0, ..side.buffer }].map(|buffer| plan.head(buffer, envelope))
             }),
         });
-        let (unready, is_gathering, has_watcher, first_ready, was_rush) = Default::default();
+        let (unready, is_gathering, has_watcher, first_ready, was_rush, untimed) = Default::default();
         let ready = vec![Cell::new(false); side.partitions].into();
         let request = self.engine.requests().add_persistent(Rc::new(PartitionedSend {
             side,
@@ -83,6 +87,7 @@ impl Comm {
             has_watcher,
             first_ready,
             was_rush,
+            untimed,
         }))?;
         if let Some(envelope) = envelope {
             self.engine.send_detached(envelope, plan.encode());
@@ -93,6 +98,7 @@ impl Comm {
 
 impl Requests {
     /// `MPI_Pready` and its like. If any partition is bad, none becomes ready.
+    #[inline(always)]
     pub fn pready(
         self,
         request: Handle<Request>,
@@ -103,7 +109,7 @@ impl Requests {
         };
         send.mark(active, partitions.clone()).map_err(|error| send.side.comm.blame(error))?;
         // Naming none after the last must not end the round again.
-        if partitions.clone().next().is_some() {
+        if partitions.clone().next().is_some() && !send.only_gathers() {
             send.dispatch(partitions);
         }
         Ok(())
@@ -122,6 +128,7 @@ impl Requests {
 }
 
 impl PartitionedSend {
+    #[inline(always)]
     fn mark(&self, active: bool, partitions: impl Iterator<Item = i32> + Clone) -> Result<()> {
         if !active {
             bail!(Request, "the partitioned send has not been started");
@@ -141,14 +148,27 @@ impl PartitionedSend {
         result
     }
 
+    /// Whether nothing is to be done for partitions that have just been marked.
+    #[inline(always)]
+    fn only_gathers(&self) -> bool {
+        self.is_gathering.get()
+            && self.has_watcher.get()
+            && self.untimed.get() != 0
+            && self.unready.get() != 0
+    }
+
     /// Sends or gathers the partitions that have just been marked.
+    #[inline(never)]
     fn dispatch(self: &Rc<Self>, partitions: impl Iterator<Item = i32>) {
         let (engine, is_last) = (self.side.comm.engine, self.unready.get() == 0);
-        if self.heads().is_some() {
+        if self.untimed.get() != 0 {
+            self.untimed.update(|rounds| rounds - u8::from(is_last));
+        } else if self.heads().is_some() {
             let first = self.first_ready.get().unwrap_or_else(Instant::now);
             self.first_ready.set((!is_last).then_some(first));
             if is_last {
                 self.was_rush.set(first.elapsed() < RUSH_STEP * self.ready.len() as u32);
+                self.untimed.set(if self.was_rush.get() { UNTIMED_ROUNDS } else { 0 });
             }
         }
         match self.heads().filter(|_| self.is_gathering.get()) {
@@ -162,7 +182,9 @@ impl PartitionedSend {
             Some([whole, _]) if is_last => {
                 self.is_gathering.set(false);
                 self.send_head(whole);
-                engine.progress();
+                if whole.is_pending() {
+                    engine.progress();
+                }
             }
             Some(_) if !self.has_watcher.replace(true) => engine.spawn(self.clone().stop_gathering()),
             Some(_) => {}

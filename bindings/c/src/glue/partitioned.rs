@@ -28,6 +28,7 @@ pub unsafe fn precv_init(
     request.set(comm.precv_init(Data { base, count, datatype }, partitions, from)?)
 }
 
+#[inline(always)]
 pub fn pready(rt: &Runtime, partition: i32, request: Handle<Request>) -> Result<()> {
     rt.requests.pready(request, std::iter::once(partition))
 }

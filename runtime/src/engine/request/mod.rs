@@ -301,7 +301,7 @@ impl Requests {
     }
 
     /// The activity behind a request, if it is an `A`, and whether the request is active.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn activity<A: Activity>(self, handle: Handle<Request>) -> Result<Option<(Rc<A>, bool)>> {
         let request = self.pool().get(handle)?;
         let activity =
