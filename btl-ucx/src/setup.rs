@@ -40,8 +40,8 @@ pub const ADAPTERS: &[&str] = &["rc_", "dc_"];
 const SHARED_MEMORY: &[&str] = &["posix/", "sysv/"];
 /// What UCX locks for each adapter as its pools of buffers grow. With less it may try again without end.
 const LOCKED_PER_ADAPTER: usize = 64 << 20;
-/// The length of a buffer in UCX's shared memory.
-const SEGMENT: usize = (32 << 10) + 64;
+/// The length of a buffer in UCX's shared memory. With 32 KiB, a queue's buffers fell out of the second-level cache.
+const SEGMENT: usize = (24 << 10) + 128;
 /// The longest payload that an element of its queue holds. That saves a request and the miss of a buffer, or up to a quarter
 /// of the time.
 pub const LONGEST_AT_ONCE: usize = 8 << 10;

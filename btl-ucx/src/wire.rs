@@ -21,7 +21,6 @@ pub const MOST_COMPACT: usize = 88;
 
 /// The most that [`copy_payload`] moves in one go.
 const FEW_WORDS: usize = 64;
-const HEAD: usize = 8 + LENGTH + 16;
 
 /// Room for a compact packet.
 pub type Compact = [u8; 20 + MOST_COMPACT];
@@ -81,16 +80,6 @@ impl Sender {
         }
         packet[..4].copy_from_slice(&word.to_le_bytes());
         end
-    }
-
-    /// The start of a packet of one frame within a job, up to that frame's `payload` bytes.
-    #[inline(always)]
-    pub fn head(self, number: u32, header: [u64; 2], payload: usize) -> [u8; HEAD] {
-        let mut head = [0; HEAD];
-        head[..8].copy_from_slice(&(u64::from(self.word) | u64::from(number) << 32).to_le_bytes());
-        head[8..12].copy_from_slice(&((size_of_val(&header) + payload) as u32).to_le_bytes());
-        head[12..].copy_from_slice(header.map(u64::to_le_bytes).as_flattened());
-        head
     }
 
     /// Makes `packet` one with no body and no number.

@@ -54,6 +54,9 @@ pub enum Header {
     Deferred { key: Key, send: u64, len: u64 },
     /// Pays for a deferred message, whose sender then wants no answer. The payload is what was left out.
     Supply { send: u64, len: u64 },
+    /// Asks that the next `count` long messages each have a `Begin` with no payload. Their receiver probes, and can then post
+    /// its receive before the data comes.
+    Announce { count: u64 },
 }
 
 /// A header's bytes.
@@ -78,21 +81,24 @@ impl Header {
             }
             Self::Cts { send, receive, len } => Encoded::of([kind(6), send, receive, len]),
             Self::Data { receive } => Encoded::of([kind(7), receive]),
-            Self::Fin { send } => Encoded::of(Self::fin_words(send)),
+            Self::Fin { send } => Encoded::of([kind(8), send]),
             Self::Retract { key, send } => Encoded::of([kind(9), key.who(), key.context, send]),
             Self::Retracted { send } => Encoded::of([kind(10), send]),
             Self::Credit { amount } => Encoded::of([kind(11), amount]),
             Self::Deferred { key, send, len } => Encoded::of([kind(12), key.who(), key.context, send, len]),
             Self::Supply { send, len } => Encoded::of([kind(13), send, len]),
             Self::SyncEnd { send } => Encoded::of([kind(14), send]),
+            Self::Announce { count } => Encoded::of([kind(16), count]),
             Self::RtsDirect { key, send, len } => Encoded::of([kind(15), key.who(), key.context, send, len]),
         }
     }
 
-    /// The header of a [`Header::Fin`].
+    /// The same for one that is two words long.
     #[inline(always)]
-    pub fn fin_words(send: u64) -> [u64; 2] {
-        [NOT_SHORT | 8, send]
+    pub fn words(self) -> [u64; 2] {
+        let Encoded { bytes, len } = self.encode();
+        assert!(len == SHORT_LEN);
+        [0, 1].map(|index| u64::from_le_bytes(bytes.as_chunks().0[index]))
     }
 
     /// Splits a frame into its header and its payload, unless it is malformed.
@@ -126,6 +132,7 @@ impl Header {
             13 => Self::Supply { send: rest.word()?, len: rest.word()? },
             14 => Self::SyncEnd { send: rest.word()? },
             15 => Self::RtsDirect { key: rest.key()?, send: rest.word()?, len: rest.word()? },
+            16 => Self::Announce { count: rest.word()? },
             _ => return None,
         };
         Some((header, rest.0))
@@ -232,14 +239,14 @@ mod tests {
         #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
 
         #[test]
-        fn any_bytes_are_refused_or_encode_back(kind in 0u64..17, short: bool, rest in prop::collection::vec(any::<u8>(), 0..90)) {
+        fn any_bytes_are_refused_or_encode_back(kind in 0u64..18, short: bool, rest in prop::collection::vec(any::<u8>(), 0..90)) {
             let frame = [&(if short { kind } else { NOT_SHORT | kind }).to_le_bytes()[..], &rest].concat();
             match Header::decode(&frame) {
                 Some((header, payload)) => {
                     prop_assert_eq!(&[header.encode().bytes(), payload].concat(), &frame);
                     prop_assert_eq!(matches!(header, Header::Short { .. }), short);
                 }
-                None => prop_assert!(frame.len() < MAX_LEN || !(short || (1..=15).contains(&kind))),
+                None => prop_assert!(frame.len() < MAX_LEN || !(short || (1..=16).contains(&kind))),
             }
         }
     }

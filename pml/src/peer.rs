@@ -16,6 +16,11 @@ const CACHE_LINE: usize = 64;
 /// RTS does, so a message whose sender waits for the match carries it without credit.
 pub const RECORD_DATA: usize = crate::pool::INLINE;
 
+/// The shortest message that is [announced](Header::Announce). Copying one aside takes about as long as a further frame.
+pub const LEAST_ANNOUNCED: usize = 12 << 10;
+/// How many are asked for at a time. A program that has stopped probing pays for no more.
+const ANNOUNCEMENTS: u8 = 64;
+
 /// The credit that sending `len` bytes eagerly takes.
 #[inline]
 pub fn cost(len: usize) -> usize {
@@ -57,6 +62,8 @@ pub struct Peer {
     pub lone: Option<usize>,
     /// Counts the messages that have found too little since credit last came. It wraps, for another look.
     pub starved_sends: u8,
+    /// How many more long messages it wants announced.
+    pub announcements: u8,
     pub is_busy: bool,
     pub health: Health,
     /// What arrivals have asked for. It goes before any message.
@@ -201,6 +208,14 @@ impl Peers {
         is_sent
     }
 
+    /// Hears that so many `bytes` of a message were copied aside before a probe found it. Only a transport that takes a frame
+    /// at once is quick enough to gain by announcements.
+    pub fn note_probed(&mut self, id: PeerId, bytes: usize) {
+        if bytes >= LEAST_ANNOUNCED {
+            self.send_direct(id, Header::Announce { count: ANNOUNCEMENTS.into() }.words(), &[], 0);
+        }
+    }
+
     /// Has the sender told of a match.
     #[inline(always)]
     pub fn acknowledge(&mut self, matched: Matched) {
@@ -271,8 +286,12 @@ impl Peer {
     /// Called whenever [`is_clear`](Self::is_clear) may have changed.
     #[inline(always)]
     pub fn update_direct(&mut self) {
-        let route = self.route.as_ref().filter(|_| self.direct.is_some() && self.is_clear());
-        self.direct_below = route.map_or(0, |route| route.short_limit + 1);
+        let route = self
+            .route
+            .as_ref()
+            .filter(|_| self.direct.is_some() && self.is_clear() && self.health == Health::Alive);
+        let bound = if self.announcements == 0 { usize::MAX } else { LEAST_ANNOUNCED };
+        self.direct_below = route.map_or(0, |route| bound.min(route.short_limit + 1));
     }
 
     pub fn has_work(&self) -> bool {

@@ -29,6 +29,8 @@ pub struct Receives {
     deferred: Deferred,
     /// The contexts that are closed, in order.
     closed: Vec<u64>,
+    /// The unexpected message that a probe last found.
+    probed: Option<usize>,
 }
 
 /// Where a message waits.
@@ -185,16 +187,20 @@ impl Receives {
                 return Some(Found { outcome: self.backlog.get(index).outcome(), claim: 0 });
             }
         };
+        self.probed = Some(id);
         if claim {
             self.unexpected.claim(id);
         }
         Some(Found { outcome: self.unexpected.get(id).arrival.outcome, claim: id as u64 })
     }
 
-    /// Gives the unexpected message `id` to a receive.
+    /// Gives the unexpected message `id` to a receive. No transport is in a call.
     #[inline(never)]
     pub fn take(&mut self, id: usize, transfer: Transfer<Rx>, peers: &mut Peers) {
         let Waiting { arrival, bytes } = self.unexpected.remove(id);
+        if self.probed.take() == Some(id) {
+            peers.note_probed(arrival.peer, bytes.as_slice().len());
+        }
         if matches!(arrival.protocol, Protocol::Eager) && bytes.as_slice().len() == arrival.outcome.len {
             peers.refund(arrival.peer, cost(arrival.outcome.len));
             fill(transfer, arrival.outcome.source, arrival.outcome.tag, bytes.as_slice(), true);
@@ -479,6 +485,12 @@ impl State {
             Header::Retracted { send } => self.conclude(peer, send, Receives::retracted),
             Header::Retract { key, send } => {
                 self.retract(peer, key, send);
+                Some(())
+            }
+            Header::Announce { count } => {
+                let peer = self.peers.get(peer);
+                peer.announcements = count.try_into().ok()?;
+                peer.update_direct();
                 Some(())
             }
             Header::Credit { amount } => {

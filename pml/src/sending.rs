@@ -7,7 +7,9 @@ use slab::Slab;
 
 use crate::frame::{Header, LONE, SYNC_LEN};
 use crate::matching::Key;
-use crate::peer::{Completion, Health, Peer, RECORD_DATA, Route, Stream, Task, cost, sync_cost};
+use crate::peer::{
+    Completion, Health, LEAST_ANNOUNCED, Peer, RECORD_DATA, Route, Stream, Task, cost, sync_cost,
+};
 use crate::{Note, Standard};
 
 /// Rendezvous data yields to arrivals and to other peers after this many frames.
@@ -206,7 +208,7 @@ impl Standard {
         if let Some(matched) = peers.first_match.take() {
             // Among other replies, the transport may gather it.
             if peers.busy.is_empty()
-                && peers.send_direct(matched.peer, Header::fin_words(matched.send), &[], 0)
+                && peers.send_direct(matched.peer, Header::Fin { send: matched.send }.words(), &[], 0)
             {
                 peers.has_work = false;
                 matched.transfer.received(matched.outcome);
@@ -390,7 +392,9 @@ impl Lane<'_> {
         if !eager {
             return self.send_rts(transfer, pending_sends);
         }
+        let is_announced = len >= LEAST_ANNOUNCED && self.peer.announcements != 0;
         let (header, first) = match synchronous {
+            _ if is_announced => (Header::Begin { key, len: len as u64 }, 0),
             false if len <= self.route.short_limit => (Header::Short { key }, len),
             true if is_one_frame => (Header::Sync { key, send: pending_sends.next_name() }, len),
             _ => (Header::Begin { key, len: len as u64 }, self.route.step(len)),
@@ -399,6 +403,7 @@ impl Lane<'_> {
             return Err(transfer);
         };
         self.peer.credit -= charge;
+        self.peer.announcements -= u8::from(is_announced);
         Note::Committed.leave_on(&mut transfer);
         if first < len {
             self.peer.begun = Some(Stream {
@@ -406,7 +411,7 @@ impl Lane<'_> {
                 header: Header::More,
                 offset: first,
                 end: len,
-                step: first,
+                step: self.route.step(len),
                 is_retracting: false,
             });
         } else if synchronous {

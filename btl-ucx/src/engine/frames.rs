@@ -55,7 +55,7 @@ impl Engine {
         let Some(Some(lane)) = self.lanes.get_mut(peer.index()) else { return false };
         let lane = &mut **lane;
         if lane.open.is_empty() {
-            return self.send_alone(peer, words, &[], payload);
+            return self.send_alone(peer, words.map(u64::to_le_bytes).as_flattened(), payload);
         }
         // The send that opened the packet is not complete, so the program will come to wait for it. Until then the helper
         // thread must be able to send the packet, and it cannot make room for that.
@@ -77,49 +77,45 @@ impl Engine {
         joins
     }
 
-    /// Sends a frame of three parts by itself, unless something is ahead of it or it is better gathered.
+    /// Sends a frame by itself, unless something is ahead of it or it is better gathered.
     #[inline(always)]
-    fn send_alone(&mut self, peer: PeerId, words: [u64; 2], rest: &[u8], payload: &[u8]) -> bool {
+    fn send_alone(&mut self, peer: PeerId, header: &[u8], payload: &[u8]) -> bool {
         let Some(Some(lane)) = self.lanes.get_mut(peer.index()) else { return false };
-        let (lane, body) = (&mut **lane, rest.len() + payload.len());
+        let (lane, len) = (&mut **lane, header.len() + payload.len());
         if self.settings.medium == Medium::Sockets
             || !lane.is_flushed()
-            || lane.is_in_burst(self.polls) && body < LONGEST_GATHERED
+            || lane.is_in_burst(self.polls) && len < LONGEST_GATHERED
+            || len > self.settings.limits.max_frame
         {
             return false;
         }
         lane.count_prompt(self.polls);
-        if let (Some(endpoint), Some(_), []) = (lane.open_endpoint(), lane.last_header, rest)
-            && body <= self.longest_at_once
+        let head = &mut self.outgoing.head;
+        lane.sender.begin(head, Kind::Frames);
+        wire::begin_frame(head, len);
+        head.extend_from_slice(header);
+        if let (Some(endpoint), Some(_)) = (lane.open_endpoint(), lane.last_header)
+            && payload.len() <= self.longest_at_once
         {
-            let head = lane.sender.head(lane.number, words, body);
+            wire::set_number(head, lane.number);
             #[allow(unsafe_code)]
             // SAFETY: the endpoint is open, and the payload is not too long for a tail.
-            if unsafe { self.worker.send_at_once(endpoint, &head, payload) } {
+            if unsafe { self.worker.send_at_once(endpoint, head, payload) } {
                 lane.count_packet();
                 self.patience.note_frame();
                 return true;
             }
         }
-        self.send_in_full(peer, words[0], words[1], rest, payload)
+        self.send_with_request(peer, payload);
+        true
     }
 
-    /// The same for a frame that UCX cannot take at once.
+    /// Sends the outgoing packet with `payload` after it. If UCX has to queue that, the helper thread sees it off.
     #[inline(never)]
-    fn send_in_full(&mut self, peer: PeerId, first: u64, second: u64, rest: &[u8], payload: &[u8]) -> bool {
-        let len = 2 * size_of::<u64>() + rest.len() + payload.len();
-        if len > self.settings.limits.max_frame {
-            return false;
-        }
-        let (sender, packet) = (self.lane(peer).sender, &mut self.outgoing.head);
-        sender.begin(packet, Kind::Frames);
-        wire::begin_headed_frame(packet, [first, second], len);
-        packet.extend_from_slice(rest);
+    fn send_with_request(&mut self, peer: PeerId, payload: &[u8]) {
         let (copied, tail) = payload.split_at(if payload.len() < SHORTEST_TAIL { payload.len() } else { 0 });
-        packet.extend_from_slice(copied);
-        // If UCX has to queue it, the helper thread sees it off.
+        self.outgoing.head.extend_from_slice(copied);
         self.send_outgoing(peer, tail);
-        true
     }
 
     /// Whether a frame of `len` bytes would be taken.
@@ -133,10 +129,7 @@ impl Engine {
         if pace == Pace::Now && lane.is_in_burst(polls) {
             lane.prompt.1 = AWAITED_FRAMES;
         }
-        if let Some((first, rest)) = header.split_first_chunk()
-            && let Some((second, rest)) = rest.split_first_chunk()
-            && self.send_alone(peer, [u64::from_le_bytes(*first), u64::from_le_bytes(*second)], rest, payload)
-        {
+        if self.send_alone(peer, header, payload) {
             return if self.flushed(peer) { Sent::Done } else { Sent::Queued };
         }
         let has_room = self.has_room(peer, header.len() + payload.len());

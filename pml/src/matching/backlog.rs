@@ -10,7 +10,7 @@ use super::Key;
 
 const LONGEST: usize = 8 << 10;
 /// One that has been probed for is soon taken, and is spared a record. If another comes first, it is copied once more.
-const LONGEST_ALONE: usize = 32 << 10;
+const LONGEST_ALONE: usize = crate::peer::LEAST_ANNOUNCED - 1;
 const MOST_BYTES: usize = 512 << 10;
 const MOST_MESSAGES: usize = 1024;
 /// A search takes about as long for this many as a look-up in a table does.
