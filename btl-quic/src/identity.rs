@@ -8,11 +8,11 @@ use std::sync::Arc;
 
 use ferry_core::Error;
 use quinn_proto::crypto::rustls::{QuicClientConfig, QuicServerConfig};
-use ring::digest::{SHA256, digest};
-use ring::signature::Ed25519KeyPair;
+use aws_lc_rs::digest::{SHA256, digest};
+use aws_lc_rs::signature::Ed25519KeyPair;
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::client::{ResolvesClientCert, Resumption, verify_server_cert_signed_by_trust_anchor};
-use rustls::crypto::ring::cipher_suite::TLS13_AES_128_GCM_SHA256;
+use rustls::crypto::aws_lc_rs::cipher_suite::TLS13_AES_128_GCM_SHA256;
 use rustls::crypto::{CryptoProvider, verify_tls13_signature, verify_tls13_signature_with_raw_key};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
@@ -52,7 +52,7 @@ impl Identity {
     /// Makes a key that lasts as long as this process.
     pub fn generate() -> Result<Self, Error> {
         let provider = provider();
-        let pair = Ed25519KeyPair::generate_pkcs8(&ring::rand::SystemRandom::new())
+        let pair = Ed25519KeyPair::generate_pkcs8(&aws_lc_rs::rand::SystemRandom::new())
             .map_err(|_| "cannot make a key")?;
         let key =
             provider.key_provider.load_private_key(PrivateKeyDer::Pkcs8(pair.as_ref().to_vec().into()))?;
@@ -233,11 +233,10 @@ impl ClientCertVerifier for Pin {
 }
 
 /// AES-128-GCM is the fastest suite on server processors, and the one that QUIC requires.
-#[allow(deprecated, reason = "ring has no post-quantum key exchange, but builds with only a C compiler")]
 fn provider() -> Arc<CryptoProvider> {
     Arc::new(CryptoProvider {
         cipher_suites: vec![TLS13_AES_128_GCM_SHA256],
-        ..rustls::crypto::ring::default_provider()
+        ..rustls::crypto::aws_lc_rs::default_provider()
     })
 }
 
