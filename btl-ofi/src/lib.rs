@@ -87,6 +87,17 @@ impl Btl for Ofi {
         self.started().reserve(peer, len)
     }
 
+    #[allow(unsafe_code)]
+    unsafe fn send_borrowed(&mut self, peer: PeerId, header: &[u8], payload: Region, pace: Pace) -> Sent {
+        // SAFETY: the framework keeps the payload readable for long enough.
+        unsafe {
+            let sent = self.started().send_borrowed(peer, header, payload, pace);
+            sent.unwrap_or_else(|| {
+                self.send(peer, header, std::slice::from_raw_parts(payload.start, payload.len), pace)
+            })
+        }
+    }
+
     fn commit(&mut self, peer: PeerId, pace: Pace) -> Sent {
         self.started().commit(peer, pace)
     }

@@ -43,20 +43,23 @@ pub struct Sizes {
     pub receives: usize,
     /// How many packets one peer may hold up.
     pub window: usize,
+    /// Whether a long payload is sent from where it lies.
+    pub borrows: bool,
 }
 
 impl Sizes {
     pub fn choose(host: Host, provider: &Candidate, info: &Info) -> Self {
-        // Over sockets a read by RMA takes three more trips through the kernel. On loopback, copying was
-        // quicker up to 256 KiB, and a few buffers a tenth quicker than 64, which do not stay in the cache.
+        // Over sockets a read by RMA takes three more trips through the kernel. On loopback, frames were quicker up to 2 MiB,
+        // but 300 KB took a fifth longer in two than in one. A few buffers were a tenth quicker than 64, which do not stay
+        // in the cache.
         let is_sockets = provider.is_connected() && !provider.is_hardware;
-        let data = if is_sockets { 256 * KIB } else { 32 * KIB };
+        let (data, eager_limit) = if is_sockets { (512 * KIB, 2048 * KIB) } else { (32 * KIB, 32 * KIB) };
         let size = |param, usual| Some(host.size(param)).filter(|&size| size != 0).unwrap_or(usual);
-        let eager_limit = size(&EAGER_LIMIT, data);
+        let eager_limit = size(&EAGER_LIMIT, eager_limit);
         let packet = size(&PACKET_SIZE, info.max_message().min(data + KIB));
         let window = (WINDOW_BYTES / packet).clamp(3, MAX_WINDOW);
         // A packet whose sender is computing may keep its receive, so each peer counts in full.
-        let receives = if is_sockets { (window * host.peer_count() as usize).clamp(8, 64) } else { 64 };
+        let receives = if is_sockets { (window * host.peer_count() as usize).clamp(8, 32) } else { 64 };
         if !(KIB..=info.max_message()).contains(&packet) {
             host.reject(&PACKET_SIZE, format_args!("{provider} needs {KIB} to {} bytes", info.max_message()));
         }
@@ -66,6 +69,7 @@ impl Sizes {
             packet,
             receives: size(&RECEIVES, receives).min(info.max_receives().max(1)),
             window,
+            borrows: is_sockets && info.gathers_any_memory(),
         }
     }
 }

@@ -4,7 +4,7 @@
 //! frame is its sender's goodbye. A packet with no frames is a receipt: only its prefix matters.
 
 use ferry_core::ProcessName;
-use ferry_core::btl::Ticket;
+use ferry_core::btl::{Region, Ticket};
 use serde::{Deserialize, Serialize};
 use zerocopy::little_endian::{U16, U32, U64};
 use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
@@ -113,7 +113,7 @@ impl ModexEntry {
 
 /// Makes `buffer` a packet with no frames.
 pub fn empty(mut buffer: Buffer) -> Buffer {
-    buffer.len = size_of::<Prefix>();
+    (buffer.len, buffer.borrowed) = (size_of::<Prefix>(), None);
     buffer
 }
 
@@ -123,7 +123,9 @@ pub fn is_receipt(packet: &Buffer) -> bool {
 
 /// Whether a frame may join those of a packet.
 pub fn has_room(packet: &Buffer, len: usize) -> bool {
-    !is_receipt(packet) && packet.len + size_of::<U32>() + len <= packet.bytes.len()
+    !is_receipt(packet)
+        && packet.borrowed.is_none()
+        && packet.len + size_of::<U32>() + len <= packet.bytes.len()
 }
 
 /// Adds a frame to a packet that has room for it, and lends its bytes.
@@ -132,6 +134,12 @@ pub fn append(packet: &mut Buffer, len: usize) -> &mut [u8] {
     length.copy_from_slice(U32::new(len as u32).as_bytes());
     packet.len += size_of::<U32>() + len;
     &mut frame[..len]
+}
+
+/// Ends a packet with a frame whose `payload` stays where it is.
+pub fn append_borrowed(packet: &mut Buffer, header: &[u8], payload: Region) {
+    append(packet, header.len() + payload.len)[..header.len()].copy_from_slice(header);
+    (packet.len, packet.borrowed) = (packet.len - payload.len, Some(payload));
 }
 
 /// A packet's prefix and its frames.

@@ -6,10 +6,10 @@
 use std::fmt::Display;
 use std::sync::Arc;
 
-use ferry_core::Error;
-use quinn_proto::crypto::rustls::{QuicClientConfig, QuicServerConfig};
 use aws_lc_rs::digest::{SHA256, digest};
 use aws_lc_rs::signature::Ed25519KeyPair;
+use ferry_core::Error;
+use quinn_proto::crypto::rustls::{QuicClientConfig, QuicServerConfig};
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::client::{ResolvesClientCert, Resumption, verify_server_cert_signed_by_trust_anchor};
 use rustls::crypto::aws_lc_rs::cipher_suite::TLS13_AES_128_GCM_SHA256;

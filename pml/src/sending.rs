@@ -15,6 +15,9 @@ use crate::{Note, Standard};
 /// Rendezvous data yields to arrivals and to other peers after this many frames.
 const FRAMES_PER_TURN: usize = 32;
 
+/// A shorter payload takes less time to copy than to lend.
+const LEAST_BORROWED: usize = 16 << 10;
+
 /// Bounds the time that others' traffic can take from one send.
 const POLLS_FOR_CREDIT: usize = 1024;
 
@@ -506,6 +509,12 @@ impl Lane<'_> {
         let header = header.bytes();
         let sent = match part.map(|(transfer, offset, len)| (transfer, transfer.bytes(), offset, len)) {
             None => self.transport.send(self.id, header, &[], pace),
+            #[allow(unsafe_code)]
+            // SAFETY: a send completes only once its last frame is done or flushed, its receiver has answered that frame,
+            // or its peer is abandoned.
+            Some((_, Some(bytes), offset, len)) if len >= LEAST_BORROWED => unsafe {
+                self.transport.send_borrowed(self.id, header, &bytes[offset..][..len], pace)
+            },
             Some((_, Some(bytes), offset, len)) => {
                 self.transport.send(self.id, header, &bytes[offset..][..len], pace)
             }

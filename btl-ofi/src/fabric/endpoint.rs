@@ -55,6 +55,8 @@ pub struct Buffer {
     pub bytes: Box<[u8]>,
     /// How many of the bytes are in use.
     pub len: usize,
+    /// The program's memory that a send ends with, for a provider that needs no registration of it.
+    pub borrowed: Option<Region>,
 }
 
 /// An operation that is over. A receive's buffer, or what is left of an [`Rma`], says how far it got.
@@ -163,7 +165,7 @@ impl Endpoint {
         // SAFETY: a buffer's registration is dropped before its bytes.
         let registration =
             self.needs(Purpose::Packets).then(|| unsafe { self.register(memory, Purpose::Packets) });
-        Ok(Buffer { registration: registration.transpose()?, bytes, len: 0 })
+        Ok(Buffer { registration: registration.transpose()?, bytes, len: 0, borrowed: None })
     }
 
     /// Whether memory is to be registered for `purpose`. If only this process names it, that is optional without
@@ -206,7 +208,15 @@ impl Endpoint {
         let (name, result) = unsafe {
             let context = self.contexts.first().add(self.in_flight.vacant_key()).cast();
             match &mut work {
-                Work::Send(Buffer { registration, bytes, len }, to, _) => {
+                Work::Send(Buffer { bytes, len, borrowed: Some(tail), .. }, to, _) => {
+                    let parts = [(bytes.as_mut_ptr(), *len), (tail.start, tail.len)];
+                    let parts = parts.map(|(start, iov_len)| iovec { iov_base: start.cast(), iov_len });
+                    (
+                        "fi_sendv",
+                        call!(endpoint => msg.sendv(parts.as_ptr(), null_mut(), parts.len(), to.0, context)),
+                    )
+                }
+                Work::Send(Buffer { registration, bytes, len, .. }, to, _) => {
                     let (start, descriptor) =
                         (bytes[..*len].as_ptr().cast(), Registration::descriptor(registration.as_ref()));
                     ("fi_send", call!(endpoint => msg.send(start, *len, descriptor, to.0, context)))

@@ -163,6 +163,11 @@ impl Info {
         attribute!(self.rx_attr.size)
     }
 
+    /// Whether a send may have two parts, in memory that is not registered.
+    pub fn gathers_any_memory(&self) -> bool {
+        attribute!(self.tx_attr.iov_limit) >= 2 && !self.requires(FI_MR_LOCAL)
+    }
+
     /// Whether the provider requires what an `FI_MR_...` bit stands for.
     pub(super) fn requires(&self, mr_mode: u32) -> bool {
         attribute!(self.domain_attr.mr_mode) as u32 & mr_mode != 0

@@ -9,7 +9,7 @@ use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use ferry_core::btl::{Gatherer, Inbox, Limits, Pace, Sent};
+use ferry_core::btl::{Gatherer, Inbox, Limits, Pace, Region, Sent};
 use ferry_core::{Host, PeerId, Sleep};
 use slab::Slab;
 
@@ -35,6 +35,8 @@ const PATIENCE: Duration = Duration::from_secs(30);
 const LINGER: Duration = Duration::from_secs(5);
 /// While no block moves, the rails beyond the first only make connections, and are polled this seldom.
 const IDLE_RAIL_PERIOD: u64 = 256;
+/// In a burst, copying a payload of up to this length takes less time than a system call of its own.
+const LONGEST_GATHERED: usize = 48 << 10;
 
 /// The rails come last, since registrations must close before their endpoints.
 pub struct Started {
@@ -110,6 +112,30 @@ impl Started {
             self.begin_packet(peer);
         }
         Some(wire::append(self.lane(peer).0.backlog.back_mut()?, len))
+    }
+
+    /// Sends a frame in a packet of its own, unless it is better copied to join others.
+    ///
+    /// # Safety
+    /// `payload` stays readable until the frame has arrived, or the lane is flushed or abandoned.
+    #[allow(unsafe_code)]
+    pub unsafe fn send_borrowed(
+        &mut self,
+        peer: PeerId,
+        header: &[u8],
+        payload: Region,
+        pace: Pace,
+    ) -> Option<Sent> {
+        let (sizes, lane) = (self.sizes, self.lane(peer).0);
+        if !sizes.borrows || !lane.is_flushed() && payload.len < LONGEST_GATHERED {
+            return None;
+        } else if lane.backlog.len() + lane.in_flight >= sizes.window {
+            return Some(Sent::Busy);
+        }
+        // SAFETY: the caller's promise.
+        unsafe { self.check_source(payload) };
+        wire::append_borrowed(self.begin_packet(peer), header, payload);
+        Some(self.commit(peer, pace))
     }
 
     pub fn commit(&mut self, peer: PeerId, pace: Pace) -> Sent {
@@ -222,7 +248,9 @@ impl Started {
     fn complete(&mut self, rail: usize, Completion { work, result }: Completion, inbox: &mut Inbox<'_>) {
         match (work, result) {
             (Work::Send(packet, _, peer), result) => {
-                self.lane(peer).0.in_flight -= 1;
+                let lane = self.lane(peer).0;
+                lane.in_flight -= 1;
+                lane.borrowing -= usize::from(packet.borrowed.is_some());
                 if let Err(fault) = result {
                     self.send_failed(peer, &packet, &fault);
                 }

@@ -227,6 +227,11 @@ struct ferry_btl {
      * targets of those fetches, and finish() does not wait for it. The offers to the peer are then released.
      * Apart from that, no call after the first of these names the peer. */
     bool (*abandon)(void *state, ferry_peer peer);
+
+    /* The same as send(), for a long payload. It may go on reading that instead of copying it, and then answers
+     * FERRY_SENT_QUEUED. The payload stays as it is until the frame has arrived, or the peer is flushed or abandoned. */
+    ferry_sent (*send_borrowed)(void *state, ferry_peer peer, const uint8_t *header, size_t header_len,
+                                const uint8_t *payload, size_t payload_len, ferry_pace pace);
 };
 
 #ifdef __cplusplus

@@ -64,6 +64,17 @@ pub trait Btl: Component + Send {
         false
     }
 
+    /// The same as [`send`](Self::send), but the transport may go on reading `payload` instead of copying it. It then answers
+    /// [`Sent::Queued`]. Only long payloads come this way.
+    ///
+    /// # Safety
+    /// `payload` stays readable and unchanged until the frame has arrived, the peer is [flushed](Self::flushed), or it has
+    /// been [abandoned](Self::abandon).
+    unsafe fn send_borrowed(&mut self, peer: PeerId, header: &[u8], payload: Region, pace: Pace) -> Sent {
+        // SAFETY: the caller's promise.
+        self.send(peer, header, unsafe { table::bytes(payload.start, payload.len) }, pace)
+    }
+
     /// Lends room for a frame of exactly `len` bytes, or returns `None` if there is none now.
     /// The caller fills it in, and its next call is [`commit`](Self::commit).
     fn reserve(&mut self, peer: PeerId, len: usize) -> Option<&mut [u8]>;

@@ -55,6 +55,17 @@ impl Transport {
         call!(self.send(peer, header.as_ptr(), header.len(), payload.as_ptr(), payload.len(), pace))
     }
 
+    /// # Safety
+    /// As for [`Btl::send_borrowed`].
+    #[inline]
+    pub unsafe fn send_borrowed(&mut self, peer: PeerId, header: &[u8], payload: &[u8], pace: Pace) -> Sent {
+        // SAFETY: the table is that of the open component `this`, and the caller vouches for the payload.
+        unsafe {
+            let slot = (*self.table).send_borrowed.unwrap_or((*self.table).send);
+            slot(self.this, peer, header.as_ptr(), header.len(), payload.as_ptr(), payload.len(), pace)
+        }
+    }
+
     /// Reserves a frame of `len` bytes, has `fill` write it, and commits it.
     #[inline]
     pub fn send_with(&mut self, peer: PeerId, len: usize, pace: Pace, fill: impl FnOnce(&mut [u8])) -> Sent {
@@ -227,6 +238,9 @@ crate::component::table! { c"btl" = ferry_btl, B: Btl, |btl, host|
     fn post(operation: &Operation) -> Posted { btl.post(operation) }
     fn survives() -> bool { B::SURVIVES }
     fn abandon(peer: PeerId) -> bool { btl.abandon(peer) }
+    fn send_borrowed(peer: PeerId, header: *const u8, header_len: usize, payload: *const u8, len: usize, pace: Pace) -> Sent {
+        btl.send_borrowed(peer, bytes(header, header_len), Region { start: payload.cast_mut(), len }, pace)
+    }
 }
 
 /// C may pass null for no bytes, which a slice may not be made from.

@@ -4,6 +4,7 @@ mod network;
 
 use std::ffi::c_void;
 
+use ferry_core::btl::Limits;
 use ferry_core::pml::{Envelope, Operation, SendMode, State};
 use ferry_core::{Buffer, Layout, PeerId};
 use ferry_mca::pml::Pml;
@@ -219,6 +220,62 @@ fn a_synchronous_send_waits_for_its_receive() {
         let receive = Side::receive(ranks, (0, 1), len);
         complete(ranks, [&send, &receive]);
     }
+}
+
+#[test]
+fn a_late_cancel_never_reaches_the_next_synchronous_send() {
+    for seed in 0..100 {
+        fastrand::seed(seed);
+        let ranks = &mut network::start(2, 1 << 20);
+        for number in 0..40 {
+            let raced = Side::send(ranks, (0, 1), &[number], SendMode::Synchronous);
+            let first = Side::receive(ranks, (0, 1), 1);
+            run(ranks, fastrand::usize(..4));
+            ranks[0].cancel(&raced.operation);
+            complete(ranks, [&raced]);
+            let next = Side::send(ranks, (0, 1), &[number + 100], SendMode::Synchronous);
+            run(ranks, fastrand::usize(..20));
+            let last = if raced.operation.state() == State::Cancelled {
+                first
+            } else {
+                complete(ranks, [&first]);
+                first.check_received(&[number]);
+                Side::receive(ranks, (0, 1), 1)
+            };
+            complete(ranks, [&next, &last]);
+            assert_eq!(next.operation.state(), State::Done);
+            last.check_received(&[number + 100]);
+        }
+    }
+}
+
+#[test]
+fn long_messages_that_are_probed_for_and_borrowed_arrive_whole() {
+    network::LIMITS.set(Limits { max_frame: 40_000, eager_limit: 100_000, min_bulk: 200_000 });
+    fastrand::seed(1);
+    let ranks = &mut network::start(2, 1 << 20);
+    let (pattern, mut announced) = (Envelope { context: 7, source: 0, tag: 5, peer: PeerId(0) }, 0);
+    for round in 0..400 {
+        let len = fastrand::choice([9, 12 << 10, 20_000, 70_000, 120_000]).unwrap() + fastrand::usize(..2);
+        let message: Vec<_> = (0..len).map(|index| (index * 7 + round) as u8).collect();
+        let before = if round == 0 { 0 } else { network::frames_from(0) };
+        let mut send = Side::send(ranks, (0, 1), &message, random_mode());
+        let mut step = |ranks: &mut [Pml]| {
+            run(ranks, 1);
+            if !send.operation.is_pending() {
+                send.memory.fill(0);
+            }
+        };
+        while ranks[1].probe(&pattern, false).is_none() {
+            step(ranks);
+        }
+        let receive = Side::receive(ranks, (0, 1), len - fastrand::usize(..2));
+        (0..100_000).take_while(|_| receive.operation.is_pending()).for_each(|_| step(ranks));
+        receive.check_received(&message);
+        complete(ranks, [&send]);
+        announced += usize::from(len / 2 == 10_000 && network::frames_from(0) == before + 2);
+    }
+    assert!(announced > 40, "{announced} of about 80 had a frame before their data");
 }
 
 /// Some messages, their sends, and the receives of the first few.

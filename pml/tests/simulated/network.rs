@@ -1,6 +1,6 @@
 //! A job inside one thread, on a seeded transport that stalls, delays and fails its fetches.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::{HashMap, HashSet, VecDeque};
 use std::ffi::CStr;
 use std::path::Path;
@@ -16,13 +16,17 @@ use ferry_pml as _;
 pub const EAGER_LIMIT: usize = 1000;
 const LANE_FRAMES: usize = 6;
 
-type Lane = VecDeque<(PeerId, Vec<u8>)>;
+const NARROW: Limits = Limits { max_frame: Limits::MIN_FRAME, eager_limit: EAGER_LIMIT, min_bulk: 300 };
+
+/// Each frame has its sender, and may end with memory that is read only when it arrives.
+type Lane = VecDeque<(PeerId, Vec<u8>, Option<Region>)>;
 
 thread_local! {
     /// By receiver: the frames on their way, with their senders.
     static LANES: RefCell<HashMap<PeerId, Lane>> = RefCell::default();
     /// By sender: how many frames there have been.
     static SENT: RefCell<HashMap<PeerId, usize>> = RefCell::default();
+    pub static LIMITS: Cell<Limits> = const { Cell::new(NARROW) };
     static OFFERS: RefCell<HashSet<[u64; 4]>> = RefCell::default();
 }
 
@@ -101,7 +105,7 @@ impl Btl for Unsteady {
     const SURVIVES: bool = true;
 
     fn limits(&self) -> Limits {
-        Limits { max_frame: Limits::MIN_FRAME, eager_limit: EAGER_LIMIT, min_bulk: 300 }
+        LIMITS.get()
     }
 
     fn reaches(&self, _: PeerId) -> bool {
@@ -112,25 +116,43 @@ impl Btl for Unsteady {
         Ok(Vec::new())
     }
 
+    fn try_send(&mut self, peer: PeerId, header: [u64; 2], payload: &[u8]) -> bool {
+        let header = header.map(u64::to_le_bytes);
+        self.flushed(peer) && self.send(peer, header.as_flattened(), payload, Pace::Now) != Sent::Busy
+    }
+
+    unsafe fn send_borrowed(&mut self, peer: PeerId, header: &[u8], payload: Region, pace: Pace) -> Sent {
+        if self.send(peer, header, &[], pace) == Sent::Busy {
+            return Sent::Busy;
+        }
+        LANES.with_borrow_mut(|lanes| lanes.get_mut(&peer).unwrap().back_mut().unwrap().2 = Some(payload));
+        Sent::Queued
+    }
+
     fn reserve(&mut self, peer: PeerId, len: usize) -> Option<&mut [u8]> {
-        assert!(len <= Limits::MIN_FRAME && !self.abandoned.contains(&peer));
+        assert!(len <= LIMITS.get().max_frame && !self.abandoned.contains(&peer));
         self.reserved = vec![0; len];
         let room = LANES.with_borrow_mut(|lanes| lanes.entry(peer).or_default().len() < LANE_FRAMES);
         (room && fastrand::u8(..5) != 0).then_some(&mut self.reserved)
     }
 
     fn commit(&mut self, peer: PeerId, _: Pace) -> Sent {
-        let frame = (self.me, std::mem::take(&mut self.reserved));
+        let frame = (self.me, std::mem::take(&mut self.reserved), None);
         SENT.with_borrow_mut(|sent| *sent.entry(self.me).or_default() += 1);
         LANES.with_borrow_mut(|lanes| lanes.entry(peer).or_default().push_back(frame));
-        if fastrand::bool() { Sent::Done } else { Sent::Queued }
+        if self.flushed(peer) { Sent::Done } else { Sent::Queued }
     }
 
     fn progress(&mut self, inbox: &mut Inbox<'_>) -> bool {
         for _ in 0..fastrand::u8(..4) {
-            if let Some((peer, frame)) = LANES.with_borrow_mut(|lanes| lanes.get_mut(&self.me)?.pop_front())
+            if let Some((peer, mut frame, tail)) =
+                LANES.with_borrow_mut(|lanes| lanes.get_mut(&self.me)?.pop_front())
                 && !self.abandoned.contains(&peer)
             {
+                // SAFETY: the sender keeps a tail readable until it is flushed.
+                frame.extend(
+                    tail.map_or(&[][..], |tail| unsafe { std::slice::from_raw_parts(tail.start, tail.len) }),
+                );
                 inbox.deliver(peer, &frame);
             }
         }
@@ -149,8 +171,9 @@ impl Btl for Unsteady {
         true
     }
 
-    fn flushed(&mut self, _: PeerId) -> bool {
-        fastrand::bool()
+    fn flushed(&mut self, peer: PeerId) -> bool {
+        let borrows = |lane: &Lane| lane.iter().any(|(from, _, tail)| *from == self.me && tail.is_some());
+        fastrand::bool() && !LANES.with_borrow(|lanes| lanes.get(&peer).is_some_and(borrows))
     }
 
     fn arm(&mut self, _: &mut Sleep) -> bool {

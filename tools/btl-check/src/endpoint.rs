@@ -108,7 +108,7 @@ impl<'a> Endpoint<'a> {
     }
 
     /// Offers the lane's next frame once, and says whether it was taken. Frames go in turn
-    /// through `send`, with various headers, and through `reserve`. Those with a header of two words
+    /// through `send`, with various headers, `send_borrowed` and `reserve`. Those with a header of two words
     /// go to the transport's own `try_send` first.
     pub fn try_send(&mut self, peer: PeerId, len: usize, pace: Pace) -> bool {
         let number = self.lanes[peer.index()].sent;
@@ -132,6 +132,10 @@ impl<'a> Endpoint<'a> {
                 self.scratch.fill(0xdd);
                 sent
             }
+            None if number % 4 == 1 && len > 16 => self.link.call("send_borrowed", || {
+                // SAFETY: the pattern never changes, and outlasts the transport.
+                unsafe { transport.send_borrowed(peer, &frame[..16], &frame[16..], pace) }
+            }),
             None => {
                 let mut reserved = false;
                 let fill = |room: &mut [u8]| {
