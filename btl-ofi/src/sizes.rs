@@ -53,9 +53,10 @@ impl Sizes {
         // but 300 KB took a fifth longer in two than in one. A few buffers were a tenth quicker than 64, which do not stay
         // in the cache.
         let is_sockets = provider.is_connected() && !provider.is_hardware;
-        let (data, eager_limit) = if is_sockets { (512 * KIB, 2048 * KIB) } else { (32 * KIB, 32 * KIB) };
+        let borrows = is_sockets && info.gathers_any_memory();
+        let data = if is_sockets { 512 * KIB } else { 32 * KIB };
         let size = |param, usual| Some(host.size(param)).filter(|&size| size != 0).unwrap_or(usual);
-        let eager_limit = size(&EAGER_LIMIT, eager_limit);
+        let eager_limit = size(&EAGER_LIMIT, if borrows { 4 * data } else { data });
         let packet = size(&PACKET_SIZE, info.max_message().min(data + KIB));
         let window = (WINDOW_BYTES / packet).clamp(3, MAX_WINDOW);
         // A packet whose sender is computing may keep its receive, so each peer counts in full.
@@ -69,7 +70,7 @@ impl Sizes {
             packet,
             receives: size(&RECEIVES, receives).min(info.max_receives().max(1)),
             window,
-            borrows: is_sockets && info.gathers_any_memory(),
+            borrows,
         }
     }
 }

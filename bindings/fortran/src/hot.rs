@@ -6,7 +6,7 @@ use crate::call::{Entry, Word, enter};
 use crate::handles::{Class, Handles};
 use crate::numbers::surely_suits;
 use crate::procedure::{At, Guard, Length, Number, Parameter, Procedure, Reach, Rule, Usage};
-use crate::protocol::{Descriptor, load, store};
+use crate::protocol::{Descriptor, Dimension, load, store};
 use crate::sections::Use;
 
 /// As [`enter`], for a procedure of at most twelve parameters, or else it does nothing and returns false. It is copied into
@@ -16,7 +16,7 @@ use crate::sections::Use;
 /// stream's cache misses overlap.
 #[inline(always)]
 pub unsafe fn enter_at_once(procedure: &Procedure, entry: Entry, arguments: &[Word]) -> bool {
-    ABI.handles.is_none() && ABI.integer == 4 && attempt(procedure, entry, arguments, None).is_some()
+    ABI.handles.is_none() && ABI.integer == 4 && attempt(procedure, entry, arguments, None, true).is_some()
 }
 
 /// What [`enter_at_once`] leaves.
@@ -24,8 +24,9 @@ pub unsafe fn enter_at_once(procedure: &Procedure, entry: Entry, arguments: &[Wo
 pub unsafe fn enter_hot(procedure: &Procedure, entry: Entry, arguments: &[Word]) {
     let done = match ABI.handles {
         None if ABI.integer == 4 && entry.descriptors => attempt_with_sections(procedure, entry, arguments),
+        None if ABI.integer == 4 => attempt(procedure, entry, arguments, None, false),
         // Programs that were built for such an ABI by its own library pass no descriptors.
-        handles @ Some(_) if !entry.descriptors => attempt(procedure, entry, arguments, handles),
+        handles @ Some(_) if !entry.descriptors => attempt(procedure, entry, arguments, handles, false),
         _ => None,
     };
     if done.is_none() {
@@ -33,13 +34,15 @@ pub unsafe fn enter_hot(procedure: &Procedure, entry: Entry, arguments: &[Word])
     }
 }
 
-/// Makes the call unless some argument needs more than a load.
+/// Makes the call unless some argument needs more than a load. With `only_plain`, each buffer must also be a scalar or a
+/// vector, and no sentinel.
 #[inline(always)]
 unsafe fn attempt(
     procedure: &Procedure,
     entry: Entry,
     arguments: &[Word],
     handles: Option<&Handles>,
+    only_plain: bool,
 ) -> Option<()> {
     let (parameters, mut request) = (procedure.parameters, 0_i64);
     let place = (&raw mut request).cast::<u8>();
@@ -47,9 +50,9 @@ unsafe fn attempt(
         (@word $at:literal) => { usize };
         ($($at:literal)*) => {{
             let function: unsafe extern "C" fn($(call!(@word $at)),*) -> i32 = std::mem::transmute(procedure.functions[0]);
-            let code = function($(if $at < parameters.len() { pass(parameters[$at], $at, entry, arguments, handles, place)? } else { 0 }),*);
+            let code = function($(if $at < parameters.len() { pass(parameters[$at], $at, entry, arguments, handles, place, only_plain)? } else { 0 }),*);
             $(if let Some(&Parameter::Array(Number::Handle(class), ..)) = parameters.get($at) {
-                let handle = load(place, ABI.handle);
+                let handle = load(place, handle_size(handles));
                 store(arguments[$at], 4, handles.map_or(handle, |it| it.to_fortran(class as usize, handle as usize).into()));
             })*
             code
@@ -68,28 +71,25 @@ unsafe fn attempt(
     Some(())
 }
 
-/// The same with strided sections whose datatypes were kept.
+/// The same with contiguous arrays of any rank, and with strided sections whose datatypes were kept.
 #[inline(always)]
 unsafe fn attempt_with_sections(procedure: &Procedure, entry: Entry, arguments: &[Word]) -> Option<()> {
-    let (mut plain, mut has_section) = ([std::ptr::null_mut(); 13], false);
+    let mut plain = [std::ptr::null_mut(); 13];
     plain.get_mut(..arguments.len())?.copy_from_slice(arguments);
     let input = |number: &'static i32| std::ptr::from_ref(number).cast_mut().cast();
     macro_rules! replace {
         ($($at:literal)*) => {$(if let Some(&Parameter::Buffer(usage)) = procedure.parameters.get($at) {
-            let Usage::Typed { count, datatype, is_room, .. } = usage else { return None };
             let array = arguments[$at].cast();
-            let given = Use { count: load(arguments[count], 4), datatype: load(arguments[datatype], 4) as usize, is_room };
-            plain[$at] = match given.find(array) {
-                Some(kept) => {
-                    (plain[count], plain[datatype], has_section) = (input(&1), input(kept), true);
-                    (*array).base
-                }
-                None => checked_base(array, usage, arguments)?,
-            };
+            plain[$at] = checked_base(array, usage, arguments).or_else(|| {
+                let Usage::Typed { count, datatype, is_room, .. } = usage else { return None };
+                let given = Use { count: load(arguments[count], 4), datatype: load(arguments[datatype], 4) as usize, is_room };
+                (plain[count], plain[datatype]) = (input(&1), input(given.find(array)?));
+                Some((*array).base)
+            })?;
         })*};
     }
     replace!(0 1 2 3 4 5 6 7 8 9 10 11);
-    if has_section { attempt(procedure, Entry { descriptors: false, ..entry }, &plain, None) } else { None }
+    attempt(procedure, Entry { descriptors: false, ..entry }, &plain, None, false)
 }
 
 /// `request` is for the one handle that such a procedure takes by reference.
@@ -101,6 +101,7 @@ unsafe fn pass(
     arguments: &[Word],
     handles: Option<&Handles>,
     request: *mut u8,
+    only_plain: bool,
 ) -> Option<usize> {
     let argument = arguments[at];
     let handle = |class: Class| {
@@ -112,11 +113,16 @@ unsafe fn pass(
         Parameter::Value(Number::Handle(class)) => Some(handle(class)),
         Parameter::Array(Number::Int, ..) => Some(argument as usize),
         Parameter::Array(Number::Handle(class), _, Length(Rule::One, _)) => {
-            store(request, ABI.handle, handle(class) as i64);
+            store(request, handle_size(handles), handle(class) as i64);
             Some(request as usize)
         }
         Parameter::Statuses(..) => {
             Some(special(&entry.sentinels().statuses, argument).unwrap_or(argument as usize))
+        }
+        Parameter::Buffer(usage) if only_plain => {
+            let base =
+                if entry.descriptors { plain_base(argument.cast(), usage, arguments)? } else { argument };
+            special(&entry.sentinels().buffers, base).is_none().then_some(base as usize)
         }
         Parameter::Buffer(usage) => {
             let base =
@@ -127,9 +133,15 @@ unsafe fn pass(
     }
 }
 
-/// The address of an array that is contiguous, and plainly large enough and of the right type.
+/// The bytes of a handle that C takes by reference. Where the low ones come first, any number serves that is large enough.
 #[inline(always)]
-unsafe fn checked_base(array: *const Descriptor, usage: Usage, arguments: &[Word]) -> Option<*mut u8> {
+fn handle_size(handles: Option<&Handles>) -> usize {
+    if handles.is_none() && cfg!(target_endian = "little") { size_of::<i64>() } else { ABI.handle }
+}
+
+/// A buffer's count and datatype, if they say how long it must be and the datatype plainly suits it.
+#[inline(always)]
+unsafe fn suitable(array: *const Descriptor, usage: Usage, arguments: &[Word]) -> Option<(i64, i64)> {
     let (Usage::Typed { count, datatype, .. }
     | Usage::Blocks { datatype, reach: Reach::Even { count, blocks: Length(Rule::One, Guard::Always) } }) =
         usage
@@ -137,9 +149,28 @@ unsafe fn checked_base(array: *const Descriptor, usage: Usage, arguments: &[Word
         return None;
     };
     let (count, datatype) = (load(arguments[count], 4), load(arguments[datatype], 4));
-    if !surely_suits(array, datatype as usize) {
-        return None;
-    }
+    surely_suits(array, datatype as usize).then_some((count, datatype))
+}
+
+/// [`checked_base`] for a scalar or a vector, which takes no loop.
+#[inline(always)]
+unsafe fn plain_base(array: *const Descriptor, usage: Usage, arguments: &[Word]) -> Option<*mut u8> {
+    let (count, datatype) = suitable(array, usage, arguments)?;
+    let fits = match Descriptor::dimensions(array) {
+        [] => true,
+        &[Dimension { extent, stride, .. }] if stride == (*array).element as isize => {
+            count * known_size(datatype as usize)? as i64 <= extent.wrapping_mul(stride) as i64
+                || extent == -1
+        }
+        _ => false,
+    };
+    fits.then_some((*array).base)
+}
+
+/// The address of an array that is contiguous, and plainly large enough and of the right type.
+#[inline(always)]
+unsafe fn checked_base(array: *const Descriptor, usage: Usage, arguments: &[Word]) -> Option<*mut u8> {
+    let (count, datatype) = suitable(array, usage, arguments)?;
     match shape(array) {
         Shape::Open => Some((*array).base),
         Shape::Contiguous(bytes) => match known_size(datatype as usize) {

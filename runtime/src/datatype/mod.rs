@@ -52,6 +52,13 @@ use crate::state::not_running;
 /// No data lies below this address, so a null pointer or `MPI_IN_PLACE` is told from `MPI_BOTTOM`.
 pub(crate) const LOWEST_ADDRESS: usize = 4096;
 
+/// Programs signal with empty messages from a null buffer. A slice may be made at this address instead.
+#[cold]
+#[inline(always)]
+fn place_of_nothing(count: i64) -> Option<*mut u8> {
+    (count == 0).then_some(std::ptr::without_provenance_mut(LOWEST_ADDRESS))
+}
+
 /// A buffer as a program describes it.
 #[derive(Clone, Copy, Debug)]
 pub struct Data {
@@ -226,8 +233,12 @@ impl Datatype {
     #[inline(always)]
     pub(crate) fn contiguous_buffer(&self, base: *mut u8, count: i64) -> Option<Buffer> {
         let Footprint { size, low, .. } = self.measure.footprint;
-        ((count as u64) < self.contiguous_below.get() && base.addr() >= LOWEST_ADDRESS)
-            .then(|| Buffer::contiguous(base.wrapping_offset(low), size * count as usize))
+        if count as u64 >= self.contiguous_below.get() {
+            return None;
+        }
+        let base =
+            if base.addr() >= LOWEST_ADDRESS { base.wrapping_offset(low) } else { place_of_nothing(count)? };
+        Some(Buffer::contiguous(base, size * count as usize))
     }
 
     /// The same if it is plainly valid, for a count that [`contiguous_buffer`](Self::contiguous_buffer) has declined.

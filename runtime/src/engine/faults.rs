@@ -81,6 +81,7 @@ impl Faults {
         self.is_finishing.get()
     }
 
+    #[inline]
     pub fn is_revoked(&self, context: u64) -> bool {
         self.any() && self.revoked.borrow().contains(&context)
     }

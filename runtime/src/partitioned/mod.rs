@@ -92,6 +92,7 @@ impl Side {
         failed.flatten().map_or(Ok(()), |operation| Err(self.comm.failure(operation.envelope())))
     }
 
+    #[inline(always)]
     fn partition(&self, number: i32) -> Result<usize> {
         if number as usize >= self.partitions {
             bail!(Arg, "there is no partition {number}: the request has {}", self.partitions);

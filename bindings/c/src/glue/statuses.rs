@@ -2,6 +2,7 @@
 
 use super::prelude::*;
 
+#[inline(always)]
 pub fn get_count(status: &Status, datatype: &Datatype, count: Out<i64>) -> Result<()> {
     count.set_or_undefined(datatype.count_in(status))
 }
