@@ -1,4 +1,4 @@
-//! MPI's matching rules in constant time, with wildcards.
+//! MPI's matching rules in constant expected time, with wildcards.
 //!
 //! A pattern is a key in which the source, the tag, both or neither is a wildcard. A message has
 //! one pattern of each of those four shapes, so each side needs at most four look-ups, and shapes

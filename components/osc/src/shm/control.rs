@@ -29,6 +29,8 @@ pub struct Geometry {
     lanes: usize,
     lanes_per_rank: usize,
     streams: usize,
+    /// The length of a part that few windows touch.
+    pub streams_len: usize,
     /// Each rank's memory and its length, if the window has it here.
     pub memory: Vec<(usize, usize)>,
     pub alignment: usize,
@@ -103,12 +105,12 @@ impl Geometry {
         let lanes = (pairs + ranks * (ranks + 1) / 2 * size_of::<Pair>()).next_multiple_of(APART);
         let lanes_per_rank = if is_allocated { 0 } else { MOST_LANES.min(ranks - 1) };
         let streams = lanes + ranks * lanes_per_rank * size_of::<Lane>();
+        let streams_len = ranks * lanes_per_rank.min(1) * size_of::<Stream>();
 
         let system = rustix::system::sysinfo();
         let most = (system.totalram + system.totalswap) as usize * system.mem_unit as usize;
         let alignment = rustix::param::page_size().max(if is_allocated { window.alignment() } else { 1 });
-        let (mut memory, mut end, mut total) =
-            (Vec::new(), streams + ranks * lanes_per_rank.min(1) * size_of::<Stream>(), 0);
+        let (mut memory, mut end, mut total) = (Vec::new(), streams + streams_len, 0);
         for extent in window.extents().iter().filter(|_| is_allocated) {
             let start =
                 if window.adjacent() && !memory.is_empty() { end } else { end.next_multiple_of(alignment) };
@@ -130,6 +132,7 @@ impl Geometry {
             lanes,
             lanes_per_rank,
             streams,
+            streams_len,
             memory,
             alignment,
             len: end + 1,
@@ -139,11 +142,6 @@ impl Geometry {
     /// The length of the part that every window uses all of.
     pub fn records_len(&self) -> usize {
         self.pairs
-    }
-
-    /// The length of a part that few windows touch.
-    pub fn streams_len(&self) -> usize {
-        self.ranks * self.lanes_per_rank.min(1) * size_of::<Stream>()
     }
 
     /// The length of the part that must start as zeros. A window leaves its lanes as good as new.

@@ -55,7 +55,7 @@ impl Spares {
             None => {
                 let segment = Segment::create(geometry.len as u64).map_err(no_memory)?;
                 segment.populate(0, geometry.records_len() as u64).map_err(no_memory)?;
-                let is_kept = geometry.len - geometry.streams_len() <= LONGEST_SPARE
+                let is_kept = geometry.len - geometry.streams_len <= LONGEST_SPARE
                     && Rc::strong_count(&self.permits) <= MOST_DESCRIPTORS;
                 Shared {
                     permit: is_kept.then(|| self.permits.clone()),
