@@ -25,8 +25,6 @@ pub struct Lane {
     pub backlog: VecDeque<Buffer>,
     /// How many it has taken and not completed.
     pub in_flight: usize,
-    /// How many of those read the program's memory.
-    pub borrowing: usize,
     /// Counts of packets, which wrap: those sent, and those of them that the peer has taken.
     sent: u32,
     confirmed: u32,
@@ -59,7 +57,6 @@ impl Lane {
             me,
             backlog: VecDeque::new(),
             in_flight: 0,
-            borrowing: 0,
             sent: 0,
             confirmed: 0,
             taken: 0,
@@ -126,7 +123,6 @@ impl Lane {
             let (asked, answered) = (self.probes.asked().into(), self.probes.seen().into());
             Prefix { key, job, rank, number, taken, asked, answered }.write_into(&mut packet);
             let sent = self.sent.wrapping_add(u32::from(!wire::is_receipt(&packet)));
-            let borrows = packet.borrowed.is_some();
             if let Err(Work::Send(packet, ..)) = endpoint.post(Work::Send(packet, self.address, self.peer)) {
                 self.backlog.push_front(packet);
                 break;
@@ -134,7 +130,6 @@ impl Lane {
             (self.sent, self.reported, self.contact) = (sent, self.taken, Contact::Settled);
             self.probes.told();
             self.in_flight += 1;
-            self.borrowing += usize::from(borrows);
         }
         self.in_flight > before
     }

@@ -49,18 +49,24 @@ pub struct Sizes {
 
 impl Sizes {
     pub fn choose(host: Host, provider: &Candidate, info: &Info) -> Self {
-        // Over sockets a read by RMA takes three more trips through the kernel. On loopback, frames were quicker up to 2 MiB,
-        // but 300 KB took a fifth longer in two than in one. A few buffers were a tenth quicker than 64, which do not stay
-        // in the cache.
+        // Over sockets a read by RMA takes three more trips through the kernel. On loopback, copying was quicker up to
+        // 256 KiB, and borrowing up to 2 MiB, but 300 KB took a fifth longer in two packets than in one. A few buffers were a
+        // tenth quicker than 64, which do not stay in the cache.
         let is_sockets = provider.is_connected() && !provider.is_hardware;
-        let borrows = is_sockets && info.gathers_any_memory();
-        let data = if is_sockets { 512 * KIB } else { 32 * KIB };
+        let may_borrow = is_sockets && info.gathers_any_memory();
+        let data = match (is_sockets, may_borrow) {
+            (true, true) => 512 * KIB,
+            (true, false) => 256 * KIB,
+            (false, _) => 32 * KIB,
+        };
         let size = |param, usual| Some(host.size(param)).filter(|&size| size != 0).unwrap_or(usual);
-        let eager_limit = size(&EAGER_LIMIT, if borrows { 4 * data } else { data });
         let packet = size(&PACKET_SIZE, info.max_message().min(data + KIB));
         let window = (WINDOW_BYTES / packet).clamp(3, MAX_WINDOW);
-        // A packet whose sender is computing may keep its receive, so each peer counts in full.
-        let receives = if is_sockets { (window * host.peer_count() as usize).clamp(8, 32) } else { 64 };
+        // A packet whose sender is computing may keep its receive, so each peer counts in full. Where that is too many, an
+        // eager message has one packet.
+        let wanted = window * host.peer_count() as usize;
+        let receives = if is_sockets { wanted.clamp(8, 64) } else { 64 };
+        let eager_limit = size(&EAGER_LIMIT, if may_borrow && wanted <= receives { 4 * data } else { data });
         if !(KIB..=info.max_message()).contains(&packet) {
             host.reject(&PACKET_SIZE, format_args!("{provider} needs {KIB} to {} bytes", info.max_message()));
         }
@@ -70,7 +76,8 @@ impl Sizes {
             packet,
             receives: size(&RECEIVES, receives).min(info.max_receives().max(1)),
             window,
-            borrows,
+            // A send to a peer that has failed may never complete, and its buffer could then not be given back.
+            borrows: may_borrow && !host.tolerates_failures(),
         }
     }
 }

@@ -88,7 +88,7 @@ impl Started {
         self.host.lose(peer, format_args!("{message}{}", adapter::locked_memory_note(&self.rails.provider)))
     }
 
-    /// Gives up on a peer that has died. Says whether no operation with it can still touch a buffer.
+    /// Gives up on a peer that has died. Says whether no read from it can still write to a buffer.
     pub fn abandon(&mut self, peer: PeerId) -> bool {
         let (last_poll, polled) =
             self.abandoned.entry(peer).or_insert_with(|| (Instant::now(), Duration::ZERO));
@@ -100,7 +100,7 @@ impl Started {
         }
         let name = self.host.peer(peer).name;
         self.early.retain(|packet| wire::parse(packet).is_none_or(|(prefix, _)| prefix.sender() != name));
-        self.disown_jobs(peer) && self.known(peer).is_none_or(|lane| lane.borrowing == 0) || is_drained
+        self.disown_jobs(peer) || is_drained
     }
 
     /// Ends the job over a fault that concerns no known peer, unless this process is shutting down or a peer may have died.

@@ -117,7 +117,7 @@ impl Started {
     /// Sends a frame in a packet of its own, unless it is better copied to join others.
     ///
     /// # Safety
-    /// `payload` stays readable until the frame has arrived, or the lane is flushed or abandoned.
+    /// `payload` stays readable until the frame has arrived, or the lane is flushed.
     #[allow(unsafe_code)]
     pub unsafe fn send_borrowed(
         &mut self,
@@ -142,9 +142,9 @@ impl Started {
         self.lane(peer);
         let Some(lane) = &mut self.lanes[peer.index()] else { unreachable!("it has just been made") };
         if lane.said_goodbye {
-            // The peer has said that it awaits nothing more.
+            // The peer has said that it awaits nothing more, but earlier frames may still borrow from the same send.
             lane.backlog.pop_back();
-            return Sent::Done;
+            return if lane.is_flushed() { Sent::Done } else { Sent::Queued };
         }
         lane.push_frame(self.rails.first(), &mut self.gatherer, pace);
         self.note_backlog(peer);
@@ -248,9 +248,7 @@ impl Started {
     fn complete(&mut self, rail: usize, Completion { work, result }: Completion, inbox: &mut Inbox<'_>) {
         match (work, result) {
             (Work::Send(packet, _, peer), result) => {
-                let lane = self.lane(peer).0;
-                lane.in_flight -= 1;
-                lane.borrowing -= usize::from(packet.borrowed.is_some());
+                self.lane(peer).0.in_flight -= 1;
                 if let Err(fault) = result {
                     self.send_failed(peer, &packet, &fault);
                 }
