@@ -43,30 +43,23 @@ pub struct Sizes {
     pub receives: usize,
     /// How many packets one peer may hold up.
     pub window: usize,
-    /// Whether a long payload is sent from where it lies.
+    /// Whether a long payload is sent from the program's own buffer.
     pub borrows: bool,
 }
 
 impl Sizes {
     pub fn choose(host: Host, provider: &Candidate, info: &Info) -> Self {
-        // Over sockets a read by RMA takes three more trips through the kernel. On loopback, copying was quicker up to
-        // 256 KiB, and borrowing up to 2 MiB, but 300 KB took a fifth longer in two packets than in one. A few buffers were a
-        // tenth quicker than 64, which do not stay in the cache.
+        // Over sockets a read by RMA takes three more trips through the kernel. On loopback, copying was
+        // quicker up to 256 KiB, and a few buffers a tenth quicker than 64, which do not stay in the cache.
+        // Longer eager messages were often quicker still, but at times took several times as long.
         let is_sockets = provider.is_connected() && !provider.is_hardware;
-        let may_borrow = is_sockets && info.gathers_any_memory();
-        let data = match (is_sockets, may_borrow) {
-            (true, true) => 512 * KIB,
-            (true, false) => 256 * KIB,
-            (false, _) => 32 * KIB,
-        };
+        let data = if is_sockets { 256 * KIB } else { 32 * KIB };
         let size = |param, usual| Some(host.size(param)).filter(|&size| size != 0).unwrap_or(usual);
+        let eager_limit = size(&EAGER_LIMIT, data);
         let packet = size(&PACKET_SIZE, info.max_message().min(data + KIB));
         let window = (WINDOW_BYTES / packet).clamp(3, MAX_WINDOW);
-        // A packet whose sender is computing may keep its receive, so each peer counts in full. Where that is too many, an
-        // eager message has one packet.
-        let wanted = window * host.peer_count() as usize;
-        let receives = if is_sockets { wanted.clamp(8, 64) } else { 64 };
-        let eager_limit = size(&EAGER_LIMIT, if may_borrow && wanted <= receives { 4 * data } else { data });
+        // A packet whose sender is computing may keep its receive, so each peer counts in full.
+        let receives = if is_sockets { (window * host.peer_count() as usize).clamp(8, 64) } else { 64 };
         if !(KIB..=info.max_message()).contains(&packet) {
             host.reject(&PACKET_SIZE, format_args!("{provider} needs {KIB} to {} bytes", info.max_message()));
         }
@@ -77,7 +70,7 @@ impl Sizes {
             receives: size(&RECEIVES, receives).min(info.max_receives().max(1)),
             window,
             // A send to a peer that has failed may never complete, and its buffer could then not be given back.
-            borrows: may_borrow && !host.tolerates_failures(),
+            borrows: is_sockets && info.gathers_any_memory() && !host.tolerates_failures(),
         }
     }
 }

@@ -7,7 +7,7 @@
 //! there, a short frame goes in a *compact* packet: one word with the rank and the low bits of the number, then those of
 //! the frame's two header words that differ from the last such frame's, and then its payload.
 
-use ferry_core::ProcessName;
+use ferry_core::{FEW_WORDS, ProcessName};
 
 /// The most bytes of a packet of one frame that are not that frame.
 pub const OVERHEAD: usize = 16 + LENGTH;
@@ -18,9 +18,6 @@ const RANK_SHIFT: u32 = 4;
 const COMPACT_RANK_SHIFT: u32 = 12;
 /// The longest payload of a compact packet, which then fills two cache lines.
 pub const MOST_COMPACT: usize = 88;
-
-/// The most that [`copy_payload`] moves in one go.
-const FEW_WORDS: usize = 64;
 
 /// Room for a compact packet.
 pub type Compact = [u8; 20 + MOST_COMPACT];

@@ -5,6 +5,9 @@ use std::mem::MaybeUninit;
 
 /// The piece in which one scattered buffer is copied to another. It stays in the first-level cache.
 const RELAY: usize = 8192;
+/// The most that [`copy_bytes`] moves with no call, so that nothing needs to be saved over one.
+#[doc(hidden)]
+pub const FEW_WORDS: usize = 64;
 
 /// The memory of one send or receive.
 #[derive(Clone, Copy, Debug)]
@@ -38,6 +41,10 @@ impl Buffer {
         // SAFETY: the range is inside the stream, and the caller vouches for the rest.
         unsafe {
             match self.layout.as_ref() {
+                // Another core may hold the lines of `out`, which the C library's copy takes sooner.
+                None if out.len() > FEW_WORDS => {
+                    out.as_mut_ptr().copy_from_nonoverlapping(self.base.wrapping_add(offset), out.len())
+                }
                 None => copy_bytes(self.base.wrapping_add(offset), out.as_mut_ptr(), out.len()),
                 Some(layout) => (layout.pack)(layout.plan, self.base, offset, out.as_mut_ptr(), out.len()),
             }
@@ -137,7 +144,7 @@ pub unsafe fn copy_bytes(from: *const u8, to: *mut u8, len: usize) {
             }
         } else if len <= 32 {
             copy!(u64, 0, 8, len - 16, len - 8);
-        } else if len <= 64 {
+        } else if len <= FEW_WORDS {
             std::ptr::copy_nonoverlapping(from, to, 32);
             std::ptr::copy_nonoverlapping(from.add(len - 32), to.add(len - 32), 32);
         } else {

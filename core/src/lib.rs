@@ -26,7 +26,7 @@ pub mod pml;
 mod process;
 mod sleep;
 
-pub use buffer::{Buffer, Layout, copy_bytes, copy_slice};
+pub use buffer::{Buffer, FEW_WORDS, Layout, copy_bytes, copy_slice};
 pub use component::Component;
 pub use ferry_sys::{spawn_thread, with_signals_blocked};
 pub use host::{Host, PeerInfo};

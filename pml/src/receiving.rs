@@ -5,7 +5,7 @@ mod failing;
 
 use ferry_core::btl::{Receiver, Region, Ticket, Transport};
 use ferry_core::pml::{Envelope, Fetch, Found, Operation, Outcome, Rx, Transfer, Tx};
-use ferry_core::{Host, PeerId};
+use ferry_core::{FEW_WORDS, Host, PeerId};
 use slab::Slab;
 
 use self::deferred::{Deferred, Place};
@@ -15,9 +15,6 @@ use crate::matching::{Backlog, Key, Message, Posted, Receive, Search, Unexpected
 use crate::peer::{Assembly, Completion, Matched, Peers, Stream, Task, cost, sync_cost};
 use crate::pool::{Bytes, Pool};
 use crate::sending::{PendingSend, PendingSends};
-
-/// The copy of this many bytes is inlined, and then nothing needs to be saved over a call.
-const FEW_WORDS: usize = 64;
 
 #[derive(Default)]
 pub struct Receives {

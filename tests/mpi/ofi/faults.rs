@@ -52,7 +52,7 @@ fn a_buffer_with_a_hole_ends_the_job() {
         for (role, quality) in [("send", "readable"), ("receive", "writable")] {
             let outcome = case(&format!("unmapped_{role}")).over(transport).fails();
             let address = outcome.stdout.lines().next().unwrap().to_owned();
-            outcome.stderr_has(&format!("the {role} buffer of 4194304 bytes at {address} is not {quality}"));
+            outcome.stderr_has(&format!("the {role} buffer of 1048576 bytes at {address} is not {quality}"));
         }
         case("protected_send").over(transport).fails().stderr_has("signal 11");
     }

@@ -122,7 +122,6 @@ static void asleep(void) {
 
 /* A long message, of which one rank's buffer has a hole. The others that follow could fill a gap in the stream. */
 static void holed(int who, int protect) {
-    enum { LONG = 4 << 20 }; /* Above every provider's eager limit. */
     static char others[LONG];
     char *bytes = mmap(NULL, LONG, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     long page = sysconf(_SC_PAGESIZE);
