@@ -7,7 +7,7 @@ use std::marker::PhantomData;
 use std::ops::Range;
 
 use super::RawBlocks;
-use crate::{Buffer, Host};
+use crate::{Buffer, FEW_WORDS, Host, copy_bytes};
 
 /// The input or the output of a call: a row of blocks.
 #[derive(Clone, Copy, Debug)]
@@ -246,8 +246,8 @@ impl Span<'_> {
         unsafe {
             match from.start.addr().abs_diff(self.start.addr()) {
                 0 => {}
-                apart if apart < self.len => std::ptr::copy(from.start, self.start, self.len),
-                _ => crate::copy_bytes(from.start, self.start, self.len),
+                apart if self.len <= apart.min(FEW_WORDS) => copy_bytes(from.start, self.start, self.len),
+                _ => std::ptr::copy(from.start, self.start, self.len),
             }
         }
     }

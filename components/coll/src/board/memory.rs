@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU32, AtomicU64};
 
 use ferry_core::coll::{ReadSpan, Span};
-use ferry_sys::cache::{Distance, copy_past_caches};
+use ferry_sys::cache::{Distance, LINE, copy_past_caches, prefetch};
 use ferry_sys::segment::Mapping;
 
 use super::Spares;
@@ -142,6 +142,12 @@ impl Cell {
     pub fn bytes(&self) -> Span<'_> {
         // SAFETY: no reference covers the bytes but the `UnsafeCell`'s.
         unsafe { Span::from_raw(self.bytes.get().cast(), INLINE) }
+    }
+
+    /// Called while waiting, this has the line come together with the stamp, and not after it.
+    #[inline(always)]
+    pub fn fetch_second_line(&self) {
+        prefetch(std::ptr::from_ref(self).cast::<u8>().wrapping_add(LINE));
     }
 }
 

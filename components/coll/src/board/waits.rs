@@ -17,7 +17,12 @@ impl Board {
     pub(super) fn await_post(&self, event: Event, call: &Call) -> bool {
         let awaited = &self.awaited[Want::Post as usize];
         if awaited.get().is_none() {
-            if soon(self.spins, || self.has_posted(event)) {
+            let cell = self.memory.cell(event.rank, Self::cell_index(event.stamp));
+            let has_come = || {
+                cell.fetch_second_line();
+                self.has_posted(event)
+            };
+            if soon(self.spins, has_come) {
                 return true;
             }
             awaited.set(Some(event));
