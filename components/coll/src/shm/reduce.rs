@@ -29,7 +29,7 @@ pub async fn reduce<'c>(seat: &Seat<'c>, out: Span<'c>, input: ReadSpan<'c>, roo
         let mut is_shared = false;
         for group in &levels.groups {
             let (step, is_top) = (first_step + group.level, group.level + 1 == levels.count);
-            let is_whole = is_top && rules::is_combined_whole(*seat, group.terms.len(), len);
+            let is_whole = is_top && rules::is_combined_whole(*seat, group.terms.len(), len, root.is_some());
             // Then the first rank of every term does the same sum.
             let is_repeated = is_whole && root.is_none();
             let holder = root.unwrap_or(levels.own_term.start);

@@ -70,10 +70,16 @@ pub fn whole_elements(seat: Seat<'_>, len: usize) -> usize {
     if element.is_power_of_two() { len & !(element - 1) } else { len - len % element }.max(element)
 }
 
-/// Whether whoever wants the result combines all the `terms` of the top level itself, which saves a step.
+/// Whether whoever wants the result combines all the `terms` of the top level itself, which saves a step. With a
+/// root, the others then wait for no one, and can give up a core that they share.
 #[inline]
-pub fn is_combined_whole(seat: Seat<'_>, terms: usize, len: usize) -> bool {
-    seat.size() == 2 || terms * len <= if seat.board.geometry.crowded { 64 * KIB } else { 16 * KIB }
+pub fn is_combined_whole(seat: Seat<'_>, terms: usize, len: usize, has_root: bool) -> bool {
+    let most = match seat.board.geometry.crowded {
+        true if has_root => 1024 * KIB,
+        true => 64 * KIB,
+        false => 16 * KIB,
+    };
+    seat.size() == 2 || terms * len <= most
 }
 
 /// Into how many parts a vector may be cut. Each part costs every reader a cache miss, and each byte costs its holder.
