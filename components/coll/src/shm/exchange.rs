@@ -94,10 +94,21 @@ impl<'c, P: Pattern<'c>> Exchange<'c, P> {
                     self.rest = pushed(std::mem::take(&mut self.rest), Rest { writer, piece, range, into });
                 }
             }
+            Location::Message if self.is_expected(seat, into) => {}
             Location::Message if has_slack() => _ = seat.call.recv(writer, into),
             Location::Message => _ = self.pattern.team(seat).recv(writer, into),
             _ => seat.call.report_mismatch(),
         }
+    }
+
+    /// Whether a block's receive is posted along with this rank's sends. Its writer must send one so long as a message, which
+    /// would be copied aside if the receive waited for the posts of ranks that have no core.
+    #[inline(always)]
+    fn is_expected(&self, seat: Seat<'c>, into: Data<'c>) -> bool {
+        P::SWAPS
+            && self.stream.has_messages
+            && !seat.call.in_place()
+            && into.len() >= rules::least_message(seat, false)
     }
 
     /// Makes the posts that may be out while `step` is read.
@@ -126,6 +137,11 @@ impl<'c, P: Pattern<'c>> Algorithm<'c> for Exchange<'c, P> {
             self.stage =
                 if P::SWAPS && seat.call.in_place() { Stage::Comparing } else { Stage::PostingAhead };
             if self.stage == Stage::PostingAhead && self.stream.has_messages {
+                for (writer, into) in (0..sources).map(|index| pattern.source(seat, index)) {
+                    if self.is_expected(seat, into) {
+                        pattern.team(seat).recv(writer, into);
+                    }
+                }
                 self.stream.send(seat, pattern.team(seat));
             }
         }
