@@ -114,13 +114,15 @@ fn bad_input() {
 #[test]
 fn unequal_counts_are_an_error() {
     let program = Program::new("coll/unequal.c");
-    let far = program.job(2).arg("far").spawn();
+    let far = [2, 3].map(|ranks| program.job(ranks).arg("far").spawn());
     for ranks in [2, 3] {
         program.job(ranks).arg("near").passes();
     }
     program.job(5).arg("near").mca("coll", "p2p").passes();
     program.job(4).args(["near", "inter"]).passes();
-    far.wait().exited_with(0);
+    for job in far {
+        job.wait().exited_with(0);
+    }
     if let Some(cluster) = Cluster::new(2) {
         program.job(4).arg("near").across(&cluster).passes();
     }

@@ -58,6 +58,11 @@ static void near(void) {
 
 static void far(void) {
     for (int i = 0; i < 20; i++) MPI_Barrier(comm);
+    if (world_size() > 2) {
+        /* The others have posted receives for messages that rank 0 never sends. */
+        differ(ALLTOALL, 70000, 0, 10);
+        return;
+    }
     differ(BCAST, 100000, 0, 10);
     differ(BCAST, 100000, 1, 10);
     form = NONBLOCKING;
