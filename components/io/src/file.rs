@@ -29,6 +29,9 @@ const LONGEST_MAPPED_GAP: u64 = 8 << 10;
 /// The kernel takes 30 ns for each piece and each gap, so shorter pieces are faster to read whole and copy again.
 const SHORTEST_GATHERED: u64 = 1800;
 
+/// The bytes, far past any data, of which a descriptor locks one to keep its other locks from being lost.
+const ANCHORS: Range<u64> = 3 << 61..i64::MAX as u64;
+
 pub struct PosixFile {
     file: fs::File,
     /// A mapping needs the right to read, so a file that lacks it is opened again, if that is allowed.
@@ -46,6 +49,8 @@ pub struct PosixFile {
     block: u64,
     /// With an unknown cache: whether the library holds a lock, which then covers all its accesses.
     locked: Mutex<bool>,
+    /// Whether one of the [`ANCHORS`] is locked, as it then is until the file is closed.
+    anchored: Mutex<bool>,
 }
 
 impl PosixFile {
@@ -68,6 +73,7 @@ impl PosixFile {
             cached,
             block,
             locked,
+            anchored: false.into(),
         };
         if options.write {
             file.refresh()?;
@@ -108,9 +114,24 @@ impl PosixFile {
         if *locked {
             return access();
         }
-        descriptor::lock(&self.file, blocks.clone(), lock)?;
-        let (result, released) = (access(), descriptor::lock(&self.file, blocks, Lock::Released));
+        self.set_lock(blocks.clone(), lock)?;
+        let (result, released) = (access(), self.set_lock(blocks, Lock::Released));
         result.and_then(|value| released.map(|()| value))
+    }
+
+    fn set_lock(&self, range: Range<u64>, lock: Lock) -> Result<()> {
+        if self.mount.loses_locks
+            && let mut anchored = self.anchored.lock()
+            && !*anchored
+        {
+            // Only a reader may share a lock, so each descriptor draws a byte of its own.
+            let byte =
+                ANCHORS.start + u64::from_ne_bytes(ferry_sys::random()?) % (ANCHORS.end - ANCHORS.start);
+            let kind = if self.readable { Lock::Shared } else { Lock::Exclusive };
+            descriptor::lock(&self.file, byte..byte + 1, kind)?;
+            *anchored = true;
+        }
+        descriptor::lock(&self.file, range, lock)
     }
 
     fn blocks(&self, offset: u64, len: u64) -> Range<u64> {
@@ -233,10 +254,10 @@ impl File for PosixFile {
     fn lock(&self, offset: u64, len: u64, lock: Lock) -> Result<()> {
         self.refresh()?;
         if self.mount.cache != Cache::Unknown {
-            return descriptor::lock(&self.file, offset..offset + len, lock);
+            return self.set_lock(offset..offset + len, lock);
         }
         let mut locked = self.locked.lock();
-        let result = descriptor::lock(&self.file, self.blocks(offset, len), lock);
+        let result = self.set_lock(self.blocks(offset, len), lock);
         *locked = result.is_ok() && lock != Lock::Released;
         result
     }

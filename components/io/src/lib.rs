@@ -63,10 +63,11 @@ impl Io for Posix {
         if metadata.is_dir() {
             return Err(Errno::ISDIR.into());
         }
+        let found = Mount::of(&file, &metadata)?;
         let mount = match self.0.text(&CACHE) {
-            "coherent" => Mount::of(&file, &metadata)?.made_coherent(),
-            "unknown" => Mount::UNKNOWN,
-            _ => Mount::of(&file, &metadata)?,
+            "coherent" => found.made_coherent(),
+            "unknown" => Mount { loses_locks: found.loses_locks, ..Mount::UNKNOWN },
+            _ => found,
         };
         self.0.log(1, format_args!("{path:?} is on {mount:?}"));
         PosixFile::new(file, &metadata, mount, options, std::path::absolute(path)?)

@@ -11,6 +11,11 @@ use ferry_core::io::Locks;
 pub struct Mount {
     pub cache: Cache,
     pub locks: Locks,
+    /// Whether giving up a descriptor's last lock can take its next one away.
+    ///
+    /// Linux's NFS 4 client then has the server forget the lock's owner, does not wait for that, and gives the next
+    /// owner the same name. A Linux server may drop the locks of both: 6.1 did so for one lock in 4,000.
+    pub loses_locks: bool,
     /// Whether only this kernel mounts it.
     pub is_local: bool,
     /// Pieces that are closer than this are written faster through a mapping. It is zero where that is not
@@ -76,7 +81,13 @@ const XFS: u32 = 0x5846_5342;
 
 impl Mount {
     pub const UNKNOWN: Self = Self { cache: Cache::Unknown, locks: Locks::Vital, ..Self::SOUND };
-    const SOUND: Self = Self { cache: Cache::Coherent, locks: Locks::Global, is_local: false, map_below: 0 };
+    const SOUND: Self = Self {
+        cache: Cache::Coherent,
+        locks: Locks::Global,
+        loses_locks: false,
+        is_local: false,
+        map_below: 0,
+    };
 
     pub fn of(file: &File, metadata: &Metadata) -> Result<Self> {
         if !metadata.is_file() {
@@ -110,7 +121,8 @@ impl Mount {
             BEEGFS => (Cache::Buffer, false),
             _ => return Self::UNKNOWN,
         };
-        Self { cache, locks: if has_global_locks { Locks::Global } else { Locks::Doubtful }, ..Self::SOUND }
+        let locks = if has_global_locks { Locks::Global } else { Locks::Doubtful };
+        Self { cache, locks, loses_locks: magic == NFS && !has("vers=3"), ..Self::SOUND }
     }
 }
 

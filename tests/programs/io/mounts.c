@@ -1,5 +1,8 @@
 /* Two ranks reach one folder through a mount each, and see what they would see on one host.
  * Usage: mounts FOLDER atomic|refused, which says whether the mounts' locks hold between them. */
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <sys/vfs.h>
 #include <sys/wait.h>
 
 #include "io.h"
@@ -237,6 +240,29 @@ static void atomic(int is_refused) {
     MPI_File_close(&file);
 }
 
+static int is_locked(const char *name) {
+    struct flock whole = {.l_type = F_WRLCK};
+    int descriptor = open(name, O_RDWR);
+    CHECK(fcntl(descriptor, F_GETLK, &whole) == 0 && close(descriptor) == 0);
+    return whole.l_type != F_UNLCK;
+}
+
+/* NFS 4 can lose the next lock of a descriptor that has held none for a moment. Elsewhere none is kept. */
+static void between_locks(int amode) {
+    struct statfs mount;
+    CHECK(statfs(".", &mount) == 0);
+    MPI_File file = opened(WORLD, "between", MPI_MODE_CREATE | amode);
+    MPI_File_set_atomicity(file, 1);
+    MPI_File_write_at(file, 0, data, RECORD, MPI_BYTE, &status);
+    MPI_Barrier(WORLD);
+    CHECK_EQ(is_locked("between"), mount.f_type == NFS_SUPER_MAGIC);
+    MPI_File_close(&file);
+    MPI_Barrier(WORLD);
+    CHECK(!is_locked("between"));
+    MPI_Barrier(WORLD);
+    if (rank == 0) CHECK(unlink("between") == 0);
+}
+
 int main(int argc, char **argv) {
     start(argc, argv, MPI_THREAD_SINGLE);
     CHECK(size == 2 && argc > 2);
@@ -246,6 +272,8 @@ int main(int argc, char **argv) {
     apart();
     sizes();
     names();
-    atomic(!strcmp(argv[2], "refused"));
+    int is_refused = !strcmp(argv[2], "refused");
+    atomic(is_refused);
+    if (!is_refused) between_locks(MPI_MODE_RDWR), between_locks(MPI_MODE_WRONLY);
     return MPI_Finalize();
 }
