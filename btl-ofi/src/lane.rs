@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::time::Instant;
 
-use ferry_core::btl::{Gatherer, Pace, Run};
+use ferry_core::btl::{Gatherer, Hold, Pace, Run};
 use ferry_core::{PeerId, ProcessName};
 
 use crate::fabric::{Address, Buffer, Endpoint, Work};
@@ -44,8 +44,9 @@ pub struct Lane {
 #[derive(Clone, Copy, PartialEq)]
 pub enum Contact {
     AwaitedSince(Instant),
-    /// It has, or the user has been warned that it has not.
-    Settled,
+    /// It has not, and the user has been warned.
+    Overdue,
+    Made,
 }
 
 impl Lane {
@@ -87,6 +88,7 @@ impl Lane {
             self.confirmed = prefix.taken.get();
             self.probes.reset();
         }
+        self.run.heard();
         self.probes.hear(prefix.asked.get(), prefix.answered.get());
     }
 
@@ -127,20 +129,37 @@ impl Lane {
                 self.backlog.push_front(packet);
                 break;
             }
-            (self.sent, self.reported, self.contact) = (sent, self.taken, Contact::Settled);
+            (self.sent, self.reported, self.contact) = (sent, self.taken, Contact::Made);
             self.probes.told();
             self.in_flight += 1;
         }
         self.in_flight > before
     }
 
-    /// Sends the newest frame, unless it may wait for others to join its packet.
-    pub fn push_frame(&mut self, endpoint: &mut Endpoint, gatherer: &mut Gatherer, pace: Pace) {
+    /// Sends the newest frame, which has `len` bytes, unless it may wait for others to join its packet.
+    pub fn push_frame(
+        &mut self,
+        endpoint: &mut Endpoint,
+        gatherer: &mut Gatherer,
+        pace: Pace,
+        len: usize,
+    ) -> Hold {
         let is_small =
             self.backlog.back().is_some_and(|packet| wire::has_room(packet, packet.bytes.len() / 2));
-        let waits = gatherer.may_wait(&mut self.run, pace) && is_small;
-        if self.push(endpoint, waits.into()) {
+        let hold = match gatherer.hold(&mut self.run, pace, len) {
+            Hold::Lingering if !self.is_open() => Hold::No,
+            hold if is_small => hold,
+            _ => Hold::No,
+        };
+        if self.push(endpoint, (hold != Hold::No).into()) {
             gatherer.wrote();
         }
+        hold
+    }
+
+    /// Whether the backlog can leave with no further word from the peer.
+    fn is_open(&self) -> bool {
+        self.contact == Contact::Made
+            && self.sent.wrapping_sub(self.confirmed) as usize + self.backlog.len() <= CREDIT as usize
     }
 }

@@ -23,6 +23,7 @@ use ferry_core::btl::{
     Ticket,
 };
 use ferry_core::{Component, Error, Host, Param, PeerId, Sleep};
+use ferry_sys::Watched;
 
 use crate::sizes::{EAGER_LIMIT, PACKET_SIZE, RECEIVES, RMA};
 use crate::started::Started;
@@ -44,12 +45,12 @@ const RAILS: Param =
     Param::integer(c"btl_ofi_rails", c"4", c"The most adapters that a rank spreads a long message over")
         .within(1, wire::Offer::MOST_RAILS as i64);
 
-const NOT_STARTED: &str = "a transport is started before it is used";
-
 struct Ofi {
     host: Host,
     cache: Option<CacheShare>,
-    started: Option<Started>,
+    started: Option<Watched<Started>>,
+    /// The last key that was lent.
+    key: Vec<u8>,
 }
 
 ferry_core::component!(btl, Ofi);
@@ -62,7 +63,7 @@ impl Component for Ofi {
         &[LIBRARY, INCLUDE, EXCLUDE, DOMAIN, RAILS, EAGER_LIMIT, PACKET_SIZE, RECEIVES, RMA];
 
     fn open(host: Host) -> Result<Self, Error> {
-        Ok(Self { host, cache: None, started: None })
+        Ok(Self { host, cache: None, started: None, key: Vec::new() })
     }
 }
 
@@ -70,7 +71,7 @@ impl Btl for Ofi {
     const SURVIVES: bool = true;
 
     fn limits(&self) -> Limits {
-        self.started.as_ref().expect(NOT_STARTED).limits()
+        self.started().lock().limits()
     }
 
     fn reaches(&self, peer: PeerId) -> bool {
@@ -78,20 +79,24 @@ impl Btl for Ofi {
     }
 
     fn start(&mut self) -> Result<Vec<u8>, Error> {
-        let (address, started) = setup::start(self.host, self.cache.take())?;
-        self.started = Some(started);
+        let (host, (address, started)) = (self.host, setup::start(self.host, self.cache.take())?);
+        self.started =
+            Some(Watched::new("ferry-ofi", started, Started::tend, move |cause| host.fail(cause))?);
         Ok(address)
     }
 
+    #[allow(unsafe_code)]
     fn reserve(&mut self, peer: PeerId, len: usize) -> Option<&mut [u8]> {
-        self.started().reserve(peer, len)
+        let room = std::ptr::from_mut(self.started().lock().reserve(peer, len)?);
+        // SAFETY: the thread touches no packet until the commit, and the room keeps `self` borrowed.
+        Some(unsafe { &mut *room })
     }
 
     #[allow(unsafe_code)]
     unsafe fn send_borrowed(&mut self, peer: PeerId, header: &[u8], payload: Region, pace: Pace) -> Sent {
         // SAFETY: the framework keeps the payload readable for long enough.
         unsafe {
-            let sent = self.started().send_borrowed(peer, header, payload, pace);
+            let sent = self.started().lock_for_sending().send_borrowed(peer, header, payload, pace);
             sent.unwrap_or_else(|| {
                 self.send(peer, header, std::slice::from_raw_parts(payload.start, payload.len), pace)
             })
@@ -99,43 +104,44 @@ impl Btl for Ofi {
     }
 
     fn commit(&mut self, peer: PeerId, pace: Pace) -> Sent {
-        self.started().commit(peer, pace)
+        self.started().lock_for_sending().commit(peer, pace)
     }
 
+    #[inline(always)]
     fn progress(&mut self, inbox: &mut Inbox<'_>) -> bool {
-        self.started().progress(inbox)
+        self.started().lock_for_progress().progress(inbox)
     }
 
     fn flushed(&mut self, peer: PeerId) -> bool {
-        self.started().flushed(peer)
+        self.started().lock().flushed(peer)
     }
 
     fn arm(&mut self, sleep: &mut Sleep) -> bool {
-        self.started().arm(sleep)
+        self.started().lock().arm(sleep)
     }
 
     fn finish(&mut self) -> bool {
-        self.started().finish()
+        self.started().lock().finish()
     }
 
     #[allow(unsafe_code)]
     unsafe fn offer(&mut self, _peer: PeerId, source: Region) -> Option<Ticket> {
         // SAFETY: the framework keeps the source readable until the release.
-        unsafe { self.started().offer(source) }
+        unsafe { self.started().lock().offer(source) }
     }
 
     #[allow(unsafe_code)]
     unsafe fn fetch(&mut self, peer: PeerId, ticket: &Ticket, target: Region, token: u64) -> bool {
         // SAFETY: the framework keeps the target writable until the token is reported.
-        unsafe { self.started().fetch(peer, ticket, target, token) }
+        unsafe { self.started().lock().fetch(peer, ticket, target, token) }
     }
 
     fn release(&mut self, _peer: PeerId, ticket: &Ticket) {
-        self.started().release(ticket)
+        self.started().lock().release(ticket)
     }
 
     fn abandon(&mut self, peer: PeerId) -> bool {
-        self.started().abandon(peer)
+        self.started().lock().abandon(peer)
     }
 
     fn take_cache(&mut self, share: CacheShare) {
@@ -143,37 +149,40 @@ impl Btl for Ofi {
     }
 
     fn abilities(&self) -> Abilities {
-        self.started.as_ref().expect(NOT_STARTED).abilities()
+        self.started().lock().abilities()
     }
 
     #[allow(unsafe_code)]
     unsafe fn register(&mut self, memory: Region) -> Result<(LocalId, &[u8]), Error> {
         // SAFETY: the framework keeps the memory valid until it is deregistered.
-        unsafe { self.started().register(memory) }
+        let (id, key) = unsafe { self.started().lock().register(memory) }?;
+        self.key = key;
+        Ok((id, &self.key))
     }
 
     fn deregister(&mut self, id: LocalId) {
-        self.started().deregister(id)
+        self.started().lock().deregister(id)
     }
 
     #[allow(unsafe_code)]
     unsafe fn import(&mut self, peer: PeerId, key: &[u8]) -> RemoteId {
-        self.started().import(peer, key)
+        self.started().lock().import(peer, key)
     }
 
     fn forget(&mut self, id: RemoteId) {
-        self.started().forget(id)
+        self.started().lock().forget(id)
     }
 
     #[allow(unsafe_code)]
     unsafe fn post(&mut self, operation: &Operation) -> Posted {
         // SAFETY: the framework keeps the local memory valid until the operation is reported.
-        unsafe { self.started().post(operation) }
+        unsafe { self.started().lock().post(operation) }
     }
 }
 
 impl Ofi {
-    fn started(&mut self) -> &mut Started {
-        self.started.as_mut().expect(NOT_STARTED)
+    #[inline(always)]
+    fn started(&self) -> &Watched<Started> {
+        self.started.as_ref().expect("a transport is started before it is used")
     }
 }

@@ -124,6 +124,16 @@ impl Candidate {
         self.is_connected
     }
 
+    /// Whether each of its sends is a system call.
+    pub fn is_sockets(&self) -> bool {
+        self.is_connected && !self.is_hardware
+    }
+
+    /// Whether a utility provider makes its messages.
+    pub fn is_layered(&self) -> bool {
+        self.core() != self.provider
+    }
+
     pub fn is_offloaded(&self) -> bool {
         OFFLOADED.contains(&self.core()) && !self.is_slow()
     }
@@ -151,7 +161,7 @@ impl Candidate {
             self.is_local(),
             !self.is_hardware,
             core != "tcp" && !self.is_hardware,
-            core != self.provider,
+            self.is_layered(),
         )
     }
 

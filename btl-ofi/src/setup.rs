@@ -68,7 +68,8 @@ fn open(
     let served = if remote_peers > 0 { remote_peers } else { peers - 1 };
     let mut choices = choose(fabric, preference, adapters, remote_peers > 0)?;
     choices.truncate(host.size(&RAILS));
-    let (chosen, sizes) = (choices[0].1.clone(), Sizes::choose(host, &choices[0].1, &choices[0].0));
+    let (chosen, sizes) =
+        (choices[0].1.clone(), Sizes::choose(host, &choices[0].1, &choices[0].0, choices.len()));
     let (major, minor) = fabric.version();
     host.log(1, format_args!("libfabric {major}.{minor}: using the provider {chosen}"));
 

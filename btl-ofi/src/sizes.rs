@@ -35,12 +35,16 @@ const KIB: usize = 1 << 10;
 /// The most packets that one peer may hold up, and about how many bytes those may be.
 pub const MAX_WINDOW: usize = 16;
 const WINDOW_BYTES: usize = MAX_WINDOW * 33 * KIB;
+/// The most receives that are posted unasked.
+const MOST_RECEIVES: usize = 64;
 
 #[derive(Clone, Copy)]
 pub struct Sizes {
     pub limits: Limits,
     pub packet: usize,
     pub receives: usize,
+    /// How many more a process of another job adds.
+    per_peer: usize,
     /// How many packets one peer may hold up.
     pub window: usize,
     /// Whether a long payload is sent from the program's own buffer.
@@ -48,18 +52,21 @@ pub struct Sizes {
 }
 
 impl Sizes {
-    pub fn choose(host: Host, provider: &Candidate, info: &Info) -> Self {
-        // Over sockets a read by RMA takes three more trips through the kernel. On loopback, copying was
-        // quicker up to 256 KiB, and a few buffers a tenth quicker than 64, which do not stay in the cache.
-        // Longer eager messages were often quicker still, but at times took several times as long.
-        let is_sockets = provider.is_connected() && !provider.is_hardware;
+    pub fn choose(host: Host, provider: &Candidate, info: &Info, rails: usize) -> Self {
+        // Over sockets a read by RMA takes three more trips through the kernel, and fills the caches with all that is in
+        // flight. On loopback, 3 MB took a third less time in packets of 256 KiB, which were quicker than 64 or 128.
+        let is_sockets = provider.is_sockets();
         let data = if is_sockets { 256 * KIB } else { 32 * KIB };
+        // Only a read is spread over rails.
+        let eager_limit = if is_sockets && rails == 1 { 4096 * KIB } else { data };
         let size = |param, usual| Some(host.size(param)).filter(|&size| size != 0).unwrap_or(usual);
-        let eager_limit = size(&EAGER_LIMIT, data);
+        let eager_limit = size(&EAGER_LIMIT, eager_limit);
         let packet = size(&PACKET_SIZE, info.max_message().min(data + KIB));
         let window = (WINDOW_BYTES / packet).clamp(3, MAX_WINDOW);
-        // A packet whose sender is computing may keep its receive, so each peer counts in full.
-        let receives = if is_sockets { (window * host.peer_count() as usize).clamp(8, 64) } else { 64 };
+        // A packet whose sender is computing may keep its receive. A bare connection has only one on its way at a time.
+        // A few buffers stay in the cache, and were a tenth quicker than eight.
+        let per_peer = if provider.is_layered() { window } else { 1 };
+        let receives = if is_sockets { per_peer * host.peer_count() as usize } else { MOST_RECEIVES };
         if !(KIB..=info.max_message()).contains(&packet) {
             host.reject(&PACKET_SIZE, format_args!("{provider} needs {KIB} to {} bytes", info.max_message()));
         }
@@ -67,10 +74,18 @@ impl Sizes {
         Self {
             limits: Limits { max_frame: packet - wire::OVERHEAD, eager_limit, min_bulk },
             packet,
-            receives: size(&RECEIVES, receives).min(info.max_receives().max(1)),
+            receives: size(&RECEIVES, receives.clamp(2, MOST_RECEIVES)).min(info.max_receives().max(1)),
+            per_peer: if host.size(&RECEIVES) == 0 { per_peer } else { 0 },
             window,
             // A send to a peer that has failed may never complete, and its buffer could then not be given back.
             borrows: is_sockets && info.gathers_any_memory() && !host.tolerates_failures(),
         }
+    }
+
+    /// Counts a process of another job, and returns how many more receives are to be posted.
+    pub fn add_peer(&mut self) -> usize {
+        let more = self.per_peer.min(MOST_RECEIVES.saturating_sub(self.receives));
+        self.receives += more;
+        more
     }
 }

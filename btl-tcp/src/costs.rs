@@ -7,7 +7,7 @@ use std::time::Duration;
 /// The way that costs more is tried on one part in this many, so that a change is noticed.
 const TRIAL_SHARE: i64 = 64;
 /// A shorter write says more of the system call than of the way.
-const LEAST_TIMED: usize = 64 << 10;
+pub const LEAST_TIMED: usize = 32 << 10;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Way {
@@ -15,8 +15,9 @@ pub enum Way {
     Copy,
 }
 
-#[derive(Default)]
 pub struct Costs {
+    /// Lending counts this many times.
+    handicap: u64,
     /// Nanoseconds for a MiB by each way, or 0 until it has been timed.
     rates: [u64; 2],
     /// A trial is due while this is positive.
@@ -24,6 +25,10 @@ pub struct Costs {
 }
 
 impl Costs {
+    pub fn new(handicap: u64) -> Self {
+        Self { handicap, rates: [0; 2], trial_credit: 0 }
+    }
+
     pub fn choose(&self) -> Way {
         if (self.cheaper() == Way::Lend) == (self.trial_credit <= 0) { Way::Lend } else { Way::Copy }
     }
@@ -38,7 +43,8 @@ impl Costs {
     }
 
     fn cheaper(&self) -> Way {
-        if self.rates[Way::Lend as usize] <= self.rates[Way::Copy as usize] { Way::Lend } else { Way::Copy }
+        let [lending, copying] = self.rates;
+        if self.handicap * lending <= copying { Way::Lend } else { Way::Copy }
     }
 }
 
@@ -48,7 +54,7 @@ mod tests {
 
     #[test]
     fn nearly_all_goes_the_cheaper_way_also_after_that_has_changed() {
-        let mut costs = Costs::default();
+        let mut costs = Costs::new(1);
         for cheaper in [Way::Copy, Way::Lend, Way::Copy] {
             let mut write = || {
                 let way = costs.choose();

@@ -1,6 +1,6 @@
-//! Writes bulk data without copying it, by lending its pages to the socket through a pipe.
+//! Writes long data without copying it, by lending its pages to the socket through a pipe.
 //!
-//! The kernel reads those pages until the peer has the data. That is safe only for offers, which
+//! The kernel reads those pages until the peer has the data. That is safe only for offers and for the journal, which
 //! stand unchanged until then.
 
 use std::io::{self, IoSlice};
@@ -9,13 +9,20 @@ use std::time::Instant;
 
 use rustix::pipe::{PipeFlags, SpliceFlags, fcntl_setpipe_size, pipe_with, splice};
 
-use crate::costs::{Costs, Way};
+use crate::costs::{Costs, LEAST_TIMED, Way};
 use crate::protocol::Block;
 use crate::socket::Socket;
 use crate::sys;
 
-/// The shortest slice to lend.
+/// The shortest slice of an offer to lend.
 const MIN_LENT: usize = 128 << 10;
+/// The shortest slice to lend along with others. No record of the protocol's own is that long, and those do not stay in place.
+const MIN_JOINED: usize = 256;
+/// Frames are lent only while copying takes this many times as long, since their reader then has more to do.
+///
+/// That happens when the kernel frees a burst's pages on another core than the sender's. It keeps hundreds of megabytes
+/// there before it uses any again, and a virtual machine's fresh pages made a copy ten times slower.
+const FRAMES_HANDICAP: u64 = 2;
 
 // No slice of a journal is that long.
 const _: () = assert!(MIN_LENT > Block::CAPACITY);
@@ -32,7 +39,8 @@ pub struct Splicer {
     spare: Vec<Pipe>,
     /// How many more may be made.
     allowance: usize,
-    costs: Costs,
+    for_offers: Costs,
+    for_frames: Costs,
 }
 
 /// A pipe, with the start of what its link writes next.
@@ -44,33 +52,48 @@ pub struct Pipe {
 
 impl Splicer {
     pub fn new(enabled: bool) -> Self {
-        Self { spare: Vec::new(), allowance: if enabled { MAX_PIPES } else { 0 }, costs: Costs::default() }
+        let allowance = if enabled { MAX_PIPES } else { 0 };
+        Self {
+            spare: Vec::new(),
+            allowance,
+            for_offers: Costs::new(1),
+            for_frames: Costs::new(FRAMES_HANDICAP),
+        }
     }
 
-    /// As [`Socket::write`]. `held` belongs to the socket, and keeps what it did not take.
+    /// As [`Socket::write`]. `held` belongs to the socket, and keeps what it did not take. Only slices that are
+    /// [lasting](crate::protocol::Session::is_lasting) are lent.
     #[inline]
     pub fn write(
         &mut self,
         socket: &Socket,
         held: &mut Option<Pipe>,
         slices: &[IoSlice<'_>],
+        is_lasting: bool,
     ) -> io::Result<usize> {
         if held.is_some() {
             return self.unload(socket, held, slices);
         }
         let long = slices.iter().position(|slice| slice.len() >= MIN_LENT);
-        let Some(long) = long.filter(|_| self.allowance + self.spare.len() > 0) else {
+        let is_short = || slices.iter().map(|slice| slice.len()).sum::<usize>() < LEAST_TIMED;
+        if !is_lasting || self.allowance + self.spare.len() == 0 || long.is_none() && is_short() {
             return socket.write(slices);
-        };
-        let (way, start) = (self.costs.choose(), Instant::now());
-        match way {
-            Way::Lend if long > 0 => return socket.write_start(&slices[..long]),
-            Way::Lend => *held = self.load(&slices[0]),
-            Way::Copy => {}
+        }
+        let (way, start) = (self.costs(long.is_some()).choose(), Instant::now());
+        if way == Way::Lend {
+            let is_joined = |slice: &IoSlice<'_>| slice.len() >= MIN_JOINED;
+            match long.or_else(|| slices.iter().position(is_joined)) {
+                Some(first @ 1..) => return socket.write_start(&slices[..first]),
+                _ => *held = self.load(&slices[..slices.iter().take_while(|slice| is_joined(slice)).count()]),
+            }
         }
         let len = self.unload(socket, held, slices)?;
-        self.costs.record(way, len, start.elapsed());
+        self.costs(long.is_some()).record(way, len, start.elapsed());
         Ok(len)
+    }
+
+    fn costs(&mut self, is_of_offer: bool) -> &mut Costs {
+        if is_of_offer { &mut self.for_offers } else { &mut self.for_frames }
     }
 
     /// Writes what the pipe holds, or else copies.
@@ -92,13 +115,13 @@ impl Splicer {
     }
 
     /// Some memory cannot be lent, and some sandboxes forbid it. The caller then copies.
-    fn load(&mut self, bytes: &[u8]) -> Option<Pipe> {
+    fn load(&mut self, slices: &[IoSlice<'_>]) -> Option<Pipe> {
         if self.spare.is_empty() {
             self.allowance = self.allowance.checked_sub(1)?;
             self.spare.push(Pipe::new().ok()?);
         }
         let pipe = self.spare.last_mut()?;
-        pipe.len = sys::lend(pipe.inlet.as_fd(), bytes).ok().filter(|&len| len > 0)?;
+        pipe.len = sys::lend(pipe.inlet.as_fd(), slices).ok().filter(|&len| len > 0)?;
         self.spare.pop()
     }
 }

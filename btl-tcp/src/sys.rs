@@ -2,7 +2,7 @@
 
 #![allow(unsafe_code)]
 
-use std::io;
+use std::io::{self, IoSlice};
 use std::mem::zeroed;
 use std::os::fd::{AsRawFd, BorrowedFd};
 use std::ptr::null_mut;
@@ -47,10 +47,11 @@ pub fn limit_backoff(socket: BorrowedFd<'_>, limit: Duration) {
     };
 }
 
-/// Puts references to the pages of as much of `bytes` as fits into `pipe`.
-pub fn lend(pipe: BorrowedFd<'_>, bytes: &[u8]) -> io::Result<usize> {
+/// Puts references to the pages of as much of `slices` as fits into `pipe`.
+pub fn lend(pipe: BorrowedFd<'_>, slices: &[IoSlice<'_>]) -> io::Result<usize> {
+    let slices: Vec<_> = slices.iter().map(|slice| IoSliceRaw::from_slice(slice)).collect();
     // SAFETY: at a pipe's writing end the kernel only reads the memory, and it holds the pages itself.
-    Ok(unsafe { vmsplice(pipe, &[IoSliceRaw::from_slice(bytes)], SpliceFlags::NONBLOCK) }?)
+    Ok(unsafe { vmsplice(pipe, &slices, SpliceFlags::NONBLOCK) }?)
 }
 
 /// Drops a SIGPIPE that was raised while it was blocked.

@@ -6,10 +6,8 @@
 
 mod engine;
 mod inbound;
-mod lock;
 mod setup;
 mod ucp;
-mod watch;
 mod wire;
 
 use std::ffi::CStr;
@@ -19,13 +17,14 @@ use ferry_core::btl::{
     Ticket,
 };
 use ferry_core::{Component, Error, Host, Param, PeerId, Sleep};
+use ferry_sys::Watched;
 
-use crate::watch::Watched;
+use crate::engine::Engine;
 
 struct Ucx {
     host: Host,
     cache: Option<CacheShare>,
-    started: Option<Watched>,
+    started: Option<Watched<Engine>>,
     /// What has been lent: a frame's room, or a key.
     lent: Vec<u8>,
 }
@@ -154,13 +153,19 @@ impl Btl for Ucx {
 /// It cannot unwind, so that its caller jumps to it.
 #[inline(never)]
 #[allow(improper_ctypes_definitions)]
-extern "C" fn try_send_any(started: &Watched, payload: &[u8], peer: PeerId, first: u64, second: u64) -> bool {
+extern "C" fn try_send_any(
+    started: &Watched<Engine>,
+    payload: &[u8],
+    peer: PeerId,
+    first: u64,
+    second: u64,
+) -> bool {
     started.lock_for_sending().try_send(peer, [first, second], payload)
 }
 
 impl Ucx {
     #[inline(always)]
-    fn started(&self) -> &Watched {
+    fn started(&self) -> &Watched<Engine> {
         self.started.as_ref().expect("a transport is started before it is used")
     }
 }

@@ -4,12 +4,12 @@ use std::sync::Arc;
 
 use ferry_core::btl::{Cache, CacheShare, Limits, Region};
 use ferry_core::{Error, Host, Param, PeerId, with_signals_blocked};
+use ferry_sys::Watched;
 use ferry_sys::adapters;
 use ferry_sys::environment::Defaults;
 
 use crate::engine::Engine;
 use crate::ucp::Context;
-use crate::watch::Watched;
 use crate::wire;
 
 const LIBRARY: Param = Param::text(c"btl_ucx_library", c"libucp.so.0", c"The UCX to open: a name or a path");
@@ -74,7 +74,7 @@ pub struct Settings {
 }
 
 /// Returns the transport's address too.
-pub fn start(host: Host, cache: Option<CacheShare>) -> Result<(Vec<u8>, Watched), Error> {
+pub fn start(host: Host, cache: Option<CacheShare>) -> Result<(Vec<u8>, Watched<Engine>), Error> {
     let needs_adapter = host.flag(&NEEDS_ADAPTER) && !host.requested();
     if !adapters::list(adapters::VERBS).is_empty() {
         adapters::allow_locked_memory();
@@ -89,7 +89,11 @@ pub fn start(host: Host, cache: Option<CacheShare>) -> Result<(Vec<u8>, Watched)
     result
 }
 
-fn open(host: Host, needs_adapter: bool, cache: Option<CacheShare>) -> Result<(Vec<u8>, Watched), Error> {
+fn open(
+    host: Host,
+    needs_adapter: bool,
+    cache: Option<CacheShare>,
+) -> Result<(Vec<u8>, Watched<Engine>), Error> {
     let path = host.text(&LIBRARY);
     let ranks = [host.peer_count(), host.peer(host.me()).placement.local_size].map(|count| count as usize);
     // Each message says whether it is a rendezvous, but UCX's threshold also bounds what it takes with no request.
@@ -117,7 +121,8 @@ fn open(host: Host, needs_adapter: bool, cache: Option<CacheShare>) -> Result<(V
         MEMORY_SHAPES.into_iter().for_each(|(name, value)| defaults.set(name, value));
     }
     let engine = Engine::new(host, settings, context, unchanged).map_err(explain)?;
-    Ok((engine.address().map_err(explain)?, Watched::new(host, engine)?))
+    let address = engine.address().map_err(explain)?;
+    Ok((address, Watched::new("ferry-ucx", engine, Engine::tend, move |cause| host.fail(cause))?))
 }
 
 fn check_locked_memory(context: &Arc<Context>, adapters: usize) -> Result<(), Error> {

@@ -3,6 +3,7 @@
 pub mod adapters;
 pub mod arena;
 mod biased_lock;
+mod biased_mutex;
 pub mod cache;
 pub mod crash;
 pub mod doorbell;
@@ -21,11 +22,13 @@ mod thread;
 pub mod topology;
 pub mod unmapping;
 pub mod valgrind;
+mod watched;
 
 pub use biased_lock::BiasedLock;
 pub use poll::{EventFd, Ready};
 pub use signals::keeping_signal_handlers;
 pub use thread::{Helper, spawn_thread, with_signals_blocked};
+pub use watched::{WATCH_DELAY, Watched};
 
 /// Bytes that cannot be guessed. The kernel never cuts short a request as small as a key.
 pub fn random<const N: usize>() -> std::io::Result<[u8; N]> {

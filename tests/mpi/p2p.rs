@@ -1,6 +1,6 @@
 //! Point-to-point communication, over every transport.
 
-use ferry_tests::{Program, Transport};
+use ferry_tests::{Program, Transport, scratch};
 
 fn passes(program: &str, ranks: usize, arguments: &[&str]) {
     let program = Program::new(format!("p2p/{program}.c"));
@@ -25,6 +25,12 @@ fn every_send_mode_and_form() {
 #[test]
 fn sizes_across_protocol_boundaries() {
     passes("sizes", 2, &[]);
+}
+
+#[test]
+fn a_loop_of_blocking_sends_needs_no_further_call() {
+    let folder = scratch();
+    passes("lingering", 2, &[folder.path().join("flag").to_str().unwrap()]);
 }
 
 #[test]

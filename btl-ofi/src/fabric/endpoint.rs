@@ -194,11 +194,8 @@ impl Endpoint {
     /// Any other failure is reported as its completion.
     pub fn post(&mut self, mut work: Work) -> Result<(), Work> {
         let is_receive = matches!(work, Work::Receive(_));
-        let (used, room) = if is_receive {
-            (self.receives, FOR_RECEIVES)
-        } else {
-            (self.in_flight.len() - self.receives, CAPACITY - FOR_RECEIVES)
-        };
+        let (used, room) =
+            if is_receive { (self.receives, FOR_RECEIVES) } else { (self.sends(), CAPACITY - FOR_RECEIVES) };
         if used >= room {
             return Err(work);
         }
@@ -245,7 +242,13 @@ impl Endpoint {
         Ok(())
     }
 
+    /// How many operations other than receives are not over.
+    pub fn sends(&self) -> usize {
+        self.in_flight.len() - self.receives
+    }
+
     /// Drives the provider, and collects some completions for [`completion`](Self::completion).
+    #[inline(always)]
     pub fn poll(&mut self) -> Result<(), Fault> {
         let mut entries = [MaybeUninit::<fi_cq_msg_entry>::uninit(); COMPLETIONS_PER_POLL];
         // SAFETY: the queue has this format, and there is room for this many.

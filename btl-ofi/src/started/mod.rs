@@ -9,7 +9,7 @@ use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use ferry_core::btl::{Gatherer, Inbox, Limits, Pace, Region, Sent};
+use ferry_core::btl::{Gatherer, Hold, Inbox, Limits, Pace, Region, Sent};
 use ferry_core::{Host, PeerId, Sleep};
 use slab::Slab;
 
@@ -46,6 +46,10 @@ pub struct Started {
     lanes: Vec<Option<Box<Lane>>>,
     /// The peers whose lanes have a backlog.
     backlogged: Vec<PeerId>,
+    /// The length of the frame whose room is lent, and whose packet must therefore stay.
+    reserved: Option<usize>,
+    /// Whether the provider may have yet to finish a send that the program takes for complete.
+    has_lingered: bool,
     spare: Vec<Buffer>,
     /// How many more receives should be posted.
     receives_wanted: usize,
@@ -70,12 +74,20 @@ pub struct Started {
 
 impl Started {
     pub fn new(host: Host, rails: Rails, sizes: Sizes) -> Result<Self, Fault> {
+        let gatherer = if rails.provider.is_sockets() {
+            Gatherer::new(ferry_sys::WATCH_DELAY).lingering(!host.tolerates_failures())
+        } else {
+            // An adapter takes a packet in too little time for the first of a run to gain by waiting.
+            Gatherer::without_thread()
+        };
         let mut started = Self {
             host,
             sizes,
-            gatherer: Gatherer::without_thread(),
+            gatherer,
             lanes: Vec::new(),
             backlogged: Vec::new(),
+            reserved: None,
+            has_lingered: false,
             spare: Vec::new(),
             receives_wanted: sizes.receives,
             early: Vec::new(),
@@ -111,6 +123,7 @@ impl Started {
             }
             self.begin_packet(peer);
         }
+        self.reserved = Some(len);
         Some(wire::append(self.lane(peer).0.backlog.back_mut()?, len))
     }
 
@@ -135,10 +148,12 @@ impl Started {
         // SAFETY: the caller's promise.
         unsafe { self.check_source(payload) };
         wire::append_borrowed(self.begin_packet(peer), header, payload);
+        self.reserved = Some(header.len() + payload.len);
         Some(self.commit(peer, pace))
     }
 
     pub fn commit(&mut self, peer: PeerId, pace: Pace) -> Sent {
+        let len = self.reserved.take().expect("a frame is reserved before it is committed");
         self.lane(peer);
         let Some(lane) = &mut self.lanes[peer.index()] else { unreachable!("it has just been made") };
         if lane.said_goodbye {
@@ -146,16 +161,41 @@ impl Started {
             lane.backlog.pop_back();
             return if lane.is_flushed() { Sent::Done } else { Sent::Queued };
         }
-        lane.push_frame(self.rails.first(), &mut self.gatherer, pace);
+        let lingers = lane.push_frame(self.rails.first(), &mut self.gatherer, pace, len) == Hold::Lingering;
+        self.has_lingered |= lingers;
         self.note_backlog(peer);
-        // With manual progress, only its completion shows that a message needs this process no more.
-        Sent::Queued
+        // With manual progress, only its completion shows that any other message needs this process no more.
+        if lingers { Sent::Done } else { Sent::Queued }
     }
 
+    /// Sends what the program has left behind, and says whether anything happened.
+    pub fn tend(&mut self) -> bool {
+        if self.reserved.is_some() {
+            return false;
+        }
+        let mut active = self.push_backlogs();
+        if self.has_lingered {
+            let endpoint = self.rails.first();
+            let before = endpoint.sends();
+            let (result, left) = (endpoint.poll(), endpoint.sends());
+            result.unwrap_or_else(|fault| self.trouble(format_args!("{fault}")));
+            active |= left < before;
+            self.has_lingered = left > 0 || !self.backlogged.is_empty();
+            // The program may be asleep on what has just been collected.
+            self.host.wake();
+        }
+        active
+    }
+
+    #[inline(always)]
     pub fn progress(&mut self, inbox: &mut Inbox<'_>) -> bool {
         self.polls += 1;
         self.gatherer.progress();
-        let mut active = self.push_backlogs() | self.post_waiting();
+        let has_pushed = !self.backlogged.is_empty() && self.push_backlogs();
+        if has_pushed {
+            self.gatherer.wrote();
+        }
+        let mut active = has_pushed | self.post_waiting();
         // Buffers go back only now, so that doing it did not delay what came in them.
         self.post_receives();
         let is_moving = !self.jobs.is_empty() || !self.offers.is_empty();
@@ -344,7 +384,7 @@ impl Started {
             let Some(lane) = &mut self.lanes[peer.index()] else { return false };
             active |= lane.push(self.rails.first(), 0);
             if matches!(lane.contact, Contact::AwaitedSince(start) if start.elapsed() > PATIENCE) {
-                lane.contact = Contact::Settled;
+                lane.contact = Contact::Overdue;
                 host.warn(format_args!(
                     "no connection to {peer} on {} after {} s; unless it is computing, check btl_ofi_domain and the firewall{}",
                     host.host_name(peer),
@@ -385,7 +425,12 @@ impl Started {
         if self.lanes.len() <= peer.index() {
             self.lanes.resize_with(peer.index() + 1, || None);
         }
-        let lane = self.lanes[peer.index()].get_or_insert_with(|| new_lane(self.host, &mut self.rails, peer));
+        let lane = self.lanes[peer.index()].get_or_insert_with(|| {
+            if self.host.peer(peer).name.job != self.host.peer(self.host.me()).name.job {
+                self.receives_wanted += self.sizes.add_peer();
+            }
+            new_lane(self.host, &mut self.rails, peer)
+        });
         (lane, self.rails.first())
     }
 }

@@ -19,8 +19,6 @@ const SLOTS: usize = 128;
 pub struct Windows {
     exposed: Slab<Option<Arc<Registration>>>,
     imported: Slab<(Address, Remote)>,
-    /// The last key that was made.
-    key: [[u8; 8]; 2],
     staging: Option<Staging>,
 }
 
@@ -55,7 +53,7 @@ impl Started {
 
     /// # Safety
     /// `memory` stays readable and writable until it is deregistered.
-    pub unsafe fn register(&mut self, memory: Region) -> Result<(LocalId, &[u8]), Error> {
+    pub unsafe fn register(&mut self, memory: Region) -> Result<(LocalId, Vec<u8>), Error> {
         // SAFETY: the caller's promise.
         let made =
             self.prepare_staging().and_then(|()| unsafe { self.rails.register(0, memory, Purpose::Window) });
@@ -63,8 +61,8 @@ impl Started {
             made.map_err(|fault| format!("{fault}{}", adapter::locked_memory_note(&self.rails.provider)))?;
         let Remote { address, key } =
             registration.as_ref().expect("a window is registered").remote(memory.start);
-        self.windows.key = [address, key].map(u64::to_le_bytes);
-        Ok((LocalId(self.windows.exposed.insert(registration) as u64), self.windows.key.as_flattened()))
+        let key = [address, key].map(u64::to_le_bytes).concat();
+        Ok((LocalId(self.windows.exposed.insert(registration) as u64), key))
     }
 
     pub fn deregister(&mut self, id: LocalId) {

@@ -8,7 +8,7 @@ use std::io::{self, ErrorKind};
 use std::mem;
 use std::sync::Arc;
 
-use ferry_core::btl::{Gatherer, Inbox, Pace, Sent};
+use ferry_core::btl::{Gatherer, Hold, Inbox, Pace, Sent};
 use ferry_core::{Host, PeerId, Sleep};
 use rustix::event::epoll::EventFlags;
 
@@ -26,8 +26,8 @@ use crate::splice::Splicer;
 /// A payload this long is written before it is copied to the journal, which the peer need not wait for.
 const MIN_WRITE_THROUGH: usize = 4 << 10;
 
-/// The most bytes to gather, past which a write's own cost no longer matters.
-const MAX_GATHERED: usize = 64 << 10;
+/// The most bytes to gather. On loopback, a stream of 40 KB messages took a quarter less time than with 64 KiB.
+const MAX_GATHERED: usize = 256 << 10;
 
 /// The shortest fetch that makes it worth opening more lanes.
 const MIN_STRIPED: usize = 512 << 10;
@@ -70,7 +70,7 @@ impl Engine {
             pool: Pool::default(),
             poller: Poller::new()?,
             splicer: Splicer::new(settings.zero_copy),
-            gatherer: Gatherer::new(HOLD),
+            gatherer: Gatherer::new(HOLD).lingering(!host.tolerates_failures()),
             pending: Vec::new(),
             ready: Vec::new(),
             stash: Vec::new(),
@@ -92,10 +92,9 @@ impl Engine {
         } else if !peer.session.has_room() {
             return Sent::Busy;
         }
-        // Only a frame that leaves room for another like it is worth holding back.
-        let waits = self.gatherer.may_wait(&mut peer.run, pace) && 2 * payload.len() < MAX_GATHERED;
+        let hold = self.gatherer.hold(&mut peer.run, pace, payload.len());
         match peer.lanes[MAIN_LANE].connection() {
-            Some(link) if !waits && payload.len() >= MIN_WRITE_THROUGH && !link.is_full => {
+            Some(link) if hold == Hold::No && payload.len() >= MIN_WRITE_THROUGH && !link.is_full => {
                 let written = peer
                     .session
                     .push_through(header, payload, &mut self.pool, |slices| link.socket.write(slices));
@@ -105,7 +104,7 @@ impl Engine {
             }
             _ => peer.session.push(header, payload, &mut self.pool),
         }
-        self.dispatch(id, waits)
+        self.dispatch(id, hold)
     }
 
     pub fn commit(&mut self, id: PeerId, draft: &mut Block, pace: Pace) -> Sent {
@@ -113,9 +112,9 @@ impl Engine {
         if peer.is_gone {
             return Sent::Done;
         }
+        let hold = self.gatherer.hold(&mut peer.run, pace, draft.drafted().len());
         peer.session.push_draft(draft, &mut self.pool);
-        let waits = self.gatherer.may_wait(&mut peer.run, pace);
-        self.dispatch(id, waits)
+        self.dispatch(id, hold)
     }
 
     pub fn offer(&mut self, id: PeerId, source: Source) -> u64 {
@@ -134,8 +133,8 @@ impl Engine {
         }
         let peer = self.peers.get(id);
         peer.session.fetch(offer, target, token);
-        let waits = self.gatherer.may_wait(&mut peer.run, Pace::Burst);
-        self.dispatch(id, waits);
+        let hold = self.gatherer.hold(&mut peer.run, Pace::Burst, 0);
+        self.dispatch(id, hold);
     }
 
     /// Whether no frame is gathered, or held back by the main socket. The helper thread sees to all other delays.
@@ -194,12 +193,12 @@ impl Engine {
 
     /// Sends what was just queued, now or soon.
     #[inline]
-    fn dispatch(&mut self, id: PeerId, waits: bool) -> Sent {
+    fn dispatch(&mut self, id: PeerId, hold: Hold) -> Sent {
         let peer = self.peers.get(id);
         if matches!(peer.lanes[MAIN_LANE].state, State::Idle) {
             self.dial(LinkId { peer: id, lane: MAIN_LANE });
-        } else if waits && peer.session.backlog() < MAX_GATHERED {
-            peer.is_gathering = true;
+        } else if hold != Hold::No && peer.session.backlog() < MAX_GATHERED {
+            peer.is_gathering |= hold == Hold::UntilProgress;
             self.postpone(id);
         } else {
             self.flush(id);
@@ -225,7 +224,9 @@ impl Engine {
             self.peers.get(id).is_pending = false;
             self.flush(id);
         }
-        self.pending.drain(..count);
+        if self.pending.drain(..count).count() > 0 {
+            self.gatherer.wrote();
+        }
         count > 0
     }
 
@@ -245,8 +246,9 @@ impl Engine {
             if !peer.session.has_output(id.lane) {
                 return;
             }
+            let is_lasting = peer.session.is_lasting(id.lane);
             if let Err(error) = peer.session.write(id.lane, &mut self.pool, |slices| {
-                self.splicer.write(&link.socket, &mut link.pipe, slices)
+                self.splicer.write(&link.socket, &mut link.pipe, slices, is_lasting)
             }) {
                 return self.write_failed(id, &error);
             }
@@ -295,6 +297,7 @@ impl Engine {
             self.rewatch(id);
         }
         if heard {
+            self.peers.get(id.peer).run.heard();
             self.flush(id.peer);
         }
         heard

@@ -60,6 +60,8 @@ struct Link {
     outbound: Outbound,
     /// The position of the next frame to arrive here.
     position: u64,
+    /// Up to here, the frames that it writes may have reached the peer by an earlier link.
+    repeated: u64,
 }
 
 impl Session {
@@ -79,6 +81,7 @@ impl Session {
             link.outbound.push_record(Record::Ack { received: self.received });
             if start < end {
                 link.outbound.push_frames(start..end);
+                link.repeated = end;
             }
             if self.said_bye {
                 link.outbound.push_record(Record::Bye);
@@ -194,9 +197,10 @@ impl Session {
         self.offers.fault().or_else(|| self.fetches.fault())
     }
 
-    /// Whether the peer has, or does not want, every frame that was pushed.
+    /// Whether the peer has every frame that was pushed, or neither wants nor can read them. While a link stands, its
+    /// socket may still refer to the journal.
     pub fn is_delivered(&self) -> bool {
-        self.heard_bye || self.acknowledged == self.journal.end()
+        self.acknowledged == self.journal.end() || self.heard_bye && self.links.iter().all(Option::is_none)
     }
 
     /// Whether the link in `lane` has something to write.
@@ -208,6 +212,13 @@ impl Session {
     /// How many bytes the main link has queued.
     pub fn backlog(&self) -> usize {
         self.links.first().and_then(Option::as_ref).map_or(0, |link| link.outbound.len())
+    }
+
+    /// Whether the frames and bulk data that `lane` writes next stay unchanged until the peer has read them there, or has
+    /// given that link up. Repeated frames do not, since the peer acknowledges them beforehand.
+    #[inline]
+    pub fn is_lasting(&self, lane: usize) -> bool {
+        matches!(self.links.get(lane), Some(Some(link)) if link.outbound.written() >= link.repeated)
     }
 
     /// Calls `write` once with the next bytes for `lane`, which [has output](Self::has_output).

@@ -346,3 +346,27 @@ fn a_peer_that_has_said_goodbye_is_acknowledged_after_its_frames_were_shed() {
     pair.settle();
     assert!(pair.sides[1].session.is_delivered() && pair.sides[1].got.frames.is_empty());
 }
+
+#[test]
+fn frames_that_the_peer_may_have_already_are_not_lasting() {
+    let mut pair = Pair::linked(1);
+    pair.take(0, Step::Push(1000));
+    assert!(pair.sides[0].session.is_lasting(MAIN_LANE));
+    pair.settle();
+    pair.take(0, Step::Link(MAIN_LANE));
+    pair.take(0, Step::Write(MAIN_LANE, 900));
+    assert!(!pair.sides[0].session.is_lasting(MAIN_LANE));
+    pair.settle();
+    assert!(pair.sides[0].session.is_lasting(MAIN_LANE));
+}
+
+#[test]
+fn the_journal_is_needed_while_a_peer_that_has_said_goodbye_may_read_from_it() {
+    let mut pair = Pair::linked(1);
+    pair.sides[1].session.say_bye();
+    pair.settle();
+    pair.take(0, Step::Push(100));
+    assert!(!pair.sides[0].session.is_delivered());
+    pair.take(0, Step::Cut(MAIN_LANE));
+    assert!(pair.sides[0].session.is_delivered());
+}

@@ -18,7 +18,6 @@ use self::windows::Windows;
 use crate::inbound::{Chore, Hearing, Inbound};
 use crate::setup::{LONGEST_AT_ONCE, Medium, Settings};
 use crate::ucp::{Atomic, Context, Endpoint, Event, Fault, Gather, Worker};
-use crate::watch::TICK;
 use crate::wire::{Compact, Sender};
 
 /// The longest sleep while UCX has work of this process's. Not all of its transports say when they have room again.
@@ -128,7 +127,7 @@ impl Engine {
             settings,
             lanes: Vec::new(),
             gathering: Vec::new(),
-            gatherer: Gatherer::new(2 * TICK),
+            gatherer: Gatherer::new(ferry_sys::WATCH_DELAY),
             polls: 0,
             patience: Patience::new(settings.medium == Medium::Memory && !host.crowded()),
             outgoing: Gather::new(Vec::new()),
@@ -164,6 +163,9 @@ impl Engine {
     }
 
     /// Moves what the program has left behind, and says whether anything happened.
+    ///
+    /// UCX reports a send as complete while part of it may still wait in a buffer of its own, and the only way to know that
+    /// it has left takes a round trip.
     pub fn tend(&mut self) -> bool {
         let (has_sent, has_room) = (self.send_unsent(), self.inbound.held() < MOST_HELD);
         let mut hearing = Hearing { inbound: &mut self.inbound, inbox: None, has_heard: false };

@@ -18,7 +18,7 @@ mod region;
 mod table;
 
 pub use cache::{Cache, CacheShare, CacheTable};
-pub use gathering::{Gatherer, Run};
+pub use gathering::{Gatherer, Hold, Run};
 pub use rdma::{Abilities, Completion, LocalId, Operation, Posted, RawKey, Rdma, RemoteId, Verb};
 pub use table::{DirectSend, Inbox, Receiver, Table, Transport};
 

@@ -60,6 +60,7 @@ fn a_failed_read_falls_back_to_messages_and_a_failed_send_ends_the_job() {
             over_loopback(ring(2))
                 .mca("btl_ofi_library", library.file())
                 .mca("btl_base_verbose", 1)
+                .mca("btl_ofi_eager_limit", "32k")
                 .env("STRICT_FAIL", kind)
         };
         job("read").passes().stderr_has("bytes: the operation failed: Input/output error");

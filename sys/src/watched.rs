@@ -1,7 +1,6 @@
-//! The thread that sees off what the program has left behind.
+//! A transport's state, with a thread that sees off what the program has left behind.
 //!
-//! UCX reports a send as complete while part of it may still wait in a buffer of its own, and the only way to know that it
-//! has left takes a round trip. So after a send, a thread makes progress whenever the program does not, ever more seldom.
+//! After a send, the thread tends the state whenever the program makes no progress, ever more seldom.
 
 use std::os::fd::AsFd;
 use std::sync::Arc;
@@ -9,27 +8,28 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU32};
 use std::time::Duration;
 
-use ferry_core::Host;
-use ferry_sys::{EventFd, Helper, Ready};
 use rustix::event::PollFlags;
 
-use crate::engine::Engine;
-use crate::lock::{Guard, Mutex};
+use crate::biased_mutex::{Guard, Mutex};
+use crate::{EventFd, Helper, Ready};
 
 /// The thread's nap after a send. Waking takes some 10 µs from the program.
-pub const TICK: Duration = Duration::from_millis(4);
+const TICK: Duration = Duration::from_millis(4);
 /// Its nap after it has moved something, and its longest.
 const SHORTEST_NAP: Duration = Duration::from_micros(50);
 const LONGEST_NAP: Duration = Duration::from_secs(1);
 
-/// The thread ends before the engine is dropped.
-pub struct Watched {
+/// The longest that the thread leaves a send alone.
+pub const WATCH_DELAY: Duration = TICK.saturating_mul(2);
+
+/// The thread ends before the state is dropped.
+pub struct Watched<T> {
     _thread: Helper,
-    shared: Arc<Shared>,
+    shared: Arc<Shared<T>>,
 }
 
-struct Shared {
-    engine: Mutex<Engine>,
+struct Shared<T> {
+    state: Mutex<T>,
     /// Counts the calls of `progress`.
     polls: AtomicU32,
     has_sent: AtomicBool,
@@ -38,47 +38,46 @@ struct Shared {
     wakeup: Arc<EventFd>,
 }
 
-impl Watched {
-    pub fn new(host: Host, engine: Engine) -> std::io::Result<Self> {
+impl<T: Send + 'static> Watched<T> {
+    /// `tend` says whether it moved anything. If it panics, `fail` is to end the job.
+    pub fn new(
+        name: &str,
+        state: T,
+        tend: fn(&mut T) -> bool,
+        fail: impl FnOnce(&str) + Send + 'static,
+    ) -> std::io::Result<Self> {
         let (wakeup, (polls, has_sent, is_drowsy)) = (Arc::new(EventFd::new()?), Default::default());
-        let shared = Arc::new(Shared {
-            engine: Mutex::new(engine),
-            polls,
-            has_sent,
-            is_drowsy,
-            wakeup: wakeup.clone(),
-        });
+        let shared =
+            Arc::new(Shared { state: Mutex::new(state), polls, has_sent, is_drowsy, wakeup: wakeup.clone() });
         let (theirs, mut nap) = (shared.clone(), TICK);
-        let thread = Helper::spawn(
-            "ferry-ucx",
-            wakeup,
-            move |cause| host.fail(cause),
-            move || nap = theirs.take_turn(nap),
-        )?;
+        let thread = Helper::spawn(name, wakeup, fail, move || nap = theirs.take_turn(nap, tend))?;
         Ok(Self { _thread: thread, shared })
     }
 
+    /// For a call that neither sends nor makes progress.
     #[inline(always)]
-    pub fn lock(&self) -> Guard<'_, Engine> {
-        self.shared.engine.lock(true)
+    pub fn lock(&self) -> Guard<'_, T> {
+        self.shared.state.lock(true)
     }
 
+    /// For a call that does the thread's work.
     #[inline(always)]
-    pub fn lock_for_progress(&self) -> Guard<'_, Engine> {
+    pub fn lock_for_progress(&self) -> Guard<'_, T> {
         self.shared.polls.store(self.shared.polls.load(Relaxed).wrapping_add(1), Relaxed);
         self.lock()
     }
 
     /// Lets `send` try, unless the lock or the thread needs any work.
     #[inline(always)]
-    pub fn if_at_hand(&self, send: impl FnOnce(&mut Engine) -> bool) -> bool {
-        let Shared { has_sent, is_drowsy, engine, .. } = &*self.shared;
+    pub fn if_at_hand(&self, send: impl FnOnce(&mut T) -> bool) -> bool {
+        let Shared { has_sent, is_drowsy, state, .. } = &*self.shared;
         has_sent.store(true, Relaxed);
-        !is_drowsy.load(Relaxed) && engine.if_favoured(send)
+        !is_drowsy.load(Relaxed) && state.if_favoured(send)
     }
 
+    /// For a call that may leave something behind.
     #[inline(always)]
-    pub fn lock_for_sending(&self) -> Guard<'_, Engine> {
+    pub fn lock_for_sending(&self) -> Guard<'_, T> {
         let Shared { has_sent, is_drowsy, wakeup, .. } = &*self.shared;
         has_sent.store(true, Relaxed);
         if is_drowsy.load(Relaxed) {
@@ -89,14 +88,14 @@ impl Watched {
     }
 }
 
-impl Shared {
+impl<T> Shared<T> {
     /// Takes a nap, and returns the length of the next.
-    fn take_turn(&self, nap: Duration) -> Duration {
+    fn take_turn(&self, nap: Duration, tend: fn(&mut T) -> bool) -> Duration {
         let polls = self.polls.load(Relaxed);
         self.is_drowsy.store(nap > TICK, Relaxed);
         Ready::wait([(self.wakeup.as_fd(), PollFlags::IN)].into_iter(), nap);
         let (was_woken, has_sent) = (self.wakeup.clear(), self.has_sent.swap(false, Relaxed));
-        if !was_woken && self.polls.load(Relaxed) == polls && self.engine.lock(false).tend() {
+        if !was_woken && self.polls.load(Relaxed) == polls && tend(&mut self.state.lock(false)) {
             SHORTEST_NAP
         } else if was_woken || has_sent {
             TICK

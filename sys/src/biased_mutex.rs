@@ -1,11 +1,10 @@
 //! A mutex that costs the program's thread no atomic instruction. One after a send would wait for the stores that carry it.
-#![allow(unsafe_code)]
 
 use std::cell::UnsafeCell;
 use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
 
-use ferry_sys::BiasedLock;
+use crate::BiasedLock;
 
 pub struct Mutex<T> {
     lock: BiasedLock,
