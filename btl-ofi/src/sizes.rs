@@ -43,7 +43,7 @@ pub struct Sizes {
     pub limits: Limits,
     pub packet: usize,
     pub receives: usize,
-    /// How many more a process of another job adds.
+    /// How many of those each process adds.
     per_peer: usize,
     /// How many packets one peer may hold up.
     pub window: usize,
@@ -82,9 +82,10 @@ impl Sizes {
         }
     }
 
-    /// Counts a process of another job, and returns how many more receives are to be posted.
-    pub fn add_peer(&mut self) -> usize {
-        let more = self.per_peer.min(MOST_RECEIVES.saturating_sub(self.receives));
+    /// Provides for the processes of other jobs that have become known, and returns how many more receives that takes.
+    pub fn grow(&mut self, host: Host) -> usize {
+        let more =
+            (self.per_peer * host.peer_count() as usize).min(MOST_RECEIVES).saturating_sub(self.receives);
         self.receives += more;
         more
     }

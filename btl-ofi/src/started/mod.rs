@@ -222,6 +222,7 @@ impl Started {
         if self.rails.provider.is_connected() {
             let tick = probe::current_tick();
             if std::mem::replace(&mut self.tick, tick) != tick {
+                self.receives_wanted += self.sizes.grow(self.host);
                 self.probe();
             }
         }
@@ -425,12 +426,7 @@ impl Started {
         if self.lanes.len() <= peer.index() {
             self.lanes.resize_with(peer.index() + 1, || None);
         }
-        let lane = self.lanes[peer.index()].get_or_insert_with(|| {
-            if self.host.peer(peer).name.job != self.host.peer(self.host.me()).name.job {
-                self.receives_wanted += self.sizes.add_peer();
-            }
-            new_lane(self.host, &mut self.rails, peer)
-        });
+        let lane = self.lanes[peer.index()].get_or_insert_with(|| new_lane(self.host, &mut self.rails, peer));
         (lane, self.rails.first())
     }
 }

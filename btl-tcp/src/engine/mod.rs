@@ -152,7 +152,10 @@ impl Engine {
             self.deliver_stash(inbox);
             moved = true;
         }
-        moved |= self.flush_pending();
+        if self.flush_pending() {
+            self.gatherer.wrote();
+            moved = true;
+        }
         let mut heard = false;
         for id in self.poller.hot().into_iter().flatten() {
             heard |= self.receive(id, inbox);
@@ -224,9 +227,7 @@ impl Engine {
             self.peers.get(id).is_pending = false;
             self.flush(id);
         }
-        if self.pending.drain(..count).count() > 0 {
-            self.gatherer.wrote();
-        }
+        self.pending.drain(..count);
         count > 0
     }
 

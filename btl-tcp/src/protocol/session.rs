@@ -240,8 +240,25 @@ impl Session {
     }
 
     /// Calls `read` once for the link in `lane`, and acts on what came. Returns whether more may be waiting.
+    ///
+    /// A peer that has heard our goodbye and lost the link frees the frames that its socket had borrowed. So after the
+    /// goodbye no frame is delivered, and nonsense only ends the link.
     #[inline]
     pub fn read(
+        &mut self,
+        lane: usize,
+        pool: &mut Pool,
+        sink: &mut impl Sink,
+        read: impl FnOnce(&mut [IoSliceMut<'_>]) -> io::Result<usize>,
+    ) -> Result<bool, Fault> {
+        self.read_records(lane, pool, sink, read).map_err(|fault| match fault {
+            Fault::Violation(violation) if self.said_bye => io::Error::other(violation).into(),
+            fault => fault,
+        })
+    }
+
+    #[inline]
+    fn read_records(
         &mut self,
         lane: usize,
         pool: &mut Pool,
@@ -265,7 +282,9 @@ impl Session {
                     let end = link.position + (HEADER + len) as u64;
                     if link.position == self.received {
                         self.received = end;
-                        sink.frame(frame);
+                        if !self.said_bye {
+                            sink.frame(frame);
+                        }
                     } else if end > self.received {
                         return Err(Violation::Sequence.into());
                     }

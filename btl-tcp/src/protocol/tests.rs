@@ -370,3 +370,14 @@ fn the_journal_is_needed_while_a_peer_that_has_said_goodbye_may_read_from_it() {
     pair.take(0, Step::Cut(MAIN_LANE));
     assert!(pair.sides[0].session.is_delivered());
 }
+
+#[test]
+fn after_the_goodbye_frames_are_dropped_and_nonsense_only_ends_the_link() {
+    let mut pair = Pair::linked(1);
+    pair.sides[1].session.say_bye();
+    pair.take(0, Step::Push(100));
+    pair.settle();
+    pair.sides[1].wires[MAIN_LANE].extend([0xff; 32]);
+    assert!(matches!(pair.sides[1].read(MAIN_LANE, 100), Err(Fault::Io(_))));
+    assert!(pair.sides[1].got.frames.is_empty());
+}
