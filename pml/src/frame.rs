@@ -145,6 +145,12 @@ impl Header {
         Some((Words(header).key().filter(|key| key.tag >= 0)?, payload))
     }
 
+    /// The same for [`More`](Self::More).
+    #[inline(always)]
+    pub fn decode_more(frame: &[u8]) -> Option<&[u8]> {
+        frame.strip_prefix(Self::More.encode().bytes())
+    }
+
     /// The same for a [`LONE`] message.
     #[inline(always)]
     pub fn decode_lone(frame: &[u8]) -> Option<(Key, &[u8])> {

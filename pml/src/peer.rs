@@ -6,7 +6,7 @@ use ferry_core::PeerId;
 use ferry_core::btl::{DirectSend, Limits, Ticket};
 use ferry_core::pml::{Operation, Outcome, Rx, Transfer, Tx};
 
-use crate::frame::{Header, SYNC_LEN};
+use crate::frame::Header;
 
 /// About what the receiver's record of an unexpected message takes, beyond its data.
 const RECORD_BYTES: usize = 128;
@@ -99,6 +99,8 @@ pub struct Route {
     pub limits: Limits,
     /// The longest message that is one eager frame.
     pub short_limit: usize,
+    /// The most that a frame takes of a message that needs several.
+    pub longest_step: usize,
 }
 
 pub enum Task {
@@ -314,7 +316,7 @@ impl Peer {
 impl Route {
     /// How much of `len` bytes each frame takes, so that all are about as long and lie alike in their cache lines.
     pub fn step(&self, len: usize) -> usize {
-        let most = self.limits.max_frame - SYNC_LEN;
+        let most = self.longest_step;
         len.div_ceil(len.div_ceil(most).max(1)).next_multiple_of(CACHE_LINE).min(most).min(len)
     }
 }

@@ -171,10 +171,9 @@ impl Standard {
             let mut lane = Lane { id, peer, route, transport, moved: false };
             match lane.start_message(transfer, &mut self.state.pending_sends) {
                 Err(refused) => transfer = refused,
-                Ok(()) if peer.begun.is_some() => return self.serve_later(id),
                 Ok(()) => {
                     peer.update_direct();
-                    if !peer.held.is_empty() && !peer.is_busy {
+                    if !peer.is_busy && peer.has_work() {
                         self.state.peers.occupy(id);
                     }
                     return;
@@ -308,10 +307,8 @@ impl Standard {
 impl Lane<'_> {
     fn send_messages(&mut self, pending_sends: &mut PendingSends) -> Result<(), Full> {
         loop {
-            while let Some(stream) = self.peer.begun.take() {
-                let (rest, result) = self.advance(stream, pending_sends);
-                self.peer.begun = rest;
-                result?;
+            if let Some(stream) = self.peer.begun.take() {
+                self.send_rest(stream, pending_sends)?;
             }
             self.peer.is_supplying = true;
             self.supply(pending_sends)?;
@@ -320,6 +317,20 @@ impl Lane<'_> {
             if let Err(transfer) = self.start_message(transfer, pending_sends) {
                 self.peer.queue.push_front(transfer);
                 return Err(Full);
+            }
+        }
+    }
+
+    /// Sends the further frames of an eager message. What finds no room is left as begun.
+    #[inline(never)]
+    fn send_rest(&mut self, mut stream: Stream, pending_sends: &mut PendingSends) -> Result<(), Full> {
+        loop {
+            match self.advance(stream, pending_sends) {
+                (Some(rest), Ok(())) => stream = rest,
+                (rest, result) => {
+                    self.peer.begun = rest;
+                    return result;
+                }
             }
         }
     }
@@ -374,7 +385,7 @@ impl Lane<'_> {
         Ok(())
     }
 
-    /// Sends a message's first frame, or gives the message back if there is no room.
+    /// Sends as much of a message as may go unasked, or gives it back if there is no room for its first frame.
     #[inline(always)]
     fn start_message(
         &mut self,
@@ -409,14 +420,16 @@ impl Lane<'_> {
         self.peer.announcements -= u8::from(is_announced);
         Note::Committed.leave_on(&mut transfer);
         if first < len {
-            self.peer.begun = Some(Stream {
+            let step = if first == 0 { self.route.step(len) } else { first };
+            let rest = Stream {
                 transfer,
                 header: Header::More,
                 offset: first,
                 end: len,
-                step: self.route.step(len),
+                step,
                 is_retracting: false,
-            });
+            };
+            let _ = self.send_rest(rest, pending_sends);
         } else if synchronous {
             pending_sends.push(transfer, None);
         } else {
@@ -472,6 +485,7 @@ impl Lane<'_> {
     }
 
     /// Sends a stream's next frame, and returns what is left of it.
+    #[inline(always)]
     fn advance(
         &mut self,
         stream: Stream,

@@ -44,6 +44,11 @@ impl Transport {
         call!(self.reaches(peer))
     }
 
+    pub fn shares_memory(&self) -> bool {
+        // SAFETY: the table is that of the open component `this`.
+        unsafe { (*self.table).shares_memory.is_some_and(|slot| slot(self.this)) }
+    }
+
     /// Its [`Btl::try_send`], unless it has none.
     pub fn direct_send(&self) -> Option<DirectSend> {
         // SAFETY: the table is that of an open component.

@@ -22,6 +22,7 @@ impl Comm {
     }
 
     /// `MPIX_Comm_is_revoked`.
+    #[inline]
     pub fn is_revoked(&self) -> bool {
         self.engine.faults.is_revoked(self.context().on(Channel::PointToPoint))
     }

@@ -174,9 +174,10 @@ impl PartitionedSend {
         match self.heads().filter(|_| self.is_gathering.get()) {
             None => {
                 let clock = self.first_ready.get().map(|first| (first, Instant::now()));
-                self.send_pieces(partitions.map(|partition| partition as usize));
-                // A large partition needs its sender's help, and the next call may be a long way off.
-                engine.progress();
+                if !self.send_pieces(partitions.map(|partition| partition as usize)) {
+                    // A large partition needs its sender's help, and the next call may be a long way off.
+                    engine.progress();
+                }
                 self.first_ready.set(clock.map(|(first, began)| first + began.elapsed()));
             }
             Some([whole, _]) if is_last => {
@@ -212,11 +213,14 @@ impl PartitionedSend {
         self.side.comm.engine.pml().send(unsafe { head.start() });
     }
 
-    fn send_pieces(&self, indices: impl Iterator<Item = usize>) {
-        if let Some(Messages { pieces, .. }) = &self.messages {
+    /// Says whether all have been sent there and then.
+    fn send_pieces(&self, indices: impl Iterator<Item = usize>) -> bool {
+        let Some(Messages { pieces, .. }) = &self.messages else { return true };
+        indices.fold(true, |are_sent, index| {
             // SAFETY: as for a head.
-            indices.for_each(|index| self.side.comm.engine.pml().send(unsafe { pieces.start(index) }));
-        }
+            self.side.comm.engine.pml().send(unsafe { pieces.start(index) });
+            are_sent && !pieces.operations()[index].is_pending()
+        })
     }
 
     fn is_idle(&self) -> bool {
