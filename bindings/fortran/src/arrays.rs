@@ -1,5 +1,8 @@
 //! Arrays, and results that are numbers. C uses them in place unless their sizes differ.
 
+use std::mem::MaybeUninit;
+use std::slice;
+
 use crate::abi::{FERRY_FORTRAN_ABI as ABI, special};
 use crate::call::{Call, Refusal, checked};
 use crate::library::{ferry_fortran_extent, ferry_fortran_is_root};
@@ -30,7 +33,7 @@ impl Call<'_> {
             self.copied[at].set(count as u32);
         }
         if is_widened(number) {
-            (0..count).for_each(|index| store(copy.add(index * 8), 8, load(array.add(index * 4), 4)));
+            convert::<4, 8>(array, copy, count);
             return Ok(copy as usize);
         }
         for index in 0..count {
@@ -46,7 +49,7 @@ impl Call<'_> {
         let (copy, from, to) = (self.c[at].get() as *const u8, number.c_size(), number.fortran_size());
         let (array, count) = (self.fortran[at], self.copied[at].get() as usize);
         if is_widened(number) {
-            return (0..count).for_each(|index| store(array.add(index * 4), 4, load(copy.add(index * 8), 8)));
+            return convert::<8, 4>(copy, array, count);
         }
         for index in 0..count {
             store(array.add(index * to), to, number.to_fortran(load(copy.add(index * from), from)));
@@ -149,9 +152,28 @@ impl Call<'_> {
     }
 }
 
-/// Whether C's numbers are Fortran's at twice the width, as the requests of `MPI_Waitall` usually are. A loop with
-/// constant sizes then converts several at a time.
+/// Whether C's numbers are Fortran's at twice the width, as the requests of `MPI_Waitall` usually are.
 #[inline(always)]
 fn is_widened(number: Number) -> bool {
     ABI.handles.is_none() && (number.fortran_size(), number.c_size()) == (4, 8)
+}
+
+/// Copies `count` numbers to another size. With constant sizes and no overlap, the compiler does several at a time.
+#[inline(always)]
+pub unsafe fn convert<const FROM: usize, const TO: usize>(from: *const u8, to: *mut u8, count: usize) {
+    #[inline(never)]
+    unsafe fn apart<const FROM: usize, const TO: usize>(
+        from: &[[u8; FROM]],
+        to: &mut [MaybeUninit<[u8; TO]>],
+    ) {
+        from.iter()
+            .zip(to)
+            .for_each(|(from, to)| store(to.as_mut_ptr().cast(), TO, load(from.as_ptr(), FROM)));
+    }
+    if count != 0 {
+        apart::<FROM, TO>(
+            slice::from_raw_parts(from.cast(), count),
+            slice::from_raw_parts_mut(to.cast(), count),
+        );
+    }
 }

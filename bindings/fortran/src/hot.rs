@@ -1,13 +1,19 @@
 //! A short cut for the commonest calls of the commonest procedures.
 
+use std::mem::MaybeUninit;
+
 use crate::abi::{FERRY_FORTRAN_ABI as ABI, special};
+use crate::arrays::convert;
 use crate::buffers::{Shape, known_size, shape};
 use crate::call::{Entry, Word, enter};
 use crate::handles::{Class, Handles};
-use crate::numbers::surely_suits;
-use crate::procedure::{At, Guard, Length, Number, Parameter, Procedure, Reach, Rule, Usage};
+use crate::numbers::{is_vector_of, surely_suits};
+use crate::procedure::{Access, At, Guard, Length, Number, Parameter, Procedure, Reach, Rule, Usage};
 use crate::protocol::{Descriptor, Dimension, load, store};
 use crate::sections::Use;
+
+/// Longer arrays are left to [`enter`], whose allocation is then little beside the rest.
+const MOST_REQUESTS: usize = 256;
 
 /// As [`enter`], for a procedure of at most twelve parameters, or else it does nothing and returns false. It is copied into
 /// an entry point, where the compiler reads the description and leaves only a few loads and tests.
@@ -45,15 +51,20 @@ unsafe fn attempt(
     only_plain: bool,
 ) -> Option<()> {
     let (parameters, mut request) = (procedure.parameters, 0_i64);
-    let place = (&raw mut request).cast::<u8>();
+    let mut requests = MaybeUninit::<[i64; MOST_REQUESTS]>::uninit();
     macro_rules! call {
         (@word $at:literal) => { usize };
+        (@place $at:literal) => {
+            match parameters[$at] {
+                Parameter::Array(.., Length(Rule::Given(_), _)) => requests.as_mut_ptr().cast::<u8>(),
+                _ => (&raw mut request).cast(),
+            }
+        };
         ($($at:literal)*) => {{
             let function: unsafe extern "C" fn($(call!(@word $at)),*) -> i32 = std::mem::transmute(procedure.functions[0]);
-            let code = function($(if $at < parameters.len() { pass(parameters[$at], $at, entry, arguments, handles, place, only_plain)? } else { 0 }),*);
-            $(if let Some(&Parameter::Array(Number::Handle(class), ..)) = parameters.get($at) {
-                let handle = load(place, handle_size(handles));
-                store(arguments[$at], 4, handles.map_or(handle, |it| it.to_fortran(class as usize, handle as usize).into()));
+            let code = function($(if $at < parameters.len() { pass(parameters[$at], $at, entry, arguments, handles, call!(@place $at), only_plain)? } else { 0 }),*);
+            $(if $at < parameters.len() {
+                give_back(parameters[$at], $at, arguments, handles, call!(@place $at));
             })*
             code
         }};
@@ -92,7 +103,7 @@ unsafe fn attempt_with_sections(procedure: &Procedure, entry: Entry, arguments: 
     attempt(procedure, Entry { descriptors: false, ..entry }, &plain, None, false)
 }
 
-/// `request` is for the one handle that such a procedure takes by reference.
+/// `request` is for the one handle, or the one array of requests, that such a procedure takes by reference.
 #[inline(always)]
 unsafe fn pass(
     parameter: Parameter,
@@ -116,6 +127,15 @@ unsafe fn pass(
             store(request, handle_size(handles), handle(class) as i64);
             Some(request as usize)
         }
+        Parameter::Array(
+            Number::Handle(Class::Request),
+            Access::Write,
+            Length(Rule::Given(count), Guard::Always),
+        ) if handles.is_none() && ABI.handle == 8 => {
+            let count = load(arguments[count], 4) as usize;
+            (count <= MOST_REQUESTS).then(|| convert::<4, 8>(argument, request, count))?;
+            Some(request as usize)
+        }
         Parameter::Statuses(..) => {
             Some(special(&entry.sentinels().statuses, argument).unwrap_or(argument as usize))
         }
@@ -133,36 +153,59 @@ unsafe fn pass(
     }
 }
 
+/// Copies back what [`pass`] has put in `request`.
+#[inline(always)]
+unsafe fn give_back(
+    parameter: Parameter,
+    at: At,
+    arguments: &[Word],
+    handles: Option<&Handles>,
+    request: *const u8,
+) {
+    match parameter {
+        Parameter::Array(Number::Handle(_), _, Length(Rule::Given(count), _)) => {
+            convert::<8, 4>(request, arguments[at], load(arguments[count], 4) as usize)
+        }
+        Parameter::Array(Number::Handle(class), ..) => {
+            let handle = load(request, handle_size(handles));
+            store(
+                arguments[at],
+                4,
+                handles.map_or(handle, |it| it.to_fortran(class as usize, handle as usize).into()),
+            );
+        }
+        _ => {}
+    }
+}
+
 /// The bytes of a handle that C takes by reference. Where the low ones come first, any number serves that is large enough.
 #[inline(always)]
 fn handle_size(handles: Option<&Handles>) -> usize {
     if handles.is_none() && cfg!(target_endian = "little") { size_of::<i64>() } else { ABI.handle }
 }
 
-/// A buffer's count and datatype, if they say how long it must be and the datatype plainly suits it.
+/// A buffer's count and datatype, if they say how long it must be.
 #[inline(always)]
-unsafe fn suitable(array: *const Descriptor, usage: Usage, arguments: &[Word]) -> Option<(i64, i64)> {
+unsafe fn contents(usage: Usage, arguments: &[Word]) -> Option<(i64, usize)> {
     let (Usage::Typed { count, datatype, .. }
     | Usage::Blocks { datatype, reach: Reach::Even { count, blocks: Length(Rule::One, Guard::Always) } }) =
         usage
     else {
         return None;
     };
-    let (count, datatype) = (load(arguments[count], 4), load(arguments[datatype], 4));
-    surely_suits(array, datatype as usize).then_some((count, datatype))
+    Some((load(arguments[count], 4), load(arguments[datatype], 4) as usize))
 }
 
-/// [`checked_base`] for a scalar or a vector, which takes no loop.
+/// [`checked_base`] for a scalar, or for a vector whose elements are the datatype's, which takes no loop and no size.
 #[inline(always)]
 unsafe fn plain_base(array: *const Descriptor, usage: Usage, arguments: &[Word]) -> Option<*mut u8> {
-    let (count, datatype) = suitable(array, usage, arguments)?;
-    let fits = match Descriptor::dimensions(array) {
-        [] => true,
-        &[Dimension { extent, stride, .. }] if stride == (*array).element as isize => {
-            count * known_size(datatype as usize)? as i64 <= extent.wrapping_mul(stride) as i64
-                || extent == -1
-        }
-        _ => false,
+    let (count, datatype) = contents(usage, arguments)?;
+    let fits = if is_vector_of(array, datatype) {
+        let Dimension { extent, stride, .. } = *array.add(1).cast();
+        // An assumed size is -1, and an empty vector's may be lower.
+        stride == (*array).element as isize && (count <= extent as i64 || extent == -1)
+    } else {
+        Descriptor::dimensions(array).is_empty() && surely_suits(array, datatype)
     };
     fits.then_some((*array).base)
 }
@@ -170,10 +213,10 @@ unsafe fn plain_base(array: *const Descriptor, usage: Usage, arguments: &[Word])
 /// The address of an array that is contiguous, and plainly large enough and of the right type.
 #[inline(always)]
 unsafe fn checked_base(array: *const Descriptor, usage: Usage, arguments: &[Word]) -> Option<*mut u8> {
-    let (count, datatype) = suitable(array, usage, arguments)?;
+    let (count, datatype) = contents(usage, arguments).filter(|it| surely_suits(array, it.1))?;
     match shape(array) {
         Shape::Open => Some((*array).base),
-        Shape::Contiguous(bytes) => match known_size(datatype as usize) {
+        Shape::Contiguous(bytes) => match known_size(datatype) {
             Some(size) => ((count as usize).checked_mul(size)? <= bytes).then_some((*array).base),
             None => (!ABI.checks).then_some((*array).base),
         },

@@ -42,6 +42,24 @@ static KINDS: [[u8; 2]; 1024] = {
     kinds
 };
 
+/// By handle, the [form](Descriptor::form) of a vector that has one element for each instance of the datatype.
+static VECTORS: [u32; 1024] = {
+    let (mut forms, mut handle) = ([u32::MAX; _], 0);
+    while handle < forms.len() {
+        if KINDS[handle][0] != 0 && !matches!(handle, _2INTEGER | _2REAL | _2DOUBLE_PRECISION | COMPLEX4) {
+            forms[handle] = Descriptor::form_of_vector(i16::from_be_bytes(KINDS[handle]));
+        }
+        handle += 1;
+    }
+    forms
+};
+
+/// Whether `array` has one dimension, and each of its elements is one instance of `datatype`.
+#[inline(always)]
+pub unsafe fn is_vector_of(array: *const Descriptor, datatype: usize) -> bool {
+    VECTORS.get(datatype) == Some(&(*array).form())
+}
+
 /// A quick test. Where it fails, [`Call::misfit`] makes an exact one.
 #[inline(always)]
 pub unsafe fn surely_suits(array: *const Descriptor, datatype: usize) -> bool {

@@ -91,6 +91,21 @@ impl Descriptor {
         Self { base, element, version: 1, rank, attribute: 0, kind: -1 }
     }
 
+    /// Its rank, attribute and type, which one load gets.
+    #[inline(always)]
+    pub fn form(&self) -> u32 {
+        let [first, second] = self.kind.to_ne_bytes();
+        u32::from_ne_bytes([self.rank, self.attribute, first, second])
+    }
+
+    /// That of an ordinary argument with one dimension.
+    pub const fn form_of_vector(kind: i16) -> u32 {
+        /// `CFI_attribute_other`.
+        const ORDINARY: u8 = 2;
+        let [first, second] = kind.to_ne_bytes();
+        u32::from_ne_bytes([1, ORDINARY, first, second])
+    }
+
     /// The dimensions, fastest first.
     ///
     /// # Safety
