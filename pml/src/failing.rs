@@ -10,8 +10,8 @@ use ferry_core::pml::{SendMode, Transfer};
 
 use crate::Standard;
 use crate::peer::{Completion, Health, Route, Task};
+use crate::pending::PendingSend;
 use crate::receiving::State;
-use crate::sending::PendingSend;
 
 /// Bounds the time that others' traffic can take from reading a failed peer's last frames.
 const LAST_POLLS: usize = 64;

@@ -13,6 +13,7 @@ mod frame;
 mod links;
 mod matching;
 mod peer;
+mod pending;
 mod pool;
 mod receiving;
 mod sending;
@@ -25,8 +26,8 @@ use ferry_core::{Component, Error, Host, Param, PeerId, Sleep};
 
 use crate::links::Links;
 use crate::peer::{Health, Peers};
+use crate::pending::PendingSends;
 use crate::receiving::{Receives, State};
-use crate::sending::PendingSends;
 
 const PEER_CREDIT: Param = Param::size(
     c"pml_standard_peer_credit",

@@ -14,8 +14,8 @@ use crate::Note;
 use crate::frame::Header;
 use crate::matching::{Backlog, Key, Message, Posted, Receive, Search, Unexpected};
 use crate::peer::{Assembly, Completion, Matched, Peers, Task, cost, sync_cost};
+use crate::pending::PendingSends;
 use crate::pool::{Bytes, Pool};
-use crate::sending::PendingSends;
 
 #[derive(Default)]
 pub struct Receives {

@@ -1,15 +1,15 @@
 //! Everything that is handed to a transport: messages, rendezvous data and replies.
 
 use ferry_core::PeerId;
-use ferry_core::btl::{Pace, Sent, Ticket, Transport};
+use ferry_core::btl::{Pace, Sent, Transport};
 use ferry_core::pml::{Envelope, SendMode, Transfer, Tx};
-use slab::Slab;
 
 use crate::frame::{Header, LONE, SYNC_LEN};
 use crate::matching::Key;
 use crate::peer::{
     Completion, Health, LEAST_ANNOUNCED, Peer, RECORD_DATA, Route, Stream, Task, cost, sync_cost,
 };
+use crate::pending::PendingSends;
 use crate::{Note, Standard};
 
 /// Rendezvous data yields to arrivals and to other peers after this many frames.
@@ -20,89 +20,6 @@ const LEAST_BORROWED: usize = 16 << 10;
 
 /// Bounds the time that others' traffic can take from one send.
 const POLLS_FOR_CREDIT: usize = 1024;
-
-/// Sends that wait for their receiver's answer.
-#[derive(Default)]
-pub struct PendingSends {
-    entries: Slab<PendingSend>,
-    /// Goes into each name, so that a late retraction cannot hit the next user of an entry.
-    serial: u32,
-}
-
-pub struct PendingSend {
-    name: u64,
-    pub transfer: Transfer<Tx>,
-    pub ticket: Option<Ticket>,
-}
-
-impl PendingSends {
-    pub fn is_empty(&self) -> bool {
-        self.entries.is_empty()
-    }
-
-    /// Takes the send that `peer` has answered.
-    pub fn answer(&mut self, name: u64, peer: PeerId) -> Option<PendingSend> {
-        self.answer_at(name as u32 as usize, name, peer)
-    }
-
-    /// The same for one that would lie at `index`.
-    #[inline(always)]
-    pub fn answer_at(&mut self, index: usize, name: u64, peer: PeerId) -> Option<PendingSend> {
-        self.entries
-            .get(index)
-            .filter(|entry| entry.name == name && entry.transfer.envelope().peer == peer)?;
-        let mut pending = self.entries.remove(index);
-        Note::Committed.leave_on(&mut pending.transfer);
-        Some(pending)
-    }
-
-    /// Takes all that are for `peer`.
-    pub fn take_all(&mut self, peer: PeerId) -> Vec<PendingSend> {
-        let places = self.places(|transfer| transfer.envelope().peer == peer);
-        places.into_iter().map(|index| self.entries.remove(index)).collect()
-    }
-
-    /// The retractions of all in `context` that are not being retracted yet, with their peers.
-    pub fn retract_all(&mut self, context: u64) -> Vec<(PeerId, Header)> {
-        let places =
-            self.places(|it| it.envelope().context == context && matches!(Note::of(it), Note::Pending(_)));
-        places
-            .into_iter()
-            .map(|index| (self.entries[index].transfer.envelope().peer, self.retraction(index)))
-            .collect()
-    }
-
-    fn places(&self, wanted: impl Fn(&Transfer<Tx>) -> bool) -> Vec<usize> {
-        self.entries.iter().filter(|(_, entry)| wanted(&entry.transfer)).map(|(index, _)| index).collect()
-    }
-
-    fn get(&self, name: u64) -> Option<&PendingSend> {
-        self.entries.get(name as u32 as usize).filter(|entry| entry.name == name)
-    }
-
-    fn next_name(&self) -> u64 {
-        u64::from(self.serial) << 32 | self.entries.vacant_key() as u64
-    }
-
-    fn push(&mut self, transfer: Transfer<Tx>, ticket: Option<Ticket>) -> usize {
-        let index = self.push_as(self.next_name(), transfer, ticket);
-        self.serial = self.serial.wrapping_add(1);
-        index
-    }
-
-    #[inline(always)]
-    fn push_as(&mut self, name: u64, mut transfer: Transfer<Tx>, ticket: Option<Ticket>) -> usize {
-        Note::Pending(self.entries.vacant_key()).leave_on(&mut transfer);
-        self.entries.insert(PendingSend { name, transfer, ticket })
-    }
-
-    /// The frame that asks the receiver to drop a message.
-    pub fn retraction(&mut self, index: usize) -> Header {
-        let PendingSend { name, transfer, .. } = &mut self.entries[index];
-        Note::Committed.leave_on(transfer);
-        Header::Retract { key: transfer.envelope().into(), send: *name }
-    }
-}
 
 /// One peer, with the transport to it.
 struct Lane<'a> {
@@ -367,7 +284,7 @@ impl Lane<'_> {
             return Err(transfer);
         }
         // Answered ones pile up behind one that has neither credit nor a receive.
-        if self.peer.deferred.len() > 2 * pending_sends.entries.len() {
+        if self.peer.deferred.len() > 2 * pending_sends.len() {
             self.peer.deferred.retain(|&name| pending_sends.get(name).is_some());
         }
         self.peer.deferred.push_back(send);

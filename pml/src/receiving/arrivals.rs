@@ -10,7 +10,7 @@ use crate::Note;
 use crate::frame::{Header, LONE};
 use crate::matching::{Key, Message};
 use crate::peer::{Assembly, Completion, Matched, Stream, Task, cost, sync_cost};
-use crate::sending::PendingSend;
+use crate::pending::PendingSend;
 
 impl Receiver for State {
     #[inline(always)]
