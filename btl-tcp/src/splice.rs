@@ -61,6 +61,22 @@ impl Splicer {
         }
     }
 
+    /// Whether a frame of `len` bytes had better go through the journal, so that it can be lent.
+    #[inline]
+    pub fn wants_frame(&self, len: usize) -> bool {
+        len >= LEAST_TIMED && self.has_pipe() && self.for_frames.choose() == Way::Lend
+    }
+
+    /// As [`Socket::write`], for a frame that is not in the journal yet.
+    #[inline]
+    pub fn copy_frame(&mut self, socket: &Socket, slices: &[IoSlice<'_>]) -> io::Result<usize> {
+        if is_short(slices) {
+            return socket.write(slices);
+        }
+        let start = Instant::now();
+        socket.write(slices).inspect(|&len| self.for_frames.record(Way::Copy, len, start.elapsed()))
+    }
+
     /// As [`Socket::write`]. `held` belongs to the socket, and keeps what it did not take. Only slices that are
     /// [lasting](crate::protocol::Session::is_lasting) are lent.
     #[inline]
@@ -75,8 +91,7 @@ impl Splicer {
             return self.unload(socket, held, slices);
         }
         let long = slices.iter().position(|slice| slice.len() >= MIN_LENT);
-        let is_short = || slices.iter().map(|slice| slice.len()).sum::<usize>() < LEAST_TIMED;
-        if !is_lasting || self.allowance + self.spare.len() == 0 || long.is_none() && is_short() {
+        if !is_lasting || !self.has_pipe() || is_short(slices) {
             return socket.write(slices);
         }
         let (way, start) = (self.costs(long.is_some()).choose(), Instant::now());
@@ -90,6 +105,10 @@ impl Splicer {
         let len = self.unload(socket, held, slices)?;
         self.costs(long.is_some()).record(way, len, start.elapsed());
         Ok(len)
+    }
+
+    fn has_pipe(&self) -> bool {
+        self.allowance + self.spare.len() > 0
     }
 
     fn costs(&mut self, is_of_offer: bool) -> &mut Costs {
@@ -124,6 +143,10 @@ impl Splicer {
         pipe.len = sys::lend(pipe.inlet.as_fd(), slices).ok().filter(|&len| len > 0)?;
         self.spare.pop()
     }
+}
+
+fn is_short(slices: &[IoSlice<'_>]) -> bool {
+    slices.iter().map(|slice| slice.len()).sum::<usize>() < LEAST_TIMED
 }
 
 impl Pipe {

@@ -93,11 +93,14 @@ impl Engine {
             return Sent::Busy;
         }
         let hold = self.gatherer.hold(&mut peer.run, pace, payload.len());
+        let goes_through = hold == Hold::No
+            && payload.len() >= MIN_WRITE_THROUGH
+            && !self.splicer.wants_frame(payload.len());
         match peer.lanes[MAIN_LANE].connection() {
-            Some(link) if hold == Hold::No && payload.len() >= MIN_WRITE_THROUGH && !link.is_full => {
-                let written = peer
-                    .session
-                    .push_through(header, payload, &mut self.pool, |slices| link.socket.write(slices));
+            Some(link) if goes_through && !link.is_full => {
+                let written = peer.session.push_through(header, payload, &mut self.pool, |slices| {
+                    self.splicer.copy_frame(&link.socket, slices)
+                });
                 if let Err(error) = written {
                     self.write_failed(LinkId { peer: id, lane: MAIN_LANE }, &error);
                 }
