@@ -53,12 +53,13 @@ pub struct Sizes {
 
 impl Sizes {
     pub fn choose(host: Host, provider: &Candidate, info: &Info, rails: usize) -> Self {
-        // Over sockets a read by RMA takes three more trips through the kernel, and fills the caches with all that is in
-        // flight. On loopback, 3 MB took a third less time in packets of 256 KiB, which were quicker than 64 or 128.
+        // Over sockets a read by RMA takes three more trips through the kernel. On loopback, packets of 256 KiB were quicker
+        // than that, and than 64 or 128. Above 1 MiB they still were in a round trip, but a stream took up to three
+        // times as long while the kernel kept taking fresh pages.
         let is_sockets = provider.is_sockets();
         let data = if is_sockets { 256 * KIB } else { 32 * KIB };
         // Only a read is spread over rails.
-        let eager_limit = if is_sockets && rails == 1 { 4096 * KIB } else { data };
+        let eager_limit = if is_sockets && rails == 1 { 1024 * KIB } else { data };
         let size = |param, usual| Some(host.size(param)).filter(|&size| size != 0).unwrap_or(usual);
         let eager_limit = size(&EAGER_LIMIT, eager_limit);
         let packet = size(&PACKET_SIZE, info.max_message().min(data + KIB));

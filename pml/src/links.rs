@@ -20,13 +20,15 @@ pub struct Links {
     /// The numbers of those on which something may come. One that reaches only this process is left out
     /// until it is sent on.
     polled: Vec<usize>,
+    /// Whether ranks take turns on the cores, so that two seldom copy at once.
+    is_crowded: bool,
 }
 
 impl Links {
     /// Takes on the transports that have been started since the last call.
     pub fn add(&mut self, host: Host, mut router: Transports) {
         self.transports.extend(router.start());
-        self.router = Some(router);
+        (self.router, self.is_crowded) = (Some(router), host.crowded());
         for number in 0..self.transports.len() {
             let mut others = (0..host.peer_count()).map(PeerId).filter(|&peer| peer != host.me());
             if !self.polled.contains(&number) && others.any(|peer| self.transports[number].reaches(peer)) {
@@ -91,7 +93,7 @@ impl Links {
         peer.direct = self.transports[transport].direct_send();
         let short_limit = limits.eager_limit.min(limits.max_frame - SHORT_LEN);
         let mut longest_step = limits.max_frame - SYNC_LEN;
-        if self.transports[transport].shares_memory() {
+        if self.transports[transport].shares_memory() && !self.is_crowded {
             longest_step = longest_step.min(LONGEST_SHARED_STEP);
         }
         *peer.route.insert(Route { transport, limits, short_limit, longest_step })
