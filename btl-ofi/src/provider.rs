@@ -148,9 +148,13 @@ impl Candidate {
         CACHING.contains(&self.core()) && CACHE_OFF.iter().any(is_set)
     }
 
+    pub fn is_shared_memory(&self) -> bool {
+        self.core() == "shm"
+    }
+
     /// Whether it reaches no other host.
     pub fn is_local(&self) -> bool {
-        self.core() == "shm" || self.domain == "lo"
+        self.is_shared_memory() || self.domain == "lo"
     }
 
     /// Lower is better. The layout of the job plays no part, since it may later meet any other job.

@@ -1,5 +1,7 @@
 //! Opens libfabric, chooses a provider and makes its endpoints.
 
+use std::ffi::CString;
+
 use ferry_core::btl::{Cache, CacheShare};
 use ferry_core::{Error, Host, PeerId, with_signals_blocked};
 use ferry_sys::adapters::{self, Adapter};
@@ -105,8 +107,16 @@ fn open_rail(
 ) -> Result<(Endpoint, Rail), Error> {
     // A ticket has only four bytes for each key but the first rail's.
     let first_key = u64::from_ne_bytes(random()?) >> if count == 1 { 0 } else { 33 };
-    let mut endpoint = Endpoint::open(info, peers, first_key, chosen.is_connected())
-        .map_err(|fault| explain(chosen, fault))?;
+    // `shm` would name its file by the process's ID, and then fail on one that a killed process with that ID has left.
+    let file = CString::new(format!("fi_shm://ferry-{:032x}", u128::from_ne_bytes(random()?)))?;
+    let mut endpoint = Endpoint::open(
+        info,
+        chosen.is_shared_memory().then_some(&file),
+        peers,
+        first_key,
+        chosen.is_connected(),
+    )
+    .map_err(|fault| explain(chosen, fault))?;
     // The limit does not bind a privileged process, so see whether it can be passed.
     if let Some(Shortage { limit, needed }) = adapter::short_locked_memory(chosen, served, count)
         && endpoint.buffer(limit + 1).is_err()

@@ -1,7 +1,7 @@
 //! A reliable-datagram endpoint, which owns the memory of each operation until it completes.
 
 use std::collections::VecDeque;
-use std::ffi::{c_char, c_int};
+use std::ffi::{CStr, c_char, c_int};
 use std::mem::{MaybeUninit, zeroed};
 use std::os::fd::{BorrowedFd, RawFd};
 use std::ptr::{NonNull, null_mut};
@@ -76,8 +76,14 @@ impl Endpoint {
     pub const MAX_RECEIVES: usize = FOR_RECEIVES;
 
     /// Opens an endpoint for about `peers` peers. The keys of its memory count up from `first_key`.
-    /// It has a [descriptor](Self::wait_fd) only if `wants_fd`.
-    pub fn open(info: Info, peers: usize, first_key: u64, wants_fd: bool) -> Result<Self, Fault> {
+    /// It has a [descriptor](Self::wait_fd) only if `wants_fd`. Without a `name`, the provider chooses one.
+    pub fn open(
+        info: Info,
+        name: Option<&CStr>,
+        peers: usize,
+        first_key: u64,
+        wants_fd: bool,
+    ) -> Result<Self, Fault> {
         let (domain, null) = (Domain::open(info)?, null_mut());
         let (library, parent) = (domain.info.fabric, domain.domain.as_ptr());
         // SAFETY: the objects are open, and attributes that are zero ask for the provider's defaults.
@@ -108,6 +114,11 @@ impl Endpoint {
                 "fi_endpoint",
                 |new| call!(parent => ops.endpoint(domain.info.as_ptr(), new, null)),
             )?;
+            if let Some(name) = name.map(CStr::to_bytes_with_nul) {
+                let result =
+                    call!(endpoint.as_ptr() => cm.setname(name.as_ptr().cast_mut().cast(), name.len()));
+                library.check("fi_setname", result)?;
+            }
             library.check("fi_ep_bind", call!(endpoint.fid() => ops.bind(addresses.fid(), 0)))?;
             library.check(
                 "fi_ep_bind",

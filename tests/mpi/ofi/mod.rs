@@ -3,9 +3,10 @@
 mod faults;
 pub mod verbs;
 
-use ferry_tests::{Cluster, Job, Plugin, Program, Transport, root, skip, tool};
+use ferry_tests::{Cluster, Job, Plugin, Program, Run, Transport, prefix, root, skip, tool};
 
 use crate::plugins::ring;
+use crate::shm::have_namespaces;
 
 const LOOPBACK: [&str; 6] = ["--mca", "btl_ofi_provider_include", "tcp", "--mca", "btl_ofi_domain", "lo"];
 
@@ -36,6 +37,18 @@ fn each_provider_keeps_the_contract_and_carries_a_job() {
 fn the_most_receives_leave_room_for_sends() {
     if Transport::have_libfabric() {
         over_loopback(ring(2)).mca("btl_ofi_receives", 1024).passes();
+    }
+}
+
+#[test]
+fn the_file_that_a_killed_process_of_the_same_id_left_does_not_matter() {
+    if have_namespaces() && Transport::have_libfabric() {
+        let private = r#"mount -t tmpfs tmpfs /dev/shm && exec "$@""#;
+        let leave = r#"truncate -s 16M /dev/shm/$$:0:0 && exec "$0""#;
+        let job =
+            Run::new("unshare").args(["-Urm", "sh", "-c", private, "sh"]).arg(prefix().join("bin/mpirun"));
+        let job = job.args(["-n", "2", "--mca", "btl", "ofi", "--mca", "btl_ofi_provider_include", "shm"]);
+        job.args(["sh", "-c", leave]).arg(Program::new("plugins/ring.c").path()).passes();
     }
 }
 
