@@ -17,6 +17,7 @@ mod pending;
 mod pool;
 mod receiving;
 mod sending;
+mod steps;
 
 use std::ffi::CStr;
 

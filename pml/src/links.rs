@@ -1,16 +1,13 @@
 //! The started transports, and which of them serves each peer.
 
-use ferry_core::btl::Transport;
+use ferry_core::btl::{Limits, Transport};
 use ferry_core::pml::Transports;
 use ferry_core::{Host, PeerId};
 
 use crate::frame::{SHORT_LEN, SYNC_LEN};
 use crate::peer::{Peer, Route};
 use crate::receiving::State;
-
-/// In shared memory the receiver copies one frame while the sender copies the next. On Zen 5, 90 to 130 KB took a twentieth less
-/// time in steps of this length than of 48 KiB. With 16 KiB a round trip gained no more, and an exchange lost a tenth.
-const LONGEST_SHARED_STEP: usize = 32 << 10;
+use crate::steps::Steps;
 
 #[derive(Default)]
 pub struct Links {
@@ -92,10 +89,13 @@ impl Links {
         let limits = self.transports[transport].limits();
         peer.direct = self.transports[transport].direct_send();
         let short_limit = limits.eager_limit.min(limits.max_frame - SHORT_LEN);
-        let mut longest_step = limits.max_frame - SYNC_LEN;
-        if self.transports[transport].shares_memory() && !self.is_crowded {
-            longest_step = longest_step.min(LONGEST_SHARED_STEP);
-        }
-        *peer.route.insert(Route { transport, limits, short_limit, longest_step })
+        let room = limits.max_frame - SYNC_LEN;
+        let steps = match room - room % Limits::SHARED_STEP {
+            longest @ 1.. if self.transports[transport].shares_memory() => {
+                Steps::Whole { longest, overlaps: !self.is_crowded }
+            }
+            _ => Steps::Even { longest: room },
+        };
+        *peer.route.insert(Route { transport, limits, short_limit, steps })
     }
 }

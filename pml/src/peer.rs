@@ -7,10 +7,10 @@ use ferry_core::btl::{DirectSend, Limits, Ticket};
 use ferry_core::pml::{Operation, Outcome, Rx, Transfer, Tx};
 
 use crate::frame::Header;
+use crate::steps::Steps;
 
 /// About what the receiver's record of an unexpected message takes, beyond its data.
 const RECORD_BYTES: usize = 128;
-const CACHE_LINE: usize = 64;
 
 /// The most data that such a record holds in itself. This much costs the receiver no more than an
 /// RTS does, so a message whose sender waits for the match carries it without credit.
@@ -99,8 +99,7 @@ pub struct Route {
     pub limits: Limits,
     /// The longest message that is one eager frame.
     pub short_limit: usize,
-    /// The most that a frame takes of a message that needs several.
-    pub longest_step: usize,
+    pub steps: Steps,
 }
 
 pub enum Task {
@@ -310,14 +309,6 @@ impl Peer {
         if let Some(transfer) = place.and_then(|index| self.queue.remove(index)) {
             transfer.cancelled();
         }
-    }
-}
-
-impl Route {
-    /// How much of `len` bytes each frame takes, so that all are about as long and lie alike in their cache lines.
-    pub fn step(&self, len: usize) -> usize {
-        let most = self.longest_step;
-        len.div_ceil(len.div_ceil(most).max(1)).next_multiple_of(CACHE_LINE).min(most).min(len)
     }
 }
 

@@ -92,6 +92,11 @@ pub struct State {
 }
 
 impl Receives {
+    #[inline(always)]
+    pub fn any_posted(&self) -> bool {
+        !self.posted.is_empty()
+    }
+
     /// Posts a receive, or gives it back if a message may be waiting for it.
     #[inline(always)]
     pub fn post_unless_waiting(&mut self, transfer: Transfer<Rx>) -> Result<(), Transfer<Rx>> {

@@ -27,6 +27,8 @@ struct Lane<'a> {
     peer: &'a mut Peer,
     route: Route,
     transport: &'a mut Transport,
+    /// Whether this process has receives posted.
+    is_exchange: bool,
     moved: bool,
 }
 
@@ -85,7 +87,8 @@ impl Standard {
         }
         if peer.is_clear() {
             let transport = &mut self.links.transports[route.transport];
-            let mut lane = Lane { id, peer, route, transport, moved: false };
+            let is_exchange = self.state.receives.any_posted();
+            let mut lane = Lane { id, peer, route, transport, is_exchange, moved: false };
             match lane.start_message(transfer, &mut self.state.pending_sends) {
                 Err(refused) => transfer = refused,
                 Ok(()) => {
@@ -162,7 +165,7 @@ impl Standard {
             return self.bury(id);
         }
         let route = self.links.route(id, peer);
-        let mut moved = false;
+        let (is_exchange, mut moved) = (self.state.receives.any_posted(), false);
         while let Some(task) = peer.tasks.pop_front() {
             match task {
                 Task::Fetch { receive, transport, ticket } => {
@@ -197,6 +200,7 @@ impl Standard {
                         peer,
                         route,
                         transport: &mut self.links.transports[route.transport],
+                        is_exchange,
                         moved,
                     };
                     let Ok(sent) = lane.send(header, None, pace) else {
@@ -209,8 +213,14 @@ impl Standard {
             }
             moved = true;
         }
-        let mut lane =
-            Lane { id, peer, route, transport: &mut self.links.transports[route.transport], moved };
+        let mut lane = Lane {
+            id,
+            peer,
+            route,
+            transport: &mut self.links.transports[route.transport],
+            is_exchange,
+            moved,
+        };
         // What a full transport refused stays queued.
         let _ = lane
             .send_messages(&mut self.state.pending_sends)
@@ -328,7 +338,7 @@ impl Lane<'_> {
             _ if is_announced => (Header::Begin { key, len: len as u64 }, 0),
             false if len <= self.route.short_limit => (Header::Short { key }, len),
             true if is_one_frame => (Header::Sync { key, send: pending_sends.next_name() }, len),
-            _ => (Header::Begin { key, len: len as u64 }, self.route.step(len)),
+            _ => (Header::Begin { key, len: len as u64 }, self.route.steps.of(len, self.is_exchange)),
         };
         let Ok(sent) = self.send(header, Some((&transfer, 0, first)), pace(&transfer)) else {
             return Err(transfer);
@@ -337,7 +347,7 @@ impl Lane<'_> {
         self.peer.announcements -= u8::from(is_announced);
         Note::Committed.leave_on(&mut transfer);
         if first < len {
-            let step = if first == 0 { self.route.step(len) } else { first };
+            let step = if first == 0 { self.route.steps.of(len, self.is_exchange) } else { first };
             let rest = Stream {
                 transfer,
                 header: Header::More,

@@ -161,7 +161,7 @@ impl Consumer {
             return std::ptr::slice_from_raw_parts(self.ring().data(place.offset as usize, len), len);
         }
         // Nothing is sent before the frame has been read.
-        self.spares.give_block(self.ring(), place)
+        self.spares.give_blocks(self.ring(), place)
     }
 
     /// Removes what could pass for a stamp from the later cells of the frame that has just been read.

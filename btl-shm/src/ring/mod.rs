@@ -7,6 +7,7 @@
 //!
 //! A frame of one cell, or a long one, may instead go in one of the pair's [`spares`].
 
+mod blocks;
 mod consumer;
 mod producer;
 mod spares;
@@ -23,9 +24,8 @@ use crate::cpu::{LINE, Padded};
 
 /// The length of the data area.
 pub const DATA_LEN: usize = 3 << 20;
-/// Its second half is cut into spare blocks, each of which holds a frame of the default length at any skew.
+/// Its second half is cut into spare [`blocks`].
 const BLOCKS_START: usize = DATA_LEN / 2;
-const BLOCK: usize = (48 << 10) + 2 * LINE;
 
 const CELLS: u64 = if cfg!(feature = "model") { 2 } else { 512 };
 /// Polling more lines than this slows their sender by more than it saves (Zen 3, distant cores).

@@ -8,9 +8,9 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed};
 use ferry_core::copy_bytes;
 use ferry_sys::cache::{Distance, prefetch_for_writing, write_lines_past_caches};
 
+use super::blocks::BLOCK;
 use super::{
-    BATCH, BLOCK, BLOCKS_START, CELLS, Cell, INLINE, ONE_CELL, Place, Position, Ring, Spares, Stamp,
-    cells_for,
+    BATCH, BLOCKS_START, CELLS, Cell, INLINE, ONE_CELL, Place, Position, Ring, Spares, Stamp, cells_for,
 };
 use crate::arena::Arena;
 use crate::cpu::LINE;
@@ -40,7 +40,7 @@ impl Room {
     /// At most `buffer` bytes, for frames of up to a quarter of that.
     pub fn new(buffer: usize) -> Self {
         let circle = BLOCKS_START.min(buffer - buffer / 4);
-        Self { circle, blocks: ((buffer - circle) / BLOCK).max(1) }
+        Self { circle, blocks: (buffer - circle).div_ceil(BLOCK) }
     }
 }
 
@@ -247,11 +247,11 @@ impl Producer {
 
     #[inline(always)]
     fn take_block(&mut self, len: usize, skew: usize) -> Option<*mut u8> {
-        let block = skew + len;
-        if let Some(spare) = (block <= BLOCK).then(|| self.spares.take_block()).flatten() {
-            self.place = Place { offset: spare.offset + skew as u32, len: len as u32 };
-            return Some(spare.start.wrapping_add(skew));
+        if let Some((place, start)) = self.spares.take_blocks(self.ring(), len, skew) {
+            self.place = place;
+            return Some(start);
         }
+        let block = skew + len;
         let offset = self.arena.take(self.next.0, block).or_else(|| self.take_after_all(block))?;
         let is_claimed = self.claimed.take().is_some_and(|(room, left)| left.is_empty() && block <= room);
         self.bypasses = len >= LEAST_BYPASS && !is_claimed && self.distance.bypasses(len);

@@ -12,18 +12,10 @@ use std::rc::{Rc, Weak};
 
 use ferry_core::PeerId;
 
-use super::{BLOCK, BLOCKS_START, Cell, Place, Ring};
-use crate::cpu::LINE;
+use super::blocks::Blocks;
+use super::{Cell, Place, Ring};
 
 type Spare = cell::Cell<Option<NonNull<Cell>>>;
-
-/// A block that this process may write.
-#[derive(Clone, Copy)]
-pub(super) struct Block {
-    pub start: *mut u8,
-    /// As a [`Place`] on the ring on which this process sends has it.
-    pub offset: u32,
-}
 
 /// What one process's two ends of a pair share.
 #[derive(Default)]
@@ -34,8 +26,9 @@ pub struct Spares {
     outgoing: Spare,
     /// That ring.
     outgoing_ring: cell::Cell<Option<NonNull<Ring>>>,
-    /// The last that it read comes last.
-    blocks: RefCell<Vec<Block>>,
+    /// The other, once a block has come from it.
+    incoming_ring: cell::Cell<Option<NonNull<Ring>>>,
+    blocks: RefCell<Blocks>,
     /// How many frames of several cells this process has sent since it last received one.
     unanswered: cell::Cell<usize>,
     /// What keeps both rings mapped.
@@ -50,9 +43,7 @@ impl Spares {
 
     /// A ring's spare and its `blocks` start with its sender.
     pub(super) fn add_outgoing(&self, ring: &Ring, blocks: usize) {
-        let offsets = (0..blocks).rev().map(|index| BLOCKS_START + index * BLOCK);
-        let blocks = offsets.map(|offset| Block { start: ring.data(offset, BLOCK), offset: offset as u32 });
-        self.blocks.borrow_mut().splice(..0, blocks);
+        self.blocks.borrow_mut().add_outgoing(blocks);
         self.outgoing_ring.set(Some(ring.into()));
         self.outgoing.set(Some(NonNull::from(&*ring.spare)));
         self.give(&*ring.spare);
@@ -86,27 +77,35 @@ impl Spares {
         self.unanswered.set(0);
     }
 
-    /// Takes over the block of a frame that has come on the `incoming` ring, and returns the frame.
+    /// Takes over the blocks of a frame that has come on the `incoming` ring, and returns the frame.
     #[inline(never)]
-    pub(super) fn give_block(&self, incoming: &Ring, Place { offset, len }: Place) -> *const [u8] {
-        let ring = match offset & Place::IN_OTHER_RING {
-            0 => incoming,
-            // SAFETY: these spares keep it mapped.
-            _ => unsafe { self.outgoing_ring.get().expect("only a block that was sent comes back").as_ref() },
-        };
-        let (block, skew) = (offset & !(LINE as u32 - 1), offset as usize % LINE);
-        let start = ring.data((block & !Place::IN_OTHER_RING) as usize, BLOCK);
-        self.blocks.borrow_mut().push(Block { start, offset: block ^ Place::IN_OTHER_RING });
-        assert!(skew + len as usize <= BLOCK, "a frame is longer than its block");
+    pub(super) fn give_blocks(&self, incoming: &Ring, place: Place) -> *const [u8] {
+        let (start, len) = (locate(place, incoming, &self.outgoing_ring), place.len as usize);
+        self.incoming_ring.set(Some(incoming.into()));
+        self.blocks.borrow_mut().give(place);
         // Valgrind remembers what this process last wrote there.
-        ferry_sys::valgrind::mark_written(start.wrapping_add(skew), len as usize);
-        std::ptr::slice_from_raw_parts(start.wrapping_add(skew), len as usize)
+        ferry_sys::valgrind::mark_written(start, len);
+        std::ptr::slice_from_raw_parts(start, len)
     }
 
+    /// Takes blocks for a frame on the `outgoing` ring that starts `skew` bytes into the first.
     #[inline(always)]
-    pub(super) fn take_block(&self) -> Option<Block> {
-        self.blocks.borrow_mut().pop()
+    pub(super) fn take_blocks(&self, outgoing: &Ring, len: usize, skew: usize) -> Option<(Place, *mut u8)> {
+        let place =
+            Place { offset: self.blocks.borrow_mut().take(skew + len)? + skew as u32, len: len as u32 };
+        Some((place, locate(place, outgoing, &self.incoming_ring)))
     }
+}
+
+/// The start of a frame that travels on `ring`.
+#[inline(always)]
+fn locate(Place { offset, len }: Place, ring: &Ring, other: &cell::Cell<Option<NonNull<Ring>>>) -> *mut u8 {
+    let ring = match offset & Place::IN_OTHER_RING {
+        0 => ring,
+        // SAFETY: the spares keep it mapped.
+        _ => unsafe { other.get().expect("only a block that was sent comes back").as_ref() },
+    };
+    ring.data((offset & !Place::IN_OTHER_RING) as usize, len as usize)
 }
 
 /// The spares of each peer with which either ring is open.

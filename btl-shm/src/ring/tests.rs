@@ -18,7 +18,7 @@ enum Step {
 }
 
 fn step() -> impl Strategy<Value = (bool, Step)> {
-    let len = || prop_oneof![0..=ONE_CELL + 1, 0..=INLINE + 1, 0..=LONGEST];
+    let len = || prop_oneof![0..=ONE_CELL + 1, 0..=INLINE + 1, 0..=8usize << 10, 0..=LONGEST];
     let step = prop_oneof![
         (1..700usize, len()).prop_map(|(count, len)| Step::Send(count, len)),
         (1..700usize).prop_map(Step::Receive),
@@ -28,7 +28,7 @@ fn step() -> impl Strategy<Value = (bool, Step)> {
     (any::<bool>(), step)
 }
 
-const BUFFER: usize = 32 << 10;
+const BUFFER: usize = 192 << 10;
 const LONGEST: usize = BUFFER / 4 + LINE;
 
 /// One ring of a pair, with what it should hold.
@@ -50,7 +50,7 @@ fn pair(distance: Distance) -> [Direction; 2] {
                 &ring,
                 next,
                 spares[from].clone(),
-                Room { blocks: 3, ..Room::new(BUFFER) },
+                Room { blocks: 5, ..Room::new(BUFFER) },
                 distance,
             );
             let consumer = Consumer::new(&ring, next, spares[1 - from].clone());

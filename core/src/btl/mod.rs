@@ -192,6 +192,9 @@ pub struct Limits {
 impl Limits {
     /// Every transport carries frames of this length.
     pub const MIN_FRAME: usize = 256;
+    /// In [shared memory](Btl::SHARES_MEMORY), each frame of a longer message but the last has a multiple of this much data,
+    /// if its transport's frames are that long. So they can lie end to end in blocks of one size.
+    pub const SHARED_STEP: usize = 24 << 10;
 }
 
 /// How soon a frame must leave.
