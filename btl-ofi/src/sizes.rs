@@ -15,7 +15,7 @@ pub const EAGER_LIMIT: Param = Param::size(
 pub const PACKET_SIZE: Param = Param::size(
     c"btl_ofi_packet_size",
     c"0",
-    c"The size of each send and receive buffer, the same on every rank; 0 suits the provider",
+    c"The size of each receive buffer, and so the longest packet, the same on every rank; 0 suits the provider",
 )
 .within(0, 16 << 20);
 pub const RECEIVES: Param = Param::integer(
@@ -41,7 +41,10 @@ const MOST_RECEIVES: usize = 64;
 #[derive(Clone, Copy)]
 pub struct Sizes {
     pub limits: Limits,
+    /// The longest packet that may come, and the longest that this process sends. In a large job that is shorter, so that
+    /// little of each receive's memory is ever touched.
     pub packet: usize,
+    pub sent: usize,
     pub receives: usize,
     /// How many of those each process adds.
     per_peer: usize,
@@ -53,37 +56,46 @@ pub struct Sizes {
 
 impl Sizes {
     pub fn choose(host: Host, provider: &Candidate, info: &Info, rails: usize) -> Self {
-        // Over sockets a read by RMA takes three more trips through the kernel. On loopback, packets of 256 KiB were quicker
-        // than that, and than 64 or 128. Above 1 MiB they still were in a round trip, but a stream took up to three
-        // times as long while the kernel kept taking fresh pages.
+        // Over sockets a read by RMA takes three more trips through the kernel. Above 1 MiB packets were still quicker in a round
+        // trip, but a stream took up to three times as long while the kernel kept taking fresh pages.
         let is_sockets = provider.is_sockets();
-        let data = if is_sockets { 256 * KIB } else { 32 * KIB };
-        // Only a read is spread over rails.
-        let eager_limit = if is_sockets && rails == 1 { 1024 * KIB } else { data };
+        let (usual, longest) = if is_sockets { (256 * KIB, 1024 * KIB) } else { (32 * KIB, 32 * KIB) };
         let size = |param, usual| Some(host.size(param)).filter(|&size| size != 0).unwrap_or(usual);
-        let eager_limit = size(&EAGER_LIMIT, eager_limit);
-        let packet = size(&PACKET_SIZE, info.max_message().min(data + KIB));
-        let window = (WINDOW_BYTES / packet).clamp(3, MAX_WINDOW);
+        // Only a read is spread over rails.
+        let eager_limit = size(&EAGER_LIMIT, if rails == 1 { longest } else { usual });
+        let packet_for = |data| size(&PACKET_SIZE, info.max_message().min(data + KIB));
+        // A send to a peer that has failed may never complete, and its buffer could then not be given back.
+        let borrows = is_sockets && info.gathers_any_memory() && !host.tolerates_failures();
+        // Each further packet of a message ends in a short segment, which cost a tenth on loopback.
+        let is_small_job = host.peer_count() as usize * longest <= MOST_RECEIVES * usual;
+        let (packet, sent) =
+            (packet_for(longest), packet_for(if borrows && is_small_job { longest } else { usual }));
+        let window = (WINDOW_BYTES / sent).clamp(3, MAX_WINDOW);
         // A packet whose sender is computing may keep its receive. A bare connection has only one on its way at a time.
         // A few buffers stay in the cache, and were a tenth quicker than eight.
-        let per_peer = if provider.is_layered() { window } else { 1 };
-        let receives = if is_sockets { per_peer * host.peer_count() as usize } else { MOST_RECEIVES };
+        let (least_receives, per_peer) = match host.size(&RECEIVES) {
+            0 if is_sockets => (2, if provider.is_layered() { window } else { 1 }),
+            0 => (MOST_RECEIVES, 0),
+            asked => (asked, 0),
+        };
         if !(KIB..=info.max_message()).contains(&packet) {
             host.reject(&PACKET_SIZE, format_args!("{provider} needs {KIB} to {} bytes", info.max_message()));
         }
         let min_bulk = if host.flag(&RMA) { eager_limit.saturating_add(1) } else { usize::MAX };
-        Self {
-            limits: Limits { max_frame: packet - wire::OVERHEAD, eager_limit, min_bulk },
+        let mut sizes = Self {
+            limits: Limits { max_frame: sent - wire::OVERHEAD, eager_limit, min_bulk },
             packet,
-            receives: size(&RECEIVES, receives.clamp(2, MOST_RECEIVES)).min(info.max_receives().max(1)),
-            per_peer: if host.size(&RECEIVES) == 0 { per_peer } else { 0 },
+            sent,
+            receives: least_receives.min(info.max_receives().max(1)),
+            per_peer,
             window,
-            // A send to a peer that has failed may never complete, and its buffer could then not be given back.
-            borrows: is_sockets && info.gathers_any_memory() && !host.tolerates_failures(),
-        }
+            borrows,
+        };
+        sizes.grow(host);
+        sizes
     }
 
-    /// Provides for the processes of other jobs that have become known, and returns how many more receives that takes.
+    /// Provides for the processes that have become known, and returns how many more receives that takes.
     pub fn grow(&mut self, host: Host) -> usize {
         let more =
             (self.per_peer * host.peer_count() as usize).min(MOST_RECEIVES).saturating_sub(self.receives);

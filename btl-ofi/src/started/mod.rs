@@ -47,7 +47,8 @@ pub struct Started {
     reserved: Option<usize>,
     /// Whether the provider may have yet to finish a send that the program takes for complete.
     has_lingered: bool,
-    spare: Vec<Buffer>,
+    spare_sends: Vec<Buffer>,
+    spare_receives: Vec<Buffer>,
     /// How many more receives should be posted.
     receives_wanted: usize,
     /// Packets that came before their turn, or before their sender was known.
@@ -85,7 +86,8 @@ impl Started {
             backlogged: Vec::new(),
             reserved: None,
             has_lingered: false,
-            spare: Vec::new(),
+            spare_sends: Vec::new(),
+            spare_receives: Vec::new(),
             receives_wanted: sizes.receives,
             early: Vec::new(),
             offers: Slab::new(),
@@ -101,7 +103,7 @@ impl Started {
             rails,
         };
         // A limit on locked memory shows here, while another transport can still take over.
-        started.spare =
+        started.spare_receives =
             (0..sizes.receives).map(|_| started.rails.buffer(sizes.packet)).collect::<Result<_, _>>()?;
         started.post_receives();
         Ok(started)
@@ -217,7 +219,7 @@ impl Started {
                 if let Err(fault) = result {
                     self.send_failed(peer, &packet, &fault);
                 }
-                self.spare.push(packet);
+                self.spare_sends.push(packet);
             }
             (Work::Receive(packet), result) => {
                 self.receives_wanted += 1;
@@ -225,7 +227,7 @@ impl Started {
                     Ok(()) => return self.receive(packet, inbox),
                     Err(fault) => self.receive_failed(&fault),
                 }
-                self.spare.push(packet);
+                self.spare_receives.push(packet);
             }
             (Work::Rma(part), result) => self.complete_part(rail, part, result, inbox),
         }
@@ -234,12 +236,12 @@ impl Started {
     fn receive(&mut self, packet: Buffer, inbox: &mut Inbox<'_>) {
         if wire::parse(&packet).is_none_or(|(prefix, _)| prefix.key != self.rails.modex.key) {
             self.host.log(2, "ignoring a message from outside the job");
-            return self.spare.push(packet);
+            return self.spare_receives.push(packet);
         }
         if !self.abandoned.is_empty()
             && self.sender(&packet).is_some_and(|peer| self.abandoned.contains_key(&peer))
         {
-            return self.spare.push(packet);
+            return self.spare_receives.push(packet);
         }
         let Some(peer) = self.sender_if_due(&packet) else { return self.early.push(packet) };
         if let Some((prefix, frames)) = wire::parse(&packet) {
@@ -255,7 +257,7 @@ impl Started {
                 }
             }
         }
-        self.spare.push(packet);
+        self.spare_receives.push(packet);
         if self.lane(peer).0.owes_receipt() {
             self.send_receipt(peer);
         }
@@ -274,19 +276,16 @@ impl Started {
 
     fn post_receives(&mut self) {
         while self.receives_wanted > 0 {
-            let buffer = self.buffer();
+            let buffer = self.spare_receives.pop().unwrap_or_else(|| self.new_buffer(self.sizes.packet));
             if let Err(Work::Receive(buffer)) = self.rails.first().post(Work::Receive(buffer)) {
-                return self.spare.push(buffer);
+                return self.spare_receives.push(buffer);
             }
             self.receives_wanted -= 1;
         }
     }
 
-    fn buffer(&mut self) -> Buffer {
-        self.spare.pop().unwrap_or_else(|| {
-            let new = self.rails.buffer(self.sizes.packet);
-            new.unwrap_or_else(|fault| self.fail(fault))
-        })
+    fn new_buffer(&mut self, size: usize) -> Buffer {
+        self.rails.buffer(size).unwrap_or_else(|fault| self.fail(fault))
     }
 
     fn known(&self, peer: PeerId) -> Option<&Lane> {

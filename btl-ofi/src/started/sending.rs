@@ -90,7 +90,7 @@ impl Started {
     }
 
     pub(super) fn send_receipt(&mut self, peer: PeerId) {
-        let (packet, (lane, endpoint)) = (wire::empty(self.buffer()), self.lane(peer));
+        let (packet, (lane, endpoint)) = (self.empty_packet(), self.lane(peer));
         lane.backlog.push_front(packet);
         lane.push(endpoint, 0);
         self.note_backlog(peer);
@@ -106,8 +106,12 @@ impl Started {
         }
     }
 
+    fn empty_packet(&mut self) -> Buffer {
+        wire::empty(self.spare_sends.pop().unwrap_or_else(|| self.new_buffer(self.sizes.sent)))
+    }
+
     fn begin_packet(&mut self, peer: PeerId) -> &mut Buffer {
-        let (packet, lane) = (wire::empty(self.buffer()), self.lane(peer).0);
+        let (packet, lane) = (self.empty_packet(), self.lane(peer).0);
         let index = lane.backlog.len();
         lane.backlog.push_back(packet);
         &mut lane.backlog[index]
