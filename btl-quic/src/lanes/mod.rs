@@ -10,7 +10,7 @@ mod spool;
 use std::time::{Duration, Instant};
 
 use bytes::BytesMut;
-use ferry_core::btl::{Gatherer, Pace, Run, Sent};
+use ferry_core::btl::{Gatherer, Hold, Pace, Run, Sent};
 use ferry_core::{Host, PeerId, Sleep};
 use hashbrown::{HashMap, HashSet};
 use quinn_proto::{ConnectionError, ConnectionHandle, Dir, Event, StreamEvent, StreamId};
@@ -88,7 +88,7 @@ impl Lanes {
             abandoned: HashSet::new(),
             bulk,
             spool,
-            gatherer: Gatherer::new(2 * WATCH),
+            gatherer: Gatherer::new(2 * WATCH).lingering(!host.tolerates_failures()),
             armed: false,
             next_tick: Instant::now() + TICK,
             is_finishing: false,
@@ -112,11 +112,11 @@ impl Lanes {
         self.unsettle(peer);
         let lane = self.lanes.get_mut(&peer).expect("it was just opened");
         Record::Frame(header).write(payload.len(), &mut lane.backlog);
-        lane.in_burst =
-            self.gatherer.may_wait(&mut lane.run, pace) && lane.backlog.len() + payload.len() < GATHER;
+        let hold = self.gatherer.hold(&mut lane.run, pace, header.len() + payload.len());
+        lane.in_burst = hold != Hold::No && lane.backlog.len() + payload.len() < GATHER;
         if lane.in_burst {
             lane.backlog.extend_from_slice(payload);
-            return Sent::Queued;
+            return if hold == Hold::Lingering { Sent::Done } else { Sent::Queued };
         }
         let (copied, direct) =
             if payload.len() < MIN_DIRECT { (payload, &[][..]) } else { (&[][..], payload) };

@@ -69,6 +69,9 @@ impl Lanes {
         let (peer, was_greeted) = (inbound.peer, inbound.greeted);
         let result = inbound.deliver(connection, token, &mut self.bulk, inbox);
         inbound.narrow_window(connection, window);
+        if let Some(lane) = self.lanes.get_mut(&peer) {
+            lane.run.heard();
+        }
         match (result, inbound.greeted) {
             (Err(Malformed), true) => self.host.fail(format_args!("{peer} sent a malformed stream")),
             (Err(Malformed), false) => self.forget(handle),
