@@ -151,10 +151,14 @@ impl Build {
                 files.try_for_each(|file| prefix.remove(&file))?;
                 continue;
             }
+            let (profile, output) = match self.profile {
+                Profile::Release if plugin.wants_lto => ("lto", workspace.target.join("lto")),
+                profile => (profile.name(), profile.output(workspace)),
+            };
             let mut cargo = workspace.cargo("rustc");
-            cargo.args(["--profile", self.profile.name(), "--package", plugin.package]);
+            cargo.args(["--profile", profile, "--package", plugin.package]);
             cargo.args(["--lib", "--crate-type", "cdylib"]).check()?;
-            let built = self.profile.output(workspace).join(format!("lib{}.so", plugin.library));
+            let built = output.join(format!("lib{}.so", plugin.library));
             files.try_for_each(|file| prefix.copy(&file, &built))?;
         }
         Ok(())

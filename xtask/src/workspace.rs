@@ -27,6 +27,8 @@ pub struct Plugin<'a> {
     pub components: Vec<&'a str>,
     /// Whether it is a plugin in every installation, and not only in a dynamic one.
     pub always: bool,
+    /// Whether a release of it is optimised at link time.
+    pub wants_lto: bool,
 }
 
 impl Workspace {
@@ -80,6 +82,7 @@ impl Workspace {
                 library: package["targets"][0]["name"].as_str()?,
                 components: ferry["components"].as_array()?.iter().filter_map(Value::as_str).collect(),
                 always: ferry["always-plugin"] == true,
+                wants_lto: ferry["lto"] == true,
             })
         })
     }

@@ -15,62 +15,92 @@ pub const BLOCK: usize = Limits::SHARED_STEP + 2 * LINE;
 const GUARD: usize = 8 << 10;
 /// How many a ring has.
 const COUNT: usize = (DATA_LEN - BLOCKS_START) / BLOCK;
-/// The number of the first block of the ring on which this process receives.
-const INCOMING: u32 = 64;
-const _: () = assert!(COUNT < INCOMING as usize, "no frame may run from one ring into the other");
+const _: () = assert!(COUNT < u64::BITS as usize, "the block after a ring's last must have a bit");
 
 #[derive(Clone, Copy, Default)]
 pub struct Blocks {
-    /// A bit for each.
-    owned: u128,
+    /// A bit for each block of the outgoing ring, and of the incoming one.
+    owned: [u64; 2],
     /// Where the next frame is best put: after the last that was sent, or where the latest run of those received began.
-    next: u32,
+    next: Block,
     /// Where that run ends, until a frame is sent.
-    run_end: Option<u32>,
+    run_end: Option<Block>,
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+struct Block {
+    is_incoming: bool,
+    index: u8,
 }
 
 impl Blocks {
     /// The blocks of the ring on which this process sends start with it.
     pub fn add_outgoing(&mut self, count: usize) {
-        self.owned |= mask(0, count.min(COUNT) as u32);
+        self.owned[0] |= Block::default().mask(count.min(COUNT) as u8);
     }
 
     /// Takes room for `len` bytes, and returns its offset as a [`Place`] on the outgoing ring has it.
     #[inline(always)]
     pub fn take(&mut self, len: usize) -> Option<u32> {
-        let count = blocks_for(len);
-        let starts = (1..count).fold(self.owned, |starts, _| starts & starts >> 1);
-        let first = if starts >> self.next & 1 != 0 { self.next } else { starts.trailing_zeros() };
-        if first == u128::BITS {
+        if self.owned == [0; 2] {
             return None;
         }
-        *self = Self { owned: self.owned ^ mask(first, count), next: first + count, run_end: None };
-        let ring = if first < INCOMING { 0 } else { Place::IN_OTHER_RING };
-        Some((BLOCKS_START + (first % INCOMING) as usize * BLOCK) as u32 | ring)
+        let (count, next) = (blocks_for(len), self.next);
+        let is_free = next.index + count <= COUNT as u8 && next.mask(count) & !*self.ring_of(next) == 0;
+        let first = if is_free { next } else { self.lowest(count)? };
+        *self.ring_of(first) ^= first.mask(count);
+        (self.next, self.run_end) = (first.after(count), None);
+        let ring = if first.is_incoming { Place::IN_OTHER_RING } else { 0 };
+        Some((BLOCKS_START + usize::from(first.index) * BLOCK) as u32 | ring)
     }
 
     /// Takes over the blocks of a frame that has come on the incoming ring, and lies within its ring.
     #[inline(always)]
     pub fn give(&mut self, Place { offset, len }: Place) {
         let start = (offset & !Place::IN_OTHER_RING) as usize - BLOCKS_START;
-        let ring = if offset & Place::IN_OTHER_RING == 0 { INCOMING } else { 0 };
-        let (first, count) = (ring + (start / BLOCK) as u32, blocks_for(start % BLOCK + len as usize));
-        self.owned |= mask(first, count);
-        if self.run_end.replace(first + count) != Some(first) {
+        let first = Block { is_incoming: offset & Place::IN_OTHER_RING == 0, index: (start / BLOCK) as u8 };
+        let count = blocks_for(start % BLOCK + len as usize);
+        *self.ring_of(first) |= first.mask(count);
+        if self.run_end.replace(first.after(count)) != Some(first) {
             self.next = first;
         }
     }
+
+    /// The first of `count` in a row. Taking the lowest keeps the pages that are touched few.
+    fn lowest(&self, count: u8) -> Option<Block> {
+        [false, true].into_iter().zip(self.owned).find_map(|(is_incoming, owned)| {
+            let starts = (1..count).fold(owned, |starts, _| starts & starts >> 1);
+            (starts != 0).then(|| Block { is_incoming, index: starts.trailing_zeros() as u8 })
+        })
+    }
+
+    #[inline(always)]
+    fn ring_of(&mut self, block: Block) -> &mut u64 {
+        &mut self.owned[usize::from(block.is_incoming)]
+    }
 }
 
+impl Block {
+    #[inline(always)]
+    fn after(self, count: u8) -> Self {
+        Self { index: self.index + count, ..self }
+    }
+
+    /// The bits of `count` blocks from this one on.
+    #[inline(always)]
+    fn mask(self, count: u8) -> u64 {
+        ((1 << count) - 1) << self.index
+    }
+}
+
+/// How many a frame of `len` bytes takes. No frame is longer than a ring's data area.
 #[inline(always)]
-fn blocks_for(len: usize) -> u32 {
+fn blocks_for(len: usize) -> u8 {
+    if len + GUARD <= BLOCK {
+        return 1;
+    }
     let count = len.div_ceil(BLOCK);
-    (count + usize::from(len < count * Limits::SHARED_STEP && len + GUARD > count * BLOCK)) as u32
-}
-
-#[inline(always)]
-fn mask(first: u32, count: u32) -> u128 {
-    u128::from((1u64 << count) - 1) << first
+    (count + usize::from(len < count * Limits::SHARED_STEP && len + GUARD > count * BLOCK)) as u8
 }
 
 #[cfg(test)]
@@ -103,7 +133,7 @@ mod tests {
         a.add_outgoing(usize::MAX);
         let lengths = [BLOCK - GUARD, Limits::SHARED_STEP, Limits::SHARED_STEP - 1, 1];
         assert_eq!(send(&mut a, &mut b, &lengths), [0, 1, 2, 4]);
-        assert_eq!(b.owned, mask(INCOMING, 5));
+        assert_eq!(b.owned, [0, 0b11111]);
     }
 
     #[test]
