@@ -90,10 +90,10 @@ impl Splicer {
         if held.is_some() {
             return self.unload(socket, held, slices);
         }
-        let long = slices.iter().position(|slice| slice.len() >= MIN_LENT);
         if !is_lasting || !self.has_pipe() || is_short(slices) {
             return socket.write(slices);
         }
+        let long = slices.iter().position(|slice| slice.len() >= MIN_LENT);
         let (way, start) = (self.costs(long.is_some()).choose(), Instant::now());
         if way == Way::Lend {
             let is_joined = |slice: &IoSlice<'_>| slice.len() >= MIN_JOINED;

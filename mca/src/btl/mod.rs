@@ -16,7 +16,7 @@ use crate::{Mca, Opened};
 impl Opened<Table> {
     fn reaches(&self, peer: PeerId) -> bool {
         // SAFETY: the table is that of the open component, which is not `Sync`; so below.
-        unsafe { (self.table().reaches)(self.this(), peer) }
+        unsafe { self.transport() }.reaches(peer)
     }
 
     fn encrypts(&self) -> bool {
@@ -26,7 +26,7 @@ impl Opened<Table> {
 
     fn shares_memory(&self) -> bool {
         // SAFETY: see `reaches`.
-        self.table().shares_memory.is_some_and(|slot| unsafe { slot(self.this()) })
+        unsafe { self.transport() }.shares_memory()
     }
 
     fn give_cache(&self, mca: &Mca) -> Result<(), Error> {

@@ -93,9 +93,7 @@ impl Backlog {
     /// The oldest message, if `pattern` matches it.
     #[inline(always)]
     pub fn next_if(&self, pattern: Key) -> Option<Message<'_>> {
-        let entry = self.entries.get(self.first).filter(|entry| pattern.matches(entry.key))?;
-        let bytes = self.bytes.get(entry.start as usize..entry.start as usize + entry.len as usize)?;
-        Some(Message { key: entry.key, peer: entry.peer, bytes })
+        self.entries.get(self.first).filter(|entry| pattern.matches(entry.key))?.message(&self.bytes)
     }
 
     /// Takes that, if the one after it has not been taken and `then` agrees.
@@ -103,8 +101,7 @@ impl Backlog {
     pub fn take_next(&mut self, pattern: Key, then: impl FnOnce(Message<'_>) -> bool) -> Option<Message<'_>> {
         let Self { entries, first, bytes } = self;
         let (entry, later) = entries.get(*first..)?.split_first()?;
-        let bytes = bytes.get(entry.start as usize..entry.start as usize + entry.len as usize)?;
-        let message = Message { key: entry.key, peer: entry.peer, bytes };
+        let message = entry.message(bytes)?;
         if !pattern.matches(entry.key) || later.first().is_some_and(|next| next.is_taken) || !then(message) {
             return None;
         }
@@ -161,7 +158,15 @@ impl Backlog {
     }
 
     #[inline(always)]
-    fn message(&self, Entry { key, peer, start, len, .. }: Entry) -> Message<'_> {
-        Message { key, peer, bytes: &self.bytes[start as usize..][..len as usize] }
+    fn message(&self, entry: Entry) -> Message<'_> {
+        entry.message(&self.bytes).expect("an entry's bytes are kept as long as it is")
+    }
+}
+
+impl Entry {
+    #[inline(always)]
+    fn message(self, all: &[u8]) -> Option<Message<'_>> {
+        let bytes = all.get(self.start as usize..self.start as usize + self.len as usize)?;
+        Some(Message { key: self.key, peer: self.peer, bytes })
     }
 }

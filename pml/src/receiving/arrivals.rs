@@ -140,7 +140,7 @@ impl State {
         let whole = payload.len() as u64;
         match header {
             Header::Short { key } => self.arrive_whole(peer, key, payload),
-            Header::Begin { key, len } => self.begin(peer, key, len, payload),
+            Header::Begin { key, len } => self.arrive(peer, key, len, Protocol::Eager, payload),
             Header::Sync { key, send } => self.arrive(peer, key, whole, Protocol::Sync { send }, payload),
             Header::Rts { key, send, len } => {
                 self.arrive(peer, key, len, Protocol::Rendezvous { send, offer: None }, &[])
@@ -196,24 +196,6 @@ impl State {
                 Some(())
             }
         }
-    }
-
-    /// Takes the start of an eager message, which goes straight to its receive if that is next in turn.
-    #[inline(always)]
-    fn begin(&mut self, peer: PeerId, key: Key, len: u64, payload: &[u8]) -> Option<()> {
-        let outcome = Outcome { source: key.source, tag: key.tag, len: len as usize };
-        let refund = || self.peers.try_refund(peer, cost(outcome.len));
-        if (payload.len() + 1..u32::MAX as usize).contains(&outcome.len)
-            && key.source | key.tag >= 0
-            && let Some(mut transfer) = self.receives.posted.take_next(key, refund)
-        {
-            Note::Committed.leave_on(&mut transfer);
-            transfer.unpack(0, payload);
-            self.peers.get(peer).assembly =
-                Some(Assembly::Receive { transfer, outcome, offset: payload.len() });
-            return Some(());
-        }
-        self.arrive(peer, key, len, Protocol::Eager, payload)
     }
 
     fn arrive(&mut self, peer: PeerId, key: Key, len: u64, protocol: Protocol, payload: &[u8]) -> Option<()> {

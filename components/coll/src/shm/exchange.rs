@@ -137,8 +137,9 @@ impl<'c, P: Pattern<'c>> Algorithm<'c> for Exchange<'c, P> {
             self.stage =
                 if P::SWAPS && seat.call.in_place() { Stage::Comparing } else { Stage::PostingAhead };
             if self.stage == Stage::PostingAhead && self.stream.has_messages {
-                for (writer, into) in (0..sources).map(|index| pattern.source(seat, index)) {
-                    if self.is_expected(seat, into) {
+                if P::SWAPS {
+                    let blocks = (0..sources).map(|index| pattern.source(seat, index));
+                    for (writer, into) in blocks.filter(|block| self.is_expected(seat, block.1)) {
                         pattern.team(seat).recv(writer, into);
                     }
                 }
