@@ -8,11 +8,13 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use ferry_core::btl::Inbox;
 use ferry_core::{Host, PeerId};
+use ferry_sys::cache::Distance;
 use ferry_sys::doorbell::Doorbell;
 use ferry_sys::segment::Segment;
 
 use crate::address::Address;
 use crate::layout::{self, Header, Lane, Shared};
+use crate::rest::Rests;
 use crate::ring::{Consumer, Position, SpareTable, Taken};
 use crate::settings::Settings;
 
@@ -20,7 +22,7 @@ use crate::settings::Settings;
 pub struct Incoming {
     /// The lanes that are polled.
     hot: Vec<Inlet>,
-    /// Where in `hot` the next poll starts.
+    /// Where in `hot` the next poll starts. It lies past the end instead of on a lane that [rests](Rests).
     turn: usize,
     pub header: Shared<Header>,
     /// By number.
@@ -34,7 +36,7 @@ pub struct Incoming {
     host: Host,
     bell: Arc<Doorbell>,
     spares: SpareTable,
-    reads_ahead: bool,
+    distance: Distance,
 }
 
 enum Slot {
@@ -58,6 +60,7 @@ struct Inlet {
     number: u32,
     /// Where the ring was when `cool` last looked.
     seen: Position,
+    rests: Box<Rests>,
     reads_ahead: bool,
 }
 
@@ -83,7 +86,7 @@ impl Incoming {
             host,
             bell,
             spares,
-            reads_ahead: !settings.distance.prefers_hints(),
+            distance: settings.distance,
         })
     }
 
@@ -126,7 +129,10 @@ impl Incoming {
 
     #[inline(never)]
     fn go_on(&mut self, taken: Taken, inbox: &mut Inbox<'_>) -> bool {
-        if self.hot[self.turn].drain(Some(taken), inbox, &self.bell) != Some(false) && self.hot.len() > 1 {
+        let inlet = &mut self.hot[self.turn];
+        if inlet.drain(Some(taken), inbox, &self.bell) != Some(false)
+            && (inlet.rests.has_begun() || self.hot.len() > 1)
+        {
             self.poll_all(inbox);
         }
         true
@@ -141,7 +147,9 @@ impl Incoming {
         for _ in 0..count {
             self.turn = if self.turn + 1 < count { self.turn + 1 } else { 0 };
             let inlet = &mut self.hot[self.turn];
-            if inlet.consumer.is_ready() {
+            if inlet.rests.goes_on() {
+                continue;
+            } else if inlet.consumer.is_ready() {
                 any = true;
                 if inlet.drain(None, inbox, &self.bell) == Some(false) {
                     break;
@@ -149,6 +157,9 @@ impl Incoming {
             } else {
                 inlet.consumer.expect();
             }
+        }
+        if self.hot.get(self.turn).is_some_and(|inlet| inlet.rests.has_begun()) {
+            self.turn = count;
         }
         any
     }
@@ -262,7 +273,16 @@ impl Incoming {
         spares.keep(source.lane.mapping());
         // SAFETY: a lane is opened once, and the spares keep it mapped.
         let consumer = unsafe { Consumer::new(&source.lane.ring, seen, spares) };
-        Some(Inlet { source, consumer, peer, number, seen, reads_ahead: self.reads_ahead })
+        let rests = Box::new(Rests::new(if self.host.crowded() { Distance::NEAR } else { self.distance }));
+        Some(Inlet {
+            source,
+            consumer,
+            peer,
+            number,
+            seen,
+            rests,
+            reads_ahead: !self.distance.prefers_hints(),
+        })
     }
 }
 
@@ -276,14 +296,22 @@ impl Inlet {
         has_reported
     }
 
+    #[inline(never)]
+    fn catch_up(&mut self, frames: usize) {
+        if !self.consumer.has_taken_long_frame() {
+            self.rests.catch_up(frames, self.source.lane.watch.neighbour());
+        }
+    }
+
     /// Delivers frames, perhaps after one that has been `taken`. Returns what the inbox last said.
     #[inline(never)]
     fn drain(&mut self, mut taken: Option<Taken>, inbox: &mut Inbox<'_>, bell: &Doorbell) -> Option<bool> {
-        let (mut turns, peer) = (Incoming::FRAMES_PER_TURN, self.peer);
+        let (mut turns, mut frames, peer) = (Incoming::FRAMES_PER_TURN, 0, self.peer);
         loop {
             if let Some(Taken { wants_more, is_settled }) = taken {
                 let reported = !is_settled && self.settle(bell);
                 turns = turns.saturating_sub(if reported { Incoming::LONG_FRAME } else { 1 });
+                frames += 1;
                 if !wants_more || turns == 0 {
                     return Some(wants_more);
                 }
@@ -292,7 +320,11 @@ impl Inlet {
                 self.consumer.hold_back();
             }
             let before = self.consumer.position();
-            taken = Some(self.consumer.take(|frame| inbox.deliver(peer, frame))?);
+            taken = self.consumer.take(|frame| inbox.deliver(peer, frame));
+            if taken.is_none() {
+                self.catch_up(frames);
+                return None;
+            }
             if self.reads_ahead {
                 self.consumer.read_ahead(before);
             }

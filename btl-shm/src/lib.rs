@@ -14,6 +14,7 @@ mod endpoint;
 mod incoming;
 mod layout;
 mod outgoing;
+mod rest;
 mod ring;
 mod settings;
 mod wakeup;

@@ -49,10 +49,15 @@ impl Sleeper {
 
 /// Whether a lane is polled, or has asked to be.
 #[derive(Default)]
-#[repr(transparent)]
-pub struct Watch(AtomicBool);
+#[repr(C)]
+pub struct Watch(AtomicBool, std::sync::atomic::AtomicU64);
 
 impl Watch {
+    /// An unused word in the same line, which the sender therefore has in its cache after each frame.
+    pub fn neighbour(&self) -> &std::sync::atomic::AtomicU64 {
+        &self.1
+    }
+
     /// Whether the lane is polled, for a sender that has just published a frame.
     #[inline(always)]
     pub fn is_kept(&self) -> bool {

@@ -26,6 +26,8 @@ pub struct Consumer {
     settle_at: Position,
     /// Whether that frame took several cells.
     is_wide: bool,
+    /// The position after the last frame of [`LOOKS_AHEAD`] bytes or more.
+    after_long: Position,
 }
 
 /// How [`Consumer::take`] ended.
@@ -42,12 +44,26 @@ impl Consumer {
     /// The ring has had no other consumer, and is valid for as long as `spares` is.
     pub unsafe fn new(ring: &Ring, first: Position, spares: Rc<Spares>) -> Self {
         let report_at = first.after(REPORT_EVERY);
-        Self { ring, spares, next: first, width: 1, report_at, settle_at: report_at, is_wide: false }
+        Self {
+            ring,
+            spares,
+            next: first,
+            width: 1,
+            report_at,
+            settle_at: report_at,
+            is_wide: false,
+            after_long: first,
+        }
     }
 
     /// It changes with each frame.
     pub fn position(&self) -> Position {
         self.next
+    }
+
+    /// Whether the last frame took far longer to copy than a line takes between two caches.
+    pub fn has_taken_long_frame(&self) -> bool {
+        self.after_long == self.next
     }
 
     /// Whether a frame is waiting.
@@ -85,6 +101,7 @@ impl Consumer {
                 frame = self.long_frame(cell, position);
                 // The next frame's cell can come while this one is copied.
                 if frame.len() >= LOOKS_AHEAD {
+                    self.after_long = self.next;
                     ferry_sys::cache::prefetch(self.ring().cell(self.next).cast());
                 }
             }

@@ -26,6 +26,8 @@ const LONGEST_DISTANT_CLAIM: usize = 2048;
 /// How far ahead a stream asks for its cells. Between distant cores of a Zen 5, that takes a quarter to a half off. Frames of
 /// several cells do so only once this many have gone unanswered, since it slows a round trip by a fifth.
 const FRAMES_AHEAD: usize = 4;
+/// The same for its room in the circle, which takes a tenth off frames of 300 to 750 bytes at either distance.
+const BLOCKS_AHEAD: usize = 2;
 /// How much room an idle sender takes back between two polls.
 const CLAIM_AT_ONCE: usize = 32 * LINE;
 
@@ -255,6 +257,11 @@ impl Producer {
         let offset = self.arena.take(self.next.0, block).or_else(|| self.take_after_all(block))?;
         let is_claimed = self.claimed.take().is_some_and(|(room, left)| left.is_empty() && block <= room);
         self.bypasses = len >= LEAST_BYPASS && !is_claimed && self.distance.bypasses(len);
+        if len < LEAST_BYPASS && self.distance.prefers_hints() {
+            let size = block.next_multiple_of(LINE);
+            let later = self.ring().data(offset, size).wrapping_add(BLOCKS_AHEAD * size);
+            (0..size).step_by(LINE).for_each(|at| prefetch_for_writing::<0>(later.wrapping_add(at)));
+        }
         self.place = Place { offset: (offset + skew) as u32, len: len as u32 };
         Some(self.ring().data(offset, block.next_multiple_of(LINE)).wrapping_add(skew))
     }
