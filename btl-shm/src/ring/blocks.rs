@@ -16,6 +16,8 @@ const GUARD: usize = 8 << 10;
 /// How many a ring has.
 const COUNT: usize = (DATA_LEN - BLOCKS_START) / BLOCK;
 const _: () = assert!(COUNT < u64::BITS as usize, "the block after a ring's last must have a bit");
+/// A longer message has few gaps for its length in any case.
+const LONGEST_SPELL: u8 = COUNT as u8 / 2;
 
 #[derive(Clone, Copy, Default)]
 pub struct Blocks {
@@ -25,6 +27,8 @@ pub struct Blocks {
     next: Block,
     /// Where that run ends, until a frame is sent.
     run_end: Option<Block>,
+    /// How many were taken for the latest frames between which nothing came.
+    spell: u8,
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -34,6 +38,9 @@ struct Block {
 }
 
 impl Blocks {
+    /// A frame of up to this length takes one block at any skew.
+    pub const ALWAYS_ONE: usize = BLOCK - GUARD - LINE;
+
     /// The blocks of the ring on which this process sends start with it.
     pub fn add_outgoing(&mut self, count: usize) {
         self.owned[0] |= Block::default().mask(count.min(COUNT) as u8);
@@ -45,11 +52,17 @@ impl Blocks {
         if self.owned == [0; 2] {
             return None;
         }
-        let (count, next) = (blocks_for(len), self.next);
-        let is_free = next.index + count <= COUNT as u8 && next.mask(count) & !*self.ring_of(next) == 0;
-        let first = if is_free { next } else { self.lowest(count)? };
+        let count = blocks_for(len);
+        // An answer goes where there is room for one as long as the last. A message that has outgrown its run would
+        // otherwise go back and forth in two parts for ever.
+        let expected = if self.run_end.take().is_some() { std::mem::take(&mut self.spell) } else { 0 };
+        let first = if expected > count {
+            self.find(expected).or_else(|| self.find(count))
+        } else {
+            self.find(count)
+        }?;
         *self.ring_of(first) ^= first.mask(count);
-        (self.next, self.run_end) = (first.after(count), None);
+        (self.next, self.spell) = (first.after(count), LONGEST_SPELL.min(self.spell + count));
         let ring = if first.is_incoming { Place::IN_OTHER_RING } else { 0 };
         Some((BLOCKS_START + usize::from(first.index) * BLOCK) as u32 | ring)
     }
@@ -66,7 +79,15 @@ impl Blocks {
         }
     }
 
-    /// The first of `count` in a row. Taking the lowest keeps the pages that are touched few.
+    /// The first of `count` in a row.
+    #[inline(always)]
+    fn find(&mut self, count: u8) -> Option<Block> {
+        let next = self.next;
+        let is_free = next.index + count <= COUNT as u8 && next.mask(count) & !*self.ring_of(next) == 0;
+        if is_free { Some(next) } else { self.lowest(count) }
+    }
+
+    /// Taking the lowest keeps the pages that are touched few.
     fn lowest(&self, count: u8) -> Option<Block> {
         [false, true].into_iter().zip(self.owned).find_map(|(is_incoming, owned)| {
             let starts = (1..count).fold(owned, |starts, _| starts & starts >> 1);
@@ -124,6 +145,28 @@ mod tests {
         for _ in 0..3 {
             assert_eq!(send(&mut a, &mut b, &[BLOCK, BLOCK + 1, 1]), [0, 1, 3]);
             assert_eq!(send(&mut b, &mut a, &[BLOCK, 1, 2 * BLOCK, 1]), [0, 1, 2]);
+        }
+    }
+
+    #[test]
+    fn an_exchange_that_grows_soon_lies_end_to_end_again() {
+        let [mut a, mut b] = [Blocks::default(); 2];
+        a.add_outgoing(usize::MAX);
+        b.add_outgoing(usize::MAX);
+        for frames in [2, 3, 7, 4, 9] {
+            let mut offsets = [(); 2].map(|()| Vec::new());
+            for _ in 0..3 {
+                offsets = [&mut a, &mut b].map(|it| (0..frames).map_while(|_| it.take(BLOCK)).collect());
+                for (to, offsets) in [&mut b, &mut a].into_iter().zip(&offsets) {
+                    offsets.iter().for_each(|&offset| to.give(Place { offset, len: BLOCK as u32 }));
+                }
+            }
+            for offsets in offsets {
+                assert_eq!(
+                    offsets,
+                    (0..frames).map(|index| offsets[0] + index * BLOCK as u32).collect::<Vec<_>>()
+                );
+            }
         }
     }
 

@@ -14,6 +14,7 @@ use ferry_core::PeerId;
 
 use super::blocks::Blocks;
 use super::{Cell, Place, Ring};
+use crate::cpu::LINE;
 
 type Spare = cell::Cell<Option<NonNull<Cell>>>;
 
@@ -29,6 +30,8 @@ pub struct Spares {
     /// The other, once a block has come from it.
     incoming_ring: cell::Cell<Option<NonNull<Ring>>>,
     blocks: RefCell<Blocks>,
+    /// The last frame that came in blocks, which are not yet among those. An answer that fits goes straight there.
+    latest: cell::Cell<Option<(Place, NonNull<u8>)>>,
     /// How many frames of several cells this process has sent since it last received one.
     unanswered: cell::Cell<usize>,
     /// What keeps both rings mapped.
@@ -82,18 +85,36 @@ impl Spares {
     pub(super) fn give_blocks(&self, incoming: &Ring, place: Place) -> *const [u8] {
         let (start, len) = (locate(place, incoming, &self.outgoing_ring), place.len as usize);
         self.incoming_ring.set(Some(incoming.into()));
-        self.blocks.borrow_mut().give(place);
         // Valgrind remembers what this process last wrote there.
         ferry_sys::valgrind::mark_written(start, len);
+        if let Some((earlier, _)) = self.latest.replace(NonNull::new(start).map(|start| (place, start))) {
+            self.record(earlier);
+        }
         std::ptr::slice_from_raw_parts(start, len)
     }
 
     /// Takes blocks for a frame on the `outgoing` ring that starts `skew` bytes into the first.
     #[inline(always)]
     pub(super) fn take_blocks(&self, outgoing: &Ring, len: usize, skew: usize) -> Option<(Place, *mut u8)> {
+        if let Some((place, start)) = self.latest.take() {
+            if len.max(place.len as usize) <= Blocks::ALWAYS_ONE {
+                let before = place.offset % LINE as u32;
+                let offset = (place.offset - before + skew as u32) ^ Place::IN_OTHER_RING;
+                return Some((
+                    Place { offset, len: len as u32 },
+                    start.as_ptr().wrapping_sub(before as usize).wrapping_add(skew),
+                ));
+            }
+            self.record(place);
+        }
         let place =
             Place { offset: self.blocks.borrow_mut().take(skew + len)? + skew as u32, len: len as u32 };
         Some((place, locate(place, outgoing, &self.incoming_ring)))
+    }
+
+    #[inline(never)]
+    fn record(&self, place: Place) {
+        self.blocks.borrow_mut().give(place);
     }
 }
 

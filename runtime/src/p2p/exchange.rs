@@ -15,6 +15,9 @@ use crate::error::Result;
 use crate::handle::Handle;
 use crate::status::Status;
 
+/// A shorter message leaves first. A longer one is cut to suit an exchange if the messaging layer already has the receive.
+const LEAST_AFTER_RECEIVE: usize = 32 << 10;
+
 struct Exchange {
     engine: &'static Engine,
     receive: PointToPoint,
@@ -113,12 +116,18 @@ impl Exchange {
     /// As for [`PointToPoint::start`].
     #[inline]
     unsafe fn begin(&self) {
+        let is_long = self.send.operation.buffer().len >= LEAST_AFTER_RECEIVE;
         // SAFETY: the caller's promise.
         unsafe {
+            if is_long {
+                self.receive.start(self.engine);
+            }
             if self.copy.is_none() {
                 self.send.start(self.engine);
             }
-            self.receive.start(self.engine);
+            if !is_long {
+                self.receive.start(self.engine);
+            }
         }
     }
 }
