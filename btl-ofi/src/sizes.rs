@@ -41,8 +41,8 @@ const MOST_RECEIVES: usize = 64;
 #[derive(Clone, Copy)]
 pub struct Sizes {
     pub limits: Limits,
-    /// The longest packet that may come, and the longest that this process sends. In a large job that is shorter, so that
-    /// little of each receive's memory is ever touched.
+    /// The longest packet that may come, and the longest that this process sends. That is shorter if it has to be copied, and
+    /// in a large job, so that little of each receive's memory is ever touched.
     pub packet: usize,
     pub sent: usize,
     pub receives: usize,
@@ -56,20 +56,19 @@ pub struct Sizes {
 
 impl Sizes {
     pub fn choose(host: Host, provider: &Candidate, info: &Info, rails: usize) -> Self {
-        // Over sockets a read by RMA takes three more trips through the kernel. Above 1 MiB packets were still quicker in a round
-        // trip, but a stream took up to three times as long while the kernel kept taking fresh pages.
         let is_sockets = provider.is_sockets();
         let (usual, longest) = if is_sockets { (256 * KIB, 1024 * KIB) } else { (32 * KIB, 32 * KIB) };
         let size = |param, usual| Some(host.size(param)).filter(|&size| size != 0).unwrap_or(usual);
-        // Only a read is spread over rails.
-        let eager_limit = size(&EAGER_LIMIT, if rails == 1 { longest } else { usual });
         let packet_for = |data| size(&PACKET_SIZE, info.max_message().min(data + KIB));
         // A send to a peer that has failed may never complete, and its buffer could then not be given back.
         let borrows = is_sockets && info.gathers_any_memory() && !host.tolerates_failures();
         // Each further packet of a message ends in a short segment, which cost a tenth on loopback.
         let is_small_job = host.peer_count() as usize * longest <= MOST_RECEIVES * usual;
-        let (packet, sent) =
-            (packet_for(longest), packet_for(if borrows && is_small_job { longest } else { usual }));
+        let data = if borrows && is_small_job { longest } else { usual };
+        let (packet, sent) = (packet_for(longest), packet_for(data));
+        // Over sockets a read by RMA takes three more trips through the kernel, but only a read is spread over rails. In shorter
+        // packets, a stream of messages above 1 MiB took up to four times as long while the kernel kept taking fresh pages.
+        let eager_limit = size(&EAGER_LIMIT, if is_sockets && rails == 1 { 4 * data } else { usual });
         let window = (WINDOW_BYTES / sent).clamp(3, MAX_WINDOW);
         // A packet whose sender is computing may keep its receive. A bare connection has only one on its way at a time.
         // A few buffers stay in the cache, and were a tenth quicker than eight.

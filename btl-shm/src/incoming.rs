@@ -22,7 +22,7 @@ use crate::settings::Settings;
 pub struct Incoming {
     /// The lanes that are polled.
     hot: Vec<Inlet>,
-    /// Where in `hot` the next poll starts. It lies past the end instead of on a lane that [rests](Rests).
+    /// Where in `hot` the next poll starts. A poll leaves it past the end instead of on a lane that [rests](Rests).
     turn: usize,
     pub header: Shared<Header>,
     /// By number.
@@ -148,7 +148,8 @@ impl Incoming {
             self.turn = if self.turn + 1 < count { self.turn + 1 } else { 0 };
             let inlet = &mut self.hot[self.turn];
             if inlet.rests.goes_on() {
-                continue;
+                // Frames may be waiting, and a caller may take an idle poll to mean that none is.
+                any = true;
             } else if inlet.consumer.is_ready() {
                 any = true;
                 if inlet.drain(None, inbox, &self.bell) == Some(false) {

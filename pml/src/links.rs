@@ -1,6 +1,6 @@
 //! The started transports, and which of them serves each peer.
 
-use ferry_core::btl::{Limits, Transport};
+use ferry_core::btl::Transport;
 use ferry_core::pml::Transports;
 use ferry_core::{Host, PeerId};
 
@@ -89,13 +89,8 @@ impl Links {
         let limits = self.transports[transport].limits();
         peer.direct = self.transports[transport].direct_send();
         let short_limit = limits.eager_limit.min(limits.max_frame - SHORT_LEN);
-        let room = limits.max_frame - SYNC_LEN;
-        let steps = match room - room % Limits::SHARED_STEP {
-            longest @ 1.. if self.transports[transport].shares_memory() => {
-                Steps::Whole { longest, overlaps: !self.is_crowded }
-            }
-            _ => Steps::Even { longest: room },
-        };
+        let shares_memory = self.transports[transport].shares_memory();
+        let steps = Steps::new(limits.max_frame - SYNC_LEN, shares_memory, self.is_crowded);
         *peer.route.insert(Route { transport, limits, short_limit, steps })
     }
 }

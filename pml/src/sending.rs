@@ -10,7 +10,6 @@ use crate::peer::{
     Completion, Health, LEAST_ANNOUNCED, Peer, RECORD_DATA, Route, Stream, Task, cost, sync_cost,
 };
 use crate::pending::PendingSends;
-use crate::steps::gains_by_cutting;
 use crate::{Note, Standard};
 
 /// Rendezvous data yields to arrivals and to other peers after this many frames.
@@ -335,15 +334,12 @@ impl Lane<'_> {
             return self.send_rts(transfer, pending_sends);
         }
         let is_announced = len >= LEAST_ANNOUNCED && self.peer.announcements != 0;
-        let is_whole = !gains_by_cutting(&transfer, self.is_exchange);
+        let is_whole = !self.route.steps.cut_anyway(&transfer, self.is_exchange);
         let (header, first) = match synchronous {
             _ if is_announced => (Header::Begin { key, len: len as u64 }, 0),
             false if len <= self.route.short_limit && is_whole => (Header::Short { key }, len),
             true if is_one_frame && is_whole => (Header::Sync { key, send: pending_sends.next_name() }, len),
-            _ => (
-                Header::Begin { key, len: len as u64 },
-                self.route.steps.of(&transfer, len, self.is_exchange),
-            ),
+            _ => (Header::Begin { key, len: len as u64 }, self.route.steps.of(len, self.is_exchange)),
         };
         let Ok(sent) = self.send(header, Some((&transfer, 0, first)), pace(&transfer)) else {
             return Err(transfer);
@@ -352,7 +348,7 @@ impl Lane<'_> {
         self.peer.announcements -= u8::from(is_announced);
         Note::Committed.leave_on(&mut transfer);
         if first < len {
-            let step = if first == 0 { self.route.steps.of(&transfer, len, self.is_exchange) } else { first };
+            let step = if first == 0 { self.route.steps.of(len, self.is_exchange) } else { first };
             let rest = Stream {
                 transfer,
                 header: Header::More,

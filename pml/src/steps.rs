@@ -8,9 +8,12 @@ const CACHE_LINE: usize = 64;
 /// that saves up to a tenth, whereas an exchange, or a longer message, loses about as much.
 const LONGEST_FINELY_CUT: usize = 512 << 10;
 
-/// The most data in a frame that is packed, so that the receiver unpacks meanwhile, or that is part of an exchange. Over a socket that
-/// is paced by BBR, an exchange of 750 KB took up to half as long again in one frame. With Reno it took a twelfth less.
-const LONGEST_INTERLEAVED: usize = 256 << 10;
+/// The kernel sends a socket's data in segments of just under 64 KiB, and a short one costs about as much as 30 KB do.
+const SEGMENT: usize = 65_024;
+/// With half as much, a stream of 2 MB messages took up to four times as long, since the kernel kept taking fresh pages.
+const ONE_WAY_STEP: usize = 8 * SEGMENT;
+/// With twice as much, an exchange took up to twice as long on a connection that BBR paces.
+const EXCHANGE_STEP: usize = 4 * SEGMENT;
 
 #[derive(Clone, Copy)]
 pub enum Steps {
@@ -18,31 +21,41 @@ pub enum Steps {
     Even { longest: usize },
     /// Each but the last is a multiple of [`Limits::SHARED_STEP`]. Unless ranks take turns on the cores, the receiver's copy of
     /// one `overlaps` the sender's of the next.
-    Whole { longest: usize, overlaps: bool },
+    Shared { longest: usize, overlaps: bool },
+    /// Each but the last is whole [segments](SEGMENT). That is for transports with still longer frames.
+    Socket,
 }
 
 impl Steps {
-    /// How much of the first `len` bytes of `transfer` each frame takes. In an exchange, this process also has receives posted.
-    pub fn of(self, transfer: &Transfer<Tx>, len: usize, is_exchange: bool) -> usize {
+    /// For frames that have `room` for so much data.
+    pub fn new(room: usize, shares_memory: bool, is_crowded: bool) -> Self {
+        match room - room % Limits::SHARED_STEP {
+            longest @ 1.. if shares_memory => Self::Shared { longest, overlaps: !is_crowded },
+            _ if room > ONE_WAY_STEP => Self::Socket,
+            _ => Self::Even { longest: room },
+        }
+    }
+
+    /// How much of `len` bytes each frame takes. In an exchange, this process also has receives posted.
+    pub fn of(self, len: usize, is_exchange: bool) -> usize {
         len.min(match self {
             Self::Even { longest } => {
-                let longest = if gains_by_cutting(transfer, is_exchange) {
-                    longest.min(LONGEST_INTERLEAVED)
-                } else {
-                    longest
-                };
                 len.div_ceil(len.div_ceil(longest).max(1)).next_multiple_of(CACHE_LINE).min(longest)
             }
-            Self::Whole { overlaps: true, .. } if !is_exchange && len <= LONGEST_FINELY_CUT => {
+            Self::Shared { overlaps: true, .. } if !is_exchange && len <= LONGEST_FINELY_CUT => {
                 Limits::SHARED_STEP
             }
-            Self::Whole { longest, .. } => longest,
+            Self::Shared { longest, .. } => longest,
+            Self::Socket if is_exchange => EXCHANGE_STEP,
+            Self::Socket => ONE_WAY_STEP,
         })
     }
-}
 
-/// Whether a message is better cut even if it fits in one frame.
-#[inline(always)]
-pub fn gains_by_cutting(transfer: &Transfer<Tx>, is_exchange: bool) -> bool {
-    transfer.size() > LONGEST_INTERLEAVED && (is_exchange || transfer.bytes().is_none())
+    /// Whether a message that fits in one frame is cut all the same, so that its receiver works meanwhile. It then takes several.
+    #[inline(always)]
+    pub fn cut_anyway(self, transfer: &Transfer<Tx>, is_exchange: bool) -> bool {
+        matches!(self, Self::Socket)
+            && (is_exchange || transfer.bytes().is_none())
+            && transfer.size() > self.of(usize::MAX, is_exchange)
+    }
 }

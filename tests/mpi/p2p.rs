@@ -25,6 +25,7 @@ fn every_send_mode_and_form() {
 #[test]
 fn sizes_across_protocol_boundaries() {
     passes("sizes", 2, &[]);
+    Program::new("p2p/sizes.c").job(2).over(Transport::SHM).mca("btl_shm_max_send_size", "768k").passes();
 }
 
 #[test]

@@ -12,8 +12,9 @@ use crate::{adapter, wire};
 
 /// How long a peer may be out of reach before the user is told.
 const PATIENCE: Duration = Duration::from_secs(30);
-/// In a burst, copying a payload of up to this length takes less time than a system call of its own.
-const LONGEST_GATHERED: usize = 48 << 10;
+/// In a burst, copying a payload of up to this length takes less time than a system call of its own, even while the
+/// kernel keeps taking fresh pages.
+const LONGEST_GATHERED: usize = 36 << 10;
 
 impl Started {
     pub fn reserve(&mut self, peer: PeerId, len: usize) -> Option<&mut [u8]> {

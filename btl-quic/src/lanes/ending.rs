@@ -23,7 +23,7 @@ pub struct Loss {
 
 impl Lanes {
     /// Says goodbye to every peer, and closes the connections once each has acknowledged that or
-    /// has finished too. A peer that misses the close has all it needs, so there is no lingering.
+    /// has finished too. A peer that misses the close has all it needs, so nothing waits after that.
     pub fn finish(&mut self) -> bool {
         if !std::mem::replace(&mut self.is_finishing, true) {
             for peer in self.inbound.values().filter_map(|inbound| inbound.sender()).collect::<Vec<_>>() {

@@ -39,7 +39,7 @@ pub struct Room {
 }
 
 impl Room {
-    /// At most `buffer` bytes, for frames of up to a quarter of that.
+    /// `buffer` bytes, rounded up to whole blocks, for frames of up to a quarter of that.
     pub fn new(buffer: usize) -> Self {
         let circle = BLOCKS_START.min(buffer - buffer / 4);
         Self { circle, blocks: (buffer - circle).div_ceil(BLOCK) }

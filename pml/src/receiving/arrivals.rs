@@ -168,7 +168,7 @@ impl State {
                 let end = Some(len as usize).filter(|&end| end <= transfer.size())?;
                 let peer = self.peers.occupy(peer);
                 peer.tasks.extend(ticket.map(|ticket| Task::Release(ticket, None)));
-                let step = peer.route?.steps.of(&transfer, end, self.receives.any_posted());
+                let step = peer.route?.steps.of(end, self.receives.any_posted());
                 peer.streams.push_back(Stream {
                     transfer,
                     header: Header::Data { receive },

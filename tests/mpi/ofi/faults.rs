@@ -50,10 +50,9 @@ fn a_peer_that_computes_or_is_stopped_is_waited_for() {
 fn a_buffer_with_a_hole_ends_the_job() {
     for transport in Transport::ofi() {
         for (role, quality) in [("send", "readable"), ("receive", "writable")] {
-            let outcome =
-                case(&format!("unmapped_{role}")).over(transport).mca("btl_ofi_eager_limit", "32k").fails();
+            let outcome = case(&format!("unmapped_{role}")).over(transport).fails();
             let address = outcome.stdout.lines().next().unwrap().to_owned();
-            outcome.stderr_has(&format!("the {role} buffer of 1048576 bytes at {address} is not {quality}"));
+            outcome.stderr_has(&format!("the {role} buffer of 5242880 bytes at {address} is not {quality}"));
         }
         case("protected_send").over(transport).fails().stderr_has("signal 11");
     }

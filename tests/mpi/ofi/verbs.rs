@@ -47,8 +47,8 @@ fn the_adapter_is_used_with_no_settings() {
         has(&output, 0, &["using the provider verbs;ofi_rxm on rxe0", "btl ofi: chosen"]);
         assert!(!output.contains("btl ofi: cannot") && !output.contains("warning"), "{output}");
     }
-    has(&send, 1, &["the send buffer of 1048576 bytes at 0x", "is not readable"]);
-    has(&receive, 1, &["the receive buffer of 1048576 bytes at 0x", "is not writable"]);
+    has(&send, 1, &["the send buffer of 5242880 bytes at 0x", "is not readable"]);
+    has(&receive, 1, &["the receive buffer of 5242880 bytes at 0x", "is not writable"]);
 }
 
 #[test]

@@ -8,8 +8,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-/* ABSENCE is in seconds, and well over what finding a loss takes. */
-enum { LONG = 1 << 20, ABSENCE = 6 };
+/* HOLED is above every provider's eager limit. ABSENCE is in seconds, and well over what finding a loss takes. */
+enum { LONG = 1 << 20, HOLED = 5 << 20, ABSENCE = 6 };
 
 static int rank;
 
@@ -122,22 +122,22 @@ static void asleep(void) {
 
 /* A long message, of which one rank's buffer has a hole. The others that follow could fill a gap in the stream. */
 static void holed(int who, int protect) {
-    static char others[LONG];
-    char *bytes = mmap(NULL, LONG, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    static char others[HOLED];
+    char *bytes = mmap(NULL, HOLED, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     long page = sysconf(_SC_PAGESIZE);
     MPI_Request request;
     if (rank == who) {
         printf("%p\n", bytes);
         fflush(stdout);
-        char *hole = bytes + LONG - 2 * page;
+        char *hole = bytes + HOLED - 2 * page;
         CHECK(!(protect ? mprotect(hole, page, PROT_NONE) : munmap(hole, page)));
     }
     if (rank == 0) {
-        MPI_Isend(bytes, LONG, MPI_BYTE, 1, 0, MPI_COMM_WORLD, &request);
-        MPI_Send(others, LONG, MPI_BYTE, 1, 1, MPI_COMM_WORLD);
+        MPI_Isend(bytes, HOLED, MPI_BYTE, 1, 0, MPI_COMM_WORLD, &request);
+        MPI_Send(others, HOLED, MPI_BYTE, 1, 1, MPI_COMM_WORLD);
     } else {
-        MPI_Irecv(others, LONG, MPI_BYTE, 0, 1, MPI_COMM_WORLD, &request);
-        MPI_Recv(bytes, LONG, MPI_BYTE, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+        MPI_Irecv(others, HOLED, MPI_BYTE, 0, 1, MPI_COMM_WORLD, &request);
+        MPI_Recv(bytes, HOLED, MPI_BYTE, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
         CHECK(!"a message with a hole was received");
     }
     MPI_Wait(&request, MPI_STATUS_IGNORE);

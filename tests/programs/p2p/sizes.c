@@ -52,6 +52,26 @@ static void crossing(void) {
     }
 }
 
+/* Two synchronous messages each way at once. With a stride of 2 they are packed, and with `swapping` their sender has receives posted. */
+static void synchronous(int bytes, int stride, int swapping) {
+    enum { RUN_LENGTH = 1000 };
+    MPI_Datatype runs;
+    MPI_Request requests[4];
+    int count = bytes / RUN_LENGTH, length = count * RUN_LENGTH;
+    MPI_Type_vector(count, RUN_LENGTH, stride * RUN_LENGTH, MPI_BYTE, &runs);
+    MPI_Type_commit(&runs);
+    memset(target, 0, 2 * length);
+    for (int step = 0; step < 2; step++)
+        for (int i = 0; i < 2; i++)
+            if (step == swapping) MPI_Issend(source + i, 1, runs, 1 - rank, i, WORLD, &requests[i]);
+            else MPI_Irecv(target + i * length, length, MPI_BYTE, 1 - rank, i, WORLD, &requests[2 + i]);
+    MPI_Waitall(4, requests, MPI_STATUSES_IGNORE);
+    for (int i = 0; i < 2; i++)
+        for (int at = 0; at < length; at += RUN_LENGTH)
+            CHECK(!memcmp(target + i * length + at, source + i + stride * at, RUN_LENGTH));
+    MPI_Type_free(&runs);
+}
+
 int main(void) {
     start();
     source = filled(MOST + 1024, 0);
@@ -63,6 +83,8 @@ int main(void) {
             for (int bytes = round - header; bytes <= round - header + 1; bytes++) every_way(bytes);
     for (int round = 256 << 10; round <= MOST; round *= 2)
         for (int bytes = round - 1; bytes <= round + 1; bytes++) every_way(bytes);
+    for (int bytes = 20000; bytes < 1500000; bytes += bytes / 3)
+        for (int way = 0; way < 4; way++) synchronous(bytes, 1 + way % 2, way / 2);
     RUN(crossing());
     return MPI_Finalize();
 }
