@@ -19,7 +19,7 @@ pub struct Component {
 /// Whether this process runs inside an allocation.
 pub fn exists() -> bool {
     let group = groups()[0];
-    ["SLURM_JOB_ID", "SLURM_JOB_NODELIST"].iter().all(|name| variable(name, group).is_ok())
+    ["SLURM_JOB_ID", "SLURM_JOB_NODELIST"].iter().all(|name| variable(name, group).is_some())
 }
 
 pub async fn components() -> Result<&'static [Component]> {
@@ -49,21 +49,23 @@ pub async fn scontrol(arguments: &[&str]) -> Result<String> {
 
 impl Component {
     async fn read(group: Option<u32>) -> Result<Self> {
-        let names = node_names(&variable("SLURM_JOB_NODELIST", group)?).await?;
+        let needed =
+            |name| variable(name, group).with_context(|| format!("{} is not set", full_name(name, group)));
+        let names = node_names(&needed("SLURM_JOB_NODELIST")?).await?;
         // Inside a job step the counts are the step's, and may cover fewer nodes than the job has.
         let counts = ["SLURM_TASKS_PER_NODE", "SLURM_JOB_CPUS_PER_NODE"]
             .iter()
-            .find_map(|name| counts(&variable(name, group).ok()?, names.len()));
+            .find_map(|name| counts(&variable(name, group)?, names.len()));
         let slots = |index: usize| counts.as_ref().map(|counts| counts[index]);
         let entry = |(index, name)| Entry { name, slots: slots(index), ..Entry::default() };
         let nodes = names.into_iter().enumerate().map(entry).collect();
-        Ok(Self { group, job_id: variable("SLURM_JOB_ID", group)?, nodes })
+        Ok(Self { group, job_id: needed("SLURM_JOB_ID")?, nodes })
     }
 }
 
 /// Never empty.
 fn groups() -> Vec<Option<u32>> {
-    let job_id = |group| variable("SLURM_JOB_ID", group).ok();
+    let job_id = |group| variable("SLURM_JOB_ID", group);
     // A heterogeneous step has groups too, but within one job.
     if job_id(Some(0)) == job_id(Some(1)) || job_id(Some(0)).is_none() {
         return vec![None];
@@ -71,9 +73,12 @@ fn groups() -> Vec<Option<u32>> {
     (0..).map(Some).take_while(|&group| job_id(group).is_some()).collect()
 }
 
-fn variable(name: &str, group: Option<u32>) -> Result<String> {
-    let name = group.map_or(name.to_owned(), |group| format!("{name}_HET_GROUP_{group}"));
-    env::var(&name).context(name)
+fn variable(name: &str, group: Option<u32>) -> Option<String> {
+    env::var(full_name(name, group)).ok()
+}
+
+fn full_name(name: &str, group: Option<u32>) -> String {
+    group.map_or(name.to_owned(), |group| format!("{name}_HET_GROUP_{group}"))
 }
 
 /// Expands a list such as `node[01-03,7]`.
