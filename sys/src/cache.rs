@@ -36,7 +36,7 @@ impl Distance {
     const SLOW_MISS: Duration = Duration::from_nanos(60);
     /// On Zen 5 the string copy passes vector stores at this length, and between complexes it passes stores to
     /// memory between 9 and 24 KB.
-    const LEAST_OVERWRITE: usize = 2 << 10;
+    const LEAST_OVERWRITE: usize = 3 << 10;
     const LEAST_FAR_OVERWRITE: usize = 12 << 10;
     const TOP_SCORE: u8 = 3;
     const TURNS_PER_FIGURE: u64 = 32;
@@ -88,6 +88,12 @@ impl Distance {
     #[inline(always)]
     pub fn prefers_hints(self) -> bool {
         self.is_zen_5
+    }
+
+    /// The same for the room of a [copy](Self::copy) of `len` bytes. The string copy is slower for it.
+    #[inline(always)]
+    pub fn prefers_hints_for(self, len: usize) -> bool {
+        self.prefers_hints() && len < Self::LEAST_OVERWRITE
     }
 
     /// Whether the readers were found in another core complex.

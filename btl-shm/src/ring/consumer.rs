@@ -5,7 +5,10 @@ use std::rc::Rc;
 use std::slice;
 use std::sync::atomic::Ordering::{Relaxed, Release};
 
+use ferry_sys::cache::prefetch;
+
 use super::{BATCH, CELLS, Cell, INLINE, ONE_CELL, Place, Position, Ring, Spares, Stamp, cells_for};
+use crate::cpu::LINE;
 
 /// The receiver reports its position after this many cells, and after each long frame that is not in a spare.
 const REPORT_EVERY: u64 = CELLS.div_ceil(8);
@@ -99,10 +102,13 @@ impl Consumer {
                 (self.settle_at, self.is_wide) = (position, true);
             } else {
                 frame = self.long_frame(cell, position);
+                if len == Stamp::UNCACHED {
+                    self.fetch_next_from_memory();
+                }
                 // The next frame's cell can come while this one is copied.
                 if frame.len() >= LOOKS_AHEAD {
                     self.after_long = self.next;
-                    ferry_sys::cache::prefetch(self.ring().cell(self.next).cast());
+                    prefetch(self.ring().cell(self.next).cast());
                 }
             }
         }
@@ -164,7 +170,7 @@ impl Consumer {
     #[inline(always)]
     pub fn expect(&self) {
         for index in 1..self.width {
-            ferry_sys::cache::prefetch(self.ring().cell(self.next).wrapping_add(index as usize).cast());
+            prefetch(self.ring().cell(self.next).wrapping_add(index as usize).cast());
         }
     }
 
@@ -179,6 +185,19 @@ impl Consumer {
         }
         // Nothing is sent before the frame has been read.
         self.spares.give_blocks(self.ring(), place)
+    }
+
+    /// Asks for the start of the next frame, if that lies in main memory. Between distant cores of a Zen 5, that takes a fifth off a
+    /// stream of 1 to 6 KB.
+    #[inline(never)]
+    fn fetch_next_from_memory(&self) {
+        if let Some((cell, Stamp::UNCACHED)) = self.in_ring() {
+            // SAFETY: the sender wrote the place before the stamp.
+            let Place { offset, len } = unsafe { Cell::body(cell).cast::<Place>().read() };
+            let (start, len) =
+                (self.ring().data(offset as usize, len as usize), LOOKS_AHEAD.min(len as usize));
+            (0..len).step_by(LINE).for_each(|at| prefetch(start.wrapping_add(at)));
+        }
     }
 
     /// Removes what could pass for a stamp from the later cells of the frame that has just been read.

@@ -102,7 +102,7 @@ impl Cell {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Position(u64);
 
-/// A [`Position`] plus a frame's length, or plus [`Stamp::LONG`].
+/// A [`Position`] plus a frame's length, or plus one of the two marks of a long frame.
 struct Stamp(u64);
 
 impl Position {
@@ -135,6 +135,8 @@ impl Position {
 
 impl Stamp {
     const LONG: usize = Position::STEP as usize - 1;
+    /// It was written past the caches.
+    const UNCACHED: usize = Self::LONG - 1;
 
     /// # Safety
     /// The cell is valid, and the frame is written.

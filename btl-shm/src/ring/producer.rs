@@ -19,15 +19,16 @@ use crate::cpu::LINE;
 /// longer than fetching the lines. In a stream the two were level at 600 bytes, and at 1,080 this took a third less.
 const LEAST_BYPASS: usize = 768;
 /// The shortest payload that starts as far into a cache line as its source does. Both copies then move whole lines,
-/// which saves up to a tenth.
-const LEAST_SKEWED: usize = 4 << 10;
+/// which saves up to a tenth. A shorter one loses more by the line that its header may then need.
+const LEAST_SKEWED: usize = 1 << 10;
 /// The longest frame for which claiming room from a distant cache is quicker than passing that by.
 const LONGEST_DISTANT_CLAIM: usize = 2048;
 /// How far ahead a stream asks for its cells. Between distant cores of a Zen 5, that takes a quarter to a half off. Frames of
 /// several cells do so only once this many have gone unanswered, since it slows a round trip by a fifth.
 const FRAMES_AHEAD: usize = 4;
-/// The same for its room in the circle, which takes a tenth off frames of 300 to 750 bytes at either distance.
-const BLOCKS_AHEAD: usize = 2;
+/// Measuring the distance waits for every earlier store, which cost a stream of 1 KB frames a tenth of its time. So frames count
+/// towards the next measurement by their lengths, up to this.
+const TURN: usize = 8 << 10;
 /// How much room an idle sender takes back between two polls.
 const CLAIM_AT_ONCE: usize = 32 * LINE;
 
@@ -64,8 +65,8 @@ pub struct Producer {
     stage: Vec<u8>,
     arena: Arena,
     distance: Distance,
-    /// Counts the frames that are long enough for the distance to matter.
-    long_frames: u64,
+    /// Adds up the frames that are long enough for the distance to matter.
+    long_bytes: u64,
     /// What `end` was when the distance was last measured.
     #[cfg_attr(feature = "model", expect(dead_code))]
     measured_at: Position,
@@ -97,7 +98,7 @@ impl Producer {
             stage: Vec::new(),
             arena: Arena::new(room.circle),
             distance,
-            long_frames: 0,
+            long_bytes: 0,
             measured_at: first.after(CELLS),
             claimed: None,
         }
@@ -191,11 +192,18 @@ impl Producer {
         room.start < room.end
     }
 
-    /// How far away the receiver's cache is, for a sender that is about to move `frames` frames' worth.
+    /// How far away the receiver's cache is, for a sender that is about to move `frames` long frames' worth.
     pub fn distance(&mut self, frames: u64) -> Distance {
-        self.long_frames += frames;
+        self.distance_after(frames * TURN as u64)
+    }
+
+    #[inline(always)]
+    fn distance_after(&mut self, bytes: u64) -> Distance {
+        self.long_bytes += bytes;
         #[cfg(not(feature = "model"))]
-        if self.distance.is_due(self.long_frames) {
+        if let turn = self.long_bytes / TURN as u64
+            && self.distance.is_due(turn)
+        {
             self.refresh();
             // The last measurement took its cell back, so there must be a new one.
             if std::mem::replace(&mut self.measured_at, self.end) == self.end {
@@ -204,7 +212,7 @@ impl Producer {
             // The receiver has read the cell before the one that it has reported.
             let last_read = self.ring().cell(Position(self.end.0 - Position::STEP));
             // SAFETY: it is a cell of the ring.
-            self.distance.measure(self.long_frames, unsafe { &(*last_read).stamp });
+            self.distance.measure(turn, unsafe { &(*last_read).stamp });
         }
         self.distance
     }
@@ -257,9 +265,10 @@ impl Producer {
         let offset = self.arena.take(self.next.0, block).or_else(|| self.take_after_all(block))?;
         let is_claimed = self.claimed.take().is_some_and(|(room, left)| left.is_empty() && block <= room);
         self.bypasses = len >= LEAST_BYPASS && !is_claimed && self.distance.bypasses(len);
-        if len < LEAST_BYPASS && self.distance.prefers_hints() {
+        // Asking for the next frame's room takes a tenth to a fifth off a stream.
+        if !self.bypasses && self.distance.prefers_hints_for(len) {
             let size = block.next_multiple_of(LINE);
-            let later = self.ring().data(offset, size).wrapping_add(BLOCKS_AHEAD * size);
+            let later = self.ring().data(offset, size).wrapping_add(size);
             (0..size).step_by(LINE).for_each(|at| prefetch_for_writing::<0>(later.wrapping_add(at)));
         }
         self.place = Place { offset: (offset + skew) as u32, len: len as u32 };
@@ -273,12 +282,13 @@ impl Producer {
             // SAFETY: as in `try_send`; the body is aligned like the stamp.
             unsafe { Cell::body(self.cell).cast::<Place>().write(self.place) };
         }
-        let (cells, len) = if is_long { (1, Stamp::LONG) } else { (cells_for(self.len), self.len) };
+        let long = if self.bypasses { Stamp::UNCACHED } else { Stamp::LONG };
+        let (cells, len) = if is_long { (1, long) } else { (cells_for(self.len), self.len) };
         if !self.publish(self.cell, cells, len) {
             self.claim_cells();
         }
         if is_long {
-            self.distance(1);
+            self.distance_after(self.len.min(TURN) as u64);
         }
     }
 
