@@ -292,9 +292,15 @@ impl Inlet {
     fn settle(&mut self, bell: &Doorbell) -> bool {
         let has_reported = self.consumer.settle();
         if has_reported {
-            self.source.wake(bell);
+            self.after_report(bell);
         }
         has_reported
+    }
+
+    #[inline(never)]
+    fn after_report(&self, bell: &Doorbell) {
+        self.source.wake(bell);
+        self.consumer.fetch_from_memory();
     }
 
     #[inline(never)]

@@ -102,9 +102,6 @@ impl Consumer {
                 (self.settle_at, self.is_wide) = (position, true);
             } else {
                 frame = self.long_frame(cell, position);
-                if len == Stamp::UNCACHED {
-                    self.fetch_next_from_memory();
-                }
                 // The next frame's cell can come while this one is copied.
                 if frame.len() >= LOOKS_AHEAD {
                     self.after_long = self.next;
@@ -150,6 +147,21 @@ impl Consumer {
         }
     }
 
+    /// If the next two frames lie in main memory, asks for the start of the second, which then comes while the first is copied.
+    /// Between distant cores of a Zen 5, that takes up to a fifth off a stream of 1 to 6 KB.
+    pub fn fetch_from_memory(&self) {
+        let Some((_, Stamp::UNCACHED)) = self.in_ring() else { return };
+        let second = self.next.after(1);
+        let cell = self.ring().cell(second);
+        // SAFETY: it is a cell of the ring, in which the sender wrote the place before the stamp.
+        let Place { offset, len } = unsafe {
+            let Some(Stamp::UNCACHED) = Stamp::read(cell, second) else { return };
+            Cell::body(cell).cast::<Place>().read()
+        };
+        let start = self.ring().data(offset as usize, len as usize);
+        (0..LOOKS_AHEAD.min(len as usize)).step_by(LINE).for_each(|at| prefetch(start.wrapping_add(at)));
+    }
+
     #[inline(always)]
     fn in_ring(&self) -> Option<(*const Cell, usize)> {
         self.look(self.ring().cell(self.next))
@@ -185,19 +197,6 @@ impl Consumer {
         }
         // Nothing is sent before the frame has been read.
         self.spares.give_blocks(self.ring(), place)
-    }
-
-    /// Asks for the start of the next frame, if that lies in main memory. Between distant cores of a Zen 5, that takes a fifth off a
-    /// stream of 1 to 6 KB.
-    #[inline(never)]
-    fn fetch_next_from_memory(&self) {
-        if let Some((cell, Stamp::UNCACHED)) = self.in_ring() {
-            // SAFETY: the sender wrote the place before the stamp.
-            let Place { offset, len } = unsafe { Cell::body(cell).cast::<Place>().read() };
-            let (start, len) =
-                (self.ring().data(offset as usize, len as usize), LOOKS_AHEAD.min(len as usize));
-            (0..len).step_by(LINE).for_each(|at| prefetch(start.wrapping_add(at)));
-        }
     }
 
     /// Removes what could pass for a stamp from the later cells of the frame that has just been read.
